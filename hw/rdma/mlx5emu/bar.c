@@ -1,0 +1,263 @@
+/*
+ * mlx5emu: BAR 0: the initialization segment, then the UAR pages
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/bar.h"
+#include "hw/rdma/mlx5emu/eth/tx.h"
+#include "hw/rdma/mlx5emu/fw/firmware.h"
+#include "hw/rdma/mlx5emu/queue/uar.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define WORD_OF(field)      ROUND_DOWN(MLX5_OFFSET(field), 4)
+#define LOG_CMDQ_STRIDE     6
+#define HEALTH_TICK         (10 * SCALE_MS)
+
+/* Set a field of the initialization segment, if it is in the word at @addr. */
+static void place(uint32_t *word, hwaddr addr, Mlx5Field field, uint32_t value)
+{
+    unsigned width = MLX5_BIT_WIDTH(field);
+
+    if (addr == WORD_OF(field)) {
+        *word = deposit32(*word, 32 - MLX5_BIT_OFFSET(field) % 32 - width,
+                          width, value);
+    }
+}
+
+static uint32_t init_segment_word(Mlx5Firmware *fw, hwaddr addr)
+{
+    int64_t now = mlx5_now();
+    uint32_t word = 0;
+
+    place(&word, addr, INIT_SEG_FW_MAJOR, MLX5_FW_MAJOR);
+    place(&word, addr, INIT_SEG_FW_MINOR, MLX5_FW_MINOR);
+    place(&word, addr, INIT_SEG_FW_SUBMINOR, MLX5_FW_SUBMINOR);
+    place(&word, addr, INIT_SEG_CMDIF_REV, MLX5_CMDIF_REVISION);
+    place(&word, addr, INIT_SEG_CMDQ_ADDR_H, fw->cmdq.address_high);
+    place(&word, addr, INIT_SEG_CMDQ_ADDR_L_SZ, fw->cmdq.address);
+    place(&word, addr, INIT_SEG_NIC_INTERFACE, fw->nic_interface);
+    place(&word, addr, INIT_SEG_LOG_CMDQ_SIZE, MLX5_LOG_CMD_SLOTS);
+    place(&word, addr, INIT_SEG_LOG_CMDQ_STRIDE, LOG_CMDQ_STRIDE);
+    place(&word, addr, INIT_SEG_HEALTH_SYND, fw->fn.health_syndrome);
+    place(&word, addr, INIT_SEG_INTERNAL_TIMER_H, now >> 32);
+    place(&word, addr, INIT_SEG_INTERNAL_TIMER_L, now);
+
+    /* Drivers take 0 and all ones for a dead adapter. */
+    place(&word, addr, INIT_SEG_HEALTH_COUNTER,
+          now / HEALTH_TICK % 0xffffff + 1);
+    return word;
+}
+
+static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
+{
+    Mlx5Firmware *fw = opaque;
+    hwaddr first = ROUND_DOWN(addr, 4);
+    uint8_t words[8];
+
+    if (addr >= INIT_SEG_BYTES) {
+        mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
+                    ", but UAR pages can only be written", addr);
+        return 0;
+    }
+    stl_be_p(words, init_segment_word(fw, first));
+    stl_be_p(words + 4, init_segment_word(fw, first + 4));
+    return ldn_be_p(words + (addr - first), size);
+}
+
+/* A crashed or kexec'd guest sends no teardown; its successor starts here. */
+static void set_command_queue(Mlx5Firmware *fw, uint32_t low)
+{
+    uint32_t high = fw->cmdq.address_high;
+    uint8_t segment[WORD_OF(INIT_SEG_CMDQ_ADDR_L_SZ) + 4];
+    unsigned interface;
+
+    mlx5_set(segment, INIT_SEG_CMDQ_ADDR_L_SZ, low);
+    interface = mlx5_get(segment, INIT_SEG_NIC_INTERFACE);
+    if (interface > MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED) {
+        mlx5_report(&fw->fn, RULE_CAP_MISSING,
+                    "nic_interface %u is not advertised", interface);
+        return;
+    }
+
+    mlx5_firmware_reset(fw);
+    fw->nic_interface = interface;
+    if (interface == MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER) {
+        fw->cmdq.address_high = high;
+        fw->cmdq.address = (uint64_t)high << 32 |
+                           ROUND_DOWN(low, MLX5_PAGE_SIZE);
+    }
+}
+
+static bool init_segment_write(Mlx5Firmware *fw, hwaddr addr, uint32_t value)
+{
+    switch (addr) {
+    case WORD_OF(INIT_SEG_CMDQ_ADDR_H):
+        fw->cmdq.address_high = value;
+        return true;
+    case WORD_OF(INIT_SEG_CMDQ_ADDR_L_SZ):
+        set_command_queue(fw, value);
+        return true;
+    case WORD_OF(INIT_SEG_CMD_DBELL):
+        mlx5_cmdq_doorbell(fw, value);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* A process maps only its own UARs; this keeps it from others' queues. */
+static bool may_ring(Mlx5Uar *uar, Mlx5Object *queue, Mlx5Object *its_uar,
+                     const char *kind, uint32_t number)
+{
+    if (!queue) {
+        mlx5_report_on(&uar->obj, RULE_DOORBELL_QUEUE,
+                       "doorbell for %s 0x%x, which does not exist", kind,
+                       number);
+    } else if (its_uar != &uar->obj) {
+        mlx5_report_on(queue, RULE_DOORBELL_UAR,
+                       "doorbell in UAR 0x%x, but its own is 0x%x",
+                       uar->obj.number, its_uar->number);
+    }
+    return queue && its_uar == &uar->obj;
+}
+
+static void eq_doorbell(Mlx5Uar *uar, uint32_t value, bool arm)
+{
+    Mlx5Eq *eq = mlx5_object_find(uar->obj.fn, MLX5_OBJ_EQ, value >> 24);
+
+    if (may_ring(uar, (Mlx5Object *)eq, eq ? eq->uar : NULL, "eq",
+                 value >> 24)) {
+        mlx5_eq_doorbell(eq, extract32(value, 0, 24), arm);
+    }
+}
+
+static void cq_doorbell(Mlx5Uar *uar, uint32_t request, uint32_t number)
+{
+    Mlx5Cq *cq = mlx5_object_find(uar->obj.fn, MLX5_OBJ_CQ, number);
+
+    if (may_ring(uar, (Mlx5Object *)cq, cq ? cq->uar : NULL, "cq", number)) {
+        mlx5_cq_arm(cq, extract32(request, 0, 24),
+                    request & MLX5_CQ_DB_REQ_NOT_SOL);
+    }
+}
+
+static Mlx5SendQueue *find_send_queue(Mlx5Function *fn, uint32_t number)
+{
+    Mlx5Qp *qp = mlx5_object_find(fn, MLX5_OBJ_QP, number);
+    Mlx5EthSq *eth = mlx5_object_find(fn, MLX5_OBJ_SQ, number);
+    Mlx5SendQueue *sq = qp ? &qp->sq : eth ? &eth->sq : NULL;
+
+    return sq && sq->blocks ? sq : NULL;
+}
+
+static void send_doorbell(Mlx5Uar *uar, unsigned half, const uint8_t *bytes)
+{
+    uint32_t number = mlx5_get(bytes, CTRL_QPN);
+    Mlx5SendQueue *sq = find_send_queue(uar->obj.fn, number);
+
+    uar->queues[half] = 0;
+    if (!may_ring(uar, sq ? sq->owner : NULL, sq ? sq->uar : NULL, "send queue",
+                  number)) {
+        return;
+    }
+    if (!sq->open) {
+        mlx5_report_on(sq->owner, RULE_QUEUE_STATE,
+                       "doorbell while it is in reset");
+        return;
+    }
+    uar->queues[half] = number;
+    mlx5_sq_doorbell(sq, bytes);
+}
+
+static void blue_flame_write(Mlx5Uar *uar, unsigned offset, uint64_t value)
+{
+    unsigned half = offset / MLX5_BF_HALF, within = offset % MLX5_BF_HALF;
+    uint8_t bytes[MLX5_DOORBELL_BYTES];
+    Mlx5SendQueue *sq;
+
+    stq_be_p(bytes, value);
+    if (!within) {
+        send_doorbell(uar, half, bytes);
+        return;
+    }
+    sq = find_send_queue(uar->obj.fn, uar->queues[half]);
+    if (!sq || sq->uar != &uar->obj ||
+        !mlx5_sq_continue_copy(sq, within, bytes)) {
+        mlx5_report_on(&uar->obj, RULE_DOORBELL_OFFSET,
+                       "write at 0x%x, which neither starts a half of a "
+                       "blue-flame register nor continues a WQE",
+                       MLX5_BF_OFFSET + offset);
+    }
+}
+
+static bool is_wide_register(unsigned offset)
+{
+    return offset == MLX5_CQ_DOORBELL ||
+           (offset >= MLX5_BF_OFFSET && offset < MLX5_PAGE_SIZE);
+}
+
+static bool uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
+                      unsigned size)
+{
+    if (size == 4 && (offset == MLX5_EQ_DOORBELL_ARM ||
+                      offset == MLX5_EQ_DOORBELL_UPDATE)) {
+        eq_doorbell(uar, value, offset == MLX5_EQ_DOORBELL_ARM);
+        return true;
+    }
+    if (size < 4 || !is_wide_register(ROUND_DOWN(offset, 8))) {
+        return false;
+    }
+
+    if (size == 4 && offset % 8 == 0) {
+        uar->has_first_word = true;
+        uar->first_word_offset = offset;
+        uar->first_word = value;
+        return true;
+    }
+    if (size == 4) {
+        offset -= 4;
+        if (!uar->has_first_word || uar->first_word_offset != offset) {
+            return false;
+        }
+        uar->has_first_word = false;
+        value |= (uint64_t)uar->first_word << 32;
+    }
+
+    if (offset == MLX5_CQ_DOORBELL) {
+        cq_doorbell(uar, value >> 32, extract32(value, 0, 24));
+    } else {
+        blue_flame_write(uar, offset - MLX5_BF_OFFSET, value);
+    }
+    return true;
+}
+
+static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
+{
+    Mlx5Firmware *fw = opaque;
+    unsigned shift = MLX5_PAGE_SHIFT + mlx5_cap(&fw->caps,
+                                                HCA_CAP_LOG_UAR_PAGE_SZ);
+    Mlx5Uar *uar = mlx5_object_find(&fw->fn, MLX5_OBJ_UAR, addr >> shift);
+
+    trace_mlx5emu_bar_write(addr, value, size);
+    mlx5_engine_enter(fw->fn.engine);
+    if (!uar && addr >= INIT_SEG_BYTES) {
+        mlx5_report(&fw->fn, RULE_DOORBELL_UAR, "write to UAR 0x%" HWADDR_PRIx
+                    ", which is not allocated", addr >> shift);
+    } else if (uar ? !uar_write(uar, extract64(addr, 0, shift), value, size)
+                   : size != 4 || !init_segment_write(fw, addr, value)) {
+        mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "write of %u bytes at 0x%"
+                    HWADDR_PRIx ", where there is no such register", size,
+                    addr);
+    }
+    mlx5_engine_leave(fw->fn.engine);
+}
+
+const MemoryRegionOps mlx5_bar_ops = {
+    .read = bar_read,
+    .write = bar_write,
+    .endianness = DEVICE_BIG_ENDIAN,
+    .valid = { .min_access_size = 1, .max_access_size = 8 },
+    .impl = { .min_access_size = 1, .max_access_size = 8 },
+};

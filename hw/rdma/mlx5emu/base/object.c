@@ -1,0 +1,251 @@
+/*
+ * mlx5emu: the numbered objects that a driver creates
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/base/function.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+const char *mlx5_object_type_name(Mlx5ObjectType type)
+{
+    static const char *const names[MLX5_OBJ__MAX] = {
+        [MLX5_OBJ_UAR] = "uar",
+        [MLX5_OBJ_PD] = "pd",
+        [MLX5_OBJ_XRCD] = "xrcd",
+        [MLX5_OBJ_TRANSPORT_DOMAIN] = "transport-domain",
+        [MLX5_OBJ_Q_COUNTER] = "q-counter",
+        [MLX5_OBJ_MKEY] = "mkey",
+        [MLX5_OBJ_EQ] = "eq",
+        [MLX5_OBJ_CQ] = "cq",
+        [MLX5_OBJ_RMP] = "rmp",
+        [MLX5_OBJ_XRC_SRQ] = "xrc-srq",
+        [MLX5_OBJ_QP] = "qp",
+        [MLX5_OBJ_MCG_MEMBER] = "mcg-member",
+        [MLX5_OBJ_TIS] = "tis",
+        [MLX5_OBJ_SQ] = "sq",
+        [MLX5_OBJ_RQ] = "rq",
+        [MLX5_OBJ_RQT] = "rqt",
+        [MLX5_OBJ_TIR] = "tir",
+        [MLX5_OBJ_FLOW_TABLE] = "flow-table",
+        [MLX5_OBJ_FLOW_GROUP] = "flow-group",
+        [MLX5_OBJ_FLOW_ENTRY] = "flow-entry",
+    };
+
+    return names[type];
+}
+
+static Mlx5ObjectTable *table_of(Mlx5Object *obj)
+{
+    return &obj->fn->objects[obj->class->type];
+}
+
+void *mlx5_object_new(Mlx5Function *fn, const Mlx5ObjectClass *class)
+{
+    Mlx5Object *obj = g_malloc0(class->size);
+
+    obj->class = class;
+    obj->fn = fn;
+    fn->memory_used += class->size;
+    return obj;
+}
+
+static void object_release(Mlx5Object *obj)
+{
+    if (obj->class->release) {
+        obj->class->release(obj);
+    }
+}
+
+static void object_free(Mlx5Object *obj)
+{
+    Mlx5ObjectTable *table = table_of(obj);
+
+    if (obj->number) {
+        trace_mlx5emu_object_destroy(mlx5_object_type_name(obj->class->type),
+                                     obj->number);
+        table->slots[obj->number - table->first] = NULL;
+        table->count--;
+    }
+    obj->fn->memory_used -= obj->class->size + obj->extra_bytes;
+    g_free(obj);
+}
+
+void mlx5_object_discard(Mlx5Object *obj)
+{
+    object_release(obj);
+    object_free(obj);
+}
+
+static void object_insert(Mlx5Object *obj, uint32_t slot)
+{
+    Mlx5ObjectTable *table = table_of(obj);
+
+    obj->number = table->first + slot;
+    table->slots[slot] = obj;
+    table->count++;
+    trace_mlx5emu_object_create(mlx5_object_type_name(obj->class->type),
+                                obj->number);
+}
+
+static Mlx5Rule object_admit(Mlx5Object *obj)
+{
+    Mlx5ObjectTable *table = table_of(obj);
+
+    if (table->count == table->capacity) {
+        return mlx5_report_on(obj, RULE_OBJECT_LIMIT, "all %u are in use",
+                              table->capacity);
+    }
+    return mlx5_object_charge(obj, obj->extra_bytes) ?:
+           (obj->class->attach ? obj->class->attach(obj) : MLX5_OK);
+}
+
+Mlx5Rule mlx5_object_add(Mlx5Object *obj)
+{
+    Mlx5ObjectTable *table = table_of(obj);
+    Mlx5Rule broken = object_admit(obj);
+    uint32_t slot;
+
+    if (broken) {
+        mlx5_object_discard(obj);
+        return broken;
+    }
+
+    /* Numbers are reused late, so that a stale one names nothing. */
+    do {
+        slot = table->next % table->capacity;
+        table->next = slot + 1;
+    } while (table->slots[slot]);
+    object_insert(obj, slot);
+    return MLX5_OK;
+}
+
+bool mlx5_object_restore(Mlx5Object *obj, uint32_t number)
+{
+    Mlx5ObjectTable *table = table_of(obj);
+    uint32_t slot = number - table->first;
+
+    if (slot >= table->capacity || table->slots[slot]) {
+        return false;
+    }
+    object_insert(obj, slot);
+    return true;
+}
+
+Mlx5Rule mlx5_object_destroy(Mlx5Object *obj)
+{
+    if (obj->users) {
+        return mlx5_report_on(obj, RULE_OBJECT_IN_USE,
+                              "destroyed while it has %u users", obj->users);
+    }
+    mlx5_object_discard(obj);
+    return MLX5_OK;
+}
+
+void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type, uint32_t number)
+{
+    Mlx5ObjectTable *table = &fn->objects[type];
+    uint32_t slot = number - table->first;
+
+    return slot < table->capacity ? table->slots[slot] : NULL;
+}
+
+void *mlx5_object_require(Mlx5Object *user, Mlx5ObjectType type,
+                          uint32_t number)
+{
+    void *target = mlx5_object_find(user->fn, type, number);
+
+    if (!target) {
+        mlx5_report_on(user, RULE_OBJECT_UNKNOWN, "there is no %s 0x%x",
+                       mlx5_object_type_name(type), number);
+    }
+    return target;
+}
+
+void mlx5_object_link(void *link, void *target)
+{
+    Mlx5Object **pointer = link;
+
+    if (*pointer) {
+        (*pointer)->users--;
+    }
+    *pointer = target;
+    if (*pointer) {
+        (*pointer)->users++;
+    }
+}
+
+Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
+                         uint32_t number)
+{
+    void *target = mlx5_object_require(user, type, number);
+
+    if (!target) {
+        return RULE_OBJECT_UNKNOWN;
+    }
+    mlx5_object_link(link, target);
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes)
+{
+    Mlx5Function *fn = obj->fn;
+    uint64_t growth = bytes - MIN(bytes, obj->extra_bytes);
+
+    if (fn->memory_used > MLX5_MEMORY_LIMIT ||
+        !mlx5_memory_available(fn, growth)) {
+        return mlx5_report_on(obj, RULE_MEMORY_LIMIT,
+                              "the adapter's memory is used up");
+    }
+    fn->memory_used += bytes - obj->extra_bytes;
+    obj->extra_bytes = bytes;
+    return MLX5_OK;
+}
+
+void *mlx5_object_next(Mlx5Function *fn, Mlx5ObjectType type, uint32_t *slot)
+{
+    Mlx5ObjectTable *table = &fn->objects[type];
+
+    while (table->count && *slot < table->capacity) {
+        Mlx5Object *obj = table->slots[(*slot)++];
+
+        if (obj) {
+            return obj;
+        }
+    }
+    return NULL;
+}
+
+void mlx5_object_table_open(Mlx5Function *fn, Mlx5ObjectType type,
+                            uint32_t first, uint32_t capacity)
+{
+    assert(first && !fn->objects[type].slots);
+    fn->objects[type] = (Mlx5ObjectTable) {
+        .slots = g_new0(Mlx5Object *, capacity),
+        .first = first,
+        .capacity = capacity,
+    };
+}
+
+static void object_table_close(Mlx5Function *fn, Mlx5ObjectType type)
+{
+    Mlx5Object *obj;
+
+    /* Two passes, because objects of one type can be linked to each other. */
+    MLX5_FOREACH_OBJECT(obj, fn, type) {
+        object_release(obj);
+    }
+    MLX5_FOREACH_OBJECT(obj, fn, type) {
+        object_free(obj);
+    }
+    g_free(fn->objects[type].slots);
+    fn->objects[type] = (Mlx5ObjectTable) { 0 };
+}
+
+void mlx5_object_tables_close(Mlx5Function *fn)
+{
+    for (int type = MLX5_OBJ__MAX - 1; type > MLX5_OBJ_NONE; type--) {
+        object_table_close(fn, type);
+    }
+}

@@ -1,0 +1,127 @@
+/*
+ * mlx5emu: the numbered objects that a driver creates
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_BASE_OBJECT_H
+#define HW_RDMA_MLX5EMU_BASE_OBJECT_H
+
+#include "migration/vmstate.h"
+#include "hw/rdma/mlx5emu/base/rules.h"
+
+typedef struct Mlx5Function Mlx5Function;
+typedef struct Mlx5Object Mlx5Object;
+
+/* An object refers only to objects of its own type or of an earlier one. */
+typedef enum Mlx5ObjectType {
+    MLX5_OBJ_NONE,
+    MLX5_OBJ_UAR,
+    MLX5_OBJ_PD,
+    MLX5_OBJ_XRCD,
+    MLX5_OBJ_TRANSPORT_DOMAIN,
+    MLX5_OBJ_Q_COUNTER,
+    MLX5_OBJ_MKEY,
+    MLX5_OBJ_EQ,
+    MLX5_OBJ_CQ,
+    MLX5_OBJ_RMP,
+    MLX5_OBJ_XRC_SRQ,
+    MLX5_OBJ_QP,
+    MLX5_OBJ_MCG_MEMBER,
+    MLX5_OBJ_TIS,
+    MLX5_OBJ_SQ,
+    MLX5_OBJ_RQ,
+    MLX5_OBJ_RQT,
+    MLX5_OBJ_TIR,
+    MLX5_OBJ_FLOW_TABLE,
+    MLX5_OBJ_FLOW_GROUP,
+    MLX5_OBJ_FLOW_ENTRY,
+    MLX5_OBJ__MAX
+} Mlx5ObjectType;
+
+typedef struct Mlx5ObjectClass {
+    Mlx5ObjectType type;
+    size_t size;
+
+    /* The raw context and the cursors; all else is derived by attach(). */
+    const VMStateDescription *vmsd;
+
+    /*
+     * Check the object and link it to those that it names. This is the one
+     * validator, for a command's input and for a migration stream alike.
+     */
+    Mlx5Rule (*attach)(Mlx5Object *obj);
+
+    /* Undo attach(), which may have failed half-way or never have run. */
+    void (*release)(Mlx5Object *obj);
+
+    /* For objects that have a state machine */
+    const char *(*state_name)(Mlx5Object *obj);
+} Mlx5ObjectClass;
+
+/* The first member of every object */
+struct Mlx5Object {
+    const Mlx5ObjectClass *class;
+    Mlx5Function *fn;
+    uint32_t number;            /* never 0, once it has been added */
+    uint32_t users;
+    size_t extra_bytes;
+};
+
+typedef struct Mlx5ObjectTable {
+    Mlx5Object **slots;
+    uint32_t first;             /* the number of slot 0 */
+    uint32_t capacity;
+    uint32_t count;
+    uint32_t next;              /* where the search for a free slot starts */
+} Mlx5ObjectTable;
+
+const char *mlx5_object_type_name(Mlx5ObjectType type);
+
+/* Give an empty table the numbers from @first to @first + @capacity - 1. */
+void mlx5_object_table_open(Mlx5Function *fn, Mlx5ObjectType type,
+                            uint32_t first, uint32_t capacity);
+
+/* Destroy every object, in use or not, and close every table. */
+void mlx5_object_tables_close(Mlx5Function *fn);
+
+/* The first object at or after *@slot, which is moved past it; or NULL. */
+void *mlx5_object_next(Mlx5Function *fn, Mlx5ObjectType type, uint32_t *slot);
+
+#define MLX5_FOREACH_OBJECT(var, fn, type) \
+    for (uint32_t slot_ = 0; ((var) = mlx5_object_next(fn, type, &slot_));)
+
+void *mlx5_object_new(Mlx5Function *fn, const Mlx5ObjectClass *class);
+
+/* Attach a new object and give it a number. If that fails, it is freed. */
+Mlx5Rule mlx5_object_add(Mlx5Object *obj);
+
+/* Put a loaded object back under @number; attach it when all are there. */
+bool mlx5_object_restore(Mlx5Object *obj, uint32_t number);
+
+/* Free an object that was never added. */
+void mlx5_object_discard(Mlx5Object *obj);
+
+/* Refuses while another object uses it. */
+Mlx5Rule mlx5_object_destroy(Mlx5Object *obj);
+
+void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type, uint32_t number);
+
+/* The same, but reports that @user names an object that does not exist. */
+void *mlx5_object_require(Mlx5Object *user, Mlx5ObjectType type,
+                          uint32_t number);
+
+/*
+ * Point the pointer at @link to @target, or to nothing. An object cannot be
+ * destroyed while a link points to it.
+ */
+void mlx5_object_link(void *link, void *target);
+
+/* Link to a required object. If there is none, the link stays as it is. */
+Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
+                         uint32_t number);
+
+/* Account for @bytes of host memory that hang off @obj, in all. */
+Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes);
+
+#endif

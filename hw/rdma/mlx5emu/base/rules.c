@@ -1,0 +1,71 @@
+/*
+ * mlx5emu: the rules that a driver can break
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/commands.h"
+#include "hw/rdma/mlx5emu/base/rules.h"
+
+const Mlx5RuleInfo mlx5_rules[RULE__MAX] = {
+    [RULE_REGISTER_ACCESS] = { "register-access" },
+    [RULE_DMA_FAILED] = { "dma-failed" },
+    [RULE_NOT_IMPLEMENTED] =
+        { "not-implemented", MLX5_CMD_STAT_BAD_PARAM_ERR, .our_gap = true },
+    [RULE_COMMAND_DOORBELL] = { "command-doorbell" },
+    [RULE_COMMAND_DELIVERY] = { "command-delivery" },
+    [RULE_COMMAND_OPCODE] =
+        { "command-opcode", MLX5_CMD_STAT_BAD_OP_ERR, .our_gap = true },
+    [RULE_COMMAND_MODIFIER] =
+        { "command-modifier", MLX5_CMD_STAT_BAD_OP_ERR, .our_gap = true },
+    [RULE_COMMAND_STATE] = { "command-state", MLX5_CMD_STAT_BAD_SYS_STATE_ERR },
+    [RULE_COMMAND_INPUT_LENGTH] =
+        { "command-input-length", MLX5_CMD_STAT_BAD_INP_LEN_ERR },
+    [RULE_COMMAND_OUTPUT_LENGTH] =
+        { "command-output-length", MLX5_CMD_STAT_BAD_OUTP_LEN_ERR },
+    [RULE_COMMAND_FUNCTION] =
+        { "command-function", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_FIELD_VALUE] = { "field-value", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_FIELD_MASK] = { "field-mask", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_PORT_NUMBER] = { "port-number", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_TABLE_INDEX] = { "table-index", MLX5_CMD_STAT_IX_ERR },
+    [RULE_CAP_EXCEEDED] = { "cap-exceeded", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_CAP_MISSING] = { "cap-missing", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_PAGE_ADDRESS] = { "page-address", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_PAGE_DUPLICATE] = { "page-duplicate", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_PAGE_SHORTAGE] = { "page-shortage", MLX5_CMD_STAT_NO_RES_ERR },
+    [RULE_PAGE_LEAK] = { "page-leak" },
+    [RULE_OBJECT_UNKNOWN] = { "object-unknown", MLX5_CMD_STAT_BAD_RES_ERR },
+    [RULE_OBJECT_IN_USE] = { "object-in-use", MLX5_CMD_STAT_BAD_RES_STATE_ERR },
+    [RULE_OBJECT_EXISTS] = { "object-exists", MLX5_CMD_STAT_RES_BUSY },
+    [RULE_OBJECT_LIMIT] = { "object-limit", MLX5_CMD_STAT_LIM_ERR },
+    [RULE_OBJECT_LEAK] = { "object-leak" },
+    [RULE_MEMORY_LIMIT] = { "memory-limit", MLX5_CMD_STAT_NO_RES_ERR },
+    [RULE_QUEUE_SIZE] = { "queue-size", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_QUEUE_STRIDE] = { "queue-stride", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_QUEUE_PAGES] = { "queue-pages", MLX5_CMD_STAT_BAD_INP_LEN_ERR },
+    [RULE_QUEUE_STATE] = { "queue-state", MLX5_CMD_STAT_BAD_RES_STATE_ERR },
+    [RULE_QUEUE_OVERRUN] = { "queue-overrun" },
+    [RULE_QP_STATE] = { "qp-state", MLX5_CMD_STAT_BAD_QP_STATE_ERR },
+    [RULE_CQ_OVERRUN] = { "cq-overrun" },
+    [RULE_EQ_OVERRUN] = { "eq-overrun" },
+    [RULE_EQ_VECTOR] = { "eq-vector", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_DOORBELL_UAR] = { "doorbell-uar" },
+    [RULE_DOORBELL_QUEUE] = { "doorbell-queue" },
+    [RULE_DOORBELL_OFFSET] = { "doorbell-offset" },
+    [RULE_DOORBELL_RECORD] = { "doorbell-record" },
+    [RULE_WQE_INDEX] = { "wqe-index" },
+    [RULE_WQE_QUEUE] = { "wqe-queue" },
+    [RULE_WQE_SIZE] = { "wqe-size" },
+    [RULE_WQE_OPCODE] = { "wqe-opcode" },
+    [RULE_WQE_SEGMENT] = { "wqe-segment" },
+    [RULE_WQE_LENGTH] = { "wqe-length" },
+    [RULE_WQE_KEY] = { "wqe-key" },
+    [RULE_UMR_TARGET] = { "umr-target" },
+    [RULE_UMR_MASK] = { "umr-mask" },
+    [RULE_KEY_TRANSLATIONS] =
+        { "key-translations", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_FLOW_LEVEL] = { "flow-level", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_FLOW_RANGE] = { "flow-range", MLX5_CMD_STAT_BAD_PARAM_ERR },
+};

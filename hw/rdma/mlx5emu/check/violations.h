@@ -1,0 +1,27 @@
+/*
+ * mlx5emu: the record of what a driver did wrong
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_CHECK_VIOLATIONS_H
+#define HW_RDMA_MLX5EMU_CHECK_VIOLATIONS_H
+
+#include "qobject/qlist.h"
+#include "hw/rdma/mlx5emu/base/rules.h"
+
+/* Diagnostics for the user, not guest state: no reset or migration has them. */
+typedef struct Mlx5Violations {
+    GPtrArray *entries;         /* oldest first */
+} Mlx5Violations;
+
+void mlx5_violations_init(Mlx5Violations *violations);
+void mlx5_violations_cleanup(Mlx5Violations *violations);
+
+/* Log and keep a report. A repeat of an earlier one is only counted. */
+void mlx5_violations_add(Mlx5Violations *violations, const char *device,
+                         Mlx5Rule rule, const char *message);
+
+QList *mlx5_violations_list(const Mlx5Violations *violations);
+
+#endif

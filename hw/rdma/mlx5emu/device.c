@@ -1,0 +1,300 @@
+/*
+ * mlx5emu: a ConnectX-5 host channel adapter
+ *
+ * This is the PCI shell. docs/architecture.md describes the layers below it.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/pci/msix.h"
+#include "hw/pci/pcie.h"
+#include "qapi/error.h"
+#include "qapi/visitor.h"
+#include "qemu/module.h"
+#include "hw/rdma/mlx5emu/bar.h"
+#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/check/inspect.h"
+#include "hw/rdma/mlx5emu/check/violations.h"
+#include "hw/rdma/mlx5emu/eth/steering.h"
+#include "hw/rdma/mlx5emu/fw/firmware.h"
+
+#define TYPE_MLX5EMU "mlx5emu"
+OBJECT_DECLARE_SIMPLE_TYPE(Mlx5State, MLX5EMU)
+
+#define MAIN_BAR        0
+#define MSIX_BAR        2
+#define PCIE_CAP_OFFSET 0x60
+#define VSC_OFFSET      0xc0
+#define VSC_BYTES       0x18
+
+struct Mlx5State {
+    PCIDevice parent_obj;
+
+    MemoryRegion bar;
+    Mlx5Engine engine;
+    Mlx5Port port;
+    Mlx5Firmware fw;
+    Mlx5Violations violations;
+
+    NICConf conf;
+    uint32_t min_ack_timeout_ms;
+};
+
+static Mlx5Firmware *firmware_behind(Mlx5Port *port)
+{
+    return &container_of(port, Mlx5State, port)->fw;
+}
+
+static void mlx5emu_link_changed(Mlx5Port *port, bool up)
+{
+    mlx5_event_raise_on_port(&firmware_behind(port)->fn, up);
+}
+
+static void mlx5emu_receive_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
+                                     const Mlx5Headers *headers)
+{
+    Mlx5Firmware *fw = firmware_behind(port);
+    Mlx5FlowTable *root = mlx5_object_find(&fw->fn, MLX5_OBJ_FLOW_TABLE,
+                                           fw->root_table);
+
+    if (root && mlx5_steer(root, frame, headers)) {
+        mlx5_traffic_count(&fw->vport.received, frame->data, frame->len, false);
+    } else if (!frame->sender || !is_multicast_ether_addr(frame->data)) {
+        mlx5_port_drop(port, MLX5_DROP_RX_STEERING);
+    }
+}
+
+static void mlx5emu_receive_roce(Mlx5Port *port, const IbPacket *pkt,
+                                 uint32_t sender)
+{
+    if (!mlx5_demux_deliver(&firmware_behind(port)->demux, pkt, sender)) {
+        mlx5_port_drop(port, MLX5_DROP_ROCE_NO_QP);
+    }
+}
+
+static bool mlx5emu_has_group(Mlx5Port *port, const uint8_t *mgid)
+{
+    return mlx5_demux_group(&firmware_behind(port)->demux, mgid);
+}
+
+static const Mlx5PortOps mlx5emu_port_ops = {
+    .link_changed = mlx5emu_link_changed,
+    .receive_ethernet = mlx5emu_receive_ethernet,
+    .receive_roce = mlx5emu_receive_roce,
+    .has_group = mlx5emu_has_group,
+};
+
+static void mlx5emu_after_run(Mlx5Engine *engine)
+{
+    mlx5_send_interrupts(&container_of(engine, Mlx5State, engine)->fw.fn);
+}
+
+static void mlx5emu_report(Mlx5Function *fn, Mlx5Rule rule, const char *message)
+{
+    Mlx5State *s = MLX5EMU(fn->pci);
+
+    mlx5_violations_add(&s->violations, DEVICE(s)->id ?: TYPE_MLX5EMU, rule,
+                        message);
+}
+
+static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
+                                 int len)
+{
+    pci_default_write_config(pci, addr, value, len);
+    pcie_cap_flr_write_config(pci, addr, value, len);
+}
+
+static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
+{
+    PCIDevice *pci = PCI_DEVICE(s);
+
+    if (pcie_endpoint_cap_init(pci, PCIE_CAP_OFFSET) < 0) {
+        error_setg(errp, "cannot add the PCI Express capability");
+        return false;
+    }
+    pcie_cap_flr_init(pci);
+    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
+
+    /* Linux warns without this. All zeros means that it leads nowhere. */
+    if (pci_add_capability(pci, PCI_CAP_ID_VNDR, VSC_OFFSET, VSC_BYTES,
+                           errp) < 0) {
+        return false;
+    }
+    pci_set_byte(pci->config + VSC_OFFSET + PCI_CAP_FLAGS, VSC_BYTES);
+
+    if (msix_init_exclusive_bar(pci, MLX5_VECTORS, MSIX_BAR, errp)) {
+        return false;
+    }
+    for (int vector = 0; vector < MLX5_VECTORS; vector++) {
+        msix_vector_use(pci, vector);
+    }
+
+    memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fw,
+                          TYPE_MLX5EMU, MLX5_BAR_BYTES);
+    pci_register_bar(pci, MAIN_BAR, PCI_BASE_ADDRESS_MEM_TYPE_64 |
+                     PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
+    return true;
+}
+
+static void mlx5emu_realize(PCIDevice *pci, Error **errp)
+{
+    Mlx5State *s = MLX5EMU(pci);
+    Mlx5Firmware *fw = &s->fw;
+
+    if (is_multicast_ether_addr(s->conf.macaddr.a)) {
+        error_setg(errp, "mac must not be a multicast address");
+        return;
+    }
+    if (s->conf.peers.queues > 1) {
+        error_setg(errp, "the netdev must have a single queue");
+        return;
+    }
+    if (!mlx5emu_init_pci(s, errp)) {
+        return;
+    }
+
+    qemu_macaddr_default_if_unset(&s->conf.macaddr);
+    mlx5_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
+    mlx5_port_init(&s->port, &mlx5emu_port_ops, &fw->vport, &s->engine,
+                   &s->conf, DEVICE(s));
+
+    fw->fn.pci = pci;
+    fw->fn.engine = &s->engine;
+    fw->fn.on_report = mlx5emu_report;
+    fw->port = &s->port;
+    fw->min_ack_timeout = (int64_t)s->min_ack_timeout_ms * SCALE_MS;
+    memcpy(fw->mac, s->conf.macaddr.a, ETH_ALEN);
+    mlx5_firmware_init(fw);
+}
+
+static void mlx5emu_exit(PCIDevice *pci)
+{
+    Mlx5State *s = MLX5EMU(pci);
+
+    mlx5_firmware_cleanup(&s->fw);
+    mlx5_port_cleanup(&s->port);
+    mlx5_engine_cleanup(&s->engine);
+    msix_unuse_all_vectors(pci);
+    msix_uninit_exclusive_bar(pci);
+    pcie_cap_exit(pci);
+}
+
+static void mlx5emu_reset_hold(Object *obj, ResetType type)
+{
+    Mlx5State *s = MLX5EMU(obj);
+
+    mlx5_firmware_reset(&s->fw);
+    mlx5_port_reset(&s->port);
+}
+
+static void visit_and_unref(Visitor *v, const char *name, QObject *value,
+                            Error **errp)
+{
+    visit_type_any(v, name, &value, errp);
+    qobject_unref(value);
+}
+
+static void mlx5emu_get_violations(Object *obj, Visitor *v, const char *name,
+                                   void *opaque, Error **errp)
+{
+    QList *list = mlx5_violations_list(&MLX5EMU(obj)->violations);
+
+    visit_and_unref(v, name, QOBJECT(list), errp);
+}
+
+static void mlx5emu_get_objects(Object *obj, Visitor *v, const char *name,
+                                void *opaque, Error **errp)
+{
+    QList *list = mlx5_inspect_objects(&MLX5EMU(obj)->fw.fn);
+
+    visit_and_unref(v, name, QOBJECT(list), errp);
+}
+
+static void mlx5emu_get_counters(Object *obj, Visitor *v, const char *name,
+                                 void *opaque, Error **errp)
+{
+    QDict *counters = mlx5_inspect_counters(&MLX5EMU(obj)->port);
+
+    visit_and_unref(v, name, QOBJECT(counters), errp);
+}
+
+static const VMStateDescription vmstate_mlx5emu = {
+    .name = TYPE_MLX5EMU,
+    .version_id = 1,
+    .minimum_version_id = 1,
+    .fields = (const VMStateField[]) {
+        VMSTATE_PCI_DEVICE(parent_obj, Mlx5State),
+        VMSTATE_MSIX(parent_obj, Mlx5State),
+        VMSTATE_STRUCT(fw, Mlx5State, 0, vmstate_mlx5_firmware, Mlx5Firmware),
+        VMSTATE_STRUCT(port, Mlx5State, 0, vmstate_mlx5_port, Mlx5Port),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const Property mlx5emu_properties[] = {
+    DEFINE_NIC_PROPERTIES(Mlx5State, conf),
+    DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, min_ack_timeout_ms, 250),
+};
+
+static void mlx5emu_instance_init(Object *obj)
+{
+    mlx5_violations_init(&MLX5EMU(obj)->violations);
+}
+
+static void mlx5emu_instance_finalize(Object *obj)
+{
+    mlx5_violations_cleanup(&MLX5EMU(obj)->violations);
+}
+
+static void add_view(ObjectClass *class, const char *name,
+                     ObjectPropertyAccessor *get, const char *description)
+{
+    object_class_property_add(class, name, "any", get, NULL, NULL, NULL);
+    object_class_property_set_description(class, name, description);
+}
+
+static void mlx5emu_class_init(ObjectClass *class, void *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(class);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(class);
+
+    pc->realize = mlx5emu_realize;
+    pc->exit = mlx5emu_exit;
+    pc->config_write = mlx5emu_write_config;
+    pc->vendor_id = MLX5_PCI_VENDOR_ID;
+    pc->device_id = MLX5_PCI_DEVICE_CX5;
+    pc->class_id = PCI_CLASS_NETWORK_ETHERNET;
+    RESETTABLE_CLASS(class)->phases.hold = mlx5emu_reset_hold;
+
+    dc->desc = "ConnectX-5 host channel adapter";
+    dc->vmsd = &vmstate_mlx5emu;
+    set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
+    device_class_set_props(dc, mlx5emu_properties);
+    object_class_property_set_description(class, "min-ack-timeout",
+        "Shortest wait for an RC acknowledgement, in milliseconds");
+
+    add_view(class, "violations", mlx5emu_get_violations,
+             "What the driver did wrong, oldest first (read-only)");
+    add_view(class, "objects", mlx5emu_get_objects,
+             "The driver's live objects (read-only)");
+    add_view(class, "counters", mlx5emu_get_counters,
+             "Traffic and drop counters (read-only)");
+}
+
+static const TypeInfo mlx5emu_types[] = {
+    {
+        .name = TYPE_MLX5EMU,
+        .parent = TYPE_PCI_DEVICE,
+        .instance_size = sizeof(Mlx5State),
+        .instance_init = mlx5emu_instance_init,
+        .instance_finalize = mlx5emu_instance_finalize,
+        .class_init = mlx5emu_class_init,
+        .interfaces = (InterfaceInfo[]) {
+            { INTERFACE_PCIE_DEVICE },
+            { }
+        },
+    },
+};
+
+DEFINE_TYPES(mlx5emu_types)

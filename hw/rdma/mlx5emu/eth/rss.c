@@ -1,0 +1,89 @@
+/*
+ * mlx5emu: receive-side scaling
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "net/checksum.h"
+#include "qemu/host-utils.h"
+#include "hw/rdma/mlx5emu/commands.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/eth/rss.h"
+
+#define MAX_ADDRESS_BYTES   16
+#define PORT_BYTES          2
+
+/* The selected halves of a source and destination pair */
+static size_t select_pair(uint8_t *input, const uint8_t *pair, size_t bytes,
+                          bool source, bool destination, bool symmetric)
+{
+    const uint8_t *first = pair, *second = pair + bytes;
+    size_t len = 0;
+
+    if (symmetric && memcmp(first, second, bytes) > 0) {
+        first = second;
+        second = pair;
+    }
+    if (source) {
+        memcpy(input, first, bytes);
+        len += bytes;
+    }
+    if (destination) {
+        memcpy(input + len, second, bytes);
+        len += bytes;
+    }
+    return len;
+}
+
+static uint32_t hash(const uint8_t *context, uint8_t *input, size_t len)
+{
+    uint32_t key[MLX5_SIZE(TIRC_RX_HASH_TOEPLITZ_KEY) / sizeof(uint32_t)];
+    net_toeplitz_key toeplitz;
+    uint32_t result = 0;
+
+    if (mlx5_get(context, TIRC_RX_HASH_FN) == MLX5_RX_HASH_FN_INVERTED_XOR8) {
+        return revbit8(mlx5_xor8(input, len));
+    }
+    mlx5_get_bytes(context, TIRC_RX_HASH_TOEPLITZ_KEY, key);
+    net_toeplitz_key_init(&toeplitz, (uint8_t *)key);
+    net_toeplitz_add(&result, input, len, &toeplitz);
+    return result;
+}
+
+uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
+                       const Mlx5Headers *h, uint8_t *cqe)
+{
+    const uint8_t *select = mlx5_ptr(tir_context,
+                                     TIRC_RX_HASH_FIELD_SELECTOR_OUTER);
+    unsigned fields = mlx5_get(select, HASH_SELECT_SELECTED_FIELDS);
+    bool ipv6 = mlx5_get(select, HASH_SELECT_L3_PROT_TYPE);
+    bool udp = mlx5_get(select, HASH_SELECT_L4_PROT_TYPE);
+    bool symmetric = mlx5_get(tir_context, TIRC_RX_HASH_SYMMETRIC);
+    uint8_t input[2 * (MAX_ADDRESS_BYTES + PORT_BYTES)];
+    size_t addresses, ports = 0;
+    uint32_t result;
+
+    if (mlx5_get(tir_context, TIRC_RX_HASH_FN) == MLX5_RX_HASH_FN_NONE ||
+        h->ip_version != (ipv6 ? 6 : 4)) {
+        return 0;
+    }
+    addresses = select_pair(input, frame + h->addresses, h->address_bytes,
+                            fields & MLX5_HASH_FIELD_SEL_SRC_IP,
+                            fields & MLX5_HASH_FIELD_SEL_DST_IP, symmetric);
+    if (h->l4 && h->protocol == (udp ? IP_PROTO_UDP : IP_PROTO_TCP)) {
+        ports = select_pair(input + addresses, frame + h->l4, PORT_BYTES,
+                            fields & MLX5_HASH_FIELD_SEL_L4_SPORT,
+                            fields & MLX5_HASH_FIELD_SEL_L4_DPORT, symmetric);
+    }
+
+    result = hash(tir_context, input, addresses + ports);
+    mlx5_set(cqe, CQE_RSS_HASH_RESULT, result);
+    if (addresses) {
+        mlx5_set(cqe, CQE_RSS_IP_TYPE, ipv6 ? CQE_RSS_IPV6 : CQE_RSS_IPV4);
+    }
+    if (ports) {
+        mlx5_set(cqe, CQE_RSS_L4_TYPE, udp ? CQE_RSS_L4_UDP : CQE_RSS_L4_TCP);
+    }
+    return result;
+}

@@ -1,0 +1,173 @@
+/*
+ * mlx5emu: the flow tables that received frames pass
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/crc32c.h"
+#include "hw/rdma/mlx5emu/eth/steering.h"
+
+#define MAX_TABLE_VISITS    64
+#define MAX_DELIVERIES      256
+
+static void match_ip(uint8_t *match, const uint8_t *frame, const Mlx5Headers *h)
+{
+    const uint8_t *ip = frame + h->l3;
+    size_t bytes = h->address_bytes;
+    size_t pad = MLX5_SIZE(MATCH_SRC_IPV4_SRC_IPV6) - bytes;
+    bool ipv4 = h->ip_version == 4;
+    uint8_t tos = ipv4 ? ip[IPV4_TOS] : lduw_be_p(ip) >> 4;
+
+    mlx5_set(match, MATCH_IP_VERSION, h->ip_version);
+    mlx5_set(match, MATCH_IP_PROTOCOL, h->protocol);
+    mlx5_set(match, MATCH_IP_DSCP, tos >> 2);
+    mlx5_set(match, MATCH_IP_ECN, tos);
+    mlx5_set(match, MATCH_FRAG, h->fragment);
+    mlx5_set(match, MATCH_TTL_HOPLIMIT, ip[ipv4 ? IPV4_TTL : IPV6_HOP_LIMIT]);
+    memcpy(mlx5_ptr(match, MATCH_SRC_IPV4_SRC_IPV6) + pad,
+           frame + h->addresses, bytes);
+    memcpy(mlx5_ptr(match, MATCH_DST_IPV4_DST_IPV6) + pad,
+           frame + h->addresses + bytes, bytes);
+}
+
+static void match_l4(uint8_t *match, const uint8_t *l4, bool udp)
+{
+    mlx5_set(match, udp ? MATCH_UDP_SPORT : MATCH_TCP_SPORT,
+             lduw_be_p(l4 + L4_SOURCE_PORT));
+    mlx5_set(match, udp ? MATCH_UDP_DPORT : MATCH_TCP_DPORT,
+             lduw_be_p(l4 + L4_DEST_PORT));
+    if (!udp) {
+        mlx5_set(match, MATCH_TCP_FLAGS, lduw_be_p(l4 + TCP_DATA_OFFSET));
+    }
+}
+
+/* Lay a frame's headers out as the rules do. */
+static void match_frame(uint8_t *match, const uint8_t *frame,
+                        const Mlx5Headers *h)
+{
+    memset(match, 0, MATCH_BYTES);
+    memcpy(mlx5_ptr(match, MATCH_DMAC_47_16), frame, ETH_ALEN);
+    memcpy(mlx5_ptr(match, MATCH_SMAC_47_16), frame + ETH_ALEN, ETH_ALEN);
+    mlx5_set(match, MATCH_ETHERTYPE, h->ethertype);
+    mlx5_set(match, MATCH_CVLAN_TAG, h->vlan_type == ETH_P_VLAN);
+    mlx5_set(match, MATCH_SVLAN_TAG, h->vlan_type == ETH_P_DVLAN);
+    stw_be_p(mlx5_ptr(match, MATCH_FIRST_PRIO), h->vlan_tci);
+    if (h->ip_version) {
+        match_ip(match, frame, h);
+    }
+    if (h->l4) {
+        match_l4(match, frame + h->l4, h->protocol == IP_PROTO_UDP);
+    }
+}
+
+bool mlx5_flow_mask_is_supported(const uint8_t *mask)
+{
+    /* All that match_frame() leaves out lies in front of the TTL. */
+    return !(ldl_be_p(mask + ROUND_DOWN(MLX5_OFFSET(MATCH_TTL_HOPLIMIT), 4)) >>
+             MLX5_BIT_WIDTH(MATCH_TTL_HOPLIMIT));
+}
+
+static guint value_hash(const void *value)
+{
+    return crc32c(0, value, MATCH_BYTES);
+}
+
+static gboolean value_equal(const void *a, const void *b)
+{
+    return !memcmp(a, b, MATCH_BYTES);
+}
+
+GHashTable *mlx5_flow_index_new(void)
+{
+    return g_hash_table_new(value_hash, value_equal);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    const Mlx5FlowEntry *x = a, *y = b;
+
+    return (x->index > y->index) - (x->index < y->index);
+}
+
+/* A list's key is the value of its first entry. */
+static void index_store(GHashTable *index, const uint8_t *value, GSList *list)
+{
+    if (list) {
+        g_hash_table_replace(index, ((Mlx5FlowEntry *)list->data)->value, list);
+    } else {
+        g_hash_table_remove(index, value);
+    }
+}
+
+void mlx5_flow_index_add(Mlx5FlowEntry *entry)
+{
+    GHashTable *index = entry->group->by_value;
+    GSList *list = g_hash_table_lookup(index, entry->value);
+
+    index_store(index, entry->value,
+                g_slist_insert_sorted(list, entry, compare_entries));
+}
+
+void mlx5_flow_index_remove(Mlx5FlowEntry *entry)
+{
+    GHashTable *index = entry->group->by_value;
+    GSList *list = g_hash_table_lookup(index, entry->value);
+
+    index_store(index, entry->value, g_slist_remove(list, entry));
+}
+
+/* One hash lookup for each group, however many entries it has */
+static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match)
+{
+    for (GSList *link = table->groups; link; link = link->next) {
+        Mlx5FlowGroup *group = link->data;
+        uint8_t masked[MATCH_BYTES];
+        GSList *hits;
+
+        if (!g_hash_table_size(group->by_value)) {
+            continue;
+        }
+        for (int i = 0; i < MATCH_BYTES; i++) {
+            masked[i] = match[i] & group->mask[i];
+        }
+        hits = g_hash_table_lookup(group->by_value, masked);
+        if (hits) {
+            return hits->data;
+        }
+    }
+    return NULL;
+}
+
+bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Frame *frame,
+                const Mlx5Headers *h)
+{
+    struct {
+        Mlx5FlowTable *table;
+        uint32_t tag;
+    } visits[MAX_TABLE_VISITS] = { { root } };
+    unsigned planned = 1, offered = 0;
+    uint8_t match[MATCH_BYTES];
+    bool taken = false;
+
+    match_frame(match, frame->data, h);
+    for (unsigned i = 0; i < planned; i++) {
+        Mlx5FlowTable *table = visits[i].table;
+        Mlx5FlowEntry *entry = table_lookup(table, match);
+        Mlx5Object *miss = (Mlx5Object *)table->miss;
+        Mlx5Object **targets = entry ? entry->targets : &miss;
+        unsigned count = entry ? entry->action.count : !!miss;
+        uint32_t tag = (entry ? entry->action.tag : 0) ?: visits[i].tag;
+
+        for (unsigned t = 0; t < count; t++) {
+            if (targets[t]->class->type == MLX5_OBJ_TIR) {
+                taken |= offered++ < MAX_DELIVERIES &&
+                         mlx5_tir_receive((Mlx5Tir *)targets[t], frame, h, tag);
+            } else if (planned < MAX_TABLE_VISITS) {
+                visits[planned].table = (Mlx5FlowTable *)targets[t];
+                visits[planned++].tag = tag;
+            }
+        }
+    }
+    return taken;
+}

@@ -1,0 +1,196 @@
+/*
+ * mlx5emu: Ethernet send queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/eth/offload.h"
+#include "hw/rdma/mlx5emu/eth/tx.h"
+#include "hw/rdma/mlx5emu/queue/names.h"
+
+#define MAX_UNTAGGED_FRAME  (MLX5_MAX_FRAME - MLX5_VLAN_BYTES)
+
+/* A SEND or LSO WQE: inline bytes, followed by those of a gather list */
+typedef struct Send {
+    const uint8_t *eth;
+    const uint8_t *header;
+    size_t header_len;
+    Mlx5Sgl data;
+    uint64_t data_len;
+    unsigned mss;               /* 0 for a single frame */
+} Send;
+
+static uint8_t refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
+{
+    mlx5_report_on(&sq->obj, RULE_WQE_LENGTH, "%s of %" PRIu64 " bytes", what,
+                   len);
+    return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
+}
+
+static uint8_t check_lengths(Mlx5EthSq *sq, const Send *send)
+{
+    uint64_t total = send->header_len + send->data_len;
+
+    if (sq->info.opcode != MLX5_OPCODE_LSO) {
+        return total < ETH_HLEN || total > MAX_UNTAGGED_FRAME
+               ? refuse_length(sq, "a frame", total) : 0;
+    }
+    if (send->header_len < ETH_HLEN) {
+        return refuse_length(sq, "LSO with headers", send->header_len);
+    }
+    if (!send->mss || send->header_len + send->mss > MAX_UNTAGGED_FRAME) {
+        return refuse_length(sq, "LSO with an MSS", send->mss);
+    }
+    if (send->data_len > BIT(MLX5_LOG_MAX_LSO)) {
+        return refuse_length(sq, "LSO", send->data_len);
+    }
+    return 0;
+}
+
+static uint8_t decode(Mlx5EthSq *sq, Send *send)
+{
+    const uint8_t *eth = sq->wqe + CTRL_BYTES;
+    uint8_t opcode = sq->info.opcode;
+    size_t data;
+
+    if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_LSO) || !sq->tis) {
+        mlx5_report_on(&sq->obj, RULE_WQE_OPCODE,
+                       "opcode 0x%x (%s) is not valid on an SQ%s", opcode,
+                       mlx5_wqe_opcode_name(opcode),
+                       sq->tis ? "" : " without a TIS");
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+
+    *send = (Send) {
+        .eth = eth,
+        .header = mlx5_ptr(eth, ETH_SEG_INLINE_START),
+        .header_len = mlx5_get(eth, ETH_SEG_INSERT_VLAN)
+                      ? 0 : mlx5_get(eth, ETH_SEG_INLINE_SIZE),
+        .mss = opcode == MLX5_OPCODE_LSO ? mlx5_get(eth, ETH_SEG_MSS) : 0,
+    };
+    data = ROUND_UP(send->header + send->header_len - sq->wqe,
+                    MLX5_SEND_WQE_DS);
+    if (data > sq->info.bytes) {
+        mlx5_report_on(&sq->obj, RULE_WQE_SIZE,
+                       "%s of %u bytes has no room for its Ethernet segment",
+                       mlx5_wqe_opcode_name(opcode), sq->info.bytes);
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+    send->data = (Mlx5Sgl) { MLX5_SGL_GATHER, sq->wqe + data,
+                             sq->info.bytes - data, &sq->obj, sq->pd };
+    if (!mlx5_sgl_measure(&send->data, &send->data_len)) {
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+    return check_lengths(sq, send);
+}
+
+/* Build and send the WQE's next frame. Sets *@last if there is no other. */
+static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
+{
+    Mlx5Headers h;
+    uint64_t offset;
+    size_t len;
+    Send send;
+    uint8_t syndrome = decode(sq, &send);
+
+    if (syndrome) {
+        return syndrome;
+    }
+    offset = MIN((uint64_t)sq->segments_sent * send.mss, send.data_len);
+    len = MIN(send.data_len - offset, send.mss ?: send.data_len);
+    *last = offset + len == send.data_len;
+
+    memcpy(frame->data, send.header, send.header_len);
+    syndrome = mlx5_sgl_copy(&send.data, offset, frame->data + send.header_len,
+                             len);
+    if (syndrome) {
+        return syndrome;
+    }
+    len += send.header_len;
+
+    mlx5_headers_parse(&h, frame->data, len);
+    if (send.mss) {
+        if (!h.l4 || h.payload != send.header_len) {
+            mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT,
+                           "the inline bytes of an LSO are not exactly the "
+                           "headers of a TCP or UDP packet");
+            return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+        }
+        mlx5_offload_segment(frame->data, &h, len, sq->segments_sent, send.mss,
+                             *last);
+    }
+    mlx5_offload_checksums(frame->data, &h, mlx5_get(send.eth, ETH_SEG_L3_CSUM),
+                           mlx5_get(send.eth, ETH_SEG_L4_CSUM));
+    if (mlx5_get(send.eth, ETH_SEG_INSERT_VLAN)) {
+        len = mlx5_vlan_insert(frame->data, len,
+                               mlx5_get(send.eth, ETH_SEG_SVLAN) ? ETH_P_DVLAN
+                                                                 : ETH_P_VLAN,
+                               mlx5_get(send.eth, ETH_SEG_VLAN_TCI));
+    }
+
+    frame->len = len;
+    frame->roce = false;
+    frame->sender = sq->tis->domain->number;
+    mlx5_port_send(sq->port);
+    sq->segments_sent++;
+    return 0;
+}
+
+static void complete(Mlx5EthSq *sq, uint8_t syndrome)
+{
+    bool was_ready = mlx5_get(sq->context, SQC_STATE) == MLX5_SQC_STATE_RDY;
+    bool posted = mlx5_sq_complete(&sq->sq, &sq->info, syndrome, 0);
+
+    sq->holds_wqe = false;
+    sq->segments_sent = 0;
+    if (syndrome || !posted) {
+        mlx5_set(sq->context, SQC_STATE, MLX5_SQC_STATE_ERR);
+    }
+    if (!posted && was_ready) {
+        mlx5_event_raise_on_queue(&sq->obj, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+    }
+}
+
+bool mlx5_eth_sq_step(Mlx5Task *task)
+{
+    Mlx5EthSq *sq = container_of(task, Mlx5EthSq, task);
+    unsigned state = mlx5_get(sq->context, SQC_STATE);
+    uint8_t syndrome = 0;
+    bool last = true;
+
+    if (state != MLX5_SQC_STATE_RDY &&
+        (state != MLX5_SQC_STATE_ERR ||
+         !mlx5_get(sq->context, SQC_FLUSH_IN_ERROR_EN))) {
+        return false;
+    }
+    if (!sq->holds_wqe && !mlx5_sq_fetch(&sq->sq, &sq->info, sq->wqe)) {
+        return false;
+    }
+    sq->holds_wqe = true;
+
+    if (state == MLX5_SQC_STATE_ERR) {
+        syndrome = MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+    } else if (sq->info.broken) {
+        syndrome = MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    } else if (sq->info.opcode != MLX5_OPCODE_NOP) {
+        Mlx5Frame *frame = mlx5_port_claim(sq->port, task, false);
+
+        if (!frame) {
+            return false;
+        }
+        syndrome = send_frame(sq, frame, &last);
+    }
+    if (syndrome || last) {
+        complete(sq, syndrome);
+    }
+    return true;
+}
+
+void mlx5_eth_sq_reset(Mlx5EthSq *sq)
+{
+    mlx5_sq_reset(&sq->sq);
+    mlx5_task_cancel(&sq->task);
+    sq->holds_wqe = false;
+    sq->segments_sent = 0;
+}

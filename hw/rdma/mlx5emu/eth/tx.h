@@ -1,0 +1,43 @@
+/*
+ * mlx5emu: Ethernet send queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_ETH_TX_H
+#define HW_RDMA_MLX5EMU_ETH_TX_H
+
+#include "hw/rdma/mlx5emu/port/port.h"
+#include "hw/rdma/mlx5emu/queue/sgl.h"
+#include "hw/rdma/mlx5emu/queue/sq.h"
+
+#define MLX5_LOG_MAX_LSO    19
+
+typedef struct Mlx5Tis {
+    Mlx5Object obj;
+    uint8_t context[TISC_BYTES];
+
+    Mlx5Object *domain;
+} Mlx5Tis;
+
+typedef struct Mlx5EthSq {
+    Mlx5Object obj;
+    uint8_t context[SQC_BYTES];
+    Mlx5Ring ring;
+    Mlx5SendQueue sq;
+    uint32_t segments_sent;     /* of the oldest WQE, if it is a large send */
+
+    Mlx5Port *port;
+    Mlx5Task task;
+    Mlx5Object *pd;
+    Mlx5Tis *tis;               /* without one, it only takes NOPs */
+
+    bool holds_wqe;
+    Mlx5WqeInfo info;
+    uint8_t wqe[MLX5_MAX_SEND_WQE];
+} Mlx5EthSq;
+
+Mlx5StepFn mlx5_eth_sq_step;
+void mlx5_eth_sq_reset(Mlx5EthSq *sq);
+
+#endif

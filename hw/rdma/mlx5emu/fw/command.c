@@ -1,0 +1,323 @@
+/*
+ * mlx5emu: the table of commands, and the checks common to all
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/fw/command.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define DISABLED    BIT(MLX5_HCA_DISABLED)
+#define ENABLED     BIT(MLX5_HCA_ENABLED)
+#define RUNNING     BIT(MLX5_HCA_RUNNING)
+
+typedef struct Command {
+    uint16_t opcode;
+    const char *name;
+    Mlx5CmdHandler *handler;
+    uint32_t min_in;            /* older drivers' structures can be shorter */
+    uint32_t min_out;
+    uint8_t states;             /* in which it is valid; 0 means RUNNING */
+    uint16_t first_op_mod;
+    uint16_t last_op_mod;
+    bool has_function;          /* its input can name another function */
+    Mlx5ObjectType creates;
+    Mlx5ObjectType names;       /* in CMD_IN_OBJECT */
+} Command;
+
+#define CMD(name, handler, in, out, ...) \
+    { MLX5_CMD_OP_ ## name, #name, handler, in, out, __VA_ARGS__ }
+
+#define CREATE(name, handler, in, type) \
+    CMD(name, handler, in, 0xc, .creates = MLX5_OBJ_ ## type)
+#define ON(type, name, handler, in, out, ...) \
+    CMD(name, handler, in, out, .names = MLX5_OBJ_ ## type, __VA_ARGS__)
+#define ALLOCATE(name, type)    CREATE(name, mlx5_cmd_allocate, 0x8, type)
+#define DESTROY(name, type)     ON(type, name, mlx5_cmd_destroy, 0xc, 0x8)
+#define MODIFY_QP(name, in)     ON(QP, name, mlx5_modify_qp, in, 0x8)
+#define FUNCTION(name, handler, in, out, ...) \
+    CMD(name, handler, in, out, .has_function = true, __VA_ARGS__)
+
+#define QP_IN   (MLX5_OFFSET(MODIFY_QP_IN_QPC) + QPC_BYTES)
+
+static const Command commands[] = {
+    FUNCTION(ENABLE_HCA, mlx5_enable_hca, 0x8, 0x8, .states = DISABLED),
+    FUNCTION(DISABLE_HCA, mlx5_disable_hca, 0x8, 0x8, .states = ENABLED),
+    CMD(INIT_HCA, mlx5_init_hca, 0x8, 0x8, .states = ENABLED),
+    CMD(TEARDOWN_HCA, mlx5_teardown_hca, 0x8, 0x8),
+    CMD(QUERY_ISSI, mlx5_query_issi, 0x8, QUERY_ISSI_OUT_BYTES,
+        .states = ENABLED | RUNNING),
+    CMD(SET_ISSI, mlx5_set_issi, 0xc, 0x8, .states = ENABLED),
+    CMD(QUERY_ADAPTER, mlx5_query_adapter, 0x8, QUERY_ADAPTER_OUT_BYTES,
+        .states = ENABLED | RUNNING),
+    FUNCTION(QUERY_HCA_CAP, mlx5_query_hca_cap, 0x8, 0x110,
+             .states = ENABLED | RUNNING, .last_op_mod = UINT16_MAX),
+    FUNCTION(SET_HCA_CAP, mlx5_set_hca_cap, 0x110, 0x8, .states = ENABLED,
+             .last_op_mod = UINT16_MAX),
+    FUNCTION(QUERY_PAGES, mlx5_query_pages, 0x8, 0x10,
+             .states = ENABLED | RUNNING, .first_op_mod = 1, .last_op_mod = 3),
+    FUNCTION(MANAGE_PAGES, mlx5_manage_pages, 0x10, 0x8,
+             .states = ENABLED | RUNNING, .last_op_mod = 2),
+    CMD(ACCESS_REG, mlx5_access_reg, 0x10, 0x8, .states = ENABLED | RUNNING,
+        .last_op_mod = 1),
+    CMD(NOP, mlx5_nop, 0x8, 0x8, .states = DISABLED | ENABLED | RUNNING),
+
+    FUNCTION(QUERY_VPORT_STATE, mlx5_query_vport_state, 0x8, 0x10),
+    FUNCTION(QUERY_NIC_VPORT_CONTEXT, mlx5_query_nic_vport_context, 0x8,
+             QUERY_NIC_VPORT_CONTEXT_OUT_BYTES),
+    FUNCTION(MODIFY_NIC_VPORT_CONTEXT, mlx5_modify_nic_vport_context,
+             MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8),
+    FUNCTION(QUERY_VPORT_COUNTER, mlx5_query_vport_counter, 0x10,
+             QUERY_VPORT_COUNTER_OUT_BYTES),
+    FUNCTION(QUERY_HCA_VPORT_PKEY, mlx5_query_hca_vport_pkey, 0x10, 0x14),
+    CMD(QUERY_ROCE_ADDRESS, mlx5_query_roce_address, 0xc, 0x30),
+    CMD(SET_ROCE_ADDRESS, mlx5_set_roce_address, 0x30, 0x8),
+
+    ALLOCATE(ALLOC_UAR, UAR),
+    DESTROY(DEALLOC_UAR, UAR),
+    ALLOCATE(ALLOC_PD, PD),
+    DESTROY(DEALLOC_PD, PD),
+    ALLOCATE(ALLOC_XRCD, XRCD),
+    DESTROY(DEALLOC_XRCD, XRCD),
+    ALLOCATE(ALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
+    DESTROY(DEALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
+    ALLOCATE(ALLOC_Q_COUNTER, Q_COUNTER),
+    FUNCTION(QUERY_Q_COUNTER, mlx5_query_q_counter, 0x20,
+             QUERY_Q_COUNTER_OUT_BYTES),
+    DESTROY(DEALLOC_Q_COUNTER, Q_COUNTER),
+
+    CREATE(CREATE_MKEY, mlx5_create_mkey, 0x110, MKEY),
+    ON(MKEY, QUERY_MKEY, mlx5_query_mkey, 0xc, 0x50),
+    DESTROY(DESTROY_MKEY, MKEY),
+
+    CREATE(CREATE_EQ, mlx5_create_eq, 0x110, EQ),
+    ON(EQ, QUERY_EQ, mlx5_query_eq, 0xc, 0x110),
+    DESTROY(DESTROY_EQ, EQ),
+
+    CREATE(CREATE_CQ, mlx5_create_cq, 0x110, CQ),
+    ON(CQ, QUERY_CQ, mlx5_query_cq, 0xc, 0x110),
+    ON(CQ, MODIFY_CQ, mlx5_modify_cq, 0x110, 0x8, .last_op_mod = 1),
+    DESTROY(DESTROY_CQ, CQ),
+
+    CREATE(CREATE_RMP, mlx5_create_rmp, 0x110, RMP),
+    ON(RMP, QUERY_RMP, mlx5_query_rmp, 0xc, 0x110),
+    ON(RMP, MODIFY_RMP, mlx5_modify_rmp, 0x110, 0x8),
+    DESTROY(DESTROY_RMP, RMP),
+
+    CREATE(CREATE_XRC_SRQ, mlx5_create_xrc_srq, 0x110, XRC_SRQ),
+    ON(XRC_SRQ, QUERY_XRC_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
+    ON(XRC_SRQ, ARM_XRC_SRQ, mlx5_arm_xrc_srq, 0x10, 0x8,
+       .first_op_mod = 1, .last_op_mod = 1),
+    DESTROY(DESTROY_XRC_SRQ, XRC_SRQ),
+
+    CREATE(CREATE_QP, mlx5_create_qp, 0x110, QP),
+    ON(QP, QUERY_QP, mlx5_query_qp, 0xc, QP_IN),
+    MODIFY_QP(RST2INIT_QP, QP_IN),
+    MODIFY_QP(INIT2INIT_QP, QP_IN),
+    MODIFY_QP(INIT2RTR_QP, QP_IN),
+    MODIFY_QP(RTR2RTS_QP, QP_IN),
+    MODIFY_QP(RTS2RTS_QP, QP_IN),
+    MODIFY_QP(SQERR2RTS_QP, QP_IN),
+    MODIFY_QP(SQD_RTS_QP, QP_IN),
+    MODIFY_QP(2ERR_QP, 0xc),
+    MODIFY_QP(2RST_QP, 0xc),
+    DESTROY(DESTROY_QP, QP),
+    ON(QP, ATTACH_TO_MCG, mlx5_attach_to_mcg, 0x20, 0x8,
+       .creates = MLX5_OBJ_MCG_MEMBER),
+    ON(QP, DETACH_FROM_MCG, mlx5_detach_from_mcg, 0x20, 0x8),
+
+    CREATE(CREATE_TIS, mlx5_create_tis, 0xc0, TIS),
+    ON(TIS, MODIFY_TIS, mlx5_modify_tis, 0xc0, 0x8),
+    DESTROY(DESTROY_TIS, TIS),
+
+    CREATE(CREATE_SQ, mlx5_create_sq, 0x110, SQ),
+    ON(SQ, QUERY_SQ, mlx5_query_sq, 0xc, 0x110),
+    ON(SQ, MODIFY_SQ, mlx5_modify_sq, 0x110, 0x8),
+    DESTROY(DESTROY_SQ, SQ),
+
+    CREATE(CREATE_RQ, mlx5_create_rq, 0x110, RQ),
+    ON(RQ, QUERY_RQ, mlx5_query_rq, 0xc, 0x110),
+    ON(RQ, MODIFY_RQ, mlx5_modify_rq, 0x110, 0x8),
+    DESTROY(DESTROY_RQ, RQ),
+
+    CREATE(CREATE_RQT, mlx5_create_rqt, 0x110, RQT),
+    ON(RQT, MODIFY_RQT, mlx5_modify_rqt, 0x110, 0x8),
+    DESTROY(DESTROY_RQT, RQT),
+
+    CREATE(CREATE_TIR, mlx5_create_tir, 0x110, TIR),
+    ON(TIR, MODIFY_TIR, mlx5_modify_tir, 0x110, 0x8),
+    DESTROY(DESTROY_TIR, TIR),
+
+    FUNCTION(CREATE_FLOW_TABLE, mlx5_create_flow_table, 0x40, 0xc,
+             .creates = MLX5_OBJ_FLOW_TABLE),
+    FUNCTION(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8),
+    FUNCTION(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8),
+    FUNCTION(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
+             .last_op_mod = 1),
+    FUNCTION(CREATE_FLOW_GROUP, mlx5_create_flow_group, 0x240, 0xc,
+             .creates = MLX5_OBJ_FLOW_GROUP),
+    FUNCTION(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8),
+    FUNCTION(SET_FLOW_TABLE_ENTRY, mlx5_set_flow_table_entry, 0x280, 0x8,
+             .last_op_mod = 1, .creates = MLX5_OBJ_FLOW_ENTRY),
+    FUNCTION(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8),
+};
+
+Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed)
+{
+    if (mask & ~allowed) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_MASK, "mask bits 0x%" PRIx64
+                               " are not allowed", mask & ~allowed);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_check_list(Mlx5Cmd *cmd, Mlx5Field list, uint64_t count,
+                             size_t size)
+{
+    if (count && MLX5_OFFSET(list) + count * size > cmd->in_len) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_INPUT_LENGTH,
+                               "%u bytes cannot hold a list of %" PRIu64,
+                               cmd->in_len, count);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_check_port(Mlx5Cmd *cmd, unsigned port)
+{
+    if (port > 1) {
+        return mlx5_cmd_refuse(cmd, RULE_PORT_NUMBER, "there is no port %u",
+                               port);
+    }
+    return MLX5_OK;
+}
+
+void *mlx5_cmd_find(Mlx5Cmd *cmd, Mlx5ObjectType type, uint32_t number)
+{
+    void *obj = mlx5_object_find(&cmd->fw->fn, type, number);
+
+    if (!obj) {
+        mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN, "there is no %s 0x%x",
+                        mlx5_object_type_name(type), number);
+    }
+    return obj;
+}
+
+void *mlx5_cmd_new_object(Mlx5Cmd *cmd)
+{
+    return mlx5_object_new(&cmd->fw->fn, cmd->class);
+}
+
+void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring)
+{
+    size_t start = MIN(MLX5_OFFSET(list), cmd->in_len);
+
+    mlx5_ring_set_pages(ring, cmd->in + start, cmd->in_len - start);
+}
+
+Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj)
+{
+    Mlx5Rule broken = mlx5_object_add(obj);
+
+    if (!broken) {
+        mlx5_set(cmd->out, CMD_OUT_OBJECT, obj->number);
+    }
+    return broken;
+}
+
+static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
+{
+    static const char *const state_names[MLX5_HCA__MAX] = {
+        [MLX5_HCA_DISABLED] = "before ENABLE_HCA",
+        [MLX5_HCA_ENABLED] = "between ENABLE_HCA and INIT_HCA",
+        [MLX5_HCA_RUNNING] = "after INIT_HCA",
+    };
+
+    if (!((command->states ?: RUNNING) & BIT(cmd->fw->state))) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "not valid %s",
+                               state_names[cmd->fw->state]);
+    }
+    if (cmd->in_len < command->min_in) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_INPUT_LENGTH,
+                               "%u bytes of input, but it takes %u",
+                               cmd->in_len, command->min_in);
+    }
+    if (cmd->out_len < command->min_out) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_OUTPUT_LENGTH,
+                               "%u bytes of output, but it takes %u",
+                               cmd->out_len, command->min_out);
+    }
+    if (cmd->op_mod < command->first_op_mod ||
+        cmd->op_mod > command->last_op_mod) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_MODIFIER,
+                               "unknown op_mod 0x%x", cmd->op_mod);
+    }
+    if (mlx5_get(cmd->in, CMD_IN_UID)) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+                               "uid is set, but user contexts are not "
+                               "advertised");
+    }
+    if (command->has_function && mlx5_get(cmd->in, CMD_IN_FUNCTION)) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
+                               "there is no function or vport %" PRIu64,
+                               mlx5_get(cmd->in, CMD_IN_FUNCTION));
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
+{
+    Mlx5Rule broken = check_command(cmd, command);
+
+    if (broken) {
+        return broken;
+    }
+    cmd->class = mlx5_classes[command->creates];
+    if (command->names) {
+        cmd->object = mlx5_cmd_find(cmd, command->names,
+                                    mlx5_get(cmd->in, CMD_IN_OBJECT));
+        if (!cmd->object) {
+            return RULE_OBJECT_UNKNOWN;
+        }
+    }
+    return command->handler(cmd);
+}
+
+static const Command *find_command(uint16_t opcode)
+{
+    for (int i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (commands[i].opcode == opcode) {
+            return &commands[i];
+        }
+    }
+    return NULL;
+}
+
+void mlx5_cmd_execute(Mlx5Cmd *cmd)
+{
+    Mlx5Function *fn = &cmd->fw->fn;
+    uint16_t opcode = mlx5_get(cmd->in, CMD_IN_OPCODE);
+    const Command *command = find_command(opcode);
+    const char *name = command ? command->name : "unknown";
+    Mlx5Rule broken;
+
+    cmd->op_mod = mlx5_get(cmd->in, CMD_IN_OP_MOD);
+    trace_mlx5emu_command(name, opcode, cmd->op_mod, cmd->in_len, cmd->out_len);
+    if (command) {
+        fn->command = name;
+        broken = dispatch(cmd, command);
+        fn->command = NULL;
+    } else {
+        broken = mlx5_report(fn, RULE_COMMAND_OPCODE,
+                             "command 0x%x is not implemented", opcode);
+    }
+
+    if (broken) {
+        memset(cmd->out, 0, MAX(cmd->out_len, MLX5_CMD_MIN_BUFFER));
+        mlx5_set(cmd->out, CMD_OUT_STATUS,
+                 mlx5_rules[broken].status ?: MLX5_CMD_STAT_INT_ERR);
+        mlx5_set(cmd->out, CMD_OUT_SYNDROME, (uint32_t)opcode << 16 | broken);
+        trace_mlx5emu_command_refused(name, mlx5_rules[broken].name,
+                                      mlx5_get(cmd->out, CMD_OUT_STATUS));
+    }
+}

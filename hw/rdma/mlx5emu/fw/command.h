@@ -1,0 +1,147 @@
+/*
+ * mlx5emu: what a command handler gets
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_FW_COMMAND_H
+#define HW_RDMA_MLX5EMU_FW_COMMAND_H
+
+#include "hw/rdma/mlx5emu/fw/firmware.h"
+
+/*
+ * Both buffers are our own, and have at least this many bytes whatever their
+ * length. So fixed fields can be used unchecked; missing input reads as 0.
+ */
+#define MLX5_CMD_MIN_BUFFER 0x1010
+
+typedef struct Mlx5Cmd {
+    Mlx5Firmware *fw;
+    const uint8_t *in;
+    uint32_t in_len;
+    uint8_t *out;
+    uint32_t out_len;
+
+    uint16_t op_mod;
+    void *object;               /* the one that the command names, if any */
+    const Mlx5ObjectClass *class;
+} Mlx5Cmd;
+
+/* Returns MLX5_OK, or the rule under which it has refused. */
+typedef Mlx5Rule Mlx5CmdHandler(Mlx5Cmd *cmd);
+
+/* Check and run a command, and fill in its status. */
+void mlx5_cmd_execute(Mlx5Cmd *cmd);
+
+#define mlx5_cmd_refuse(cmd, rule, ...) \
+    mlx5_report(&(cmd)->fw->fn, rule, __VA_ARGS__)
+
+/* Refuse bits of @mask that are not @allowed. */
+Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed);
+
+/* Refuse an input that ends before @count entries of @size at @list do. */
+Mlx5Rule mlx5_cmd_check_list(Mlx5Cmd *cmd, Mlx5Field list, uint64_t count,
+                             size_t size);
+
+/* Refuse any port but ours. Commands for "the" port may leave it 0. */
+Mlx5Rule mlx5_cmd_check_port(Mlx5Cmd *cmd, unsigned port);
+
+/* Refuse an object that does not exist, by returning NULL. */
+void *mlx5_cmd_find(Mlx5Cmd *cmd, Mlx5ObjectType type, uint32_t number);
+
+/* A blank object of the type that the command creates */
+void *mlx5_cmd_new_object(Mlx5Cmd *cmd);
+
+/* Give a new object the pages that are listed from @list to the input's end. */
+void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring);
+
+/* Add a new object, and return its number to the driver. */
+Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj);
+
+/* objects.c */
+extern const Mlx5ObjectClass *const mlx5_classes[MLX5_OBJ__MAX];
+extern const VMStateInfo vmstate_info_mlx5_objects;
+void mlx5_objects_open(Mlx5Firmware *fw);
+Mlx5CmdHandler mlx5_cmd_allocate, mlx5_cmd_destroy;
+
+/* hca.c */
+Mlx5CmdHandler mlx5_enable_hca, mlx5_disable_hca, mlx5_init_hca,
+    mlx5_teardown_hca, mlx5_query_issi, mlx5_set_issi, mlx5_query_adapter,
+    mlx5_nop;
+
+/* caps.c */
+Mlx5CmdHandler mlx5_query_hca_cap, mlx5_set_hca_cap;
+
+/* pages.c */
+extern const VMStateDescription vmstate_mlx5_page_ledger;
+uint32_t mlx5_pages_missing(const Mlx5PageLedger *ledger);
+void mlx5_pages_forget(Mlx5PageLedger *ledger);
+Mlx5CmdHandler mlx5_query_pages, mlx5_manage_pages;
+
+/* access-reg.c */
+Mlx5CmdHandler mlx5_access_reg;
+
+/* vport.c */
+Mlx5CmdHandler mlx5_query_vport_state, mlx5_query_nic_vport_context,
+    mlx5_modify_nic_vport_context, mlx5_query_vport_counter,
+    mlx5_query_roce_address, mlx5_set_roce_address, mlx5_query_hca_vport_pkey;
+
+/* q-counter.c */
+extern const Mlx5ObjectClass mlx5_q_counter_class;
+Mlx5CmdHandler mlx5_query_q_counter;
+
+/* mkey.c */
+extern const Mlx5ObjectClass mlx5_mkey_class;
+Mlx5CmdHandler mlx5_create_mkey, mlx5_query_mkey;
+
+/* eq.c */
+extern const Mlx5ObjectClass mlx5_eq_class;
+Mlx5CmdHandler mlx5_create_eq, mlx5_query_eq;
+
+/* cq.c */
+extern const Mlx5ObjectClass mlx5_cq_class;
+Mlx5CmdHandler mlx5_create_cq, mlx5_query_cq, mlx5_modify_cq;
+
+/* wq.c */
+Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
+                        Mlx5Object **pd);
+Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
+                                Mlx5Ring *ring, Mlx5RecvQueue *rq,
+                                Mlx5Object **pd);
+Mlx5Rule mlx5_wq_check_stride(Mlx5Object *obj, uint64_t stride);
+Mlx5Rule mlx5_wq_check_transition(Mlx5Object *obj, unsigned state,
+                                  unsigned from, unsigned to);
+const char *mlx5_wq_state_name(unsigned state);
+
+/* srq.c */
+extern const Mlx5ObjectClass mlx5_rmp_class, mlx5_xrc_srq_class;
+Mlx5CmdHandler mlx5_create_rmp, mlx5_query_rmp, mlx5_modify_rmp,
+    mlx5_create_xrc_srq, mlx5_query_xrc_srq, mlx5_arm_xrc_srq;
+
+/* qp.c */
+extern const Mlx5ObjectClass mlx5_qp_class;
+Mlx5CmdHandler mlx5_create_qp, mlx5_query_qp, mlx5_modify_qp;
+
+/* mcg.c */
+extern const Mlx5ObjectClass mlx5_mcg_member_class;
+Mlx5CmdHandler mlx5_attach_to_mcg, mlx5_detach_from_mcg;
+
+/* eth-tx.c */
+extern const Mlx5ObjectClass mlx5_tis_class, mlx5_sq_class;
+Mlx5CmdHandler mlx5_create_tis, mlx5_modify_tis, mlx5_create_sq, mlx5_query_sq,
+    mlx5_modify_sq;
+
+/* eth-rx.c */
+extern const Mlx5ObjectClass mlx5_rq_class, mlx5_rqt_class, mlx5_tir_class;
+Mlx5CmdHandler mlx5_create_rq, mlx5_query_rq, mlx5_modify_rq, mlx5_create_rqt,
+    mlx5_modify_rqt, mlx5_create_tir, mlx5_modify_tir;
+
+/* flow.c */
+extern const Mlx5ObjectClass mlx5_flow_table_class, mlx5_flow_group_class,
+    mlx5_flow_entry_class;
+Mlx5CmdHandler mlx5_create_flow_table, mlx5_modify_flow_table,
+    mlx5_destroy_flow_table, mlx5_set_flow_table_root, mlx5_create_flow_group,
+    mlx5_destroy_flow_group, mlx5_set_flow_table_entry,
+    mlx5_delete_flow_table_entry;
+
+#endif

@@ -1,0 +1,196 @@
+/*
+ * mlx5emu: the firmware's life cycle
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/fw/command.h"
+
+/* Step 0 has other commands for SRQs and for queries. */
+#define SUPPORTED_ISSI  1
+
+#define IEEE_VENDOR_ID  0x0002c9
+#define BOARD_ID        "QEMU_MLX5EMU"
+
+/* Undo INIT_HCA and all that came after it. */
+static void stop(Mlx5Firmware *fw)
+{
+    mlx5_object_tables_close(&fw->fn);
+    mlx5_vport_reset(&fw->vport, fw->mac);
+    fw->root_table = 0;
+}
+
+/* Undo ENABLE_HCA and all that came after it. */
+static void disable(Mlx5Firmware *fw)
+{
+    stop(fw);
+    mlx5_pages_forget(&fw->pages);
+    mlx5_caps_reset(&fw->caps);
+    strpadcpy((char *)fw->node_description, MLX5_NODE_DESC_BYTES,
+              "QEMU mlx5emu", '\0');
+    fw->issi = 0;
+    fw->big_endian_host = false;
+    fw->state = MLX5_HCA_DISABLED;
+}
+
+void mlx5_firmware_reset(Mlx5Firmware *fw)
+{
+    disable(fw);
+    fw->nic_interface = MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER;
+    fw->cmdq.address_high = fw->cmdq.address = fw->cmdq.pending = 0;
+    fw->fn.pending_vectors = 0;
+    fw->fn.health_syndrome = 0;
+}
+
+void mlx5_firmware_init(Mlx5Firmware *fw)
+{
+    mlx5_task_init(&fw->cmdq.task, fw->fn.engine, mlx5_cmdq_step);
+    mlx5_demux_init(&fw->demux, &fw->fn);
+    mlx5_firmware_reset(fw);
+}
+
+void mlx5_firmware_cleanup(Mlx5Firmware *fw)
+{
+    mlx5_firmware_reset(fw);
+    mlx5_task_cancel(&fw->cmdq.task);
+    mlx5_demux_cleanup(&fw->demux);
+}
+
+Mlx5Rule mlx5_enable_hca(Mlx5Cmd *cmd)
+{
+    cmd->fw->state = MLX5_HCA_ENABLED;
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_disable_hca(Mlx5Cmd *cmd)
+{
+    if (cmd->fw->pages.count) {
+        mlx5_report(&cmd->fw->fn, RULE_PAGE_LEAK,
+                    "%u pages were not taken back", cmd->fw->pages.count);
+    }
+    disable(cmd->fw);
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_init_hca(Mlx5Cmd *cmd)
+{
+    uint32_t missing = mlx5_pages_missing(&cmd->fw->pages);
+
+    if (missing) {
+        return mlx5_cmd_refuse(cmd, RULE_PAGE_SHORTAGE,
+                               "%u pages were asked for but not given",
+                               missing);
+    }
+    mlx5_objects_open(cmd->fw);
+    cmd->fw->state = MLX5_HCA_RUNNING;
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_teardown_hca(Mlx5Cmd *cmd)
+{
+    Mlx5Function *fn = &cmd->fw->fn;
+
+    if (mlx5_get(cmd->in, TEARDOWN_HCA_IN_PROFILE) !=
+        MLX5_TEARDOWN_HCA_IN_PROFILE_GRACEFUL_CLOSE) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+                               "only a graceful teardown is advertised");
+    }
+    for (int type = 0; type < MLX5_OBJ__MAX; type++) {
+        if (fn->objects[type].count) {
+            mlx5_report(fn, RULE_OBJECT_LEAK, "%u of type %s not destroyed",
+                        fn->objects[type].count, mlx5_object_type_name(type));
+        }
+    }
+    stop(cmd->fw);
+    cmd->fw->state = MLX5_HCA_ENABLED;
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_query_issi(Mlx5Cmd *cmd)
+{
+    mlx5_set(cmd->out, QUERY_ISSI_OUT_CURRENT_ISSI, cmd->fw->issi);
+    mlx5_set(cmd->out, QUERY_ISSI_OUT_SUPPORTED_ISSI_DW0, BIT(SUPPORTED_ISSI));
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_set_issi(Mlx5Cmd *cmd)
+{
+    unsigned issi = mlx5_get(cmd->in, SET_ISSI_IN_CURRENT_ISSI);
+
+    if (issi != SUPPORTED_ISSI) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
+                               "interface step %u is not offered", issi);
+    }
+    cmd->fw->issi = issi;
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_query_adapter(Mlx5Cmd *cmd)
+{
+    uint8_t *block = mlx5_ptr(cmd->out, QUERY_ADAPTER_OUT_QUERY_ADAPTER_STRUCT);
+
+    mlx5_set(block, ADAPTER_IEEE_VENDOR_ID, IEEE_VENDOR_ID);
+    mlx5_set(block, ADAPTER_VSD_VENDOR_ID, MLX5_PCI_VENDOR_ID);
+    memcpy(mlx5_ptr(block, ADAPTER_VSD_CONTD_PSID), BOARD_ID, sizeof(BOARD_ID));
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_nop(Mlx5Cmd *cmd)
+{
+    return MLX5_OK;
+}
+
+static int firmware_pre_load(void *opaque)
+{
+    mlx5_firmware_reset(opaque);
+    return 0;
+}
+
+static bool state_is_known(void *opaque, int version_id)
+{
+    Mlx5Firmware *fw = opaque;
+
+    return fw->state < MLX5_HCA__MAX;
+}
+
+static int firmware_post_load(void *opaque, int version_id)
+{
+    Mlx5Firmware *fw = opaque;
+
+    mlx5_task_schedule(&fw->cmdq.task);
+    return 0;
+}
+
+const VMStateDescription vmstate_mlx5_firmware = {
+    .name = "mlx5emu/firmware",
+    .pre_load = firmware_pre_load,
+    .post_load = firmware_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(fn.pending_vectors, Mlx5Firmware),
+        VMSTATE_UINT8(fn.health_syndrome, Mlx5Firmware),
+        VMSTATE_BUFFER(mac, Mlx5Firmware),
+        VMSTATE_UINT8(nic_interface, Mlx5Firmware),
+        VMSTATE_UINT8(state, Mlx5Firmware),
+        VMSTATE_VALIDATE("HCA state is known", state_is_known),
+        VMSTATE_UINT8(issi, Mlx5Firmware),
+        VMSTATE_BOOL(big_endian_host, Mlx5Firmware),
+        VMSTATE_UINT32(cmdq.address_high, Mlx5Firmware),
+        VMSTATE_UINT64(cmdq.address, Mlx5Firmware),
+        VMSTATE_UINT32(cmdq.pending, Mlx5Firmware),
+        VMSTATE_STRUCT(pages, Mlx5Firmware, 0, vmstate_mlx5_page_ledger,
+                       Mlx5PageLedger),
+        VMSTATE_STRUCT(caps, Mlx5Firmware, 0, vmstate_mlx5_caps, Mlx5Caps),
+        VMSTATE_STRUCT(vport, Mlx5Firmware, 0, vmstate_mlx5_vport, Mlx5Vport),
+        VMSTATE_BUFFER(node_description, Mlx5Firmware),
+        VMSTATE_UINT32(root_table, Mlx5Firmware),
+        {
+            .name = "objects",
+            .info = &vmstate_info_mlx5_objects,
+            .flags = VMS_SINGLE,
+        },
+        VMSTATE_END_OF_LIST()
+    },
+};

@@ -1,0 +1,229 @@
+/*
+ * mlx5emu: all types of object: their numbers, limits and migration
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "migration/qemu-file-types.h"
+#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/eth/steering.h"
+#include "hw/rdma/mlx5emu/fw/command.h"
+#include "hw/rdma/mlx5emu/queue/uar.h"
+
+/* These are nothing but a number that other objects have in common. */
+#define PLAIN_CLASS(object_type) \
+    (&(const Mlx5ObjectClass) { object_type, sizeof(Mlx5Object) })
+
+static const VMStateDescription vmstate_uar = {
+    .name = "mlx5emu/uar",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(has_first_word, Mlx5Uar),
+        VMSTATE_UINT16(first_word_offset, Mlx5Uar),
+        VMSTATE_UINT32(first_word, Mlx5Uar),
+        VMSTATE_UINT32_ARRAY(queues, Mlx5Uar, MLX5_BF_HALVES),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const Mlx5ObjectClass uar_class = {
+    .type = MLX5_OBJ_UAR,
+    .size = sizeof(Mlx5Uar),
+    .vmsd = &vmstate_uar,
+};
+
+const Mlx5ObjectClass *const mlx5_classes[MLX5_OBJ__MAX] = {
+    [MLX5_OBJ_UAR] = &uar_class,
+    [MLX5_OBJ_PD] = PLAIN_CLASS(MLX5_OBJ_PD),
+    [MLX5_OBJ_XRCD] = PLAIN_CLASS(MLX5_OBJ_XRCD),
+    [MLX5_OBJ_TRANSPORT_DOMAIN] = PLAIN_CLASS(MLX5_OBJ_TRANSPORT_DOMAIN),
+    [MLX5_OBJ_Q_COUNTER] = &mlx5_q_counter_class,
+    [MLX5_OBJ_MKEY] = &mlx5_mkey_class,
+    [MLX5_OBJ_EQ] = &mlx5_eq_class,
+    [MLX5_OBJ_CQ] = &mlx5_cq_class,
+    [MLX5_OBJ_RMP] = &mlx5_rmp_class,
+    [MLX5_OBJ_XRC_SRQ] = &mlx5_xrc_srq_class,
+    [MLX5_OBJ_QP] = &mlx5_qp_class,
+    [MLX5_OBJ_MCG_MEMBER] = &mlx5_mcg_member_class,
+    [MLX5_OBJ_TIS] = &mlx5_tis_class,
+    [MLX5_OBJ_SQ] = &mlx5_sq_class,
+    [MLX5_OBJ_RQ] = &mlx5_rq_class,
+    [MLX5_OBJ_RQT] = &mlx5_rqt_class,
+    [MLX5_OBJ_TIR] = &mlx5_tir_class,
+    [MLX5_OBJ_FLOW_TABLE] = &mlx5_flow_table_class,
+    [MLX5_OBJ_FLOW_GROUP] = &mlx5_flow_group_class,
+    [MLX5_OBJ_FLOW_ENTRY] = &mlx5_flow_entry_class,
+};
+
+/*
+ * Drivers take 0 for "none". A doorbell does not say whether it is for a QP or
+ * an SQ, nor an event whether for an RMP or an XRC SRQ, so those ranges differ.
+ */
+static const struct {
+    uint32_t first;
+    Mlx5Field log_limit;
+} numbering[MLX5_OBJ__MAX] = {
+    [MLX5_OBJ_PD] = { 1, HCA_CAP_LOG_MAX_PD },
+    [MLX5_OBJ_XRCD] = { 1, HCA_CAP_LOG_MAX_XRCD },
+    [MLX5_OBJ_TRANSPORT_DOMAIN] = { 1, HCA_CAP_LOG_MAX_TRANSPORT_DOMAIN },
+    [MLX5_OBJ_MKEY] = { (MLX5_TERMINATE_LKEY >> 8) + 1, HCA_CAP_LOG_MAX_MKEY },
+    [MLX5_OBJ_EQ] = { 1, HCA_CAP_LOG_MAX_EQ },
+    [MLX5_OBJ_CQ] = { 1, HCA_CAP_LOG_MAX_CQ },
+    [MLX5_OBJ_RMP] = { 1, HCA_CAP_LOG_MAX_RMP },
+    [MLX5_OBJ_XRC_SRQ] = { 0x100000, HCA_CAP_LOG_MAX_SRQ },
+    [MLX5_OBJ_QP] = { 0x100, HCA_CAP_LOG_MAX_QP },
+    [MLX5_OBJ_TIS] = { 1, HCA_CAP_LOG_MAX_TIS },
+    [MLX5_OBJ_SQ] = { 0x100000, HCA_CAP_LOG_MAX_SQ },
+    [MLX5_OBJ_RQ] = { 0x200000, HCA_CAP_LOG_MAX_RQ },
+    [MLX5_OBJ_RQT] = { 1, HCA_CAP_LOG_MAX_RQT },
+    [MLX5_OBJ_TIR] = { 1, HCA_CAP_LOG_MAX_TIR },
+};
+
+void mlx5_objects_open(Mlx5Firmware *fw)
+{
+    const Mlx5Caps *caps = &fw->caps;
+    Mlx5Function *fn = &fw->fn;
+    uint32_t uar_bytes = MLX5_PAGE_SIZE << mlx5_cap(caps,
+                                                    HCA_CAP_LOG_UAR_PAGE_SZ);
+    uint32_t first_uar = DIV_ROUND_UP(INIT_SEG_BYTES, uar_bytes);
+
+    for (int type = 0; type < MLX5_OBJ__MAX; type++) {
+        if (numbering[type].first) {
+            mlx5_object_table_open(fn, type, numbering[type].first,
+                                   BIT(mlx5_cap(caps,
+                                                numbering[type].log_limit)));
+        }
+    }
+    mlx5_object_table_open(fn, MLX5_OBJ_UAR, first_uar,
+                           MLX5_BAR_BYTES / uar_bytes - first_uar);
+    mlx5_object_table_open(fn, MLX5_OBJ_Q_COUNTER, 1,
+                           mlx5_cap(caps, HCA_CAP_MAX_QP_CNT));
+    mlx5_object_table_open(fn, MLX5_OBJ_MCG_MEMBER, 1,
+                           mlx5_cap(caps, HCA_CAP_MAX_QP_MCG) <<
+                           mlx5_cap(caps, HCA_CAP_LOG_MAX_MCG));
+    mlx5_object_table_open(fn, MLX5_OBJ_FLOW_TABLE, 1,
+                           BIT(MLX5_LOG_MAX_FLOW_TABLES));
+    mlx5_object_table_open(fn, MLX5_OBJ_FLOW_GROUP, 1,
+                           BIT(MLX5_LOG_MAX_FLOW_GROUPS));
+    mlx5_object_table_open(fn, MLX5_OBJ_FLOW_ENTRY, 1, BIT(MLX5_LOG_MAX_FLOWS));
+}
+
+Mlx5Rule mlx5_cmd_allocate(Mlx5Cmd *cmd)
+{
+    return mlx5_cmd_add_object(cmd, mlx5_cmd_new_object(cmd));
+}
+
+Mlx5Rule mlx5_cmd_destroy(Mlx5Cmd *cmd)
+{
+    return mlx5_object_destroy(cmd->object);
+}
+
+/*
+ * In the stream, each type that has ever had an object is its name, a cursor,
+ * a count, and that many numbers and objects. An empty name ends the list. So
+ * later versions can add types.
+ */
+static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
+{
+    const VMStateDescription *vmsd = mlx5_classes[type]->vmsd;
+    const char *name = mlx5_object_type_name(type);
+    Mlx5Object *obj;
+
+    qemu_put_byte(f, strlen(name));
+    qemu_put_buffer(f, (const uint8_t *)name, strlen(name));
+    qemu_put_be32(f, fn->objects[type].next);
+    qemu_put_be32(f, fn->objects[type].count);
+    MLX5_FOREACH_OBJECT(obj, fn, type) {
+        int ret;
+
+        qemu_put_be32(f, obj->number);
+        ret = vmsd ? vmstate_save_state(f, vmsd, obj, NULL) : 0;
+        if (ret) {
+            return ret;
+        }
+    }
+    return 0;
+}
+
+static int objects_save(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field, JSONWriter *vmdesc)
+{
+    Mlx5Firmware *fw = opaque;
+    int ret = 0;
+
+    for (int type = 0; type < MLX5_OBJ__MAX && !ret; type++) {
+        if (fw->fn.objects[type].next) {
+            ret = save_type(f, &fw->fn, type);
+        }
+    }
+    qemu_put_byte(f, 0);
+    return ret;
+}
+
+static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
+{
+    const Mlx5ObjectClass *class = mlx5_classes[type];
+    Mlx5Object *obj;
+
+    fn->objects[type].next = qemu_get_be32(f);
+    for (uint32_t count = qemu_get_be32(f); count; count--) {
+        uint32_t number = qemu_get_be32(f);
+
+        obj = mlx5_object_new(fn, class);
+        if (!mlx5_object_restore(obj, number)) {
+            mlx5_object_discard(obj);
+            return false;
+        }
+        if (class->vmsd && vmstate_load_state(f, class->vmsd, obj, 0)) {
+            return false;
+        }
+    }
+    MLX5_FOREACH_OBJECT(obj, fn, type) {
+        if (class->attach && class->attach(obj)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool load_types(QEMUFile *f, Mlx5Function *fn)
+{
+    Mlx5ObjectType type = MLX5_OBJ_NONE;
+    char name[UINT8_MAX + 1];
+    size_t len;
+
+    while ((len = qemu_get_byte(f))) {
+        name[qemu_get_buffer(f, (uint8_t *)name, len)] = '\0';
+        do {
+            if (++type == MLX5_OBJ__MAX) {
+                return false;
+            }
+        } while (strcmp(name, mlx5_object_type_name(type)));
+
+        if (!load_objects(f, fn, type)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static int objects_load(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field)
+{
+    Mlx5Firmware *fw = opaque;
+
+    if (fw->state == MLX5_HCA_RUNNING) {
+        mlx5_objects_open(fw);
+    }
+    if (!load_types(f, &fw->fn)) {
+        mlx5_firmware_reset(fw);
+        return -EINVAL;
+    }
+    return 0;
+}
+
+const VMStateInfo vmstate_info_mlx5_objects = {
+    .name = "mlx5emu-objects",
+    .get = objects_load,
+    .put = objects_save,
+};

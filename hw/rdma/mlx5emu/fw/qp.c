@@ -1,0 +1,466 @@
+/*
+ * mlx5emu: commands for queue pairs, and their state machine
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/fw/command.h"
+#include "hw/rdma/mlx5emu/port/roce.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define PATH(field)     MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH, field)
+#define FIELDS(...)     ((const Mlx5Field[]) { __VA_ARGS__, 0 })
+
+#define ACK_TIMEOUT_UNIT_NS 4096
+#define MTU_256             1
+#define MTU_4096            5
+
+#define OPT_ACCESS  (MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | \
+                     MLX5_QP_OPTPAR_RAE)
+#define OPT_INIT    (OPT_ACCESS | MLX5_QP_OPTPAR_Q_KEY | \
+                     MLX5_QP_OPTPAR_PKEY_INDEX)
+#define OPT_RTS     (OPT_ACCESS | MLX5_QP_OPTPAR_Q_KEY | \
+                     MLX5_QP_OPTPAR_RNR_TIMEOUT)
+
+/*
+ * A modify command carries a mostly empty context. It sets the fields that its
+ * transition requires, and those optional ones that its mask selects.
+ */
+typedef struct Transition {
+    uint16_t opcode;
+    unsigned from;              /* a bit for each state */
+    IbQpState to;
+    uint32_t optional;
+    const Mlx5Field *required;
+} Transition;
+
+static const Transition transitions[] = {
+    { MLX5_CMD_OP_RST2INIT_QP, BIT(IB_QP_RESET), IB_QP_INIT, 0,
+      FIELDS(QPC_PD, QPC_RLKY, QPC_COUNTER_SET_ID, QPC_Q_KEY, QPC_RRE, QPC_RWE,
+             QPC_RAE, PATH(ADS_VHCA_PORT_NUM), PATH(ADS_PKEY_INDEX)) },
+    { MLX5_CMD_OP_INIT2INIT_QP, BIT(IB_QP_INIT), IB_QP_INIT,
+      OPT_INIT | MLX5_QP_OPTPAR_PRI_PORT },
+    { MLX5_CMD_OP_INIT2RTR_QP, BIT(IB_QP_INIT), IB_QP_RTR, OPT_INIT,
+      FIELDS(QPC_MTU, QPC_LOG_MSG_MAX, QPC_REMOTE_QPN, QPC_NEXT_RCV_PSN,
+             QPC_MIN_RNR_NAK, QPC_LOG_RRA_MAX, PATH(ADS_SRC_ADDR_INDEX),
+             PATH(ADS_RGID_RIP), PATH(ADS_RMAC_47_32), PATH(ADS_RMAC_31_0),
+             PATH(ADS_HOP_LIMIT), PATH(ADS_TCLASS), PATH(ADS_FLOW_LABEL),
+             PATH(ADS_UDP_SPORT), PATH(ADS_DSCP), PATH(ADS_ETH_PRIO),
+             PATH(ADS_SL), PATH(ADS_STAT_RATE), PATH(ADS_GRH)) },
+    { MLX5_CMD_OP_RTR2RTS_QP, BIT(IB_QP_RTR), IB_QP_RTS,
+      OPT_RTS | MLX5_QP_OPTPAR_PM_STATE,
+      FIELDS(QPC_NEXT_SEND_PSN, QPC_RETRY_COUNT, QPC_RNR_RETRY, QPC_LOG_SRA_MAX,
+             PATH(ADS_ACK_TIMEOUT)) },
+    { MLX5_CMD_OP_RTS2RTS_QP, BIT(IB_QP_RTS), IB_QP_RTS,
+      OPT_RTS | MLX5_QP_OPTPAR_PM_STATE | MLX5_QP_OPTPAR_COUNTER_SET_ID },
+    { MLX5_CMD_OP_SQERR2RTS_QP, BIT(IB_QP_SQ_ERROR), IB_QP_RTS, OPT_RTS },
+
+    /* The interface has no command that leads to SQD. */
+    { MLX5_CMD_OP_SQD_RTS_QP, 0, IB_QP_RTS, OPT_RTS },
+
+    { MLX5_CMD_OP_2ERR_QP, ~0u, IB_QP_ERROR },
+    { MLX5_CMD_OP_2RST_QP, ~0u, IB_QP_RESET },
+};
+
+static const struct {
+    uint32_t bit;
+    Mlx5Field field;
+} optional_fields[] = {
+    { MLX5_QP_OPTPAR_RRE, QPC_RRE },
+    { MLX5_QP_OPTPAR_RWE, QPC_RWE },
+    { MLX5_QP_OPTPAR_RAE, QPC_RAE },
+    { MLX5_QP_OPTPAR_PKEY_INDEX, PATH(ADS_PKEY_INDEX) },
+    { MLX5_QP_OPTPAR_Q_KEY, QPC_Q_KEY },
+    { MLX5_QP_OPTPAR_RNR_TIMEOUT, QPC_MIN_RNR_NAK },
+    { MLX5_QP_OPTPAR_PM_STATE, QPC_PM_STATE },
+    { MLX5_QP_OPTPAR_PRI_PORT, PATH(ADS_VHCA_PORT_NUM) },
+    { MLX5_QP_OPTPAR_COUNTER_SET_ID, QPC_COUNTER_SET_ID },
+};
+
+static bool service_of(uint8_t type, IbService *service)
+{
+    switch (type) {
+    case MLX5_QP_ST_RC:
+    case MLX5_QP_ST_REG_UMR:
+        *service = IB_RC;
+        return true;
+    case MLX5_QP_ST_UC:
+        *service = IB_UC;
+        return true;
+    case MLX5_QP_ST_UD:
+    case MLX5_QP_ST_QP1:
+        *service = IB_UD;
+        return true;
+    case MLX5_QP_ST_XRC:
+        *service = IB_XRC;
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Check the fields that modify commands set, for a QP in @state. */
+static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
+                                 IbQpState state)
+{
+    Mlx5Object *obj = &qp->obj;
+    unsigned pkeys = mlx5_pkey_table_size(&mlx5_firmware_of(obj)->caps);
+    unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
+    unsigned pkey_index = mlx5_get(context, PATH(ADS_PKEY_INDEX));
+    unsigned mtu = mlx5_get(context, QPC_MTU);
+    bool active = state != IB_QP_RESET && state != IB_QP_ERROR;
+
+    if (active && port != 1) {
+        return mlx5_report_on(obj, RULE_PORT_NUMBER, "there is no port %u",
+                              port);
+    }
+    if (pkey_index >= pkeys) {
+        return mlx5_report_on(obj, RULE_TABLE_INDEX,
+                              "pkey_index %u in a table of %u", pkey_index,
+                              pkeys);
+    }
+    if (mtu > MTU_4096 || (mtu < MTU_256 && active && state != IB_QP_INIT)) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE, "mtu %u is not defined",
+                              mtu);
+    }
+    return mlx5_cap_check(obj, "log_msg_max",
+                          mlx5_get(context, QPC_LOG_MSG_MAX),
+                          HCA_CAP_LOG_MAX_MSG) ?:
+           mlx5_cap_check(obj, "log_sra_max",
+                          mlx5_get(context, QPC_LOG_SRA_MAX),
+                          HCA_CAP_LOG_MAX_RA_REQ_QP) ?:
+           mlx5_cap_check(obj, "log_rra_max",
+                          mlx5_get(context, QPC_LOG_RRA_MAX),
+                          HCA_CAP_LOG_MAX_RA_RES_QP);
+}
+
+static Mlx5Rule use_pd(Mlx5Qp *qp, const uint8_t *context, IbQpState state)
+{
+    uint32_t pd = mlx5_get(context, QPC_PD);
+
+    /* Linux names the PD of its registration QP only on the way to INIT. */
+    if (!pd && (state == IB_QP_RESET || state == IB_QP_ERROR)) {
+        return MLX5_OK;
+    }
+    return mlx5_object_use(&qp->obj, &qp->pd, MLX5_OBJ_PD, pd);
+}
+
+static void decode_path(IbPath *path, const uint8_t *ads)
+{
+    *path = (IbPath) {
+        .sgid_index = mlx5_get(ads, ADS_SRC_ADDR_INDEX),
+        .hop_limit = mlx5_get(ads, ADS_HOP_LIMIT),
+        .traffic_class = mlx5_get(ads, ADS_TCLASS),
+        .priority = mlx5_get(ads, ADS_ETH_PRIO),
+        .udp_sport = mlx5_get(ads, ADS_UDP_SPORT) ?: MLX5_ROCE_MIN_SPORT,
+        .flow_label = mlx5_get(ads, ADS_FLOW_LABEL),
+    };
+    mlx5_get_bytes(ads, ADS_RGID_RIP, path->dgid);
+    memcpy(path->dmac, mlx5_ptr(ads, ADS_RMAC_47_32), ETH_ALEN);
+}
+
+/* Hand the context to the transport. */
+static void apply_attributes(Mlx5Qp *qp)
+{
+    Mlx5Firmware *fw = mlx5_firmware_of(&qp->obj);
+    IbQpAttributes *attr = &qp->ib.attr;
+    const uint8_t *context = qp->context;
+    unsigned timeout = mlx5_get(context, PATH(ADS_ACK_TIMEOUT));
+    bool gsi = mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
+
+    attr->qpn = gsi ? IB_GSI_QPN : qp->obj.number;
+    attr->dest_qpn = mlx5_get(context, QPC_REMOTE_QPN);
+    attr->qkey = gsi ? IB_GSI_QKEY : mlx5_get(context, QPC_Q_KEY);
+    attr->pkey = mlx5_pkey(mlx5_get(context, PATH(ADS_PKEY_INDEX)));
+    decode_path(&attr->path, mlx5_ptr(context, QPC_PRIMARY_ADDRESS_PATH));
+    attr->mtu = 128 << MAX(mlx5_get(context, QPC_MTU), MTU_256);
+    attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
+                   (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
+                   (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
+    attr->big_endian_atomics =
+        fw->big_endian_host ||
+        !mlx5_get(fw->caps.current[MLX5_CAP_ATOMIC],
+                  ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE);
+
+    /* An emulated peer can be far slower than any timeout meant for a cable. */
+    attr->ack_timeout = timeout ? MAX((int64_t)ACK_TIMEOUT_UNIT_NS << timeout,
+                                      fw->min_ack_timeout) : 0;
+    attr->retry_limit = mlx5_get(context, QPC_RETRY_COUNT);
+    attr->rnr_retry_limit = mlx5_get(context, QPC_RNR_RETRY);
+    attr->rnr_timer = mlx5_get(context, QPC_MIN_RNR_NAK);
+    attr->max_fetches_out = BIT(mlx5_get(context, QPC_LOG_SRA_MAX));
+    attr->max_fetches_in = BIT(mlx5_get(context, QPC_LOG_RRA_MAX));
+
+    qp->max_message = BIT(mlx5_get(context, QPC_LOG_MSG_MAX));
+    if (attr->service == IB_UD) {
+        qp->max_message = MIN(qp->max_message, attr->mtu);
+    }
+    qp->sq.open = qp->ib.state != IB_QP_RESET;
+}
+
+/* QPs that have no use for an SRQ or an XRC domain still name placeholders. */
+static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
+{
+    Mlx5Object *obj = &qp->obj;
+    const uint8_t *context = qp->context;
+    unsigned type = mlx5_get(context, QPC_RQ_TYPE);
+    unsigned log_size = mlx5_get(context, QPC_LOG_RQ_SIZE);
+    Mlx5RecvQueue *rq = &qp->rq;
+    Mlx5Rule broken;
+
+    qp->ib.attr.shared_receives = type != MLX5_NON_ZERO_RQ ||
+                                  qp->ib.attr.service == IB_XRC;
+    if (qp->ib.attr.service == IB_XRC) {
+        return mlx5_object_use(obj, &qp->xrcd, MLX5_OBJ_XRCD,
+                               mlx5_get(context, QPC_XRCD));
+    }
+
+    switch (type) {
+    case MLX5_ZERO_LEN_RQ:
+        return MLX5_OK;
+    case MLX5_SRQ_RQ:
+        broken = mlx5_object_use(obj, &qp->srq, MLX5_OBJ_RMP,
+                                 mlx5_get(context, QPC_SRQN_RMPN_XRQN));
+        break;
+    case MLX5_NON_ZERO_RQ:
+        rq->owner = obj;
+        rq->ring = &qp->ring;
+        rq->entries = BIT(log_size);
+        rq->stride = DATA_SEG_BYTES << mlx5_get(context, QPC_LOG_RQ_STRIDE);
+        rq->has_signature = mlx5_get(context, QPC_WQ_SIGNATURE);
+        rq->record = mlx5_get(context, QPC_DBR_ADDR);
+        broken = mlx5_cap_check(obj, "log_rq_size", log_size,
+                                HCA_CAP_LOG_MAX_QP_SZ) ?:
+                 mlx5_wq_check_stride(obj, rq->stride);
+        break;
+    default:
+        return mlx5_report_on(obj, RULE_FIELD_VALUE,
+                              "rq_type %u is not defined", type);
+    }
+    return broken ?: mlx5_object_use(obj, &qp->receive_cq, MLX5_OBJ_CQ,
+                                     mlx5_get(context, QPC_CQN_RCV));
+}
+
+/* In the buffer, the send queue follows the receive queue. */
+static Mlx5Rule attach_send_side(Mlx5Qp *qp)
+{
+    Mlx5Object *obj = &qp->obj;
+    const uint8_t *context = qp->context;
+    unsigned log_size = mlx5_get(context, QPC_LOG_SQ_SIZE);
+    Mlx5SendQueue *sq = &qp->sq;
+
+    sq->owner = obj;
+    sq->task = &qp->task;
+    sq->ring = &qp->ring;
+    sq->ring_offset = qp->rq.entries * qp->rq.stride;
+    if (mlx5_get(context, QPC_NO_SQ)) {
+        mlx5_sq_reset(sq);
+        return MLX5_OK;
+    }
+    sq->blocks = BIT(log_size);
+    sq->max_wqe_bytes = mlx5_cap(&mlx5_firmware_of(obj)->caps,
+                                 HCA_CAP_MAX_WQE_SZ_SQ);
+    sq->record = mlx5_get(context, QPC_DBR_ADDR);
+    sq->user_index = mlx5_get(context, QPC_USER_INDEX);
+    return mlx5_cap_check(obj, "log_sq_size", log_size,
+                          HCA_CAP_LOG_MAX_QP_SZ) ?:
+           mlx5_object_use(obj, &sq->uar, MLX5_OBJ_UAR,
+                           mlx5_get(context, QPC_UAR_PAGE)) ?:
+           mlx5_object_use(obj, &sq->cq, MLX5_OBJ_CQ,
+                           mlx5_get(context, QPC_CQN_SND));
+}
+
+static Mlx5Rule qp_attach(Mlx5Object *obj)
+{
+    Mlx5Firmware *fw = mlx5_firmware_of(obj);
+    Mlx5Qp *qp = (Mlx5Qp *)obj;
+    bool gsi = mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
+    Mlx5Rule broken;
+
+    mlx5_qp_start(qp, fw->port);
+    if (!service_of(mlx5_qp_type(qp), &qp->ib.attr.service)) {
+        return mlx5_report_on(obj, RULE_CAP_MISSING,
+                              "service type 0x%x is not advertised",
+                              mlx5_qp_type(qp));
+    }
+    if (gsi && fw->demux.gsi) {
+        return mlx5_report_on(obj, RULE_OBJECT_EXISTS,
+                              "the port has its QP 1 already");
+    }
+    broken = check_attributes(qp, qp->context, qp->ib.state) ?:
+             use_pd(qp, qp->context, qp->ib.state) ?:
+             attach_receive_side(qp) ?:
+             attach_send_side(qp) ?:
+             mlx5_ring_attach(&qp->ring, obj, qp->sq.ring_offset +
+                              qp->sq.blocks * MLX5_SEND_WQE_BB,
+                              mlx5_get(qp->context, QPC_LOG_PAGE_SIZE),
+                              mlx5_get(qp->context, QPC_PAGE_OFFSET));
+    if (broken) {
+        return broken;
+    }
+    if (gsi) {
+        fw->demux.gsi = qp;
+    }
+    apply_attributes(qp);
+    return MLX5_OK;
+}
+
+static void qp_release(Mlx5Object *obj)
+{
+    Mlx5Demux *demux = &mlx5_firmware_of(obj)->demux;
+    Mlx5Qp *qp = (Mlx5Qp *)obj;
+
+    if (demux->gsi == qp) {
+        demux->gsi = NULL;
+    }
+    mlx5_qp_reset(qp);
+    mlx5_object_link(&qp->pd, NULL);
+    mlx5_object_link(&qp->xrcd, NULL);
+    mlx5_object_link(&qp->srq, NULL);
+    mlx5_object_link(&qp->receive_cq, NULL);
+    mlx5_object_link(&qp->sq.cq, NULL);
+    mlx5_object_link(&qp->sq.uar, NULL);
+    mlx5_ring_release(&qp->ring);
+}
+
+static const char *qp_state_name(Mlx5Object *obj)
+{
+    return ib_qp_state_name(((Mlx5Qp *)obj)->ib.state);
+}
+
+Mlx5Rule mlx5_create_qp(Mlx5Cmd *cmd)
+{
+    Mlx5Qp *qp = mlx5_cmd_new_object(cmd);
+
+    mlx5_get_bytes(cmd->in, CREATE_QP_IN_QPC, qp->context);
+    mlx5_cmd_take_pages(cmd, CREATE_QP_IN_PAS, &qp->ring);
+    return mlx5_cmd_add_object(cmd, &qp->obj);
+}
+
+Mlx5Rule mlx5_query_qp(Mlx5Cmd *cmd)
+{
+    static const uint8_t states[IB_QP__MAX] = {
+        [IB_QP_RESET] = MLX5_QPC_STATE_RST,
+        [IB_QP_INIT] = MLX5_QPC_STATE_INIT,
+        [IB_QP_RTR] = MLX5_QPC_STATE_RTR,
+        [IB_QP_RTS] = MLX5_QPC_STATE_RTS,
+        [IB_QP_SQ_ERROR] = MLX5_QPC_STATE_SQER,
+        [IB_QP_ERROR] = MLX5_QPC_STATE_ERR,
+    };
+    Mlx5Qp *qp = cmd->object;
+    uint8_t *context = mlx5_ptr(cmd->out, QUERY_QP_OUT_QPC);
+
+    memcpy(context, qp->context, QPC_BYTES);
+    mlx5_set(context, QPC_STATE, states[qp->ib.state]);
+    mlx5_set(context, QPC_NEXT_SEND_PSN, qp->ib.req.sent_seq);
+    mlx5_set(context, QPC_LAST_ACKED_PSN, qp->ib.req.acked_seq - 1);
+    mlx5_set(context, QPC_NEXT_RCV_PSN, qp->ib.resp.expected_psn);
+    mlx5_set(context, QPC_RMSN, qp->ib.resp.msn);
+    mlx5_set(context, QPC_HW_SQ_WQEBB_COUNTER, qp->sq.completed);
+    mlx5_set(context, QPC_SW_SQ_WQEBB_COUNTER, qp->sq.posted);
+    mlx5_set(context, QPC_HW_RQ_COUNTER, qp->rq.taken);
+    mlx5_set(context, QPC_SW_RQ_COUNTER, qp->rq.posted);
+    return MLX5_OK;
+}
+
+static Mlx5Rule merge_fields(Mlx5Cmd *cmd, const Transition *transition,
+                             uint8_t *context)
+{
+    const uint8_t *wanted = mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC);
+    uint32_t mask = mlx5_get(cmd->in, MODIFY_QP_IN_OPT_PARAM_MASK);
+
+    for (const Mlx5Field *f = transition->required; f && *f; f++) {
+        mlx5_copy(context, wanted, *f);
+    }
+    for (int i = 0; i < ARRAY_SIZE(optional_fields); i++) {
+        if (mask & optional_fields[i].bit) {
+            mlx5_copy(context, wanted, optional_fields[i].field);
+        }
+    }
+    return mlx5_cmd_check_mask(cmd, mask, transition->optional);
+}
+
+/* A set may go away later, but has to exist when a QP is pointed at it. */
+static Mlx5Rule check_counter_set(Mlx5Qp *qp, const uint8_t *context)
+{
+    uint32_t set = mlx5_get(context, QPC_COUNTER_SET_ID);
+
+    return !set || set == mlx5_get(qp->context, QPC_COUNTER_SET_ID) ||
+           mlx5_object_require(&qp->obj, MLX5_OBJ_Q_COUNTER, set)
+           ? MLX5_OK : RULE_OBJECT_UNKNOWN;
+}
+
+static void enter_state(Mlx5Qp *qp, IbQpState state)
+{
+    IbQp *ib = &qp->ib;
+
+    trace_mlx5emu_qp_state(qp->obj.number, ib_qp_state_name(ib->state),
+                           ib_qp_state_name(state));
+    if (state == IB_QP_RESET) {
+        mlx5_qp_reset(qp);
+    } else if (state == IB_QP_INIT) {
+        ib->state = IB_QP_INIT;
+    } else if (state == IB_QP_RTR) {
+        ib_qp_start_receiving(ib, mlx5_get(qp->context, QPC_NEXT_RCV_PSN));
+    } else if (state == IB_QP_ERROR) {
+        ib_qp_fail(ib);
+    } else if (ib->state == IB_QP_RTR) {
+        ib_qp_start_sending(ib, mlx5_get(qp->context, QPC_NEXT_SEND_PSN));
+    } else if (ib->state == IB_QP_SQ_ERROR) {
+        ib_qp_start_sending(ib, ib->req.next_seq);
+    }
+    apply_attributes(qp);
+    mlx5_task_schedule(&qp->task);
+}
+
+Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)
+{
+    const Transition *transition = transitions;
+    Mlx5Qp *qp = cmd->object;
+    uint8_t context[QPC_BYTES];
+    Mlx5Rule broken;
+
+    while (transition->opcode != mlx5_get(cmd->in, CMD_IN_OPCODE)) {
+        transition++;
+    }
+    if (!(transition->from & BIT(qp->ib.state))) {
+        return mlx5_report_on(&qp->obj, RULE_QP_STATE, "its state is %s",
+                              ib_qp_state_name(qp->ib.state));
+    }
+
+    memcpy(context, qp->context, QPC_BYTES);
+    broken = merge_fields(cmd, transition, context) ?:
+             check_attributes(qp, context, transition->to) ?:
+             check_counter_set(qp, context) ?:
+             use_pd(qp, context, transition->to);
+    if (!broken) {
+        memcpy(qp->context, context, QPC_BYTES);
+        enter_state(qp, transition->to);
+    }
+    return broken;
+}
+
+static const VMStateDescription vmstate_qp = {
+    .name = "mlx5emu/qp",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, Mlx5Qp),
+        VMSTATE_MLX5_RING(ring, Mlx5Qp),
+        VMSTATE_STRUCT(sq, Mlx5Qp, 0, vmstate_mlx5_send_queue, Mlx5SendQueue),
+        VMSTATE_STRUCT(rq, Mlx5Qp, 0, vmstate_mlx5_recv_queue, Mlx5RecvQueue),
+        VMSTATE_STRUCT(ib, Mlx5Qp, 0, vmstate_ib_qp, IbQp),
+        VMSTATE_STRUCT(receive, Mlx5Qp, 0, vmstate_mlx5_recv_wqe, Mlx5RecvWqe),
+        VMSTATE_UINT32(receive_srqn, Mlx5Qp),
+        VMSTATE_BOOL(last_wqe_reported, Mlx5Qp),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const Mlx5ObjectClass mlx5_qp_class = {
+    .type = MLX5_OBJ_QP,
+    .size = sizeof(Mlx5Qp),
+    .vmsd = &vmstate_qp,
+    .attach = qp_attach,
+    .release = qp_release,
+    .state_name = qp_state_name,
+};

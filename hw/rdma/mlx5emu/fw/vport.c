@@ -1,0 +1,269 @@
+/*
+ * mlx5emu: commands for the function's addresses, state and counters
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/mlx5emu/fw/command.h"
+#include "hw/rdma/mlx5emu/port/roce.h"
+
+#define SELECT(field)       MLX5_MASK32(field)
+#define LIST_ENTRY_BYTES    8
+
+/* As on a real adapter: the MAC, with 0x0300 in the middle */
+static uint64_t guid(const Mlx5Firmware *fw)
+{
+    uint64_t mac = mlx5_mac_to_number(fw->mac);
+
+    return (mac >> 24) << 40 | 0x0300ull << 24 | extract64(mac, 0, 24);
+}
+
+Mlx5Rule mlx5_query_vport_state(Mlx5Cmd *cmd)
+{
+    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_ADMIN_STATE,
+             MLX5_VPORT_ADMIN_STATE_UP);
+    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE,
+             mlx5_port_is_up(cmd->fw->port));
+    return MLX5_OK;
+}
+
+static Mlx5Rule check_list_type(Mlx5Cmd *cmd, unsigned type)
+{
+    if (type >= MLX5_LIST__MAX) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
+                               "there is no allowed_list_type %u", type);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
+{
+    const Mlx5Vport *vport = &cmd->fw->vport;
+    uint8_t *context = mlx5_ptr(cmd->out,
+                                QUERY_NIC_VPORT_CONTEXT_OUT_NIC_VPORT_CONTEXT);
+    unsigned type = mlx5_get(cmd->in,
+                             QUERY_NIC_VPORT_CONTEXT_IN_ALLOWED_LIST_TYPE);
+    uint32_t room = (cmd->out_len - QUERY_NIC_VPORT_CONTEXT_OUT_BYTES) /
+                    LIST_ENTRY_BYTES;
+    Mlx5Rule broken = check_list_type(cmd, type);
+
+    if (broken) {
+        return broken;
+    }
+    mlx5_set(context, VPORT_ROCE_EN, vport->roce_enabled);
+    mlx5_set(context, VPORT_MTU, vport->mtu ?: cmd->fw->port->mtu);
+    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, guid(cmd->fw));
+    mlx5_set(context, VPORT_NODE_GUID, guid(cmd->fw));
+    mlx5_set(context, VPORT_PORT_GUID, guid(cmd->fw));
+    mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
+             MIN(cmd->fw->port->counters[MLX5_DROP_ROCE_QKEY], UINT16_MAX));
+    mlx5_set(context, VPORT_PROMISC_UC, vport->promisc_uc);
+    mlx5_set(context, VPORT_PROMISC_MC, vport->promisc_mc);
+    mlx5_set(context, VPORT_PROMISC_ALL, vport->promisc_all);
+    mlx5_set(context, VPORT_PERMANENT_ADDRESS,
+             mlx5_mac_to_number(vport->permanent_mac));
+
+    mlx5_set(context, VPORT_ALLOWED_LIST_TYPE, type);
+    mlx5_set(context, VPORT_ALLOWED_LIST_SIZE, vport->lists[type].count);
+    for (uint32_t i = 0; i < MIN(vport->lists[type].count, room); i++) {
+        stq_be_p(context + VPORT_BYTES + i * LIST_ENTRY_BYTES,
+                 vport->lists[type].entries[i]);
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
+{
+    static const Mlx5Field log_limits[MLX5_LIST__MAX] = {
+        [MLX5_LIST_UNICAST] = HCA_CAP_LOG_MAX_CURRENT_UC_LIST,
+        [MLX5_LIST_MULTICAST] = HCA_CAP_LOG_MAX_CURRENT_MC_LIST,
+        [MLX5_LIST_VLAN] = HCA_CAP_LOG_MAX_VLAN_LIST,
+    };
+    unsigned type = mlx5_get(context, VPORT_ALLOWED_LIST_TYPE);
+    uint32_t count = mlx5_get(context, VPORT_ALLOWED_LIST_SIZE);
+    Mlx5AddressList *list;
+    Mlx5Rule broken = check_list_type(cmd, type) ?:
+        mlx5_cmd_check_list(cmd, MLX5_WITHIN(
+                                MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT,
+                                VPORT_CURRENT_UC_MAC_ADDRESS),
+                            count, LIST_ENTRY_BYTES);
+
+    if (broken) {
+        return broken;
+    }
+    if (count > BIT(mlx5_cap(&cmd->fw->caps, log_limits[type]))) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED,
+                               "a list of %u addresses is too long", count);
+    }
+    list = &cmd->fw->vport.lists[type];
+    list->count = count;
+    list->entries = g_renew(uint64_t, list->entries, count);
+    for (uint32_t i = 0; i < count; i++) {
+        list->entries[i] = ldq_be_p(context + VPORT_BYTES +
+                                    i * LIST_ENTRY_BYTES);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
+{
+    Mlx5Vport *vport = &cmd->fw->vport;
+    const uint8_t *context =
+        mlx5_ptr(cmd->in, MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT);
+    uint32_t select = mlx5_get(cmd->in,
+                               MODIFY_NIC_VPORT_CONTEXT_IN_FIELD_SELECT);
+    Mlx5Rule broken = mlx5_cmd_check_mask(cmd, select,
+                                          SELECT(VPORT_SELECT_ROCE_EN) |
+                                          SELECT(VPORT_SELECT_ADDRESSES_LIST) |
+                                          SELECT(VPORT_SELECT_PROMISC) |
+                                          SELECT(VPORT_SELECT_MTU));
+
+    if (!broken && select & SELECT(VPORT_SELECT_ADDRESSES_LIST)) {
+        broken = replace_list(cmd, context);
+    }
+    if (broken) {
+        return broken;
+    }
+    if (select & SELECT(VPORT_SELECT_ROCE_EN)) {
+        vport->roce_enabled = mlx5_get(context, VPORT_ROCE_EN);
+    }
+    if (select & SELECT(VPORT_SELECT_MTU)) {
+        vport->mtu = mlx5_get(context, VPORT_MTU);
+    }
+    if (select & SELECT(VPORT_SELECT_PROMISC)) {
+        vport->promisc_uc = mlx5_get(context, VPORT_PROMISC_UC);
+        vport->promisc_mc = mlx5_get(context, VPORT_PROMISC_MC);
+        vport->promisc_all = mlx5_get(context, VPORT_PROMISC_ALL);
+    }
+    return MLX5_OK;
+}
+
+static void put_traffic(uint8_t *out, Mlx5Field field,
+                        const Mlx5TrafficCounters *counters, Mlx5Traffic kind)
+{
+    mlx5_set(mlx5_ptr(out, field), TRAFFIC_PACKETS, counters->packets[kind]);
+    mlx5_set(mlx5_ptr(out, field), TRAFFIC_OCTETS, counters->octets[kind]);
+}
+
+Mlx5Rule mlx5_query_vport_counter(Mlx5Cmd *cmd)
+{
+    static const Mlx5Field fields[MLX5_TRAFFIC__MAX][2] = {
+        [MLX5_TRAFFIC_ETH_UNICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_ETH_UNICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_ETH_UNICAST,
+        },
+        [MLX5_TRAFFIC_ETH_MULTICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_ETH_MULTICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_ETH_MULTICAST,
+        },
+        [MLX5_TRAFFIC_ETH_BROADCAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_ETH_BROADCAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_ETH_BROADCAST,
+        },
+        [MLX5_TRAFFIC_ROCE_UNICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_IB_UNICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_IB_UNICAST,
+        },
+        [MLX5_TRAFFIC_ROCE_MULTICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_IB_MULTICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_IB_MULTICAST,
+        },
+    };
+    Mlx5Vport *vport = &cmd->fw->vport;
+    Mlx5Rule broken = mlx5_cmd_check_port(
+        cmd, mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_PORT_NUM));
+
+    if (broken) {
+        return broken;
+    }
+    for (int kind = 0; kind < MLX5_TRAFFIC__MAX; kind++) {
+        put_traffic(cmd->out, fields[kind][0], &vport->sent, kind);
+        put_traffic(cmd->out, fields[kind][1], &vport->received, kind);
+    }
+    if (mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_CLEAR)) {
+        vport->sent = vport->received = (Mlx5TrafficCounters) { 0 };
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule check_index(Mlx5Cmd *cmd, unsigned port, unsigned index,
+                            unsigned size)
+{
+    if (index >= size) {
+        return mlx5_cmd_refuse(cmd, RULE_TABLE_INDEX,
+                               "index %u in a table of %u", index, size);
+    }
+    return mlx5_cmd_check_port(cmd, port);
+}
+
+Mlx5Rule mlx5_query_hca_vport_pkey(Mlx5Cmd *cmd)
+{
+    unsigned size = mlx5_pkey_table_size(&cmd->fw->caps);
+    unsigned index = mlx5_get(cmd->in, QUERY_HCA_VPORT_PKEY_IN_PKEY_INDEX);
+
+    /* This index asks for the whole table, whose other entries are 0. */
+    if (index == UINT16_MAX) {
+        index = 0;
+    }
+    mlx5_set(mlx5_ptr(cmd->out, QUERY_HCA_VPORT_PKEY_OUT_PKEY), PKEY_PKEY,
+             mlx5_pkey(index));
+    return check_index(cmd, mlx5_get(cmd->in, QUERY_HCA_VPORT_PKEY_IN_PORT_NUM),
+                       index, size);
+}
+
+static Mlx5Rule check_gid_index(Mlx5Cmd *cmd, unsigned *index)
+{
+    *index = mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS_INDEX);
+    return check_index(cmd,
+                       mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM),
+                       *index, MLX5_GIDS);
+}
+
+Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
+{
+    uint8_t *out = mlx5_ptr(cmd->out, QUERY_ROCE_ADDRESS_OUT_ROCE_ADDRESS);
+    const Mlx5Gid *gid;
+    unsigned index;
+    Mlx5Rule broken = check_gid_index(cmd, &index);
+
+    if (broken || !cmd->fw->vport.gids[index].valid) {
+        return broken;
+    }
+    gid = &cmd->fw->vport.gids[index];
+    mlx5_set_bytes(out, ROCE_ADDR_SOURCE_L3_ADDRESS, gid->address);
+    memcpy(mlx5_ptr(out, ROCE_ADDR_SOURCE_MAC_47_32), gid->mac, ETH_ALEN);
+    mlx5_set(out, ROCE_ADDR_VLAN_VALID, gid->has_vlan);
+    mlx5_set(out, ROCE_ADDR_VLAN_ID, gid->vlan_id);
+    mlx5_set(out, ROCE_ADDR_ROCE_VERSION, MLX5_ROCE_VERSION_2);
+    mlx5_set(out, ROCE_ADDR_ROCE_L3_TYPE, mlx5_gid_is_ipv4(gid->address)
+                                          ? MLX5_ROCE_L3_TYPE_IPV4
+                                          : MLX5_ROCE_L3_TYPE_IPV6);
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
+{
+    const uint8_t *in = mlx5_ptr(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS);
+    Mlx5Gid gid = {
+        .has_vlan = mlx5_get(in, ROCE_ADDR_VLAN_VALID),
+        .vlan_id = mlx5_get(in, ROCE_ADDR_VLAN_ID),
+    };
+    unsigned index;
+    Mlx5Rule broken = check_gid_index(cmd, &index);
+
+    if (broken) {
+        return broken;
+    }
+    mlx5_get_bytes(in, ROCE_ADDR_SOURCE_L3_ADDRESS, gid.address);
+    memcpy(gid.mac, mlx5_ptr(in, ROCE_ADDR_SOURCE_MAC_47_32), ETH_ALEN);
+    gid.valid = !buffer_is_zero(gid.address, sizeof(gid.address));
+    if (gid.valid &&
+        mlx5_get(in, ROCE_ADDR_ROCE_VERSION) != MLX5_ROCE_VERSION_2) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+                               "only RoCE v2 is advertised");
+    }
+    mlx5_vport_set_gid(&cmd->fw->vport, index, &gid);
+    return MLX5_OK;
+}

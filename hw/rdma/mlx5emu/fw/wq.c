@@ -1,0 +1,85 @@
+/*
+ * mlx5emu: the work queue context that SQs, RQs and RMPs share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/fw/command.h"
+
+Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
+                        Mlx5Object **pd)
+{
+    unsigned log_size = mlx5_get(wq, WQ_LOG_WQ_SZ);
+    uint32_t pdn = mlx5_get(wq, WQ_PD);
+
+    /* A queue that never touches data, like mlx5e's drop RQ, names no PD. */
+    return mlx5_cap_check(obj, "log_wq_sz", log_size, HCA_CAP_LOG_MAX_WQ_SZ) ?:
+           (pdn ? mlx5_object_use(obj, pd, MLX5_OBJ_PD, pdn) : MLX5_OK) ?:
+           mlx5_ring_attach(ring, obj,
+                            BIT_ULL(log_size + mlx5_get(wq, WQ_LOG_WQ_STRIDE)),
+                            mlx5_get(wq, WQ_LOG_WQ_PG_SZ),
+                            mlx5_get(wq, WQ_PAGE_OFFSET));
+}
+
+Mlx5Rule mlx5_wq_check_stride(Mlx5Object *obj, uint64_t stride)
+{
+    if (stride < DATA_SEG_BYTES) {
+        return mlx5_report_on(obj, RULE_QUEUE_STRIDE, "a stride of %" PRIu64
+                              " bytes holds no segment", stride);
+    }
+    return mlx5_cap_check(obj, "the stride", stride, HCA_CAP_MAX_WQE_SZ_RQ);
+}
+
+Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
+                                Mlx5Ring *ring, Mlx5RecvQueue *rq,
+                                Mlx5Object **pd)
+{
+    unsigned type = mlx5_get(wq, WQ_WQ_TYPE);
+
+    rq->owner = obj;
+    rq->ring = ring;
+    rq->entries = BIT(mlx5_get(wq, WQ_LOG_WQ_SZ));
+    rq->stride = BIT(mlx5_get(wq, WQ_LOG_WQ_STRIDE));
+    rq->linked = type == MLX5_WQ_TYPE_LINKED_LIST;
+    rq->has_signature = mlx5_get(wq, WQ_WQ_SIGNATURE);
+    rq->record = mlx5_get(wq, WQ_DBR_ADDR);
+    return mlx5_cap_forbid(obj, "a striding RQ", type > MLX5_WQ_TYPE_CYCLIC) ?:
+           mlx5_wq_check_stride(obj, rq->stride) ?:
+           mlx5_wq_attach(obj, wq, ring, pd);
+}
+
+/* SQs and RQs number their states alike. */
+const char *mlx5_wq_state_name(unsigned state)
+{
+    switch (state) {
+    case MLX5_SQC_STATE_RST:
+        return "reset";
+    case MLX5_SQC_STATE_RDY:
+        return "ready";
+    case MLX5_SQC_STATE_ERR:
+        return "error";
+    default:
+        return "undefined";
+    }
+}
+
+Mlx5Rule mlx5_wq_check_transition(Mlx5Object *obj, unsigned state,
+                                  unsigned from, unsigned to)
+{
+    /* The driver cannot know that the queue has just failed by itself. */
+    bool failed_unseen = state == MLX5_SQC_STATE_ERR &&
+                         from == MLX5_SQC_STATE_RDY && to != MLX5_SQC_STATE_RDY;
+
+    if (from != state && !failed_unseen) {
+        return mlx5_report_on(obj, RULE_QUEUE_STATE, "its state is %s, not %s",
+                              mlx5_wq_state_name(state),
+                              mlx5_wq_state_name(from));
+    }
+    if (to == MLX5_SQC_STATE_RST || to == MLX5_SQC_STATE_ERR ||
+        (to == MLX5_SQC_STATE_RDY && from != MLX5_SQC_STATE_ERR)) {
+        return MLX5_OK;
+    }
+    return mlx5_report_on(obj, RULE_QUEUE_STATE, "it cannot go from %s to %s",
+                          mlx5_wq_state_name(from), mlx5_wq_state_name(to));
+}

@@ -1,0 +1,233 @@
+/*
+ * mlx5emu: the completer, which turns responses and their absence into
+ * completions and retries (IBTA volume 1, chapter 9.7.6)
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "hw/rdma/mlx5emu/ib/internal.h"
+
+#define MIN_RNR_DELAY   (100 * SCALE_US)
+
+/* The timer field of an RNR NAK: 10, 20, 30, 40, 60, 80 ... 655360 us */
+static int64_t rnr_delay(unsigned code)
+{
+    unsigned step = code ?: 32;
+    int64_t tens_of_us = step == 1 ? 1 : (2 + step % 2) << (step / 2 - 1);
+
+    return MAX(tens_of_us * 10 * SCALE_US, MIN_RNR_DELAY);
+}
+
+/* Work that was sent before a migration has to be fetched again. */
+static bool has_work_for(IbQp *qp, uint32_t seq)
+{
+    IbRequester *req = &qp->req;
+
+    for (int i = 0; i <= IB_SEND_WINDOW; i++) {
+        if (seq - req->oldest_seq < req->fetched_seq - req->oldest_seq) {
+            return true;
+        }
+        if (!ib_requester_fetch(qp)) {
+            break;
+        }
+    }
+    return false;
+}
+
+static void go_back(IbRequester *req)
+{
+    req->next_seq = req->acked_seq;
+    req->current = QSIMPLEQ_FIRST(&req->work);
+    req->resending = true;
+    req->deadline = 0;
+}
+
+static void retry(IbQp *qp)
+{
+    if (qp->req.retries++ >= qp->attr.retry_limit) {
+        ib_requester_fail(qp, IB_RETRY_EXCEEDED);
+    } else {
+        go_back(&qp->req);
+    }
+}
+
+/* The peer missed a packet, or we a response. One retry answers all signs. */
+static void handle_gap(IbQp *qp, IbEvent sign)
+{
+    if (qp->state == IB_QP_RTS && !qp->req.resending) {
+        ib_event(qp, sign);
+        retry(qp);
+    }
+}
+
+/* All packets before @seq, which is within the oldest work, have arrived. */
+static void progress(IbQp *qp, uint32_t seq)
+{
+    IbRequester *req = &qp->req;
+    IbWork *work = QSIMPLEQ_FIRST(&req->work);
+
+    if (req->next_seq - req->acked_seq < seq - req->acked_seq) {
+        req->next_seq = seq;
+    }
+    req->acked_seq = seq;
+    req->resending = req->rnr_wait = false;
+    req->retries = req->rnr_retries = 0;
+    ib_requester_restart_timer(qp);
+    if (seq == work->first_seq + work->packets) {
+        ib_requester_retire(qp, IB_SUCCESS);
+    }
+}
+
+/*
+ * Any response acknowledges the requests before it. Returns false if one of
+ * those is a read or atomic, whose own response must then have been lost.
+ */
+static bool acknowledge_before(IbQp *qp, uint32_t seq)
+{
+    IbRequester *req = &qp->req;
+
+    while (req->acked_seq != seq && qp->state == IB_QP_RTS) {
+        IbWork *work = QSIMPLEQ_FIRST(&req->work);
+        uint32_t done = req->acked_seq - work->first_seq;
+
+        if (ib_fetches_data(work->operation) || done >= work->packets) {
+            handle_gap(qp, IB_EVENT_IMPLIED_NAK);
+            return false;
+        }
+        progress(qp, req->acked_seq + MIN(work->packets - done,
+                                          seq - req->acked_seq));
+    }
+    return qp->state == IB_QP_RTS;
+}
+
+static IbStatus accept_read_response(IbQp *qp, IbWork *work,
+                                     const IbPacket *pkt)
+{
+    uint32_t index = qp->req.acked_seq - work->first_seq;
+    uint32_t offset = index * qp->attr.mtu;
+
+    /* A resumed read may or may not start with FIRST, so that is not checked */
+    if (work->operation != IB_READ || index >= work->packets ||
+        !!(pkt->flags & IB_LAST) != (index == work->packets - 1) ||
+        pkt->payload_len != MIN(work->length - offset, qp->attr.mtu)) {
+        return IB_BAD_RESPONSE;
+    }
+    return qp->ops->work_copy(qp, work, offset, (uint8_t *)pkt->payload,
+                              pkt->payload_len);
+}
+
+static IbStatus accept_atomic_response(IbQp *qp, IbWork *work,
+                                       const IbPacket *pkt)
+{
+    uint8_t result[IB_ATOMIC_BYTES];
+
+    if (!ib_is_atomic(work->operation) || !work->packets) {
+        return IB_BAD_RESPONSE;
+    }
+    ib_atomic_store(qp, result, pkt->original);
+    return qp->ops->work_copy(qp, work, 0, result, sizeof(result));
+}
+
+static void handle_data(IbQp *qp, const IbPacket *pkt)
+{
+    IbWork *work = QSIMPLEQ_FIRST(&qp->req.work);
+    IbStatus status = pkt->operation == IB_READ_RESPONSE
+                      ? accept_read_response(qp, work, pkt)
+                      : accept_atomic_response(qp, work, pkt);
+
+    if (status) {
+        ib_requester_fail(qp, status);
+    } else {
+        progress(qp, qp->req.acked_seq + 1);
+    }
+}
+
+static void handle_rnr(IbQp *qp, unsigned timer)
+{
+    IbRequester *req = &qp->req;
+
+    if (req->rnr_wait) {
+        return;
+    }
+    ib_event(qp, IB_EVENT_RNR_NAK);
+    if (qp->attr.rnr_retry_limit != IB_RNR_FOREVER &&
+        req->rnr_retries++ >= qp->attr.rnr_retry_limit) {
+        ib_requester_fail(qp, IB_RNR_RETRY_EXCEEDED);
+        return;
+    }
+    go_back(req);
+    req->retries = 0;
+    req->rnr_wait = true;
+    req->deadline = qp->ops->now(qp) + rnr_delay(timer);
+}
+
+static void handle_nak(IbQp *qp, uint8_t syndrome)
+{
+    switch (syndrome) {
+    case IB_AETH_RNR ... IB_AETH_RNR | IB_AETH_VALUE:
+        handle_rnr(qp, syndrome & IB_AETH_VALUE);
+        break;
+    case IB_NAK_SEQUENCE:
+        handle_gap(qp, IB_EVENT_SEQUENCE_NAK);
+        break;
+    case IB_NAK_INVALID_REQUEST:
+        ib_requester_fail(qp, IB_REMOTE_INVALID_REQUEST);
+        break;
+    case IB_NAK_ACCESS:
+        ib_requester_fail(qp, IB_REMOTE_ACCESS_ERROR);
+        break;
+    case IB_NAK_OPERATIONAL:
+        ib_requester_fail(qp, IB_REMOTE_OPERATION_ERROR);
+        break;
+    default:
+        g_assert_not_reached();
+    }
+}
+
+static bool syndrome_is_defined(const IbPacket *pkt)
+{
+    uint8_t kind = pkt->syndrome & IB_AETH_KIND;
+
+    return kind == IB_AETH_ACK ||
+           (pkt->operation == IB_ACKNOWLEDGE &&
+            (kind == IB_AETH_RNR ||
+             (kind == IB_AETH_NAK && pkt->syndrome <= IB_NAK_OPERATIONAL)));
+}
+
+void ib_completer_receive(IbQp *qp, const IbPacket *pkt)
+{
+    IbRequester *req = &qp->req;
+    uint32_t ahead = (pkt->psn - req->acked_seq) & IB_PSN_MASK;
+    uint32_t seq = req->acked_seq + ahead;
+
+    if (qp->state != IB_QP_RTS || !syndrome_is_defined(pkt) ||
+        ahead >= req->sent_seq - req->acked_seq || !has_work_for(qp, seq)) {
+        ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
+    } else if (pkt->operation != IB_ACKNOWLEDGE) {
+        if (acknowledge_before(qp, seq)) {
+            handle_data(qp, pkt);
+        }
+    } else if ((pkt->syndrome & IB_AETH_KIND) == IB_AETH_ACK) {
+        acknowledge_before(qp, seq + 1);
+    } else if (acknowledge_before(qp, seq)) {
+        handle_nak(qp, pkt->syndrome);
+    }
+}
+
+void ib_completer_timer_expired(IbQp *qp)
+{
+    IbRequester *req = &qp->req;
+
+    if (req->rnr_wait || QSIMPLEQ_EMPTY(&req->work)) {
+        req->rnr_wait = false;
+        req->deadline = 0;
+    } else if (!qp->ops->packet_buffer(qp, &qp->attr.path, false)) {
+        /* The peer cannot answer what a congested link has not delivered. */
+        ib_requester_restart_timer(qp);
+    } else {
+        ib_event(qp, IB_EVENT_ACK_TIMEOUT);
+        retry(qp);
+    }
+}

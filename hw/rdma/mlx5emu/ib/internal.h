@@ -1,0 +1,68 @@
+/*
+ * mlx5emu: what the parts of the transport share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_IB_INTERNAL_H
+#define HW_RDMA_MLX5EMU_IB_INTERNAL_H
+
+#include "qemu/bswap.h"
+#include "hw/rdma/mlx5emu/ib/transport.h"
+
+static inline void ib_event(IbQp *qp, IbEvent event)
+{
+    qp->ops->event(qp, event);
+}
+
+/* A packet to the connected peer, with only its BTH filled in */
+static inline IbPacket ib_packet_to_peer(IbQp *qp, IbOperation operation,
+                                         unsigned flags, uint32_t psn)
+{
+    return (IbPacket) {
+        .service = qp->attr.service,
+        .operation = operation,
+        .flags = flags,
+        .pkey = qp->attr.pkey,
+        .dest_qpn = qp->attr.dest_qpn,
+        .psn = psn & IB_PSN_MASK,
+    };
+}
+
+static inline uint64_t ib_atomic_load(IbQp *qp, const uint8_t *bytes)
+{
+    return qp->attr.big_endian_atomics ? ldq_be_p(bytes) : ldq_le_p(bytes);
+}
+
+static inline void ib_atomic_store(IbQp *qp, uint8_t *bytes, uint64_t value)
+{
+    if (qp->attr.big_endian_atomics) {
+        stq_be_p(bytes, value);
+    } else {
+        stq_le_p(bytes, value);
+    }
+}
+
+/* requester.c: turns work into packets */
+bool ib_requester_step(IbQp *qp);
+IbWork *ib_requester_fetch(IbQp *qp);
+void ib_requester_retire(IbQp *qp, IbStatus status);
+void ib_requester_fail(IbQp *qp, IbStatus status);
+void ib_requester_restart_timer(IbQp *qp);
+
+/* completer.c: turns responses, and their absence, into completions */
+void ib_completer_receive(IbQp *qp, const IbPacket *pkt);
+void ib_completer_timer_expired(IbQp *qp);
+
+/* responder.c: checks and executes requests */
+void ib_responder_receive(IbQp *qp, const IbPacket *pkt);
+bool ib_responder_flush(IbQp *qp);
+
+/* replier.c: sends the responses, in order */
+void ib_replier_acknowledge(IbQp *qp, uint32_t psn, uint8_t syndrome);
+bool ib_replier_has_room(IbQp *qp);
+void ib_replier_add(IbQp *qp, const IbPacket *request, uint64_t original);
+void ib_replier_repeat(IbQp *qp, const IbPacket *duplicate);
+bool ib_replier_step(IbQp *qp);
+
+#endif

@@ -1,0 +1,259 @@
+/*
+ * mlx5emu: IBTA transport packets (IBTA volume 1, chapter 9.2 and 9.3)
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/bswap.h"
+#include "hw/rdma/mlx5emu/ib/packet.h"
+
+/* What follows the BTH, in this order */
+enum {
+    DETH = BIT(0),
+    XRCETH = BIT(1),
+    RETH = BIT(2),
+    ATOMIC_ETH = BIT(3),
+    AETH = BIT(4),
+    ATOMIC_ACK_ETH = BIT(5),
+    IMM_OR_IETH = BIT(6),
+    PAYLOAD = BIT(7),
+};
+
+#define RELIABLE    (BIT(IB_RC) | BIT(IB_XRC))
+#define CONNECTED   (RELIABLE | BIT(IB_UC))
+#define ANY         (CONNECTED | BIT(IB_UD))
+
+typedef struct Opcode {
+    const char *name;
+    IbOperation operation;
+    uint8_t flags;
+    uint8_t parts;
+    uint8_t services;
+} Opcode;
+
+/* Indexed by the low five bits of the opcode */
+static const Opcode opcodes[] = {
+    { "SEND_FIRST", IB_SEND, IB_FIRST, PAYLOAD, CONNECTED },
+    { "SEND_MIDDLE", IB_SEND, 0, PAYLOAD, CONNECTED },
+    { "SEND_LAST", IB_SEND, IB_LAST, PAYLOAD, CONNECTED },
+    { "SEND_LAST_IMM", IB_SEND, IB_LAST | IB_IMMEDIATE, PAYLOAD, CONNECTED },
+    { "SEND_ONLY", IB_SEND, IB_ONLY, PAYLOAD, ANY },
+    { "SEND_ONLY_IMM", IB_SEND, IB_ONLY | IB_IMMEDIATE, PAYLOAD, ANY },
+    { "WRITE_FIRST", IB_WRITE, IB_FIRST, RETH | PAYLOAD, CONNECTED },
+    { "WRITE_MIDDLE", IB_WRITE, 0, PAYLOAD, CONNECTED },
+    { "WRITE_LAST", IB_WRITE, IB_LAST, PAYLOAD, CONNECTED },
+    { "WRITE_LAST_IMM", IB_WRITE, IB_LAST | IB_IMMEDIATE, PAYLOAD, CONNECTED },
+    { "WRITE_ONLY", IB_WRITE, IB_ONLY, RETH | PAYLOAD, CONNECTED },
+    { "WRITE_ONLY_IMM", IB_WRITE, IB_ONLY | IB_IMMEDIATE, RETH | PAYLOAD,
+      CONNECTED },
+    { "READ_REQUEST", IB_READ, IB_ONLY, RETH, RELIABLE },
+    { "READ_RESPONSE_FIRST", IB_READ_RESPONSE, IB_FIRST, AETH | PAYLOAD,
+      RELIABLE },
+    { "READ_RESPONSE_MIDDLE", IB_READ_RESPONSE, 0, PAYLOAD, RELIABLE },
+    { "READ_RESPONSE_LAST", IB_READ_RESPONSE, IB_LAST, AETH | PAYLOAD,
+      RELIABLE },
+    { "READ_RESPONSE_ONLY", IB_READ_RESPONSE, IB_ONLY, AETH | PAYLOAD,
+      RELIABLE },
+    { "ACKNOWLEDGE", IB_ACKNOWLEDGE, IB_ONLY, AETH, RELIABLE },
+    { "ATOMIC_ACKNOWLEDGE", IB_ATOMIC_ACKNOWLEDGE, IB_ONLY,
+      AETH | ATOMIC_ACK_ETH, RELIABLE },
+    { "COMPARE_SWAP", IB_COMPARE_SWAP, IB_ONLY, ATOMIC_ETH, RELIABLE },
+    { "FETCH_ADD", IB_FETCH_ADD, IB_ONLY, ATOMIC_ETH, RELIABLE },
+    { "RESERVED", IB_RESERVED, IB_ONLY, PAYLOAD, RELIABLE },
+    { "SEND_LAST_INV", IB_SEND, IB_LAST | IB_INVALIDATE, PAYLOAD, RELIABLE },
+    { "SEND_ONLY_INV", IB_SEND, IB_ONLY | IB_INVALIDATE, PAYLOAD, RELIABLE },
+};
+
+static const Opcode *find_opcode(IbOperation operation, unsigned flags)
+{
+    for (int i = 0; i < ARRAY_SIZE(opcodes); i++) {
+        if (opcodes[i].operation == operation && opcodes[i].flags == flags) {
+            return &opcodes[i];
+        }
+    }
+    return NULL;
+}
+
+bool ib_opcode_exists(IbService service, IbOperation operation, unsigned flags)
+{
+    const Opcode *opcode = find_opcode(operation, flags);
+
+    return opcode && opcode->services & BIT(service);
+}
+
+const char *ib_service_name(IbService service)
+{
+    static const char *const names[] = {
+        [IB_RC] = "RC", [IB_UC] = "UC", [IB_UD] = "UD", [IB_XRC] = "XRC",
+    };
+
+    return names[service];
+}
+
+const char *ib_packet_name(const IbPacket *pkt)
+{
+    return find_opcode(pkt->operation, pkt->flags)->name;
+}
+
+static unsigned parts_of(IbService service, const Opcode *opcode)
+{
+    unsigned parts = opcode->parts;
+
+    if (service == IB_UD) {
+        parts |= DETH;
+    }
+    if (service == IB_XRC && !ib_is_response(opcode->operation)) {
+        parts |= XRCETH;
+    }
+    if (opcode->flags & (IB_IMMEDIATE | IB_INVALIDATE)) {
+        parts |= IMM_OR_IETH;
+    }
+    return parts;
+}
+
+static size_t header_bytes(unsigned parts)
+{
+    static const uint8_t sizes[] = { 8, 4, 16, 28, 4, 8, 4 };
+    size_t bytes = IB_BTH_BYTES;
+
+    for (int i = 0; i < ARRAY_SIZE(sizes); i++) {
+        bytes += parts & BIT(i) ? sizes[i] : 0;
+    }
+    return bytes;
+}
+
+static uint64_t take(const uint8_t **p, int bytes)
+{
+    *p += bytes;
+    return ldn_be_p(*p - bytes, bytes);
+}
+
+static void put(uint8_t **p, int bytes, uint64_t value)
+{
+    stn_be_p(*p, bytes, value);
+    *p += bytes;
+}
+
+static void parse_extensions(IbPacket *pkt, unsigned parts, const uint8_t *p)
+{
+    if (parts & DETH) {
+        pkt->qkey = take(&p, 4);
+        pkt->source_qpn = extract32(take(&p, 4), 0, 24);
+    }
+    if (parts & XRCETH) {
+        pkt->region.srqn = extract32(take(&p, 4), 0, 24);
+    }
+    if (parts & (RETH | ATOMIC_ETH)) {
+        pkt->region.va = take(&p, 8);
+        pkt->region.rkey = take(&p, 4);
+        pkt->region.length = parts & RETH ? take(&p, 4) : IB_ATOMIC_BYTES;
+    }
+    if (parts & ATOMIC_ETH) {
+        pkt->swap_add = take(&p, 8);
+        pkt->compare = take(&p, 8);
+    }
+    if (parts & AETH) {
+        pkt->syndrome = *p;
+        pkt->msn = extract32(take(&p, 4), 0, 24);
+    }
+    if (parts & ATOMIC_ACK_ETH) {
+        pkt->original = take(&p, 8);
+    }
+    if (parts & IMM_OR_IETH) {
+        pkt->immediate = take(&p, 4);
+    }
+}
+
+static void build_extensions(const IbPacket *pkt, unsigned parts, uint8_t *p)
+{
+    if (parts & DETH) {
+        put(&p, 4, pkt->qkey);
+        put(&p, 4, pkt->source_qpn);
+    }
+    if (parts & XRCETH) {
+        put(&p, 4, pkt->region.srqn);
+    }
+    if (parts & (RETH | ATOMIC_ETH)) {
+        put(&p, 8, pkt->region.va);
+        put(&p, 4, pkt->region.rkey);
+    }
+    if (parts & RETH) {
+        put(&p, 4, pkt->region.length);
+    }
+    if (parts & ATOMIC_ETH) {
+        put(&p, 8, pkt->swap_add);
+        put(&p, 8, pkt->compare);
+    }
+    if (parts & AETH) {
+        put(&p, 4, deposit32(pkt->msn, 24, 8, pkt->syndrome));
+    }
+    if (parts & ATOMIC_ACK_ETH) {
+        put(&p, 8, pkt->original);
+    }
+    if (parts & IMM_OR_IETH) {
+        put(&p, 4, pkt->immediate);
+    }
+}
+
+bool ib_packet_parse(IbPacket *pkt, const uint8_t *bytes, size_t len)
+{
+    const Opcode *opcode;
+    IbService service;
+    unsigned index, parts, pad;
+    size_t headers;
+
+    if (len < IB_BTH_BYTES || len % 4 || extract32(bytes[1], 0, 4) != 0) {
+        return false;
+    }
+    service = bytes[0] >> 5;
+    index = extract32(bytes[0], 0, 5);
+    opcode = index < ARRAY_SIZE(opcodes) ? &opcodes[index]
+                                         : find_opcode(IB_RESERVED, IB_ONLY);
+    if (!(opcode->services & BIT(service))) {
+        return false;
+    }
+
+    parts = parts_of(service, opcode);
+    headers = header_bytes(parts);
+    pad = extract32(bytes[1], 4, 2);
+    if (len < headers + pad || (!(parts & PAYLOAD) && len != headers)) {
+        return false;
+    }
+
+    *pkt = (IbPacket) {
+        .service = service,
+        .operation = opcode->operation,
+        .flags = opcode->flags,
+        .solicited = bytes[1] >> 7,
+        .pkey = lduw_be_p(bytes + 2),
+        .dest_qpn = extract32(ldl_be_p(bytes + 4), 0, 24),
+        .ack_request = bytes[8] >> 7,
+        .psn = ldl_be_p(bytes + 8) & IB_PSN_MASK,
+        .payload = bytes + headers,
+        .payload_len = len - headers - pad,
+    };
+    parse_extensions(pkt, parts, bytes + IB_BTH_BYTES);
+    return true;
+}
+
+size_t ib_packet_build(const IbPacket *pkt, uint8_t *bytes, uint8_t **payload)
+{
+    const Opcode *opcode = find_opcode(pkt->operation, pkt->flags);
+    unsigned parts = parts_of(pkt->service, opcode);
+    unsigned pad = -pkt->payload_len & 3;
+    size_t headers = header_bytes(parts);
+    const uint8_t migrated = BIT(6);
+
+    bytes[0] = pkt->service << 5 | (opcode - opcodes);
+    bytes[1] = pkt->solicited << 7 | migrated | pad << 4;
+    stw_be_p(bytes + 2, pkt->pkey);
+    stl_be_p(bytes + 4, pkt->dest_qpn);
+    stl_be_p(bytes + 8, deposit32(pkt->psn & IB_PSN_MASK, 31, 1,
+                                  pkt->ack_request));
+    build_extensions(pkt, parts, bytes + IB_BTH_BYTES);
+
+    *payload = bytes + headers;
+    memset(*payload + pkt->payload_len, 0, pad);
+    return headers + pkt->payload_len + pad;
+}

@@ -1,0 +1,359 @@
+/*
+ * mlx5emu: the responder, which checks and executes requests
+ * (IBTA volume 1, chapters 9.7.4, 9.8 and 9.9.3)
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/ib/internal.h"
+
+typedef enum Verdict {
+    ACCEPTED,
+    NOT_READY,
+    INVALID_REQUEST,
+    ACCESS_VIOLATION,
+    RECEIVE_TOO_SHORT,
+    RECEIVE_UNUSABLE,
+} Verdict;
+
+/* What each side is told about a request that ends the connection */
+static const struct {
+    uint8_t nak;
+    IbStatus status;
+} failures[] = {
+    [INVALID_REQUEST] = { IB_NAK_INVALID_REQUEST, IB_REMOTE_INVALID_REQUEST },
+    [ACCESS_VIOLATION] = { IB_NAK_ACCESS, IB_LOCAL_ACCESS_ERROR },
+    [RECEIVE_TOO_SHORT] = { IB_NAK_INVALID_REQUEST, IB_LOCAL_LENGTH_ERROR },
+    [RECEIVE_UNUSABLE] = { IB_NAK_OPERATIONAL, IB_LOCAL_PROTECTION_ERROR },
+};
+
+static void complete_receive(IbQp *qp, IbStatus status, const IbPacket *last)
+{
+    qp->resp.holds_receive = false;
+    qp->ops->receive_complete(qp, status, last, last ? qp->resp.received : 0);
+}
+
+static Verdict check_order(IbQp *qp, const IbPacket *pkt)
+{
+    IbResponder *resp = &qp->resp;
+
+    if (pkt->operation == IB_RESERVED ||
+        resp->in_message == !!(pkt->flags & IB_FIRST)) {
+        return INVALID_REQUEST;
+    }
+    if (resp->in_message && (resp->in_write != (pkt->operation == IB_WRITE) ||
+                             resp->target.srqn != pkt->region.srqn)) {
+        return INVALID_REQUEST;
+    }
+    if (pkt->service == IB_XRC &&
+        !qp->ops->xrc_srq_exists(qp, pkt->region.srqn)) {
+        return INVALID_REQUEST;
+    }
+    return ACCEPTED;
+}
+
+static Verdict check_length(IbQp *qp, const IbPacket *pkt)
+{
+    bool first = pkt->flags & IB_FIRST, last = pkt->flags & IB_LAST;
+    uint32_t len = pkt->payload_len;
+    uint32_t total = first ? pkt->region.length : qp->resp.target.length;
+    uint32_t end = (first ? 0 : qp->resp.received) + len;
+
+    if (last ? len > qp->attr.mtu || (!len && !first) : len != qp->attr.mtu) {
+        return INVALID_REQUEST;
+    }
+    if (MAX(total, end) > BIT(IB_LOG_MAX_MESSAGE)) {
+        return INVALID_REQUEST;
+    }
+    if (pkt->operation == IB_WRITE && (last ? end != total : end >= total)) {
+        return INVALID_REQUEST;
+    }
+    return ACCEPTED;
+}
+
+static Verdict claim_receive(IbQp *qp, const IbPacket *pkt)
+{
+    if (!qp->resp.holds_receive) {
+        qp->resp.holds_receive = qp->ops->receive_claim(qp, pkt->region.srqn);
+    }
+    if (!qp->resp.holds_receive) {
+        ib_event(qp, IB_EVENT_OUT_OF_BUFFER);
+        return NOT_READY;
+    }
+    return ACCEPTED;
+}
+
+/* An empty region needs no valid key (C9-88). */
+static Verdict check_region(IbQp *qp, const IbRegion *region, IbAccess access)
+{
+    if (!(qp->attr.access & access)) {
+        return ACCESS_VIOLATION;
+    }
+    if (region->length &&
+        !qp->ops->region_access(qp, region, access, NULL, false)) {
+        return ACCESS_VIOLATION;
+    }
+    return ACCEPTED;
+}
+
+static Verdict deliver(IbQp *qp, const uint8_t *bytes, uint32_t len)
+{
+    IbStatus status = qp->ops->receive_write(qp, qp->resp.received, bytes, len);
+
+    if (status) {
+        return status == IB_LOCAL_LENGTH_ERROR ? RECEIVE_TOO_SHORT
+                                               : RECEIVE_UNUSABLE;
+    }
+    qp->resp.received += len;
+    return ACCEPTED;
+}
+
+static Verdict execute_send(IbQp *qp, const IbPacket *pkt)
+{
+    Verdict verdict = claim_receive(qp, pkt);
+
+    if (!verdict && pkt->service == IB_UD) {
+        verdict = deliver(qp, pkt->origin->grh, IB_GRH_BYTES);
+    }
+    verdict = verdict ?: deliver(qp, pkt->payload, pkt->payload_len);
+    if (!verdict && pkt->flags & IB_INVALIDATE &&
+        !qp->ops->key_invalidate(qp, pkt->immediate, pkt->region.srqn)) {
+        return ACCESS_VIOLATION;
+    }
+    return verdict;
+}
+
+static Verdict execute_write(IbQp *qp, const IbPacket *pkt)
+{
+    IbResponder *resp = &qp->resp;
+    IbRegion part = resp->target;
+    Verdict verdict = ACCEPTED;
+
+    if (pkt->flags & IB_IMMEDIATE) {
+        verdict = claim_receive(qp, pkt);
+    }
+    if (!verdict && pkt->flags & IB_FIRST) {
+        verdict = check_region(qp, &resp->target, IB_REMOTE_WRITE);
+    }
+    if (verdict) {
+        return verdict;
+    }
+
+    part.va += resp->received;
+    part.length = pkt->payload_len;
+    if (part.length && !qp->ops->region_access(qp, &part, IB_REMOTE_WRITE,
+                                               (uint8_t *)pkt->payload, true)) {
+        return ACCESS_VIOLATION;
+    }
+    resp->received += part.length;
+    if (pkt->flags & IB_FIRST) {
+        ib_event(qp, IB_EVENT_WRITE_REQUEST);
+    }
+    return ACCEPTED;
+}
+
+static Verdict execute_read(IbQp *qp, const IbPacket *pkt)
+{
+    Verdict verdict = ib_replier_has_room(qp)
+                      ? check_region(qp, &pkt->region, IB_REMOTE_READ)
+                      : INVALID_REQUEST;
+
+    if (!verdict) {
+        ib_event(qp, IB_EVENT_READ_REQUEST);
+        ib_replier_add(qp, pkt, 0);
+    }
+    return verdict;
+}
+
+static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
+{
+    uint8_t word[IB_ATOMIC_BYTES];
+    uint64_t original;
+    bool add = pkt->operation == IB_FETCH_ADD;
+
+    if (!ib_replier_has_room(qp) || pkt->region.va % IB_ATOMIC_BYTES) {
+        return INVALID_REQUEST;
+    }
+    if (!(qp->attr.access & IB_REMOTE_ATOMIC) ||
+        !qp->ops->region_access(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
+                                false)) {
+        return ACCESS_VIOLATION;
+    }
+    original = ib_atomic_load(qp, word);
+    if (add || original == pkt->compare) {
+        ib_atomic_store(qp, word, pkt->swap_add + (add ? original : 0));
+        if (!qp->ops->region_access(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
+                                    true)) {
+            return ACCESS_VIOLATION;
+        }
+    }
+    ib_event(qp, IB_EVENT_ATOMIC_REQUEST);
+    ib_replier_add(qp, pkt, original);
+    return ACCEPTED;
+}
+
+static Verdict execute(IbQp *qp, const IbPacket *pkt)
+{
+    IbResponder *resp = &qp->resp;
+
+    if (pkt->flags & IB_FIRST) {
+        resp->in_write = pkt->operation == IB_WRITE;
+        resp->target = pkt->region;
+        resp->received = 0;
+    }
+    switch (pkt->operation) {
+    case IB_SEND:
+        return execute_send(qp, pkt);
+    case IB_WRITE:
+        return execute_write(qp, pkt);
+    case IB_READ:
+        return execute_read(qp, pkt);
+    default:
+        return execute_atomic(qp, pkt);
+    }
+}
+
+static void accept_packet(IbQp *qp, const IbPacket *pkt)
+{
+    IbResponder *resp = &qp->resp;
+    uint32_t psns = pkt->operation == IB_READ
+                    ? ib_packet_count(pkt->region.length, qp->attr.mtu) : 1;
+
+    resp->expected_psn = (pkt->psn + psns) & IB_PSN_MASK;
+    resp->nak_sent = false;
+    resp->in_message = !(pkt->flags & IB_LAST);
+    resp->msn += !resp->in_message;
+
+    /* The ACK is on its way before the consumer can see and destroy the QP. */
+    if (ib_is_reliable(pkt->service) && pkt->ack_request &&
+        !ib_fetches_data(pkt->operation)) {
+        ib_replier_acknowledge(qp, pkt->psn, IB_ACK_UNLIMITED);
+    }
+    if (pkt->flags & IB_LAST &&
+        (pkt->operation == IB_SEND || pkt->flags & IB_IMMEDIATE)) {
+        complete_receive(qp, IB_SUCCESS, pkt);
+    }
+}
+
+static void fail(IbQp *qp, const IbPacket *pkt, Verdict verdict)
+{
+    ib_qp_fail(qp);
+    if (ib_is_reliable(pkt->service)) {
+        ib_replier_acknowledge(qp, pkt->psn, failures[verdict].nak);
+    }
+    if (qp->resp.holds_receive) {
+        complete_receive(qp, failures[verdict].status, NULL);
+    } else {
+        ib_event(qp, verdict == ACCESS_VIOLATION ? IB_EVENT_ACCESS_ERROR
+                                                 : IB_EVENT_INVALID_REQUEST);
+    }
+}
+
+static Verdict process(IbQp *qp, const IbPacket *pkt)
+{
+    Verdict verdict = check_order(qp, pkt) ?: check_length(qp, pkt) ?:
+                      execute(qp, pkt);
+
+    if (verdict == ACCEPTED) {
+        accept_packet(qp, pkt);
+    }
+    return verdict;
+}
+
+static void handle_duplicate(IbQp *qp, const IbPacket *pkt)
+{
+    IbResponder *resp = &qp->resp;
+    bool covered = resp->ack_due && ib_psn_diff(resp->ack_psn, pkt->psn) >= 0;
+
+    ib_event(qp, IB_EVENT_DUPLICATE_REQUEST);
+    if (ib_fetches_data(pkt->operation)) {
+        ib_replier_repeat(qp, pkt);
+    } else if (pkt->ack_request && !covered) {
+        /* Not a later PSN: Soft-RoCE takes an ACK of a read for its data. */
+        ib_replier_acknowledge(qp, pkt->psn, IB_ACK_UNLIMITED);
+    }
+}
+
+static void receive_reliable(IbQp *qp, const IbPacket *pkt)
+{
+    IbResponder *resp = &qp->resp;
+    int32_t ahead = ib_psn_diff(pkt->psn, resp->expected_psn);
+    Verdict verdict;
+
+    if (ahead < 0) {
+        handle_duplicate(qp, pkt);
+        return;
+    }
+    if (ahead > 0) {
+        if (!resp->nak_sent) {
+            ib_event(qp, IB_EVENT_OUT_OF_SEQUENCE);
+            ib_replier_acknowledge(qp, resp->expected_psn, IB_NAK_SEQUENCE);
+            resp->nak_sent = true;
+        }
+        return;
+    }
+
+    verdict = process(qp, pkt);
+    if (verdict == NOT_READY) {
+        ib_replier_acknowledge(qp, pkt->psn, IB_AETH_RNR | qp->attr.rnr_timer);
+        resp->nak_sent = true;
+    } else if (verdict != ACCEPTED) {
+        fail(qp, pkt, verdict);
+    }
+}
+
+/* A broken message is dropped whole; its receive serves the next one. */
+static void receive_unreliable(IbQp *qp, const IbPacket *pkt)
+{
+    IbResponder *resp = &qp->resp;
+    bool gap = pkt->service == IB_UC && pkt->psn != resp->expected_psn;
+    Verdict verdict;
+
+    if (gap) {
+        ib_event(qp, IB_EVENT_OUT_OF_SEQUENCE);
+    }
+    if (gap || pkt->flags & IB_FIRST) {
+        resp->in_message = false;
+    }
+
+    verdict = process(qp, pkt);
+    if (verdict == RECEIVE_TOO_SHORT || verdict == RECEIVE_UNUSABLE) {
+        fail(qp, pkt, verdict);
+    } else if (verdict != ACCEPTED) {
+        resp->in_message = false;
+        resp->expected_psn = (pkt->psn + 1) & IB_PSN_MASK;
+        if (verdict != NOT_READY) {
+            ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
+        }
+    }
+}
+
+void ib_responder_receive(IbQp *qp, const IbPacket *pkt)
+{
+    if (pkt->service == IB_UD) {
+        if (pkt->qkey != qp->attr.qkey) {
+            ib_event(qp, IB_EVENT_BAD_QKEY);
+            return;
+        }
+    } else if (qp->state == IB_QP_RTR && !qp->resp.established) {
+        qp->resp.established = true;
+        ib_event(qp, IB_EVENT_ESTABLISHED);
+    }
+
+    if (ib_is_reliable(pkt->service)) {
+        receive_reliable(qp, pkt);
+    } else {
+        receive_unreliable(qp, pkt);
+    }
+}
+
+bool ib_responder_flush(IbQp *qp)
+{
+    if (!qp->resp.holds_receive &&
+        (qp->attr.shared_receives || !qp->ops->receive_claim(qp, 0))) {
+        return false;
+    }
+    complete_receive(qp, IB_FLUSHED, NULL);
+    return true;
+}

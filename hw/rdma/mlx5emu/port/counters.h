@@ -1,0 +1,44 @@
+/*
+ * mlx5emu: what the port counts
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_PORT_COUNTERS_H
+#define HW_RDMA_MLX5EMU_PORT_COUNTERS_H
+
+/* The order is part of the migration format. */
+typedef enum Mlx5PortCounter {
+    /* Frames on the wire, as IEEE 802.3 counts them */
+    MLX5_TX_FRAMES,
+    MLX5_TX_OCTETS,
+    MLX5_TX_MULTICAST,
+    MLX5_TX_BROADCAST,
+    MLX5_RX_FRAMES,
+    MLX5_RX_OCTETS,
+    MLX5_RX_MULTICAST,
+    MLX5_RX_BROADCAST,
+
+    MLX5_LOOPBACK_FRAMES,
+
+    MLX5_DROP_TX_LINK_DOWN,
+    MLX5_DROP_TX_TOO_LONG,
+    MLX5_DROP_TX_NO_ROUTE,
+    MLX5_DROP_RX_LINK_DOWN,
+    MLX5_DROP_RX_RUNT,
+    MLX5_DROP_RX_TOO_LONG,
+    MLX5_DROP_RX_STEERING,
+    MLX5_DROP_RX_NO_BUFFER,
+    MLX5_DROP_ROCE_MALFORMED,
+    MLX5_DROP_ROCE_ICRC,
+    MLX5_DROP_ROCE_NO_QP,
+    MLX5_DROP_ROCE_PKEY,
+    MLX5_DROP_ROCE_QKEY,
+    MLX5_DROP_ROCE_UNEXPECTED,
+
+    MLX5_PORT_COUNTER__MAX
+} Mlx5PortCounter;
+
+const char *mlx5_port_counter_name(Mlx5PortCounter counter);
+
+#endif

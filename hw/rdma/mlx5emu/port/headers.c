@@ -1,0 +1,160 @@
+/*
+ * mlx5emu: the one parser of Ethernet, IP and transport headers
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "net/checksum.h"
+#include "hw/rdma/mlx5emu/port/headers.h"
+
+#define MAX_VLAN_TAGS       2
+#define MAX_IPV6_EXTENSIONS 8
+
+static size_t ipv4_header_bytes(const uint8_t *ip)
+{
+    return (ip[0] & 0xf) * 4;
+}
+
+/* These return the offset of what follows, or 0 if they cannot tell. */
+
+static size_t parse_ethernet(Mlx5Headers *h, const uint8_t *frame, size_t len)
+{
+    size_t next = ETH_HLEN;
+
+    h->ethertype = lduw_be_p(frame + next - 2);
+    for (int tag = 0; tag < MAX_VLAN_TAGS; tag++) {
+        if ((h->ethertype != ETH_P_VLAN && h->ethertype != ETH_P_DVLAN) ||
+            len < next + MLX5_VLAN_BYTES) {
+            break;
+        }
+        if (tag == 0) {
+            h->vlan_type = h->ethertype;
+            h->vlan_tci = lduw_be_p(frame + next);
+        }
+        next += MLX5_VLAN_BYTES;
+        h->ethertype = lduw_be_p(frame + next - 2);
+    }
+    return next;
+}
+
+static size_t parse_ipv4(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                         size_t l3)
+{
+    const uint8_t *ip = frame + l3;
+    size_t next, end;
+
+    if (len < l3 + MLX5_IPV4_BYTES || ip[0] >> 4 != 4) {
+        return 0;
+    }
+    next = l3 + ipv4_header_bytes(ip);
+    if (next < l3 + MLX5_IPV4_BYTES || next > len) {
+        return 0;
+    }
+    end = l3 + lduw_be_p(ip + IPV4_LENGTH);
+
+    h->ip_version = 4;
+    h->protocol = ip[IPV4_PROTOCOL];
+    h->fragment = lduw_be_p(ip + IPV4_FRAGMENT) & (IP_MF | IP_OFFMASK);
+    h->l3 = l3;
+    h->l3_end = end >= next && end <= len ? end : 0;
+    h->addresses = l3 + IPV4_SOURCE;
+    h->address_bytes = 4;
+    return next;
+}
+
+static bool is_ipv6_extension(uint8_t type)
+{
+    return type == IP6_HOP_BY_HOP || type == IP6_ROUTING ||
+           type == IP6_DESTINATON || type == IP6_FRAGMENT;
+}
+
+static size_t parse_ipv6(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                         size_t l3)
+{
+    const uint8_t *ip = frame + l3;
+    size_t next = l3 + MLX5_IPV6_BYTES, end;
+
+    if (len < next || ip[0] >> 4 != 6) {
+        return 0;
+    }
+    end = next + lduw_be_p(ip + IPV6_LENGTH);
+
+    h->ip_version = 6;
+    h->protocol = ip[IPV6_NEXT_HEADER];
+    h->l3 = l3;
+    h->l3_end = end <= len ? end : 0;
+    h->addresses = l3 + IPV6_SOURCE;
+    h->address_bytes = 16;
+
+    for (int i = 0; is_ipv6_extension(h->protocol) && !h->fragment; i++) {
+        if (i == MAX_IPV6_EXTENSIONS || len < next + 8) {
+            return 0;
+        }
+        h->fragment = h->protocol == IP6_FRAGMENT;
+        h->protocol = frame[next];
+        next += (frame[next + 1] + 1) * 8;
+    }
+    return next;
+}
+
+static void parse_l4(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                     size_t l4)
+{
+    size_t bytes;
+
+    if (h->protocol == IP_PROTO_UDP) {
+        bytes = MLX5_UDP_BYTES;
+    } else if (h->protocol == IP_PROTO_TCP && len >= l4 + MLX5_TCP_BYTES) {
+        bytes = (frame[l4 + TCP_DATA_OFFSET] >> 4) * 4;
+        if (bytes < MLX5_TCP_BYTES) {
+            return;
+        }
+    } else {
+        return;
+    }
+    if (l4 + bytes <= len) {
+        h->l4 = l4;
+        h->payload = l4 + bytes;
+        if (h->l3_end < h->payload) {
+            h->l3_end = 0;
+        }
+    }
+}
+
+void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame, size_t len)
+{
+    size_t l3, l4 = 0;
+
+    *h = (Mlx5Headers) { 0 };
+    l3 = parse_ethernet(h, frame, len);
+    if (h->ethertype == ETH_P_IP) {
+        l4 = parse_ipv4(h, frame, len, l3);
+    } else if (h->ethertype == ETH_P_IPV6) {
+        l4 = parse_ipv6(h, frame, len, l3);
+    }
+    if (l4 && !h->fragment) {
+        parse_l4(h, frame, len, l4);
+    }
+}
+
+uint16_t mlx5_ipv4_checksum(const uint8_t *ip)
+{
+    return net_raw_checksum((uint8_t *)ip, ipv4_header_bytes(ip));
+}
+
+void mlx5_ipv4_set_checksum(uint8_t *ip)
+{
+    stw_be_p(ip + IPV4_CHECKSUM, 0);
+    stw_be_p(ip + IPV4_CHECKSUM, mlx5_ipv4_checksum(ip));
+}
+
+size_t mlx5_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci)
+{
+    uint8_t *tag = frame + 2 * ETH_ALEN;
+
+    memmove(tag + MLX5_VLAN_BYTES, tag, len - 2 * ETH_ALEN);
+    stw_be_p(tag, type);
+    stw_be_p(tag + 2, tci);
+    return len + MLX5_VLAN_BYTES;
+}

@@ -1,0 +1,378 @@
+/*
+ * mlx5emu: the Ethernet port
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/base/compat.h"
+#include "hw/rdma/mlx5emu/port/port.h"
+#include "hw/rdma/mlx5emu/port/roce.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+/* Beyond this, the egress queue takes only acknowledgements. */
+#define EGRESS_HIGH_WATER   (MLX5_FRAME_SLOTS / 2)
+
+bool mlx5_port_is_up(Mlx5Port *port)
+{
+    return port->admin_up && !qemu_get_queue(port->nic)->link_down;
+}
+
+static bool link_step(Mlx5Task *task)
+{
+    Mlx5Port *port = container_of(task, Mlx5Port, link_task);
+
+    if (port->announced_up != mlx5_port_is_up(port)) {
+        port->announced_up = !port->announced_up;
+        port->ops->link_changed(port, port->announced_up);
+    }
+    return false;
+}
+
+void mlx5_port_set_admin(Mlx5Port *port, bool up)
+{
+    port->admin_up = up;
+    mlx5_task_schedule(&port->link_task);
+}
+
+void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason)
+{
+    trace_mlx5emu_port_drop(mlx5_port_counter_name(reason));
+    port->counters[reason]++;
+}
+
+/* @frames is MLX5_TX_FRAMES or MLX5_RX_FRAMES. */
+static void count_on_wire(Mlx5Port *port, Mlx5PortCounter frames,
+                          const Mlx5Frame *frame)
+{
+    bool sent = frames == MLX5_TX_FRAMES;
+
+    port->counters[frames]++;
+    port->counters[sent ? MLX5_TX_OCTETS : MLX5_RX_OCTETS] +=
+        frame->len + ETH_FCS_LEN;
+    if (is_broadcast_ether_addr(frame->data)) {
+        port->counters[sent ? MLX5_TX_BROADCAST : MLX5_RX_BROADCAST]++;
+    } else if (is_multicast_ether_addr(frame->data)) {
+        port->counters[sent ? MLX5_TX_MULTICAST : MLX5_RX_MULTICAST]++;
+    }
+}
+
+static bool fits_mtu(Mlx5Port *port, size_t len)
+{
+    return len + ETH_FCS_LEN <= port->mtu;
+}
+
+static bool is_our_roce(Mlx5Port *port, const Mlx5Frame *frame,
+                        const IbOrigin *origin)
+{
+    if (!port->vport->roce_enabled) {
+        return false;
+    }
+    if (is_multicast_ether_addr(frame->data)) {
+        return port->ops->has_group(port, origin->dgid);
+    }
+    return mlx5_vport_owns_gid(port->vport, origin->dgid, frame->data,
+                               origin->vlan_tci & VLAN_VID_MASK);
+}
+
+static void deliver_roce(Mlx5Port *port, const Mlx5Frame *frame,
+                         const Mlx5Headers *h, const IbOrigin *origin)
+{
+    IbPacket pkt;
+
+    if (!mlx5_roce_is_well_formed(frame->data, h)) {
+        mlx5_port_drop(port, MLX5_DROP_ROCE_MALFORMED);
+    } else if (!frame->roce && !mlx5_roce_icrc_is_correct(frame->data, h)) {
+        mlx5_port_drop(port, MLX5_DROP_ROCE_ICRC);
+    } else if (!ib_packet_parse(&pkt, frame->data + h->payload,
+                                h->l3_end - h->payload -
+                                MLX5_ROCE_ICRC_BYTES)) {
+        mlx5_port_drop(port, MLX5_DROP_ROCE_MALFORMED);
+    } else {
+        pkt.origin = origin;
+        mlx5_traffic_count(&port->vport->received, frame->data, frame->len,
+                           true);
+        port->ops->receive_roce(port, &pkt, frame->roce ? frame->sender : 0);
+    }
+}
+
+/* RoCE for one of our GIDs is taken out before the flow tables see it. */
+static void deliver(Mlx5Port *port, const Mlx5Frame *frame)
+{
+    Mlx5Headers h;
+    IbOrigin origin;
+
+    mlx5_headers_parse(&h, frame->data, frame->len);
+    if (mlx5_roce_recognize(&origin, frame->data, &h) &&
+        is_our_roce(port, frame, &origin)) {
+        deliver_roce(port, frame, &h, &origin);
+    } else if (!frame->roce) {
+        port->ops->receive_ethernet(port, frame, &h);
+    } else if (!is_multicast_ether_addr(frame->data)) {
+        mlx5_port_drop(port, MLX5_DROP_TX_NO_ROUTE);
+    }
+}
+
+static void netdev_sent(NetClientState *nc, ssize_t len)
+{
+    Mlx5Port *port = qemu_get_nic_opaque(nc);
+
+    port->netdev_busy = false;
+    mlx5_task_schedule(&port->egress_task);
+}
+
+static void transmit(Mlx5Port *port, Mlx5Frame *frame)
+{
+    Mlx5Headers h;
+
+    if (!mlx5_port_is_up(port)) {
+        mlx5_port_drop(port, MLX5_DROP_TX_LINK_DOWN);
+        return;
+    }
+    if (!fits_mtu(port, frame->len)) {
+        mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
+        return;
+    }
+    if (frame->roce) {
+        mlx5_headers_parse(&h, frame->data, frame->len);
+        if (h.l4 && mlx5_roce_is_well_formed(frame->data, &h)) {
+            mlx5_roce_set_icrc(frame->data, &h);
+        }
+    }
+    trace_mlx5emu_port_transmit(frame->len);
+    count_on_wire(port, MLX5_TX_FRAMES, frame);
+
+    /* The callback can run within the call, so the flag is set before it. */
+    port->netdev_busy = true;
+    if (qemu_send_packet_async(qemu_get_queue(port->nic), frame->data,
+                               frame->len, netdev_sent)) {
+        port->netdev_busy = false;
+    }
+}
+
+static bool egress_step(Mlx5Task *task)
+{
+    Mlx5Port *port = container_of(task, Mlx5Port, egress_task);
+    Mlx5Frame *frame = mlx5_frames_first(&port->egress);
+    bool multicast, local;
+
+    if (!frame) {
+        mlx5_task_wake_all(&port->senders);
+        return false;
+    }
+    multicast = is_multicast_ether_addr(frame->data);
+    local = !multicast &&
+            mlx5_vport_owns_mac(port->vport, frame->data, frame->roce);
+
+    if (local) {
+        port->counters[MLX5_LOOPBACK_FRAMES]++;
+    } else if (port->netdev_busy) {
+        return false;
+    } else {
+        transmit(port, frame);
+    }
+    if (local || multicast) {
+        deliver(port, frame);
+    }
+
+    mlx5_frames_pop(&port->egress);
+    if (port->egress.count < EGRESS_HIGH_WATER) {
+        mlx5_task_wake_one(&port->senders);
+    }
+    return true;
+}
+
+Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender, bool privileged)
+{
+    if (port->egress.count >= (privileged ? MLX5_FRAME_SLOTS
+                                          : EGRESS_HIGH_WATER)) {
+        mlx5_task_wait(sender, &port->senders);
+        return NULL;
+    }
+    return mlx5_frames_spare(&port->egress);
+}
+
+void mlx5_port_send(Mlx5Port *port)
+{
+    Mlx5Frame *frame = mlx5_frames_spare(&port->egress);
+
+    if (frame->len < ETH_ZLEN) {
+        memset(frame->data + frame->len, 0, ETH_ZLEN - frame->len);
+        frame->len = ETH_ZLEN;
+    }
+    mlx5_traffic_count(&port->vport->sent, frame->data, frame->len,
+                       frame->roce);
+    mlx5_frames_push(&port->egress);
+    mlx5_task_schedule(&port->egress_task);
+}
+
+uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,
+                                bool privileged, const IbPath *path)
+{
+    Mlx5Frame *frame = mlx5_port_claim(port, sender, privileged);
+    const Mlx5Gid *source = &port->vport->gids[path->sgid_index];
+
+    return frame ? frame->data + mlx5_roce_header_bytes(source) : NULL;
+}
+
+void mlx5_port_send_packet(Mlx5Port *port, const IbPath *path, size_t len,
+                           uint32_t sender)
+{
+    Mlx5Frame *frame = mlx5_frames_spare(&port->egress);
+    const Mlx5Gid *source = &port->vport->gids[path->sgid_index];
+
+    /* An address can be removed at any time; that is no fault of a QP. */
+    if (!port->vport->roce_enabled || !mlx5_roce_can_route(source, path)) {
+        mlx5_port_drop(port, MLX5_DROP_TX_NO_ROUTE);
+        return;
+    }
+    frame->len = mlx5_roce_wrap(frame->data, source, path, len);
+    frame->roce = true;
+    frame->sender = sender;
+    mlx5_port_send(port);
+}
+
+static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
+                              size_t len)
+{
+    Mlx5Port *port = qemu_get_nic_opaque(nc);
+    Mlx5Frame *frame = mlx5_frames_spare(&port->ingress);
+
+    if (!port->admin_up) {
+        mlx5_port_drop(port, MLX5_DROP_RX_LINK_DOWN);
+    } else if (len < ETH_HLEN) {
+        mlx5_port_drop(port, MLX5_DROP_RX_RUNT);
+    } else if (!fits_mtu(port, len)) {
+        mlx5_port_drop(port, MLX5_DROP_RX_TOO_LONG);
+    } else if (port->ingress.count == MLX5_FRAME_SLOTS) {
+        port->ingress_stalled = true;
+        return 0;
+    } else {
+        trace_mlx5emu_port_receive(len);
+        frame->len = len;
+        frame->roce = false;
+        frame->sender = 0;
+        memcpy(frame->data, buf, len);
+        count_on_wire(port, MLX5_RX_FRAMES, frame);
+        mlx5_frames_push(&port->ingress);
+        mlx5_task_schedule(&port->ingress_task);
+    }
+    return len;
+}
+
+static bool ingress_step(Mlx5Task *task)
+{
+    Mlx5Port *port = container_of(task, Mlx5Port, ingress_task);
+    Mlx5Frame *frame = mlx5_frames_first(&port->ingress);
+
+    if (frame) {
+        deliver(port, frame);
+        mlx5_frames_pop(&port->ingress);
+    } else if (port->ingress_stalled) {
+        port->ingress_stalled = false;
+        qemu_flush_queued_packets(qemu_get_queue(port->nic));
+    }
+    return frame;
+}
+
+static void netdev_link_changed(NetClientState *nc)
+{
+    Mlx5Port *port = qemu_get_nic_opaque(nc);
+
+    mlx5_task_schedule(&port->link_task);
+}
+
+static NetClientInfo netdev_info = {
+    .type = NET_CLIENT_DRIVER_NIC,
+    .size = sizeof(NICState),
+    .receive = netdev_receive,
+    .link_status_changed = netdev_link_changed,
+};
+
+void mlx5_port_init(Mlx5Port *port, const Mlx5PortOps *ops, Mlx5Vport *vport,
+                    Mlx5Engine *engine, NICConf *conf, DeviceState *dev)
+{
+    port->ops = ops;
+    port->vport = vport;
+    port->egress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
+    port->ingress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
+    QTAILQ_INIT(&port->senders);
+    mlx5_task_init(&port->link_task, engine, link_step);
+    mlx5_task_init(&port->egress_task, engine, egress_step);
+    mlx5_task_init(&port->ingress_task, engine, ingress_step);
+    port->egress_task.urgent = port->ingress_task.urgent = true;
+
+    port->nic = qemu_new_nic(&netdev_info, conf,
+                             object_get_typename(OBJECT(dev)), dev->id,
+                             &dev->mem_reentrancy_guard, port);
+    qemu_format_nic_info_str(qemu_get_queue(port->nic), conf->macaddr.a);
+}
+
+void mlx5_port_cleanup(Mlx5Port *port)
+{
+    /* A frame left with the peer would call netdev_sent() after we are gone. */
+    qemu_purge_queued_packets(qemu_get_queue(port->nic));
+    qemu_del_nic(port->nic);
+    mlx5_task_cancel(&port->link_task);
+    mlx5_task_cancel(&port->egress_task);
+    mlx5_task_cancel(&port->ingress_task);
+    g_free(port->egress.slots);
+    g_free(port->ingress.slots);
+}
+
+/* The frame that the netdev holds stays there: it may be half written. */
+void mlx5_port_reset(Mlx5Port *port)
+{
+    port->admin_up = true;
+    port->announced_up = mlx5_port_is_up(port);
+    port->mtu = MLX5_PORT_DEFAULT_MTU;
+    memset(port->counters, 0, sizeof(port->counters));
+    mlx5_frames_clear(&port->egress);
+    mlx5_frames_clear(&port->ingress);
+    mlx5_task_schedule(&port->ingress_task);
+}
+
+static bool mtu_fits(void *opaque, int version_id)
+{
+    Mlx5Port *port = opaque;
+
+    return port->mtu <= MLX5_PORT_MAX_MTU;
+}
+
+static int port_pre_save(void *opaque)
+{
+    Mlx5Port *port = opaque;
+
+    port->saved_link_down = qemu_get_queue(port->nic)->link_down;
+    return 0;
+}
+
+static int port_post_load(void *opaque, int version_id)
+{
+    Mlx5Port *port = opaque;
+
+    qemu_get_queue(port->nic)->link_down = port->saved_link_down;
+    mlx5_task_schedule(&port->link_task);
+    mlx5_task_schedule(&port->egress_task);
+    mlx5_task_schedule(&port->ingress_task);
+    return 0;
+}
+
+const VMStateDescription vmstate_mlx5_port = {
+    .name = "mlx5emu/port",
+    .pre_save = port_pre_save,
+    .post_load = port_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(admin_up, Mlx5Port),
+        VMSTATE_BOOL(announced_up, Mlx5Port),
+        VMSTATE_BOOL(saved_link_down, Mlx5Port),
+        VMSTATE_UINT16(mtu, Mlx5Port),
+        VMSTATE_VALIDATE("MTU fits", mtu_fits),
+        VMSTATE_UINT64_ARRAY(counters, Mlx5Port, MLX5_PORT_COUNTER__MAX),
+        VMSTATE_STRUCT(egress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
+                       Mlx5FrameQueue),
+        VMSTATE_STRUCT(ingress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
+                       Mlx5FrameQueue),
+        VMSTATE_END_OF_LIST()
+    },
+};

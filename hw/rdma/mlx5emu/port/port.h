@@ -1,0 +1,83 @@
+/*
+ * mlx5emu: the Ethernet port
+ *
+ * Everything that the adapter sends passes one queue, from which it goes to the
+ * netdev, back into the adapter, or both.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_PORT_PORT_H
+#define HW_RDMA_MLX5EMU_PORT_PORT_H
+
+#include "net/net.h"
+#include "hw/rdma/mlx5emu/base/engine.h"
+#include "hw/rdma/mlx5emu/port/counters.h"
+#include "hw/rdma/mlx5emu/port/frames.h"
+#include "hw/rdma/mlx5emu/port/headers.h"
+#include "hw/rdma/mlx5emu/port/vport.h"
+
+/* A port's MTU counts the Ethernet header, one VLAN tag and the FCS. */
+#define MLX5_PORT_MAX_MTU       10000
+#define MLX5_PORT_DEFAULT_MTU   1522
+
+typedef struct Mlx5Port Mlx5Port;
+
+/* @sender is 0 for what came over the wire. */
+typedef struct Mlx5PortOps {
+    void (*link_changed)(Mlx5Port *port, bool up);
+
+    void (*receive_ethernet)(Mlx5Port *port, const Mlx5Frame *frame,
+                             const Mlx5Headers *headers);
+    void (*receive_roce)(Mlx5Port *port, const IbPacket *pkt, uint32_t sender);
+    bool (*has_group)(Mlx5Port *port, const uint8_t *mgid);
+} Mlx5PortOps;
+
+struct Mlx5Port {
+    const Mlx5PortOps *ops;
+    Mlx5Vport *vport;
+    NICState *nic;
+
+    bool admin_up;
+    bool announced_up;          /* what link_changed() said last */
+    Mlx5Task link_task;
+    bool saved_link_down;       /* carries the netdev's flag in a migration */
+    uint16_t mtu;
+    uint64_t counters[MLX5_PORT_COUNTER__MAX];
+
+    Mlx5FrameQueue egress;
+    Mlx5Task egress_task;
+    Mlx5TaskList senders;       /* waiting for room */
+    bool netdev_busy;           /* it still holds a frame of ours */
+
+    Mlx5FrameQueue ingress;
+    Mlx5Task ingress_task;
+    bool ingress_stalled;       /* the netdev holds frames that we refused */
+};
+
+extern const VMStateDescription vmstate_mlx5_port;
+
+void mlx5_port_init(Mlx5Port *port, const Mlx5PortOps *ops, Mlx5Vport *vport,
+                    Mlx5Engine *engine, NICConf *conf, DeviceState *dev);
+void mlx5_port_cleanup(Mlx5Port *port);
+void mlx5_port_reset(Mlx5Port *port);
+
+bool mlx5_port_is_up(Mlx5Port *port);
+void mlx5_port_set_admin(Mlx5Port *port, bool up);
+
+void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason);
+
+/*
+ * The frame to fill for mlx5_port_send(). If there is no room, returns NULL
+ * and wakes @sender later. A @privileged frame may take the last slots.
+ */
+Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender, bool privileged);
+void mlx5_port_send(Mlx5Port *port);
+
+/* The same pair for an IBTA packet, which the port wraps for the link. */
+uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,
+                                bool privileged, const IbPath *path);
+void mlx5_port_send_packet(Mlx5Port *port, const IbPath *path, size_t len,
+                           uint32_t sender);
+
+#endif

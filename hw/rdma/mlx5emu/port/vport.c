@@ -1,0 +1,153 @@
+/*
+ * mlx5emu: a function's view of the port: its addresses and its traffic
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/port/vport.h"
+
+void mlx5_vport_reset(Mlx5Vport *vport, const uint8_t *mac)
+{
+    for (int i = 0; i < MLX5_LIST__MAX; i++) {
+        g_free(vport->lists[i].entries);
+    }
+    memset(vport, 0, sizeof(*vport));
+    memcpy(vport->permanent_mac, mac, ETH_ALEN);
+}
+
+static void find_gids_end(Mlx5Vport *vport)
+{
+    vport->gids_end = MLX5_GIDS;
+    while (vport->gids_end && !vport->gids[vport->gids_end - 1].valid) {
+        vport->gids_end--;
+    }
+}
+
+void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid)
+{
+    vport->gids[index] = *gid;
+    find_gids_end(vport);
+}
+
+bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce)
+{
+    const Mlx5AddressList *list = &vport->lists[MLX5_LIST_UNICAST];
+
+    if (roce) {
+        for (unsigned i = 0; i < vport->gids_end; i++) {
+            if (vport->gids[i].valid &&
+                !memcmp(vport->gids[i].mac, mac, ETH_ALEN)) {
+                return true;
+            }
+        }
+        return false;
+    }
+    for (unsigned i = 0; i < list->count; i++) {
+        if (list->entries[i] == mlx5_mac_to_number(mac)) {
+            return true;
+        }
+    }
+    return !list->count && !memcmp(vport->permanent_mac, mac, ETH_ALEN);
+}
+
+bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
+                         const uint8_t *mac, uint16_t vlan_id)
+{
+    for (unsigned i = 0; i < vport->gids_end; i++) {
+        const Mlx5Gid *gid = &vport->gids[i];
+
+        if (gid->valid && !memcmp(gid->address, address, IB_GID_BYTES) &&
+            !memcmp(gid->mac, mac, ETH_ALEN) &&
+            vlan_id == (gid->has_vlan ? gid->vlan_id : 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void mlx5_traffic_count(Mlx5TrafficCounters *counters, const uint8_t *frame,
+                        size_t len, bool roce)
+{
+    bool multicast = is_multicast_ether_addr(frame);
+    Mlx5Traffic kind;
+
+    if (roce) {
+        kind = multicast ? MLX5_TRAFFIC_ROCE_MULTICAST
+                         : MLX5_TRAFFIC_ROCE_UNICAST;
+    } else if (is_broadcast_ether_addr(frame)) {
+        kind = MLX5_TRAFFIC_ETH_BROADCAST;
+    } else {
+        kind = multicast ? MLX5_TRAFFIC_ETH_MULTICAST
+                         : MLX5_TRAFFIC_ETH_UNICAST;
+    }
+    counters->packets[kind]++;
+    counters->octets[kind] += len + ETH_FCS_LEN;
+}
+
+static const VMStateDescription vmstate_gid = {
+    .name = "mlx5emu/gid",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(valid, Mlx5Gid),
+        VMSTATE_BUFFER(address, Mlx5Gid),
+        VMSTATE_BUFFER(mac, Mlx5Gid),
+        VMSTATE_BOOL(has_vlan, Mlx5Gid),
+        VMSTATE_UINT16(vlan_id, Mlx5Gid),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static bool list_fits(void *opaque, int version_id)
+{
+    Mlx5AddressList *list = opaque;
+
+    return list->count <= BIT(MLX5_LOG_MAX_VLAN_LIST);
+}
+
+static const VMStateDescription vmstate_list = {
+    .name = "mlx5emu/address-list",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(count, Mlx5AddressList),
+        VMSTATE_VALIDATE("address list fits", list_fits),
+        VMSTATE_VARRAY_UINT32_ALLOC(entries, Mlx5AddressList, count, 0,
+                                    vmstate_info_uint64, uint64_t),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_traffic = {
+    .name = "mlx5emu/traffic",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64_ARRAY(packets, Mlx5TrafficCounters, MLX5_TRAFFIC__MAX),
+        VMSTATE_UINT64_ARRAY(octets, Mlx5TrafficCounters, MLX5_TRAFFIC__MAX),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static int vport_post_load(void *opaque, int version_id)
+{
+    find_gids_end(opaque);
+    return 0;
+}
+
+const VMStateDescription vmstate_mlx5_vport = {
+    .name = "mlx5emu/vport",
+    .post_load = vport_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(permanent_mac, Mlx5Vport),
+        VMSTATE_UINT16(mtu, Mlx5Vport),
+        VMSTATE_BOOL(promisc_uc, Mlx5Vport),
+        VMSTATE_BOOL(promisc_mc, Mlx5Vport),
+        VMSTATE_BOOL(promisc_all, Mlx5Vport),
+        VMSTATE_STRUCT_ARRAY(lists, Mlx5Vport, MLX5_LIST__MAX, 0, vmstate_list,
+                             Mlx5AddressList),
+        VMSTATE_BOOL(roce_enabled, Mlx5Vport),
+        VMSTATE_STRUCT_ARRAY(gids, Mlx5Vport, MLX5_GIDS, 0, vmstate_gid,
+                             Mlx5Gid),
+        VMSTATE_STRUCT(sent, Mlx5Vport, 0, vmstate_traffic,
+                       Mlx5TrafficCounters),
+        VMSTATE_STRUCT(received, Mlx5Vport, 0, vmstate_traffic,
+                       Mlx5TrafficCounters),
+        VMSTATE_END_OF_LIST()
+    },
+};

@@ -1,0 +1,90 @@
+/*
+ * mlx5emu: a function's view of the port: its addresses and its traffic
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_PORT_VPORT_H
+#define HW_RDMA_MLX5EMU_PORT_VPORT_H
+
+#include "migration/vmstate.h"
+#include "net/eth.h"
+#include "hw/rdma/mlx5emu/ib/packet.h"
+
+#define MLX5_GIDS               256
+#define MLX5_LOG_MAX_UC_LIST    7
+#define MLX5_LOG_MAX_MC_LIST    10
+#define MLX5_LOG_MAX_VLAN_LIST  12
+
+typedef struct Mlx5Gid {
+    bool valid;
+    uint8_t address[IB_GID_BYTES];      /* IPv4 is mapped into IPv6 */
+    uint8_t mac[ETH_ALEN];
+    bool has_vlan;
+    uint16_t vlan_id;
+} Mlx5Gid;
+
+/* Entries are MAC addresses or VLAN ids, as big-endian numbers. */
+typedef struct Mlx5AddressList {
+    uint32_t count;
+    uint64_t *entries;
+} Mlx5AddressList;
+
+typedef enum Mlx5ListType {
+    MLX5_LIST_UNICAST,
+    MLX5_LIST_MULTICAST,
+    MLX5_LIST_VLAN,
+    MLX5_LIST__MAX
+} Mlx5ListType;
+
+typedef enum Mlx5Traffic {
+    MLX5_TRAFFIC_ETH_UNICAST,
+    MLX5_TRAFFIC_ETH_MULTICAST,
+    MLX5_TRAFFIC_ETH_BROADCAST,
+    MLX5_TRAFFIC_ROCE_UNICAST,
+    MLX5_TRAFFIC_ROCE_MULTICAST,
+    MLX5_TRAFFIC__MAX
+} Mlx5Traffic;
+
+typedef struct Mlx5TrafficCounters {
+    uint64_t packets[MLX5_TRAFFIC__MAX];
+    uint64_t octets[MLX5_TRAFFIC__MAX];
+} Mlx5TrafficCounters;
+
+typedef struct Mlx5Vport {
+    uint8_t permanent_mac[ETH_ALEN];
+    uint16_t mtu;
+    bool promisc_uc;
+    bool promisc_mc;
+    bool promisc_all;
+    Mlx5AddressList lists[MLX5_LIST__MAX];
+
+    bool roce_enabled;
+    Mlx5Gid gids[MLX5_GIDS];
+    unsigned gids_end;          /* derived: none from here on is valid */
+
+    Mlx5TrafficCounters sent;
+    Mlx5TrafficCounters received;
+} Mlx5Vport;
+
+extern const VMStateDescription vmstate_mlx5_vport;
+
+void mlx5_vport_reset(Mlx5Vport *vport, const uint8_t *mac);
+void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid);
+
+/* Is a unicast frame to @mac meant for this function? */
+bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);
+
+/* @vlan_id is 0 for an untagged frame. */
+bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
+                         const uint8_t *mac, uint16_t vlan_id);
+
+void mlx5_traffic_count(Mlx5TrafficCounters *counters, const uint8_t *frame,
+                        size_t len, bool roce);
+
+static inline uint64_t mlx5_mac_to_number(const uint8_t *mac)
+{
+    return (uint64_t)lduw_be_p(mac) << 32 | (uint32_t)ldl_be_p(mac + 2);
+}
+
+#endif

@@ -1,0 +1,168 @@
+/*
+ * mlx5emu: completion queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/queue/cq.h"
+#include "hw/rdma/mlx5emu/queue/names.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define INDEX_BITS  24
+
+static uint32_t since(uint32_t end, uint32_t start)
+{
+    return extract32(end - start, 0, INDEX_BITS);
+}
+
+/* Deliver the event that is due, unless something still holds it back. */
+static void cq_try_event(Mlx5Cq *cq)
+{
+    uint32_t max_count = mlx5_get(cq->context, CQC_CQ_MAX_COUNT);
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    if (cq->event_time && cq->cqes_since_arm < max_count &&
+        mlx5_now() < cq->event_time) {
+        mlx5_task_schedule_by(&cq->task, cq->event_time);
+    } else if (mlx5_eq_is_full(cq->eq)) {
+        mlx5_task_wait(&cq->task, &cq->eq->waiters);
+    } else {
+        cq->event_due = false;
+        cq->state = MLX5_CQC_ST_FIRED;
+        mlx5_set(eqe, EQE_TYPE, MLX5_EVENT_TYPE_COMP);
+        mlx5_set(eqe, EQE_QUEUE_NUMBER, cq->obj.number);
+        mlx5_eq_post(cq->eq, eqe);
+    }
+}
+
+bool mlx5_cq_step(Mlx5Task *task)
+{
+    Mlx5Cq *cq = container_of(task, Mlx5Cq, task);
+
+    if (cq->event_due) {
+        cq_try_event(cq);
+    }
+    return false;
+}
+
+static void cq_notify(Mlx5Cq *cq, bool solicited)
+{
+    if (!cq->event_due &&
+        (cq->state == MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED ||
+         (cq->state == MLX5_CQC_ST_SOLICITED_NOTIFICATION_REQUEST_ARMED &&
+          solicited))) {
+        int64_t period = mlx5_get(cq->context, CQC_CQ_PERIOD) * SCALE_US;
+
+        cq->event_due = true;
+        cq->event_time = period ? mlx5_now() + period : 0;
+    }
+    if (cq->event_due) {
+        cq_try_event(cq);
+    }
+}
+
+void mlx5_cq_arm(Mlx5Cq *cq, uint32_t consumer_index, bool solicited_only)
+{
+    uint32_t waiting = since(cq->produced, consumer_index);
+
+    trace_mlx5emu_doorbell_cq(cq->obj.number, consumer_index, solicited_only);
+
+    /* A request for any completion outranks one for solicited ones. */
+    if (!solicited_only) {
+        cq->state = MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED;
+    } else if (cq->state == MLX5_CQC_ST_FIRED) {
+        cq->state = MLX5_CQC_ST_SOLICITED_NOTIFICATION_REQUEST_ARMED;
+    }
+
+    /* The driver does not poll again, so what it has not seen counts as new. */
+    cq->cqes_since_arm = waiting;
+    if (waiting) {
+        cq_notify(cq, cq->produced - cq->solicited_end < waiting);
+    }
+}
+
+uint32_t mlx5_cq_backlog(Mlx5Cq *cq)
+{
+    uint32_t record;
+
+    if (mlx5_dma_read_record(cq->obj.fn, mlx5_get(cq->context, CQC_DBR_ADDR),
+                             0, &record)) {
+        cq->consumed = record;
+    }
+    return since(cq->produced, cq->consumed);
+}
+
+static bool cq_fail(Mlx5Cq *cq, uint8_t status, uint8_t syndrome)
+{
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    cq->status = status;
+    mlx5_set(eqe, EQE_CQ_ERR_CQN, cq->obj.number);
+    mlx5_set(eqe, EQE_CQ_ERR_SYNDROME, syndrome);
+    mlx5_event_raise(cq->obj.fn, MLX5_EVENT_TYPE_CQ_ERROR, eqe);
+    return false;
+}
+
+static bool cq_write(Mlx5Cq *cq, uint8_t *cqe)
+{
+    unsigned log_size = mlx5_get(cq->context, CQC_LOG_CQ_SIZE);
+    uint64_t slot = cq->produced % BIT(log_size);
+    uint64_t offset = (slot + 1) * mlx5_cq_stride(cq->context) - CQE_BYTES;
+    uint8_t syndrome = mlx5_get(cqe, CQE_SYNDROME);
+
+    if (cq->status != MLX5_CQC_STATUS_OK) {
+        return false;
+    }
+    if (!mlx5_get(cq->context, CQC_OI) &&
+        since(cq->produced, cq->consumed) >= BIT(log_size) &&
+        mlx5_cq_backlog(cq) >= BIT(log_size)) {
+        mlx5_report_on(&cq->obj, RULE_CQ_OVERRUN,
+                       "all %lu entries are in use", BIT(log_size));
+        return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW,
+                       MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN);
+    }
+
+    trace_mlx5emu_cqe(cq->obj.number,
+                      mlx5_cqe_opcode_name(mlx5_get(cqe, CQE_OPCODE)),
+                      mlx5_cqe_syndrome_name(syndrome), mlx5_get(cqe, CQE_QPN),
+                      mlx5_get(cqe, CQE_WQE_COUNTER),
+                      mlx5_get(cqe, CQE_BYTE_CNT));
+
+    /* An error CQE has its syndrome where others have their timestamp. */
+    if (!syndrome) {
+        mlx5_set(cqe, CQE_TIMESTAMP, mlx5_now());
+    }
+    mlx5_set(cqe, CQE_OWNER, cq->produced >> log_size);
+    if (!mlx5_dma_publish(cq->obj.fn, mlx5_ring_address(&cq->ring, offset),
+                          cqe, CQE_BYTES)) {
+        return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
+                       MLX5_CQ_ERROR_SYNDROME_CQ_ACCESS_VIOLATION_ERROR);
+    }
+
+    cq->produced++;
+    return true;
+}
+
+bool mlx5_cq_post(Mlx5Cq *cq, uint8_t *cqe, bool solicited)
+{
+    /* An error wakes a consumer that waits for solicited CQEs only. */
+    solicited |= mlx5_get(cqe, CQE_SYNDROME);
+    if (!cq_write(cq, cqe)) {
+        return false;
+    }
+    cq->cqes_since_arm++;
+    if (solicited) {
+        cq->solicited_end = cq->produced;
+    }
+    cq_notify(cq, solicited);
+    return true;
+}
+
+void mlx5_cq_end_buffer(Mlx5Cq *cq)
+{
+    uint8_t cqe[CQE_BYTES] = { 0 };
+
+    mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESIZE_CQ);
+    cq_write(cq, cqe);
+}

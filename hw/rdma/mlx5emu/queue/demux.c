@@ -1,0 +1,85 @@
+/*
+ * mlx5emu: finding the QPs that a packet is for
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/xxhash.h"
+#include "hw/rdma/mlx5emu/queue/demux.h"
+
+static guint gid_hash(const void *gid)
+{
+    return qemu_xxhash4(ldq_he_p(gid), ldq_he_p(gid + 8));
+}
+
+static gboolean gid_equal(const void *a, const void *b)
+{
+    return !memcmp(a, b, IB_GID_BYTES);
+}
+
+void mlx5_demux_init(Mlx5Demux *demux, Mlx5Function *fn)
+{
+    demux->fn = fn;
+    demux->groups = g_hash_table_new_full(gid_hash, gid_equal, g_free,
+                                          (GDestroyNotify)g_ptr_array_unref);
+}
+
+void mlx5_demux_cleanup(Mlx5Demux *demux)
+{
+    g_hash_table_unref(demux->groups);
+}
+
+GPtrArray *mlx5_demux_group(Mlx5Demux *demux, const uint8_t *mgid)
+{
+    return g_hash_table_lookup(demux->groups, mgid);
+}
+
+void mlx5_demux_join(Mlx5Demux *demux, Mlx5McgMember *member)
+{
+    GPtrArray *members = mlx5_demux_group(demux, member->mgid);
+
+    if (!members) {
+        members = g_ptr_array_new();
+        g_hash_table_insert(demux->groups,
+                            g_memdup2(member->mgid, IB_GID_BYTES), members);
+    }
+    g_ptr_array_add(members, member);
+}
+
+void mlx5_demux_leave(Mlx5Demux *demux, Mlx5McgMember *member)
+{
+    GPtrArray *members = mlx5_demux_group(demux, member->mgid);
+
+    if (members && g_ptr_array_remove(members, member) && !members->len) {
+        g_hash_table_remove(demux->groups, member->mgid);
+    }
+}
+
+bool mlx5_demux_deliver(Mlx5Demux *demux, const IbPacket *pkt, uint32_t sender)
+{
+    GPtrArray *members;
+
+    if (pkt->dest_qpn != IB_MULTICAST_QPN) {
+        Mlx5Qp *qp = pkt->dest_qpn == IB_GSI_QPN ? demux->gsi :
+                     mlx5_object_find(demux->fn, MLX5_OBJ_QP, pkt->dest_qpn);
+
+        if (!qp || qp->ib.attr.qpn != pkt->dest_qpn ||
+            mlx5_qp_type(qp) == MLX5_QP_ST_REG_UMR) {
+            return false;
+        }
+        mlx5_qp_receive(qp, pkt);
+        return true;
+    }
+
+    members = mlx5_demux_group(demux, pkt->origin->dgid);
+    for (unsigned i = 0; members && i < members->len; i++) {
+        Mlx5Qp *qp = ((Mlx5McgMember *)members->pdata[i])->qp;
+
+        if (qp->obj.number != sender ||
+            !mlx5_get(qp->context, QPC_BLOCK_LB_MC)) {
+            mlx5_qp_receive(qp, pkt);
+        }
+    }
+    return members;
+}

@@ -1,0 +1,122 @@
+/*
+ * mlx5emu: event queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/queue/eq.h"
+#include "hw/rdma/mlx5emu/queue/names.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+static uint32_t eq_backlog(const Mlx5Eq *eq)
+{
+    return extract32(eq->produced - eq->consumed, 0, 24);
+}
+
+bool mlx5_eq_is_full(const Mlx5Eq *eq)
+{
+    return !mlx5_get(eq->context, EQC_OI) &&
+           eq_backlog(eq) >= BIT(mlx5_get(eq->context, EQC_LOG_EQ_SIZE));
+}
+
+static void eq_interrupt(Mlx5Eq *eq)
+{
+    if (eq->armed && eq_backlog(eq)) {
+        eq->armed = false;
+        mlx5_interrupt(eq->obj.fn, mlx5_get(eq->context, EQC_INTR));
+    }
+}
+
+static bool eq_write(Mlx5Eq *eq, uint8_t *eqe)
+{
+    unsigned log_size = mlx5_get(eq->context, EQC_LOG_EQ_SIZE);
+    uint64_t slot = eq->produced % BIT(log_size);
+
+    if (mlx5_eq_is_full(eq)) {
+        mlx5_report_on(&eq->obj, RULE_EQ_OVERRUN, "full, so an event is lost");
+        return false;
+    }
+    mlx5_set(eqe, EQE_OWNER, eq->produced >> log_size);
+    return mlx5_dma_publish(eq->obj.fn,
+                            mlx5_ring_address(&eq->ring, slot * EQE_BYTES),
+                            eqe, EQE_BYTES);
+}
+
+void mlx5_eq_post(Mlx5Eq *eq, uint8_t *eqe)
+{
+    trace_mlx5emu_eqe(eq->obj.number, mlx5_event_name(mlx5_get(eqe, EQE_TYPE)));
+    if (eq_write(eq, eqe)) {
+        eq->produced++;
+        eq_interrupt(eq);
+    } else {
+        /* No event could tell the driver. */
+        eq->obj.fn->health_syndrome = MLX5_INITIAL_SEG_HEALTH_SYNDROME_EQ_ERR;
+    }
+}
+
+void mlx5_eq_doorbell(Mlx5Eq *eq, uint32_t consumer_index, bool arm)
+{
+    trace_mlx5emu_doorbell_eq(eq->obj.number, consumer_index, arm);
+    if (extract32(consumer_index - eq->consumed, 0, 24) > eq_backlog(eq)) {
+        mlx5_report_on(&eq->obj, RULE_DOORBELL_RECORD,
+                       "consumer index %u is not between %u and %u",
+                       consumer_index, eq->consumed,
+                       extract32(eq->produced, 0, 24));
+        return;
+    }
+    eq->consumed = consumer_index;
+    eq->armed |= arm;
+
+    /* Handlers stop after a batch, and count on another interrupt. */
+    eq_interrupt(eq);
+    mlx5_task_wake_all(&eq->waiters);
+}
+
+bool mlx5_event_is_wanted(Mlx5Function *fn, uint8_t type)
+{
+    Mlx5Eq *eq;
+
+    MLX5_FOREACH_OBJECT(eq, fn, MLX5_OBJ_EQ) {
+        if (eq->event_mask & BIT_ULL(type)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void mlx5_event_raise(Mlx5Function *fn, uint8_t type, uint8_t *eqe)
+{
+    Mlx5Eq *eq;
+
+    mlx5_set(eqe, EQE_TYPE, type);
+    MLX5_FOREACH_OBJECT(eq, fn, MLX5_OBJ_EQ) {
+        if (eq->event_mask & BIT_ULL(type)) {
+            mlx5_eq_post(eq, eqe);
+        }
+    }
+}
+
+void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
+{
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    if (queue->class->type == MLX5_OBJ_RQ) {
+        mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_RQ);
+    } else if (queue->class->type == MLX5_OBJ_SQ) {
+        mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_SQ);
+    }
+    mlx5_set(eqe, EQE_QUEUE_NUMBER, queue->number);
+    mlx5_event_raise(queue->fn, type, eqe);
+}
+
+void mlx5_event_raise_on_port(Mlx5Function *fn, bool up)
+{
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    mlx5_set(eqe, EQE_SUB_TYPE, up ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE
+                                   : MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    mlx5_set(eqe, EQE_PORT, 1);
+    mlx5_event_raise(fn, MLX5_EVENT_TYPE_PORT_CHANGE, eqe);
+}

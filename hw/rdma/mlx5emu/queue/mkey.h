@@ -1,0 +1,66 @@
+/*
+ * mlx5emu: memory keys
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_QUEUE_MKEY_H
+#define HW_RDMA_MLX5EMU_QUEUE_MKEY_H
+
+#include "hw/rdma/mlx5emu/commands.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/base/function.h"
+
+#define MLX5_MAX_INDIRECTION    4
+#define MLX5_LOG_MAX_KLMS       12
+#define MLX5_ANY_QPN            0xffffff
+
+typedef struct Mlx5Mkey {
+    Mlx5Object obj;
+    uint8_t context[MKC_BYTES];
+
+    /* The entries that were ever loaded. Cached keys declare far more. */
+    uint32_t table_bytes;
+    uint8_t *table;
+
+    Mlx5Object *pd;
+} Mlx5Mkey;
+
+/* Who uses a key, and for what */
+typedef struct Mlx5KeyUser {
+    Mlx5Function *fn;
+    Mlx5Object *pd;
+    uint32_t qpn;
+    Mlx5Field right;            /* MKC_LR, MKC_LW, MKC_RR, MKC_RW or MKC_A */
+} Mlx5KeyUser;
+
+static inline unsigned mlx5_mkey_mode(const uint8_t *context)
+{
+    return mlx5_get(context, MKC_ACCESS_MODE_4_2) << 2 |
+           mlx5_get(context, MKC_ACCESS_MODE_1_0);
+}
+
+/* Find a key by its index alone, whatever its low byte. */
+static inline Mlx5Mkey *mlx5_mkey_find(Mlx5Function *fn, uint32_t key)
+{
+    return mlx5_object_find(fn, MLX5_OBJ_MKEY, key >> 8);
+}
+
+/*
+ * Copy between @buf and the memory at @va; without @buf, only check the key.
+ * Returns NULL, or why the access is refused.
+ */
+const char *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key, uint64_t va,
+                             uint8_t *buf, uint64_t len, bool to_memory);
+
+/* For a SEND with invalidate. Returns NULL, or why it is refused. */
+const char *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key);
+
+/* Is @context one that @mkey could have? */
+Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context);
+
+/* Store translations. @offset and @bytes are multiples of an octoword. */
+Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
+                        uint64_t bytes);
+
+#endif

@@ -1,0 +1,61 @@
+/*
+ * mlx5emu: a queue pair: the IBTA transport, fed from mlx5 queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_QUEUE_QP_H
+#define HW_RDMA_MLX5EMU_QUEUE_QP_H
+
+#include "hw/rdma/mlx5emu/ib/transport.h"
+#include "hw/rdma/mlx5emu/port/port.h"
+#include "hw/rdma/mlx5emu/queue/rq.h"
+#include "hw/rdma/mlx5emu/queue/sq.h"
+
+typedef struct Mlx5Qp {
+    Mlx5Object obj;
+    uint8_t context[QPC_BYTES];
+    Mlx5Ring ring;
+    Mlx5SendQueue sq;
+    Mlx5RecvQueue rq;
+    IbQp ib;
+    Mlx5RecvWqe receive;        /* while the responder holds one */
+    uint32_t receive_srqn;      /* XRC: the SRQ that it came from */
+    bool last_wqe_reported;
+
+    Mlx5Port *port;
+    Mlx5Task task;
+    Mlx5FlushPoll flush_poll;
+    const IbPath *packet_path;  /* of the packet that is being built */
+    uint32_t max_message;
+    Mlx5Object *pd;
+    Mlx5Object *xrcd;
+    Mlx5Cq *receive_cq;
+    Mlx5Srq *srq;
+} Mlx5Qp;
+
+/* A send WQE, from its fetch to its completion */
+typedef struct Mlx5SendWork {
+    IbWork ib;
+    Mlx5WqeInfo info;
+    Mlx5Sgl data;
+    uint8_t wqe[];
+} Mlx5SendWork;
+
+static inline uint8_t mlx5_qp_type(const Mlx5Qp *qp)
+{
+    return mlx5_get(qp->context, QPC_ST);
+}
+
+/* Connect a new or loaded QP to the transport and to the engine. */
+void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port);
+
+/* Return to the reset state: forget all work, and write no more CQEs. */
+void mlx5_qp_reset(Mlx5Qp *qp);
+
+void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt);
+
+/* Fill in work->ib and work->data from work->wqe, or set work->ib.error. */
+void mlx5_send_work_decode(Mlx5Qp *qp, Mlx5SendWork *work);
+
+#endif

@@ -1,0 +1,76 @@
+/*
+ * mlx5emu: receive queues, private and shared
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_QUEUE_RQ_H
+#define HW_RDMA_MLX5EMU_QUEUE_RQ_H
+
+#include "hw/rdma/mlx5emu/queue/cq.h"
+#include "hw/rdma/mlx5emu/queue/sgl.h"
+
+#define MLX5_MAX_RECV_WQE   512
+
+typedef struct Mlx5RecvQueue {
+    uint16_t posted;            /* as last read from the doorbell record */
+    uint16_t taken;
+    uint16_t next_index;        /* in a linked queue */
+
+    /* Set by the owner */
+    Mlx5Object *owner;
+    const Mlx5Ring *ring;
+    uint32_t entries;           /* 0 if there is no receive queue */
+    uint32_t stride;
+    bool linked;
+    bool has_signature;
+    dma_addr_t record;
+} Mlx5RecvQueue;
+
+typedef struct Mlx5RecvWqe {
+    uint16_t index;
+    uint16_t bytes;
+    uint8_t segments[MLX5_MAX_RECV_WQE];
+} Mlx5RecvWqe;
+
+/* An RMP or an XRC SRQ; only the latter has a domain and a CQ. */
+typedef struct Mlx5Srq {
+    Mlx5Object obj;
+    uint8_t context[RMPC_BYTES];
+    Mlx5Ring ring;
+    Mlx5RecvQueue rq;
+    uint16_t limit;             /* raise an event below this, once */
+
+    Mlx5Object *pd;
+    Mlx5Object *xrcd;
+    Mlx5Cq *cq;
+} Mlx5Srq;
+
+extern const VMStateDescription vmstate_mlx5_recv_queue;
+extern const VMStateDescription vmstate_mlx5_recv_wqe;
+
+void mlx5_rq_reset(Mlx5RecvQueue *rq);
+
+/* Reread the doorbell record, and count the WQEs that wait. */
+uint16_t mlx5_rq_available(Mlx5RecvQueue *rq);
+
+bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe);
+bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
+
+/* Returns 0 or a CQE syndrome. */
+uint8_t mlx5_recv_wqe_write(const Mlx5RecvWqe *wqe, Mlx5Object *queue,
+                            Mlx5Object *pd, uint64_t offset, const uint8_t *buf,
+                            size_t len);
+
+/*
+ * Posting a receive rings no doorbell, so a queue in error has to look for new
+ * WQEs to flush. Wake @task for that, less often the longer nothing happens.
+ */
+typedef struct Mlx5FlushPoll {
+    int64_t interval;
+    int64_t time;
+} Mlx5FlushPoll;
+
+void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Task *task, bool found_work);
+
+#endif

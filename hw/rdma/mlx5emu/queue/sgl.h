@@ -1,0 +1,34 @@
+/*
+ * mlx5emu: the data segments of a WQE
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_QUEUE_SGL_H
+#define HW_RDMA_MLX5EMU_QUEUE_SGL_H
+
+#include "hw/rdma/mlx5emu/queue/mkey.h"
+
+typedef enum Mlx5SglKind {
+    MLX5_SGL_GATHER,            /* data to send, which may be inline */
+    MLX5_SGL_SCATTER,           /* room for the result of a read or atomic */
+    MLX5_SGL_RECEIVE,           /* may end early, with the terminating key */
+} Mlx5SglKind;
+
+/* Points into our own copy of the WQE. */
+typedef struct Mlx5Sgl {
+    Mlx5SglKind kind;
+    const uint8_t *segments;
+    size_t bytes;
+    Mlx5Object *queue;
+    Mlx5Object *pd;
+} Mlx5Sgl;
+
+/* Add up the lengths. Reports a malformed list, and returns false. */
+bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length);
+
+/* Copy in the list's direction. Returns 0 or a CQE syndrome. */
+uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
+                      size_t len);
+
+#endif

@@ -1,0 +1,252 @@
+/*
+ * mlx5emu: the send queue of a QP or of an Ethernet SQ
+ *
+ * A driver announces a WQE by writing its first 8 bytes to a register (a
+ * doorbell), or all of it (blue flame). Under emulation the stores arrive one by
+ * one, and the first is the same in both cases. So a WQE that could be copied is
+ * held back for a moment, and the copy is executed if it comes. A queue that
+ * keeps us waiting in vain is no longer waited for, until it copies again.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/queue/names.h"
+#include "hw/rdma/mlx5emu/queue/sq.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define COPY_WAIT       (200 * SCALE_US)
+#define COPY_PATIENCE   4
+
+static unsigned blocks_of(const uint8_t *ctrl)
+{
+    return DIV_ROUND_UP(mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS,
+                        MLX5_SEND_WQE_BB);
+}
+
+void mlx5_sq_reset(Mlx5SendQueue *sq)
+{
+    sq->posted = sq->fetched = sq->completed = 0;
+    sq->bf = (Mlx5BlueFlame) { 0 };
+}
+
+static void read_record(Mlx5SendQueue *sq)
+{
+    uint16_t outstanding;
+    uint32_t record;
+
+    if (!mlx5_dma_read_record(sq->owner->fn, sq->record, MLX5_SND_DBR,
+                              &record)) {
+        return;
+    }
+    outstanding = record - sq->completed;
+    if (outstanding > sq->blocks ||
+        outstanding < (uint16_t)(sq->posted - sq->completed)) {
+        mlx5_report_on(sq->owner, RULE_QUEUE_OVERRUN,
+                       "the send doorbell record is %u, but %u blocks were "
+                       "posted and %u completed in a ring of %u",
+                       (uint16_t)record, sq->posted, sq->completed, sq->blocks);
+        return;
+    }
+    sq->posted = record;
+}
+
+void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+    uint16_t index = mlx5_get(bytes, CTRL_INDEX);
+    unsigned size = blocks_of(bytes) * MLX5_SEND_WQE_BB;
+    bool only_new_wqe = index == sq->posted;
+
+    trace_mlx5emu_doorbell_sq(sq->owner->number, index,
+                              mlx5_wqe_opcode_name(mlx5_get(bytes,
+                                                            CTRL_OPCODE)));
+    read_record(sq);
+    if ((uint16_t)(sq->posted - index - 1) >= BIT(15)) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_RECORD,
+                       "doorbell for WQE %u, but the doorbell record ends "
+                       "at %u", index, sq->posted);
+    }
+
+    if (bf->deadline && bf->misses < COPY_PATIENCE) {
+        bf->misses++;
+    }
+    memcpy(bf->wqe, bytes, MLX5_DOORBELL_BYTES);
+    bf->index = index;
+    bf->filled = MLX5_DOORBELL_BYTES;
+    bf->expected = size <= MLX5_BF_HALF ? size : 0;
+    bf->deadline = 0;
+    if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
+        bf->deadline = mlx5_now() + COPY_WAIT;
+    }
+    mlx5_task_schedule(sq->task);
+}
+
+bool mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
+                           const uint8_t *bytes)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+
+    if (offset != bf->filled || offset >= bf->expected) {
+        return false;
+    }
+    memcpy(bf->wqe + offset, bytes, MLX5_DOORBELL_BYTES);
+    bf->filled += MLX5_DOORBELL_BYTES;
+    bf->misses = 0;
+    if (bf->filled == bf->expected) {
+        trace_mlx5emu_blue_flame(sq->owner->number, bf->index, bf->filled);
+        bf->deadline = 0;
+        mlx5_task_schedule(sq->task);
+    }
+    return true;
+}
+
+static bool wait_for_copy(Mlx5SendQueue *sq)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+
+    if (!bf->deadline || bf->index != sq->fetched) {
+        return false;
+    }
+    if (mlx5_now() < bf->deadline) {
+        mlx5_task_schedule_by(sq->task, bf->deadline);
+        return true;
+    }
+    bf->deadline = 0;
+    bf->misses++;
+    return false;
+}
+
+static bool take_copy(Mlx5SendQueue *sq, uint8_t *wqe)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+
+    if (!bf->expected || bf->filled != bf->expected ||
+        bf->index != sq->fetched) {
+        return false;
+    }
+    memcpy(wqe, bf->wqe, bf->filled);
+    bf->expected = 0;
+    return true;
+}
+
+static bool read_blocks(Mlx5SendQueue *sq, uint8_t *wqe, unsigned first,
+                        unsigned end)
+{
+    for (unsigned i = first; i < end; i++) {
+        uint64_t slot = (sq->fetched + i) % sq->blocks;
+
+        if (!mlx5_ring_read(sq->ring, sq->ring_offset + slot * MLX5_SEND_WQE_BB,
+                            wqe + i * MLX5_SEND_WQE_BB, MLX5_SEND_WQE_BB)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_control(Mlx5SendQueue *sq, const uint8_t *ctrl)
+{
+    unsigned bytes = mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS;
+    unsigned available = (uint16_t)(sq->posted - sq->fetched);
+
+    if (!bytes || bytes > sq->max_wqe_bytes || blocks_of(ctrl) > available) {
+        mlx5_report_on(sq->owner, RULE_WQE_SIZE,
+                       "WQE %u has %u bytes; the limit is %u, and %u blocks "
+                       "were posted", sq->fetched, bytes, sq->max_wqe_bytes,
+                       available);
+        return false;
+    }
+    if (mlx5_get(ctrl, CTRL_QPN) != sq->owner->number) {
+        mlx5_report_on(sq->owner, RULE_WQE_QUEUE,
+                       "WQE %u names queue 0x%" PRIx64, sq->fetched,
+                       mlx5_get(ctrl, CTRL_QPN));
+        return false;
+    }
+    if (mlx5_get(ctrl, CTRL_INDEX) != sq->fetched) {
+        mlx5_report_on(sq->owner, RULE_WQE_INDEX, "WQE %u has index %" PRIu64,
+                       sq->fetched, mlx5_get(ctrl, CTRL_INDEX));
+        return false;
+    }
+    return true;
+}
+
+bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
+{
+    uint16_t available = sq->posted - sq->fetched;
+    bool copied, usable;
+
+    if (!available || wait_for_copy(sq)) {
+        return false;
+    }
+    copied = take_copy(sq, wqe);
+    usable = (copied || read_blocks(sq, wqe, 0, 1)) && check_control(sq, wqe) &&
+             (copied || read_blocks(sq, wqe, 1, blocks_of(wqe)));
+
+    *info = (Mlx5WqeInfo) {
+        .index = sq->fetched,
+        .blocks = MAX(MIN(blocks_of(wqe), available), 1),
+        .bytes = usable ? mlx5_get(wqe, CTRL_DS) * MLX5_SEND_WQE_DS : 0,
+        .opcode = mlx5_get(wqe, CTRL_OPCODE),
+        .signalled = mlx5_get(wqe, CTRL_CQ_UPDATE),
+        .broken = !usable,
+    };
+    trace_mlx5emu_wqe(sq->owner->number, info->index,
+                      mlx5_wqe_opcode_name(info->opcode), info->bytes,
+                      copied ? "blue flame" : "ring");
+    sq->fetched += info->blocks;
+    return true;
+}
+
+bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
+                      uint8_t syndrome, uint32_t byte_count)
+{
+    uint8_t cqe[CQE_BYTES] = { 0 };
+
+    sq->completed += info->blocks;
+    if (!info->signalled && !syndrome) {
+        return true;
+    }
+    mlx5_set(cqe, CQE_OPCODE, syndrome ? MLX5_CQE_REQ_ERR : MLX5_CQE_REQ);
+    mlx5_set(cqe, CQE_SYNDROME, syndrome);
+    mlx5_set(cqe, CQE_WQE_OPCODE, info->opcode);
+    mlx5_set(cqe, CQE_QPN, sq->owner->number);
+    mlx5_set(cqe, CQE_USER_INDEX, sq->user_index);
+    mlx5_set(cqe, CQE_WQE_COUNTER, info->index);
+    mlx5_set(cqe, CQE_BYTE_CNT, byte_count);
+    return mlx5_cq_post(sq->cq, cqe, false);
+}
+
+static bool copy_fits(void *opaque, int version_id)
+{
+    Mlx5BlueFlame *bf = &((Mlx5SendQueue *)opaque)->bf;
+
+    return bf->filled % MLX5_DOORBELL_BYTES == 0 &&
+           (!bf->expected ||
+            (bf->expected <= MLX5_BF_HALF &&
+             bf->expected == blocks_of(bf->wqe) * MLX5_SEND_WQE_BB));
+}
+
+static int sq_post_load(void *opaque, int version_id)
+{
+    Mlx5SendQueue *sq = opaque;
+
+    sq->fetched = sq->completed;
+    return 0;
+}
+
+const VMStateDescription vmstate_mlx5_send_queue = {
+    .name = "mlx5emu/send-queue",
+    .post_load = sq_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(posted, Mlx5SendQueue),
+        VMSTATE_UINT16(completed, Mlx5SendQueue),
+        VMSTATE_BUFFER(bf.wqe, Mlx5SendQueue),
+        VMSTATE_UINT16(bf.index, Mlx5SendQueue),
+        VMSTATE_UINT16(bf.filled, Mlx5SendQueue),
+        VMSTATE_UINT16(bf.expected, Mlx5SendQueue),
+        VMSTATE_INT64(bf.deadline, Mlx5SendQueue),
+        VMSTATE_UINT8(bf.misses, Mlx5SendQueue),
+        VMSTATE_VALIDATE("blue-flame copy fits", copy_fits),
+        VMSTATE_END_OF_LIST()
+    },
+};

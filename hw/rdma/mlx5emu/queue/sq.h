@@ -1,0 +1,78 @@
+/*
+ * mlx5emu: the send queue of a QP or of an Ethernet SQ
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_QUEUE_SQ_H
+#define HW_RDMA_MLX5EMU_QUEUE_SQ_H
+
+#include "hw/rdma/mlx5emu/queue/cq.h"
+
+#define MLX5_MAX_SEND_WQE       1024
+#define MLX5_LOG_BF_REGISTER    9
+#define MLX5_BF_HALF            (1 << (MLX5_LOG_BF_REGISTER - 1))
+#define MLX5_DOORBELL_BYTES     8
+
+/* Where a WQE was, and what its completion has to say */
+typedef struct Mlx5WqeInfo {
+    uint16_t index;
+    uint16_t blocks;
+    uint16_t bytes;
+    uint8_t opcode;
+    bool signalled;
+    bool broken;                /* it cannot be executed; that was reported */
+} Mlx5WqeInfo;
+
+/* The latest WQE that was, or may be about to be, written to a register */
+typedef struct Mlx5BlueFlame {
+    uint8_t wqe[MLX5_BF_HALF];
+    uint16_t index;
+    uint16_t filled;
+    uint16_t expected;          /* 0 if there is no such WQE */
+    int64_t deadline;           /* wait for the rest until then */
+    uint8_t misses;             /* waits in a row that were for nothing */
+} Mlx5BlueFlame;
+
+typedef struct Mlx5SendQueue {
+    /* Counted in blocks: completed <= fetched <= posted */
+    uint16_t posted;
+    uint16_t completed;
+    Mlx5BlueFlame bf;
+
+    uint16_t fetched;           /* after a migration, we fetch again */
+
+    /* Set by the owner */
+    Mlx5Object *owner;
+    Mlx5Task *task;
+    const Mlx5Ring *ring;
+    uint64_t ring_offset;
+    uint32_t blocks;            /* 0 if there is no send queue */
+    uint32_t max_wqe_bytes;
+    dma_addr_t record;
+    uint32_t user_index;
+    bool open;                  /* takes doorbells */
+    Mlx5Object *uar;
+    Mlx5Cq *cq;
+} Mlx5SendQueue;
+
+extern const VMStateDescription vmstate_mlx5_send_queue;
+
+void mlx5_sq_reset(Mlx5SendQueue *sq);
+
+/* The first 8 bytes written to one half of a blue-flame register */
+void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes);
+
+/* The next 8, at @offset. Returns false if no copy has come that far. */
+bool mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
+                           const uint8_t *bytes);
+
+/* Copy the next WQE into the MLX5_MAX_SEND_WQE bytes at @wqe, if any. */
+bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe);
+
+/* Retire the oldest WQE, with a CQE if one is due; false if the CQ failed. */
+G_GNUC_WARN_UNUSED_RESULT
+bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
+                      uint8_t syndrome, uint32_t byte_count);
+
+#endif

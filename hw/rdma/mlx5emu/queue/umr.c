@@ -1,0 +1,166 @@
+/*
+ * mlx5emu: UMR, the WQE that changes a memory key
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/queue/umr.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define HEADER_BYTES    (CTRL_BYTES + UMR_BYTES + MKC_BYTES)
+
+/* The other fields of the WQE's key context are stale. */
+static const struct {
+    uint64_t bit;
+    Mlx5Field field;
+} maskable[] = {
+    { MLX5_MKEY_MASK_LEN, MKC_LEN },
+    { MLX5_MKEY_MASK_LEN, MKC_LENGTH64 },
+    { MLX5_MKEY_MASK_PAGE_SIZE, MKC_LOG_PAGE_SIZE },
+    { MLX5_MKEY_MASK_START_ADDR, MKC_START_ADDR },
+    { MLX5_MKEY_MASK_PD, MKC_PD },
+    { MLX5_MKEY_MASK_EN_RINVAL, MKC_EN_RINVAL },
+    { MLX5_MKEY_MASK_KEY, MKC_MKEY_7_0 },
+    { MLX5_MKEY_MASK_QPN, MKC_QPN },
+    { MLX5_MKEY_MASK_LR, MKC_LR },
+    { MLX5_MKEY_MASK_LW, MKC_LW },
+    { MLX5_MKEY_MASK_RR, MKC_RR },
+    { MLX5_MKEY_MASK_RW, MKC_RW },
+    { MLX5_MKEY_MASK_A, MKC_A },
+    { MLX5_MKEY_MASK_SMALL_FENCE, MKC_SMALL_FENCE_ON_RDMA_READ_RESPONSE },
+    { MLX5_MKEY_MASK_FREE, MKC_FREE },
+};
+
+static const char *check_target(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
+                                const uint8_t *umr)
+{
+    if (!mkey) {
+        return "does not exist";
+    }
+    if (!mlx5_get(mkey->context, MKC_UMR_EN)) {
+        return "does not allow UMR";
+    }
+    if (!issuer->any_pd && mkey->pd != issuer->pd) {
+        return "belongs to another PD";
+    }
+    if (!issuer->privileged &&
+        mlx5_mkey_mode(mkey->context) != MLX5_MKC_ACCESS_MODE_KLMS) {
+        return "holds physical addresses, and the QP is not privileged";
+    }
+    if (mlx5_get(mkey->context, MKC_FREE)) {
+        if (mlx5_get(umr, UMR_FAIL_IF_FREE)) {
+            return "is free";
+        }
+    } else if (mlx5_get(umr, UMR_FAIL_UNLESS_FREE)) {
+        return "is not free";
+    }
+    if (mlx5_get(umr, UMR_CHECK_QPN) &&
+        mlx5_get(mkey->context, MKC_QPN) != issuer->qp->number) {
+        return "is not bound to this QP";
+    }
+    return NULL;
+}
+
+static Mlx5Rule apply_mask(const Mlx5UmrIssuer *issuer, uint8_t *context,
+                           const uint8_t *umr)
+{
+    uint64_t mask = mlx5_get(umr, UMR_MKEY_MASK), refused = mask;
+
+    for (int i = 0; i < ARRAY_SIZE(maskable); i++) {
+        if (mask & maskable[i].bit) {
+            mlx5_copy(context, umr + UMR_BYTES, maskable[i].field);
+            refused &= ~maskable[i].bit;
+        }
+    }
+    if (!issuer->privileged) {
+        refused |= mask & MLX5_MKEY_MASK_PD;
+    }
+    if (refused) {
+        return mlx5_report_on(issuer->qp, RULE_UMR_MASK,
+                              "UMR with mask bits 0x%" PRIx64, refused);
+    }
+    return MLX5_OK;
+}
+
+/* The translations follow in the WQE, or a data segment points to them. */
+static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
+                                 const uint8_t *wqe, size_t wqe_bytes)
+{
+    const uint8_t *umr = wqe + CTRL_BYTES, *entries = wqe + HEADER_BYTES;
+    size_t bytes = mlx5_get(umr, UMR_XLT_OCTOWORDS) * MLX5_OCTOWORD;
+    bool is_inline = mlx5_get(umr, UMR_INLINE);
+    g_autofree uint8_t *fetched = NULL;
+    uint64_t offset = 0;
+
+    if (!bytes) {
+        return 0;
+    }
+    if (wqe_bytes < HEADER_BYTES + (is_inline ? bytes : DATA_SEG_BYTES)) {
+        mlx5_report_on(issuer->qp, RULE_WQE_SIZE,
+                       "UMR of %zu bytes has no room for its translations",
+                       wqe_bytes);
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+    if (!is_inline) {
+        Mlx5KeyUser user = { mkey->obj.fn, issuer->pd, issuer->qp->number,
+                             MKC_LR };
+        uint32_t lkey = mlx5_get(entries, DATA_SEG_LKEY);
+        const char *refusal;
+
+        fetched = g_malloc(bytes);
+        refusal = mlx5_mkey_access(&user, lkey,
+                                   mlx5_get(entries, DATA_SEG_ADDR), fetched,
+                                   bytes, false);
+        if (refusal) {
+            mlx5_report_on(issuer->qp, RULE_WQE_KEY, "lkey 0x%x %s", lkey,
+                           refusal);
+            return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
+        }
+        entries = fetched;
+    }
+    if (mlx5_get(umr, UMR_OFFSET_VALID)) {
+        offset = mlx5_get(umr, UMR_XLT_OFFSET_47_16) << 16 |
+                 mlx5_get(umr, UMR_XLT_OFFSET);
+    }
+    return mlx5_mkey_load(mkey, offset * MLX5_OCTOWORD, entries, bytes)
+           ? MLX5_CQE_SYNDROME_MW_BIND_ERR : 0;
+}
+
+uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
+                         size_t wqe_bytes)
+{
+    uint32_t key = mlx5_get(wqe, CTRL_IMM);
+    Mlx5Mkey *mkey = mlx5_mkey_find(issuer->qp->fn, key);
+    const uint8_t *umr = wqe + CTRL_BYTES;
+    uint8_t context[MKC_BYTES], syndrome;
+    const char *refusal;
+
+    if (wqe_bytes < HEADER_BYTES) {
+        mlx5_report_on(issuer->qp, RULE_WQE_SIZE,
+                       "UMR of %zu bytes, less than %d", wqe_bytes,
+                       HEADER_BYTES);
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+    trace_mlx5emu_umr(key, mlx5_get(umr, UMR_MKEY_MASK),
+                      mlx5_get(umr, UMR_XLT_OCTOWORDS));
+    refusal = check_target(issuer, mkey, umr);
+    if (refusal) {
+        mlx5_report_on(issuer->qp, RULE_UMR_TARGET, "UMR on key 0x%x, which %s",
+                       key, refusal);
+        return MLX5_CQE_SYNDROME_MW_BIND_ERR;
+    }
+
+    memcpy(context, mkey->context, MKC_BYTES);
+    if (apply_mask(issuer, context, umr) ||
+        mlx5_mkey_check_context(mkey, context)) {
+        return MLX5_CQE_SYNDROME_MW_BIND_ERR;
+    }
+    syndrome = load_translations(issuer, mkey, wqe, wqe_bytes);
+    if (!syndrome) {
+        memcpy(mkey->context, context, MKC_BYTES);
+        mlx5_object_use(&mkey->obj, &mkey->pd, MLX5_OBJ_PD,
+                        mlx5_get(context, MKC_PD));
+    }
+    return syndrome;
+}
