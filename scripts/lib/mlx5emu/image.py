@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest: Debian's stock kernel and a root file system for it."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import debian, paths
+from .steps import Step, environment, fingerprint, produce
+
+PACKAGES = [
+    "ethtool", "ibverbs-providers", "ibverbs-utils", "iproute2",
+    "iputils-ping", "kmod", "mount", "pciutils", "perftest", "procps",
+    "python3", "python3-pyverbs", "rdmacm-utils", "socat",
+]
+FREE_SPACE = 1 << 30
+
+# What it takes to reach the disks and the host.
+BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic",
+                "ext4", "9pnet_virtio", "9p"]
+BOOT_SCRIPT = paths.PACKAGE / "guest/boot"
+
+
+@dataclass(frozen=True)
+class Image:
+    root: Path
+    kernel: Path
+    initramfs: Path
+    modules: Path
+
+
+def _make_root(folder: Path) -> None:
+    step = Step("guest-root", "making the guest's root file system")
+    disk = folder / "root.ext2"
+    step.run(["mmdebstrap", "--verbose", "--variant=essential",
+              "--architectures=amd64", "--include=" + ",".join(PACKAGES),
+              "--aptopt=Acquire::Retries 3",
+              debian.SUITE, disk, debian.source_line(debian.SUITE)])
+    kibibytes = (disk.stat().st_size + FREE_SPACE) >> 10
+    step.run(["resize2fs", "-f", disk, f"{kibibytes}K"])
+
+
+def _boot_modules(step: Step, tree: Path, version: str) -> list[Path]:
+    """The files of BOOT_MODULES and all they need, in loading order."""
+    listing = subprocess.run(
+        ["modprobe", "--dirname", tree, "--set-version", version,
+         "--config=/dev/null", "--show-depends", "--all", *BOOT_MODULES],
+        capture_output=True, text=True, env=environment(), check=False)
+    if listing.returncode:
+        raise step.failure(listing.stderr.strip())
+    return list(dict.fromkeys(
+        Path(line.removeprefix("insmod ").strip())
+        for line in listing.stdout.splitlines() if line.startswith("insmod ")))
+
+
+def _make_initramfs(step: Step, tree: Path, version: str, out: Path) -> None:
+    stage = tree / "initramfs"
+    (stage / "modules").mkdir(parents=True)
+    shutil.copy(tree / "usr/bin/busybox", stage)
+    shutil.copy(BOOT_SCRIPT, stage / "init")
+    for order, module in enumerate(_boot_modules(step, tree, version)):
+        copy = stage / "modules" / f"{order:02}-{module.name}"
+        shutil.copy(module, copy)
+        if copy.suffix == ".xz":
+            step.run(["unxz", copy])
+    step.run(["sh", "-c", 'find . | cpio -o -H newc -R 0:0 -O "$1"', "-", out],
+             cwd=stage)
+
+
+def _make_kernel(folder: Path) -> None:
+    step = Step("guest-kernel", "preparing the guest's kernel")
+    archive = debian.Archive(step)
+    tree = folder / "tree"
+    archive.unpack([*archive.dependencies("linux-image-amd64",
+                                          r"linux-image-\S+"),
+                    "busybox-static"], tree)
+    (tree / "lib").symlink_to("usr/lib")
+    version = next((tree / "lib/modules").iterdir()).name
+    step.run(["depmod", "--basedir", tree, version])
+    (tree / f"boot/vmlinuz-{version}").rename(folder / "vmlinuz")
+    _make_initramfs(step, tree, version, folder / "initramfs")
+    step.run(["mke2fs", "-q", "-t", "ext2", "-d", tree / "usr/lib/modules",
+              folder / "modules.ext2", "1G"])
+    shutil.rmtree(tree)
+
+
+def prepare() -> Image:
+    """Return the guest's files, making those that the cache lacks."""
+    cache = paths.cache_dir()
+    recipe = fingerprint(BOOT_MODULES, BOOT_SCRIPT.read_text())
+    kernel = produce(cache / f"kernel-{debian.SUITE}-{recipe}", _make_kernel)
+    root = produce(cache / f"root-{debian.SUITE}-{fingerprint(PACKAGES)}",
+                   _make_root)
+    return Image(root / "root.ext2", kernel / "vmlinuz", kernel / "initramfs",
+                 kernel / "modules.ext2")

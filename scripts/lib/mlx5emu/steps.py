@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Long steps: progress, logs, failures, and results that appear whole."""
+
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from . import paths
+
+Command = Sequence[str | Path]
+
+PROGRESS_SECONDS = 1 if sys.stderr.isatty() else 30
+ERROR_LINE = re.compile(r"\berror\b|^E: |\bundefined reference\b", re.I)
+
+
+class Failure(Exception):
+    """Something went wrong, and the message tells the user what."""
+
+
+def say(message: str) -> None:
+    print(f"mlx5emu: {message}", file=sys.stderr, flush=True)
+
+
+def last_lines(log: Path, count: int) -> list[str]:
+    return log.read_text(errors="replace").strip().splitlines()[-count:]
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Ours, with Debian's own tools first and its sbin tools in reach."""
+    env = dict(os.environ, LC_ALL="C.UTF-8")
+    env["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin:" + env.get("PATH", "")
+    return env | dict(extra or {})
+
+
+class Step:
+    """Runs commands into one log, showing the log's last line meanwhile."""
+
+    def __init__(self, name: str, title: str) -> None:
+        self.title = title
+        self.log = paths.log_dir() / f"{name}.log"
+        self.log.write_text("")
+        self.started = time.monotonic()
+        self.announced = False
+
+    def run(self, command: Command, cwd: Path | None = None,
+            env: Mapping[str, str] | None = None) -> None:
+        words = [str(word) for word in command]
+        with self.log.open("a") as log:
+            print("$", shlex.join(words), file=log, flush=True)
+            try:
+                process = subprocess.Popen(
+                    words, cwd=cwd, env=environment(env), process_group=0,
+                    stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            except OSError as error:
+                raise self.failure(str(error)) from error
+        try:
+            status = self._wait(process)
+        except BaseException:
+            # Let it tidy up: mmdebstrap has mounts to undo.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+            process.wait()
+            raise
+        finally:
+            self._clear_progress()
+        if status:
+            raise self.failure(f"{Path(words[0]).name} exited with status "
+                               f"{status}")
+
+    def failure(self, cause: str) -> Failure:
+        lines = last_lines(self.log, 400)
+        errors = [line for line in lines
+                  if ERROR_LINE.search(line) and len(line) < 400]
+        detail = "".join(f"\n  {line}" for line in errors[:10] or lines[-10:])
+        return Failure(f"{self.title} failed: {cause}{detail}\n"
+                       f"The log is {self.log}")
+
+    def _wait(self, process: "subprocess.Popen[bytes]") -> int:
+        while True:
+            try:
+                return process.wait(PROGRESS_SECONDS if self.announced else 1)
+            except subprocess.TimeoutExpired:
+                self._show_progress()
+
+    def _show_progress(self) -> None:
+        # Steps that find nothing to do end before this, and stay silent.
+        if not self.announced:
+            self.announced = True
+            say(f"{self.title} (log: {self.log})")
+            return
+        elapsed = time.monotonic() - self.started
+        line = f"  {elapsed:4.0f}s {last_lines(self.log, 1)[0]}"
+        line = line[:shutil.get_terminal_size().columns - 1]
+        self._clear_progress()
+        print(line, end="" if sys.stderr.isatty() else "\n",
+              file=sys.stderr, flush=True)
+
+    def _clear_progress(self) -> None:
+        if self.announced and sys.stderr.isatty():
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other mlx5emu processes away from `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{path}.lock", "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"waiting for another mlx5emu that works on {path}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def produce(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Return `folder`, after calling `fill` to make it if it is missing.
+
+    It gets its name only when complete, so an interrupted run leaves
+    nothing that the next one could mistake for a result.
+    """
+    with locked(folder):
+        if not folder.exists():
+            partial = folder.with_name(folder.name + ".partial")
+            if partial.exists():
+                subprocess.run(["rm", "-rf", "--one-file-system", partial],
+                               check=True)
+            partial.mkdir()
+            fill(partial)
+            partial.rename(folder)
+    return folder
+
+
+def fingerprint(*recipe: object) -> str:
+    """A short name for a recipe, so that a changed recipe is made afresh."""
+    return hashlib.sha256(repr(recipe).encode()).hexdigest()[:10]

@@ -1,0 +1,236 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A running guest with an adapter."""
+
+import json
+import select
+import shlex
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import paths
+from .image import Image
+from .steps import Failure, last_lines
+
+# A range that is reserved for documentation, and so is nobody's.
+SUBNET = "192.0.2"
+USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
+                "restrict=on,ipv6=off")
+
+# Room for RoCE's largest packets, of 4096 bytes.
+MTU = 4200
+
+ADAPTER = "mlx5"
+STREAMS = ("stdin", "stdout", "stderr")
+
+
+class TimeLimit(Failure):
+    """The guest has used up its time."""
+
+
+@dataclass(frozen=True)
+class Config:
+    qemu: Path
+    image: Image
+    name: str
+    time_limit: float
+    accel: str = "tcg"
+    cpus: int = 2
+    memory: int = 2048
+    node: int = 1
+    netdev: str = USER_NETWORK
+    properties: Sequence[str] = ()
+    traces: Sequence[str] = ()
+    qemu_args: Sequence[str] = ()
+
+    @property
+    def address(self) -> str:
+        return f"{SUBNET}.{self.node}"
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    output: str
+
+
+def option_text(value: object) -> str:
+    """`value` as QEMU's option parser must see it to leave it alone."""
+    return str(value).replace(",", ",,")
+
+
+class Guest:
+    """A context manager: QEMU lives exactly as long as the `with` block."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.console_log = paths.log_dir() / f"{config.name}-console.log"
+        self.qemu_log = paths.log_dir() / f"{config.name}-qemu.log"
+        self.ports: dict[str, socket.socket] = {}
+        self._deadline = time.monotonic() + config.time_limit
+        self._cleanup = ExitStack()
+        self._jobs = 0
+        self._statuses: dict[str, int] = {}
+        self._unread = {"control": b"", "qmp": b""}
+
+    def __enter__(self) -> "Guest":
+        with ExitStack() as self._cleanup:
+            self.folder = Path(self._cleanup.enter_context(
+                tempfile.TemporaryDirectory(prefix="mlx5emu-")))
+            shutil.copytree(paths.PACKAGE / "guest", self.folder,
+                            dirs_exist_ok=True)
+            self._start_qemu()
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def _machine_args(self) -> list[str]:
+        config, image = self.config, self.config.image
+        adapter = ["mlx5emu", f"id={ADAPTER}", "bus=root-port", "netdev=wire",
+                   f"mac=52:54:00:4d:58:{config.node:02x}", *config.properties]
+        return [
+            "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35",
+            "-accel", config.accel, "-cpu", "max", "-smp", str(config.cpus),
+            "-m", str(config.memory), "-kernel", str(image.kernel),
+            "-initrd", str(image.initramfs),
+            "-append", "console=ttyS0 quiet mitigations=off panic=-1",
+            "-drive", f"file={option_text(image.root)},format=raw,if=virtio,"
+            "snapshot=on",
+            "-drive", f"file={option_text(image.modules)},format=raw,"
+            "if=virtio,readonly=on",
+            "-virtfs", f"local,path={option_text(self.folder)},mount_tag=host,"
+            "security_model=none",
+            "-chardev", f"file,id=tty,path={option_text(self.console_log)}",
+            "-serial", "chardev:tty", "-d", "guest_errors,unimp",
+            *(word for name in config.traces for word in ("-trace", name)),
+            "-netdev", f"{config.netdev},id=wire",
+            "-device", "pcie-root-port,id=root-port,chassis=1",
+            "-device", ",".join(adapter),
+        ]
+
+    def _start_qemu(self) -> None:
+        # The kernel ends QEMU if we die, in whatever way.
+        command = ["setpriv", "--pdeathsig=KILL", str(self.config.qemu),
+                   *self._machine_args(), "-device", "virtio-serial"]
+        with ExitStack() as theirs:
+            descriptors = []
+            # The guest takes the last port's name as the sign for them all.
+            for name in (*STREAMS, "control", "qmp"):
+                ours, other = socket.socketpair()
+                self.ports[name] = self._cleanup.enter_context(ours)
+                descriptors.append(theirs.enter_context(other).fileno())
+                command += ["-chardev", f"socket,id={name},fd={other.fileno()}"]
+                command += (["-mon", "qmp,mode=control"] if name == "qmp" else
+                            ["-device",
+                             f"virtserialport,chardev={name},name={name}"])
+            self.console_log.write_text("")
+            log = theirs.enter_context(self.qemu_log.open("w"))
+            self._qemu = subprocess.Popen(
+                [*command, *self.config.qemu_args], pass_fds=descriptors,
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                process_group=0)
+        self._cleanup.callback(self._stop_qemu)
+
+    def _stop_qemu(self) -> None:
+        self._qemu.terminate()
+        try:
+            self._qemu.wait(5)
+        except subprocess.TimeoutExpired:
+            self._qemu.kill()
+            self._qemu.wait()
+
+    def _explain(self, what: str) -> str:
+        lines = last_lines(self.console_log, 8) + last_lines(self.qemu_log, 8)
+        return (what + "".join(f"\n  {line}" for line in lines) +
+                f"\nThe logs are {self.console_log} and {self.qemu_log}")
+
+    def time_left(self, deadline: float | None = None) -> float:
+        """Seconds until the time limit, or `deadline` if that is sooner."""
+        left = min(self._deadline, deadline or self._deadline)
+        left -= time.monotonic()
+        if left <= 0:
+            raise TimeLimit(self._explain("the guest ran out of time"))
+        return left
+
+    def _receive(self, name: str) -> list[bytes]:
+        """Read from a port that is ready, and return the finished lines."""
+        try:
+            data = self.ports[name].recv(1 << 16)
+        except ConnectionError:
+            data = b""
+        if not data:
+            self._stop_qemu()
+            raise Failure(self._explain("the guest has stopped"))
+        *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
+        return lines
+
+    def _wait_for_port(self, name: str, deadline: float | None) -> None:
+        while not select.select([self.ports[name]], [], [],
+                                min(self.time_left(deadline), 60))[0]:
+            pass
+
+    def poll_job(self, job: str) -> int | None:
+        """The job's exit status, if it has ended."""
+        if select.select([self.ports["control"]], [], [], 0)[0]:
+            for line in self._receive("control"):
+                name, status = line.decode().split()
+                self._statuses[name] = int(status)
+        return self._statuses.get(job)
+
+    def start(self, script: str) -> str:
+        """Start a bash script in the guest, and return the job's name."""
+        self._jobs += 1
+        job = f"job{self._jobs}"
+        (self.folder / job).write_text(script, errors="surrogateescape")
+        self.ports["control"].sendall(f"{job}\n".encode())
+        return job
+
+    def wait(self, job: str, timeout: float | None = None) -> Result:
+        deadline = timeout and time.monotonic() + timeout
+        while (status := self.poll_job(job)) is None:
+            self._wait_for_port("control", deadline)
+        output = self.folder / f"{job}.out"
+        return Result(status, output.read_text(errors="replace")
+                      if output.exists() else "")
+
+    def check(self, script: str, timeout: float | None = None) -> str:
+        """Run a script that must succeed, and return its output."""
+        result = self.wait(self.start("set -eo pipefail\n" + script), timeout)
+        if result.status:
+            raise Failure(self._explain(
+                f"in the guest, `{script}` ended with status {result.status}"
+                f"\n{result.output.rstrip()}"))
+        return result.output
+
+    def boot(self) -> None:
+        """Wait until the guest takes jobs."""
+        self.wait("boot")
+        self.qmp("qmp_capabilities")
+
+    def adapter_up(self) -> None:
+        self.check(shlex.join(["bash", "/host/adapter-up",
+                               f"{self.config.address}/24", str(MTU)]))
+
+    def qmp(self, command: str, **arguments: object) -> Any:
+        request = {"execute": command, "arguments": arguments}
+        self.ports["qmp"].sendall(json.dumps(request).encode())
+        while True:
+            self._wait_for_port("qmp", None)
+            for reply in map(json.loads, self._receive("qmp")):
+                if "error" in reply:
+                    raise Failure(f"{command}: {reply['error']['desc']}")
+                if "return" in reply:
+                    return reply["return"]
+
+    def inspect(self, name: str) -> Any:
+        """One of the adapter's QMP properties."""
+        return self.qmp("qom-get", path=ADAPTER, property=name)
