@@ -18,6 +18,7 @@
 #include "hw/rdma/mlx5emu/check/violations.h"
 #include "hw/rdma/mlx5emu/eth/steering.h"
 #include "hw/rdma/mlx5emu/fw/firmware.h"
+#include "hw/rdma/mlx5emu/port/capture.h"
 
 #define TYPE_MLX5EMU "mlx5emu"
 OBJECT_DECLARE_SIMPLE_TYPE(Mlx5State, MLX5EMU)
@@ -39,6 +40,7 @@ struct Mlx5State {
 
     NICConf conf;
     uint32_t min_ack_timeout_ms;
+    char *pcap;
 };
 
 static Mlx5Firmware *firmware_behind(Mlx5Port *port)
@@ -137,6 +139,13 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
     return true;
 }
 
+static void mlx5emu_cleanup_pci(PCIDevice *pci)
+{
+    msix_unuse_all_vectors(pci);
+    msix_uninit_exclusive_bar(pci);
+    pcie_cap_exit(pci);
+}
+
 static void mlx5emu_realize(PCIDevice *pci, Error **errp)
 {
     Mlx5State *s = MLX5EMU(pci);
@@ -153,11 +162,17 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     if (!mlx5emu_init_pci(s, errp)) {
         return;
     }
+    s->port.capture_fd = s->pcap ? mlx5_capture_open(s->pcap, errp) : -1;
+    if (s->pcap && s->port.capture_fd < 0) {
+        mlx5emu_cleanup_pci(pci);
+        return;
+    }
 
     qemu_macaddr_default_if_unset(&s->conf.macaddr);
     mlx5_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
-    mlx5_port_init(&s->port, &mlx5emu_port_ops, &fw->vport, &s->engine,
-                   &s->conf, DEVICE(s));
+    s->port.ops = &mlx5emu_port_ops;
+    s->port.vport = &fw->vport;
+    mlx5_port_init(&s->port, &s->engine, &s->conf, DEVICE(s));
 
     fw->fn.pci = pci;
     fw->fn.engine = &s->engine;
@@ -175,9 +190,7 @@ static void mlx5emu_exit(PCIDevice *pci)
     mlx5_firmware_cleanup(&s->fw);
     mlx5_port_cleanup(&s->port);
     mlx5_engine_cleanup(&s->engine);
-    msix_unuse_all_vectors(pci);
-    msix_uninit_exclusive_bar(pci);
-    pcie_cap_exit(pci);
+    mlx5emu_cleanup_pci(pci);
 }
 
 static void mlx5emu_reset_hold(Object *obj, ResetType type)
@@ -235,6 +248,7 @@ static const VMStateDescription vmstate_mlx5emu = {
 static const Property mlx5emu_properties[] = {
     DEFINE_NIC_PROPERTIES(Mlx5State, conf),
     DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, min_ack_timeout_ms, 250),
+    DEFINE_PROP_STRING("pcap", Mlx5State, pcap),
 };
 
 static void mlx5emu_instance_init(Object *obj)
@@ -273,6 +287,8 @@ static void mlx5emu_class_init(ObjectClass *class, void *data)
     device_class_set_props(dc, mlx5emu_properties);
     object_class_property_set_description(class, "min-ack-timeout",
         "Shortest wait for an RC acknowledgement, in milliseconds");
+    object_class_property_set_description(class, "pcap",
+        "File to capture the port's frames in, loopback included");
 
     add_view(class, "violations", mlx5emu_get_violations,
              "What the driver did wrong, oldest first (read-only)");

@@ -40,6 +40,7 @@ system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [zlib, files(
   'ib/responder.c',
   'ib/transport.c',
   'ib/vmstate.c',
+  'port/capture.c',
   'port/counters.c',
   'port/frames.c',
   'port/headers.c',

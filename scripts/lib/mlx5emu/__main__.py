@@ -7,10 +7,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from types import FrameType
 from typing import NoReturn
 
-from . import accel, host, image, qemu, session, suites, vm
+from . import accel, debian, fabric, host, image, qemu, session, suites, vm
 from .steps import Failure, say
 
 # As timeout(1) has them, so that they differ from a command's usual ones.
@@ -43,31 +44,40 @@ def test(args: argparse.Namespace) -> int:
     return suites.run(args.only or list(suites.SUITES), args.full)
 
 
-def run(args: argparse.Namespace) -> int:
+def configure(args: argparse.Namespace) -> list[vm.Config]:
     host.require(host.BUILD + host.GUEST)
-    binary, files = qemu.build(), image.prepare()
-    config = vm.Config(
+    binary, files = qemu.build(), image.prepare(args.kernel_suite)
+    first = vm.Config(
         binary, files, "run",
         args.timeout or (COMMAND_SECONDS if args.command else SHELL_SECONDS),
         accel=args.accel or accel.detect(binary, files), cpus=args.cpus,
         memory=args.memory, netdev=args.netdev, properties=args.property,
         traces=args.trace, qemu_args=args.qemu_arg)
-    with vm.Guest(config) as guest:
-        if sys.stderr.isatty():
-            say(f"booting the guest under {config.accel.upper()}")
-        guest.boot()
-        guest.adapter_up()
+    configs = [first, replace(first, name="run-2", node=2)][:args.nodes]
+    if args.pcap:
+        capture = f"pcap={vm.option_text(os.path.abspath(args.pcap))}"
+        configs[0] = replace(first, properties=[*first.properties, capture])
+    return configs
+
+
+def run(args: argparse.Namespace) -> int:
+    configs = configure(args)
+    if sys.stderr.isatty():
+        say(f"booting under {configs[0].accel.upper()}")
+    with fabric.booted(configs) as guests:
+        fabric.start_adapters(guests)
         try:
             if args.command:
-                return session.run_command(guest, args.command)
-            return session.run_shell(guest)
+                return session.run_command(guests, args.command)
+            return session.run_shell(guests)
         finally:
-            if guest.qemu_log.stat().st_size:
-                say(f"QEMU has logged something in {guest.qemu_log}")
+            for guest in guests:
+                if guest.qemu_log.stat().st_size:
+                    say(f"QEMU has logged something in {guest.qemu_log}")
 
 
 def demo(args: argparse.Namespace) -> int:
-    args.command = ["bash", "/host/demo", f"{vm.SUBNET}.1"]
+    args.command, args.nodes = ["bash", "/host/demo"], 1
     return run(args)
 
 
@@ -85,6 +95,10 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
     option("--netdev", default=vm.USER_NETWORK, metavar="BACKEND",
            help="what the port is plugged into, as for QEMU's -netdev but "
            "without an id (default: an isolated user network)")
+    option("--pcap", metavar="FILE",
+           help="capture what the (first) adapter sends and receives")
+    option("--kernel-suite", choices=image.KERNEL_SUITES, default=debian.SUITE,
+           help="boot the kernel of this Debian suite (default: %(default)s)")
     option("--property", action="append", default=[], metavar="NAME=VALUE",
            help="set a property of the device")
     option("--trace", action="append", default=[], metavar="PATTERN",
@@ -113,6 +127,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command(run, "run a command, or a shell, in a guest")
     add_guest_options(sub)
+    sub.add_argument("--nodes", type=int, choices=[1, 2], default=1,
+                     help="2 joins two guests with a cable, and runs the "
+                     "command in both")
     sub.add_argument("command", nargs="*", metavar="-- COMMAND")
 
     sub = command(test, "run the linters and the tests")
@@ -130,7 +147,10 @@ def main() -> int:
     # Everything after the first "--" is the guest's, another "--" included.
     words = sys.argv[1:]
     split = words.index("--") if words[:1] == ["run"] and "--" in words else 0
-    args = make_parser().parse_args(words[:split] or words)
+    parser = make_parser()
+    args = parser.parse_args(words[:split] or words)
+    if args.action is run and args.nodes > 1 and args.netdev != vm.USER_NETWORK:
+        parser.error("--nodes 2 brings its own cable, and takes no --netdev")
     if split:
         args.command += words[split + 1:]
     if args.qemu_src:

@@ -39,8 +39,8 @@ def mirror() -> str:
     raise Failure("apt knows no Debian mirror; name one in MLX5EMU_MIRROR")
 
 
-def source_line(suite: str, kind: str = "deb", options: str = "") -> str:
-    return f"{kind} [signed-by={KEYRING}{options}] {mirror()} {suite} main"
+def source_line(suite: str, kind: str = "deb") -> str:
+    return f"{kind} [signed-by={KEYRING}] {mirror()} {suite} main"
 
 
 class Archive:
@@ -53,6 +53,7 @@ class Archive:
             "Dir::Etc::sourcelist": state / "sources.list",
             "Dir::Etc::sourceparts": "-",
             "Dir::State::lists": state / "lists",
+            "Dir::State::status": "/dev/null",
             "Dir::Cache": state / "cache",
             "Acquire::Retries": 3,
         }.items()]
@@ -77,10 +78,9 @@ class Archive:
         listing = subprocess.run(
             ["apt-cache", *self.options, "depends", "--important", package],
             capture_output=True, text=True, env=environment(), check=False)
-        names = re.findall(rf"Depends: ({pattern})$", listing.stdout, re.M)
-        if not names:
-            raise self.step.failure(f"{package} depends on no {pattern}")
-        return names
+        if listing.returncode:
+            raise self.step.failure(f"the archive has no {package}")
+        return re.findall(rf"Depends: ({pattern})$", listing.stdout, re.M)
 
     def download(self, packages: Sequence[str], folder: Path) -> list[Path]:
         self.step.run(["apt-get", *self.options, "download", *packages],

@@ -4,6 +4,7 @@
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from . import debian, paths
@@ -11,14 +12,16 @@ from .steps import Step, environment, fingerprint, produce
 
 PACKAGES = [
     "ethtool", "ibverbs-providers", "ibverbs-utils", "iproute2",
-    "iputils-ping", "kmod", "mount", "pciutils", "perftest", "procps",
-    "python3", "python3-pyverbs", "rdmacm-utils", "socat",
+    "iputils-ping", "kmod", "mount", "nfs-kernel-server", "nvme-cli",
+    "pciutils", "perftest", "procps", "python3", "python3-pyverbs",
+    "rdmacm-utils", "socat",
 ]
+KERNEL_SUITES = ["bookworm", debian.SUITE, f"{debian.SUITE}-backports"]
 FREE_SPACE = 1 << 30
 
 # What it takes to reach the disks and the host.
-BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic",
-                "ext4", "9pnet_virtio", "9p"]
+BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "ext4",
+                "9pnet_virtio", "9p"]
 BOOT_SCRIPT = paths.PACKAGE / "guest/boot"
 
 
@@ -68,28 +71,39 @@ def _make_initramfs(step: Step, tree: Path, version: str, out: Path) -> None:
              cwd=stage)
 
 
-def _make_kernel(folder: Path) -> None:
-    step = Step("guest-kernel", "preparing the guest's kernel")
-    archive = debian.Archive(step)
+def _kernel_packages(archive: debian.Archive, package: str) -> list[str]:
+    """Later kernels come in several packages, earlier ones in one."""
+    parts = archive.dependencies(package, r"linux-(?:image|binary|modules|base)"
+                                 r"-\d\S+")
+    return sorted({*parts, *(name for part in parts
+                             for name in _kernel_packages(archive, part))})
+
+
+def _make_kernel(suite: str, folder: Path) -> None:
+    step = Step("guest-kernel", f"preparing the kernel of {suite}")
+    archive = debian.Archive(step, suite)
     tree = folder / "tree"
-    archive.unpack([*archive.dependencies("linux-image-amd64",
-                                          r"linux-image-\S+"),
-                    "busybox-static"], tree)
-    (tree / "lib").symlink_to("usr/lib")
+    archive.unpack(_kernel_packages(archive, "linux-image-amd64"), tree)
+    debian.Archive(step).unpack(["busybox-static"], tree)
+    if not (tree / "lib").exists():
+        (tree / "lib").symlink_to("usr/lib")
+
     version = next((tree / "lib/modules").iterdir()).name
     step.run(["depmod", "--basedir", tree, version])
-    (tree / f"boot/vmlinuz-{version}").rename(folder / "vmlinuz")
+    shutil.copy(next(path for path in tree.rglob("vmlinuz*") if path.is_file()),
+                folder / "vmlinuz")
     _make_initramfs(step, tree, version, folder / "initramfs")
-    step.run(["mke2fs", "-q", "-t", "ext2", "-d", tree / "usr/lib/modules",
+    step.run(["mke2fs", "-q", "-t", "ext2", "-d", tree / "lib/modules",
               folder / "modules.ext2", "1G"])
     shutil.rmtree(tree)
 
 
-def prepare() -> Image:
+def prepare(kernel_suite: str = debian.SUITE) -> Image:
     """Return the guest's files, making those that the cache lacks."""
     cache = paths.cache_dir()
     recipe = fingerprint(BOOT_MODULES, BOOT_SCRIPT.read_text())
-    kernel = produce(cache / f"kernel-{debian.SUITE}-{recipe}", _make_kernel)
+    kernel = produce(cache / f"kernel-{kernel_suite}-{recipe}",
+                     partial(_make_kernel, kernel_suite))
     root = produce(cache / f"root-{debian.SUITE}-{fingerprint(PACKAGES)}",
                    _make_root)
     return Image(root / "root.ext2", kernel / "vmlinuz", kernel / "initramfs",

@@ -9,6 +9,7 @@ import socket
 import sys
 import termios
 import threading
+import time
 import tty
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,6 +17,9 @@ from contextlib import contextmanager, suppress
 from .vm import Guest
 
 CHUNK = 1 << 16
+
+# How long a guest that is still running may talk after the other has failed.
+DRAIN_SECONDS = 2
 
 
 @contextmanager
@@ -49,27 +53,56 @@ def _relay(outputs: dict[socket.socket, int], timeout: float,
     return relayed
 
 
-def run_command(guest: Guest, command: Sequence[str]) -> int:
-    """Return the command's exit status."""
-    job = guest.start(shlex.join(["bash", "/host/attach", *command]))
-    outputs = {guest.ports["stdout"]: 1, guest.ports["stderr"]: 2}
-    threading.Thread(target=_feed, args=[guest.ports["stdin"]],
+def _start(guest: Guest, peer: Guest, command: Sequence[str]) -> str:
+    return guest.start(shlex.join([
+        "env", f"MLX5EMU_NODE={guest.config.node}",
+        f"MLX5EMU_ADDRESS={guest.config.address}",
+        f"MLX5EMU_PEER={peer.config.address}", "bash", "/host/attach",
+        *command]))
+
+
+def _attend(jobs: dict[Guest, str]) -> int:
+    """Serve the streams until all jobs have ended, or one has failed."""
+    first, *others = jobs
+    outputs = {guest.ports[name]: descriptor for guest in jobs
+               for name, descriptor in (("stdout", 1), ("stderr", 2))}
+    threading.Thread(target=_feed, args=[first.ports["stdin"]],
                      daemon=True).start()
-    while (status := guest.poll_job(job)) is None:
-        _relay(outputs, min(guest.time_left(), 60), [guest.ports["control"]])
+    for guest in others:
+        guest.ports["stdin"].shutdown(socket.SHUT_WR)
+
+    while True:
+        statuses = [guest.poll_job(job) for guest, job in jobs.items()]
+        if any(statuses) or None not in statuses:
+            break
+        _relay(outputs, min(first.time_left(), 60),
+               [guest.ports["control"] for guest in jobs])
     # QEMU may still hold output that we were too slow for.
-    while _relay(outputs, 0.2):
-        guest.time_left()
-    return status
+    drained_by = time.monotonic() + DRAIN_SECONDS
+    while _relay(outputs, 0.2) and (None not in statuses
+                                    or time.monotonic() < drained_by):
+        first.time_left()
+    return next(filter(None, statuses), 0)
 
 
-def run_shell(guest: Guest) -> int:
+def run_command(guests: Sequence[Guest], command: Sequence[str]) -> int:
+    """Run it in each guest. Return 0, or the status of the first to fail."""
+    return _attend({guest: _start(guest, peer, command)
+                    for guest, peer in zip(guests, reversed(guests))})
+
+
+def run_shell(guests: Sequence[Guest]) -> int:
+    """A shell in the first guest, where on-peer reaches the second."""
+    first, last = guests[0], guests[-1]
+    if last is not first:
+        last.check("bash /host/on-peer --serve")
+        first.check("install /host/on-peer /usr/bin")
     if not sys.stdin.isatty():
-        return run_command(guest, ["bash"])
+        return _attend({first: _start(first, last, ["bash"])})
     size = shutil.get_terminal_size()
     with _raw_terminal():
-        return run_command(guest, [
+        return _attend({first: _start(first, last, [
             "env", "SHELL=/bin/bash", f"TERM={os.environ.get('TERM', 'vt100')}",
             "script", "--quiet", "--return", "--command",
             f"stty rows {size.lines} cols {size.columns}; exec bash",
-            "/dev/null"])
+            "/dev/null"])})

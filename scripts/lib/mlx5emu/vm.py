@@ -19,8 +19,9 @@ from . import paths
 from .image import Image
 from .steps import Failure, last_lines
 
-# A range that is reserved for documentation, and so is nobody's.
+# Ranges that are reserved for documentation, and so are nobody's.
 SUBNET = "192.0.2"
+SUBNET6 = "2001:db8::"
 USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
                 "restrict=on,ipv6=off")
 
@@ -46,6 +47,8 @@ class Config:
     memory: int = 2048
     node: int = 1
     netdev: str = USER_NETWORK
+    netdev_fds: Sequence[int] = ()
+    soft_roce: bool = False
     properties: Sequence[str] = ()
     traces: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
@@ -53,6 +56,10 @@ class Config:
     @property
     def address(self) -> str:
         return f"{SUBNET}.{self.node}"
+
+    @property
+    def address6(self) -> str:
+        return f"{SUBNET6}{self.node}"
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,8 @@ class Guest:
 
     def _machine_args(self) -> list[str]:
         config, image = self.config, self.config.image
-        adapter = ["mlx5emu", f"id={ADAPTER}", "bus=root-port", "netdev=wire",
+        adapter = ["virtio-net-pci" if config.soft_roce else "mlx5emu",
+                   f"id={ADAPTER}", "bus=root-port", "netdev=wire",
                    f"mac=52:54:00:4d:58:{config.node:02x}", *config.properties]
         return [
             "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35",
@@ -122,7 +130,7 @@ class Guest:
         command = ["setpriv", "--pdeathsig=KILL", str(self.config.qemu),
                    *self._machine_args(), "-device", "virtio-serial"]
         with ExitStack() as theirs:
-            descriptors = []
+            descriptors = list(self.config.netdev_fds)
             # The guest takes the last port's name as the sign for them all.
             for name in (*STREAMS, "control", "qmp"):
                 ours, other = socket.socketpair()
@@ -202,23 +210,29 @@ class Guest:
         return Result(status, output.read_text(errors="replace")
                       if output.exists() else "")
 
-    def check(self, script: str, timeout: float | None = None) -> str:
-        """Run a script that must succeed, and return its output."""
-        result = self.wait(self.start("set -eo pipefail\n" + script), timeout)
+    def finish(self, job: str, timeout: float | None = None) -> str:
+        """Wait for a job that must succeed, and return its output."""
+        result = self.wait(job, timeout)
         if result.status:
+            script = (self.folder / job).read_text(errors="replace")
             raise Failure(self._explain(
                 f"in the guest, `{script}` ended with status {result.status}"
                 f"\n{result.output.rstrip()}"))
         return result.output
+
+    def check(self, script: str, timeout: float | None = None) -> str:
+        return self.finish(self.start(f"set -eo pipefail; {script}"), timeout)
 
     def boot(self) -> None:
         """Wait until the guest takes jobs."""
         self.wait("boot")
         self.qmp("qmp_capabilities")
 
-    def adapter_up(self) -> None:
-        self.check(shlex.join(["bash", "/host/adapter-up",
-                               f"{self.config.address}/24", str(MTU)]))
+    def start_adapter(self) -> str:
+        config = self.config
+        return self.start(shlex.join([
+            "bash", "/host/adapter-up", "rxe" if config.soft_roce else "mlx5",
+            config.address, config.address6, str(MTU)]))
 
     def qmp(self, command: str, **arguments: object) -> Any:
         request = {"execute": command, "arguments": arguments}

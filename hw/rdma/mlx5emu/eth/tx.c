@@ -140,7 +140,7 @@ static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
 static void complete(Mlx5EthSq *sq, uint8_t syndrome)
 {
     bool was_ready = mlx5_get(sq->context, SQC_STATE) == MLX5_SQC_STATE_RDY;
-    bool posted = mlx5_sq_complete(&sq->sq, &sq->info, syndrome, 0);
+    bool posted = mlx5_sq_complete(&sq->sq, &sq->info, syndrome, 0, NULL);
 
     sq->holds_wqe = false;
     sq->segments_sent = 0;

@@ -102,7 +102,7 @@ static Mlx5Rule pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
     return MLX5_OK;
 }
 
-static Mlx5Rule ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
+static void count_ethernet(uint8_t *set, const uint64_t *counters)
 {
     static const struct {
         Mlx5Field high_word;
@@ -118,6 +118,34 @@ static Mlx5Rule ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
         { IEEE_A_BROADCAST_FRAMES_RECEIVED_OK_HIGH, MLX5_RX_BROADCAST },
         { IEEE_A_FRAME_TOO_LONG_ERRORS_HIGH, MLX5_DROP_RX_TOO_LONG },
     };
+
+    for (int i = 0; i < ARRAY_SIZE(ieee_802_3); i++) {
+        stq_be_p(mlx5_ptr(set, ieee_802_3[i].high_word),
+                 counters[ieee_802_3[i].counter]);
+    }
+}
+
+static void set_saturated(uint8_t *set, Mlx5Field field, uint64_t value)
+{
+    mlx5_set(set, field, MIN(value, BIT_ULL(MLX5_BIT_WIDTH(field)) - 1));
+}
+
+static void count_infiniband(uint8_t *set, const uint64_t *counters)
+{
+    set_saturated(set, IB_PORT_PORT_RCV_ERRORS,
+                  counters[MLX5_DROP_ROCE_MALFORMED] +
+                  counters[MLX5_DROP_ROCE_ICRC]);
+    set_saturated(set, IB_PORT_PORT_RCV_CONSTRAINT_ERRORS,
+                  counters[MLX5_DROP_ROCE_PKEY]);
+    set_saturated(set, IB_PORT_PORT_XMIT_DISCARDS,
+                  counters[MLX5_DROP_TX_LINK_DOWN] +
+                  counters[MLX5_DROP_TX_TOO_LONG] +
+                  counters[MLX5_DROP_TX_NO_ROUTE]);
+    set_saturated(set, IB_PORT_LINK_DOWNED_COUNTER, counters[MLX5_LINK_DOWNS]);
+}
+
+static Mlx5Rule ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
     uint8_t *set = mlx5_ptr(reg, PPCNT_COUNTER_SET);
 
     if (mlx5_get(reg, PPCNT_CLR)) {
@@ -127,11 +155,13 @@ static Mlx5Rule ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
 
     /* Drivers read every group unasked; we count nothing for the others. */
     memset(set, 0, MLX5_SIZE(PPCNT_COUNTER_SET));
-    if (mlx5_get(reg, PPCNT_GRP) == MLX5_IEEE_802_3_COUNTERS_GROUP) {
-        for (int i = 0; i < ARRAY_SIZE(ieee_802_3); i++) {
-            stq_be_p(mlx5_ptr(set, ieee_802_3[i].high_word),
-                     cmd->fw->port->counters[ieee_802_3[i].counter]);
-        }
+    switch (mlx5_get(reg, PPCNT_GRP)) {
+    case MLX5_IEEE_802_3_COUNTERS_GROUP:
+        count_ethernet(set, cmd->fw->port->counters);
+        break;
+    case MLX5_INFINIBAND_PORT_COUNTERS_GROUP:
+        count_infiniband(set, cmd->fw->port->counters);
+        break;
     }
     return MLX5_OK;
 }

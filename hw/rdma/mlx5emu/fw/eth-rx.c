@@ -8,6 +8,9 @@
 #include "hw/rdma/mlx5emu/eth/rx.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 
+#define RQ_MODIFY_VSD       MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD
+#define RQ_MODIFY_COUNTER   MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID
+
 static Mlx5Rule rq_attach(Mlx5Object *obj)
 {
     Mlx5EthRq *eth = (Mlx5EthRq *)obj;
@@ -74,15 +77,18 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
     uint64_t mask = mlx5_get(cmd->in, MODIFY_RQ_IN_MODIFY_BITMASK);
     unsigned to = mlx5_get(wanted, RQC_STATE);
     Mlx5Rule broken =
-        mlx5_cmd_check_mask(cmd, mask, MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD) ?:
+        mlx5_cmd_check_mask(cmd, mask, RQ_MODIFY_VSD | RQ_MODIFY_COUNTER) ?:
         mlx5_wq_check_transition(&eth->obj, mlx5_get(eth->context, RQC_STATE),
                                  mlx5_get(cmd->in, MODIFY_RQ_IN_RQ_STATE), to);
 
     if (broken) {
         return broken;
     }
-    if (mask & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD) {
+    if (mask & RQ_MODIFY_VSD) {
         mlx5_copy(eth->context, wanted, RQC_VSD);
+    }
+    if (mask & RQ_MODIFY_COUNTER) {
+        mlx5_copy(eth->context, wanted, RQC_COUNTER_SET_ID);
     }
     mlx5_set(eth->context, RQC_STATE, to);
     if (to == MLX5_RQC_STATE_RST) {

@@ -97,9 +97,11 @@ static Verdict check_region(IbQp *qp, const IbRegion *region, IbAccess access)
     return ACCEPTED;
 }
 
-static Verdict deliver(IbQp *qp, const uint8_t *bytes, uint32_t len)
+static Verdict deliver(IbQp *qp, const IbPacket *pkt, const uint8_t *bytes,
+                       uint32_t len)
 {
-    IbStatus status = qp->ops->receive_write(qp, qp->resp.received, bytes, len);
+    IbStatus status = qp->ops->receive_write(qp, pkt, qp->resp.received, bytes,
+                                             len);
 
     if (status) {
         return status == IB_LOCAL_LENGTH_ERROR ? RECEIVE_TOO_SHORT
@@ -114,9 +116,9 @@ static Verdict execute_send(IbQp *qp, const IbPacket *pkt)
     Verdict verdict = claim_receive(qp, pkt);
 
     if (!verdict && pkt->service == IB_UD) {
-        verdict = deliver(qp, pkt->origin->grh, IB_GRH_BYTES);
+        verdict = deliver(qp, pkt, pkt->origin->grh, IB_GRH_BYTES);
     }
-    verdict = verdict ?: deliver(qp, pkt->payload, pkt->payload_len);
+    verdict = verdict ?: deliver(qp, pkt, pkt->payload, pkt->payload_len);
     if (!verdict && pkt->flags & IB_INVALIDATE &&
         !qp->ops->key_invalidate(qp, pkt->immediate, pkt->region.srqn)) {
         return ACCESS_VIOLATION;

@@ -134,8 +134,8 @@ typedef struct IbQpOps {
      * the message's last packet, or NULL with an error.
      */
     bool (*receive_claim)(IbQp *qp, uint32_t srqn);
-    IbStatus (*receive_write)(IbQp *qp, uint32_t offset, const uint8_t *buf,
-                              uint32_t len);
+    IbStatus (*receive_write)(IbQp *qp, const IbPacket *pkt, uint32_t offset,
+                              const uint8_t *buf, uint32_t len);
     void (*receive_complete)(IbQp *qp, IbStatus status, const IbPacket *last,
                              uint32_t length);
 

@@ -19,6 +19,7 @@ const char *mlx5_port_counter_name(Mlx5PortCounter counter)
         [MLX5_RX_MULTICAST] = "rx-multicast",
         [MLX5_RX_BROADCAST] = "rx-broadcast",
         [MLX5_LOOPBACK_FRAMES] = "loopback-frames",
+        [MLX5_LINK_DOWNS] = "link-downs",
         [MLX5_DROP_TX_LINK_DOWN] = "drop-tx-link-down",
         [MLX5_DROP_TX_TOO_LONG] = "drop-tx-too-long",
         [MLX5_DROP_TX_NO_ROUTE] = "drop-tx-no-route",

@@ -20,6 +20,7 @@ typedef enum Mlx5PortCounter {
     MLX5_RX_BROADCAST,
 
     MLX5_LOOPBACK_FRAMES,
+    MLX5_LINK_DOWNS,
 
     MLX5_DROP_TX_LINK_DOWN,
     MLX5_DROP_TX_TOO_LONG,

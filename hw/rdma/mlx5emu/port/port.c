@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/base/compat.h"
+#include "hw/rdma/mlx5emu/port/capture.h"
 #include "hw/rdma/mlx5emu/port/port.h"
 #include "hw/rdma/mlx5emu/port/roce.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -24,6 +25,7 @@ static bool link_step(Mlx5Task *task)
 
     if (port->announced_up != mlx5_port_is_up(port)) {
         port->announced_up = !port->announced_up;
+        port->counters[MLX5_LINK_DOWNS] += !port->announced_up;
         port->ops->link_changed(port, port->announced_up);
     }
     return false;
@@ -121,10 +123,29 @@ static void netdev_sent(NetClientState *nc, ssize_t len)
     mlx5_task_schedule(&port->egress_task);
 }
 
-static void transmit(Mlx5Port *port, Mlx5Frame *frame)
+static void capture(Mlx5Port *port, const Mlx5Frame *frame)
+{
+    if (port->capture_fd >= 0) {
+        mlx5_capture_write(&port->capture_fd, frame->data, frame->len);
+    }
+}
+
+/* Only a frame that someone else will see needs its ICRC. */
+static void reveal(Mlx5Port *port, Mlx5Frame *frame)
 {
     Mlx5Headers h;
 
+    if (frame->roce) {
+        mlx5_headers_parse(&h, frame->data, frame->len);
+        if (h.l4 && mlx5_roce_is_well_formed(frame->data, &h)) {
+            mlx5_roce_set_icrc(frame->data, &h);
+        }
+    }
+    capture(port, frame);
+}
+
+static void transmit(Mlx5Port *port, Mlx5Frame *frame)
+{
     if (!mlx5_port_is_up(port)) {
         mlx5_port_drop(port, MLX5_DROP_TX_LINK_DOWN);
         return;
@@ -133,12 +154,7 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
         mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
         return;
     }
-    if (frame->roce) {
-        mlx5_headers_parse(&h, frame->data, frame->len);
-        if (h.l4 && mlx5_roce_is_well_formed(frame->data, &h)) {
-            mlx5_roce_set_icrc(frame->data, &h);
-        }
-    }
+    reveal(port, frame);
     trace_mlx5emu_port_transmit(frame->len);
     count_on_wire(port, MLX5_TX_FRAMES, frame);
 
@@ -166,6 +182,9 @@ static bool egress_step(Mlx5Task *task)
 
     if (local) {
         port->counters[MLX5_LOOPBACK_FRAMES]++;
+        if (port->capture_fd >= 0) {
+            reveal(port, frame);
+        }
     } else if (port->netdev_busy) {
         return false;
     } else {
@@ -254,6 +273,7 @@ static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
         frame->sender = 0;
         memcpy(frame->data, buf, len);
         count_on_wire(port, MLX5_RX_FRAMES, frame);
+        capture(port, frame);
         mlx5_frames_push(&port->ingress);
         mlx5_task_schedule(&port->ingress_task);
     }
@@ -289,11 +309,9 @@ static NetClientInfo netdev_info = {
     .link_status_changed = netdev_link_changed,
 };
 
-void mlx5_port_init(Mlx5Port *port, const Mlx5PortOps *ops, Mlx5Vport *vport,
-                    Mlx5Engine *engine, NICConf *conf, DeviceState *dev)
+void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
+                    DeviceState *dev)
 {
-    port->ops = ops;
-    port->vport = vport;
     port->egress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     port->ingress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     QTAILQ_INIT(&port->senders);
@@ -318,6 +336,9 @@ void mlx5_port_cleanup(Mlx5Port *port)
     mlx5_task_cancel(&port->ingress_task);
     g_free(port->egress.slots);
     g_free(port->ingress.slots);
+    if (port->capture_fd >= 0) {
+        qemu_close(port->capture_fd);
+    }
 }
 
 /* The frame that the netdev holds stays there: it may be half written. */

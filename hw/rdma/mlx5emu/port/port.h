@@ -37,6 +37,7 @@ struct Mlx5Port {
     const Mlx5PortOps *ops;
     Mlx5Vport *vport;
     NICState *nic;
+    int capture_fd;             /* -1 if there is no capture */
 
     bool admin_up;
     bool announced_up;          /* what link_changed() said last */
@@ -57,8 +58,9 @@ struct Mlx5Port {
 
 extern const VMStateDescription vmstate_mlx5_port;
 
-void mlx5_port_init(Mlx5Port *port, const Mlx5PortOps *ops, Mlx5Vport *vport,
-                    Mlx5Engine *engine, NICConf *conf, DeviceState *dev);
+/* The caller has set ops, vport and capture_fd. */
+void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
+                    DeviceState *dev);
 void mlx5_port_cleanup(Mlx5Port *port);
 void mlx5_port_reset(Mlx5Port *port);
 

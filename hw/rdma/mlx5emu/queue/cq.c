@@ -104,11 +104,26 @@ static bool cq_fail(Mlx5Cq *cq, uint8_t status, uint8_t syndrome)
     return false;
 }
 
-static bool cq_write(Mlx5Cq *cq, uint8_t *cqe)
+static bool place_data(Mlx5Cq *cq, dma_addr_t addr, uint8_t *cqe,
+                       const uint8_t *data)
+{
+    size_t len = mlx5_get(cqe, CQE_BYTE_CNT);
+
+    assert(len <= mlx5_cq_data_room(cq));
+    if (len <= CQE_BYTES / 2) {
+        mlx5_set(cqe, CQE_FORMAT, MLX5_INLINE_DATA32_SEG);
+        memcpy(cqe, data, len);
+        return true;
+    }
+    mlx5_set(cqe, CQE_FORMAT, MLX5_INLINE_DATA64_SEG);
+    return mlx5_dma_write(cq->obj.fn, addr, data, len);
+}
+
+static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data)
 {
     unsigned log_size = mlx5_get(cq->context, CQC_LOG_CQ_SIZE);
-    uint64_t slot = cq->produced % BIT(log_size);
-    uint64_t offset = (slot + 1) * mlx5_cq_stride(cq->context) - CQE_BYTES;
+    unsigned stride = mlx5_cq_stride(cq->context);
+    uint64_t entry = (uint64_t)(cq->produced % BIT(log_size)) * stride;
     uint8_t syndrome = mlx5_get(cqe, CQE_SYNDROME);
 
     if (cq->status != MLX5_CQC_STATUS_OK) {
@@ -134,7 +149,11 @@ static bool cq_write(Mlx5Cq *cq, uint8_t *cqe)
         mlx5_set(cqe, CQE_TIMESTAMP, mlx5_now());
     }
     mlx5_set(cqe, CQE_OWNER, cq->produced >> log_size);
-    if (!mlx5_dma_publish(cq->obj.fn, mlx5_ring_address(&cq->ring, offset),
+    if ((data &&
+         !place_data(cq, mlx5_ring_address(&cq->ring, entry), cqe, data)) ||
+        !mlx5_dma_publish(cq->obj.fn,
+                          mlx5_ring_address(&cq->ring,
+                                            entry + stride - CQE_BYTES),
                           cqe, CQE_BYTES)) {
         return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
                        MLX5_CQ_ERROR_SYNDROME_CQ_ACCESS_VIOLATION_ERROR);
@@ -146,9 +165,15 @@ static bool cq_write(Mlx5Cq *cq, uint8_t *cqe)
 
 bool mlx5_cq_post(Mlx5Cq *cq, uint8_t *cqe, bool solicited)
 {
+    return mlx5_cq_post_data(cq, cqe, solicited, NULL);
+}
+
+bool mlx5_cq_post_data(Mlx5Cq *cq, uint8_t *cqe, bool solicited,
+                       const uint8_t *data)
+{
     /* An error wakes a consumer that waits for solicited CQEs only. */
     solicited |= mlx5_get(cqe, CQE_SYNDROME);
-    if (!cq_write(cq, cqe)) {
+    if (!cq_write(cq, cqe, data)) {
         return false;
     }
     cq->cqes_since_arm++;
@@ -164,5 +189,5 @@ void mlx5_cq_end_buffer(Mlx5Cq *cq)
     uint8_t cqe[CQE_BYTES] = { 0 };
 
     mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESIZE_CQ);
-    cq_write(cq, cqe);
+    cq_write(cq, cqe, NULL);
 }

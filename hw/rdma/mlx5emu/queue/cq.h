@@ -36,9 +36,20 @@ static inline unsigned mlx5_cq_stride(const uint8_t *context)
 
 Mlx5StepFn mlx5_cq_step;
 
+/* The most data that one of its entries can carry in place of a buffer */
+static inline unsigned mlx5_cq_data_room(const Mlx5Cq *cq)
+{
+    return mlx5_cq_stride(cq->context) / 2;
+}
+
 /* Returns false if the CQ has failed; its work queues must then stop. */
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_cq_post(Mlx5Cq *cq, uint8_t *cqe, bool solicited);
+
+/* The same, with CQE_BYTE_CNT bytes of @data in the entry unless it is NULL */
+G_GNUC_WARN_UNUSED_RESULT
+bool mlx5_cq_post_data(Mlx5Cq *cq, uint8_t *cqe, bool solicited,
+                       const uint8_t *data);
 
 /* Write the CQE that tells the driver to move to a resized buffer. */
 void mlx5_cq_end_buffer(Mlx5Cq *cq);

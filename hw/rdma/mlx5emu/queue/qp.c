@@ -213,25 +213,46 @@ static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
     return to_status(mlx5_umr_execute(&issuer, work->wqe, work->info.bytes));
 }
 
-static IbStatus qp_work_copy(IbQp *ib, IbWork *work, uint32_t offset,
-                             uint8_t *buf, uint32_t len)
+/*
+ * Scatter to CQE is an offer that we may decline. We do with 128-byte entries,
+ * where rdma-core before version 64 copies a result from the wrong place.
+ */
+static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
 {
-    return to_status(mlx5_sgl_copy(&to_work(work)->data, offset, buf, len));
+    return ib_fetches_data(work->ib.operation) && work->info.signalled &&
+           work->ib.length && work->ib.length <= sizeof(work->result) &&
+           mlx5_get(qp->context, QPC_CS_REQ) && qp->ib.attr.service == IB_RC &&
+           mlx5_cq_data_room(qp->sq.cq) == sizeof(work->result);
 }
 
-static void qp_work_complete(IbQp *ib, IbWork *work, IbStatus status)
+static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
+                             uint8_t *buf, uint32_t len)
+{
+    Mlx5SendWork *work = to_work(ib_work);
+
+    if (result_goes_in_cqe(to_qp(ib), work)) {
+        work->result_in_cqe = true;
+        memcpy(work->result, buf, len);
+        buf = NULL;
+    }
+    return to_status(mlx5_sgl_copy(&work->data, offset, buf, len));
+}
+
+static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
 {
     Mlx5Qp *qp = to_qp(ib);
+    Mlx5SendWork *work = to_work(ib_work);
+    bool has_result = work->result_in_cqe && !status;
 
     if (status) {
         count(qp, QUERY_Q_COUNTER_OUT_REQ_CQE_ERROR);
         count(qp, statuses[status].requester_counter);
     }
-    if (!mlx5_sq_complete(&qp->sq, &to_work(work)->info,
-                          statuses[status].syndrome, work->length)) {
+    if (!mlx5_sq_complete(&qp->sq, &work->info, statuses[status].syndrome,
+                          ib_work->length, has_result ? work->result : NULL)) {
         cq_failed(qp);
     }
-    qp_work_discard(ib, work);
+    qp_work_discard(ib, ib_work);
 }
 
 /* The SRQ that serves a packet. An XRC SRQ can be destroyed at any time. */
@@ -261,12 +282,27 @@ static bool qp_receive_claim(IbQp *ib, uint32_t srqn)
                : mlx5_rq_take(&qp->rq, &qp->receive);
 }
 
-static IbStatus qp_receive_write(IbQp *ib, uint32_t offset, const uint8_t *buf,
-                                 uint32_t len)
+static bool message_goes_in_cqe(Mlx5Qp *qp, const IbPacket *pkt)
+{
+    unsigned offer = mlx5_get(qp->context, QPC_CS_RES);
+
+    return offer && pkt && pkt->operation == IB_SEND && pkt->service != IB_UD &&
+           pkt->flags & IB_FIRST && pkt->payload_len && qp->receive_cq &&
+           pkt->payload_len <= (offer == MLX5_QPC_CS_RES_UP_TO_64B
+                                ? mlx5_cq_data_room(qp->receive_cq)
+                                : CQE_BYTES / 2);
+}
+
+static IbStatus qp_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
+                                 const uint8_t *buf, uint32_t len)
 {
     Mlx5Qp *qp = to_qp(ib);
     Mlx5Srq *srq = srq_for(qp, qp->receive_srqn);
 
+    /* The WQE is checked all the same. */
+    if (message_goes_in_cqe(qp, pkt)) {
+        buf = NULL;
+    }
     return to_status(mlx5_recv_wqe_write(&qp->receive, &qp->obj,
                                          srq ? srq->pd : qp->pd, offset, buf,
                                          len));
@@ -319,7 +355,9 @@ static void qp_receive_complete(IbQp *ib, IbStatus status, const IbPacket *last,
                  : mlx5_get(qp->context, QPC_USER_INDEX));
     mlx5_set(cqe, CQE_WQE_COUNTER, qp->receive.index);
     mlx5_set(cqe, CQE_BYTE_CNT, length);
-    if (!cq || !mlx5_cq_post(cq, cqe, last && last->solicited)) {
+    if (!cq || !mlx5_cq_post_data(cq, cqe, last && last->solicited,
+                                  message_goes_in_cqe(qp, last) ? last->payload
+                                                                : NULL)) {
         cq_failed(qp);
     }
 }

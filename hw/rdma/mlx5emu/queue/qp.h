@@ -39,6 +39,8 @@ typedef struct Mlx5SendWork {
     IbWork ib;
     Mlx5WqeInfo info;
     Mlx5Sgl data;
+    bool result_in_cqe;
+    uint8_t result[CQE_BYTES / 2];
     uint8_t wqe[];
 } Mlx5SendWork;
 

@@ -57,7 +57,7 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq);
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe);
 bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
 
-/* Returns 0 or a CQE syndrome. */
+/* As mlx5_sgl_copy() */
 uint8_t mlx5_recv_wqe_write(const Mlx5RecvWqe *wqe, Mlx5Object *queue,
                             Mlx5Object *pd, uint64_t offset, const uint8_t *buf,
                             size_t len);

@@ -104,7 +104,7 @@ uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
             return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
         }
         offset = 0;
-        buf += part;
+        buf = buf ? buf + part : NULL;
         len -= part;
     }
     return len ? MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR : 0;

@@ -27,7 +27,10 @@ typedef struct Mlx5Sgl {
 /* Add up the lengths. Reports a malformed list, and returns false. */
 bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length);
 
-/* Copy in the list's direction. Returns 0 or a CQE syndrome. */
+/*
+ * Copy in the list's direction. Without @buf, only check that data could be
+ * scattered. Returns 0 or a CQE syndrome.
+ */
 uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
                       size_t len);
 

@@ -30,14 +30,14 @@ void mlx5_sq_reset(Mlx5SendQueue *sq)
     sq->bf = (Mlx5BlueFlame) { 0 };
 }
 
-static void read_record(Mlx5SendQueue *sq)
+static bool read_record(Mlx5SendQueue *sq)
 {
     uint16_t outstanding;
     uint32_t record;
 
     if (!mlx5_dma_read_record(sq->owner->fn, sq->record, MLX5_SND_DBR,
                               &record)) {
-        return;
+        return false;
     }
     outstanding = record - sq->completed;
     if (outstanding > sq->blocks ||
@@ -46,9 +46,10 @@ static void read_record(Mlx5SendQueue *sq)
                        "the send doorbell record is %u, but %u blocks were "
                        "posted and %u completed in a ring of %u",
                        (uint16_t)record, sq->posted, sq->completed, sq->blocks);
-        return;
+        return false;
     }
     sq->posted = record;
+    return true;
 }
 
 void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
@@ -61,8 +62,7 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
     trace_mlx5emu_doorbell_sq(sq->owner->number, index,
                               mlx5_wqe_opcode_name(mlx5_get(bytes,
                                                             CTRL_OPCODE)));
-    read_record(sq);
-    if ((uint16_t)(sq->posted - index - 1) >= BIT(15)) {
+    if (read_record(sq) && (uint16_t)(sq->posted - index - 1) >= BIT(15)) {
         mlx5_report_on(sq->owner, RULE_DOORBELL_RECORD,
                        "doorbell for WQE %u, but the doorbell record ends "
                        "at %u", index, sq->posted);
@@ -198,7 +198,8 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
 }
 
 bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
-                      uint8_t syndrome, uint32_t byte_count)
+                      uint8_t syndrome, uint32_t byte_count,
+                      const uint8_t *data)
 {
     uint8_t cqe[CQE_BYTES] = { 0 };
 
@@ -213,7 +214,7 @@ bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
     mlx5_set(cqe, CQE_USER_INDEX, sq->user_index);
     mlx5_set(cqe, CQE_WQE_COUNTER, info->index);
     mlx5_set(cqe, CQE_BYTE_CNT, byte_count);
-    return mlx5_cq_post(sq->cq, cqe, false);
+    return mlx5_cq_post_data(sq->cq, cqe, false, data);
 }
 
 static bool copy_fits(void *opaque, int version_id)

@@ -70,9 +70,13 @@ bool mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
 /* Copy the next WQE into the MLX5_MAX_SEND_WQE bytes at @wqe, if any. */
 bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe);
 
-/* Retire the oldest WQE, with a CQE if one is due; false if the CQ failed. */
+/*
+ * Retire the oldest WQE, with a CQE if one is due; false if the CQ failed.
+ * @data is its result if that goes into the CQE, and else NULL.
+ */
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
-                      uint8_t syndrome, uint32_t byte_count);
+                      uint8_t syndrome, uint32_t byte_count,
+                      const uint8_t *data);
 
 #endif

@@ -159,6 +159,12 @@ MLX5_FIELD(CQE, OPCODE, 0x1f8, 4)
 MLX5_FIELD(CQE, FORMAT, 0x1fc, 2)
 MLX5_FIELD(CQE, OWNER, 0x1ff, 1)
 
+/* CQE_FORMAT: data in the CQE's first half, or in the 64 bytes before it */
+enum {
+    MLX5_INLINE_DATA32_SEG = 1,
+    MLX5_INLINE_DATA64_SEG = 2,
+};
+
 enum {
     MLX5_CQE_REQ = 0,
     MLX5_CQE_RESP_WR_IMM = 1,

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the guest tests share: booting, client and server, and hygiene."""
+
+import re
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlx5emu import fabric, image, paths, qemu, vm
+
+PROGRAMS = Path(__file__).parent / "programs"
+GUEST_SECONDS = 1800
+COMMAND_SECONDS = 180
+
+# Where adapter-up leaves the guest's addresses in the GID table.
+GID_INDEX = {4: 1, 6: 2}
+
+
+def config(name, kernel, node=1, **options):
+    """Tests always use TCG, which every machine has."""
+    return vm.Config(paths.build_dir() / qemu.BINARY, image.prepare(kernel),
+                     f"{name}-{kernel}-{node}", GUEST_SECONDS, node=node,
+                     **options)
+
+
+@contextmanager
+def running(*configs):
+    with fabric.booted(configs) as guests:
+        for guest in guests:
+            shutil.copytree(PROGRAMS, guest.folder, dirs_exist_ok=True)
+            guest.reports_seen = 0
+            # What the kernel says before our driver loads is not our affair.
+            guest.check("dmesg --clear")
+        fabric.start_adapters(guests)
+        yield guests
+
+
+def take_warnings(guest):
+    """The kernel's warnings and errors since the last call."""
+    return guest.check("dmesg --read-clear --notime "
+                       "--level=emerg,alert,crit,err,warn").splitlines()
+
+
+def take_reports(guest):
+    """The device's reports since the last call."""
+    if guest.config.soft_roce:
+        return []
+    reports = guest.inspect("violations")[guest.reports_seen:]
+    guest.reports_seen += len(reports)
+    return [f"{report['message']} [{report['rule']}]" for report in reports]
+
+
+def assert_quiet(guest, expected=()):
+    """No warning and no report, but for those that match a pattern."""
+    # A starved guest says this by itself, with or without an adapter.
+    patterns = [*expected, r"^hrtimer: interrupt took", r"^clocksource: Long",
+                r"^sched: .* throttling activated",
+                r"^sched: DL replenish lagged"]
+    assert [line for line in take_warnings(guest) + take_reports(guest)
+            if not any(re.search(pattern, line) for pattern in patterns)] == []
+
+
+def address(guest, ip):
+    return guest.config.address if ip == 4 else guest.config.address6
+
+
+def serve_and_call(server, client, serve, call, by_cm=False):
+    """Run `call` once `serve` listens. Both must succeed; return all output."""
+    listening = ("rdma resource show cm_id | grep -q LISTEN" if by_cm else
+                 "ss -Htln 'sport = 18515' | grep -q .")
+    job = server.start(f"timeout {COMMAND_SECONDS} {serve}")
+    server.check(f"""for _ in {{1..600}}; do
+                         {listening} && exit; sleep 0.05
+                     done; cat /host/{job}.out; false""")
+    output = client.check(f"timeout {COMMAND_SECONDS} {call}")
+    return output + server.finish(job)
+
+
+def pingpong(server, client, service, ip=4, options=""):
+    tool = (f"ibv_{service}_pingpong --gid-idx {GID_INDEX[ip]} --chk "
+            f"--iters 100 {options}")
+    # The address only carries the set-up, and the servers listen on IPv4.
+    output = serve_and_call(server, client, tool,
+                            f"{tool} {address(server, 4)}")
+    assert output.count("100 iters in") == 2
+    assert "invalid data" not in output
+    assert output.count("::ffff:" if ip == 4 else vm.SUBNET6) == 4
+
+
+def rping(server, client, ip=4):
+    tool = f"rping -V -v -C 20 -S 3000 -a {address(server, ip)}"
+    output = serve_and_call(server, client, f"{tool} -s", f"{tool} -c",
+                            by_cm=True)
+    assert output.count("ping data: rdma-ping-19:") == 2
+    assert "mismatch" not in output
+
+
+def perftest(server, client, name, ip=4, by_cm=False, options=""):
+    tool = f"ib_{name} --CPU-freq --iters 50 {options}"
+    tool += " --rdma_cm" if by_cm else f" --gid-index {GID_INDEX[ip]}"
+    if ip == 6:
+        tool += " --ipv6 --ipv6-addr"
+    output = serve_and_call(server, client, tool,
+                            f"{tool} {address(server, ip)}", by_cm)
+    assert re.search(r"^ \d+ +50 +\d", output, re.M), output
+
+
+def counter(guest, name):
+    """One of the RDMA port's counters in sysfs."""
+    return int(guest.check(
+        f"cat /sys/class/infiniband/*/ports/1/*counters/{name}"))

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run rdma-core's own tests, unmodified, and print one JSON line for each.
+
+Each runs in a process of its own, because a failure can crash the interpreter.
+Arguments select tests by a part of their name.
+"""
+
+import gzip
+import json
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+INSTALLED = Path("/usr/share/doc/rdma-core/tests")
+SECONDS_PER_TEST = 120
+
+
+def unpack():
+    """Debian compresses the larger files."""
+    folder = Path(tempfile.mkdtemp()) / "tests"
+    shutil.copytree(INSTALLED, folder)
+    for packed in folder.glob("*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    return folder
+
+
+def flatten(suite):
+    for test in suite:
+        if isinstance(test, unittest.TestSuite):
+            yield from flatten(test)
+        else:
+            yield test
+
+
+def run_here(test):
+    result = unittest.TestResult()
+    unittest.TestSuite([test]).run(result)
+    if not result.wasSuccessful():
+        return "failed", (result.errors + result.failures)[0][1]
+    if result.skipped:
+        return "skipped", str(result.skipped[0][1])
+    return "passed", ""
+
+
+def run_forked(test):
+    with tempfile.TemporaryFile("w+") as verdict:
+        child = os.fork()
+        if child == 0:
+            os.setpgid(0, 0)
+            os.dup2(2, 1)
+            signal.alarm(SECONDS_PER_TEST)
+            json.dump(run_here(test), verdict)
+            verdict.flush()
+            os._exit(0)
+        status = os.waitpid(child, 0)[1]
+        try:
+            os.killpg(child, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+        if status:
+            return "failed", f"the process ended with wait status {status}"
+        verdict.seek(0)
+        return json.load(verdict)
+
+
+def main():
+    wanted = sys.argv[1:]
+    sys.argv[1:] = ["--dev", "mlx5_0"]
+    folder = unpack()
+    sys.path[:0] = [str(folder.parent), str(folder)]
+    import tests
+    tests.parser.parse_args()
+
+    for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(tests)):
+        name = test.id().removeprefix("tests.")
+        if not wanted or any(part in name for part in wanted):
+            outcome, detail = run_forked(test)
+            print(json.dumps([name, outcome, detail]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""mlx5emu run and demo, as a user calls them."""
+
+import os
+import pty
+import select
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from mlx5emu import paths
+
+COMMAND = paths.PROJECT / "scripts/mlx5emu"
+
+
+def mlx5emu(*words, **options):
+    return subprocess.run([COMMAND, *words], capture_output=True, timeout=600,
+                          **options)
+
+
+def qemus(marker):
+    """The QEMUs whose command line has `marker`."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            words = (process / "cmdline").read_text().split("\0")
+        except OSError:
+            continue
+        if "qemu-system" in words[0] and marker in words:
+            found.append(process.name)
+    return found
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_demo():
+    done = mlx5emu("demo", text=True)
+    assert done.returncode == 0, done.stderr
+    for text in "ConnectX-5", "PORT_ACTIVE", "1000 iters", "RDMA_Write BW":
+        assert text in done.stdout
+
+
+def test_everything_passes_through():
+    data = bytes(range(256)) * 4096
+    words = ["two words", "$HOME; `id`", "--", "", "'\"\n"]
+    done = mlx5emu("run", "--", "sh", "-c",
+                   'cat; printf "<%s>" "$@" > /dev/stderr; sleep 999 & exit 42',
+                   "sh", *words, input=data)
+    assert done.returncode == 42
+    assert done.stdout == data
+    assert done.stderr.decode().endswith("".join(f"<{w}>" for w in words))
+
+
+def test_shell_on_a_terminal():
+    master, terminal = pty.openpty()
+    with subprocess.Popen([COMMAND, "run", "--nodes", "2", "--timeout", "300"],
+                          stdin=terminal, stdout=terminal,
+                          stderr=terminal) as process:
+        screen = b""
+
+        def shows(text):
+            nonlocal screen
+            if select.select([master], [], [], 0)[0]:
+                screen += os.read(master, 1 << 16)
+            return text in screen
+
+        wait_until(lambda: shows(b"# "))
+        os.write(master, b"tty; on-peer ip -brief address; exit 7\n")
+        wait_until(lambda: shows(b"192.0.2.2/24"))
+        assert process.wait(60) == 7
+    assert b"/dev/pts/" in screen
+
+
+def test_time_limit():
+    marker = f"limit-{os.getpid()}"
+    done = mlx5emu("run", "--timeout", "3", "--qemu-arg=-name",
+                   f"--qemu-arg={marker}", "--", "sleep", "999", text=True)
+    assert done.returncode == 124
+    assert "ran out of time" in done.stderr
+    assert qemus(marker) == []
+
+
+def test_no_qemu_outlives_us():
+    marker = f"killed-{os.getpid()}"
+    with subprocess.Popen([COMMAND, "run", "--qemu-arg=-name",
+                           f"--qemu-arg={marker}", "--", "sleep", "999"],
+                          stdin=subprocess.DEVNULL) as process:
+        wait_until(lambda: qemus(marker))
+        process.send_signal(signal.SIGKILL)
+    wait_until(lambda: not qemus(marker))
+
+
+def test_bad_property():
+    done = mlx5emu("run", "--property", "pcap=/no/such/folder", "--", "true",
+                   text=True)
+    assert done.returncode == 125
+    assert "/no/such/folder" in done.stderr
+
+
+TRAFFIC = """
+set -e
+both() {
+    if [ "$MLX5EMU_NODE" = 1 ]; then
+        "$@"
+    else
+        until "$@" "$MLX5EMU_PEER"; do sleep 0.5; done
+    fi
+}
+both ibv_rc_pingpong --gid-idx 1 --iters 3 --size 5001
+both ibv_uc_pingpong --gid-idx 2 --iters 3 --size 5001
+both ibv_ud_pingpong --gid-idx 1 --iters 3
+for tool in write read atomic; do
+    both ib_${tool}_bw --CPU-freq --iters 5 --rdma_cm
+done
+"""
+
+
+def test_capture_of_two_nodes(tmp_path):
+    capture = tmp_path / "a, b.pcap"
+    done = mlx5emu("run", "--nodes", "2", "--timeout", "400", "--pcap", capture,
+                   "--", "bash", "-c", TRAFFIC, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+    def tshark(*words):
+        return subprocess.check_output(["tshark", "-r", capture, *words],
+                                       text=True, stderr=subprocess.DEVNULL)
+
+    assert tshark("-Y", "_ws.malformed || _ws.expert.severity == error") == ""
+    assert tshark("-Y", "udp.dstport == 4791 && !infiniband") == ""
+    opcodes = set(map(int, tshark("-T", "fields", "-e",
+                                  "infiniband.bth.opcode").split()))
+    assert opcodes >= {0x00, 0x01, 0x02, 0x06, 0x07, 0x08, 0x0c, 0x0d, 0x0e,
+                       0x0f, 0x11, 0x12, 0x14, 0x20, 0x21, 0x22, 0x64}
+    assert tshark("-Y", "infiniband.cm.req") != ""

@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The kernel's storage protocols, from one guest to another."""
+
+import pytest
+
+import harness
+
+RESETS = 20
+WORKERS = 2
+
+
+@pytest.fixture(scope="module")
+def booted(name, kernel):
+    with harness.running(harness.config(name, kernel),
+                         harness.config(name, kernel, 2)) as guests:
+        yield guests
+
+
+def test_nvme_survives_resets(guests, expected_noise):
+    target, host = guests
+    target.check(f"""
+        modprobe --all nvmet_rdma configfs
+        modprobe brd rd_nr=1 rd_size=65536
+        mount -t configfs none /sys/kernel/config
+        cd /sys/kernel/config/nvmet
+        mkdir -p subsystems/disk/namespaces/1 ports/1
+        echo 1 > subsystems/disk/attr_allow_any_host
+        echo -n /dev/ram0 > subsystems/disk/namespaces/1/device_path
+        echo 1 > subsystems/disk/namespaces/1/enable
+        cd ports/1
+        echo rdma > addr_trtype
+        echo ipv4 > addr_adrfam
+        echo 4420 > addr_trsvcid
+        echo {target.config.address} > addr_traddr
+        ln -s /sys/kernel/config/nvmet/subsystems/disk subsystems/""")
+    host.check(f"""
+        modprobe nvme_rdma
+        nvme connect --transport rdma --traddr {target.config.address} \
+            --trsvcid 4420 --nqn disk --reconnect-delay 1 --keep-alive-tmo 60
+        until [ -e /dev/nvme0n1 ]; do sleep 0.1; done""", 120)
+
+    def requests():
+        return harness.counter(host, "rx_write_requests")
+
+    loads = [host.start(f"python3 /host/disk_load.py /dev/nvme0n1 {8 * worker} "
+                        "/run/stop") for worker in range(WORKERS)]
+    for round in range(RESETS):
+        before = requests()
+        while requests() < before + 20:
+            assert [host.poll_job(load) for load in loads] == [None] * WORKERS
+
+        # Half are orderly. In the others the target drops the connection.
+        if round % 2:
+            target.check("""
+                cd /sys/kernel/config/nvmet/ports/1/subsystems
+                rm disk; ln -s /sys/kernel/config/nvmet/subsystems/disk .""")
+        else:
+            host.check("nvme reset /dev/nvme0", 120)
+        host.check(f"""
+            until [ $(dmesg | grep -c 'creating .* I/O queues') = {round + 2} ] \
+                && grep -q live /sys/class/nvme/nvme0/state
+            do sleep 0.1; done""", 120)
+
+    host.check("touch /run/stop")
+    assert all(int(host.finish(load, 120)) > RESETS for load in loads)
+    digest = f"head -c {8 * WORKERS}M %s | sha256sum"
+    assert host.check(digest % "/dev/nvme0n1") == target.check(
+        digest % "/dev/ram0")
+    host.check("nvme disconnect --nqn disk")
+
+
+def test_nfs_copies_a_file(guests):
+    server, client = guests
+    server.check("""
+        modprobe --all nfsd rpcrdma
+        mount -t nfsd nfsd /proc/fs/nfsd
+        mkdir /run/share
+        head -c 20M /dev/urandom > /run/share/original
+        exportfs -o rw,fsid=0,insecure,no_root_squash '*:/run/share'
+        rpc.mountd --no-nfs-version 3
+        nfsdcld -s /run/nfsdcld &
+        rpc.nfsd --rdma --no-nfs-version 3 --grace-time 10 4""", 120)
+    reads = harness.counter(client, "rx_read_requests")
+    client.check(f"""
+        mount -t nfs -o vers=4.2,proto=rdma,port=20049 \
+            {server.config.address}:/ /mnt
+        dd if=/mnt/original of=/mnt/copy bs=1M
+        umount /mnt""", 300)
+    server.check("cmp /run/share/original /run/share/copy")
+    assert harness.counter(client, "rx_read_requests") >= reads + 20

@@ -1,0 +1,388 @@
+/*
+ * mlx5emu: Ethernet: offloads, receive queues and steering
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "libmlx5/mlx5.h"
+
+static const QMlx5Address local6 = {
+    { 0xfd, [15] = 1 }, { 0x52, 0x54, 0, 0x12, 0x34, 0x56 },
+};
+static const QMlx5Address remote6 = { { 0xfd, [15] = 2 }, { 2, [5] = 2 } };
+
+static QMlx5Frame *frame_between(QMlx5 *dev, const QMlx5Address *from,
+                                 const QMlx5Address *to, uint8_t protocol,
+                                 uint16_t port, size_t len)
+{
+    g_autofree uint8_t *payload = g_malloc(len);
+
+    for (size_t i = 0; i < len; i++) {
+        payload[i] = i % 251;
+    }
+    return qmlx5_ip_frame(dev, from, to, protocol, 1000, port, payload, len);
+}
+
+static QMlx5Frame *outgoing(QMlx5 *dev, bool ipv6, uint8_t protocol, size_t len)
+{
+    return frame_between(dev, ipv6 ? &local6 : &qmlx5_local,
+                         ipv6 ? &remote6 : &qmlx5_remote, protocol, 80, len);
+}
+
+static QMlx5Frame *incoming(QMlx5 *dev, uint8_t protocol, uint16_t port)
+{
+    return frame_between(dev, &qmlx5_remote, &qmlx5_local, protocol, port, 101);
+}
+
+static void assert_sent(QMlx5 *dev, const QMlx5Frame *expected)
+{
+    QMlx5Frame *frame = qmlx5_wire_wait(dev);
+
+    g_assert_cmpmem(frame->bytes, frame->len, expected->bytes, expected->len);
+}
+
+static void test_checksums(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+
+    for (int i = 0; i < 4; i++) {
+        bool ipv6 = i & 1, udp = i & 2;
+        QMlx5Frame *good = outgoing(dev, ipv6, udp ? IPPROTO_UDP : IPPROTO_TCP,
+                                    333), bad = *good;
+
+        bad.bytes[QMLX5_L4 + (ipv6 ? 20 : 0) + (udp ? 6 : 16)] ^= 0x55;
+        bad.bytes[QMLX5_IP + 10] ^= ipv6 ? 0 : 0x55;
+        qmlx5_eth_post(sq, SEND, &bad, 0);
+        assert_sent(dev, &bad);
+        qmlx5_eth_post(sq, SEND, &bad, 18, { ETH_SEG_L3_CSUM, 1 },
+                       { ETH_SEG_L4_CSUM, 1 });
+        assert_sent(dev, good);
+    }
+    qmlx5_assert_field(qmlx5_register(dev, PPCNT, false),
+                       MLX5_WITHIN(PPCNT_COUNTER_SET,
+                                   IEEE_A_FRAMES_TRANSMITTED_OK_LOW), 8);
+}
+
+static void test_segmentation(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+
+    for (int i = 0; i < 4; i++) {
+        bool ipv6 = i & 1, udp = i & 2;
+        QMlx5Frame *large = outgoing(dev, ipv6, udp ? IPPROTO_UDP : IPPROTO_TCP,
+                                     3100);
+        size_t l4 = QMLX5_L4 + (ipv6 ? 20 : 0), header = large->len - 3100;
+
+        if (!udp) {
+            large->bytes[l4 + 13] = 0x99;   /* CWR, ACK, PSH, FIN */
+        }
+        qmlx5_eth_post(sq, LSO, large, header, { ETH_SEG_MSS, 1000 },
+                       { ETH_SEG_L3_CSUM, 1 }, { ETH_SEG_L4_CSUM, 1 });
+        for (int n = 0; n < 4; n++) {
+            QMlx5Frame *part = qmlx5_wire_wait(dev);
+
+            qmlx5_assert_checksums(part);
+            g_assert_cmpmem(part->bytes + header, part->len - header,
+                            large->bytes + header + n * 1000,
+                            n < 3 ? 1000 : 100);
+            if (udp) {
+                g_assert_cmpuint(lduw_be_p(part->bytes + l4 + 4), ==,
+                                 part->len - l4);
+            } else {
+                g_assert_cmpuint(ldl_be_p(part->bytes + l4 + 4), ==, n * 1000);
+                g_assert_cmphex(part->bytes[l4 + 13], ==,
+                                n == 0 ? 0x90 : n == 3 ? 0x19 : 0x10);
+            }
+            if (!ipv6) {
+                g_assert_cmpuint(lduw_be_p(part->bytes + QMLX5_IP + 4), ==, n);
+            }
+        }
+        qmlx5_cq_expect(sq->cq, REQ);
+    }
+}
+
+static void test_vlan_insertion_and_padding(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+    QMlx5Address tagged = qmlx5_remote;
+    QMlx5Frame *expected;
+
+    tagged.vlan = 0x2064;
+    expected = frame_between(dev, &qmlx5_local, &tagged, IPPROTO_UDP, 80, 1);
+    expected->len = 60;
+    qmlx5_eth_post(sq, SEND, outgoing(dev, false, IPPROTO_UDP, 1), 0,
+                   { ETH_SEG_INSERT_VLAN, 1 }, { ETH_SEG_VLAN_TCI, 0x2064 });
+    assert_sent(dev, expected);
+}
+
+static void test_send_errors_and_recovery(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+    QMlx5Frame *good = outgoing(dev, false, IPPROTO_TCP, 100);
+    QMlx5Frame runt = { 13 }, giant = { 11000 };
+    const struct {
+        uint8_t opcode;
+        QMlx5Frame *frame;
+        size_t inline_len;
+        unsigned mss;
+        const char *rule;
+    } cases[] = {
+        { MLX5_OPCODE_SEND, &runt, 0, 0, "wqe-length" },
+        { MLX5_OPCODE_SEND, &giant, 0, 0, "wqe-length" },
+        { MLX5_OPCODE_LSO, good, 54, 0, "wqe-length" },
+        { MLX5_OPCODE_LSO, good, 54, 60000, "wqe-length" },
+        { MLX5_OPCODE_LSO, good, 40, 50, "wqe-segment" },
+        { MLX5_OPCODE_RDMA_WRITE, good, 0, 0, "wqe-opcode" },
+    };
+
+    for (int i = 0; i < ARRAY_SIZE(cases); i++) {
+        qmlx5_eth_post_frame(sq, cases[i].opcode, cases[i].frame,
+                             cases[i].inline_len,
+                             QMLX5_FIELDS({ ETH_SEG_MSS, cases[i].mss }));
+        qmlx5_assert_field(qmlx5_cq_wait(sq->cq), CQE_OPCODE, MLX5_CQE_REQ_ERR);
+        qmlx5_assert_report(dev, cases[i].rule);
+        qmlx5_eth_post(sq, SEND, good, 0);
+        qmlx5_cq_expect_error(sq->cq, REQ, WR_FLUSH_ERR);
+        qmlx5_assert_field(qmlx5_do(dev, QUERY_SQ,
+                                    { CMD_IN_OBJECT, sq->wq.number }),
+                           MLX5_WITHIN(QUERY_SQ_OUT_SQ_CONTEXT, SQC_STATE),
+                           MLX5_SQC_STATE_ERR);
+        if (i == 0) {
+            qmlx5_expect_refusal(dev, BAD_RES_STATE_ERR, "queue-state");
+            qmlx5_eth_sq_modify(sq, MLX5_SQC_STATE_ERR, MLX5_SQC_STATE_RDY);
+        }
+        qmlx5_eth_sq_modify(sq, MLX5_SQC_STATE_ERR, MLX5_SQC_STATE_RST);
+        qmlx5_eth_sq_modify(sq, MLX5_SQC_STATE_RST, MLX5_SQC_STATE_RDY);
+        sq->wq.posted = 0;
+    }
+    qmlx5_eth_post(sq, SEND, good, 0);
+    assert_sent(dev, good);
+}
+
+/* Send @frame to the adapter, and return its CQE on @rq. */
+static const uint8_t *receive(QMlx5EthQueue *rq, const QMlx5Frame *frame,
+                              const QMlx5Frame *expected)
+{
+    QMlx5 *dev = rq->wq.dev;
+    QMlx5Buffer room = qmlx5_buffer(dev, 2048, 0);
+    uint8_t bytes[2048];
+    const uint8_t *cqe;
+
+    /* mlx5e sets the top bit of each length. */
+    room.len |= 0x80000000;
+    qmlx5_rq_post(&rq->wq, room);
+    qmlx5_wire_send(dev, frame);
+    cqe = qmlx5_cq_expect(rq->cq, RESP_SEND);
+    qtest_memread(dev->qts, room.addr, bytes, sizeof(bytes));
+    g_assert_cmpmem(bytes, mlx5_get(cqe, CQE_BYTE_CNT), expected->bytes,
+                    expected->len);
+    return cqe;
+}
+
+static const uint8_t *expect_on(QMlx5EthQueue *rq, const QMlx5Frame *frame)
+{
+    return receive(rq, frame, frame);
+}
+
+static void expect_drop(QMlx5 *dev, const QMlx5Frame *frame, const char *why)
+{
+    uint64_t before = qmlx5_port_counter(dev, why);
+
+    qmlx5_wire_send(dev, frame);
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, why) == before + 1);
+}
+
+static void test_receive_checksums(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame *frame = incoming(dev, IPPROTO_TCP, 80);
+    const uint8_t *cqe;
+    uint32_t sum = 0;
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    cqe = expect_on(rq, frame);
+    qmlx5_assert_field(cqe, CQE_L3_OK, 1);
+    qmlx5_assert_field(cqe, CQE_L4_OK, 1);
+    qmlx5_assert_field(cqe, CQE_QPN, 0);
+    for (size_t i = QMLX5_IP; i < frame->len; i += 2) {
+        sum += lduw_be_p(frame->bytes + i);
+    }
+    qmlx5_assert_field(cqe, CQE_CHECK_SUM, (sum - 1) % 0xffff + 1);
+
+    frame->bytes[frame->len - 1]++;
+    qmlx5_assert_field(expect_on(rq, frame), CQE_L4_OK, 0);
+    frame->bytes[QMLX5_IP + 2] = 0xff;
+    qmlx5_assert_field(expect_on(rq, frame), CQE_L3_OK, 0);
+}
+
+static void test_vlan_stripping(QMlx5 *dev)
+{
+    QMlx5Address tagged = qmlx5_local;
+    QMlx5Frame *frame;
+
+    tagged.vlan = 7;
+    frame = frame_between(dev, &qmlx5_remote, &tagged, IPPROTO_UDP, 80, 101);
+    for (int keep = 0; keep < 2; keep++) {
+        QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev, { RQC_VSD, keep });
+        const uint8_t *cqe;
+
+        qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+        cqe = receive(rq, frame, keep ? frame : incoming(dev, IPPROTO_UDP, 80));
+        qmlx5_assert_field(cqe, CQE_HAS_VLAN, !keep);
+        qmlx5_assert_field(cqe, CQE_VLAN_INFO, keep ? 0 : 7);
+    }
+}
+
+static void test_receive_drops(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame *frame = incoming(dev, IPPROTO_UDP, 80);
+
+    expect_drop(dev, frame, "drop-rx-steering");
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    expect_drop(dev, frame, "drop-rx-no-buffer");
+    expect_drop(dev, &(QMlx5Frame) { 13 }, "drop-rx-runt");
+    expect_drop(dev, &(QMlx5Frame) { 1519 }, "drop-rx-too-long");
+    expect_on(rq, &(QMlx5Frame) { 1518 });
+
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 64, 0));
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    qmlx5_wire_send(dev, frame);
+    qmlx5_cq_expect_error(rq->cq, RESP, LOCAL_LENGTH_ERR);
+    qmlx5_cq_expect_error(rq->cq, RESP, WR_FLUSH_ERR);
+}
+
+static void test_loopback(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev), *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame *frame = incoming(dev, IPPROTO_UDP, 80);
+
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    for (int allowed = 0; allowed < 2; allowed++) {
+        qmlx5_cq_assert_empty(rq->cq);
+        qmlx5_flow_all_to(dev, qmlx5_tir_new(rq,
+            { TIRC_TRANSPORT_DOMAIN, sq->domain },
+            { TIRC_SELF_LB_BLOCK, allowed }));
+        qmlx5_eth_post(sq, SEND, frame, 0);
+    }
+    qmlx5_cq_expect(rq->cq, RESP_SEND);
+    g_assert_null(qmlx5_wire_poll(dev));
+}
+
+static void test_tables_are_walked(QMlx5 *dev)
+{
+    QMlx5EthQueue *web = qmlx5_eth_rq_new(dev), *rest = qmlx5_eth_rq_new(dev);
+    uint32_t last = qmlx5_flow_table_new(dev, 3, 0);
+    uint32_t ports = qmlx5_flow_table_new(dev, 2, last);
+    uint32_t root = qmlx5_flow_table_new(dev, 1, 0);
+    uint32_t by_protocol = qmlx5_flow_group_new(dev, root, 0, 4,
+                                                MATCH_IP_PROTOCOL);
+    uint32_t by_port = qmlx5_flow_group_new(dev, ports, 8, 4, MATCH_TCP_DPORT);
+    QMlx5Cmd *to_web = qmlx5_flow_entry(dev, ports, by_port, 8,
+                                        QMLX5_TO_TIR(qmlx5_tir_new(web)),
+                                        { MATCH_TCP_DPORT, 80 });
+    uint32_t first;
+
+    mlx5_set(to_web->in, MLX5_WITHIN(SET_FTE_IN_FLOW_CONTEXT,
+                                     FLOW_CONTEXT_FLOW_TAG), 0x42);
+    qmlx5_run(to_web);
+    qmlx5_run(qmlx5_flow_entry(dev, root, by_protocol, 0, QMLX5_TO_TABLE(ports),
+                               { MATCH_IP_PROTOCOL, IPPROTO_TCP }));
+    qmlx5_run(qmlx5_flow_entry(dev, last, qmlx5_flow_group_new(dev, last, 0, 1),
+                               0, QMLX5_TO_TIR(qmlx5_tir_new(rest))));
+    qmlx5_flow_set_root(dev, root);
+
+    qmlx5_assert_field(expect_on(web, incoming(dev, IPPROTO_TCP, 80)), CQE_QPN,
+                       0x42);
+    expect_on(rest, incoming(dev, IPPROTO_TCP, 81));
+    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+
+    /* A lower index wins, until it is deleted. */
+    first = qmlx5_flow_group_new(dev, ports, 0, 1, MATCH_IP_VERSION);
+    qmlx5_run(qmlx5_flow_entry(dev, ports, first, 0, QMLX5_DROP,
+                               { MATCH_IP_VERSION, 4 }));
+    expect_drop(dev, incoming(dev, IPPROTO_TCP, 80), "drop-rx-steering");
+    qmlx5_do(dev, DELETE_FLOW_TABLE_ENTRY, { SET_FTE_IN_TABLE_ID, ports });
+    expect_on(web, incoming(dev, IPPROTO_TCP, 80));
+
+    qmlx5_do(dev, MODIFY_FLOW_TABLE, { SET_FTE_IN_TABLE_ID, ports },
+             { MODIFY_FLOW_TABLE_IN_MODIFY_FIELD_SELECT, 1 });
+    expect_drop(dev, incoming(dev, IPPROTO_TCP, 81), "drop-rx-steering");
+}
+
+static void test_flow_refusals(QMlx5 *dev)
+{
+    uint32_t table = qmlx5_flow_table_new(dev, 5, 0);
+    uint32_t group = qmlx5_flow_group_new(dev, table, 4, 4);
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "flow-level");
+    qmlx5_flow_table_new(dev, 5, table);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "flow-level");
+    qmlx5_run(qmlx5_flow_entry(dev, table, group, 4, QMLX5_TO_TABLE(table)));
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "flow-range");
+    qmlx5_flow_group_new(dev, table, 7, 2);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "flow-range");
+    qmlx5_flow_group_new(dev, table, 255, 2);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "flow-range");
+    qmlx5_run(qmlx5_flow_entry(dev, table, group, 8, QMLX5_DROP));
+    qmlx5_expect_refusal(dev, BAD_RES_ERR, "object-unknown");
+    qmlx5_run(qmlx5_flow_entry(dev, table, group, 4, QMLX5_TO_TIR(99)));
+    qmlx5_run(qmlx5_flow_entry(dev, table, group, 4, QMLX5_DROP));
+    qmlx5_expect_refusal(dev, RES_BUSY, "object-exists");
+    qmlx5_run(qmlx5_flow_entry(dev, table, group, 4, QMLX5_DROP));
+    qmlx5_expect_refusal(dev, BAD_RES_STATE_ERR, "object-in-use");
+    qmlx5_do(dev, DESTROY_FLOW_TABLE, { SET_FTE_IN_TABLE_ID, table });
+}
+
+/* The first IPv4 example of Microsoft's "Verifying the RSS Hash Calculation" */
+static void test_rss(QMlx5 *dev)
+{
+    static const uint8_t key[40] = {
+        0x6d, 0x5a, 0x56, 0xda, 0x25, 0x5b, 0x0e, 0xc2,
+        0x41, 0x67, 0x25, 0x3d, 0x43, 0xa3, 0x8f, 0xb0,
+    };
+    QMlx5Address from = { { [10] = 0xff, 0xff, 66, 9, 149, 187 } };
+    QMlx5Address to = { { [10] = 0xff, 0xff, 161, 142, 100, 80 } };
+    QMlx5EthQueue *rqs[4];
+    QMlx5Cmd *cmd = qmlx5_cmd(dev, CREATE_TIR);
+    uint8_t *tirc = mlx5_ptr(cmd->in, CREATE_TIR_IN_CTX);
+
+    for (int i = 0; i < ARRAY_SIZE(rqs); i++) {
+        rqs[i] = qmlx5_eth_rq_new(dev);
+    }
+    qmlx5_set_fields(tirc, QMLX5_FIELDS(
+        { TIRC_DISP_TYPE, MLX5_TIRC_DISP_TYPE_INDIRECT },
+        { TIRC_INDIRECT_TABLE, qmlx5_rqt_new(dev, rqs, ARRAY_SIZE(rqs)) },
+        { TIRC_TRANSPORT_DOMAIN, rqs[0]->domain },
+        { TIRC_RX_HASH_FN, MLX5_RX_HASH_FN_TOEPLITZ },
+        { TIRC_RX_HASH_FIELD_SELECTOR_OUTER, 0xf }));
+    mlx5_set_bytes(tirc, TIRC_RX_HASH_TOEPLITZ_KEY, key);
+    qmlx5_flow_all_to(dev, qmlx5_create(cmd));
+
+    qmlx5_assert_field(expect_on(rqs[0], qmlx5_ip_frame(dev, &from, &to,
+                                         IPPROTO_TCP, 2794, 1766, key, 40)),
+                       CQE_RSS_HASH_RESULT, 0x51ccc178);
+    qmlx5_assert_field(expect_on(rqs[2], qmlx5_ip_frame(dev, &from, &to,
+                                         IPPROTO_UDP, 2794, 1766, key, 40)),
+                       CQE_RSS_HASH_RESULT, 0x323e8fc2);
+}
+
+static void register_tests(void)
+{
+    qmlx5_add_test("eth/checksums", test_checksums);
+    qmlx5_add_test("eth/segmentation", test_segmentation);
+    qmlx5_add_test("eth/vlan-insertion-and-padding",
+                   test_vlan_insertion_and_padding);
+    qmlx5_add_test("eth/send-errors-and-recovery",
+                   test_send_errors_and_recovery);
+    qmlx5_add_test("eth/receive-checksums", test_receive_checksums);
+    qmlx5_add_test("eth/vlan-stripping", test_vlan_stripping);
+    qmlx5_add_test("eth/receive-drops", test_receive_drops);
+    qmlx5_add_test("eth/loopback", test_loopback);
+    qmlx5_add_test("eth/tables-are-walked", test_tables_are_walked);
+    qmlx5_add_test("eth/flow-refusals", test_flow_refusals);
+    qmlx5_add_test("eth/rss", test_rss);
+}
+
+qmlx5_test_init(register_tests);

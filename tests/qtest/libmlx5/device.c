@@ -1,0 +1,319 @@
+/*
+ * mlx5emu: qtest driver: starting, watching and stopping the adapter
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/pci/pci_regs.h"
+#include "libqos/malloc-pc.h"
+#include "libqos/pci-pc.h"
+#include "qemu/timer.h"
+#include "qemu/units.h"
+#include "queues.h"
+#include "wire.h"
+
+#define SLOT            4
+#define VECTORS         4
+#define WAIT_STEP       (100 * SCALE_US)
+#define WAIT_LIMIT      (30 * G_USEC_PER_SEC)
+#define FAKE_PAGES      (1ull << 40)
+
+void qmlx5_set_fields(uint8_t *bytes, const QMlx5Field *fields)
+{
+    for (; fields->field; fields++) {
+        mlx5_set(bytes, fields->field, fields->value);
+    }
+}
+
+void *qmlx5_host_alloc(QMlx5 *dev, size_t bytes)
+{
+    void *memory = g_malloc0(bytes);
+
+    g_ptr_array_add(dev->owned, memory);
+    return memory;
+}
+
+uint64_t qmlx5_guest_alloc(QMlx5 *dev, size_t bytes)
+{
+    /* Nothing is ever freed, so it is as QEMU gave it to us: zero. */
+    return guest_alloc(&dev->alloc, MAX(bytes, 1));
+}
+
+static void start_qemu(QMlx5 *dev, const char *extra)
+{
+    int cable[2];
+
+    g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, cable), ==, 0);
+    qemu_set_cloexec(cable[0]);
+    dev->wire = cable[0];
+    dev->qts = qtest_initf("-machine q35 -nodefaults -m 256 "
+                           "-netdev socket,id=wire,fd=%d "
+                           "-device mlx5emu,id=mlx5,addr=%d,netdev=wire%s%s %s",
+                           cable[1], SLOT, *dev->properties ? "," : "",
+                           dev->properties, extra);
+    close(cable[1]);
+}
+
+QMlx5 *qmlx5_power_on(const char *properties)
+{
+    QMlx5 *dev = g_new0(QMlx5, 1);
+
+    dev->properties = g_strdup(properties);
+    dev->owned = g_ptr_array_new_with_free_func(g_free);
+    start_qemu(dev, "");
+    pc_alloc_init(&dev->alloc, dev->qts, ALLOC_NO_FLAGS);
+    dev->pci = qpci_device_find(qpci_new_pc(dev->qts, &dev->alloc),
+                                QPCI_DEVFN(SLOT, 0));
+    g_assert_nonnull(dev->pci);
+    dev->cmdq = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
+    dev->mailboxes = qmlx5_guest_alloc(dev, 4 * MiB);
+    dev->interrupts = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
+    return dev;
+}
+
+/* Each vector writes a 1 to its own word of guest memory. */
+static void route_interrupts(QMlx5 *dev)
+{
+    QPCIDevice *pci = dev->pci;
+
+    qpci_msix_enable(pci);
+    for (int vector = 0; vector < VECTORS; vector++) {
+        uint64_t entry = pci->msix_table_off + vector * PCI_MSIX_ENTRY_SIZE;
+
+        qpci_io_writel(pci, pci->msix_table_bar,
+                       entry + PCI_MSIX_ENTRY_LOWER_ADDR,
+                       dev->interrupts + 4 * vector);
+        qpci_io_writel(pci, pci->msix_table_bar, entry + PCI_MSIX_ENTRY_DATA,
+                       1);
+        qpci_io_writel(pci, pci->msix_table_bar,
+                       entry + PCI_MSIX_ENTRY_VECTOR_CTRL, 0);
+    }
+}
+
+bool qmlx5_interrupted(QMlx5 *dev, unsigned vector)
+{
+    bool fired = qtest_readl(dev->qts, dev->interrupts + 4 * vector);
+
+    if (fired) {
+        qtest_writel(dev->qts, dev->interrupts + 4 * vector, 0);
+    }
+    return fired;
+}
+
+void qmlx5_attach(QMlx5 *dev)
+{
+    dev->bar = qpci_iomap(dev->pci, 0, NULL);
+    qpci_device_enable(dev->pci);
+    route_interrupts(dev);
+    qmlx5_write32(dev, MLX5_OFFSET(INIT_SEG_CMDQ_ADDR_H), dev->cmdq >> 32);
+    qmlx5_write32(dev, MLX5_OFFSET(INIT_SEG_CMDQ_ADDR_L_SZ), dev->cmdq);
+}
+
+/* The device never touches these pages, so they need not exist. */
+void qmlx5_give_pages(QMlx5 *dev, unsigned op_mod)
+{
+    uint32_t count = mlx5_get(qmlx5_do(dev, QUERY_PAGES,
+                                       { CMD_IN_OP_MOD, op_mod }),
+                              QUERY_PAGES_OUT_NUM_PAGES);
+    QMlx5Cmd *give = qmlx5_cmd(dev, MANAGE_PAGES, { CMD_IN_OP_MOD, 1 },
+                               { MANAGE_PAGES_IN_INPUT_NUM_ENTRIES, count });
+
+    qmlx5_cmd_add_pages(give, MANAGE_PAGES_IN_PAS, op_mod * FAKE_PAGES, count);
+    qmlx5_run(give);
+}
+
+void qmlx5_enable(QMlx5 *dev)
+{
+    qmlx5_do(dev, ENABLE_HCA);
+    qmlx5_do(dev, SET_ISSI, { SET_ISSI_IN_CURRENT_ISSI, 1 });
+    qmlx5_give_pages(dev, 1);
+}
+
+void qmlx5_init(QMlx5 *dev)
+{
+    qmlx5_give_pages(dev, 2);
+    qmlx5_do(dev, INIT_HCA);
+}
+
+void qmlx5_set_up(QMlx5 *dev)
+{
+    dev->uar = qmlx5_new(dev, ALLOC_UAR);
+    dev->pd = qmlx5_new(dev, ALLOC_PD);
+    dev->key = qmlx5_key_new(dev, { MKC_LENGTH64, 1 });
+    dev->events = qmlx5_eq_new(dev, ~(BIT_ULL(MLX5_EVENT_TYPE_CMD) |
+                                      BIT_ULL(MLX5_EVENT_TYPE_COMP)));
+    dev->completions = qmlx5_eq_new(dev, 0, { EQC_INTR, 1 });
+    qmlx5_do(dev, MODIFY_NIC_VPORT_CONTEXT,
+             { MLX5_WITHIN(MODIFY_NIC_VPORT_CONTEXT_IN_FIELD_SELECT,
+                           VPORT_SELECT_ROCE_EN), 1 },
+             { MLX5_WITHIN(MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT,
+                           VPORT_ROCE_EN), 1 });
+    qmlx5_set_gid(dev, 0, &qmlx5_local);
+}
+
+QMlx5 *qmlx5_start(const char *properties)
+{
+    QMlx5 *dev = qmlx5_power_on(properties);
+
+    qmlx5_attach(dev);
+    qmlx5_enable(dev);
+    qmlx5_set_cap(dev, MLX5_CAP_ATOMIC,
+                  ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE, 1);
+    qmlx5_init(dev);
+    qmlx5_set_up(dev);
+    return dev;
+}
+
+QObject *qmlx5_property(QMlx5 *dev, const char *name)
+{
+    g_autoptr(QDict) reply = qtest_qmp(dev->qts, "{ 'execute': 'qom-get', "
+        "'arguments': { 'path': 'mlx5', 'property': %s } }", name);
+
+    g_assert_true(qdict_haskey(reply, "return"));
+    return qobject_ref(qdict_get(reply, "return"));
+}
+
+uint64_t qmlx5_port_counter(QMlx5 *dev, const char *name)
+{
+    g_autoptr(QDict) all = qobject_to(QDict, qmlx5_property(dev, "counters"));
+
+    return qdict_get_int(qdict_get_qdict(all, "port"), name);
+}
+
+size_t qmlx5_count_objects(QMlx5 *dev, const char *type)
+{
+    g_autoptr(QList) all = qobject_to(QList, qmlx5_property(dev, "objects"));
+    const QListEntry *entry;
+    size_t count = 0;
+
+    QLIST_FOREACH_ENTRY(all, entry) {
+        count += !type || g_str_equal(type, qdict_get_str(
+                     qobject_to(QDict, entry->value), "type"));
+    }
+    return count;
+}
+
+/* The oldest report that the test has not accounted for, or NULL */
+static QDict *next_report(QMlx5 *dev)
+{
+    g_autoptr(QList) all = qobject_to(QList, qmlx5_property(dev, "violations"));
+
+    for (size_t i = 0; i < dev->reports_seen; i++) {
+        qobject_unref(qlist_pop(all));
+    }
+    return qobject_to(QDict, qlist_pop(all));
+}
+
+void qmlx5_assert_report(QMlx5 *dev, const char *rule)
+{
+    g_autoptr(QDict) report = NULL;
+
+    QMLX5_WAIT(dev, (report = next_report(dev)));
+    g_test_message("%s", qdict_get_str(report, "message"));
+    g_assert_cmpstr(qdict_get_str(report, "rule"), ==, rule);
+    dev->reports_seen++;
+}
+
+static void assert_no_report(QMlx5 *dev)
+{
+    QDict *report = next_report(dev);
+
+    if (report) {
+        g_error("unexpected report: %s [%s]", qdict_get_str(report, "message"),
+                qdict_get_str(report, "rule"));
+    }
+}
+
+void qmlx5_stop(QMlx5 *dev)
+{
+    g_assert_null(dev->refusal_rule);
+    assert_no_report(dev);
+    qtest_quit(dev->qts);
+    close(dev->wire);
+    qpci_free_pc(dev->pci->bus);
+    alloc_destroy(&dev->alloc);
+    g_ptr_array_unref(dev->owned);
+    g_free(dev->properties);
+    g_free(dev->pci);
+    g_free(dev);
+}
+
+void qmlx5_migrate(QMlx5 *dev)
+{
+    int64_t now = qtest_clock_step(dev->qts, 1);
+    QTestState *source = dev->qts;
+    int old_wire = dev->wire, channel[2];
+
+    assert_no_report(dev);
+    start_qemu(dev, "-incoming defer -global migration.announce-rounds=0");
+    qtest_clock_set(dev->qts, now);
+
+    g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, channel), ==, 0);
+    qtest_qmp_fds_assert_success(source, &channel[0], 1,
+        "{ 'execute': 'getfd', 'arguments': { 'fdname': 'stream' } }");
+    qtest_qmp_fds_assert_success(dev->qts, &channel[1], 1,
+        "{ 'execute': 'getfd', 'arguments': { 'fdname': 'stream' } }");
+    close(channel[0]);
+    close(channel[1]);
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate-incoming', "
+                             "'arguments': { 'uri': 'fd:stream' } }");
+    qtest_qmp_assert_success(source, "{ 'execute': 'migrate', "
+                             "'arguments': { 'uri': 'fd:stream' } }");
+    qtest_qmp_eventwait(dev->qts, "RESUME");
+
+    qtest_quit(source);
+    close(old_wire);
+    dev->pci->bus->qts = dev->qts;
+    dev->reports_seen = 0;
+}
+
+/* Timers fire within a step, but bottom halves only between two of them. */
+void qmlx5_wait_step(QMlx5 *dev, int64_t since, const char *condition)
+{
+    if (g_get_monotonic_time() - since > WAIT_LIMIT) {
+        assert_no_report(dev);
+        g_error("waited in vain for: %s", condition);
+    }
+    qtest_clock_step(dev->qts, WAIT_STEP);
+}
+
+void qmlx5_settle(QMlx5 *dev)
+{
+    for (int i = 0; i < 2 * SCALE_MS / WAIT_STEP; i++) {
+        qtest_clock_step(dev->qts, WAIT_STEP);
+    }
+}
+
+uint32_t qmlx5_read_register(QMlx5 *dev, Mlx5Field init_seg_field)
+{
+    uint8_t segment[INIT_SEG_BYTES];
+    size_t word = ROUND_DOWN(MLX5_OFFSET(init_seg_field), 4);
+
+    stl_le_p(segment + word, qpci_io_readl(dev->pci, dev->bar, word));
+    return mlx5_get(segment, init_seg_field);
+}
+
+/* libqos writes little-endian values, and the adapter is big-endian. */
+void qmlx5_write32(QMlx5 *dev, uint64_t offset, uint32_t value)
+{
+    qpci_io_writel(dev->pci, dev->bar, offset, bswap32(value));
+}
+
+void qmlx5_write64(QMlx5 *dev, uint64_t offset, uint64_t value)
+{
+    qpci_io_writeq(dev->pci, dev->bar, offset, bswap64(value));
+}
+
+static void run_with_device(const void *test)
+{
+    QMlx5 *dev = qmlx5_start("min-ack-timeout=1");
+
+    ((void (*)(QMlx5 *))test)(dev);
+    qmlx5_stop(dev);
+}
+
+void qmlx5_add_test(const char *path, void (*test)(QMlx5 *dev))
+{
+    qtest_add_data_func(path, test, run_with_device);
+}

@@ -1,0 +1,24 @@
+/*
+ * mlx5emu: qtest driver. docs/qtest.md shows how to use it.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef LIBMLX5_MLX5_H
+#define LIBMLX5_MLX5_H
+
+#include "qemu/timer.h"
+#include "qemu/units.h"
+#include "eth.h"
+#include "qp.h"
+
+/* Have main() call @function, which registers the cases of one file. */
+#define qmlx5_test_init(function) \
+    static void __attribute__((constructor)) function ## _early(void) \
+    { \
+        qmlx5_call_from_main(function); \
+    }
+
+void qmlx5_call_from_main(void (*function)(void));
+
+#endif

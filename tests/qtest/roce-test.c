@@ -1,0 +1,303 @@
+/*
+ * mlx5emu: RC and UC against a peer on the wire
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "libmlx5/mlx5.h"
+
+#define PEER_QPN    0x77
+
+enum {
+    SEND_FIRST = 0x00,
+    SEND_MIDDLE = 0x01,
+    SEND_LAST = 0x02,
+    SEND_ONLY = 0x04,
+    WRITE_ONLY = 0x0a,
+    READ_REQUEST = 0x0c,
+    READ_RESPONSE_FIRST = 0x0d,
+    READ_RESPONSE_LAST = 0x0f,
+    READ_RESPONSE_ONLY = 0x10,
+    ACKNOWLEDGE = 0x11,
+    UC = 0x20,
+};
+
+enum { ACK = 0x1f, NAK_SEQUENCE = 0x60, NAK_INVALID = 0x61 };
+
+#define wire_qp(dev, type, ...) \
+    connect_to_peer(qmlx5_qp_new(dev, type, NULL, ## __VA_ARGS__))
+
+static QMlx5Qp *connect_to_peer(QMlx5Qp *qp)
+{
+    qmlx5_qp_connect_to(qp, &qmlx5_remote, PEER_QPN);
+    return qp;
+}
+
+/* A packet with @len bytes behind its BTH */
+#define packet(qp, opcode, psn, len, ...) \
+    qmlx5_roce_frame((qp)->dev, BTH_BYTES + (len), { BTH_OPCODE, opcode }, \
+                     { BTH_DEST_QP, (qp)->number }, { BTH_PSN, psn }, \
+                     { BTH_ACK_REQUEST, 1 }, ## __VA_ARGS__)
+#define peer_sends(qp, ...) qmlx5_wire_send((qp)->dev, packet(qp, __VA_ARGS__))
+
+static void expect_ack(QMlx5 *dev, uint32_t psn, uint8_t syndrome)
+{
+    qmlx5_assert_field(qmlx5_wire_expect_roce(dev, ACKNOWLEDGE, psn),
+                       BTH_AETH_SYNDROME, syndrome);
+}
+
+static void assert_silence(QMlx5 *dev)
+{
+    qmlx5_settle(dev);
+    g_assert_null(qmlx5_wire_poll(dev));
+}
+
+static void test_packets_of_a_send(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, RC);
+    const uint8_t *bth;
+
+    qmlx5_post_send(qp, qmlx5_buffer(dev, 2049, 1));
+    qmlx5_wire_expect_roce(dev, SEND_FIRST, 0);
+    qmlx5_wire_expect_roce(dev, SEND_MIDDLE, 1);
+    bth = qmlx5_wire_expect_roce(dev, SEND_LAST, 2);
+    qmlx5_assert_field(bth, BTH_DEST_QP, PEER_QPN);
+    qmlx5_assert_field(bth, BTH_PKEY, 0xffff);
+    qmlx5_assert_field(bth, BTH_PAD, 3);
+    qmlx5_assert_field(bth, BTH_ACK_REQUEST, 1);
+    g_assert_cmpmem(bth - QMLX5_BTH, 6, qmlx5_remote.mac, 6);
+
+    /* An ACK for a PSN that was never sent means nothing. */
+    peer_sends(qp, ACKNOWLEDGE, 3, 4, { BTH_AETH_SYNDROME, ACK });
+    peer_sends(qp, ACKNOWLEDGE, 1, 4, { BTH_AETH_SYNDROME, NAK_SEQUENCE });
+    qmlx5_wire_expect_roce(dev, SEND_MIDDLE, 1);
+    qmlx5_wire_expect_roce(dev, SEND_LAST, 2);
+    g_assert_null(qmlx5_cq_poll(qp->cq));
+    peer_sends(qp, ACKNOWLEDGE, 2, 4, { BTH_AETH_SYNDROME, ACK });
+    qmlx5_cq_expect(qp->cq, REQ);
+}
+
+static void test_retries_run_out(QMlx5 *dev)
+{
+    uint32_t set = qmlx5_new(dev, ALLOC_Q_COUNTER);
+    QMlx5Qp *qp = wire_qp(dev, RC, { QPC_RETRY_COUNT, 2 },
+                          { QPC_COUNTER_SET_ID, set },
+                          { QMLX5_PATH(ADS_ACK_TIMEOUT), 1 });
+    int64_t start = qtest_clock_step(dev->qts, 1);
+
+    qmlx5_post_send(qp, qmlx5_buffer(dev, 8, 1));
+    qmlx5_cq_expect_error(qp->cq, REQ, TRANSPORT_RETRY_EXC_ERR);
+    for (int i = 0; i < 3; i++) {
+        qmlx5_wire_expect_roce(dev, SEND_ONLY, 0);
+    }
+    assert_silence(dev);
+    g_assert_cmpuint(qmlx5_q_counter(dev, set, LOCAL_ACK_TIMEOUT_ERR), ==, 3);
+
+    /* The timeout was min-ack-timeout, not the QP's 8 microseconds. */
+    g_assert_cmpint(qtest_clock_step(dev->qts, 1) - start, >, 5 * SCALE_MS);
+}
+
+static void test_gaps_and_duplicates(QMlx5 *dev)
+{
+    uint32_t set = qmlx5_new(dev, ALLOC_Q_COUNTER);
+    QMlx5Qp *qp = wire_qp(dev, RC, { QPC_COUNTER_SET_ID, set });
+
+    for (int i = 0; i < 2; i++) {
+        qmlx5_rq_post(&qp->rq, qmlx5_buffer(dev, 8, 0));
+    }
+    peer_sends(qp, SEND_ONLY, 1, 8);
+    peer_sends(qp, SEND_ONLY, 2, 8);
+    expect_ack(dev, 0, NAK_SEQUENCE);
+    assert_silence(dev);
+
+    for (int i = 0; i < 2; i++) {
+        peer_sends(qp, SEND_ONLY, 0, 8);
+        expect_ack(dev, 0, ACK);
+    }
+    qmlx5_cq_expect(qp->cq, RESP_SEND);
+    qmlx5_cq_assert_empty(qp->cq);
+    g_assert_cmpuint(qmlx5_q_counter(dev, set, OUT_OF_SEQUENCE), ==, 1);
+    g_assert_cmpuint(qmlx5_q_counter(dev, set, DUPLICATE_REQUEST), ==, 1);
+}
+
+static void test_read_resumes(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, RC);
+    QMlx5Buffer remote = { 0x5000, 1028, 0x99 };
+    const uint8_t *bth;
+
+    qmlx5_post_read(qp, qmlx5_buffer(dev, remote.len, 0), remote);
+    qmlx5_wire_expect_roce(dev, READ_REQUEST, 0);
+    peer_sends(qp, READ_RESPONSE_FIRST, 0, 4 + 1024);
+    bth = qmlx5_wire_expect_roce(dev, READ_REQUEST, 1);
+    qmlx5_assert_field(bth, BTH_RETH_VA, remote.addr + 1024);
+    qmlx5_assert_field(bth, BTH_RETH_LENGTH, 4);
+    peer_sends(qp, READ_RESPONSE_LAST, 1, 4 + 4);
+    qmlx5_cq_expect(qp->cq, REQ);
+
+    qmlx5_post_read(qp, qmlx5_buffer(dev, 8, 0), remote);
+    qmlx5_wire_expect_roce(dev, READ_REQUEST, 2);
+    peer_sends(qp, READ_RESPONSE_ONLY, 2, 4 + 12);
+    qmlx5_cq_expect_error(qp->cq, REQ, BAD_RESP_ERR);
+}
+
+static void test_read_depth_and_fence(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, RC, { QPC_LOG_SRA_MAX, 1 },
+                          { QMLX5_PATH(ADS_ACK_TIMEOUT), 0 });
+    QMlx5Buffer room = qmlx5_buffer(dev, 8, 0);
+
+    for (int i = 0; i < 3; i++) {
+        qmlx5_post_read(qp, room, room);
+    }
+    qmlx5_sq_post(&qp->sq, qmlx5_wqe(dev, SEND, { CTRL_FENCE, 2 }));
+    qmlx5_wire_expect_roce(dev, READ_REQUEST, 0);
+    qmlx5_wire_expect_roce(dev, READ_REQUEST, 1);
+    assert_silence(dev);
+    peer_sends(qp, READ_RESPONSE_ONLY, 0, 4 + 8);
+    qmlx5_wire_expect_roce(dev, READ_REQUEST, 2);
+    peer_sends(qp, READ_RESPONSE_ONLY, 1, 4 + 8);
+    assert_silence(dev);
+    peer_sends(qp, READ_RESPONSE_ONLY, 2, 4 + 8);
+    qmlx5_wire_expect_roce(dev, SEND_ONLY, 3);
+}
+
+static void test_invalid_requests(QMlx5 *dev)
+{
+    QMlx5Buffer room = qmlx5_buffer(dev, 4096, 0);
+    static const struct {
+        uint8_t opcode;
+        size_t len;
+    } cases[] = {
+        { SEND_MIDDLE, 1024 },
+        { SEND_FIRST, 512 },
+        { SEND_ONLY, 1028 },
+        { WRITE_ONLY, 16 + 12 },
+        { 0x1c, 20 },
+    };
+
+    for (int i = 0; i < ARRAY_SIZE(cases); i++) {
+        QMlx5Qp *qp = wire_qp(dev, RC);
+
+        qmlx5_rq_post(&qp->rq, room);
+        peer_sends(qp, cases[i].opcode, 0, cases[i].len,
+                   { BTH_RETH_VA, room.addr }, { BTH_RETH_RKEY, room.key },
+                   { BTH_RETH_LENGTH, 8 });
+        expect_ack(dev, 0, NAK_INVALID);
+        qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR);
+        qmlx5_cq_expect_error(qp->cq, RESP, WR_FLUSH_ERR);
+    }
+    qmlx5_assert_zero(dev, room);
+}
+
+static QMlx5Frame *flip(QMlx5Frame *frame, size_t byte)
+{
+    frame->bytes[byte] ^= 4;
+    return frame;
+}
+
+static void test_drops(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, RC), *stranger = qmlx5_pair_new(dev, RC).a;
+    const struct {
+        QMlx5Frame *frame;
+        const char *counter;
+    } cases[] = {
+        { flip(packet(qp, SEND_ONLY, 0, 8), QMLX5_BTH + 12), "drop-roce-icrc" },
+        { flip(packet(qp, SEND_ONLY, 0, 8), QMLX5_IP + 10),
+          "drop-roce-malformed" },
+        { flip(packet(qp, SEND_ONLY, 0, 8), QMLX5_L4 + 5),
+          "drop-roce-malformed" },
+        { packet(qp, SEND_ONLY, 0, 8, { BTH_VERSION, 1 }),
+          "drop-roce-malformed" },
+        { packet(qp, SEND_ONLY, 0, 0, { BTH_PAD, 3 }), "drop-roce-malformed" },
+        { packet(qp, WRITE_ONLY, 0, 8), "drop-roce-malformed" },
+        { packet(qp, 0xe4, 0, 8), "drop-roce-malformed" },
+        { qmlx5_roce_frame(dev, 4), "drop-roce-malformed" },
+        { packet(qp, SEND_ONLY, 0, 8, { BTH_DEST_QP, 0x4242 }),
+          "drop-roce-no-qp" },
+        { packet(qp, SEND_ONLY, 0, 8, { BTH_PKEY, 0x8001 }), "drop-roce-pkey" },
+        { packet(qp, UC | SEND_ONLY, 0, 8), "drop-roce-unexpected" },
+        { packet(stranger, SEND_ONLY, 0, 8), "drop-roce-unexpected" },
+    };
+    const uint8_t *counters;
+
+    qmlx5_rq_post(&qp->rq, qmlx5_buffer(dev, 8, 0));
+    for (int i = 0; i < ARRAY_SIZE(cases); i++) {
+        uint64_t before = qmlx5_port_counter(dev, cases[i].counter);
+
+        qmlx5_wire_send(dev, cases[i].frame);
+        QMLX5_WAIT(dev, qmlx5_port_counter(dev, cases[i].counter) > before);
+    }
+    assert_silence(dev);
+    peer_sends(qp, SEND_ONLY, 0, 8);
+    qmlx5_cq_expect(qp->cq, RESP_SEND);
+
+    counters = mlx5_ptr(qmlx5_register(dev, PPCNT, false,
+        { PPCNT_GRP, MLX5_INFINIBAND_PORT_COUNTERS_GROUP }), PPCNT_COUNTER_SET);
+    qmlx5_assert_field(counters, IB_PORT_PORT_RCV_ERRORS, 8);
+    qmlx5_assert_field(counters, IB_PORT_PORT_RCV_CONSTRAINT_ERRORS, 1);
+}
+
+static void test_uc_drops_broken_message(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, UC);
+
+    qmlx5_rq_post(&qp->rq, qmlx5_buffer(dev, 4096, 0));
+    peer_sends(qp, UC | SEND_FIRST, 0, 1024);
+    peer_sends(qp, UC | SEND_LAST, 2, 4);
+    peer_sends(qp, UC | SEND_ONLY, 9, 8);
+    qmlx5_assert_field(qmlx5_cq_expect(qp->cq, RESP_SEND), CQE_BYTE_CNT, 8);
+    assert_silence(dev);
+}
+
+static void test_first_packet_in_rtr(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, RC);
+
+    qmlx5_qp_modify(qp, 2RST, 0);
+    qmlx5_qp_modify(qp, RST2INIT, 0);
+    qmlx5_qp_modify(qp, INIT2RTR, 0);
+    peer_sends(qp, WRITE_ONLY, 0, 16);
+    expect_ack(dev, 0, ACK);
+    qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_COMM_EST);
+}
+
+/* Far more than the socket and the port's queue hold */
+static void test_back_pressure(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, UC), *other = wire_qp(dev, RC);
+
+    qmlx5_post_send(qp, qmlx5_buffer(dev, 2 * MiB, 0));
+    qmlx5_cq_assert_empty(qp->cq);
+
+    /* The adapter still receives meanwhile. */
+    qmlx5_rq_post(&other->rq, qmlx5_buffer(dev, 8, 0));
+    peer_sends(other, SEND_ONLY, 0, 8, { BTH_ACK_REQUEST, 0 });
+    qmlx5_cq_expect(other->cq, RESP_SEND);
+
+    for (int psn = 0; psn < 2048; psn++) {
+        qmlx5_wire_expect_roce(dev, UC | (psn == 0 ? SEND_FIRST :
+                                          psn < 2047 ? SEND_MIDDLE : SEND_LAST),
+                               psn);
+    }
+    qmlx5_cq_expect(qp->cq, REQ);
+}
+
+static void register_tests(void)
+{
+    qmlx5_add_test("roce/packets-of-a-send", test_packets_of_a_send);
+    qmlx5_add_test("roce/retries-run-out", test_retries_run_out);
+    qmlx5_add_test("roce/gaps-and-duplicates", test_gaps_and_duplicates);
+    qmlx5_add_test("roce/read-resumes", test_read_resumes);
+    qmlx5_add_test("roce/read-depth-and-fence", test_read_depth_and_fence);
+    qmlx5_add_test("roce/invalid-requests", test_invalid_requests);
+    qmlx5_add_test("roce/drops", test_drops);
+    qmlx5_add_test("roce/uc-drops-broken-message",
+                   test_uc_drops_broken_message);
+    qmlx5_add_test("roce/first-packet-in-rtr", test_first_packet_in_rtr);
+    qmlx5_add_test("roce/back-pressure", test_back_pressure);
+}
+
+qmlx5_test_init(register_tests);

@@ -1,0 +1,341 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Check include/hw/rdma/mlx5emu against the headers in Debian's packages.
+
+A C compiler works out the offsets and values in Linux's and rdma-core's
+headers. Each field and constant of ours must have a counterpart there.
+"""
+
+import re
+import subprocess
+
+import pytest
+
+from mlx5emu import debian, paths, steps
+
+OURS = paths.PROJECT / "include/hw/rdma/mlx5emu"
+
+# Layouts in mlx5_ifc.h whose name there is not ours in lower case.
+IFC_NAMES = {
+    "ADAPTER": "query_adapter_param_block",
+    "ATOMIC_CAP": "atomic_caps",
+    "DEST": "dest_format_struct",
+    "ETH_CAP": "per_protocol_networking_offload_caps",
+    "FLOW_CAP": "flow_table_nic_cap",
+    "FT_FIELDS": "flow_table_fields_supported",
+    "FT_PROP": "flow_table_prop_layout",
+    "HASH_SELECT": "rx_hash_field_select",
+    "HCA_CAP": "cmd_hca_cap",
+    "IB_PORT": "ib_port_cntrs_grp_data_layout",
+    "IEEE": "eth_802_3_cntrs_grp_data_layout",
+    "MATCH": "fte_match_set_lyr_2_4",
+    "MODIFY_QP_IN": "rst2init_qp_in",
+    "PAOS": "paos_reg",
+    "PFCC": "pfcc_reg",
+    "PMTU": "pmtu_reg",
+    "PPCNT": "ppcnt_reg",
+    "PTYS": "ptys_reg",
+    "ROCE_ADDR": "roce_addr_layout",
+    "TIR_BITMASK": "modify_tir_bitmask",
+    "TIS_BITMASK": "modify_tis_bitmask",
+    "TRAFFIC": "traffic_counter",
+    "VPORT": "nic_vport_context",
+    "VPORT_SELECT": "modify_nic_vport_field_select",
+    "CMD_IN": "destroy_qp_in",
+    "CMD_OUT": "create_qp_out",
+}
+
+# Fields in mlx5_ifc.h under another name. The device uses each of these for
+# several commands, so all of those are compared.
+IFC_FIELDS = {
+    "CMD_IN_OBJECT": """
+        destroy_qp_in.qpn destroy_cq_in.cqn dealloc_pd_in.pd dealloc_uar_in.uar
+        destroy_mkey_in.mkey_index modify_sq_in.sqn modify_rq_in.rqn
+        modify_rmp_in.rmpn arm_xrc_srq_in.xrc_srqn modify_tir_in.tirn
+        modify_tis_in.tisn modify_rqt_in.rqtn attach_to_mcg_in.qpn""",
+    "CMD_OUT_OBJECT": """
+        create_qp_out.qpn create_cq_out.cqn alloc_pd_out.pd alloc_uar_out.uar
+        create_mkey_out.mkey_index create_flow_table_out.table_id
+        create_flow_group_out.group_id""",
+    "CMD_IN_FUNCTION": """
+        enable_hca_in.function_id query_hca_cap_in.function_id
+        query_vport_state_in.vport_number set_fte_in.vport_number""",
+    "MODIFY_QP_IN_QPC": """
+        rst2init_qp_in.qpc init2init_qp_in.qpc init2rtr_qp_in.qpc
+        rtr2rts_qp_in.qpc rts2rts_qp_in.qpc sqerr2rts_qp_in.qpc""",
+    "SET_FTE_IN_TABLE_ID": """
+        set_fte_in.table_id delete_fte_in.table_id modify_flow_table_in.table_id
+        create_flow_group_in.table_id set_flow_table_root_in.table_id""",
+    "CREATE_RQT_IN_RQT_CONTEXT": "create_rqt_in.rqt_context modify_rqt_in.ctx",
+}
+
+# The other layouts are C structures. A field is the member with its name,
+# unless it is listed: as a member, or as the bits of one that a mask selects.
+# A mask is a number where Linux, too, has only a shift in its code.
+STRUCTS = {
+    "INIT_SEG": ("mlx5_init_seg", {
+        "FW_MINOR": "fw_rev & 0xffff0000",
+        "FW_MAJOR": "fw_rev & 0xffff",
+        "CMDIF_REV": "cmdif_rev_fw_sub & 0xffff0000",
+        "FW_SUBMINOR": "cmdif_rev_fw_sub & 0xffff",
+        "NIC_INTERFACE": "cmdq_addr_l_sz & 7 << MLX5_NIC_IFC_OFFSET",
+        "LOG_CMDQ_SIZE": "cmdq_addr_l_sz & 0xf0",
+        "LOG_CMDQ_STRIDE": "cmdq_addr_l_sz & 0xf",
+        "HEALTH_SYND": "health.synd"}),
+    "CMDQE": ("mlx5_cmd_layout", {
+        "STATUS": "status_own & 0xfe",
+        "OWN": "status_own & CMD_OWNER_HW"}),
+    "MAILBOX": ("mlx5_cmd_prot_block", {}),
+    "CTRL": ("mlx5_wqe_ctrl_seg", {
+        "INDEX": "opmod_idx_opcode & MLX5_WQE_CTRL_WQE_INDEX_MASK",
+        "OPCODE": "opmod_idx_opcode & MLX5_WQE_CTRL_OPCODE_MASK",
+        "QPN": "qpn_ds & MLX5_WQE_CTRL_QPN_MASK",
+        "DS": "qpn_ds & ~MLX5_WQE_CTRL_QPN_MASK",
+        "FENCE": "fm_ce_se & MLX5_FENCE_MODE_STRONG_ORDERING"
+                 " | MLX5_FENCE_MODE_SMALL_AND_FENCE",
+        "CQ_UPDATE": "fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE",
+        "SOLICITED": "fm_ce_se & MLX5_WQE_CTRL_SOLICITED"}),
+    "XRC_SEG": ("mlx5_wqe_xrc_seg", {"SRQN": "xrc_srqn & 0xffffff"}),
+    "RADDR": ("mlx5_wqe_raddr_seg", {}),
+    "ATOMIC_SEG": ("mlx5_wqe_atomic_seg", {}),
+    "AV": ("mlx5_av", {
+        "QKEY": "key.qkey.qkey",
+        "DQP": "dqp_dct & 0xffffff",
+        "ETH_PRIO": "stat_rate_sl & 0xe",
+        "GID_INDEX": "grh_gid_fl & 0xff00000",
+        "FLOW_LABEL": "grh_gid_fl & 0xfffff"}),
+    "DATA_SEG": ("mlx5_wqe_data_seg", {
+        "INLINE": "byte_count & MLX5_INLINE_SEG",
+        "BYTE_COUNT": "byte_count & ~MLX5_INLINE_SEG"}),
+    "SRQ_NEXT": ("mlx5_wqe_srq_next_seg", {}),
+    "ETH_SEG": ("mlx5_wqe_eth_seg", {
+        "L4_CSUM": "cs_flags & MLX5_ETH_WQE_L4_CSUM",
+        "L3_CSUM": "cs_flags & MLX5_ETH_WQE_L3_CSUM",
+        "INSERT_VLAN": "insert.type & MLX5_ETH_WQE_INSERT_VLAN",
+        "SVLAN": "insert.type & MLX5_ETH_WQE_SVLAN",
+        "VLAN_TCI": "insert.vlan_tci",
+        "INLINE_SIZE": "inline_hdr.sz & 0x3ff",
+        "INLINE_START": "inline_hdr.start"}),
+    "UMR": ("mlx5_wqe_umr_ctrl_seg", {
+        "INLINE": "flags & MLX5_UMR_INLINE",
+        "FAIL_IF_FREE": "flags & MLX5_UMR_CHECK_FREE",
+        "FAIL_UNLESS_FREE": "flags & MLX5_UMR_CHECK_NOT_FREE",
+        "OFFSET_VALID": "flags & MLX5_UMR_TRANSLATION_OFFSET_EN",
+        "CHECK_QPN": "flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_QPN"}),
+    "KLM": ("mlx5_klm", {}),
+    "CQE": ("mlx5_cqe64", {
+        "RSS_L4_TYPE": "rss_hash_type & CQE_RSS_HTYPE_L4",
+        "RSS_IP_TYPE": "rss_hash_type & CQE_RSS_HTYPE_IP",
+        "GRH": "flags_rqpn & 0x30000000",
+        "ROCE_L3_TYPE": "flags_rqpn & 0x3000000",
+        "SOURCE_QPN": "flags_rqpn & 0xffffff",
+        "L4_OK": "hds_ip_ext & CQE_L4_OK",
+        "L3_OK": "hds_ip_ext & CQE_L3_OK",
+        "L2_OK": "hds_ip_ext & CQE_L2_OK",
+        "L4_TYPE": "l4_l3_hdr_type & 0x70",
+        "L3_TYPE": "l4_l3_hdr_type & 0xc",
+        "HAS_VLAN": "l4_l3_hdr_type & 1",
+        "USER_INDEX": "srqn & 0xffffff",
+        "TIMESTAMP": "dv/mlx5_cqe64/timestamp",
+        "SYNDROME": "mlx5_err_cqe/syndrome",
+        "WQE_OPCODE": "sop_drop_qpn & 0xff000000",
+        "QPN": "sop_drop_qpn & 0xffffff",
+        "OPCODE": "op_own & 0xf0",
+        "FORMAT": "op_own & MLX5_INLINE_SCATTER_32 | MLX5_INLINE_SCATTER_64",
+        "OWNER": "op_own & MLX5_CQE_OWNER_MASK"}),
+    "EQE": ("mlx5_eqe", {
+        "CMD_VECTOR": "data.cmd.vector",
+        "CQ_ERR_CQN": "data.cq_err.cqn",
+        "CQ_ERR_SYNDROME": "data.cq_err.syndrome",
+        "PORT": "data.port.port & 0xf0",
+        "QUEUE_TYPE": "data.qp_srq.type",
+        "QUEUE_NUMBER": "data.qp_srq.qp_srq_n",
+        "OWNER": "owner & 1"}),
+}
+
+# Constants that the headers have under another name, or in another form.
+CONSTANTS = {
+    "MLX5_PAGE_SHIFT": "MLX5_ADAPTER_PAGE_SHIFT",
+    "MLX5_TERMINATE_LKEY": "MLX5_INVALID_LKEY",
+    "MLX5_OCTOWORD": "sizeof(struct mlx5_klm)",
+    "MLX5_MTT_BYTES": "sizeof(struct mlx5_mtt)",
+    "MLX5_CMD_HEADER_BYTES":
+        "offsetof(struct mlx5_ifc_create_qp_out_bits, reserved_at_40) / 8",
+}
+
+# Only Linux's .c files have these, so only the guest tests can check them.
+NOT_IN_HEADERS = re.compile(
+    r"MLX5_(PCI_(VENDOR|DEVICE)_|CMDIF_REVISION|EQ_DOORBELL_|MAILBOX_ALIGN"
+    r"|DELIVERY_|CHECKSUM_)")
+
+# Just enough of the kernel for its type definitions to compile.
+PRELUDE = """
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <linux/types.h>
+typedef __u8 u8; typedef __u16 u16; typedef __u32 u32; typedef __u64 u64;
+#define __packed __attribute__((packed))
+#define __aligned(n) __attribute__((aligned(n)))
+#define BIT(n) (1ul << (n))
+#define BIT_ULL(n) (1ull << (n))
+#define GENMASK(high, low) (BIT((high) + 1) - BIT(low))
+#define struct_group(name, ...) struct { __VA_ARGS__ };
+#define DECLARE_FLEX_ARRAY(type, name) type name[0]
+#define PAGE_SHIFT 12
+#define PAGE_SIZE 4096
+#define MEMBER(type, member, mask) printf("%zu %zu %llu\\n", \\
+    offsetof(type, member), sizeof(((type *)0)->member), (u64)(mask))
+#define VALUE(value) printf("%llu\\n", (u64)(value))
+"""
+
+
+def download_headers(folder):
+    archive = debian.Archive(steps.Step("headers", "downloading headers"))
+    [versioned] = archive.dependencies("linux-headers-amd64",
+                                       r"linux-headers-\S+")
+    common = archive.dependencies(versioned, r"linux-headers-\S+-common")
+    archive.unpack([*common, "libibverbs-dev"], folder / "all")
+    next(folder.glob("all/usr/src/*/include/linux/mlx5")).rename(
+        folder / "linux")
+    (folder / "all/usr/include/infiniband/mlx5dv.h").rename(folder / "mlx5dv.h")
+    subprocess.run(["rm", "-r", folder / "all"], check=True)
+
+
+def definitions(text):
+    """Map each name that a header defines to the text that defines it."""
+    text = re.sub(r"/\*.*?\*/", "", text, flags=re.S).replace("\\\n", "")
+    found = {}
+    for match in re.finditer(r"^#define (\w+)[ \t].*", text, re.M):
+        found[match[1]] = match[0]
+    for match in re.finditer(r"^(struct|union|enum) *(\w*)\s*{.*?^}[^;]*;",
+                             text, re.M | re.S):
+        names = (re.findall(r"[{,]\s*(\w+)", match[0]) if match[1] == "enum"
+                 else [match[2]])
+        found.update(dict.fromkeys(names, match[0]))
+    return found
+
+
+class Headers:
+    """Evaluates C expressions, with only the definitions that they need."""
+
+    def __init__(self, folder, scratch):
+        self.scratch = scratch
+        # rdma-core's names get a prefix, and are found without it as well.
+        rdma_core = (folder / "mlx5dv.h").read_text()
+        self.known = definitions(re.sub(r"\b(mlx5_|MLX5_)", r"dv_\1",
+                                        rdma_core))
+        for header in sorted((folder / "linux").glob("*.h")):
+            self.known.update(definitions(header.read_text()))
+        for name in list(self.known):
+            if name.startswith("dv_MLX5_"):
+                self.known.setdefault(name[3:], f"#define {name[3:]} {name}")
+
+    def _collect(self, text, seen, ordered):
+        for name in re.findall(r"\w+", text):
+            definition = self.known.get(name)
+            if definition and definition not in seen:
+                seen.add(definition)
+                self._collect(definition, seen, ordered)
+                ordered.append(definition)
+        return ordered
+
+    def evaluate(self, statements):
+        body = "".join(f"{statement};\n" for statement in statements)
+        needed = "\n".join(self._collect(body, set(), []))
+        source, program = self.scratch / "probe.c", self.scratch / "probe"
+        # An open-ended list has no size; one of length 0 has.
+        source.write_text(f"{PRELUDE}\n{needed.replace('[]', '[0]')}\n"
+                          f"int main(void) {{\n{body}}}\n")
+        subprocess.run(["cc", "-w", "-o", program, source], check=True)
+        lines = subprocess.check_output([program], text=True).splitlines()
+        assert len(lines) == len(statements)
+        return [tuple(map(int, line.split())) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def headers(tmp_path_factory):
+    folder = steps.produce(paths.cache_dir() / f"headers-{debian.SUITE}",
+                           download_headers)
+    return Headers(folder, tmp_path_factory.mktemp("layouts"))
+
+
+@pytest.fixture(scope="module")
+def ours():
+    return "\n".join(path.read_text() for path in sorted(OURS.glob("*.h")))
+
+
+def ifc_type(name):
+    return f"struct mlx5_ifc_{name}_bits"
+
+
+def counterparts(layout, name):
+    """Yield (type, member, mask) for each place that a field must match."""
+    if layout in STRUCTS:
+        struct, special = STRUCTS[layout]
+        member, _, mask = special.get(name, name.lower()).partition(" & ")
+        *other, member = member.split("/")
+        yield f"struct {'_'.join(other) or struct}", member, mask or "0"
+        return
+    default = f"{IFC_NAMES.get(layout, layout.lower())}.{name.lower()}"
+    for place in IFC_FIELDS.get(f"{layout}_{name}", default).split():
+        struct, member = place.replace("_8b_", "_8B_").split(".")
+        yield ifc_type(struct), member, "0"
+
+
+def position(layout, offset, size, mask):
+    """Turn what the compiler says of a member into our offset and width."""
+    if layout not in STRUCTS:
+        # mlx5_ifc.h spends a byte on each bit. Whole capability pages are
+        # open-ended for us.
+        return offset, size if size < 0x8000 else 0
+    mask &= (1 << 8 * size) - 1
+    if not mask:
+        return 8 * offset, 8 * size
+    return 8 * (offset + size) - mask.bit_length(), mask.bit_count()
+
+
+def wrong_fields(headers, text):
+    fields = re.findall(r"^MLX5_FIELD\((\w+),\s+(\w+),\s+(\w+),\s+(\w+)\)",
+                        text, re.M)
+    assert len(fields) == len(re.findall(r"^MLX5_FIELD", text, re.M))
+    checks = [(field, place) for field in fields
+              for place in counterparts(*field[:2])]
+    answers = headers.evaluate(["MEMBER(%s, %s, %s)" % place
+                                for _, place in checks])
+    return [(field, place, position(field[0], *answer))
+            for (field, place), answer in zip(checks, answers)
+            if position(field[0], *answer) != (int(field[2], 0), int(field[3]))]
+
+
+def test_fields(headers, ours):
+    assert ours.count("MLX5_FIELD(") > 400
+    assert wrong_fields(headers, ours) == []
+
+
+@pytest.mark.parametrize("field", [
+    "MLX5_FIELD(QPC, COUNTER_SET_ID, 0x68, 8)",
+    "MLX5_FIELD(QPC, UAR_PAGE, 0x68, 16)",
+    "MLX5_FIELD(CTRL, SOLICITED, 0x5d, 1)",
+])
+def test_a_wrong_field_is_found(headers, field):
+    assert len(wrong_fields(headers, field)) == 1
+
+
+def test_sizes(headers, ours):
+    layouts = dict(re.findall(r"^MLX5_LAYOUT\((\w+), (\w+)\)", ours, re.M))
+    sizes = headers.evaluate([
+        f"VALUE(sizeof(struct {STRUCTS[name][0]}))" if name in STRUCTS else
+        f"VALUE(sizeof({ifc_type(IFC_NAMES.get(name, name.lower()))}) / 8)"
+        for name in layouts])
+    assert {name: hex(size) for name, [size] in zip(layouts, sizes)} == layouts
+
+
+def test_constants(headers, ours):
+    pairs = re.findall(r"^(?:    (\w+) =|#define (\w+) +) ?(\d\w*),?$", ours,
+                       re.M)
+    values = {a or b: int(value, 0) for a, b, value in pairs
+              if not NOT_IN_HEADERS.match(a or b)}
+    assert len(values) > 200
+    theirs = headers.evaluate([f"VALUE({CONSTANTS.get(name, name)})"
+                               for name in values])
+    assert {name: value for name, [value] in zip(values, theirs)} == values

@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The mlx5emu command, short of booting a guest."""
+
+import re
+import subprocess
+
+import pytest
+
+from mlx5emu import paths, qemu, steps
+
+COMMAND = paths.PROJECT / "scripts/mlx5emu"
+
+
+@pytest.fixture(autouse=True)
+def scratch_build(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLX5EMU_BUILD", str(tmp_path / "build"))
+
+
+def test_a_failed_step_names_its_cause_and_log():
+    step = steps.Step("doomed", "trying")
+    with pytest.raises(steps.Failure) as failure:
+        step.run(["sh", "-c", "echo 'E: no' space; seq 50; exit 3"])
+    assert "trying failed: sh exited with status 3" in str(failure.value)
+    assert "E: no space" in str(failure.value)
+    assert str(step.log) in str(failure.value)
+
+
+def test_a_missing_program_is_a_failure():
+    with pytest.raises(steps.Failure, match="no-such-program"):
+        steps.Step("doomed", "trying").run(["no-such-program"])
+
+
+def test_an_interrupted_result_is_made_again(tmp_path):
+    def interrupted(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    result = tmp_path / "result"
+    with pytest.raises(KeyboardInterrupt):
+        steps.produce(result, interrupted)
+    assert not result.exists()
+
+    steps.produce(result, lambda folder: (folder / "whole").touch())
+    steps.produce(result, interrupted)
+    assert [path.name for path in result.iterdir()] == ["whole"]
+
+
+def test_adding_the_device_twice_changes_nothing(tmp_path):
+    tree = tmp_path / "qemu"
+    (tree / "include/hw").mkdir(parents=True)
+    for name, anchor, _ in qemu.EDITS:
+        (tree / name).parent.mkdir(exist_ok=True)
+        (tree / name).write_text(f"before\n{anchor}\nafter\n")
+    for _ in range(2):
+        qemu.add_device(tree)
+        for name, anchor, addition in qemu.EDITS:
+            assert (tree / name).read_text() == (
+                f"before\n{anchor}\n{addition}\nafter\n")
+    assert (tree / "hw/rdma/mlx5emu/device.c").exists()
+
+
+def test_a_foreign_tree_is_left_alone(tmp_path):
+    tree = tmp_path / "other"
+    tree.mkdir()
+    done = subprocess.run([COMMAND, "build", "--qemu-src", tree],
+                          capture_output=True, text=True)
+    assert done.returncode == 125
+    assert "is not a QEMU tree" in done.stderr
+    assert list(tree.iterdir()) == []
+
+
+@pytest.mark.parametrize("words", [
+    [], ["fly"], ["run", "--timeout", "0"], ["run", "--timeout", "nan"],
+    ["run", "--cpus", "two"], ["run", "--nodes", "0"],
+    ["run", "--nodes", "2", "--netdev", "user"], ["test", "--only", "all"],
+])
+def test_bad_arguments(words):
+    done = subprocess.run([COMMAND, *words], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "usage:" in done.stderr
+
+
+def test_meson_knows_the_suites(tmp_path):
+    subprocess.run(["meson", "setup", tmp_path / "meson", paths.PROJECT],
+                   check=True, capture_output=True, env=steps.environment())
+    listing = subprocess.check_output(
+        ["meson", "introspect", "--tests", tmp_path / "meson"], text=True,
+        env=steps.environment())
+    assert re.findall(r'"--only", "(\w+)"', listing) == [
+        "lint", "unit", "qtest", "guest"]
+
+
+def test_every_rule_is_documented():
+    source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
+    manual = (paths.PROJECT / "docs/reports.md").read_text()
+    assert (re.findall(r"^\| `([a-z-]+)` \|", manual, re.M) ==
+            re.findall(r'{ "([a-z-]+)"', source))
