@@ -57,7 +57,7 @@ def test_nvme_survives_resets(guests, expected_noise):
         else:
             host.check("nvme reset /dev/nvme0", 120)
         host.check(f"""
-            until [ $(dmesg | grep -c 'creating .* I/O queues') = {round + 2} ] \
+            until [ $(dmesg | grep -c 'creating .* queues') = {round + 2} ] \
                 && grep -q live /sys/class/nvme/nvme0/state
             do sleep 0.1; done""", 120)
 

@@ -265,7 +265,7 @@ static void test_eq_overrun(QMlx5 *dev)
     qmlx5_do(dev, NOP);
     qmlx5_assert_report(dev, "eq-overrun");
     g_assert_cmphex(qmlx5_read_register(dev, INIT_SEG_HEALTH_SYND), ==,
-                    MLX5_INITIAL_SEG_HEALTH_SYNDROME_EQ_ERROR);
+                    MLX5_INITIAL_SEG_HEALTH_SYNDROME_EQ_IN_ERR);
 }
 
 static void test_refusals(QMlx5 *dev)

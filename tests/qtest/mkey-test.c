@@ -26,6 +26,9 @@ static bool peer_can_write(QMlx5 *dev, QMlx5Buffer to)
         return true;
     }
     qmlx5_assert_field(cqe, CQE_SYNDROME, MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR);
+    qmlx5_assert_field(qmlx5_eq_expect(dev->events,
+                                       MLX5_EVENT_TYPE_WQ_ACCESS_ERROR),
+                       EQE_QUEUE_NUMBER, pair.b->number);
     return false;
 }
 
@@ -75,9 +78,9 @@ static void test_indirect_list(QMlx5 *dev)
     QMlx5Buffer parts[] = { qmlx5_buffer(dev, 700, 1), qmlx5_buffer(dev, 3, 2),
                             qmlx5_buffer(dev, 2000, 3) };
     QMlx5Buffer room = qmlx5_buffer(dev, 2693, 0);
+    QMlx5Buffer region = { VA + 10, room.len, indirect_key(dev, parts, 3) };
 
-    qmlx5_post_read(pair.a, room, (QMlx5Buffer) { VA + 10, room.len,
-                                                  indirect_key(dev, parts, 3) });
+    qmlx5_post_read(pair.a, room, region);
     qmlx5_cq_expect(pair.a->cq, REQ);
     qmlx5_assert_same(dev, room.addr, parts[0].addr + 10, 690);
     qmlx5_assert_same(dev, room.addr + 690, parts[1].addr, 3);
@@ -187,7 +190,7 @@ static QMlx5Qp *kernel_qp(QMlx5 *dev, uint8_t type)
                   { MKC_RW, 0 }, { MKC_TRANSLATIONS_OCTWORD_SIZE, 8 }, \
                   ## __VA_ARGS__)
 
-/* A UMR that makes @key cover eight pages from VA on, with low byte 0x77 */
+/* A UMR that makes @key cover 16 pages from VA on, with low byte 0x77 */
 #define umr(dev, key, ...)  umr_new(dev, key, QMLX5_FIELDS(__VA_ARGS__))
 
 static QMlx5Wqe *umr_new(QMlx5 *dev, uint32_t key, const QMlx5Field *fields)

@@ -261,9 +261,9 @@ static void test_qp_access_rights(QMlx5 *dev)
     qmlx5_post_read(pairs[1].a, room, data);
     post_atomic(pairs[2].a, MLX5_OPCODE_ATOMIC_FA, room, 1, 0, data);
     for (int i = 0; i < ARRAY_SIZE(pairs); i++) {
-        qmlx5_cq_expect_error(pairs[i].a->cq, REQ, REMOTE_ACCESS_ERR);
+        qmlx5_cq_expect_error(pairs[i].a->cq, REQ, REMOTE_INVAL_REQ_ERR);
         qmlx5_qp_assert_state(pairs[i].b, ERR);
-        qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_WQ_ACCESS_ERROR);
+        qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR);
     }
     qmlx5_assert_zero(dev, room);
 }

@@ -135,7 +135,7 @@ STRUCTS = {
         "L3_TYPE": "l4_l3_hdr_type & 0xc",
         "HAS_VLAN": "l4_l3_hdr_type & 1",
         "USER_INDEX": "srqn & 0xffffff",
-        "TIMESTAMP": "dv/mlx5_cqe64/timestamp",
+        "TIMESTAMP": "timestamp_h + timestamp_l",
         "SYNDROME": "mlx5_err_cqe/syndrome",
         "WQE_OPCODE": "sop_drop_qpn & 0xff000000",
         "QPN": "sop_drop_qpn & 0xffffff",
@@ -183,8 +183,9 @@ typedef __u8 u8; typedef __u16 u16; typedef __u32 u32; typedef __u64 u64;
 #define DECLARE_FLEX_ARRAY(type, name) type name[0]
 #define PAGE_SHIFT 12
 #define PAGE_SIZE 4096
-#define MEMBER(type, member, mask) printf("%zu %zu %llu\\n", \\
-    offsetof(type, member), sizeof(((type *)0)->member), (u64)(mask))
+#define MEMBERS(type, first, last, mask) printf("%zu %zu %llu\\n", \\
+    offsetof(type, first), offsetof(type, last) - offsetof(type, first) + \\
+    sizeof(((type *)0)->last), (u64)(mask))
 #define VALUE(value) printf("%llu\\n", (u64)(value))
 """
 
@@ -269,17 +270,18 @@ def ifc_type(name):
 
 
 def counterparts(layout, name):
-    """Yield (type, member, mask) for each place that a field must match."""
+    """Yield (type, first member, last member, mask) for each match to make."""
     if layout in STRUCTS:
         struct, special = STRUCTS[layout]
         member, _, mask = special.get(name, name.lower()).partition(" & ")
-        *other, member = member.split("/")
-        yield f"struct {'_'.join(other) or struct}", member, mask or "0"
+        other, _, member = member.rpartition("/")
+        first, _, last = member.partition(" + ")
+        yield f"struct {other or struct}", first, last or first, mask or "0"
         return
     default = f"{IFC_NAMES.get(layout, layout.lower())}.{name.lower()}"
     for place in IFC_FIELDS.get(f"{layout}_{name}", default).split():
         struct, member = place.replace("_8b_", "_8B_").split(".")
-        yield ifc_type(struct), member, "0"
+        yield ifc_type(struct), member, member, "0"
 
 
 def position(layout, offset, size, mask):
@@ -300,7 +302,7 @@ def wrong_fields(headers, text):
     assert len(fields) == len(re.findall(r"^MLX5_FIELD", text, re.M))
     checks = [(field, place) for field in fields
               for place in counterparts(*field[:2])]
-    answers = headers.evaluate(["MEMBER(%s, %s, %s)" % place
+    answers = headers.evaluate(["MEMBERS(%s, %s, %s, %s)" % place
                                 for _, place in checks])
     return [(field, place, position(field[0], *answer))
             for (field, place), answer in zip(checks, answers)

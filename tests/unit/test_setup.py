@@ -94,4 +94,4 @@ def test_every_rule_is_documented():
     source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
     manual = (paths.PROJECT / "docs/reports.md").read_text()
     assert (re.findall(r"^\| `([a-z-]+)` \|", manual, re.M) ==
-            re.findall(r'{ "([a-z-]+)"', source))
+            re.findall(r'{\s+"([a-z-]+)"', source))

@@ -89,7 +89,9 @@ void mlx5_object_tables_close(Mlx5Function *fn);
 void *mlx5_object_next(Mlx5Function *fn, Mlx5ObjectType type, uint32_t *slot);
 
 #define MLX5_FOREACH_OBJECT(var, fn, type) \
-    for (uint32_t slot_ = 0; ((var) = mlx5_object_next(fn, type, &slot_));)
+    for (uint32_t slot_ = 0; \
+         ((var) = mlx5_object_next(fn, type, &slot_)) != NULL; \
+         /* mlx5_object_next() advances */)
 
 void *mlx5_object_new(Mlx5Function *fn, const Mlx5ObjectClass *class);
 

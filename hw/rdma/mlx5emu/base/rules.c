@@ -11,21 +11,27 @@
 const Mlx5RuleInfo mlx5_rules[RULE__MAX] = {
     [RULE_REGISTER_ACCESS] = { "register-access" },
     [RULE_DMA_FAILED] = { "dma-failed" },
-    [RULE_NOT_IMPLEMENTED] =
-        { "not-implemented", MLX5_CMD_STAT_BAD_PARAM_ERR, .our_gap = true },
+    [RULE_NOT_IMPLEMENTED] = {
+        "not-implemented", MLX5_CMD_STAT_BAD_PARAM_ERR, .our_gap = true,
+    },
     [RULE_COMMAND_DOORBELL] = { "command-doorbell" },
     [RULE_COMMAND_DELIVERY] = { "command-delivery" },
-    [RULE_COMMAND_OPCODE] =
-        { "command-opcode", MLX5_CMD_STAT_BAD_OP_ERR, .our_gap = true },
-    [RULE_COMMAND_MODIFIER] =
-        { "command-modifier", MLX5_CMD_STAT_BAD_OP_ERR, .our_gap = true },
+    [RULE_COMMAND_OPCODE] = {
+        "command-opcode", MLX5_CMD_STAT_BAD_OP_ERR, .our_gap = true,
+    },
+    [RULE_COMMAND_MODIFIER] = {
+        "command-modifier", MLX5_CMD_STAT_BAD_OP_ERR, .our_gap = true,
+    },
     [RULE_COMMAND_STATE] = { "command-state", MLX5_CMD_STAT_BAD_SYS_STATE_ERR },
-    [RULE_COMMAND_INPUT_LENGTH] =
-        { "command-input-length", MLX5_CMD_STAT_BAD_INP_LEN_ERR },
-    [RULE_COMMAND_OUTPUT_LENGTH] =
-        { "command-output-length", MLX5_CMD_STAT_BAD_OUTP_LEN_ERR },
-    [RULE_COMMAND_FUNCTION] =
-        { "command-function", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_COMMAND_INPUT_LENGTH] = {
+        "command-input-length", MLX5_CMD_STAT_BAD_INP_LEN_ERR,
+    },
+    [RULE_COMMAND_OUTPUT_LENGTH] = {
+        "command-output-length", MLX5_CMD_STAT_BAD_OUTP_LEN_ERR,
+    },
+    [RULE_COMMAND_FUNCTION] = {
+        "command-function", MLX5_CMD_STAT_BAD_PARAM_ERR,
+    },
     [RULE_FIELD_VALUE] = { "field-value", MLX5_CMD_STAT_BAD_PARAM_ERR },
     [RULE_FIELD_MASK] = { "field-mask", MLX5_CMD_STAT_BAD_PARAM_ERR },
     [RULE_PORT_NUMBER] = { "port-number", MLX5_CMD_STAT_BAD_PARAM_ERR },
@@ -64,8 +70,9 @@ const Mlx5RuleInfo mlx5_rules[RULE__MAX] = {
     [RULE_WQE_KEY] = { "wqe-key" },
     [RULE_UMR_TARGET] = { "umr-target" },
     [RULE_UMR_MASK] = { "umr-mask" },
-    [RULE_KEY_TRANSLATIONS] =
-        { "key-translations", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_KEY_TRANSLATIONS] = {
+        "key-translations", MLX5_CMD_STAT_BAD_PARAM_ERR,
+    },
     [RULE_FLOW_LEVEL] = { "flow-level", MLX5_CMD_STAT_BAD_PARAM_ERR },
     [RULE_FLOW_RANGE] = { "flow-range", MLX5_CMD_STAT_BAD_PARAM_ERR },
 };

@@ -84,11 +84,14 @@ static Verdict claim_receive(IbQp *qp, const IbPacket *pkt)
     return ACCEPTED;
 }
 
-/* An empty region needs no valid key (C9-88). */
+/*
+ * An operation that the QP does not allow is an invalid request; only the key
+ * can cause an access violation. An empty region needs no valid key.
+ */
 static Verdict check_region(IbQp *qp, const IbRegion *region, IbAccess access)
 {
     if (!(qp->attr.access & access)) {
-        return ACCESS_VIOLATION;
+        return INVALID_REQUEST;
     }
     if (region->length &&
         !qp->ops->region_access(qp, region, access, NULL, false)) {
@@ -174,11 +177,11 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     uint64_t original;
     bool add = pkt->operation == IB_FETCH_ADD;
 
-    if (!ib_replier_has_room(qp) || pkt->region.va % IB_ATOMIC_BYTES) {
+    if (!(qp->attr.access & IB_REMOTE_ATOMIC) || !ib_replier_has_room(qp) ||
+        pkt->region.va % IB_ATOMIC_BYTES) {
         return INVALID_REQUEST;
     }
-    if (!(qp->attr.access & IB_REMOTE_ATOMIC) ||
-        !qp->ops->region_access(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
+    if (!qp->ops->region_access(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
                                 false)) {
         return ACCESS_VIOLATION;
     }

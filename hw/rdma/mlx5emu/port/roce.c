@@ -24,13 +24,15 @@ bool mlx5_gid_is_ipv4(const uint8_t *gid)
 size_t mlx5_roce_header_bytes(const Mlx5Gid *source)
 {
     return ETH_HLEN + (source->has_vlan ? MLX5_VLAN_BYTES : 0) +
-           (mlx5_gid_is_ipv4(source->address) ? MLX5_IPV4_BYTES : MLX5_IPV6_BYTES) +
+           (mlx5_gid_is_ipv4(source->address) ? MLX5_IPV4_BYTES
+                                              : MLX5_IPV6_BYTES) +
            MLX5_UDP_BYTES;
 }
 
 bool mlx5_roce_can_route(const Mlx5Gid *source, const IbPath *path)
 {
-    return source->valid && mlx5_gid_is_ipv4(source->address) == mlx5_gid_is_ipv4(path->dgid);
+    return source->valid &&
+           mlx5_gid_is_ipv4(source->address) == mlx5_gid_is_ipv4(path->dgid);
 }
 
 /* These return where the next header goes. */

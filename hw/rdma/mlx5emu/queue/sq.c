@@ -2,10 +2,11 @@
  * mlx5emu: the send queue of a QP or of an Ethernet SQ
  *
  * A driver announces a WQE by writing its first 8 bytes to a register (a
- * doorbell), or all of it (blue flame). Under emulation the stores arrive one by
- * one, and the first is the same in both cases. So a WQE that could be copied is
- * held back for a moment, and the copy is executed if it comes. A queue that
- * keeps us waiting in vain is no longer waited for, until it copies again.
+ * doorbell), or all of it (blue flame). Under emulation the stores arrive one
+ * by one, and the first is the same in both cases. So a WQE that could be
+ * copied is held back for a moment, and the copy is executed if it comes. A
+ * queue that keeps us waiting in vain is no longer waited for, until it copies
+ * again.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
