@@ -8,6 +8,12 @@ pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 
 
+def pytest_collection_modifyitems(items):
+    """The other kernels run the usual tests, but not the long ones too."""
+    items[:] = [item for item in items
+                if len(list(item.iter_markers("full"))) < 2]
+
+
 @pytest.fixture(scope="session", params=[
     pytest.param(suite, marks=[] if suite == debian.SUITE else pytest.mark.full)
     for suite in image.KERNEL_SUITES])

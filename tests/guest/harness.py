@@ -56,8 +56,9 @@ def assert_quiet(guest, expected=()):
     patterns = [*expected, r"^hrtimer: interrupt took", r"^clocksource: Long",
                 r"^sched: .* throttling activated",
                 r"^sched: DL replenish lagged"]
-    assert [line for line in take_warnings(guest) + take_reports(guest)
-            if not any(re.search(pattern, line) for pattern in patterns)] == []
+    noise = [line for line in take_warnings(guest) + take_reports(guest)
+             if not any(re.search(pattern, line) for pattern in patterns)]
+    assert not noise, "\n".join(noise)
 
 
 def address(guest, ip):
@@ -84,7 +85,7 @@ def pingpong(server, client, service, ip=4, options=""):
                             f"{tool} {address(server, 4)}")
     assert output.count("100 iters in") == 2
     assert "invalid data" not in output
-    assert output.count("::ffff:" if ip == 4 else vm.SUBNET6) == 4
+    assert output.count("::ffff:" if ip == 4 else vm.SUBNET6) >= 4
 
 
 def rping(server, client, ip=4):

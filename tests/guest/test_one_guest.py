@@ -24,6 +24,11 @@ def traced(guest, pattern):
     lines += guest.qemu_log.read_bytes()[start:].decode().splitlines()
 
 
+def test_cpus_start_after_pci_enumeration(guest):
+    assert "maxcpus=1" in guest.check("cat /proc/cmdline")
+    assert int(guest.check("nproc")) == guest.config.cpus
+
+
 def test_identity(guest):
     assert "15b3:1017" in guest.check("lspci -n")
     info = guest.check("ibv_devinfo")

@@ -18,6 +18,10 @@ def booted(name, kernel):
 
 def test_nvme_survives_resets(guests, expected_noise):
     target, host = guests
+    expected_noise += ["nvme0: resetting controller",
+                       "nvme0: starting error recovery",
+                       "nvme0n1: no usable path - requeuing",
+                       "nvme_ns_head_submit_bio: .* suppressed"]
     target.check(f"""
         modprobe --all nvmet_rdma configfs
         modprobe brd rd_nr=1 rd_size=65536
@@ -69,8 +73,9 @@ def test_nvme_survives_resets(guests, expected_noise):
     host.check("nvme disconnect --nqn disk")
 
 
-def test_nfs_copies_a_file(guests):
+def test_nfs_copies_a_file(guests, expected_noise):
     server, client = guests
+    expected_noise += ["^NFSD: .* state (recovery )?directory"]
     server.check("""
         modprobe --all nfsd rpcrdma
         mount -t nfsd nfsd /proc/fs/nfsd
@@ -78,8 +83,10 @@ def test_nfs_copies_a_file(guests):
         head -c 20M /dev/urandom > /run/share/original
         exportfs -o rw,fsid=0,insecure,no_root_squash '*:/run/share'
         rpc.mountd --no-nfs-version 3
-        nfsdcld -s /run/nfsdcld &
-        rpc.nfsd --rdma --no-nfs-version 3 --grace-time 10 4""", 120)
+        mkdir /run/rpc_pipefs
+        mount -t rpc_pipefs none /run/rpc_pipefs
+        nfsdcld --pipefsdir /run/rpc_pipefs
+        rpc.nfsd --rdma=20049 --no-nfs-version 3 --grace-time 10 4""", 120)
     reads = harness.counter(client, "rx_read_requests")
     client.check(f"""
         mount -t nfs -o vers=4.2,proto=rdma,port=20049 \

@@ -66,8 +66,6 @@ def test_vlan(guests):
         guest.check(f"""
             ip link add link eth0 name eth0.7 up type vlan id 7
             ip address add 198.51.100.{guest.config.node}/24 dev eth0.7""")
-        if guest.config.soft_roce:
-            guest.check("rdma link add rxe7 type rxe netdev eth0.7 || true")
         guest.check("until grep -qs :c633: /sys/class/infiniband/*/ports/1/"
                     "gids/?; do sleep 0.1; done", 60)
     tool = "rping -V -v -C 5 -a 198.51.100.1"

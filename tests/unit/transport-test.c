@@ -290,9 +290,12 @@ static unsigned count_work(const Node *node, IbOperation operation)
     return count;
 }
 
-/* Both nodes work through their plans at once. @check then looks at each. */
-static void run(IbService service, double trouble, uint32_t seed,
-                void (*check)(Node *node))
+/*
+ * Both nodes work through their plans at once, and @check then looks at each.
+ * Now and then the clock jumps by @stall, as when the host is overloaded.
+ */
+static void run(IbService service, double trouble, int64_t stall,
+                uint32_t seed, void (*check)(Node *node))
 {
     Link link = { g_rand_new_with_seed(seed), trouble, 1 };
     uint32_t mtu = 256 << seed % 5;
@@ -301,10 +304,10 @@ static void run(IbService service, double trouble, uint32_t seed,
     g_test_message("seed %u", seed);
     a->peer = b;
     b->peer = a;
-    while (a->completed < MESSAGES || b->completed < MESSAGES ||
-           a->inbox.length || b->inbox.length) {
+    for (int tick = 1; a->completed < MESSAGES || b->completed < MESSAGES ||
+         a->inbox.length || b->inbox.length; tick++) {
         g_assert_cmpint(link.now, <, 60 * NANOSECONDS_PER_SECOND);
-        link.now += TICK;
+        link.now += TICK + (tick % 100 ? 0 : stall);
         node_tick(a);
         node_tick(b);
     }
@@ -347,21 +350,28 @@ static void check_some_lost(Node *node)
 static void test_rc_perfect_link(void)
 {
     for (uint32_t seed = 0; seed < 5; seed++) {
-        run(IB_RC, 0, seed, check_no_recovery);
+        run(IB_RC, 0, 0, seed, check_no_recovery);
+    }
+}
+
+static void test_rc_stalled_host(void)
+{
+    for (uint32_t seed = 0; seed < 5; seed++) {
+        run(IB_RC, 0, 100 * SCALE_MS, seed, check_no_recovery);
     }
 }
 
 static void test_rc_bad_link(void)
 {
     for (uint32_t seed = 0; seed < 50; seed++) {
-        run(IB_RC, 0.05, seed, check_recovery);
+        run(IB_RC, 0.05, 0, seed, check_recovery);
     }
 }
 
 static void test_uc_bad_link(void)
 {
     for (uint32_t seed = 0; seed < 10; seed++) {
-        run(IB_UC, 0.05, seed, check_some_lost);
+        run(IB_UC, 0.05, 0, seed, check_some_lost);
     }
 }
 
@@ -393,6 +403,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/transport/rc/perfect-link", test_rc_perfect_link);
+    g_test_add_func("/transport/rc/stalled-host", test_rc_stalled_host);
     g_test_add_func("/transport/rc/bad-link", test_rc_bad_link);
     g_test_add_func("/transport/uc/bad-link", test_uc_bad_link);
     g_test_add_func("/packet/parse-any-bytes", test_parse_any_bytes);

@@ -110,7 +110,7 @@ class Guest:
             "-accel", config.accel, "-cpu", "max", "-smp", str(config.cpus),
             "-m", str(config.memory), "-kernel", str(image.kernel),
             "-initrd", str(image.initramfs),
-            "-append", "console=ttyS0 quiet mitigations=off panic=-1",
+            "-append", "console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1",
             "-drive", f"file={option_text(image.root)},format=raw,if=virtio,"
             "snapshot=on",
             "-drive", f"file={option_text(image.modules)},format=raw,"

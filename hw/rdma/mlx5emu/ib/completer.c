@@ -226,6 +226,10 @@ void ib_completer_timer_expired(IbQp *qp)
     } else if (!qp->ops->packet_buffer(qp, &qp->attr.path, false)) {
         /* The peer cannot answer what a congested link has not delivered. */
         ib_requester_restart_timer(qp);
+    } else if (!req->overdue) {
+        /* If the host kept us from running, the answer may be at the door. */
+        req->overdue = true;
+        req->deadline = qp->ops->now(qp) + qp->attr.ack_timeout / 8;
     } else {
         ib_event(qp, IB_EVENT_ACK_TIMEOUT);
         retry(qp);

@@ -66,6 +66,7 @@ void ib_requester_restart_timer(IbQp *qp)
     bool waiting = req->acked_seq != req->next_seq && qp->attr.ack_timeout &&
                    qp->state == IB_QP_RTS;
 
+    req->overdue = false;
     req->deadline = waiting ? qp->ops->now(qp) + qp->attr.ack_timeout : 0;
 }
 

@@ -157,6 +157,7 @@ typedef struct IbRequester {
     uint32_t sent_seq;          /* the first that was never sent */
     int64_t deadline;           /* of the ACK or RNR timer; 0 if none runs */
     bool rnr_wait;
+    bool overdue;               /* the ACK timer is in its time of grace */
     bool resending;             /* went back, and has seen no progress since */
     uint8_t retries;
     uint8_t rnr_retries;

@@ -59,6 +59,7 @@ const VMStateDescription vmstate_ib_qp = {
         VMSTATE_UINT32(req.sent_seq, IbQp),
         VMSTATE_INT64(req.deadline, IbQp),
         VMSTATE_BOOL(req.rnr_wait, IbQp),
+        VMSTATE_BOOL(req.overdue, IbQp),
         VMSTATE_BOOL(req.resending, IbQp),
         VMSTATE_UINT8(req.retries, IbQp),
         VMSTATE_UINT8(req.rnr_retries, IbQp),
