@@ -98,6 +98,24 @@ def test_counters(guest):
         "rdma statistic show link mlx5_0/1")
 
 
+def test_a_qp_gets_its_own_counters(guest):
+    guest.check("rdma statistic qp set link mlx5_0/1 auto type on")
+    tool = "ib_read_bw --CPU-freq --gid-index 1 --run_infinitely"
+    jobs = [guest.start(tool)]
+    guest.check("until ss -Htln | grep -q 18515; do sleep 0.1; done", 60)
+    jobs.append(guest.start(f"{tool} {guest.config.address}"))
+    guest.check("""
+        until rdma statistic qp show > /run/counters &&
+              grep -q 'qp-type RC .* rx_read_requests [1-9]' /run/counters
+        do sleep 0.1; done""", 60)
+
+    # Killing them in mid-traffic tests the teardown as well.
+    guest.check("pkill -KILL ib_read_bw")
+    for job in jobs:
+        guest.wait(job)
+    guest.check("rdma statistic qp set link mlx5_0/1 auto off")
+
+
 def test_ping(guest):
     guest.check(f"ping -c 3 -i 0.2 -w 20 -s 1400 {vm.SUBNET}.254")
 

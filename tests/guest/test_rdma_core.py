@@ -2,6 +2,7 @@
 """rdma-core's own test suite. docs/testing.md explains the skips."""
 
 import json
+import re
 from pathlib import Path
 
 from mlx5emu import paths
@@ -11,10 +12,21 @@ MUST_PASS = Path(__file__).with_name("rdma-core-must-pass.txt")
 # Some tests use a bad key, or shrink a full CQ, and check for the error.
 ON_PURPOSE = [
     r"lkey .* \[wqe-key\]",
-    r"UMR on key .* is not bound to this QP \[umr-target\]",
     r"MODIFY_CQ: .* \[queue-size\]",
     r"MODIFY_CQ\(0x403\) op_mod\(0x1\) failed",
 ]
+
+# Linux 6.1 refuses on-demand paging with EINVAL, in ib_check_mr_access() and
+# so before the device is asked. The test skips only on the later EOPNOTSUPP.
+KERNEL_FAULTS = {
+    ("bookworm", "test_mlx5_dc.DCTest.test_odp_dc_traffic"):
+        r"Failed to register a MR.* Errno: 22",
+}
+
+
+def is_kernel_fault(kernel, name, detail):
+    pattern = KERNEL_FAULTS.get((kernel, name))
+    return pattern and re.search(pattern, detail)
 
 
 def test_suite(guest, kernel, expected_noise):
@@ -26,6 +38,7 @@ def test_suite(guest, kernel, expected_noise):
     results = [json.loads(line) for line in text.splitlines()]
 
     assert {name: detail for name, outcome, detail in results
-            if outcome == "failed"} == {}
+            if outcome == "failed"
+            and not is_kernel_fault(kernel, name, detail)} == {}
     passed = {name for name, outcome, _ in results if outcome == "passed"}
     assert set(MUST_PASS.read_text().split()) - passed == set()

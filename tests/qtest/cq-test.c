@@ -149,6 +149,23 @@ static void test_moderation(QMlx5 *dev)
     expect_event(dev->completions, cq);
 }
 
+static QMlx5Cq resize(QMlx5Cq *cq, unsigned log_size)
+{
+    QMlx5Cmd *cmd = qmlx5_cmd(cq->ring.dev, MODIFY_CQ,
+        { CMD_IN_OP_MOD, MLX5_CQ_OPMOD_RESIZE },
+        { CMD_IN_OBJECT, cq->ring.number },
+        { MODIFY_CQ_IN_MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT,
+          MLX5_MODIFY_CQ_MASK_LOG_SIZE },
+        { MLX5_WITHIN(MODIFY_CQ_IN_CQ_CONTEXT, CQC_PAGE_OFFSET), 5 },
+        { MLX5_WITHIN(MODIFY_CQ_IN_CQ_CONTEXT, CQC_LOG_CQ_SIZE), log_size });
+    QMlx5Cq resized = *cq;
+
+    qmlx5_cq_new_buffer(&resized, cmd,
+                        mlx5_ptr(cmd->in, MODIFY_CQ_IN_CQ_CONTEXT));
+    qmlx5_run(cmd);
+    return resized;
+}
+
 static void test_overrun(QMlx5 *dev)
 {
     QMlx5Cq *cq = qmlx5_cq_new(dev, { CQC_LOG_CQ_SIZE, 1 });
@@ -170,6 +187,9 @@ static void test_overrun(QMlx5 *dev)
     }
     qmlx5_cq_assert_empty(cq);
     g_assert_null(qmlx5_eq_poll(dev->events));
+
+    qmlx5_expect_refusal(dev, BAD_RES_STATE_ERR, "queue-state");
+    resize(cq, 4);
 }
 
 static void test_overrun_ignored(QMlx5 *dev)
@@ -179,20 +199,6 @@ static void test_overrun_ignored(QMlx5 *dev)
     complete(source_for(cq), 5);
     cq->ring.consumed = 4;
     qmlx5_assert_field(qmlx5_cq_expect(cq, REQ), CQE_WQE_COUNTER, 4);
-}
-
-static QMlx5Cq resize(QMlx5Cq *cq, unsigned log_size)
-{
-    QMlx5Cmd *cmd = qmlx5_cmd(cq->ring.dev, MODIFY_CQ,
-        { CMD_IN_OP_MOD, MLX5_CQ_OPMOD_RESIZE },
-        { CMD_IN_OBJECT, cq->ring.number },
-        { MLX5_WITHIN(MODIFY_CQ_IN_CQ_CONTEXT, CQC_LOG_CQ_SIZE), log_size });
-    QMlx5Cq resized = *cq;
-
-    qmlx5_cq_new_buffer(&resized, cmd,
-                        mlx5_ptr(cmd->in, MODIFY_CQ_IN_CQ_CONTEXT));
-    qmlx5_run(cmd);
-    return resized;
 }
 
 static void test_resize(QMlx5 *dev)

@@ -268,6 +268,13 @@ static void test_loopback(QMlx5 *dev)
     }
     qmlx5_cq_expect(rq->cq, RESP_SEND);
     g_assert_null(qmlx5_wire_poll(dev));
+
+    /* A frame above the MTU must not overrun a buffer that was made for it. */
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    frame->len = 9000;
+    qmlx5_eth_post(sq, SEND, frame, 0);
+    qmlx5_cq_assert_empty(rq->cq);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-tx-too-long"), ==, 1);
 }
 
 static void test_tables_are_walked(QMlx5 *dev)
@@ -335,6 +342,83 @@ static void test_flow_refusals(QMlx5 *dev)
     qmlx5_do(dev, DESTROY_FLOW_TABLE, { SET_FTE_IN_TABLE_ID, table });
 }
 
+static void test_entry_can_change(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    uint32_t table = qmlx5_flow_table_new(dev, 0, 0);
+    uint32_t group = qmlx5_flow_group_new(dev, table, 0, 1);
+    QMlx5Cmd *change = qmlx5_flow_entry(dev, table, group, 0,
+                                        QMLX5_TO_TIR(qmlx5_tir_new(rq)));
+
+    qmlx5_run(qmlx5_flow_entry(dev, table, group, 0, QMLX5_DROP));
+    qmlx5_flow_set_root(dev, table);
+    mlx5_set(change->in, CMD_IN_OP_MOD, 1);
+    mlx5_set(change->in, SET_FTE_IN_MODIFY_ENABLE_MASK, 0xf);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-mask");
+    qmlx5_run(change);
+    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    mlx5_set(change->in, SET_FTE_IN_MODIFY_ENABLE_MASK, 0x7);
+    qmlx5_run(change);
+    expect_on(rq, incoming(dev, IPPROTO_UDP, 80));
+}
+
+static void test_equal_entries_are_limited(QMlx5 *dev)
+{
+    uint32_t table = qmlx5_flow_table_new(dev, 0, 0);
+    uint32_t group = qmlx5_flow_group_new(dev, table, 0, 256);
+
+    for (int index = 0; index <= 128; index++) {
+        if (index == 128) {
+            qmlx5_expect_refusal(dev, LIM_ERR, "object-limit");
+        }
+        qmlx5_run(qmlx5_flow_entry(dev, table, group, index, QMLX5_DROP));
+    }
+}
+
+static void test_loop_ends(QMlx5 *dev)
+{
+    uint32_t table = qmlx5_flow_table_new(dev, 0, 0);
+    QMlx5Cmd *loop = qmlx5_flow_entry(dev, table,
+                                      qmlx5_flow_group_new(dev, table, 0, 1), 0,
+                                      QMLX5_TO_TABLE(table));
+
+    mlx5_set(loop->in, SET_FTE_IN_IGNORE_FLOW_LEVEL, 1);
+    qmlx5_run(loop);
+    qmlx5_flow_set_root(dev, table);
+    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+}
+
+/* 32 visits to 200 groups are too many, so the table behind is never seen. */
+static void test_walk_is_limited(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    uint32_t last = qmlx5_flow_table_new(dev, 3, 0);
+    uint32_t wide = qmlx5_flow_table_new(dev, 2, last);
+    uint32_t root = qmlx5_flow_table_new(dev, 1, 0);
+    QMlx5Cmd *fan_out = qmlx5_flow_entry(dev, root,
+                                         qmlx5_flow_group_new(dev, root, 0, 1),
+                                         0, QMLX5_TO_TABLE(wide));
+    uint8_t *context = mlx5_ptr(fan_out->in, SET_FTE_IN_FLOW_CONTEXT);
+
+    qmlx5_run(qmlx5_flow_entry(dev, last, qmlx5_flow_group_new(dev, last, 0, 1),
+                               0, QMLX5_TO_TIR(qmlx5_tir_new(rq))));
+    for (int i = 0; i < 200; i++) {
+        qmlx5_flow_group_new(dev, wide, i, 1);
+    }
+    mlx5_set(context, FLOW_CONTEXT_DESTINATION_LIST_SIZE, 32);
+    for (int i = 0; i < 32; i++) {
+        stl_be_p(mlx5_ptr(context, FLOW_CONTEXT_DESTINATION) + i * DEST_BYTES,
+                 QMLX5_TO_TABLE(wide));
+    }
+    fan_out->in_len = 2 * KiB;
+    qmlx5_run(fan_out);
+
+    qmlx5_flow_set_root(dev, wide);
+    expect_on(rq, incoming(dev, IPPROTO_UDP, 80));
+    qmlx5_flow_set_root(dev, root);
+    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+}
+
 /* The first IPv4 example of Microsoft's "Verifying the RSS Hash Calculation" */
 static void test_rss(QMlx5 *dev)
 {
@@ -382,6 +466,11 @@ static void register_tests(void)
     qmlx5_add_test("eth/loopback", test_loopback);
     qmlx5_add_test("eth/tables-are-walked", test_tables_are_walked);
     qmlx5_add_test("eth/flow-refusals", test_flow_refusals);
+    qmlx5_add_test("eth/entry-can-change", test_entry_can_change);
+    qmlx5_add_test("eth/equal-entries-are-limited",
+                   test_equal_entries_are_limited);
+    qmlx5_add_test("eth/loop-ends", test_loop_ends);
+    qmlx5_add_test("eth/walk-is-limited", test_walk_is_limited);
     qmlx5_add_test("eth/rss", test_rss);
 }
 

@@ -255,6 +255,13 @@ static void test_link_state(QMlx5 *dev)
 
 static void test_registers(QMlx5 *dev)
 {
+    QMlx5Cmd *read = qmlx5_cmd(dev, ACCESS_REG, { CMD_IN_OP_MOD, 1 },
+        { ACCESS_REGISTER_IN_REGISTER_ID, MLX5_REG_PMTU });
+
+    read->out_len = 0x18;
+    qmlx5_expect_refusal(dev, BAD_OUTP_LEN_ERR, "command-output-length");
+    qmlx5_run(read);
+
     qmlx5_register(dev, PMTU, true, { PMTU_ADMIN_MTU, 9000 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
     qmlx5_register(dev, PMTU, true, { PMTU_ADMIN_MTU, 20000 });

@@ -17,6 +17,7 @@ enum {
     WRITE_ONLY = 0x0a,
     READ_REQUEST = 0x0c,
     READ_RESPONSE_FIRST = 0x0d,
+    READ_RESPONSE_MIDDLE = 0x0e,
     READ_RESPONSE_LAST = 0x0f,
     READ_RESPONSE_ONLY = 0x10,
     ACKNOWLEDGE = 0x11,
@@ -163,6 +164,54 @@ static void test_read_depth_and_fence(QMlx5 *dev)
     qmlx5_wire_expect_roce(dev, SEND_ONLY, 3);
 }
 
+/* Nobody reads the wire, so the first read is still being answered. */
+static void test_too_many_reads(QMlx5 *dev)
+{
+    QMlx5Qp *qp = wire_qp(dev, RC, { QPC_LOG_RRA_MAX, 0 });
+    QMlx5Buffer data = qmlx5_buffer(dev, 1 * MiB, 0);
+
+    for (int i = 0; i < 2; i++) {
+        peer_sends(qp, READ_REQUEST, 1024 * i, 16, { BTH_RETH_VA, data.addr },
+                   { BTH_RETH_RKEY, data.key }, { BTH_RETH_LENGTH, data.len });
+    }
+    qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR);
+    qmlx5_wire_expect_roce(dev, READ_RESPONSE_FIRST, 0);
+    for (int psn = 1; psn < 1023; psn++) {
+        qmlx5_wire_expect_roce(dev, READ_RESPONSE_MIDDLE, psn);
+    }
+    qmlx5_wire_expect_roce(dev, READ_RESPONSE_LAST, 1023);
+    expect_ack(dev, 1024, NAK_INVALID);
+}
+
+static void test_capture_has_loopback(void)
+{
+    g_autofree char *path = NULL, *property = NULL, *file = NULL;
+    enum { FILE_HEADER = 24, RECORD_HEADER = 16 };
+    const char *record;
+    QMlx5Buffer data;
+    QMlx5Qp *qp;
+    QMlx5 *dev;
+    size_t len;
+
+    close(g_file_open_tmp("mlx5emu-XXXXXX.pcap", &path, NULL));
+    property = g_strdup_printf("pcap=%s", path);
+    dev = qmlx5_start(property);
+    qp = qmlx5_pair_new(dev, RC).a;
+    data = qmlx5_buffer(dev, 8, 1);
+    qmlx5_post_write(qp, data, data);
+    qmlx5_cq_expect(qp->cq, REQ);
+    qmlx5_stop(dev);
+
+    g_assert_true(g_file_get_contents(path, &file, &len, NULL));
+    unlink(path);
+    record = file + FILE_HEADER;
+    g_assert_cmphex(record[RECORD_HEADER + QMLX5_BTH], ==, WRITE_ONLY);
+    record += RECORD_HEADER + ldl_he_p(record + 8);
+    g_assert_cmphex(record[RECORD_HEADER + QMLX5_BTH], ==, ACKNOWLEDGE);
+    record += RECORD_HEADER + ldl_he_p(record + 8);
+    g_assert_cmpuint(record - file, ==, len);
+}
+
 static void test_invalid_requests(QMlx5 *dev)
 {
     QMlx5Buffer room = qmlx5_buffer(dev, 4096, 0);
@@ -285,6 +334,53 @@ static void test_back_pressure(QMlx5 *dev)
     qmlx5_cq_expect(qp->cq, REQ);
 }
 
+/* Fill the wire, and queue a loopback write and an RC send behind it. */
+static QMlx5Qp *congest(QMlx5 *dev, QMlx5Qp **local)
+{
+    QMlx5Qp *bulk = wire_qp(dev, UC), *qp = wire_qp(dev, RC);
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1);
+
+    *local = qmlx5_pair_new(dev, RC).a;
+    qmlx5_post_send(bulk, qmlx5_buffer(dev, 2 * MiB, 0));
+    qmlx5_settle(dev);
+    qmlx5_post_send(qp, data);
+    qmlx5_post_write(*local, data, data);
+    qmlx5_settle(dev);
+    qtest_clock_step(dev->qts, NANOSECONDS_PER_SECOND);
+    qmlx5_cq_assert_empty(qp->cq);
+    return qp;
+}
+
+static void assert_released(QMlx5Qp *qp, QMlx5Qp *local)
+{
+    /* 4.096 us << 12 is about 17 ms, for each try. */
+    for (int i = 0; i < 20; i++) {
+        qtest_clock_step(qp->dev->qts, 20 * SCALE_MS);
+        qmlx5_settle(qp->dev);
+    }
+    qmlx5_cq_expect(local->cq, REQ);
+    qmlx5_cq_expect_error(qp->cq, REQ, TRANSPORT_RETRY_EXC_ERR);
+}
+
+static void test_frozen_peer_is_given_up(QMlx5 *dev)
+{
+    QMlx5Qp *local, *qp = congest(dev, &local);
+
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-tx-stalled"), ==, 0);
+    qtest_clock_step(dev->qts, 10 * NANOSECONDS_PER_SECOND);
+    assert_released(qp, local);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-tx-stalled"), >, 0);
+}
+
+static void test_peer_dies_under_load(QMlx5 *dev)
+{
+    QMlx5Qp *local, *qp = congest(dev, &local);
+
+    shutdown(dev->wire, SHUT_RDWR);
+    assert_released(qp, local);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-tx-stalled"), ==, 0);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("roce/packets-of-a-send", test_packets_of_a_send);
@@ -292,12 +388,17 @@ static void register_tests(void)
     qmlx5_add_test("roce/gaps-and-duplicates", test_gaps_and_duplicates);
     qmlx5_add_test("roce/read-resumes", test_read_resumes);
     qmlx5_add_test("roce/read-depth-and-fence", test_read_depth_and_fence);
+    qmlx5_add_test("roce/too-many-reads", test_too_many_reads);
+    qtest_add_func("roce/capture-has-loopback", test_capture_has_loopback);
     qmlx5_add_test("roce/invalid-requests", test_invalid_requests);
     qmlx5_add_test("roce/drops", test_drops);
     qmlx5_add_test("roce/uc-drops-broken-message",
                    test_uc_drops_broken_message);
     qmlx5_add_test("roce/first-packet-in-rtr", test_first_packet_in_rtr);
     qmlx5_add_test("roce/back-pressure", test_back_pressure);
+    qmlx5_add_test("roce/frozen-peer-is-given-up",
+                   test_frozen_peer_is_given_up);
+    qmlx5_add_test("roce/peer-dies-under-load", test_peer_dies_under_load);
 }
 
 qmlx5_test_init(register_tests);

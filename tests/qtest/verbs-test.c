@@ -333,6 +333,9 @@ static void test_datagram(QMlx5 *dev)
     qmlx5_rq_post(&to->rq, room);
     send_datagram(from, &qmlx5_local, to->number, QMLX5_QKEY + 1, data);
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-roce-qkey"), ==, 1);
+    qmlx5_assert_field(qmlx5_do(dev, QUERY_NIC_VPORT_CONTEXT),
+        MLX5_WITHIN(QUERY_NIC_VPORT_CONTEXT_OUT_NIC_VPORT_CONTEXT,
+                    VPORT_QKEY_VIOLATION_COUNTER), 1);
     qmlx5_cq_assert_empty(to->cq);
 
     send_datagram(from, &qmlx5_local, to->number, QMLX5_QKEY, data);

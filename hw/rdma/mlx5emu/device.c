@@ -232,6 +232,35 @@ static void mlx5emu_get_counters(Object *obj, Visitor *v, const char *name,
     visit_and_unref(v, name, QOBJECT(counters), errp);
 }
 
+static const VMStateDescription vmstate_adapter = {
+    .name = "mlx5emu/adapter",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(fw, Mlx5State, 0, vmstate_mlx5_firmware, Mlx5Firmware),
+        VMSTATE_STRUCT(port, Mlx5State, 0, vmstate_mlx5_port, Mlx5Port),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static int adapter_save(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field, JSONWriter *vmdesc)
+{
+    return vmstate_save_state(f, &vmstate_adapter, opaque, vmdesc);
+}
+
+/* A VM can be resumed after a failed load, and must not see half of it. */
+static int adapter_load(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field)
+{
+    int ret;
+
+    mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
+    ret = vmstate_load_state(f, &vmstate_adapter, opaque, 0);
+    if (ret) {
+        mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
+    }
+    return ret;
+}
+
 static const VMStateDescription vmstate_mlx5emu = {
     .name = TYPE_MLX5EMU,
     .version_id = 1,
@@ -239,8 +268,15 @@ static const VMStateDescription vmstate_mlx5emu = {
     .fields = (const VMStateField[]) {
         VMSTATE_PCI_DEVICE(parent_obj, Mlx5State),
         VMSTATE_MSIX(parent_obj, Mlx5State),
-        VMSTATE_STRUCT(fw, Mlx5State, 0, vmstate_mlx5_firmware, Mlx5Firmware),
-        VMSTATE_STRUCT(port, Mlx5State, 0, vmstate_mlx5_port, Mlx5Port),
+        {
+            .name = "adapter",
+            .info = &(const VMStateInfo) {
+                .name = "mlx5emu-adapter",
+                .get = adapter_load,
+                .put = adapter_save,
+            },
+            .flags = VMS_SINGLE,
+        },
         VMSTATE_END_OF_LIST()
     },
 };

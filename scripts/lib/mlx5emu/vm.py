@@ -28,6 +28,10 @@ USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
 # Room for RoCE's largest packets, of 4096 bytes.
 MTU = 4200
 
+# guest/init starts the other CPUs. On a busy host, the TSC's watchdog warns.
+KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1 "
+                  "tsc=nowatchdog")
+
 ADAPTER = "mlx5"
 STREAMS = ("stdin", "stdout", "stderr")
 
@@ -110,7 +114,7 @@ class Guest:
             "-accel", config.accel, "-cpu", "max", "-smp", str(config.cpus),
             "-m", str(config.memory), "-kernel", str(image.kernel),
             "-initrd", str(image.initramfs),
-            "-append", "console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1",
+            "-append", KERNEL_OPTIONS,
             "-drive", f"file={option_text(image.root)},format=raw,if=virtio,"
             "snapshot=on",
             "-drive", f"file={option_text(image.modules)},format=raw,"

@@ -37,22 +37,23 @@ static void task_clear_alarm(Mlx5Task *task)
     g_clear_pointer(&task->alarm, g_sequence_remove);
 }
 
-/* Give the first task of @list a turn, and return the steps that it took. */
-static int run_turn(Mlx5TaskList *list, int limit)
+/* Give the first task of @list a turn of up to @limit steps. */
+static void run_turn(Mlx5Engine *engine, Mlx5TaskList *list, int limit)
 {
     Mlx5Task *task = QTAILQ_FIRST(list);
+    int64_t end = engine->budget - limit;
 
     if (!task) {
-        return 0;
+        return;
     }
     task_unlink(task);
-    for (int steps = 1; steps <= limit; steps++) {
+    while (engine->budget > end) {
+        mlx5_engine_spend(engine, 1);
         if (!task->step(task)) {
-            return steps;
+            return;
         }
     }
     mlx5_task_schedule(task);
-    return limit;
 }
 
 static bool engine_has_work(Mlx5Engine *engine)
@@ -67,9 +68,10 @@ static void engine_run(Mlx5Engine *engine, int budget)
         engine->running = false;
         return;
     }
-    while (budget > 0 && engine_has_work(engine)) {
-        budget -= run_turn(&engine->ordinary, ORDINARY_TURN);
-        budget -= run_turn(&engine->urgent, URGENT_TURN);
+    engine->budget = budget;
+    while (engine->budget > 0 && engine_has_work(engine)) {
+        run_turn(engine, &engine->ordinary, ORDINARY_TURN);
+        run_turn(engine, &engine->urgent, URGENT_TURN);
     }
     engine->running = false;
     if (engine_has_work(engine)) {

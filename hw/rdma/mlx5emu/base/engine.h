@@ -15,6 +15,9 @@
 #include "qemu/timer.h"
 #include "system/runstate.h"
 
+/* A step is worth about this much copying. */
+#define MLX5_STEP_BYTES 4096
+
 typedef struct Mlx5Engine Mlx5Engine;
 typedef struct Mlx5Task Mlx5Task;
 typedef QTAILQ_HEAD(, Mlx5Task) Mlx5TaskList;
@@ -38,6 +41,7 @@ struct Mlx5Engine {
     Mlx5TaskList urgent;
     GSequence *alarms;          /* tasks, by alarm_time */
     bool running;
+    int64_t budget;             /* steps left in this run */
 
     /* Called after each run, when no object is in use any more */
     void (*after_run)(Mlx5Engine *engine);
@@ -62,6 +66,12 @@ void mlx5_engine_cleanup(Mlx5Engine *engine);
  */
 void mlx5_engine_enter(Mlx5Engine *engine);
 void mlx5_engine_leave(Mlx5Engine *engine);
+
+/* The current step has done the work of @steps more. */
+static inline void mlx5_engine_spend(Mlx5Engine *engine, uint32_t steps)
+{
+    engine->budget -= steps;
+}
 
 /* Ask for a run soon, if only for the sake of after_run(). */
 void mlx5_engine_kick(Mlx5Engine *engine);

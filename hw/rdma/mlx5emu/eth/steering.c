@@ -10,6 +10,8 @@
 
 #define MAX_TABLE_VISITS    64
 #define MAX_DELIVERIES      256
+#define MAX_GROUP_VISITS    4096
+#define GROUPS_PER_STEP     16
 
 static void match_ip(uint8_t *match, const uint8_t *frame, const Mlx5Headers *h)
 {
@@ -100,6 +102,13 @@ static void index_store(GHashTable *index, const uint8_t *value, GSList *list)
     }
 }
 
+bool mlx5_flow_index_has_room(const Mlx5FlowEntry *entry)
+{
+    return g_slist_length(g_hash_table_lookup(entry->group->by_value,
+                                              entry->value)) <
+           MLX5_MAX_EQUAL_FLOWS;
+}
+
 void mlx5_flow_index_add(Mlx5FlowEntry *entry)
 {
     GHashTable *index = entry->group->by_value;
@@ -118,13 +127,15 @@ void mlx5_flow_index_remove(Mlx5FlowEntry *entry)
 }
 
 /* One hash lookup for each group, however many entries it has */
-static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match)
+static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
+                                   unsigned *groups_seen)
 {
     for (GSList *link = table->groups; link; link = link->next) {
         Mlx5FlowGroup *group = link->data;
         uint8_t masked[MATCH_BYTES];
         GSList *hits;
 
+        ++*groups_seen;
         if (!g_hash_table_size(group->by_value)) {
             continue;
         }
@@ -146,14 +157,14 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Frame *frame,
         Mlx5FlowTable *table;
         uint32_t tag;
     } visits[MAX_TABLE_VISITS] = { { root } };
-    unsigned planned = 1, offered = 0;
+    unsigned planned = 1, offered = 0, groups_seen = 0;
     uint8_t match[MATCH_BYTES];
     bool taken = false;
 
     match_frame(match, frame->data, h);
-    for (unsigned i = 0; i < planned; i++) {
+    for (unsigned i = 0; i < planned && groups_seen < MAX_GROUP_VISITS; i++) {
         Mlx5FlowTable *table = visits[i].table;
-        Mlx5FlowEntry *entry = table_lookup(table, match);
+        Mlx5FlowEntry *entry = table_lookup(table, match, &groups_seen);
         Mlx5Object *miss = (Mlx5Object *)table->miss;
         Mlx5Object **targets = entry ? entry->targets : &miss;
         unsigned count = entry ? entry->action.count : !!miss;
@@ -169,5 +180,7 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Frame *frame,
             }
         }
     }
+    mlx5_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES) +
+                                            groups_seen / GROUPS_PER_STEP);
     return taken;
 }

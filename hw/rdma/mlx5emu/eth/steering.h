@@ -13,6 +13,7 @@
 #define MLX5_LOG_MAX_FLOW_GROUPS    12
 #define MLX5_LOG_MAX_FLOWS          16
 #define MLX5_LOG_MAX_DESTINATIONS   5
+#define MLX5_MAX_EQUAL_FLOWS        128
 
 typedef struct Mlx5FlowTable Mlx5FlowTable;
 
@@ -40,6 +41,7 @@ typedef struct Mlx5FlowGroup {
 typedef struct Mlx5FlowAction {
     uint32_t action;
     uint32_t tag;
+    bool any_level;             /* it may lead back to an earlier table */
     uint32_t count;
     uint32_t destinations[1 << MLX5_LOG_MAX_DESTINATIONS];  /* type and id */
 } Mlx5FlowAction;
@@ -59,6 +61,7 @@ typedef struct Mlx5FlowEntry {
 bool mlx5_flow_mask_is_supported(const uint8_t *mask);
 
 GHashTable *mlx5_flow_index_new(void);
+bool mlx5_flow_index_has_room(const Mlx5FlowEntry *entry);
 void mlx5_flow_index_add(Mlx5FlowEntry *entry);
 void mlx5_flow_index_remove(Mlx5FlowEntry *entry);
 

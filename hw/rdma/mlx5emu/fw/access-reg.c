@@ -140,7 +140,8 @@ static void count_infiniband(uint8_t *set, const uint64_t *counters)
     set_saturated(set, IB_PORT_PORT_XMIT_DISCARDS,
                   counters[MLX5_DROP_TX_LINK_DOWN] +
                   counters[MLX5_DROP_TX_TOO_LONG] +
-                  counters[MLX5_DROP_TX_NO_ROUTE]);
+                  counters[MLX5_DROP_TX_NO_ROUTE] +
+                  counters[MLX5_DROP_TX_STALLED]);
     set_saturated(set, IB_PORT_LINK_DOWNED_COUNTER, counters[MLX5_LINK_DOWNS]);
 }
 
@@ -212,6 +213,11 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
                                           reg->bytes, 1);
 
     trace_mlx5emu_access_register(reg->name, write ? "write" : "read");
+    if (!broken && !write && out + reg->bytes > cmd->out + cmd->out_len) {
+        broken = mlx5_cmd_refuse(cmd, RULE_COMMAND_OUTPUT_LENGTH,
+                                 "%u bytes cannot hold register %s",
+                                 cmd->out_len, reg->name);
+    }
     if (!broken && reg->per_port) {
         broken = mlx5_cmd_check_port(cmd, mlx5_get(in, PMTU_LOCAL_PORT));
     }

@@ -206,6 +206,8 @@ bool mlx5_cmdq_step(Mlx5Task *task)
     }
     fw->cmdq.pending &= ~BIT(slot.number);
     serve_slot(&slot);
+    mlx5_engine_spend(task->engine,
+                      (slot.in.len + slot.out.len) / MLX5_STEP_BYTES);
 
     g_free(slot.in.bytes);
     g_free(slot.in.mailboxes);

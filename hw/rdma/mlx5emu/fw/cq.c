@@ -120,13 +120,16 @@ static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
     Mlx5Rule broken;
 
     memcpy(context, cq->context, CQC_BYTES);
-    mlx5_copy(context, wanted, CQC_LOG_CQ_SIZE);
-    mlx5_copy(context, wanted, CQC_LOG_PAGE_SIZE);
-    mlx5_copy(context, wanted, CQC_PAGE_OFFSET);
-    mlx5_copy(context, wanted, CQC_CQE_SZ);
-    if (cq->status != MLX5_CQC_STATUS_OK) {
-        return mlx5_report_on(&cq->obj, RULE_QUEUE_STATE, "it has failed");
+    if (select & MLX5_MODIFY_CQ_MASK_LOG_SIZE) {
+        mlx5_copy(context, wanted, CQC_LOG_CQ_SIZE);
     }
+    if (select & MLX5_MODIFY_CQ_MASK_PG_SIZE) {
+        mlx5_copy(context, wanted, CQC_LOG_PAGE_SIZE);
+    }
+    if (select & MLX5_MODIFY_CQ_MASK_PG_OFFSET) {
+        mlx5_copy(context, wanted, CQC_PAGE_OFFSET);
+    }
+    mlx5_copy(context, wanted, CQC_CQE_SZ);
     if (backlog >= BIT(MIN(mlx5_get(context, CQC_LOG_CQ_SIZE),
                            mlx5_get(cq->context, CQC_LOG_CQ_SIZE)))) {
         return mlx5_report_on(&cq->obj, RULE_QUEUE_SIZE,
@@ -139,11 +142,13 @@ static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
                                  MLX5_MODIFY_CQ_MASK_PG_OFFSET |
                                  MLX5_MODIFY_CQ_MASK_PG_SIZE) ?:
              attach_ring(cq, context, &ring);
+    if (!broken && !mlx5_cq_end_buffer(cq)) {
+        broken = mlx5_report_on(&cq->obj, RULE_QUEUE_STATE, "it has failed");
+    }
     if (broken) {
         mlx5_ring_release(&ring);
         return broken;
     }
-    mlx5_cq_end_buffer(cq);
     mlx5_ring_release(&cq->ring);
     cq->ring = ring;
     memcpy(cq->context, context, CQC_BYTES);

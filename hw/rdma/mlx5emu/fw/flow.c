@@ -13,6 +13,10 @@
 #define OP_MOD_MODIFY       1
 #define OP_MOD_DISCONNECT   1
 
+#define WHOLE_ACTION    (BIT(MLX5_SET_FTE_MODIFY_ENABLE_MASK_ACTION) | \
+                         BIT(MLX5_SET_FTE_MODIFY_ENABLE_MASK_FLOW_TAG) | \
+                         BIT(MLX5_SET_FTE_MODIFY_ENABLE_MASK_DESTINATION_LIST))
+
 /* All of these commands have the table's type and number in one place. */
 static Mlx5Rule check_table_type(Mlx5Cmd *cmd)
 {
@@ -33,7 +37,7 @@ static Mlx5Rule find_table(Mlx5Cmd *cmd, Mlx5FlowTable **table)
     return *table ? MLX5_OK : broken ?: RULE_OBJECT_UNKNOWN;
 }
 
-/* Frames only ever move to a higher level, so they cannot go round. */
+/* Unless an entry says otherwise, frames only move to a higher level. */
 static Mlx5Rule check_next_table(Mlx5Object *user, Mlx5FlowTable *from,
                                  uint32_t number)
 {
@@ -325,7 +329,7 @@ static Mlx5Rule check_action(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
         Mlx5ObjectType type = destination_type(action->destinations[i]);
         uint32_t id = destination_id(action->destinations[i]);
 
-        if (type == MLX5_OBJ_FLOW_TABLE) {
+        if (type == MLX5_OBJ_FLOW_TABLE && !action->any_level) {
             broken = check_next_table(obj, entry->group->table, id);
         } else if (type == MLX5_OBJ_NONE) {
             broken = mlx5_cap_forbid(obj, "this type of destination", true);
@@ -380,6 +384,11 @@ static Mlx5Rule entry_attach(Mlx5Object *obj)
     for (int i = 0; i < MATCH_BYTES; i++) {
         entry->value[i] &= group->mask[i];
     }
+    if (!mlx5_flow_index_has_room(entry)) {
+        return mlx5_report_on(obj, RULE_OBJECT_LIMIT,
+                              "its group has %u entries with the same value",
+                              MLX5_MAX_EQUAL_FLOWS);
+    }
     entry_link(entry, entry->action.count);
     g_hash_table_insert(group->table->entries, GUINT_TO_POINTER(entry->index),
                         entry);
@@ -415,6 +424,7 @@ static Mlx5Rule read_action(Mlx5Cmd *cmd, Mlx5FlowAction *action, unsigned mask)
         action->tag = mlx5_get(context, FLOW_CONTEXT_FLOW_TAG);
     }
     if (mask & BIT(MLX5_SET_FTE_MODIFY_ENABLE_MASK_DESTINATION_LIST)) {
+        action->any_level = mlx5_get(cmd->in, SET_FTE_IN_IGNORE_FLOW_LEVEL);
         action->count = count;
         for (int i = 0; i < MIN(count, ARRAY_SIZE(action->destinations)); i++) {
             action->destinations[i] = ldl_be_p(mlx5_ptr(cmd->in, list) +
@@ -440,6 +450,7 @@ static Mlx5Rule find_entry(Mlx5Cmd *cmd, Mlx5FlowEntry **entry)
 
 static Mlx5Rule modify_entry(Mlx5Cmd *cmd)
 {
+    unsigned mask = mlx5_get(cmd->in, SET_FTE_IN_MODIFY_ENABLE_MASK);
     Mlx5FlowEntry *entry;
     Mlx5FlowAction action;
     Mlx5Rule broken = find_entry(cmd, &entry);
@@ -448,8 +459,8 @@ static Mlx5Rule modify_entry(Mlx5Cmd *cmd)
         return broken;
     }
     action = entry->action;
-    broken = read_action(cmd, &action,
-                         mlx5_get(cmd->in, SET_FTE_IN_MODIFY_ENABLE_MASK)) ?:
+    broken = mlx5_cmd_check_mask(cmd, mask, WHOLE_ACTION) ?:
+             read_action(cmd, &action, mask) ?:
              check_action(entry, &action);
     if (!broken) {
         entry->action = action;
@@ -471,7 +482,7 @@ Mlx5Rule mlx5_set_flow_table_entry(Mlx5Cmd *cmd)
     }
     broken = find_group(cmd, MLX5_WITHIN(SET_FTE_IN_FLOW_CONTEXT,
                                          FLOW_CONTEXT_GROUP_ID), &group) ?:
-             read_action(cmd, &action, ~0u);
+             read_action(cmd, &action, WHOLE_ACTION);
     if (broken) {
         return broken;
     }
@@ -499,6 +510,7 @@ static const VMStateDescription vmstate_entry = {
         VMSTATE_BUFFER(value, Mlx5FlowEntry),
         VMSTATE_UINT32(action.action, Mlx5FlowEntry),
         VMSTATE_UINT32(action.tag, Mlx5FlowEntry),
+        VMSTATE_BOOL(action.any_level, Mlx5FlowEntry),
         VMSTATE_UINT32(action.count, Mlx5FlowEntry),
         VMSTATE_UINT32_ARRAY(action.destinations, Mlx5FlowEntry,
                              1 << MLX5_LOG_MAX_DESTINATIONS),

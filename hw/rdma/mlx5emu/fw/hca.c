@@ -143,12 +143,6 @@ Mlx5Rule mlx5_nop(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
-static int firmware_pre_load(void *opaque)
-{
-    mlx5_firmware_reset(opaque);
-    return 0;
-}
-
 static bool state_is_known(void *opaque, int version_id)
 {
     Mlx5Firmware *fw = opaque;
@@ -166,7 +160,6 @@ static int firmware_post_load(void *opaque, int version_id)
 
 const VMStateDescription vmstate_mlx5_firmware = {
     .name = "mlx5emu/firmware",
-    .pre_load = firmware_pre_load,
     .post_load = firmware_post_load,
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64(fn.pending_vectors, Mlx5Firmware),

@@ -152,7 +152,7 @@ static int objects_save(QEMUFile *f, void *opaque, size_t size,
     int ret = 0;
 
     for (int type = 0; type < MLX5_OBJ__MAX && !ret; type++) {
-        if (fw->fn.objects[type].next) {
+        if (fw->fn.objects[type].next || fw->fn.objects[type].count) {
             ret = save_type(f, &fw->fn, type);
         }
     }
@@ -215,11 +215,7 @@ static int objects_load(QEMUFile *f, void *opaque, size_t size,
     if (fw->state == MLX5_HCA_RUNNING) {
         mlx5_objects_open(fw);
     }
-    if (!load_types(f, &fw->fn)) {
-        mlx5_firmware_reset(fw);
-        return -EINVAL;
-    }
-    return 0;
+    return load_types(f, &fw->fn) ? 0 : -EINVAL;
 }
 
 const VMStateInfo vmstate_info_mlx5_objects = {

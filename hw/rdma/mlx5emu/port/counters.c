@@ -23,6 +23,7 @@ const char *mlx5_port_counter_name(Mlx5PortCounter counter)
         [MLX5_DROP_TX_LINK_DOWN] = "drop-tx-link-down",
         [MLX5_DROP_TX_TOO_LONG] = "drop-tx-too-long",
         [MLX5_DROP_TX_NO_ROUTE] = "drop-tx-no-route",
+        [MLX5_DROP_TX_STALLED] = "drop-tx-stalled",
         [MLX5_DROP_RX_LINK_DOWN] = "drop-rx-link-down",
         [MLX5_DROP_RX_RUNT] = "drop-rx-runt",
         [MLX5_DROP_RX_TOO_LONG] = "drop-rx-too-long",

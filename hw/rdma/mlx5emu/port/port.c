@@ -14,6 +14,10 @@
 /* Beyond this, the egress queue takes only acknowledgements. */
 #define EGRESS_HIGH_WATER   (MLX5_FRAME_SLOTS / 2)
 
+/* A peer that takes nothing for this long is not slow, but dead. */
+#define STALL_LIMIT         (10 * NANOSECONDS_PER_SECOND)
+#define STALL_POLL          (100 * SCALE_MS)
+
 bool mlx5_port_is_up(Mlx5Port *port)
 {
     return port->admin_up && !qemu_get_queue(port->nic)->link_down;
@@ -150,8 +154,8 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
         mlx5_port_drop(port, MLX5_DROP_TX_LINK_DOWN);
         return;
     }
-    if (!fits_mtu(port, frame->len)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
+    if (port->netdev_busy) {
+        mlx5_port_drop(port, MLX5_DROP_TX_STALLED);
         return;
     }
     reveal(port, frame);
@@ -163,29 +167,52 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
     if (qemu_send_packet_async(qemu_get_queue(port->nic), frame->data,
                                frame->len, netdev_sent)) {
         port->netdev_busy = false;
+    } else {
+        port->busy_since = port->nudged_at = mlx5_now();
     }
 }
 
-static bool egress_step(Mlx5Task *task)
+static bool must_wait_for_netdev(Mlx5Port *port)
 {
-    Mlx5Port *port = container_of(task, Mlx5Port, egress_task);
-    Mlx5Frame *frame = mlx5_frames_first(&port->egress);
-    bool multicast, local;
+    NetClientState *peer = qemu_get_queue(port->nic)->peer;
+    int64_t now;
 
-    if (!frame) {
-        mlx5_task_wake_all(&port->senders);
+    if (!port->netdev_busy) {
         return false;
     }
-    multicast = is_multicast_ether_addr(frame->data);
-    local = !multicast &&
-            mlx5_vport_owns_mac(port->vport, frame->data, frame->roce);
 
+    /* A stream that loses its connection forgets the frame that it holds. */
+    now = mlx5_now();
+    if (peer && (peer->link_down || now - port->nudged_at >= STALL_LIMIT)) {
+        port->nudged_at = now;
+        qemu_flush_queued_packets(peer);
+    }
+    if (!port->netdev_busy || !mlx5_port_is_up(port) ||
+        now - port->busy_since >= STALL_LIMIT) {
+        return false;
+    }
+    mlx5_task_schedule_by(&port->egress_task, now + STALL_POLL);
+    return true;
+}
+
+/* Returns false if the frame has to wait. */
+static bool route(Mlx5Port *port, Mlx5Frame *frame)
+{
+    bool multicast = is_multicast_ether_addr(frame->data);
+    bool local = !multicast &&
+                 mlx5_vport_owns_mac(port->vport, frame->data, frame->roce);
+
+    /* The MTU protects Ethernet receive buffers too, but QPs have their own. */
+    if (!fits_mtu(port, frame->len) && !(local && frame->roce)) {
+        mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
+        return true;
+    }
     if (local) {
         port->counters[MLX5_LOOPBACK_FRAMES]++;
         if (port->capture_fd >= 0) {
             reveal(port, frame);
         }
-    } else if (port->netdev_busy) {
+    } else if (must_wait_for_netdev(port)) {
         return false;
     } else {
         transmit(port, frame);
@@ -193,7 +220,21 @@ static bool egress_step(Mlx5Task *task)
     if (local || multicast) {
         deliver(port, frame);
     }
+    return true;
+}
 
+static bool egress_step(Mlx5Task *task)
+{
+    Mlx5Port *port = container_of(task, Mlx5Port, egress_task);
+    Mlx5Frame *frame = mlx5_frames_first(&port->egress);
+
+    if (!frame) {
+        mlx5_task_wake_all(&port->senders);
+        return false;
+    }
+    if (!route(port, frame)) {
+        return false;
+    }
     mlx5_frames_pop(&port->egress);
     if (port->egress.count < EGRESS_HIGH_WATER) {
         mlx5_task_wake_one(&port->senders);
@@ -300,6 +341,7 @@ static void netdev_link_changed(NetClientState *nc)
     Mlx5Port *port = qemu_get_nic_opaque(nc);
 
     mlx5_task_schedule(&port->link_task);
+    mlx5_task_schedule(&port->egress_task);
 }
 
 static NetClientInfo netdev_info = {

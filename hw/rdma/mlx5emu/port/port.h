@@ -50,6 +50,8 @@ struct Mlx5Port {
     Mlx5Task egress_task;
     Mlx5TaskList senders;       /* waiting for room */
     bool netdev_busy;           /* it still holds a frame of ours */
+    int64_t busy_since;
+    int64_t nudged_at;
 
     Mlx5FrameQueue ingress;
     Mlx5Task ingress_task;

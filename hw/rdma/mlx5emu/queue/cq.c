@@ -184,10 +184,10 @@ bool mlx5_cq_post_data(Mlx5Cq *cq, uint8_t *cqe, bool solicited,
     return true;
 }
 
-void mlx5_cq_end_buffer(Mlx5Cq *cq)
+bool mlx5_cq_end_buffer(Mlx5Cq *cq)
 {
     uint8_t cqe[CQE_BYTES] = { 0 };
 
     mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESIZE_CQ);
-    cq_write(cq, cqe, NULL);
+    return cq_write(cq, cqe, NULL);
 }

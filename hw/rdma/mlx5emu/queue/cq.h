@@ -52,7 +52,8 @@ bool mlx5_cq_post_data(Mlx5Cq *cq, uint8_t *cqe, bool solicited,
                        const uint8_t *data);
 
 /* Write the CQE that tells the driver to move to a resized buffer. */
-void mlx5_cq_end_buffer(Mlx5Cq *cq);
+G_GNUC_WARN_UNUSED_RESULT
+bool mlx5_cq_end_buffer(Mlx5Cq *cq);
 
 void mlx5_cq_arm(Mlx5Cq *cq, uint32_t consumer_index, bool solicited_only);
 

@@ -9,13 +9,15 @@
 #include "hw/rdma/mlx5emu/queue/mkey.h"
 
 #define MTT_FLAG_BITS   3
+#define MAX_KLMS_SEEN   (MLX5_MAX_INDIRECTION << MLX5_LOG_MAX_KLMS)
+#define KLMS_PER_STEP   256
 
 /* One access, on its way down through indirect keys */
 typedef struct Walk {
     Mlx5KeyUser user;
     bool to_memory;
     unsigned depth;
-    unsigned klms_left;
+    unsigned klms_seen;
 } Walk;
 
 static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
@@ -108,7 +110,7 @@ static const char *walk_klm(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
         if (at + KLM_BYTES > mkey->table_bytes) {
             return "has no translation for the address";
         }
-        if (!walk->klms_left--) {
+        if (++walk->klms_seen > MAX_KLMS_SEEN) {
             return "has too many entries";
         }
         size = mlx5_get(klm, KLM_BCOUNT);
@@ -161,13 +163,11 @@ static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
 const char *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key, uint64_t va,
                              uint8_t *buf, uint64_t len, bool to_memory)
 {
-    Walk walk = {
-        .user = *user,
-        .to_memory = to_memory,
-        .klms_left = MLX5_MAX_INDIRECTION << MLX5_LOG_MAX_KLMS,
-    };
+    Walk walk = { .user = *user, .to_memory = to_memory };
+    const char *refusal = walk_key(&walk, key, va, buf, len);
 
-    return walk_key(&walk, key, va, buf, len);
+    mlx5_engine_spend(user->fn->engine, walk.klms_seen / KLMS_PER_STEP);
+    return refusal;
 }
 
 const char *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key)

@@ -108,6 +108,7 @@ static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
         uint32_t lkey = mlx5_get(entries, DATA_SEG_LKEY);
         const char *refusal;
 
+        mlx5_engine_spend(user.fn->engine, bytes / MLX5_STEP_BYTES);
         fetched = g_malloc(bytes);
         refusal = mlx5_mkey_access(&user, lkey,
                                    mlx5_get(entries, DATA_SEG_ADDR), fetched,
