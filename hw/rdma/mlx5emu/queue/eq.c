@@ -52,7 +52,8 @@ void mlx5_eq_post(Mlx5Eq *eq, uint8_t *eqe)
         eq_interrupt(eq);
     } else {
         /* No event could tell the driver. */
-        eq->obj.fn->health_syndrome = MLX5_INITIAL_SEG_HEALTH_SYNDROME_EQ_IN_ERR;
+        eq->obj.fn->health_syndrome =
+            MLX5_INITIAL_SEG_HEALTH_SYNDROME_EQ_IN_ERR;
     }
 }
 
