@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import paths
 from .image import Image
+from .vm import DIE_WITH_US
 
 TRIAL_SECONDS = 10
 
@@ -15,7 +16,8 @@ def _kvm_boots(qemu: Path, image: Image) -> bool:
     # Without a root file system, a kernel that runs panics and so ends QEMU.
     try:
         trial = subprocess.run(
-            [qemu, "-nodefaults", "-display", "none", "-no-reboot",
+            [*DIE_WITH_US, qemu, "-nodefaults", "-no-reboot",
+             "-display", "none",
              "-machine", "q35", "-accel", "kvm", "-cpu", "max", "-m", "512",
              "-serial", "stdio", "-kernel", image.kernel,
              "-append", "console=ttyS0 quiet panic=-1"],

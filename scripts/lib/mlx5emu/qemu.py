@@ -23,6 +23,7 @@ CONFIGURE = [
 FIRMWARE_PACKAGES = ["seabios", "qemu-system-data", "ipxe-qemu"]
 FIRMWARE_FILES = ["usr/share/seabios/*.bin", "usr/share/qemu/*.bin",
                   "usr/share/qemu/*.rom", "usr/lib/ipxe/qemu/*.rom"]
+UNPACK_BLOBS = "if unpack_edk2_blobs"
 
 # Place in QEMU's tree: what of ours appears there.
 LINKS = {
@@ -66,9 +67,14 @@ def _unpack(folder: Path) -> None:
     Step("qemu-unpack", "unpacking QEMU").run(
         ["tar", "--extract", "--strip-components=1", "--no-same-owner",
          "--file", tarball, "--directory", folder])
-    blobs = folder / "pc-bios/meson.build"
-    blobs.write_text(blobs.read_text().replace("if unpack_edk2_blobs",
-                                               "if false"))
+
+
+def _skip_missing_blobs(tree: Path) -> None:
+    """Debian strips the firmware from the source, but not the rules for it."""
+    rules = tree / "pc-bios/meson.build"
+    text = rules.read_text()
+    if UNPACK_BLOBS in text and not any(tree.glob("pc-bios/edk2-*.bz2")):
+        rules.write_text(text.replace(UNPACK_BLOBS, "if false"))
 
 
 def _link(link: Path, target: Path) -> None:
@@ -132,6 +138,7 @@ def prepare_source() -> None:
     if not os.environ.get("MLX5EMU_QEMU_SRC"):
         produce(source_dir(), _unpack)
     add_device(source_dir())
+    _skip_missing_blobs(source_dir())
 
 
 def build(extra_targets: Sequence[str] = ()) -> Path:

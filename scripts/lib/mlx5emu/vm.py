@@ -32,6 +32,9 @@ MTU = 4200
 KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1 "
                   "tsc=nowatchdog")
 
+# Has the kernel end a command when we die, in whatever way.
+DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
+
 ADAPTER = "mlx5"
 STREAMS = ("stdin", "stdout", "stderr")
 
@@ -130,9 +133,8 @@ class Guest:
         ]
 
     def _start_qemu(self) -> None:
-        # The kernel ends QEMU if we die, in whatever way.
-        command = ["setpriv", "--pdeathsig=KILL", str(self.config.qemu),
-                   *self._machine_args(), "-device", "virtio-serial"]
+        command = [*DIE_WITH_US, str(self.config.qemu), *self._machine_args(),
+                   "-device", "virtio-serial"]
         with ExitStack() as theirs:
             descriptors = list(self.config.netdev_fds)
             # The guest takes the last port's name as the sign for them all.

@@ -126,15 +126,25 @@ Mlx5CmdHandler mlx5_create_qp, mlx5_query_qp, mlx5_modify_qp;
 extern const Mlx5ObjectClass mlx5_mcg_member_class;
 Mlx5CmdHandler mlx5_attach_to_mcg, mlx5_detach_from_mcg;
 
-/* eth-tx.c */
-extern const Mlx5ObjectClass mlx5_tis_class, mlx5_sq_class;
-Mlx5CmdHandler mlx5_create_tis, mlx5_modify_tis, mlx5_create_sq, mlx5_query_sq,
-    mlx5_modify_sq;
+/* tis.c */
+extern const Mlx5ObjectClass mlx5_tis_class;
+Mlx5CmdHandler mlx5_create_tis, mlx5_modify_tis;
 
-/* eth-rx.c */
-extern const Mlx5ObjectClass mlx5_rq_class, mlx5_rqt_class, mlx5_tir_class;
-Mlx5CmdHandler mlx5_create_rq, mlx5_query_rq, mlx5_modify_rq, mlx5_create_rqt,
-    mlx5_modify_rqt, mlx5_create_tir, mlx5_modify_tir;
+/* sq.c */
+extern const Mlx5ObjectClass mlx5_sq_class;
+Mlx5CmdHandler mlx5_create_sq, mlx5_query_sq, mlx5_modify_sq;
+
+/* rq.c */
+extern const Mlx5ObjectClass mlx5_rq_class;
+Mlx5CmdHandler mlx5_create_rq, mlx5_query_rq, mlx5_modify_rq;
+
+/* rqt.c */
+extern const Mlx5ObjectClass mlx5_rqt_class;
+Mlx5CmdHandler mlx5_create_rqt, mlx5_modify_rqt;
+
+/* tir.c */
+extern const Mlx5ObjectClass mlx5_tir_class;
+Mlx5CmdHandler mlx5_create_tir, mlx5_modify_tir;
 
 /* flow.c */
 extern const Mlx5ObjectClass mlx5_flow_table_class, mlx5_flow_group_class,

@@ -54,7 +54,7 @@ typedef struct Mlx5Firmware {
     Mlx5Caps caps;
     Mlx5Vport vport;
     uint8_t node_description[MLX5_NODE_DESC_BYTES];
-    uint32_t root_table;        /* a number: drivers destroy it while it is */
+    uint32_t root_table;        /* no link: drivers destroy it while set */
     Mlx5Demux demux;
 } Mlx5Firmware;
 
@@ -65,7 +65,7 @@ static inline Mlx5Firmware *mlx5_firmware_of(Mlx5Object *obj)
     return container_of(obj->fn, Mlx5Firmware, fn);
 }
 
-/* The caller has set fn.pci, fn.engine, fn.on_report and the other members. */
+/* The caller has set port, mac, min_ack_timeout, and fn's pointers. */
 void mlx5_firmware_init(Mlx5Firmware *fw);
 void mlx5_firmware_cleanup(Mlx5Firmware *fw);
 

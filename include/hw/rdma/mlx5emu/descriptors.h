@@ -174,7 +174,6 @@ enum {
     MLX5_CQE_RESIZE_CQ = 5,
     MLX5_CQE_REQ_ERR = 13,
     MLX5_CQE_RESP_ERR = 14,
-    MLX5_CQE_INVALID = 15,
 };
 
 enum {
