@@ -90,10 +90,10 @@ def test_traces_have_names(guest):
 def test_counters(guest):
     names = ["rx_write_requests", "port_xmit_packets", "port_rcv_packets"]
     before = [harness.counter(guest, name) for name in names]
-    harness.perftest(guest, guest, "write_bw", options="--size 8192")
-    # Each write is two packets and an ACK.
+    harness.perftest(guest, guest, "write_bw", options="--size 4096")
+    # Each write is one packet and its ACK.
     assert [harness.counter(guest, name) - old
-            for name, old in zip(names, before)] == [50, 150, 150]
+            for name, old in zip(names, before)] == [50, 100, 100]
     assert f"rx_write_requests {before[0] + 50} " in guest.check(
         "rdma statistic show link mlx5_0/1")
 

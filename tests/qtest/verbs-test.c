@@ -186,7 +186,8 @@ static void test_result_in_cqe(QMlx5 *dev)
 static void test_counter_set_can_change(QMlx5 *dev)
 {
     uint32_t first = qmlx5_new(dev, ALLOC_Q_COUNTER);
-    uint32_t second = qmlx5_new(dev, ALLOC_Q_COUNTER);
+    uint32_t second = qmlx5_new(dev, ALLOC_Q_COUNTER,
+                                { CMD_IN_UID, MLX5_SHARED_RESOURCE_UID });
     QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_COUNTER_SET_ID, first });
     QMlx5Buffer data = qmlx5_buffer(dev, 3000, 1);
 

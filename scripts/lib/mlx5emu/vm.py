@@ -35,6 +35,9 @@ KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1 "
 # Has the kernel end a command when we die, in whatever way.
 DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
 
+# For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
+PLAIN_NIC = "virtio-net-pci,speed=100000,duplex=full"
+
 ADAPTER = "mlx5"
 STREAMS = ("stdin", "stdout", "stderr")
 
@@ -109,7 +112,7 @@ class Guest:
 
     def _machine_args(self) -> list[str]:
         config, image = self.config, self.config.image
-        adapter = ["virtio-net-pci" if config.soft_roce else "mlx5emu",
+        adapter = [PLAIN_NIC if config.soft_roce else "mlx5emu",
                    f"id={ADAPTER}", "bus=root-port", "netdev=wire",
                    f"mac=52:54:00:4d:58:{config.node:02x}", *config.properties]
         return [

@@ -232,6 +232,7 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
         [MLX5_HCA_ENABLED] = "between ENABLE_HCA and INIT_HCA",
         [MLX5_HCA_RUNNING] = "after INIT_HCA",
     };
+    unsigned uid = mlx5_get(cmd->in, CMD_IN_UID);
 
     if (!((command->states ?: RUNNING) & BIT(cmd->fw->state))) {
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "not valid %s",
@@ -252,7 +253,7 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_MODIFIER,
                                "unknown op_mod 0x%x", cmd->op_mod);
     }
-    if (mlx5_get(cmd->in, CMD_IN_UID)) {
+    if (uid && uid != MLX5_SHARED_RESOURCE_UID) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
                                "uid is set, but user contexts are not "
                                "advertised");

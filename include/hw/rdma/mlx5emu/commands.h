@@ -22,6 +22,11 @@ MLX5_FIELD(CMD_IN, OP_MOD, 0x30, 16)
 MLX5_FIELD(CMD_IN, OBJECT, 0x48, 24)
 MLX5_FIELD(CMD_IN, FUNCTION, 0x50, 16)
 
+/* The uid of what belongs to no user context in particular */
+enum {
+    MLX5_SHARED_RESOURCE_UID = 0xffff,
+};
+
 MLX5_LAYOUT(CMD_OUT, 0x10)
 MLX5_FIELD(CMD_OUT, STATUS, 0x0, 8)
 MLX5_FIELD(CMD_OUT, SYNDROME, 0x20, 32)
