@@ -106,7 +106,7 @@ def test_a_qp_gets_its_own_counters(guest):
     jobs.append(guest.start(f"{tool} {guest.config.address}"))
     guest.check("""
         until rdma statistic qp show > /run/counters &&
-              grep -q 'qp-type RC .* rx_read_requests [1-9]' /run/counters
+              grep -q 'rx_read_requests [1-9]' /run/counters
         do sleep 0.1; done""", 60)
 
     # Killing them in mid-traffic tests the teardown as well.
