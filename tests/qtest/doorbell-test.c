@@ -99,6 +99,27 @@ static void test_unfinished_copy_uses_ring(QMlx5 *dev)
     expect_text(pair, room, "ring");
 }
 
+/* As when the driver is unloaded under a running process */
+static void test_queue_goes_during_copy(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+    QMlx5Wqe *copy = post_with_other_copy(pair, qmlx5_buffer(dev, 44, 0));
+
+    for (int at = 0; at <= MLX5_SEND_WQE_BB; at += 8) {
+        if (at == 16) {
+            qmlx5_qp_modify(pair.a, 2RST, 0);
+        } else if (at == 32) {
+            qmlx5_do(dev, DESTROY_QP, { CMD_IN_OBJECT, pair.a->number });
+        }
+        qmlx5_write64(dev, qmlx5_bf_offset(dev, 0) + at,
+                      ldq_be_p(copy->bytes + at));
+    }
+
+    /* Only the store past the WQE's end was wrong. */
+    qmlx5_assert_report(dev, "doorbell-offset");
+    qmlx5_cq_assert_empty(pair.b->cq);
+}
+
 /* What Linux does to find out whether blue flame works */
 static void test_write_combining_probe(QMlx5 *dev)
 {
@@ -191,6 +212,8 @@ static void register_tests(void)
     qmlx5_add_test("doorbell/copies-interleave", test_copies_interleave);
     qmlx5_add_test("doorbell/unfinished-copy-uses-ring",
                    test_unfinished_copy_uses_ring);
+    qmlx5_add_test("doorbell/queue-goes-during-copy",
+                   test_queue_goes_during_copy);
     qmlx5_add_test("doorbell/write-combining-probe",
                    test_write_combining_probe);
     qmlx5_add_test("doorbell/plain-doorbells-stop-waiting",

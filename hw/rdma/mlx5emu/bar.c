@@ -158,6 +158,8 @@ static void send_doorbell(Mlx5Uar *uar, unsigned half, const uint8_t *bytes)
     Mlx5SendQueue *sq = find_send_queue(uar->obj.fn, number);
 
     uar->queues[half] = 0;
+    uar->copy_next[half] = MLX5_DOORBELL_BYTES;
+    uar->copy_end[half] = mlx5_blue_flame_bytes(bytes);
     if (!may_ring(uar, sq ? sq->owner : NULL, sq ? sq->uar : NULL, "send queue",
                   number)) {
         return;
@@ -182,13 +184,19 @@ static void blue_flame_write(Mlx5Uar *uar, unsigned offset, uint64_t value)
         send_doorbell(uar, half, bytes);
         return;
     }
-    sq = find_send_queue(uar->obj.fn, uar->queues[half]);
-    if (!sq || sq->uar != &uar->obj ||
-        !mlx5_sq_continue_copy(sq, within, bytes)) {
+    if (within != uar->copy_next[half] || within >= uar->copy_end[half]) {
         mlx5_report_on(&uar->obj, RULE_DOORBELL_OFFSET,
                        "write at 0x%x, which neither starts a half of a "
                        "blue-flame register nor continues a WQE",
                        MLX5_BF_OFFSET + offset);
+        return;
+    }
+    uar->copy_next[half] += MLX5_DOORBELL_BYTES;
+
+    /* The kernel may take a queue away while a process is copying to it. */
+    sq = find_send_queue(uar->obj.fn, uar->queues[half]);
+    if (sq && sq->uar == &uar->obj) {
+        mlx5_sq_continue_copy(sq, within, bytes);
     }
 }
 

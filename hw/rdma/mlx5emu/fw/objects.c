@@ -22,6 +22,8 @@ static const VMStateDescription vmstate_uar = {
         VMSTATE_UINT16(first_word_offset, Mlx5Uar),
         VMSTATE_UINT32(first_word, Mlx5Uar),
         VMSTATE_UINT32_ARRAY(queues, Mlx5Uar, MLX5_BF_HALVES),
+        VMSTATE_UINT16_ARRAY(copy_next, Mlx5Uar, MLX5_BF_HALVES),
+        VMSTATE_UINT16_ARRAY(copy_end, Mlx5Uar, MLX5_BF_HALVES),
         VMSTATE_END_OF_LIST()
     },
 };

@@ -25,6 +25,13 @@ static unsigned blocks_of(const uint8_t *ctrl)
                         MLX5_SEND_WQE_BB);
 }
 
+unsigned mlx5_blue_flame_bytes(const uint8_t *doorbell)
+{
+    unsigned bytes = blocks_of(doorbell) * MLX5_SEND_WQE_BB;
+
+    return bytes <= MLX5_BF_HALF ? bytes : 0;
+}
+
 void mlx5_sq_reset(Mlx5SendQueue *sq)
 {
     sq->posted = sq->fetched = sq->completed = 0;
@@ -57,7 +64,6 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
 {
     Mlx5BlueFlame *bf = &sq->bf;
     uint16_t index = mlx5_get(bytes, CTRL_INDEX);
-    unsigned size = blocks_of(bytes) * MLX5_SEND_WQE_BB;
     bool only_new_wqe = index == sq->posted;
 
     trace_mlx5emu_doorbell_sq(sq->owner->number, index,
@@ -75,7 +81,7 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
     memcpy(bf->wqe, bytes, MLX5_DOORBELL_BYTES);
     bf->index = index;
     bf->filled = MLX5_DOORBELL_BYTES;
-    bf->expected = size <= MLX5_BF_HALF ? size : 0;
+    bf->expected = mlx5_blue_flame_bytes(bytes);
     bf->deadline = 0;
     if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
         bf->deadline = mlx5_now() + COPY_WAIT;
@@ -83,13 +89,13 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
     mlx5_task_schedule(sq->task);
 }
 
-bool mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
+void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
                            const uint8_t *bytes)
 {
     Mlx5BlueFlame *bf = &sq->bf;
 
     if (offset != bf->filled || offset >= bf->expected) {
-        return false;
+        return;
     }
     memcpy(bf->wqe + offset, bytes, MLX5_DOORBELL_BYTES);
     bf->filled += MLX5_DOORBELL_BYTES;
@@ -99,7 +105,6 @@ bool mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
         bf->deadline = 0;
         mlx5_task_schedule(sq->task);
     }
-    return true;
 }
 
 static bool wait_for_copy(Mlx5SendQueue *sq)

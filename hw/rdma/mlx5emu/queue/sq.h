@@ -63,8 +63,11 @@ void mlx5_sq_reset(Mlx5SendQueue *sq);
 /* The first 8 bytes written to one half of a blue-flame register */
 void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes);
 
-/* The next 8, at @offset. Returns false if no copy has come that far. */
-bool mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
+/* The size of a copy that starts with @doorbell; 0 if the WQE is too long */
+unsigned mlx5_blue_flame_bytes(const uint8_t *doorbell);
+
+/* The next 8, at @offset. They are ignored if the copy was overtaken. */
+void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
                            const uint8_t *bytes);
 
 /* Copy the next WQE into the MLX5_MAX_SEND_WQE bytes at @wqe, if any. */

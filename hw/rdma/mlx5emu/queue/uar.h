@@ -20,8 +20,10 @@ typedef struct Mlx5Uar {
     uint16_t first_word_offset;
     uint32_t first_word;
 
-    /* The queue that was last rung in each half, and may copy a WQE there */
+    /* For each half: the queue last rung there, and how a copy would go on */
     uint32_t queues[MLX5_BF_HALVES];
+    uint16_t copy_next[MLX5_BF_HALVES];
+    uint16_t copy_end[MLX5_BF_HALVES];
 } Mlx5Uar;
 
 #endif
