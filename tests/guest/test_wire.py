@@ -56,8 +56,12 @@ def perftest_cases():
 
 @pytest.mark.parametrize("tool, ip, by_cm", perftest_cases())
 def test_perftest(roles, tool, ip, by_cm):
+    # Without rdma_cm, each side asks for the other's read depth. Soft-RoCE's
+    # is 128, which mlx5_ib refuses on a ConnectX-5.
+    unequal = len(roles) > 1 and not by_cm and tool.startswith(("read", "atom"))
     for server, client in roles:
-        harness.perftest(server, client, tool, ip, by_cm)
+        harness.perftest(server, client, tool, ip, by_cm,
+                         "--outs 16" if unequal else "")
 
 
 def test_vlan(guests):
