@@ -52,7 +52,7 @@ def configure(args: argparse.Namespace) -> list[vm.Config]:
         args.timeout or (COMMAND_SECONDS if args.command else SHELL_SECONDS),
         accel=args.accel or accel.detect(binary, files), cpus=args.cpus,
         memory=args.memory, netdev=args.netdev, properties=args.property,
-        traces=args.trace, qemu_args=args.qemu_arg)
+        iommu=args.iommu, traces=args.trace, qemu_args=args.qemu_arg)
     configs = [first, replace(first, name="run-2", node=2)][:args.nodes]
     if args.pcap:
         capture = f"pcap={vm.option_text(os.path.abspath(args.pcap))}"
@@ -92,6 +92,8 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
            help="default: %(default)s")
     option("--memory", type=positive(int), default=2048, metavar="MIB",
            help="default: %(default)s")
+    option("--iommu", action="store_true",
+           help="put the adapter behind an IOMMU in strict mode")
     option("--netdev", default=vm.USER_NETWORK, metavar="BACKEND",
            help="what the port is plugged into, as for QEMU's -netdev but "
            "without an id (default: an isolated user network)")

@@ -31,6 +31,7 @@ MTU = 4200
 # guest/init starts the other CPUs. On a busy host, the TSC's watchdog warns.
 KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1 "
                   "tsc=nowatchdog")
+IOMMU_OPTIONS = " intel_iommu=on iommu.strict=1"
 
 # Has the kernel end a command when we die, in whatever way.
 DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
@@ -59,6 +60,7 @@ class Config:
     netdev: str = USER_NETWORK
     netdev_fds: Sequence[int] = ()
     soft_roce: bool = False
+    iommu: bool = False
     properties: Sequence[str] = ()
     traces: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
@@ -120,7 +122,8 @@ class Guest:
             "-accel", config.accel, "-cpu", "max", "-smp", str(config.cpus),
             "-m", str(config.memory), "-kernel", str(image.kernel),
             "-initrd", str(image.initramfs),
-            "-append", KERNEL_OPTIONS,
+            "-append", KERNEL_OPTIONS + (IOMMU_OPTIONS if config.iommu else ""),
+            *(["-device", "intel-iommu"] if config.iommu else []),
             "-drive", f"file={option_text(image.root)},format=raw,if=virtio,"
             "snapshot=on",
             "-drive", f"file={option_text(image.modules)},format=raw,"
