@@ -35,5 +35,9 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/roce-test.c',
       'qtest/eth-test.c',
       'qtest/migration-test.c',
+      'qtest/checker-test.c',
+      'qtest/caps-test.c',
+      'qtest/faults-test.c',
+      'qtest/awkward-test.c',
     ), dependencies: libmlx5, build_by_default: false)
 endif

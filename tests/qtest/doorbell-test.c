@@ -27,6 +27,13 @@ static void expect_text(QMlx5Pair pair, QMlx5Buffer room, const char *text)
     qmlx5_cq_expect(pair.a->cq, REQ);
 }
 
+/* To tell which of the two has run, these cases make a copy that differs. */
+static void expect_copy(QMlx5Pair pair, QMlx5Buffer room)
+{
+    expect_text(pair, room, "copy");
+    qmlx5_assert_report_says(pair.a->dev, "doorbell-copy", "in the ring");
+}
+
 /* Post one text in the ring, and return a WQE for its place with another. */
 static QMlx5Wqe *post_with_other_copy(QMlx5Pair pair, QMlx5Buffer room)
 {
@@ -41,15 +48,14 @@ static QMlx5Wqe *post_with_other_copy(QMlx5Pair pair, QMlx5Buffer room)
 
 static void test_copy_is_executed(QMlx5 *dev)
 {
-    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
-
     /* Each half of each register, with WQEs up to the whole 256 bytes */
     for (int half = 0; half < 8; half++) {
+        QMlx5Pair pair = qmlx5_pair_new(dev, RC);
         QMlx5Buffer room = qmlx5_buffer(dev, 12 + 32 * half, 0);
 
         qmlx5_sq_blue_flame(&pair.a->sq, post_with_other_copy(pair, room),
                             half);
-        expect_text(pair, room, "copy");
+        expect_copy(pair, room);
     }
 }
 
@@ -63,7 +69,7 @@ static void test_copy_in_32_bit_stores(QMlx5 *dev)
         qmlx5_write32(dev, qmlx5_bf_offset(dev, 3) + at,
                       ldl_be_p(copy->bytes + at));
     }
-    expect_text(pair, room, "copy");
+    expect_copy(pair, room);
 }
 
 static void test_copies_interleave(QMlx5 *dev)
@@ -84,7 +90,7 @@ static void test_copies_interleave(QMlx5 *dev)
         }
     }
     for (int i = 0; i < 2; i++) {
-        expect_text(pairs[i], rooms[i], "copy");
+        expect_copy(pairs[i], rooms[i]);
     }
 }
 
@@ -151,7 +157,7 @@ static void test_plain_doorbells_stop_waiting(QMlx5 *dev)
     qmlx5_sq_blue_flame(&pair.a->sq, post_with_other_copy(pair, room), 0);
     expect_text(pair, room, "ring");
     qmlx5_sq_blue_flame(&pair.a->sq, post_with_other_copy(pair, room), 1);
-    expect_text(pair, room, "copy");
+    expect_copy(pair, room);
 }
 
 static void test_one_doorbell_for_many(QMlx5 *dev)
@@ -177,7 +183,7 @@ static void test_bad_doorbells(QMlx5 *dev)
     doorbell = ldq_be_p(nop->bytes);
     qmlx5_write64(dev, other_uar * MLX5_PAGE_SIZE + MLX5_BF_OFFSET, doorbell);
     qmlx5_assert_report(dev, "doorbell-uar");
-    qmlx5_write64(dev, qmlx5_bf_offset(dev, 0) + 16, doorbell);
+    qmlx5_write64(dev, qmlx5_bf_offset(dev, 0) + 16, 0);
     qmlx5_assert_report(dev, "doorbell-offset");
     qmlx5_write64(dev, qmlx5_bf_offset(dev, 0), doorbell + 0x777700);
     qmlx5_assert_report(dev, "doorbell-queue");

@@ -126,12 +126,12 @@ static void test_send_errors_and_recovery(QMlx5 *dev)
         QMlx5Frame *frame;
         size_t inline_len;
         unsigned mss;
-        const char *rule;
+        const char *rule;       /* NULL if it repeats the one before */
     } cases[] = {
         { MLX5_OPCODE_SEND, &runt, 0, 0, "wqe-length" },
-        { MLX5_OPCODE_SEND, &giant, 0, 0, "wqe-length" },
+        { MLX5_OPCODE_SEND, &giant, 0, 0, NULL },
         { MLX5_OPCODE_LSO, good, 54, 0, "wqe-length" },
-        { MLX5_OPCODE_LSO, good, 54, 60000, "wqe-length" },
+        { MLX5_OPCODE_LSO, good, 54, 60000, NULL },
         { MLX5_OPCODE_LSO, good, 40, 50, "wqe-segment" },
         { MLX5_OPCODE_RDMA_WRITE, good, 0, 0, "wqe-opcode" },
     };
@@ -141,7 +141,9 @@ static void test_send_errors_and_recovery(QMlx5 *dev)
                              cases[i].inline_len,
                              QMLX5_FIELDS({ ETH_SEG_MSS, cases[i].mss }));
         qmlx5_assert_field(qmlx5_cq_wait(sq->cq), CQE_OPCODE, MLX5_CQE_REQ_ERR);
-        qmlx5_assert_report(dev, cases[i].rule);
+        if (cases[i].rule) {
+            qmlx5_assert_report(dev, cases[i].rule);
+        }
         qmlx5_eth_post(sq, SEND, good, 0);
         qmlx5_cq_expect_error(sq->cq, REQ, WR_FLUSH_ERR);
         qmlx5_assert_field(qmlx5_do(dev, QUERY_SQ,

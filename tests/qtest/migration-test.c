@@ -155,7 +155,7 @@ static void test_damaged_stream_leaves_nothing(QMlx5 *dev)
     await_migration(target, "failed");
     g_assert_cmphex(qtest_readl(target, dev->bar.addr +
                                 MLX5_OFFSET(INIT_SEG_CMDQ_ADDR_L_SZ)), ==,
-                    bswap32(0x56));
+                    bswap32(0x156));
     qtest_quit(target);
     unlink(path);
 }

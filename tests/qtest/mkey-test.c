@@ -126,6 +126,7 @@ static void test_remote_checks(QMlx5 *dev)
     g_assert_true(peer_can_write(dev, room));
     qmlx5_do(dev, DESTROY_MKEY, { CMD_IN_OBJECT, room.key >> 8 });
     g_assert_false(peer_can_write(dev, room));
+    qmlx5_assert_report_says(dev, "key-entry", "3000 bytes have no entry");
 }
 
 static void test_local_checks(QMlx5 *dev)
@@ -240,6 +241,7 @@ static void test_umr_registration(QMlx5 *dev)
     assert_maps(dev, key | 0x77, VA, pages);
     assert_maps(dev, key | 0x77, VA + 8 * MLX5_PAGE_SIZE,
                 pages + MLX5_PAGE_SIZE);
+    qmlx5_assert_report_says(dev, "key-entry", "MTT entry 9 is 0x0");
     qmlx5_do(dev, DEALLOC_PD, { CMD_IN_OBJECT, cache_pd });
 
     mlx5_set(revoke->bytes + CTRL_BYTES + UMR_BYTES, MKC_FREE, 1);
@@ -254,6 +256,7 @@ static void test_remote_invalidation(QMlx5 *dev)
     uint64_t page = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
 
     run(pair.b, with_page(umr(dev, key), page));
+    qmlx5_assert_report_says(dev, "key-entry", "MTT entry 1 is 0x0");
     assert_maps(dev, key, VA, page);
     qmlx5_rq_post(&pair.b->rq, qmlx5_buffer(dev, 8, 0));
     run(pair.a, qmlx5_wqe(dev, SEND_INVAL, { CTRL_IMM, key }));

@@ -78,10 +78,13 @@ static void test_optional_parameters(QMlx5 *dev)
     g_assert_cmpuint(qmlx5_qp_query(qp, QPC_MTU), ==, 3);
     g_assert_cmpuint(qmlx5_qp_query(qp, QPC_UAR_PAGE), ==, dev->uar);
 
+    mlx5_set(qp->context, QPC_MIN_RNR_NAK, 0);
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-mask");
     qmlx5_qp_modify(qp, RTS2RTS, MLX5_QP_OPTPAR_RWE | MLX5_QP_OPTPAR_PKEY_INDEX,
                     { QPC_RWE, 0 });
     g_assert_cmpuint(qmlx5_qp_query(qp, QPC_RWE), ==, 1);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-mask");
+    qmlx5_qp_modify(qp, RTS2RTS, MLX5_QP_OPTPAR_Q_KEY);
     qmlx5_qp_modify(qp, RTS2RTS, MLX5_QP_OPTPAR_RWE, { QPC_RWE, 0 });
     g_assert_cmpuint(qmlx5_qp_query(qp, QPC_RWE), ==, 0);
 }
@@ -195,6 +198,7 @@ static void test_misplaced_wqes(QMlx5 *dev)
                        with_field(&wrong, cases[i].field, 7)->bytes, nop->len);
         qmlx5_sq_doorbell(&qp->sq, nop);
         qmlx5_cq_expect_error(qp->cq, REQ, LOCAL_QP_OP_ERR);
+        qmlx5_assert_report(dev, "doorbell-copy");
         qmlx5_assert_report(dev, cases[i].rule);
     }
 }

@@ -19,6 +19,7 @@ IFC_NAMES = {
     "ADAPTER": "query_adapter_param_block",
     "ATOMIC_CAP": "atomic_caps",
     "DEST": "dest_format_struct",
+    "DTOR": "dtor_reg",
     "ETH_CAP": "per_protocol_networking_offload_caps",
     "FLOW_CAP": "flow_table_nic_cap",
     "FT_FIELDS": "flow_table_fields_supported",
@@ -80,12 +81,16 @@ STRUCTS = {
         "NIC_INTERFACE": "cmdq_addr_l_sz & 7 << MLX5_NIC_IFC_OFFSET",
         "LOG_CMDQ_SIZE": "cmdq_addr_l_sz & 0xf0",
         "LOG_CMDQ_STRIDE": "cmdq_addr_l_sz & 0xf",
+        "RESET_SUPPORTED":
+            "initializing & 1 << MLX5_FW_RESET_SUPPORTED_OFFSET",
+        "HEALTH_RFR": "health.rfr_severity & 1 << MLX5_RFR_BIT_OFFSET",
         "HEALTH_SYND": "health.synd"}),
     "CMDQE": ("mlx5_cmd_layout", {
         "STATUS": "status_own & 0xfe",
         "OWN": "status_own & CMD_OWNER_HW"}),
     "MAILBOX": ("mlx5_cmd_prot_block", {}),
     "CTRL": ("mlx5_wqe_ctrl_seg", {
+        "OPMOD": "opmod_idx_opcode & 0xff000000",
         "INDEX": "opmod_idx_opcode & MLX5_WQE_CTRL_WQE_INDEX_MASK",
         "OPCODE": "opmod_idx_opcode & MLX5_WQE_CTRL_OPCODE_MASK",
         "QPN": "qpn_ds & MLX5_WQE_CTRL_QPN_MASK",
@@ -99,6 +104,8 @@ STRUCTS = {
     "ATOMIC_SEG": ("mlx5_wqe_atomic_seg", {}),
     "AV": ("mlx5_av", {
         "QKEY": "key.qkey.qkey",
+        "EXTENDED": "dqp_dct & MLX5_EXTENDED_UD_AV",
+        "SL_LOW_BIT": "stat_rate_sl & 1",
         "DQP": "dqp_dct & 0xffffff",
         "ETH_PRIO": "stat_rate_sl & 0xe",
         "GID_INDEX": "grh_gid_fl & 0xff00000",
@@ -108,6 +115,7 @@ STRUCTS = {
         "BYTE_COUNT": "byte_count & ~MLX5_INLINE_SEG"}),
     "SRQ_NEXT": ("mlx5_wqe_srq_next_seg", {}),
     "ETH_SEG": ("mlx5_wqe_eth_seg", {
+        "SWP_OFFSETS": "swp_outer_l4_offset + swp_inner_l3_offset",
         "L4_CSUM": "cs_flags & MLX5_ETH_WQE_L4_CSUM",
         "L3_CSUM": "cs_flags & MLX5_ETH_WQE_L3_CSUM",
         "INSERT_VLAN": "insert.type & MLX5_ETH_WQE_INSERT_VLAN",
@@ -136,6 +144,7 @@ STRUCTS = {
         "HAS_VLAN": "l4_l3_hdr_type & 1",
         "USER_INDEX": "srqn & 0xffffff",
         "TIMESTAMP": "timestamp_h + timestamp_l",
+        "VENDOR_ERR_SYND": "mlx5_err_cqe/vendor_err_synd",
         "SYNDROME": "mlx5_err_cqe/syndrome",
         "WQE_OPCODE": "sop_drop_qpn & 0xff000000",
         "QPN": "sop_drop_qpn & 0xffffff",
@@ -146,6 +155,7 @@ STRUCTS = {
         "CMD_VECTOR": "data.cmd.vector",
         "CQ_ERR_CQN": "data.cq_err.cqn",
         "CQ_ERR_SYNDROME": "data.cq_err.syndrome",
+        "PAGE_REQUEST_PAGES": "data.req_pages.num_pages",
         "PORT": "data.port.port & 0xf0",
         "QUEUE_TYPE": "data.qp_srq.type",
         "QUEUE_NUMBER": "data.qp_srq.qp_srq_n",
@@ -165,7 +175,7 @@ CONSTANTS = {
 # Only Linux's .c files have these, so only the guest tests can check them.
 NOT_IN_HEADERS = re.compile(
     r"MLX5_(PCI_(VENDOR|DEVICE)_|CMDIF_REVISION|EQ_DOORBELL_|MAILBOX_ALIGN"
-    r"|DELIVERY_|CHECKSUM_)")
+    r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB)")
 
 # Just enough of the kernel for its type definitions to compile.
 PRELUDE = """
@@ -341,3 +351,61 @@ def test_constants(headers, ours):
     theirs = headers.evaluate([f"VALUE({CONSTANTS.get(name, name)})"
                                for name in values])
     assert {name: value for name, [value] in zip(values, theirs)} == values
+
+
+# Commands whose input has another name in mlx5_ifc.h
+COMMAND_NAMES = {
+    "2ERR_QP": "qp_2err", "2RST_QP": "qp_2rst", "SQD_RTS_QP": "sqd2rts_qp",
+    "ACCESS_REG": "access_register", "SET_FLOW_TABLE_ENTRY": "set_fte",
+    "DELETE_FLOW_TABLE_ENTRY": "delete_fte",
+}
+COMMAND_HEADER_BITS = 0x40
+
+
+def context_struct(name):
+    return IFC_NAMES.get(name, name.lower())
+
+
+def their_spans(headers, struct, contexts):
+    """The reserved bits of a structure, and the places of its contexts."""
+    # What is reserved in one arm of a union is in use in another.
+    body = re.sub(r"union {.*}[^}]*;(?=.*})", "",
+                  headers.known[f"mlx5_ifc_{struct}_bits"], flags=re.S)
+    members = [(name, kind) for kind, name in re.findall(
+        r"(?:u8|struct\s+mlx5_ifc_(\w+)_bits)\s+(\w+)", body)
+        if name.startswith("reserved") or kind in contexts]
+    places = headers.evaluate([
+        f"MEMBERS({ifc_type(struct)}, {name}, {name}, 0)"
+        for name, _ in members])
+    bits, held = set(), set()
+    for (_, kind), (offset, size, _) in zip(members, places):
+        if kind:
+            held.add((offset, kind))
+        else:
+            bits.update(range(offset, offset + size))
+    return bits, held
+
+
+def test_reserved_bits(headers):
+    device = paths.PROJECT / "hw/rdma/mlx5emu"
+    rows = re.findall(r"^    (CONTEXT|COMMAND)\((\w+),(.*?)\),$(?!\n {5})",
+                      (device / "fw/reserved.c").read_text(), re.M | re.S)
+    contexts = {context_struct(name) for kind, name, _ in rows
+                if kind == "CONTEXT"}
+    opcodes = re.findall(r"MLX5_CMD_OP_(\w+) =",
+                         (OURS / "capabilities.h").read_text())
+    assert {name for kind, name, _ in rows if kind == "COMMAND"} == set(opcodes)
+
+    for kind, name, spans in rows:
+        struct = (context_struct(name) if kind == "CONTEXT" else
+                  COMMAND_NAMES.get(name, name.lower()) + "_in")
+        bits, held = their_spans(headers, struct, contexts)
+        if kind == "COMMAND":
+            bits -= set(range(COMMAND_HEADER_BITS))
+        assert bits == {
+            int(offset, 0) + bit for offset, width
+            in re.findall(r"{ (\w+), (\w+) }", spans)
+            for bit in range(int(width))}, name
+        assert held == {
+            (int(offset, 0), context_struct(inner)) for offset, inner
+            in re.findall(r"HOLDS\((\w+), (\w+)\)", spans)}, name

@@ -13,6 +13,7 @@
 
 #define WORD_OF(field)      ROUND_DOWN(MLX5_OFFSET(field), 4)
 #define LOG_CMDQ_STRIDE     6
+#define START_TIMEOUT_MS    2000
 #define HEALTH_TICK         (10 * SCALE_MS)
 
 /* Set a field of the initialization segment, if it is in the word at @addr. */
@@ -29,6 +30,7 @@ static void place(uint32_t *word, hwaddr addr, Mlx5Field field, uint32_t value)
 static uint32_t init_segment_word(Mlx5Firmware *fw, hwaddr addr)
 {
     int64_t now = mlx5_now();
+    uint64_t clock = mlx5_clock(&fw->fn);
     uint32_t word = 0;
 
     place(&word, addr, INIT_SEG_FW_MAJOR, MLX5_FW_MAJOR);
@@ -40,13 +42,17 @@ static uint32_t init_segment_word(Mlx5Firmware *fw, hwaddr addr)
     place(&word, addr, INIT_SEG_NIC_INTERFACE, fw->nic_interface);
     place(&word, addr, INIT_SEG_LOG_CMDQ_SIZE, MLX5_LOG_CMD_SLOTS);
     place(&word, addr, INIT_SEG_LOG_CMDQ_STRIDE, LOG_CMDQ_STRIDE);
+    place(&word, addr, INIT_SEG_CMD_EXEC_TO, fw->command_timeout_ms);
+    place(&word, addr, INIT_SEG_CMD_Q_INIT_TO, START_TIMEOUT_MS);
+    place(&word, addr, INIT_SEG_RESET_SUPPORTED, 1);
+    place(&word, addr, INIT_SEG_HEALTH_RFR, fw->crashed);
     place(&word, addr, INIT_SEG_HEALTH_SYND, fw->fn.health_syndrome);
-    place(&word, addr, INIT_SEG_INTERNAL_TIMER_H, now >> 32);
-    place(&word, addr, INIT_SEG_INTERNAL_TIMER_L, now);
+    place(&word, addr, INIT_SEG_INTERNAL_TIMER_H, clock >> 32);
+    place(&word, addr, INIT_SEG_INTERNAL_TIMER_L, clock);
 
     /* Drivers take 0 and all ones for a dead adapter. */
     place(&word, addr, INIT_SEG_HEALTH_COUNTER,
-          now / HEALTH_TICK % 0xffffff + 1);
+          fw->crashed ? 1 : now / HEALTH_TICK % 0xffffff + 1);
     return word;
 }
 
@@ -75,15 +81,17 @@ static void set_command_queue(Mlx5Firmware *fw, uint32_t low)
 
     mlx5_set(segment, INIT_SEG_CMDQ_ADDR_L_SZ, low);
     interface = mlx5_get(segment, INIT_SEG_NIC_INTERFACE);
-    if (interface > MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED) {
+    if (interface > MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED &&
+        interface != MLX5_INITIAL_SEG_NIC_INTERFACE_SW_RESET) {
         mlx5_report(&fw->fn, RULE_CAP_MISSING,
                     "nic_interface %u is not advertised", interface);
         return;
     }
 
     mlx5_firmware_reset(fw);
-    fw->nic_interface = interface;
     if (interface == MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER) {
+        fw->nic_interface = interface;
+        fw->objects_lost = false;
         fw->cmdq.address_high = high;
         fw->cmdq.address = (uint64_t)high << 32 |
                            ROUND_DOWN(low, MLX5_PAGE_SIZE);
@@ -138,8 +146,7 @@ static void cq_doorbell(Mlx5Uar *uar, uint32_t request, uint32_t number)
     Mlx5Cq *cq = mlx5_object_find(uar->obj.fn, MLX5_OBJ_CQ, number);
 
     if (may_ring(uar, (Mlx5Object *)cq, cq ? cq->uar : NULL, "cq", number)) {
-        mlx5_cq_arm(cq, extract32(request, 0, 24),
-                    request & MLX5_CQ_DB_REQ_NOT_SOL);
+        mlx5_cq_doorbell(cq, request);
     }
 }
 
@@ -159,7 +166,7 @@ static void send_doorbell(Mlx5Uar *uar, unsigned half, const uint8_t *bytes)
 
     uar->queues[half] = 0;
     uar->copy_next[half] = MLX5_DOORBELL_BYTES;
-    uar->copy_end[half] = mlx5_blue_flame_bytes(bytes);
+    uar->copy_end[half] = mlx5_blue_flame_bytes(uar->obj.fn, bytes);
     if (!may_ring(uar, sq ? sq->owner : NULL, sq ? sq->uar : NULL, "send queue",
                   number)) {
         return;
@@ -170,12 +177,40 @@ static void send_doorbell(Mlx5Uar *uar, unsigned half, const uint8_t *bytes)
         return;
     }
     uar->queues[half] = number;
-    mlx5_sq_doorbell(sq, bytes);
+    mlx5_sq_doorbell(sq, half / 2, bytes);
+}
+
+static void stray_write(Mlx5Uar *uar, unsigned half, unsigned within,
+                        const uint8_t *bytes)
+{
+    Mlx5Function *fn = uar->obj.fn;
+    Mlx5SendQueue *sq = find_send_queue(fn, mlx5_get(bytes, CTRL_QPN));
+    bool follows = within == uar->copy_next[half];
+
+    if (follows && mlx5_cap_need(&uar->obj, "copying a WQE", true,
+                                 HCA_CAP_BF)) {
+        return;
+    }
+
+    /* Adapters take such a doorbell, which is why the mistake goes unseen. */
+    if (!follows && sq && sq->uar == &uar->obj && sq->open) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_OFFSET, "doorbell %u bytes "
+                       "into a half of blue-flame register %u; it belongs at "
+                       "the start of a half, and those are %u bytes apart",
+                       within, half / 2, mlx5_bf_half(fn));
+        mlx5_sq_doorbell(sq, half / 2, bytes);
+        return;
+    }
+    mlx5_report_on(&uar->obj, RULE_DOORBELL_OFFSET, "write %u bytes into a "
+                   "half of blue-flame register %u, which continues no WQE "
+                   "that fits its %u bytes", within, half / 2,
+                   mlx5_bf_half(fn));
 }
 
 static void blue_flame_write(Mlx5Uar *uar, unsigned offset, uint64_t value)
 {
-    unsigned half = offset / MLX5_BF_HALF, within = offset % MLX5_BF_HALF;
+    unsigned half = offset / mlx5_bf_half(uar->obj.fn);
+    unsigned within = offset % mlx5_bf_half(uar->obj.fn);
     uint8_t bytes[MLX5_DOORBELL_BYTES];
     Mlx5SendQueue *sq;
 
@@ -185,10 +220,7 @@ static void blue_flame_write(Mlx5Uar *uar, unsigned offset, uint64_t value)
         return;
     }
     if (within != uar->copy_next[half] || within >= uar->copy_end[half]) {
-        mlx5_report_on(&uar->obj, RULE_DOORBELL_OFFSET,
-                       "write at 0x%x, which neither starts a half of a "
-                       "blue-flame register nor continues a WQE",
-                       MLX5_BF_OFFSET + offset);
+        stray_write(uar, half, within, bytes);
         return;
     }
     uar->copy_next[half] += MLX5_DOORBELL_BYTES;
@@ -200,10 +232,10 @@ static void blue_flame_write(Mlx5Uar *uar, unsigned offset, uint64_t value)
     }
 }
 
-static bool is_wide_register(unsigned offset)
+static bool is_wide_register(Mlx5Uar *uar, unsigned offset)
 {
     return offset == MLX5_CQ_DOORBELL ||
-           (offset >= MLX5_BF_OFFSET && offset < MLX5_PAGE_SIZE);
+           offset - MLX5_BF_OFFSET < MLX5_BF_HALVES * mlx5_bf_half(uar->obj.fn);
 }
 
 static bool uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
@@ -214,7 +246,7 @@ static bool uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
         eq_doorbell(uar, value, offset == MLX5_EQ_DOORBELL_ARM);
         return true;
     }
-    if (size < 4 || !is_wide_register(ROUND_DOWN(offset, 8))) {
+    if (size < 4 || !is_wide_register(uar, ROUND_DOWN(offset, 8))) {
         return false;
     }
 
@@ -244,15 +276,17 @@ static bool uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
 static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
 {
     Mlx5Firmware *fw = opaque;
-    unsigned shift = MLX5_PAGE_SHIFT + mlx5_cap(&fw->caps,
-                                                HCA_CAP_LOG_UAR_PAGE_SZ);
+    unsigned shift = MLX5_PAGE_SHIFT +
+                     mlx5_cap(&fw->fn, HCA_CAP_LOG_UAR_PAGE_SZ);
     Mlx5Uar *uar = mlx5_object_find(&fw->fn, MLX5_OBJ_UAR, addr >> shift);
 
     trace_mlx5emu_bar_write(addr, value, size);
     mlx5_engine_enter(fw->fn.engine);
     if (!uar && addr >= INIT_SEG_BYTES) {
-        mlx5_report(&fw->fn, RULE_DOORBELL_UAR, "write to UAR 0x%" HWADDR_PRIx
-                    ", which is not allocated", addr >> shift);
+        if (!fw->objects_lost) {
+            mlx5_report(&fw->fn, RULE_DOORBELL_UAR, "write to UAR 0x%"
+                        HWADDR_PRIx ", which is not allocated", addr >> shift);
+        }
     } else if (uar ? !uar_write(uar, extract64(addr, 0, shift), value, size)
                    : size != 4 || !init_segment_write(fw, addr, value)) {
         mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "write of %u bytes at 0x%"

@@ -10,38 +10,17 @@
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
 #include "qapi/error.h"
-#include "qapi/visitor.h"
 #include "qemu/module.h"
 #include "hw/rdma/mlx5emu/bar.h"
-#include "hw/rdma/mlx5emu/registers.h"
-#include "hw/rdma/mlx5emu/check/inspect.h"
-#include "hw/rdma/mlx5emu/check/violations.h"
+#include "hw/rdma/mlx5emu/device.h"
 #include "hw/rdma/mlx5emu/eth/steering.h"
-#include "hw/rdma/mlx5emu/fw/firmware.h"
 #include "hw/rdma/mlx5emu/port/capture.h"
-
-#define TYPE_MLX5EMU "mlx5emu"
-OBJECT_DECLARE_SIMPLE_TYPE(Mlx5State, MLX5EMU)
 
 #define MAIN_BAR        0
 #define MSIX_BAR        2
 #define PCIE_CAP_OFFSET 0x60
 #define VSC_OFFSET      0xc0
 #define VSC_BYTES       0x18
-
-struct Mlx5State {
-    PCIDevice parent_obj;
-
-    MemoryRegion bar;
-    Mlx5Engine engine;
-    Mlx5Port port;
-    Mlx5Firmware fw;
-    Mlx5Violations violations;
-
-    NICConf conf;
-    uint32_t min_ack_timeout_ms;
-    char *pcap;
-};
 
 static Mlx5Firmware *firmware_behind(Mlx5Port *port)
 {
@@ -92,14 +71,6 @@ static void mlx5emu_after_run(Mlx5Engine *engine)
     mlx5_send_interrupts(&container_of(engine, Mlx5State, engine)->fw.fn);
 }
 
-static void mlx5emu_report(Mlx5Function *fn, Mlx5Rule rule, const char *message)
-{
-    Mlx5State *s = MLX5EMU(fn->pci);
-
-    mlx5_violations_add(&s->violations, DEVICE(s)->id ?: TYPE_MLX5EMU, rule,
-                        message);
-}
-
 static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
                                  int len)
 {
@@ -133,7 +104,7 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
     }
 
     memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fw,
-                          TYPE_MLX5EMU, MLX5_BAR_BYTES);
+                          TYPE_MLX5EMU, mlx5_bar_bytes(&s->fw.fn));
     pci_register_bar(pci, MAIN_BAR, PCI_BASE_ADDRESS_MEM_TYPE_64 |
                      PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
     return true;
@@ -159,6 +130,13 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
         error_setg(errp, "the netdev must have a single queue");
         return;
     }
+    if (!fw->command_timeout_ms ||
+        fw->command_timeout_ms > MLX5_MAX_COMMAND_TIMEOUT_MS) {
+        error_setg(errp, "command-timeout must be 1 to %u",
+                   MLX5_MAX_COMMAND_TIMEOUT_MS);
+        return;
+    }
+    mlx5_caps_reset(&fw->fn.caps);
     if (!mlx5emu_init_pci(s, errp)) {
         return;
     }
@@ -172,11 +150,12 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     mlx5_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
     s->port.ops = &mlx5emu_port_ops;
     s->port.vport = &fw->vport;
+    s->port.tamperer.faults = &s->faults;
     mlx5_port_init(&s->port, &s->engine, &s->conf, DEVICE(s));
 
     fw->fn.pci = pci;
     fw->fn.engine = &s->engine;
-    fw->fn.on_report = mlx5emu_report;
+    fw->fn.faults = &s->faults;
     fw->port = &s->port;
     fw->min_ack_timeout = (int64_t)s->min_ack_timeout_ms * SCALE_MS;
     memcpy(fw->mac, s->conf.macaddr.a, ETH_ALEN);
@@ -199,37 +178,6 @@ static void mlx5emu_reset_hold(Object *obj, ResetType type)
 
     mlx5_firmware_reset(&s->fw);
     mlx5_port_reset(&s->port);
-}
-
-static void visit_and_unref(Visitor *v, const char *name, QObject *value,
-                            Error **errp)
-{
-    visit_type_any(v, name, &value, errp);
-    qobject_unref(value);
-}
-
-static void mlx5emu_get_violations(Object *obj, Visitor *v, const char *name,
-                                   void *opaque, Error **errp)
-{
-    QList *list = mlx5_violations_list(&MLX5EMU(obj)->violations);
-
-    visit_and_unref(v, name, QOBJECT(list), errp);
-}
-
-static void mlx5emu_get_objects(Object *obj, Visitor *v, const char *name,
-                                void *opaque, Error **errp)
-{
-    QList *list = mlx5_inspect_objects(&MLX5EMU(obj)->fw.fn);
-
-    visit_and_unref(v, name, QOBJECT(list), errp);
-}
-
-static void mlx5emu_get_counters(Object *obj, Visitor *v, const char *name,
-                                 void *opaque, Error **errp)
-{
-    QDict *counters = mlx5_inspect_counters(&MLX5EMU(obj)->port);
-
-    visit_and_unref(v, name, QOBJECT(counters), errp);
 }
 
 static const VMStateDescription vmstate_adapter = {
@@ -281,27 +229,21 @@ static const VMStateDescription vmstate_mlx5emu = {
     },
 };
 
-static const Property mlx5emu_properties[] = {
-    DEFINE_NIC_PROPERTIES(Mlx5State, conf),
-    DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, min_ack_timeout_ms, 250),
-    DEFINE_PROP_STRING("pcap", Mlx5State, pcap),
-};
-
 static void mlx5emu_instance_init(Object *obj)
 {
-    mlx5_violations_init(&MLX5EMU(obj)->violations);
+    Mlx5State *s = MLX5EMU(obj);
+
+    mlx5_violations_init(&s->violations);
+    mlx5_faults_init(&s->faults, &s->fw.fn.chance);
+    mlx5_set_check_mode(s, MLX5_CHECK_WARN);
 }
 
 static void mlx5emu_instance_finalize(Object *obj)
 {
-    mlx5_violations_cleanup(&MLX5EMU(obj)->violations);
-}
+    Mlx5State *s = MLX5EMU(obj);
 
-static void add_view(ObjectClass *class, const char *name,
-                     ObjectPropertyAccessor *get, const char *description)
-{
-    object_class_property_add(class, name, "any", get, NULL, NULL, NULL);
-    object_class_property_set_description(class, name, description);
+    mlx5_faults_cleanup(&s->faults);
+    mlx5_violations_cleanup(&s->violations);
 }
 
 static void mlx5emu_class_init(ObjectClass *class, void *data)
@@ -320,18 +262,7 @@ static void mlx5emu_class_init(ObjectClass *class, void *data)
     dc->desc = "ConnectX-5 host channel adapter";
     dc->vmsd = &vmstate_mlx5emu;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
-    device_class_set_props(dc, mlx5emu_properties);
-    object_class_property_set_description(class, "min-ack-timeout",
-        "Shortest wait for an RC acknowledgement, in milliseconds");
-    object_class_property_set_description(class, "pcap",
-        "File to capture the port's frames in, loopback included");
-
-    add_view(class, "violations", mlx5emu_get_violations,
-             "What the driver did wrong, oldest first (read-only)");
-    add_view(class, "objects", mlx5emu_get_objects,
-             "The driver's live objects (read-only)");
-    add_view(class, "counters", mlx5emu_get_counters,
-             "Traffic and drop counters (read-only)");
+    mlx5_add_properties(class);
 }
 
 static const TypeInfo mlx5emu_types[] = {

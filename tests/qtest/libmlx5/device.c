@@ -10,6 +10,7 @@
 #include "libqos/pci-pc.h"
 #include "qemu/timer.h"
 #include "qemu/units.h"
+#include "qobject/qjson.h"
 #include "queues.h"
 #include "wire.h"
 
@@ -207,12 +208,29 @@ static QDict *next_report(QMlx5 *dev)
 
 void qmlx5_assert_report(QMlx5 *dev, const char *rule)
 {
+    qmlx5_assert_report_says(dev, rule, "");
+}
+
+void qmlx5_assert_report_says(QMlx5 *dev, const char *rule, const char *words)
+{
     g_autoptr(QDict) report = NULL;
 
     QMLX5_WAIT(dev, (report = next_report(dev)));
     g_test_message("%s", qdict_get_str(report, "message"));
     g_assert_cmpstr(qdict_get_str(report, "rule"), ==, rule);
+    g_assert_nonnull(strstr(qdict_get_str(report, "message"), words));
     dev->reports_seen++;
+}
+
+void qmlx5_inject(QMlx5 *dev, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'qom-set', 'arguments': "
+        "{ 'path': 'mlx5', 'property': 'inject', 'value': %p } }",
+        qobject_from_vjsonf_nofail(format, args));
+    va_end(args);
 }
 
 static void assert_no_report(QMlx5 *dev)

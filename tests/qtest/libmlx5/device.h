@@ -102,6 +102,12 @@ void qmlx5_settle(QMlx5 *dev);
 /* The device's next report must be under @rule. */
 void qmlx5_assert_report(QMlx5 *dev, const char *rule);
 
+/* The same, and its message must contain @words. */
+void qmlx5_assert_report_says(QMlx5 *dev, const char *rule, const char *words);
+
+/* Inject a fault. @format gives its JSON, as for qtest_qmp(). */
+void qmlx5_inject(QMlx5 *dev, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* A QMP property of the device. The caller owns the result. */
 QObject *qmlx5_property(QMlx5 *dev, const char *name);
 uint64_t qmlx5_port_counter(QMlx5 *dev, const char *name);

@@ -90,30 +90,37 @@ QMlx5Pair qmlx5_qp_connect(QMlx5Qp *a, QMlx5Qp *b)
     return (QMlx5Pair) { a, b };
 }
 
+/* An empty data segment would stand for 2 GiB. */
+static void post_with_data(QMlx5Qp *qp, QMlx5Wqe *wqe, QMlx5Buffer data)
+{
+    qmlx5_sq_post(&qp->sq, data.len ? qmlx5_wqe_add_data(wqe, data) : wqe);
+}
+
 void qmlx5_post_send(QMlx5Qp *qp, QMlx5Buffer data)
 {
-    qmlx5_sq_post(&qp->sq, qmlx5_wqe_add_data(qmlx5_wqe(qp->dev, SEND), data));
+    post_with_data(qp, qmlx5_wqe(qp->dev, SEND), data);
 }
 
 void qmlx5_post_write(QMlx5Qp *qp, QMlx5Buffer from, QMlx5Buffer to)
 {
     QMlx5Wqe *wqe = qmlx5_wqe_add_remote(qmlx5_wqe(qp->dev, RDMA_WRITE), to);
 
-    qmlx5_sq_post(&qp->sq, qmlx5_wqe_add_data(wqe, from));
+    post_with_data(qp, wqe, from);
 }
 
 void qmlx5_post_read(QMlx5Qp *qp, QMlx5Buffer to, QMlx5Buffer from)
 {
     QMlx5Wqe *wqe = qmlx5_wqe_add_remote(qmlx5_wqe(qp->dev, RDMA_READ), from);
 
-    qmlx5_sq_post(&qp->sq, qmlx5_wqe_add_data(wqe, to));
+    post_with_data(qp, wqe, to);
 }
 
 uint8_t *qmlx5_wqe_add_address(QMlx5Wqe *wqe, const QMlx5Address *address,
                                uint32_t qpn, uint32_t qkey)
 {
     uint8_t *av = qmlx5_wqe_add(wqe, AV, { AV_DQP, qpn }, { AV_QKEY, qkey },
-                                { AV_HOP_LIMIT, 64 }, { AV_UDP_SPORT, 0xc000 });
+                                { AV_EXTENDED, 1 }, { AV_HOP_LIMIT, 64 },
+                                { AV_UDP_SPORT, 0xc000 });
 
     mlx5_set_bytes(av, AV_RGID, address->gid);
     mlx5_set_bytes(av, AV_RMAC, address->mac);

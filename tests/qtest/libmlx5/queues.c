@@ -222,6 +222,7 @@ void qmlx5_cq_arm(QMlx5Cq *cq, bool solicited_only)
     uint64_t request = extract32(cq->ring.consumed, 0, 24) |
                        (solicited_only ? MLX5_CQ_DB_REQ_NOT_SOL : 0);
 
+    write_record(cq->ring.dev, cq->record + 4 * MLX5_CQ_ARM_DB, request);
     qmlx5_write64(cq->ring.dev, uar_offset(cq->ring.dev) + MLX5_CQ_DOORBELL,
                   request << 32 | cq->ring.number);
 }

@@ -37,6 +37,16 @@ static void task_clear_alarm(Mlx5Task *task)
     g_clear_pointer(&task->alarm, g_sequence_remove);
 }
 
+static bool task_is_held(Mlx5Task *task)
+{
+    if (unlikely(task->held_until) && mlx5_now() < task->held_until) {
+        mlx5_task_schedule_by(task, task->held_until);
+        return true;
+    }
+    task->held_until = 0;
+    return false;
+}
+
 /* Give the first task of @list a turn of up to @limit steps. */
 static void run_turn(Mlx5Engine *engine, Mlx5TaskList *list, int limit)
 {
@@ -49,7 +59,7 @@ static void run_turn(Mlx5Engine *engine, Mlx5TaskList *list, int limit)
     task_unlink(task);
     while (engine->budget > end) {
         mlx5_engine_spend(engine, 1);
-        if (!task->step(task)) {
+        if (task_is_held(task) || !task->step(task)) {
             return;
         }
     }
@@ -184,6 +194,14 @@ void mlx5_task_schedule_by(Mlx5Task *task, int64_t time)
     task->alarm = g_sequence_insert_sorted(task->engine->alarms, task,
                                            compare_alarms, NULL);
     timer_mod_anticipate(task->engine->timer, time);
+}
+
+void mlx5_task_hold(Mlx5Task *task, int64_t duration)
+{
+    /* Extending a hold could keep a busy task from ever running. */
+    if (duration && !task->held_until) {
+        task->held_until = mlx5_now() + duration;
+    }
 }
 
 void mlx5_task_wait(Mlx5Task *task, Mlx5TaskList *waiters)

@@ -34,6 +34,7 @@ struct Mlx5Task {
     QTAILQ_ENTRY(Mlx5Task) link;
     int64_t alarm_time;
     GSequenceIter *alarm;
+    int64_t held_until;         /* 0 if it is not held */
 };
 
 struct Mlx5Engine {
@@ -81,6 +82,9 @@ void mlx5_task_schedule(Mlx5Task *task);
 
 /* Schedule @task at @time or sooner; its step must check the time itself. */
 void mlx5_task_schedule_by(Mlx5Task *task, int64_t time);
+
+/* Run no step of @task for @duration, whatever schedules it meanwhile. */
+void mlx5_task_hold(Mlx5Task *task, int64_t duration);
 
 /* Put @task aside until mlx5_task_wake_*(@waiters), or any other wake-up. */
 void mlx5_task_wait(Mlx5Task *task, Mlx5TaskList *waiters);

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: reports, DMA and interrupts
+ * mlx5emu: reports, capability checks, DMA and interrupts
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,39 +10,65 @@
 #include "hw/rdma/mlx5emu/base/function.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-Mlx5Rule mlx5_report(Mlx5Function *fn, Mlx5Rule rule, const char *format, ...)
+Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
+                        const char *format, ...)
 {
-    g_autoptr(GString) message = g_string_new(fn->command);
+    g_autofree char *text = NULL;
     va_list args;
 
-    if (fn->command) {
-        g_string_append(message, ": ");
-    }
-    va_start(args, format);
-    g_string_append_vprintf(message, format, args);
-    va_end(args);
+    if (fn->on_report) {
+        va_start(args, format);
+        text = g_strdup_vprintf(format, args);
+        va_end(args);
 
-    trace_mlx5emu_report(mlx5_rules[rule].name, message->str);
-    fn->on_report(fn, rule, message->str);
+        trace_mlx5emu_report(mlx5_rules[rule].name, text);
+        fn->on_report(fn, &(Mlx5Report) { rule, fn->command, obj, text });
+    }
     return rule;
 }
 
-Mlx5Rule mlx5_report_on(const Mlx5Object *obj, Mlx5Rule rule,
-                        const char *format, ...)
+Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,
+                        Mlx5Field cap)
 {
-    const char *type = mlx5_object_type_name(obj->class->type);
-    g_autofree char *message = NULL;
-    va_list args;
+    uint64_t limit = mlx5_cap(obj->fn, cap);
+    g_autofree char *name = NULL;
 
-    va_start(args, format);
-    message = g_strdup_vprintf(format, args);
-    va_end(args);
-
-    if (!obj->number) {
-        return mlx5_report(obj->fn, rule, "new %s: %s", type, message);
+    if (value <= limit) {
+        return MLX5_OK;
     }
-    return mlx5_report(obj->fn, rule, "%s 0x%x: %s", type, obj->number,
-                       message);
+    name = mlx5_cap_name(cap);
+    return mlx5_report_on(obj, RULE_CAP_EXCEEDED, "%s is %" PRIu64 ", but %s "
+                          "is %" PRIu64, what, value, name, limit);
+}
+
+Mlx5Rule mlx5_cap_require(Mlx5Function *fn, const Mlx5Object *obj,
+                          const char *what, bool wanted, Mlx5Field cap)
+{
+    g_autofree char *name = NULL;
+
+    if (!wanted || (cap && mlx5_cap(fn, cap))) {
+        return MLX5_OK;
+    }
+    if (!cap) {
+        return mlx5_report_at(fn, obj, RULE_CAP_MISSING, "%s is not advertised",
+                              what);
+    }
+    name = mlx5_cap_name(cap);
+    return mlx5_report_at(fn, obj, RULE_CAP_MISSING,
+                          "%s needs the capability %s, which is 0", what, name);
+}
+
+Mlx5Rule mlx5_cap_check_source_port(Mlx5Object *obj, Mlx5Rule rule,
+                                    unsigned port)
+{
+    unsigned least = mlx5_cap(obj->fn, MLX5_ROCE_CAP(R_ROCE_MIN_SRC_UDP_PORT));
+    unsigned most = mlx5_cap(obj->fn, MLX5_ROCE_CAP(R_ROCE_MAX_SRC_UDP_PORT));
+
+    if (port < least || port > most) {
+        return mlx5_report_on(obj, rule, "udp_sport is %u, outside the "
+                              "advertised %u to %u", port, least, most);
+    }
+    return MLX5_OK;
 }
 
 bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf, size_t len,

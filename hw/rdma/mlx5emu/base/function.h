@@ -8,19 +8,27 @@
 #define HW_RDMA_MLX5EMU_BASE_FUNCTION_H
 
 #include "hw/pci/pci_device.h"
-#include "qemu/units.h"
+#include "hw/rdma/mlx5emu/base/caps.h"
+#include "hw/rdma/mlx5emu/base/chance.h"
 #include "hw/rdma/mlx5emu/base/engine.h"
+#include "hw/rdma/mlx5emu/base/limits.h"
 #include "hw/rdma/mlx5emu/base/object.h"
 #include "hw/rdma/mlx5emu/base/rules.h"
 
-#define MLX5_VECTORS        64
+typedef struct Mlx5Faults Mlx5Faults;
 
-/* Host memory that a guest's objects may take */
-#define MLX5_MEMORY_LIMIT   (160 * MiB)
+typedef struct Mlx5Report {
+    Mlx5Rule rule;
+    const char *command;        /* these two may be NULL */
+    const Mlx5Object *object;
+    const char *text;
+} Mlx5Report;
 
 struct Mlx5Function {
     PCIDevice *pci;
     Mlx5Engine *engine;
+    Mlx5Faults *faults;
+    Mlx5Caps caps;
 
     Mlx5ObjectTable objects[MLX5_OBJ__MAX];
     size_t memory_used;
@@ -30,20 +38,69 @@ struct Mlx5Function {
 
     const char *command;        /* the one that is running, for reports */
 
-    /* Receives each report; see check/violations.h */
-    void (*on_report)(Mlx5Function *fn, Mlx5Rule rule, const char *message);
+    /* Receives each report; NULL if nobody wants them */
+    void (*on_report)(Mlx5Function *fn, const Mlx5Report *report);
+
+    bool awkward;
+    Mlx5Chance chance;
 };
 
-/*
- * Tell the user that the driver broke @rule. Returns @rule, which is how a
- * command handler refuses.
- */
-Mlx5Rule mlx5_report(Mlx5Function *fn, Mlx5Rule rule, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+/* Is it worth looking for mistakes that do not change the outcome? */
+static inline bool mlx5_checking(const Mlx5Function *fn)
+{
+    return fn->on_report;
+}
 
-/* The same for something wrong with @obj, whose name starts the message. */
-Mlx5Rule mlx5_report_on(const Mlx5Object *obj, Mlx5Rule rule,
-                        const char *format, ...) G_GNUC_PRINTF(3, 4);
+/*
+ * Tell the user that the driver broke @rule, on @obj unless that is NULL.
+ * Returns @rule, which is how a command handler refuses.
+ */
+Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
+                        const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+#define mlx5_report(fn, ...)        mlx5_report_at(fn, NULL, __VA_ARGS__)
+#define mlx5_report_on(obj, ...)    mlx5_report_at((obj)->fn, obj, __VA_ARGS__)
+
+/* The current value of a capability */
+static inline uint64_t mlx5_cap(const Mlx5Function *fn, Mlx5Field cap)
+{
+    return mlx5_get(fn->caps.current, cap);
+}
+
+/* Refuse @obj if @value, its @what, is above a capability. */
+Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,
+                        Mlx5Field cap);
+
+/*
+ * Refuse @what, if it is @wanted and the capability is 0. @obj may be NULL, and
+ * @cap is 0 for one that we never have.
+ */
+Mlx5Rule mlx5_cap_require(Mlx5Function *fn, const Mlx5Object *obj,
+                          const char *what, bool wanted, Mlx5Field cap);
+
+static inline Mlx5Rule mlx5_cap_need(const Mlx5Object *obj, const char *what,
+                                     bool wanted, Mlx5Field cap)
+{
+    return wanted ? mlx5_cap_require(obj->fn, obj, what, true, cap) : MLX5_OK;
+}
+
+static inline Mlx5Rule mlx5_cap_forbid(const Mlx5Object *obj, const char *what,
+                                       bool wanted)
+{
+    return mlx5_cap_need(obj, what, wanted, 0);
+}
+
+/* Report under @rule a UDP source port that RoCE may not use. */
+Mlx5Rule mlx5_cap_check_source_port(Mlx5Object *obj, Mlx5Rule rule,
+                                    unsigned port);
+
+/* The adapter's free-running clock */
+static inline uint64_t mlx5_clock(const Mlx5Function *fn)
+{
+    uint32_t khz = mlx5_cap(fn, HCA_CAP_DEVICE_FREQUENCY_KHZ);
+
+    return khz == SCALE_MS ? mlx5_now() : muldiv64(mlx5_now(), khz, SCALE_MS);
+}
 
 /*
  * DMA to and from RAM, never to a device. A failure is reported, and leaves

@@ -112,6 +112,10 @@ Mlx5Rule mlx5_object_add(Mlx5Object *obj)
         return broken;
     }
 
+    if (obj->fn->awkward) {
+        table->next = mlx5_chance(&obj->fn->chance, MLX5_CHANCE_NUMBERS);
+    }
+
     /* Numbers are reused late, so that a stale one names nothing. */
     do {
         slot = table->next % table->capacity;

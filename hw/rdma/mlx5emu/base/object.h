@@ -57,6 +57,10 @@ typedef struct Mlx5ObjectClass {
 
     /* For objects that have a state machine */
     const char *(*state_name)(Mlx5Object *obj);
+
+    /* Offsets of the link to what it belongs to, and of its counters; or 0 */
+    size_t owner;
+    size_t counters;
 } Mlx5ObjectClass;
 
 /* The first member of every object */
@@ -67,6 +71,26 @@ struct Mlx5Object {
     uint32_t users;
     size_t extra_bytes;
 };
+
+/* For the user only, so a migration starts them afresh */
+typedef struct Mlx5QueueCounters {
+    uint64_t sends;             /* WQEs that are done with */
+    uint64_t receives;          /* WQEs that were taken */
+    uint64_t completions;       /* CQEs */
+    uint64_t errors;            /* those of them that tell of an error */
+    uint64_t events;
+} Mlx5QueueCounters;
+
+static inline Mlx5QueueCounters *mlx5_queue_counters(Mlx5Object *queue)
+{
+    return (void *)queue + queue->class->counters;
+}
+
+static inline Mlx5Object *mlx5_object_owner(Mlx5Object *obj)
+{
+    return obj->class->owner ? *(Mlx5Object **)((void *)obj + obj->class->owner)
+                             : NULL;
+}
 
 typedef struct Mlx5ObjectTable {
     Mlx5Object **slots;

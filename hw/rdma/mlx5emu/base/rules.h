@@ -75,6 +75,16 @@ typedef enum Mlx5Rule {
     RULE_FLOW_LEVEL,
     RULE_FLOW_RANGE,
 
+    RULE_DOORBELL_REGISTER,
+    RULE_DOORBELL_COPY,
+    RULE_COMMAND_SLOT,
+    RULE_FIELD_RESERVED,
+    RULE_FIELD_IGNORED,
+    RULE_QUEUE_BUFFER,
+    RULE_WQE_SIGNATURE,
+    RULE_WQE_VALUE,
+    RULE_KEY_ENTRY,
+
     RULE__MAX
 } Mlx5Rule;
 
@@ -82,6 +92,7 @@ typedef struct Mlx5RuleInfo {
     const char *name;
     uint8_t status;             /* of a command that is refused under it */
     bool our_gap;               /* real adapters may accept what we refuse */
+    bool on_data_path;          /* can be broken anew by each WQE */
 } Mlx5RuleInfo;
 
 extern const Mlx5RuleInfo mlx5_rules[RULE__MAX];

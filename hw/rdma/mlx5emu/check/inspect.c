@@ -1,11 +1,32 @@
 /*
- * mlx5emu: live state, for QMP
+ * mlx5emu: the live objects, for QMP
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
+#include "qobject/qdict.h"
 #include "hw/rdma/mlx5emu/check/inspect.h"
+
+static QDict *append_identity(QList *list, Mlx5Object *obj)
+{
+    QDict *item = qdict_new();
+
+    qdict_put_str(item, "type", mlx5_object_type_name(obj->class->type));
+    qdict_put_int(item, "number", obj->number);
+    qlist_append(list, item);
+    return item;
+}
+
+static char *describe_owner(Mlx5Object *obj)
+{
+    Mlx5Object *owner = mlx5_object_owner(obj);
+
+    return owner ? g_strdup_printf("%s 0x%x",
+                                   mlx5_object_type_name(owner->class->type),
+                                   owner->number)
+                 : g_strdup("function");
+}
 
 QList *mlx5_inspect_objects(Mlx5Function *fn)
 {
@@ -14,26 +35,37 @@ QList *mlx5_inspect_objects(Mlx5Function *fn)
 
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
         MLX5_FOREACH_OBJECT(obj, fn, type) {
-            QDict *item = qdict_new();
+            QDict *item = append_identity(list, obj);
+            g_autofree char *owner = describe_owner(obj);
 
-            qdict_put_str(item, "type", mlx5_object_type_name(type));
-            qdict_put_int(item, "number", obj->number);
-            if (obj->class->state_name) {
-                qdict_put_str(item, "state", obj->class->state_name(obj));
-            }
-            qlist_append(list, item);
+            qdict_put_str(item, "state", obj->class->state_name
+                                         ? obj->class->state_name(obj)
+                                         : "allocated");
+            qdict_put_str(item, "owner", owner);
+            qdict_put_int(item, "users", obj->users);
         }
     }
     return list;
 }
 
-QDict *mlx5_inspect_counters(const Mlx5Port *port)
+QList *mlx5_inspect_queues(Mlx5Function *fn)
 {
-    QDict *counters = qdict_new(), *of_port = qdict_new();
+    QList *list = qlist_new();
+    Mlx5Object *obj;
 
-    for (int i = 0; i < MLX5_PORT_COUNTER__MAX; i++) {
-        qdict_put_int(of_port, mlx5_port_counter_name(i), port->counters[i]);
+    for (int type = 0; type < MLX5_OBJ__MAX; type++) {
+        MLX5_FOREACH_OBJECT(obj, fn, type) {
+            if (obj->class->counters) {
+                Mlx5QueueCounters *counters = mlx5_queue_counters(obj);
+                QDict *item = append_identity(list, obj);
+
+                qdict_put_int(item, "sends", counters->sends);
+                qdict_put_int(item, "receives", counters->receives);
+                qdict_put_int(item, "completions", counters->completions);
+                qdict_put_int(item, "errors", counters->errors);
+                qdict_put_int(item, "events", counters->events);
+            }
+        }
     }
-    qdict_put(counters, "port", of_port);
-    return counters;
+    return list;
 }

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "net/checksum.h"
+#include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/eth/offload.h"
 #include "hw/rdma/mlx5emu/eth/rss.h"
 #include "hw/rdma/mlx5emu/eth/rx.h"
@@ -27,9 +28,10 @@ static void complete(Mlx5EthRq *rq, const Mlx5RecvWqe *wqe, uint8_t *cqe,
     }
     mlx5_set(cqe, CQE_OPCODE, syndrome ? MLX5_CQE_RESP_ERR
                                        : MLX5_CQE_RESP_SEND);
-    mlx5_set(cqe, CQE_USER_INDEX, mlx5_get(rq->context, RQC_USER_INDEX));
+    mlx5_cqe_identify(rq->obj.fn, cqe, mlx5_get(rq->context, RQC_USER_INDEX),
+                      0);
     mlx5_set(cqe, CQE_WQE_COUNTER, wqe->index);
-    posted = mlx5_cq_post(rq->cq, cqe, false);
+    posted = mlx5_cq_post(rq->cq, &rq->obj, cqe, false, NULL);
 
     if (was_ready && (syndrome || !posted)) {
         mlx5_set(rq->context, RQC_STATE, MLX5_RQC_STATE_ERR);
@@ -43,7 +45,9 @@ static void complete(Mlx5EthRq *rq, const Mlx5RecvWqe *wqe, uint8_t *cqe,
 static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
                        const Mlx5Headers *h, uint8_t *cqe)
 {
-    bool strip = h->vlan_type == ETH_P_VLAN && !mlx5_get(rq->context, RQC_VSD);
+    bool strip = h->vlan_type == ETH_P_VLAN &&
+                 !mlx5_get(rq->context, RQC_VSD) &&
+                 mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(VLAN_CAP));
     size_t tag = strip ? MLX5_VLAN_BYTES : 0, len = frame->len - tag;
     uint8_t *after_tag = (uint8_t *)frame->data + tag;
     Mlx5RecvWqe wqe;
@@ -56,7 +60,9 @@ static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
         return;
     }
 
-    mlx5_offload_describe(cqe, frame->data, h);
+    if (mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(CSUM_CAP))) {
+        mlx5_offload_describe(cqe, frame->data, h);
+    }
     mlx5_set(cqe, CQE_BYTE_CNT, len);
     mlx5_set(cqe, CQE_HAS_VLAN, strip);
     mlx5_set(cqe, CQE_VLAN_INFO, strip ? h->vlan_tci : 0);
@@ -84,6 +90,7 @@ bool mlx5_eth_rq_step(Mlx5Task *task)
     found = mlx5_rq_take(&rq->rq, &wqe);
     if (found) {
         complete(rq, &wqe, cqe, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
+        mlx5_awkward_slow_flush(rq->obj.fn, task);
     }
     mlx5_flush_poll(&rq->flush_poll, task, found);
     return found;

@@ -16,6 +16,7 @@ typedef struct Mlx5EthRq {
     Mlx5Ring ring;
     Mlx5RecvQueue rq;
 
+    Mlx5QueueCounters counters;
     Mlx5Port *port;
     Mlx5Task task;
     Mlx5FlushPoll flush_poll;

@@ -9,12 +9,6 @@
 
 #include "hw/rdma/mlx5emu/eth/rx.h"
 
-#define MLX5_LOG_MAX_FLOW_TABLES    10
-#define MLX5_LOG_MAX_FLOW_GROUPS    12
-#define MLX5_LOG_MAX_FLOWS          16
-#define MLX5_LOG_MAX_DESTINATIONS   5
-#define MLX5_MAX_EQUAL_FLOWS        128
-
 typedef struct Mlx5FlowTable Mlx5FlowTable;
 
 struct Mlx5FlowTable {

@@ -5,6 +5,8 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/awkward.h"
+#include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/eth/offload.h"
 #include "hw/rdma/mlx5emu/eth/tx.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
@@ -42,10 +44,36 @@ static uint8_t check_lengths(Mlx5EthSq *sq, const Send *send)
     if (!send->mss || send->header_len + send->mss > MAX_UNTAGGED_FRAME) {
         return refuse_length(sq, "LSO with an MSS", send->mss);
     }
-    if (send->data_len > BIT(MLX5_LOG_MAX_LSO)) {
+    if (send->data_len > BIT(mlx5_cap(sq->obj.fn, MLX5_ETH_CAP(MAX_LSO_CAP)))) {
         return refuse_length(sq, "LSO", send->data_len);
     }
     return 0;
+}
+
+static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
+{
+    Mlx5Object *obj = &sq->obj;
+    bool checksum = mlx5_get(send->eth, ETH_SEG_L3_CSUM) ||
+                    mlx5_get(send->eth, ETH_SEG_L4_CSUM);
+
+    if (!sq->segments_sent) {
+        mlx5_check_ethernet(obj, sq->info.index, send->eth);
+    }
+    if (send->header_len < ETH_HLEN &&
+        mlx5_cap(obj->fn, MLX5_ETH_CAP(WQE_INLINE_MODE)) ==
+        MLX5_CAP_INLINE_MODE_L2) {
+        return mlx5_report_on(obj, RULE_WQE_SEGMENT, "%zu bytes are inline, "
+                              "but wqe_inline_mode asks for the whole "
+                              "Ethernet header", send->header_len);
+    }
+    return mlx5_cap_need(obj, "an offload", checksum || send->mss,
+                         HCA_CAP_ETH_NET_OFFLOADS) ?:
+           mlx5_cap_need(obj, "a checksum offload", checksum,
+                         MLX5_ETH_CAP(CSUM_CAP)) ?:
+           mlx5_cap_need(obj, "LSO", send->mss, MLX5_ETH_CAP(MAX_LSO_CAP)) ?:
+           mlx5_cap_need(obj, "inserting a tag",
+                         mlx5_get(send->eth, ETH_SEG_INSERT_VLAN),
+                         MLX5_ETH_CAP(WQE_VLAN_INSERT));
 }
 
 static uint8_t decode(Mlx5EthSq *sq, Send *send)
@@ -79,7 +107,8 @@ static uint8_t decode(Mlx5EthSq *sq, Send *send)
     }
     send->data = (Mlx5Sgl) { MLX5_SGL_GATHER, sq->wqe + data,
                              sq->info.bytes - data, &sq->obj, sq->pd };
-    if (!mlx5_sgl_measure(&send->data, &send->data_len)) {
+    if (!mlx5_sgl_measure(&send->data, &send->data_len) ||
+        check_offloads(sq, send)) {
         return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
     }
     return check_lengths(sq, send);
@@ -164,16 +193,21 @@ bool mlx5_eth_sq_step(Mlx5Task *task)
          !mlx5_get(sq->context, SQC_FLUSH_IN_ERROR_EN))) {
         return false;
     }
-    if (!sq->holds_wqe && !mlx5_sq_fetch(&sq->sq, &sq->info, sq->wqe)) {
-        return false;
+    if (!sq->holds_wqe) {
+        if (!mlx5_sq_fetch(&sq->sq, &sq->info, sq->wqe)) {
+            return false;
+        }
+        sq->holds_wqe = true;
+        syndrome = state == MLX5_SQC_STATE_RDY ? mlx5_sq_injected_error(&sq->sq)
+                                               : 0;
     }
-    sq->holds_wqe = true;
 
     if (state == MLX5_SQC_STATE_ERR) {
         syndrome = MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+        mlx5_awkward_slow_flush(sq->obj.fn, task);
     } else if (sq->info.broken) {
         syndrome = MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
-    } else if (sq->info.opcode != MLX5_OPCODE_NOP) {
+    } else if (!syndrome && sq->info.opcode != MLX5_OPCODE_NOP) {
         Mlx5Frame *frame = mlx5_port_claim(sq->port, task, false);
 
         if (!frame) {

@@ -11,8 +11,6 @@
 #include "hw/rdma/mlx5emu/queue/sgl.h"
 #include "hw/rdma/mlx5emu/queue/sq.h"
 
-#define MLX5_LOG_MAX_LSO    19
-
 typedef struct Mlx5Tis {
     Mlx5Object obj;
     uint8_t context[TISC_BYTES];
@@ -27,6 +25,7 @@ typedef struct Mlx5EthSq {
     Mlx5SendQueue sq;
     uint32_t segments_sent;     /* of the oldest WQE, if it is a large send */
 
+    Mlx5QueueCounters counters;
     Mlx5Port *port;
     Mlx5Task task;
     Mlx5Object *pd;

@@ -162,6 +162,9 @@ static Mlx5Rule ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
         break;
     case MLX5_INFINIBAND_PORT_COUNTERS_GROUP:
         count_infiniband(set, cmd->fw->port->counters);
+        if (!mlx5_cap(&cmd->fw->fn, HCA_CAP_PKV)) {
+            mlx5_set(set, IB_PORT_PORT_RCV_CONSTRAINT_ERRORS, 0);
+        }
         break;
     }
     return MLX5_OK;
@@ -191,6 +194,13 @@ static Mlx5Rule endianness_write(Mlx5Cmd *cmd, const uint8_t *reg)
     return MLX5_OK;
 }
 
+/* A timeout of 0 leaves the driver its own default. */
+static Mlx5Rule dtor_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
+    memset(reg, 0, DTOR_BYTES);
+    return MLX5_OK;
+}
+
 #define REGISTER(name, ...) { MLX5_REG_ ## name, #name, __VA_ARGS__ }
 
 static const Register registers[] = {
@@ -202,6 +212,7 @@ static const Register registers[] = {
     REGISTER(NODE_DESC, MLX5_NODE_DESC_BYTES, false, node_desc_read,
              node_desc_write),
     REGISTER(HOST_ENDIANNESS, 1, false, endianness_read, endianness_write),
+    REGISTER(DTOR, DTOR_BYTES, false, dtor_read, NULL),
 };
 
 static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)

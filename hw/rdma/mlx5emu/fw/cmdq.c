@@ -6,12 +6,15 @@
 
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
+#include "hw/rdma/mlx5emu/check/awkward.h"
+#include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/queue/eq.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define MAX_COMMAND_BYTES   (16 * MiB)
+#define NEVER               INT64_MAX
 #define INLINE_BYTES        MLX5_SIZE(CMDQE_IN)
 #define BLOCK_BYTES         MLX5_SIZE(MAILBOX_DATA)
 
@@ -163,22 +166,46 @@ static Mlx5Delivery run_command(Slot *slot)
     return MLX5_DELIVERY_OK;
 }
 
+static dma_addr_t entry_address(Mlx5Firmware *fw, unsigned number)
+{
+    return fw->cmdq.address + number * CMDQE_BYTES;
+}
+
+static uint32_t entry_key(const uint8_t *entry)
+{
+    const uint8_t *in = mlx5_ptr(entry, CMDQE_IN);
+
+    return mlx5_command_key(mlx5_get(in, CMD_IN_OPCODE),
+                            mlx5_get(in, CMD_IN_OP_MOD));
+}
+
+static void report_touched(Mlx5Firmware *fw, unsigned number, const char *how)
+{
+    mlx5_report(&fw->fn, RULE_COMMAND_SLOT, "command slot %u %s while the "
+                "device owns it; its %s has not completed", number, how,
+                mlx5_command_name(entry_key(fw->cmdq.entries[number])));
+}
+
+static void check_untouched(Slot *slot)
+{
+    Mlx5Firmware *fw = slot->fw;
+    uint8_t now[CMDQE_BYTES];
+
+    if (mlx5_dma_read(&fw->fn, entry_address(fw, slot->number), now,
+                      CMDQE_BYTES) &&
+        memcmp(now, slot->entry, CMDQE_BYTES)) {
+        report_touched(fw, slot->number, "was written");
+    }
+}
+
 static void serve_slot(Slot *slot)
 {
     Mlx5Function *fn = &slot->fw->fn;
-    dma_addr_t addr = slot->fw->cmdq.address + slot->number * CMDQE_BYTES;
     bool had_eq = mlx5_event_is_wanted(fn, MLX5_EVENT_TYPE_CMD);
     uint8_t eqe[EQE_BYTES] = { 0 };
 
-    if (!mlx5_dma_read(fn, addr, slot->entry, CMDQE_BYTES)) {
-        return;
-    }
-    if (!mlx5_get(slot->entry, CMDQE_OWN)) {
-        mlx5_report(fn, RULE_COMMAND_DOORBELL, "doorbell for command slot %u, "
-                    "which the driver still owns", slot->number);
-        return;
-    }
-
+    memcpy(slot->entry, slot->fw->cmdq.entries[slot->number], CMDQE_BYTES);
+    check_untouched(slot);
     mlx5_set(slot->entry, CMDQE_STATUS,
              fetch_command(slot) ?: run_command(slot));
     mlx5_set(slot->entry, CMDQE_OWN, 0);
@@ -186,10 +213,24 @@ static void serve_slot(Slot *slot)
     mlx5_set(slot->entry, CMDQE_SIG, ~mlx5_xor8(slot->entry, CMDQE_BYTES));
 
     /* The command that creates the EQ is polled, and must raise no event. */
-    if (mlx5_dma_publish(fn, addr, slot->entry, CMDQE_BYTES) && had_eq) {
+    if (mlx5_dma_publish(fn, entry_address(slot->fw, slot->number), slot->entry,
+                         CMDQE_BYTES) && had_eq) {
         mlx5_set(eqe, EQE_CMD_VECTOR, BIT(slot->number));
         mlx5_event_raise(fn, MLX5_EVENT_TYPE_CMD, eqe);
     }
+}
+
+/* Of those that are due at the same time, the lowest */
+static unsigned earliest_slot(const Mlx5CmdQueue *cmdq)
+{
+    unsigned earliest = ctz32(cmdq->pending);
+
+    for (unsigned i = earliest; i < MLX5_CMD_SLOTS; i++) {
+        if (cmdq->pending & BIT(i) && cmdq->due[i] < cmdq->due[earliest]) {
+            earliest = i;
+        }
+    }
+    return earliest;
 }
 
 bool mlx5_cmdq_step(Mlx5Task *task)
@@ -197,17 +238,24 @@ bool mlx5_cmdq_step(Mlx5Task *task)
     Mlx5Firmware *fw = container_of(task, Mlx5Firmware, cmdq.task);
     Slot slot = {
         .fw = fw,
-        .number = ctz32(fw->cmdq.pending),
-        .checksum = mlx5_cap(&fw->caps, HCA_CAP_CMDIF_CHECKSUM),
+        .number = earliest_slot(&fw->cmdq),
+        .checksum = mlx5_cap(&fw->fn, HCA_CAP_CMDIF_CHECKSUM),
     };
 
-    if (!fw->cmdq.pending) {
+    if (!fw->cmdq.pending || fw->cmdq.due[slot.number] == NEVER) {
+        return false;
+    }
+    if (fw->cmdq.due[slot.number] > mlx5_now()) {
+        mlx5_task_schedule_by(task, fw->cmdq.due[slot.number]);
         return false;
     }
     fw->cmdq.pending &= ~BIT(slot.number);
     serve_slot(&slot);
     mlx5_engine_spend(task->engine,
                       (slot.in.len + slot.out.len) / MLX5_STEP_BYTES);
+    if (mlx5_get(slot.entry, CMDQE_STATUS) == MLX5_DELIVERY_OK) {
+        mlx5_events_after_command(fw, entry_key(slot.entry));
+    }
 
     g_free(slot.in.bytes);
     g_free(slot.in.mailboxes);
@@ -216,14 +264,54 @@ bool mlx5_cmdq_step(Mlx5Task *task)
     return fw->cmdq.pending;
 }
 
+static int64_t due_time(Mlx5Function *fn, const uint8_t *entry)
+{
+    Mlx5Fault delay = { .duration = mlx5_awkward_command_delay(fn) };
+
+    if (mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_DROP, entry_key(entry),
+                         NULL)) {
+        return NEVER;
+    }
+    mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_DELAY, entry_key(entry),
+                     &delay);
+    return delay.duration ? mlx5_now() + delay.duration : 0;
+}
+
+static void take_slot(Mlx5Firmware *fw, unsigned number)
+{
+    Mlx5CmdQueue *cmdq = &fw->cmdq;
+    uint8_t *entry = cmdq->entries[number];
+
+    if (cmdq->pending & BIT(number)) {
+        report_touched(fw, number, "was rung again");
+        return;
+    }
+    if (!mlx5_dma_read(&fw->fn, entry_address(fw, number), entry,
+                       CMDQE_BYTES)) {
+        return;
+    }
+    if (!mlx5_get(entry, CMDQE_OWN)) {
+        mlx5_report(&fw->fn, RULE_COMMAND_DOORBELL, "doorbell for command "
+                    "slot %u, which the driver still owns", number);
+        return;
+    }
+    cmdq->pending |= BIT(number);
+    cmdq->due[number] = due_time(&fw->fn, entry);
+    mlx5_task_schedule(&cmdq->task);
+}
+
 void mlx5_cmdq_doorbell(Mlx5Firmware *fw, uint32_t slots)
 {
     trace_mlx5emu_doorbell_command(slots);
+    if (fw->objects_lost) {
+        return;
+    }
     if (!fw->cmdq.address) {
         mlx5_report(&fw->fn, RULE_COMMAND_DOORBELL,
                     "command doorbell before the queue has an address");
         return;
     }
-    fw->cmdq.pending |= slots;
-    mlx5_task_schedule(&fw->cmdq.task);
+    for (; slots; slots &= slots - 1) {
+        take_slot(fw, ctz32(slots));
+    }
 }

@@ -5,7 +5,9 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
+#include "hw/rdma/mlx5emu/fw/format.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define DISABLED    BIT(MLX5_HCA_DISABLED)
@@ -22,6 +24,7 @@ typedef struct Command {
     uint16_t first_op_mod;
     uint16_t last_op_mod;
     bool has_function;          /* its input can name another function */
+    Mlx5Field needs;            /* a capability */
     Mlx5ObjectType creates;
     Mlx5ObjectType names;       /* in CMD_IN_OBJECT */
 } Command;
@@ -29,8 +32,8 @@ typedef struct Command {
 #define CMD(name, handler, in, out, ...) \
     { MLX5_CMD_OP_ ## name, #name, handler, in, out, __VA_ARGS__ }
 
-#define CREATE(name, handler, in, type) \
-    CMD(name, handler, in, 0xc, .creates = MLX5_OBJ_ ## type)
+#define CREATE(name, handler, in, type, ...) \
+    CMD(name, handler, in, 0xc, .creates = MLX5_OBJ_ ## type, __VA_ARGS__)
 #define ON(type, name, handler, in, out, ...) \
     CMD(name, handler, in, out, .names = MLX5_OBJ_ ## type, __VA_ARGS__)
 #define ALLOCATE(name, type)    CREATE(name, mlx5_cmd_allocate, 0x8, type)
@@ -69,16 +72,18 @@ static const Command commands[] = {
     FUNCTION(MODIFY_NIC_VPORT_CONTEXT, mlx5_modify_nic_vport_context,
              MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8),
     FUNCTION(QUERY_VPORT_COUNTER, mlx5_query_vport_counter, 0x10,
-             QUERY_VPORT_COUNTER_OUT_BYTES),
+             QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS),
     FUNCTION(QUERY_HCA_VPORT_PKEY, mlx5_query_hca_vport_pkey, 0x10, 0x14),
-    CMD(QUERY_ROCE_ADDRESS, mlx5_query_roce_address, 0xc, 0x30),
-    CMD(SET_ROCE_ADDRESS, mlx5_set_roce_address, 0x30, 0x8),
+    CMD(QUERY_ROCE_ADDRESS, mlx5_query_roce_address, 0xc, 0x30,
+        .needs = HCA_CAP_ROCE),
+    CMD(SET_ROCE_ADDRESS, mlx5_set_roce_address, 0x30, 0x8,
+        .needs = HCA_CAP_ROCE),
 
     ALLOCATE(ALLOC_UAR, UAR),
     DESTROY(DEALLOC_UAR, UAR),
     ALLOCATE(ALLOC_PD, PD),
     DESTROY(DEALLOC_PD, PD),
-    ALLOCATE(ALLOC_XRCD, XRCD),
+    CREATE(ALLOC_XRCD, mlx5_cmd_allocate, 0x8, XRCD, .needs = HCA_CAP_XRC),
     DESTROY(DEALLOC_XRCD, XRCD),
     ALLOCATE(ALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
     DESTROY(DEALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
@@ -105,7 +110,8 @@ static const Command commands[] = {
     ON(RMP, MODIFY_RMP, mlx5_modify_rmp, 0x110, 0x8),
     DESTROY(DESTROY_RMP, RMP),
 
-    CREATE(CREATE_XRC_SRQ, mlx5_create_xrc_srq, 0x110, XRC_SRQ),
+    CREATE(CREATE_XRC_SRQ, mlx5_create_xrc_srq, 0x110, XRC_SRQ,
+           .needs = HCA_CAP_XRC),
     ON(XRC_SRQ, QUERY_XRC_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
     ON(XRC_SRQ, ARM_XRC_SRQ, mlx5_arm_xrc_srq, 0x10, 0x8,
        .first_op_mod = 1, .last_op_mod = 1),
@@ -150,11 +156,12 @@ static const Command commands[] = {
     DESTROY(DESTROY_TIR, TIR),
 
     FUNCTION(CREATE_FLOW_TABLE, mlx5_create_flow_table, 0x40, 0xc,
-             .creates = MLX5_OBJ_FLOW_TABLE),
-    FUNCTION(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8),
+             .creates = MLX5_OBJ_FLOW_TABLE, .needs = HCA_CAP_NIC_FLOW_TABLE),
+    FUNCTION(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8,
+             .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY)),
     FUNCTION(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8),
     FUNCTION(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
-             .last_op_mod = 1),
+             .last_op_mod = 1, .needs = MLX5_FLOW_CAP(MODIFY_ROOT)),
     FUNCTION(CREATE_FLOW_GROUP, mlx5_create_flow_group, 0x240, 0xc,
              .creates = MLX5_OBJ_FLOW_GROUP),
     FUNCTION(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8),
@@ -166,8 +173,9 @@ static const Command commands[] = {
 Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed)
 {
     if (mask & ~allowed) {
-        return mlx5_cmd_refuse(cmd, RULE_FIELD_MASK, "mask bits 0x%" PRIx64
-                               " are not allowed", mask & ~allowed);
+        return mlx5_report_at(&cmd->fw->fn, cmd->object, RULE_FIELD_MASK,
+                              "mask bits 0x%" PRIx64 " are set; only 0x%" PRIx64
+                              " are allowed", mask & ~allowed, allowed);
     }
     return MLX5_OK;
 }
@@ -263,7 +271,7 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
                                "there is no function or vport %" PRIu64,
                                mlx5_get(cmd->in, CMD_IN_FUNCTION));
     }
-    return MLX5_OK;
+    return mlx5_cmd_need(cmd, "the command", command->needs, command->needs);
 }
 
 static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
@@ -281,7 +289,7 @@ static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
             return RULE_OBJECT_UNKNOWN;
         }
     }
-    return command->handler(cmd);
+    return mlx5_cmd_check_format(cmd, command->opcode) ?: command->handler(cmd);
 }
 
 static const Command *find_command(uint16_t opcode)
@@ -294,16 +302,40 @@ static const Command *find_command(uint16_t opcode)
     return NULL;
 }
 
+const char *mlx5_command_name(uint16_t opcode)
+{
+    const Command *command = find_command(opcode);
+
+    return command ? command->name : "unknown";
+}
+
+uint16_t mlx5_command_opcode(const char *name)
+{
+    for (int i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (g_str_equal(commands[i].name, name)) {
+            return commands[i].opcode;
+        }
+    }
+    return 0;
+}
+
 void mlx5_cmd_execute(Mlx5Cmd *cmd)
 {
     Mlx5Function *fn = &cmd->fw->fn;
     uint16_t opcode = mlx5_get(cmd->in, CMD_IN_OPCODE);
     const Command *command = find_command(opcode);
     const char *name = command ? command->name : "unknown";
+    Mlx5Fault fault;
     Mlx5Rule broken;
 
     cmd->op_mod = mlx5_get(cmd->in, CMD_IN_OP_MOD);
     trace_mlx5emu_command(name, opcode, cmd->op_mod, cmd->in_len, cmd->out_len);
+    if (mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_ERROR,
+                         mlx5_command_key(opcode, cmd->op_mod), &fault)) {
+        mlx5_set(cmd->out, CMD_OUT_STATUS, fault.value);
+        mlx5_set(cmd->out, CMD_OUT_SYNDROME, (uint32_t)opcode << 16);
+        return;
+    }
     if (command) {
         fn->command = name;
         broken = dispatch(cmd, command);

@@ -33,8 +33,17 @@ typedef Mlx5Rule Mlx5CmdHandler(Mlx5Cmd *cmd);
 /* Check and run a command, and fill in its status. */
 void mlx5_cmd_execute(Mlx5Cmd *cmd);
 
+const char *mlx5_command_name(uint16_t opcode);
+
+/* 0 if no command that we implement has this name */
+uint16_t mlx5_command_opcode(const char *name);
+
 #define mlx5_cmd_refuse(cmd, rule, ...) \
     mlx5_report(&(cmd)->fw->fn, rule, __VA_ARGS__)
+
+/* Refuse @what if it is @wanted, and the capability is 0. */
+#define mlx5_cmd_need(cmd, what, wanted, cap) \
+    mlx5_cap_require(&(cmd)->fw->fn, (cmd)->object, what, wanted, cap)
 
 /* Refuse bits of @mask that are not @allowed. */
 Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed);
@@ -121,6 +130,10 @@ Mlx5CmdHandler mlx5_create_rmp, mlx5_query_rmp, mlx5_modify_rmp,
 /* qp.c */
 extern const Mlx5ObjectClass mlx5_qp_class;
 Mlx5CmdHandler mlx5_create_qp, mlx5_query_qp, mlx5_modify_qp;
+
+/* qp-transition.c: the @context and @state that a modify command asks for */
+Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
+                                 IbQpState *state);
 
 /* mcg.c */
 extern const Mlx5ObjectClass mlx5_mcg_member_class;

@@ -19,7 +19,10 @@ static Mlx5Rule attach_ring(Mlx5Cq *cq, const uint8_t *context, Mlx5Ring *ring)
                               "cqe_sz %" PRIu64 " is not defined",
                               mlx5_get(context, CQC_CQE_SZ));
     }
-    return mlx5_cap_check(&cq->obj, "log_cq_size", log_size,
+    return mlx5_cap_need(&cq->obj, "a padded CQE",
+                         mlx5_get(context, CQC_CQE_SZ) == CQE_SIZE_128_PADDED,
+                         HCA_CAP_CQE_128_ALWAYS) ?:
+           mlx5_cap_check(&cq->obj, "log_cq_size", log_size,
                           HCA_CAP_LOG_MAX_CQ_SZ) ?:
            mlx5_ring_attach(ring, &cq->obj,
                             (uint64_t)mlx5_cq_stride(context) << log_size,
@@ -65,11 +68,16 @@ static const char *cq_state_name(Mlx5Object *obj)
 Mlx5Rule mlx5_create_cq(Mlx5Cmd *cmd)
 {
     Mlx5Cq *cq = mlx5_cmd_new_object(cmd);
+    Mlx5Rule broken;
 
     mlx5_get_bytes(cmd->in, CREATE_CQ_IN_CQ_CONTEXT, cq->context);
     mlx5_cmd_take_pages(cmd, CREATE_CQ_IN_PAS, &cq->ring);
     cq->state = MLX5_CQC_ST_FIRED;
-    return mlx5_cmd_add_object(cmd, &cq->obj);
+    broken = mlx5_cmd_add_object(cmd, &cq->obj);
+    if (!broken) {
+        mlx5_cq_check_buffer(cq);
+    }
+    return broken;
 }
 
 Mlx5Rule mlx5_query_cq(Mlx5Cmd *cmd)
@@ -152,6 +160,7 @@ static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
     mlx5_ring_release(&cq->ring);
     cq->ring = ring;
     memcpy(cq->context, context, CQC_BYTES);
+    mlx5_cq_check_buffer(cq);
     return MLX5_OK;
 }
 
@@ -162,7 +171,8 @@ Mlx5Rule mlx5_modify_cq(Mlx5Cmd *cmd)
         mlx5_get(cmd->in, MODIFY_CQ_IN_MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT);
 
     return cmd->op_mod == MLX5_CQ_OPMOD_RESIZE
-           ? resize(cmd, cmd->object, context, select)
+           ? mlx5_cmd_need(cmd, "resizing", true, HCA_CAP_CQ_RESIZE) ?:
+             resize(cmd, cmd->object, context, select)
            : moderate(cmd, cmd->object, context, select);
 }
 
@@ -176,6 +186,8 @@ static const VMStateDescription vmstate_cq = {
         VMSTATE_UINT32(solicited_end, Mlx5Cq),
         VMSTATE_UINT8(state, Mlx5Cq),
         VMSTATE_UINT8(status, Mlx5Cq),
+        VMSTATE_UINT8(events_raised, Mlx5Cq),
+        VMSTATE_BOOL(ever_armed, Mlx5Cq),
         VMSTATE_BOOL(event_due, Mlx5Cq),
         VMSTATE_INT64(event_time, Mlx5Cq),
         VMSTATE_UINT32(cqes_since_arm, Mlx5Cq),
@@ -190,4 +202,6 @@ const Mlx5ObjectClass mlx5_cq_class = {
     .attach = cq_attach,
     .release = cq_release,
     .state_name = cq_state_name,
+    .owner = offsetof(Mlx5Cq, uar),
+    .counters = offsetof(Mlx5Cq, counters),
 };

@@ -45,12 +45,18 @@ static const char *eq_state_name(Mlx5Object *obj)
 Mlx5Rule mlx5_create_eq(Mlx5Cmd *cmd)
 {
     Mlx5Eq *eq = mlx5_cmd_new_object(cmd);
+    Mlx5Rule broken;
 
     mlx5_get_bytes(cmd->in, CREATE_EQ_IN_EQ_CONTEXT_ENTRY, eq->context);
     mlx5_cmd_take_pages(cmd, CREATE_EQ_IN_PAS, &eq->ring);
     eq->event_mask = ldq_be_p(mlx5_ptr(cmd->in, CREATE_EQ_IN_EVENT_BITMASK));
     eq->armed = true;
-    return mlx5_cmd_add_object(cmd, &eq->obj);
+    broken = mlx5_cmd_add_object(cmd, &eq->obj);
+    if (!broken) {
+        mlx5_ring_check_fresh(&eq->ring, &eq->obj, EQE_BYTES,
+                              mlx5_get(eq->context, EQC_LOG_EQ_SIZE), 0, false);
+    }
+    return broken;
 }
 
 Mlx5Rule mlx5_query_eq(Mlx5Cmd *cmd)
@@ -87,4 +93,6 @@ const Mlx5ObjectClass mlx5_eq_class = {
     .attach = eq_attach,
     .release = eq_release,
     .state_name = eq_state_name,
+    .owner = offsetof(Mlx5Eq, uar),
+    .counters = offsetof(Mlx5Eq, counters),
 };

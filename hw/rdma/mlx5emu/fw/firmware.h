@@ -7,12 +7,16 @@
 #ifndef HW_RDMA_MLX5EMU_FW_FIRMWARE_H
 #define HW_RDMA_MLX5EMU_FW_FIRMWARE_H
 
-#include "hw/rdma/mlx5emu/fw/caps.h"
+#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/port/port.h"
 #include "hw/rdma/mlx5emu/queue/demux.h"
 
 #define MLX5_LOG_CMD_SLOTS      5
+#define MLX5_CMD_SLOTS          (1 << MLX5_LOG_CMD_SLOTS)
 #define MLX5_NODE_DESC_BYTES    64
+
+/* What the initialization segment has room for */
+#define MLX5_MAX_COMMAND_TIMEOUT_MS 0xfffff
 
 #define MLX5_FW_MAJOR           16
 #define MLX5_FW_MINOR           35
@@ -28,7 +32,12 @@ typedef enum Mlx5HcaState {
 typedef struct Mlx5CmdQueue {
     uint32_t address_high;
     uint64_t address;           /* 0 until the driver has set one */
-    uint32_t pending;           /* slots */
+    uint32_t pending;           /* the slots that we own */
+
+    /* For each of those: the entry as it was at the doorbell; when it runs */
+    uint8_t entries[MLX5_CMD_SLOTS][CMDQE_BYTES];
+    int64_t due[MLX5_CMD_SLOTS];
+
     Mlx5Task task;
 } Mlx5CmdQueue;
 
@@ -44,18 +53,21 @@ typedef struct Mlx5Firmware {
     Mlx5Port *port;
     uint8_t mac[ETH_ALEN];
     int64_t min_ack_timeout;
+    uint32_t command_timeout_ms;
 
+    bool crashed;               /* only a reset helps */
+    bool objects_lost;          /* and the driver may not know that yet */
     uint8_t nic_interface;
     uint8_t state;              /* Mlx5HcaState */
     uint8_t issi;
     bool big_endian_host;
     Mlx5CmdQueue cmdq;
     Mlx5PageLedger pages;
-    Mlx5Caps caps;
     Mlx5Vport vport;
     uint8_t node_description[MLX5_NODE_DESC_BYTES];
     uint32_t root_table;        /* no link: drivers destroy it while set */
     Mlx5Demux demux;
+    Mlx5Task events_task;
 } Mlx5Firmware;
 
 extern const VMStateDescription vmstate_mlx5_firmware;
@@ -65,12 +77,35 @@ static inline Mlx5Firmware *mlx5_firmware_of(Mlx5Object *obj)
     return container_of(obj->fn, Mlx5Firmware, fn);
 }
 
-/* The caller has set port, mac, min_ack_timeout, and fn's pointers. */
+/* The caller has set port, mac, the timeouts, and fn. */
 void mlx5_firmware_init(Mlx5Firmware *fw);
 void mlx5_firmware_cleanup(Mlx5Firmware *fw);
 
 /* The one way back to the state at power-on, whatever the reason */
 void mlx5_firmware_reset(Mlx5Firmware *fw);
+
+/* Stop dead, and ask the driver for a reset through the health buffer. */
+void mlx5_firmware_crash(Mlx5Firmware *fw, uint8_t syndrome);
+
+/* Let injected events happen: those that wait for a command, and the others. */
+void mlx5_events_after_command(Mlx5Firmware *fw, uint32_t key);
+Mlx5StepFn mlx5_events_step;
+
+static inline uint64_t mlx5_bar_bytes(const Mlx5Function *fn)
+{
+    return MiB << mlx5_cap(fn, HCA_CAP_UAR_SZ);
+}
+
+static inline unsigned mlx5_pkey_table_size(const Mlx5Function *fn)
+{
+    return 128 << mlx5_cap(fn, HCA_CAP_PKEY_TABLE_SIZE);
+}
+
+/* No subnet manager fills the table of an Ethernet port. */
+static inline uint16_t mlx5_pkey(unsigned index)
+{
+    return index == 0 ? IB_DEFAULT_PKEY : 0;
+}
 
 Mlx5StepFn mlx5_cmdq_step;
 void mlx5_cmdq_doorbell(Mlx5Firmware *fw, uint32_t slots);

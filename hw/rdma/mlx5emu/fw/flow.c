@@ -64,7 +64,9 @@ static Mlx5Rule table_set_miss(Mlx5FlowTable *table, const uint8_t *context)
         mlx5_object_link(&table->miss, NULL);
         return MLX5_OK;
     case MLX5_FLOW_TABLE_MISS_ACTION_FWD:
-        return check_next_table(&table->obj, table, next) ?:
+        return mlx5_cap_need(&table->obj, "a miss table", true,
+                             MLX5_FLOW_CAP(IDENTIFIED_MISS_TABLE_MODE)) ?:
+               check_next_table(&table->obj, table, next) ?:
                mlx5_object_use(&table->obj, &table->miss, MLX5_OBJ_FLOW_TABLE,
                                next);
     default:
@@ -79,12 +81,14 @@ static Mlx5Rule table_attach(Mlx5Object *obj)
     unsigned log_size = mlx5_get(context, FLOW_TABLE_CONTEXT_LOG_SIZE);
 
     table->entries = g_hash_table_new(NULL, NULL);
-    if (log_size > MLX5_LOG_MAX_FLOWS) {
-        return mlx5_report_on(obj, RULE_CAP_EXCEEDED,
-                              "log_size is %u, but log_max_ft_size is %u",
-                              log_size, MLX5_LOG_MAX_FLOWS);
-    }
-    return mlx5_cap_forbid(obj, "changing packets",
+    return mlx5_cap_need(obj, "a receive table", true,
+                         MLX5_FLOW_CAP(FT_SUPPORT)) ?:
+           mlx5_cap_check(obj, "log_size", log_size,
+                          MLX5_FLOW_CAP(LOG_MAX_FT_SIZE)) ?:
+           mlx5_cap_check(obj, "level",
+                          mlx5_get(context, FLOW_TABLE_CONTEXT_LEVEL),
+                          MLX5_FLOW_CAP(MAX_FT_LEVEL)) ?:
+           mlx5_cap_forbid(obj, "changing packets",
                            mlx5_get(context, FLOW_TABLE_CONTEXT_REFORMAT_EN) ||
                            mlx5_get(context, FLOW_TABLE_CONTEXT_DECAP_EN)) ?:
            mlx5_cap_forbid(obj, "software steering",
@@ -184,14 +188,49 @@ static int compare_groups(const void *a, const void *b)
     return (x->first_index > y->last_index) - (x->last_index < y->first_index);
 }
 
+static Mlx5Rule check_criteria(Mlx5FlowGroup *group)
+{
+    static const struct {
+        Mlx5Field field;
+        Mlx5Field cap;
+    } criteria[] = {
+        { MATCH_SMAC_47_16, MLX5_MATCH_CAP(OUTER_SMAC) },
+        { MATCH_SMAC_15_0, MLX5_MATCH_CAP(OUTER_SMAC) },
+        { MATCH_DMAC_47_16, MLX5_MATCH_CAP(OUTER_DMAC) },
+        { MATCH_DMAC_15_0, MLX5_MATCH_CAP(OUTER_DMAC) },
+        { MATCH_ETHERTYPE, MLX5_MATCH_CAP(OUTER_ETHER_TYPE) },
+        { MATCH_FIRST_VID, MLX5_MATCH_CAP(OUTER_FIRST_VID) },
+        { MATCH_IP_VERSION, MLX5_MATCH_CAP(OUTER_IP_VERSION) },
+        { MATCH_IP_PROTOCOL, MLX5_MATCH_CAP(OUTER_IP_PROTOCOL) },
+        { MATCH_SRC_IPV4_SRC_IPV6, MLX5_MATCH_CAP(OUTER_SIP) },
+        { MATCH_DST_IPV4_DST_IPV6, MLX5_MATCH_CAP(OUTER_DIP) },
+        { MATCH_TCP_SPORT, MLX5_MATCH_CAP(OUTER_TCP_SPORT) },
+        { MATCH_TCP_DPORT, MLX5_MATCH_CAP(OUTER_TCP_DPORT) },
+        { MATCH_UDP_SPORT, MLX5_MATCH_CAP(OUTER_UDP_SPORT) },
+        { MATCH_UDP_DPORT, MLX5_MATCH_CAP(OUTER_UDP_DPORT) },
+    };
+    Mlx5Rule broken =
+        mlx5_cap_forbid(&group->obj, "a field of match_criteria",
+                        !mlx5_flow_mask_is_supported(group->mask));
+
+    for (int i = 0; i < ARRAY_SIZE(criteria) && !broken; i++) {
+        uint8_t alone[MATCH_BYTES] = { 0 };
+
+        mlx5_copy(alone, group->mask, criteria[i].field);
+        broken = mlx5_cap_need(&group->obj, "a field of match_criteria",
+                               !buffer_is_zero(alone, MATCH_BYTES),
+                               criteria[i].cap);
+    }
+    return broken;
+}
+
 static Mlx5Rule group_attach(Mlx5Object *obj)
 {
     Mlx5FlowGroup *group = (Mlx5FlowGroup *)obj;
     Mlx5Rule broken =
         mlx5_object_use(obj, &group->table, MLX5_OBJ_FLOW_TABLE,
                         group->table_id) ?:
-        mlx5_cap_forbid(obj, "a field of match_criteria",
-                        !mlx5_flow_mask_is_supported(group->mask));
+        check_criteria(group);
     Mlx5FlowTable *table = group->table;
 
     if (broken) {
@@ -292,6 +331,7 @@ const Mlx5ObjectClass mlx5_flow_group_class = {
     .vmsd = &vmstate_group,
     .attach = group_attach,
     .release = group_release,
+    .owner = offsetof(Mlx5FlowGroup, table),
 };
 
 static Mlx5ObjectType destination_type(uint32_t destination)
@@ -315,12 +355,16 @@ static Mlx5Rule check_action(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
 {
     Mlx5Object *obj = &entry->obj;
     bool forward = action->action == MLX5_FLOW_CONTEXT_ACTION_FWD_DEST;
-    Mlx5Rule broken = mlx5_cap_forbid(
-        obj, "this action",
-        !forward && action->action != MLX5_FLOW_CONTEXT_ACTION_DROP);
+    Mlx5Rule broken =
+        mlx5_cap_forbid(obj, "this action", !forward &&
+                        action->action != MLX5_FLOW_CONTEXT_ACTION_DROP) ?:
+        mlx5_cap_need(obj, "ignore_flow_level", action->any_level,
+                      MLX5_FLOW_CAP(IGNORE_FLOW_LEVEL)) ?:
+        mlx5_cap_check(obj, "the logarithm of destination_list_size",
+                       ctz64(pow2ceil(MAX(action->count, 1))),
+                       MLX5_FLOW_CAP(LOG_MAX_DESTINATION));
 
-    if (!broken && (forward != !!action->count ||
-                    action->count > ARRAY_SIZE(action->destinations))) {
+    if (!broken && forward != !!action->count) {
         broken = mlx5_report_on(obj, RULE_FIELD_VALUE,
                                 "%u destinations do not suit the action",
                                 action->count);
@@ -459,7 +503,9 @@ static Mlx5Rule modify_entry(Mlx5Cmd *cmd)
         return broken;
     }
     action = entry->action;
-    broken = mlx5_cmd_check_mask(cmd, mask, WHOLE_ACTION) ?:
+    broken = mlx5_cmd_need(cmd, "changing an entry", true,
+                           MLX5_FLOW_CAP(FLOW_MODIFY_EN)) ?:
+             mlx5_cmd_check_mask(cmd, mask, WHOLE_ACTION) ?:
              read_action(cmd, &action, mask) ?:
              check_action(entry, &action);
     if (!broken) {
@@ -524,4 +570,5 @@ const Mlx5ObjectClass mlx5_flow_entry_class = {
     .vmsd = &vmstate_entry,
     .attach = entry_attach,
     .release = entry_release,
+    .owner = offsetof(Mlx5FlowEntry, group),
 };

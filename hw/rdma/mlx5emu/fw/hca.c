@@ -12,6 +12,8 @@
 /* Step 0 has other commands for SRQs and for queries. */
 #define SUPPORTED_ISSI  1
 
+#define MAX_LEAKS_NAMED 8
+
 #define IEEE_VENDOR_ID  0x0002c9
 #define BOARD_ID        "QEMU_MLX5EMU"
 
@@ -28,7 +30,7 @@ static void disable(Mlx5Firmware *fw)
 {
     stop(fw);
     mlx5_pages_forget(&fw->pages);
-    mlx5_caps_reset(&fw->caps);
+    mlx5_caps_reset(&fw->fn.caps);
     strpadcpy((char *)fw->node_description, MLX5_NODE_DESC_BYTES,
               "QEMU mlx5emu", '\0');
     fw->issi = 0;
@@ -38,16 +40,28 @@ static void disable(Mlx5Firmware *fw)
 
 void mlx5_firmware_reset(Mlx5Firmware *fw)
 {
+    fw->objects_lost |= fw->state == MLX5_HCA_RUNNING;
     disable(fw);
-    fw->nic_interface = MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER;
+    fw->crashed = false;
+    fw->nic_interface = MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED;
     fw->cmdq.address_high = fw->cmdq.address = fw->cmdq.pending = 0;
     fw->fn.pending_vectors = 0;
     fw->fn.health_syndrome = 0;
 }
 
+void mlx5_firmware_crash(Mlx5Firmware *fw, uint8_t syndrome)
+{
+    disable(fw);
+    fw->crashed = fw->objects_lost = true;
+    fw->cmdq.pending = 0;
+    fw->fn.health_syndrome = syndrome;
+}
+
 void mlx5_firmware_init(Mlx5Firmware *fw)
 {
     mlx5_task_init(&fw->cmdq.task, fw->fn.engine, mlx5_cmdq_step);
+    mlx5_task_init(&fw->events_task, fw->fn.engine, mlx5_events_step);
+    mlx5_task_schedule(&fw->events_task);
     mlx5_demux_init(&fw->demux, &fw->fn);
     mlx5_firmware_reset(fw);
 }
@@ -56,6 +70,7 @@ void mlx5_firmware_cleanup(Mlx5Firmware *fw)
 {
     mlx5_firmware_reset(fw);
     mlx5_task_cancel(&fw->cmdq.task);
+    mlx5_task_cancel(&fw->events_task);
     mlx5_demux_cleanup(&fw->demux);
 }
 
@@ -89,6 +104,22 @@ Mlx5Rule mlx5_init_hca(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
+static void report_leaks(Mlx5Function *fn, Mlx5ObjectType type)
+{
+    Mlx5Object *obj;
+    unsigned named = 0;
+
+    MLX5_FOREACH_OBJECT(obj, fn, type) {
+        if (named++ == MAX_LEAKS_NAMED) {
+            mlx5_report(fn, RULE_OBJECT_LEAK, "%u more of type %s were not "
+                        "destroyed", fn->objects[type].count - MAX_LEAKS_NAMED,
+                        mlx5_object_type_name(type));
+            return;
+        }
+        mlx5_report_on(obj, RULE_OBJECT_LEAK, "it was not destroyed");
+    }
+}
+
 Mlx5Rule mlx5_teardown_hca(Mlx5Cmd *cmd)
 {
     Mlx5Function *fn = &cmd->fw->fn;
@@ -99,10 +130,7 @@ Mlx5Rule mlx5_teardown_hca(Mlx5Cmd *cmd)
                                "only a graceful teardown is advertised");
     }
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
-        if (fn->objects[type].count) {
-            mlx5_report(fn, RULE_OBJECT_LEAK, "%u of type %s not destroyed",
-                        fn->objects[type].count, mlx5_object_type_name(type));
-        }
+        report_leaks(fn, type);
     }
     stop(cmd->fw);
     cmd->fw->state = MLX5_HCA_ENABLED;
@@ -164,7 +192,10 @@ const VMStateDescription vmstate_mlx5_firmware = {
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64(fn.pending_vectors, Mlx5Firmware),
         VMSTATE_UINT8(fn.health_syndrome, Mlx5Firmware),
+        VMSTATE_UINT32_ARRAY(fn.chance.draws, Mlx5Firmware, MLX5_CHANCE__MAX),
         VMSTATE_BUFFER(mac, Mlx5Firmware),
+        VMSTATE_BOOL(crashed, Mlx5Firmware),
+        VMSTATE_BOOL(objects_lost, Mlx5Firmware),
         VMSTATE_UINT8(nic_interface, Mlx5Firmware),
         VMSTATE_UINT8(state, Mlx5Firmware),
         VMSTATE_VALIDATE("HCA state is known", state_is_known),
@@ -173,9 +204,12 @@ const VMStateDescription vmstate_mlx5_firmware = {
         VMSTATE_UINT32(cmdq.address_high, Mlx5Firmware),
         VMSTATE_UINT64(cmdq.address, Mlx5Firmware),
         VMSTATE_UINT32(cmdq.pending, Mlx5Firmware),
+        VMSTATE_UINT8_2DARRAY(cmdq.entries, Mlx5Firmware, MLX5_CMD_SLOTS,
+                              CMDQE_BYTES),
+        VMSTATE_INT64_ARRAY(cmdq.due, Mlx5Firmware, MLX5_CMD_SLOTS),
         VMSTATE_STRUCT(pages, Mlx5Firmware, 0, vmstate_mlx5_page_ledger,
                        Mlx5PageLedger),
-        VMSTATE_STRUCT(caps, Mlx5Firmware, 0, vmstate_mlx5_caps, Mlx5Caps),
+        VMSTATE_STRUCT(fn.caps, Mlx5Firmware, 0, vmstate_mlx5_caps, Mlx5Caps),
         VMSTATE_STRUCT(vport, Mlx5Firmware, 0, vmstate_mlx5_vport, Mlx5Vport),
         VMSTATE_BUFFER(node_description, Mlx5Firmware),
         VMSTATE_UINT32(root_table, Mlx5Firmware),

@@ -37,9 +37,9 @@ static Mlx5Rule member_attach(Mlx5Object *obj)
         return mlx5_report_on(&member->qp->obj, RULE_FIELD_VALUE,
                               "only a UD QP can join a group");
     }
-    if (members ? members->len >= mlx5_cap(&fw->caps, HCA_CAP_MAX_QP_MCG)
+    if (members ? members->len >= mlx5_cap(&fw->fn, HCA_CAP_MAX_QP_MCG)
                 : g_hash_table_size(fw->demux.groups) >=
-                  BIT(mlx5_cap(&fw->caps, HCA_CAP_LOG_MAX_MCG))) {
+                  BIT(mlx5_cap(&fw->fn, HCA_CAP_LOG_MAX_MCG))) {
         return mlx5_report_on(obj, RULE_OBJECT_LIMIT, "too many %s",
                               members ? "QPs in the group" : "groups");
     }
@@ -100,4 +100,5 @@ const Mlx5ObjectClass mlx5_mcg_member_class = {
     .vmsd = &vmstate_member,
     .attach = member_attach,
     .release = member_release,
+    .owner = offsetof(Mlx5McgMember, qp),
 };

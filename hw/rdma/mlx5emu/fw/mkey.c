@@ -52,7 +52,11 @@ Mlx5Rule mlx5_create_mkey(Mlx5Cmd *cmd)
         mlx5_object_discard(&mkey->obj);
         return broken;
     }
-    return mlx5_cmd_add_object(cmd, &mkey->obj);
+    broken = mlx5_cmd_add_object(cmd, &mkey->obj);
+    if (!broken) {
+        mlx5_mkey_check_entries(mkey, 0, mkey->table_bytes);
+    }
+    return broken;
 }
 
 Mlx5Rule mlx5_query_mkey(Mlx5Cmd *cmd)
@@ -89,4 +93,5 @@ const Mlx5ObjectClass mlx5_mkey_class = {
     .attach = mkey_attach,
     .release = mkey_release,
     .state_name = mkey_state_name,
+    .owner = offsetof(Mlx5Mkey, pd),
 };

@@ -79,35 +79,33 @@ static const struct {
     [MLX5_OBJ_RQ] = { 0x200000, HCA_CAP_LOG_MAX_RQ },
     [MLX5_OBJ_RQT] = { 1, HCA_CAP_LOG_MAX_RQT },
     [MLX5_OBJ_TIR] = { 1, HCA_CAP_LOG_MAX_TIR },
+    [MLX5_OBJ_FLOW_TABLE] = { 1, MLX5_FLOW_CAP(LOG_MAX_FT_NUM) },
+    [MLX5_OBJ_FLOW_ENTRY] = { 1, MLX5_FLOW_CAP(LOG_MAX_FLOW) },
 };
 
 void mlx5_objects_open(Mlx5Firmware *fw)
 {
-    const Mlx5Caps *caps = &fw->caps;
     Mlx5Function *fn = &fw->fn;
-    uint32_t uar_bytes = MLX5_PAGE_SIZE << mlx5_cap(caps,
+    uint32_t uar_bytes = MLX5_PAGE_SIZE << mlx5_cap(fn,
                                                     HCA_CAP_LOG_UAR_PAGE_SZ);
     uint32_t first_uar = DIV_ROUND_UP(INIT_SEG_BYTES, uar_bytes);
 
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
         if (numbering[type].first) {
             mlx5_object_table_open(fn, type, numbering[type].first,
-                                   BIT(mlx5_cap(caps,
+                                   BIT(mlx5_cap(fn,
                                                 numbering[type].log_limit)));
         }
     }
     mlx5_object_table_open(fn, MLX5_OBJ_UAR, first_uar,
-                           MLX5_BAR_BYTES / uar_bytes - first_uar);
+                           mlx5_bar_bytes(fn) / uar_bytes - first_uar);
     mlx5_object_table_open(fn, MLX5_OBJ_Q_COUNTER, 1,
-                           mlx5_cap(caps, HCA_CAP_MAX_QP_CNT));
+                           mlx5_cap(fn, HCA_CAP_MAX_QP_CNT));
     mlx5_object_table_open(fn, MLX5_OBJ_MCG_MEMBER, 1,
-                           mlx5_cap(caps, HCA_CAP_MAX_QP_MCG) <<
-                           mlx5_cap(caps, HCA_CAP_LOG_MAX_MCG));
-    mlx5_object_table_open(fn, MLX5_OBJ_FLOW_TABLE, 1,
-                           BIT(MLX5_LOG_MAX_FLOW_TABLES));
+                           mlx5_cap(fn, HCA_CAP_MAX_QP_MCG) <<
+                           mlx5_cap(fn, HCA_CAP_LOG_MAX_MCG));
     mlx5_object_table_open(fn, MLX5_OBJ_FLOW_GROUP, 1,
                            BIT(MLX5_LOG_MAX_FLOW_GROUPS));
-    mlx5_object_table_open(fn, MLX5_OBJ_FLOW_ENTRY, 1, BIT(MLX5_LOG_MAX_FLOWS));
 }
 
 Mlx5Rule mlx5_cmd_allocate(Mlx5Cmd *cmd)

@@ -8,6 +8,15 @@
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/queue/q-counter.h"
 
+/* The counters from @first to @last exist only with a capability. */
+static void hide(Mlx5Cmd *cmd, Mlx5Field cap, Mlx5Field first, Mlx5Field last)
+{
+    if (!mlx5_cap(&cmd->fw->fn, cap)) {
+        memset(mlx5_ptr(cmd->out, first), 0,
+               MLX5_OFFSET(last) + MLX5_SIZE(last) - MLX5_OFFSET(first));
+    }
+}
+
 Mlx5Rule mlx5_query_q_counter(Mlx5Cmd *cmd)
 {
     Mlx5QCounter *set = mlx5_cmd_find(
@@ -19,6 +28,14 @@ Mlx5Rule mlx5_query_q_counter(Mlx5Cmd *cmd)
         return RULE_OBJECT_UNKNOWN;
     }
     memcpy(cmd->out + start, set->values + start, sizeof(set->values) - start);
+    hide(cmd, HCA_CAP_OUT_OF_SEQ_CNT, QUERY_Q_COUNTER_OUT_OUT_OF_SEQUENCE,
+         QUERY_Q_COUNTER_OUT_OUT_OF_SEQUENCE);
+    hide(cmd, HCA_CAP_RETRANSMISSION_Q_COUNTERS,
+         QUERY_Q_COUNTER_OUT_DUPLICATE_REQUEST,
+         QUERY_Q_COUNTER_OUT_LOCAL_ACK_TIMEOUT_ERR);
+    hide(cmd, HCA_CAP_ENHANCED_ERROR_Q_COUNTERS,
+         QUERY_Q_COUNTER_OUT_REQ_RNR_RETRIES_EXCEEDED,
+         QUERY_Q_COUNTER_OUT_REQ_CQE_FLUSH_ERROR);
     if (mlx5_get(cmd->in, QUERY_Q_COUNTER_IN_CLEAR)) {
         memset(set->values, 0, sizeof(set->values));
     }

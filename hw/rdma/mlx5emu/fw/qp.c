@@ -1,5 +1,5 @@
 /*
- * mlx5emu: commands for queue pairs, and their state machine
+ * mlx5emu: commands for queue pairs
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,94 +10,36 @@
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define PATH(field)     MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH, field)
-#define FIELDS(...)     ((const Mlx5Field[]) { __VA_ARGS__, 0 })
 
 #define ACK_TIMEOUT_UNIT_NS 4096
 #define MTU_256             1
 #define MTU_4096            5
 
-#define OPT_ACCESS  (MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | \
-                     MLX5_QP_OPTPAR_RAE)
-#define OPT_INIT    (OPT_ACCESS | MLX5_QP_OPTPAR_Q_KEY | \
-                     MLX5_QP_OPTPAR_PKEY_INDEX)
-#define OPT_RTS     (OPT_ACCESS | MLX5_QP_OPTPAR_Q_KEY | \
-                     MLX5_QP_OPTPAR_RNR_TIMEOUT)
-
-/*
- * A modify command carries a mostly empty context. It sets the fields that its
- * transition requires, and those optional ones that its mask selects.
- */
-typedef struct Transition {
-    uint16_t opcode;
-    unsigned from;              /* a bit for each state */
-    IbQpState to;
-    uint32_t optional;
-    const Mlx5Field *required;
-} Transition;
-
-static const Transition transitions[] = {
-    { MLX5_CMD_OP_RST2INIT_QP, BIT(IB_QP_RESET), IB_QP_INIT, 0,
-      FIELDS(QPC_PD, QPC_RLKY, QPC_COUNTER_SET_ID, QPC_Q_KEY, QPC_RRE, QPC_RWE,
-             QPC_RAE, PATH(ADS_VHCA_PORT_NUM), PATH(ADS_PKEY_INDEX)) },
-    { MLX5_CMD_OP_INIT2INIT_QP, BIT(IB_QP_INIT), IB_QP_INIT,
-      OPT_INIT | MLX5_QP_OPTPAR_PRI_PORT },
-    { MLX5_CMD_OP_INIT2RTR_QP, BIT(IB_QP_INIT), IB_QP_RTR, OPT_INIT,
-      FIELDS(QPC_MTU, QPC_LOG_MSG_MAX, QPC_REMOTE_QPN, QPC_NEXT_RCV_PSN,
-             QPC_MIN_RNR_NAK, QPC_LOG_RRA_MAX, PATH(ADS_SRC_ADDR_INDEX),
-             PATH(ADS_RGID_RIP), PATH(ADS_RMAC_47_32), PATH(ADS_RMAC_31_0),
-             PATH(ADS_HOP_LIMIT), PATH(ADS_TCLASS), PATH(ADS_FLOW_LABEL),
-             PATH(ADS_UDP_SPORT), PATH(ADS_DSCP), PATH(ADS_ETH_PRIO),
-             PATH(ADS_SL), PATH(ADS_STAT_RATE), PATH(ADS_GRH)) },
-    { MLX5_CMD_OP_RTR2RTS_QP, BIT(IB_QP_RTR), IB_QP_RTS,
-      OPT_RTS | MLX5_QP_OPTPAR_PM_STATE,
-      FIELDS(QPC_NEXT_SEND_PSN, QPC_RETRY_COUNT, QPC_RNR_RETRY, QPC_LOG_SRA_MAX,
-             PATH(ADS_ACK_TIMEOUT)) },
-    { MLX5_CMD_OP_RTS2RTS_QP, BIT(IB_QP_RTS), IB_QP_RTS,
-      OPT_RTS | MLX5_QP_OPTPAR_PM_STATE | MLX5_QP_OPTPAR_COUNTER_SET_ID },
-    { MLX5_CMD_OP_SQERR2RTS_QP, BIT(IB_QP_SQ_ERROR), IB_QP_RTS, OPT_RTS },
-
-    /* The interface has no command that leads to SQD. */
-    { MLX5_CMD_OP_SQD_RTS_QP, 0, IB_QP_RTS, OPT_RTS },
-
-    { MLX5_CMD_OP_2ERR_QP, ~0u, IB_QP_ERROR },
-    { MLX5_CMD_OP_2RST_QP, ~0u, IB_QP_RESET },
+static const struct Service {
+    uint8_t type;
+    IbService service;
+    Mlx5Field cap;              /* 0 for the kernel's own QPs */
+} services[] = {
+    { MLX5_QP_ST_RC, IB_RC, HCA_CAP_RC },
+    { MLX5_QP_ST_UC, IB_UC, HCA_CAP_UC },
+    { MLX5_QP_ST_UD, IB_UD, HCA_CAP_UD },
+    { MLX5_QP_ST_XRC, IB_XRC, HCA_CAP_XRC },
+    { MLX5_QP_ST_QP1, IB_UD },
+    { MLX5_QP_ST_REG_UMR, IB_RC },
 };
 
-static const struct {
-    uint32_t bit;
-    Mlx5Field field;
-} optional_fields[] = {
-    { MLX5_QP_OPTPAR_RRE, QPC_RRE },
-    { MLX5_QP_OPTPAR_RWE, QPC_RWE },
-    { MLX5_QP_OPTPAR_RAE, QPC_RAE },
-    { MLX5_QP_OPTPAR_PKEY_INDEX, PATH(ADS_PKEY_INDEX) },
-    { MLX5_QP_OPTPAR_Q_KEY, QPC_Q_KEY },
-    { MLX5_QP_OPTPAR_RNR_TIMEOUT, QPC_MIN_RNR_NAK },
-    { MLX5_QP_OPTPAR_PM_STATE, QPC_PM_STATE },
-    { MLX5_QP_OPTPAR_PRI_PORT, PATH(ADS_VHCA_PORT_NUM) },
-    { MLX5_QP_OPTPAR_COUNTER_SET_ID, QPC_COUNTER_SET_ID },
-};
-
-static bool service_of(uint8_t type, IbService *service)
+static Mlx5Rule choose_service(Mlx5Qp *qp)
 {
-    switch (type) {
-    case MLX5_QP_ST_RC:
-    case MLX5_QP_ST_REG_UMR:
-        *service = IB_RC;
-        return true;
-    case MLX5_QP_ST_UC:
-        *service = IB_UC;
-        return true;
-    case MLX5_QP_ST_UD:
-    case MLX5_QP_ST_QP1:
-        *service = IB_UD;
-        return true;
-    case MLX5_QP_ST_XRC:
-        *service = IB_XRC;
-        return true;
-    default:
-        return false;
+    for (int i = 0; i < ARRAY_SIZE(services); i++) {
+        if (services[i].type == mlx5_qp_type(qp)) {
+            qp->ib.attr.service = services[i].service;
+            return mlx5_cap_need(&qp->obj, "its service type", services[i].cap,
+                                 services[i].cap);
+        }
     }
+    return mlx5_report_on(&qp->obj, RULE_CAP_MISSING,
+                          "service type 0x%x is not advertised",
+                          mlx5_qp_type(qp));
 }
 
 /* Check the fields that modify commands set, for a QP in @state. */
@@ -105,9 +47,12 @@ static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
                                  IbQpState state)
 {
     Mlx5Object *obj = &qp->obj;
-    unsigned pkeys = mlx5_pkey_table_size(&mlx5_firmware_of(obj)->caps);
+    unsigned pkeys = mlx5_pkey_table_size(obj->fn);
     unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
     unsigned pkey_index = mlx5_get(context, PATH(ADS_PKEY_INDEX));
+    unsigned gid = mlx5_get(context, PATH(ADS_SRC_ADDR_INDEX));
+    unsigned gids = mlx5_cap(obj->fn, MLX5_ROCE_CAP(ROCE_ADDRESS_TABLE_SIZE));
+    unsigned sport = mlx5_get(context, PATH(ADS_UDP_SPORT));
     unsigned mtu = mlx5_get(context, QPC_MTU);
     bool active = state != IB_QP_RESET && state != IB_QP_ERROR;
 
@@ -120,11 +65,17 @@ static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
                               "pkey_index %u in a table of %u", pkey_index,
                               pkeys);
     }
+    if (gid && gid >= gids) {
+        return mlx5_report_on(obj, RULE_TABLE_INDEX,
+                              "src_addr_index %u in a table of %u", gid, gids);
+    }
     if (mtu > MTU_4096 || (mtu < MTU_256 && active && state != IB_QP_INIT)) {
         return mlx5_report_on(obj, RULE_FIELD_VALUE, "mtu %u is not defined",
                               mtu);
     }
-    return mlx5_cap_check(obj, "log_msg_max",
+    return (sport ? mlx5_cap_check_source_port(obj, RULE_FIELD_VALUE, sport)
+                  : MLX5_OK) ?:
+           mlx5_cap_check(obj, "log_msg_max",
                           mlx5_get(context, QPC_LOG_MSG_MAX),
                           HCA_CAP_LOG_MAX_MSG) ?:
            mlx5_cap_check(obj, "log_sra_max",
@@ -177,11 +128,13 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->mtu = 128 << MAX(mlx5_get(context, QPC_MTU), MTU_256);
     attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
-                   (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
+                   (mlx5_get(context, QPC_RAE) &&
+                    mlx5_cap(&fw->fn, HCA_CAP_ATOMIC) ? IB_REMOTE_ATOMIC : 0);
     attr->big_endian_atomics =
         fw->big_endian_host ||
-        !mlx5_get(fw->caps.current[MLX5_CAP_ATOMIC],
-                  ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE);
+        !mlx5_cap(&fw->fn, MLX5_ATOMIC_CAP(ATOMIC_REQ_8B_ENDIANNESS_MODE)) ||
+        !mlx5_cap(&fw->fn,
+                  MLX5_ATOMIC_CAP(SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1));
 
     /* An emulated peer can be far slower than any timeout meant for a cable. */
     attr->ack_timeout = timeout ? MAX((int64_t)ACK_TIMEOUT_UNIT_NS << timeout,
@@ -259,10 +212,10 @@ static Mlx5Rule attach_send_side(Mlx5Qp *qp)
         return MLX5_OK;
     }
     sq->blocks = BIT(log_size);
-    sq->max_wqe_bytes = mlx5_cap(&mlx5_firmware_of(obj)->caps,
-                                 HCA_CAP_MAX_WQE_SZ_SQ);
+    sq->max_wqe_bytes = mlx5_cap(obj->fn, HCA_CAP_MAX_WQE_SZ_SQ);
     sq->record = mlx5_get(context, QPC_DBR_ADDR);
     sq->user_index = mlx5_get(context, QPC_USER_INDEX);
+    sq->has_signature = mlx5_get(context, QPC_WQ_SIGNATURE);
     return mlx5_cap_check(obj, "log_sq_size", log_size,
                           HCA_CAP_LOG_MAX_QP_SZ) ?:
            mlx5_object_use(obj, &sq->uar, MLX5_OBJ_UAR,
@@ -279,16 +232,12 @@ static Mlx5Rule qp_attach(Mlx5Object *obj)
     Mlx5Rule broken;
 
     mlx5_qp_start(qp, fw->port);
-    if (!service_of(mlx5_qp_type(qp), &qp->ib.attr.service)) {
-        return mlx5_report_on(obj, RULE_CAP_MISSING,
-                              "service type 0x%x is not advertised",
-                              mlx5_qp_type(qp));
-    }
     if (gsi && fw->demux.gsi) {
         return mlx5_report_on(obj, RULE_OBJECT_EXISTS,
                               "the port has its QP 1 already");
     }
-    broken = check_attributes(qp, qp->context, qp->ib.state) ?:
+    broken = choose_service(qp) ?:
+             check_attributes(qp, qp->context, qp->ib.state) ?:
              use_pd(qp, qp->context, qp->ib.state) ?:
              attach_receive_side(qp) ?:
              attach_send_side(qp) ?:
@@ -364,23 +313,6 @@ Mlx5Rule mlx5_query_qp(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
-static Mlx5Rule merge_fields(Mlx5Cmd *cmd, const Transition *transition,
-                             uint8_t *context)
-{
-    const uint8_t *wanted = mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC);
-    uint32_t mask = mlx5_get(cmd->in, MODIFY_QP_IN_OPT_PARAM_MASK);
-
-    for (const Mlx5Field *f = transition->required; f && *f; f++) {
-        mlx5_copy(context, wanted, *f);
-    }
-    for (int i = 0; i < ARRAY_SIZE(optional_fields); i++) {
-        if (mask & optional_fields[i].bit) {
-            mlx5_copy(context, wanted, optional_fields[i].field);
-        }
-    }
-    return mlx5_cmd_check_mask(cmd, mask, transition->optional);
-}
-
 /* A set may go away later, but has to exist when a QP is pointed at it. */
 static Mlx5Rule check_counter_set(Mlx5Qp *qp, const uint8_t *context)
 {
@@ -416,27 +348,17 @@ static void enter_state(Mlx5Qp *qp, IbQpState state)
 
 Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)
 {
-    const Transition *transition = transitions;
     Mlx5Qp *qp = cmd->object;
     uint8_t context[QPC_BYTES];
-    Mlx5Rule broken;
+    IbQpState state;
+    Mlx5Rule broken = mlx5_qp_plan_transition(cmd, context, &state) ?:
+                      check_attributes(qp, context, state) ?:
+                      check_counter_set(qp, context) ?:
+                      use_pd(qp, context, state);
 
-    while (transition->opcode != mlx5_get(cmd->in, CMD_IN_OPCODE)) {
-        transition++;
-    }
-    if (!(transition->from & BIT(qp->ib.state))) {
-        return mlx5_report_on(&qp->obj, RULE_QP_STATE, "its state is %s",
-                              ib_qp_state_name(qp->ib.state));
-    }
-
-    memcpy(context, qp->context, QPC_BYTES);
-    broken = merge_fields(cmd, transition, context) ?:
-             check_attributes(qp, context, transition->to) ?:
-             check_counter_set(qp, context) ?:
-             use_pd(qp, context, transition->to);
     if (!broken) {
         memcpy(qp->context, context, QPC_BYTES);
-        enter_state(qp, transition->to);
+        enter_state(qp, state);
     }
     return broken;
 }
@@ -463,4 +385,6 @@ const Mlx5ObjectClass mlx5_qp_class = {
     .attach = qp_attach,
     .release = qp_release,
     .state_name = qp_state_name,
+    .owner = offsetof(Mlx5Qp, pd),
+    .counters = offsetof(Mlx5Qp, counters),
 };

@@ -47,10 +47,25 @@ static const char *rq_state_name(Mlx5Object *obj)
     return mlx5_wq_state_name(mlx5_get(((Mlx5EthRq *)obj)->context, RQC_STATE));
 }
 
+/* A set may go away later, but has to exist when an RQ is pointed at it. */
+static Mlx5Rule check_counter_set(Mlx5Cmd *cmd, const uint8_t *context)
+{
+    uint32_t set = mlx5_get(context, RQC_COUNTER_SET_ID);
+
+    return !set || mlx5_cmd_find(cmd, MLX5_OBJ_Q_COUNTER, set)
+           ? MLX5_OK : RULE_OBJECT_UNKNOWN;
+}
+
 Mlx5Rule mlx5_create_rq(Mlx5Cmd *cmd)
 {
-    Mlx5EthRq *eth = mlx5_cmd_new_object(cmd);
+    Mlx5Rule broken = check_counter_set(cmd,
+                                        mlx5_ptr(cmd->in, CREATE_RQ_IN_CTX));
+    Mlx5EthRq *eth;
 
+    if (broken) {
+        return broken;
+    }
+    eth = mlx5_cmd_new_object(cmd);
     mlx5_get_bytes(cmd->in, CREATE_RQ_IN_CTX, eth->context);
     mlx5_set(eth->context, RQC_STATE, MLX5_RQC_STATE_RST);
     mlx5_cmd_take_pages(cmd, MLX5_WITHIN(CREATE_RQ_IN_CTX,
@@ -78,6 +93,9 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
     unsigned to = mlx5_get(wanted, RQC_STATE);
     Mlx5Rule broken =
         mlx5_cmd_check_mask(cmd, mask, RQ_MODIFY_VSD | RQ_MODIFY_COUNTER) ?:
+        mlx5_cmd_need(cmd, "changing the counter set", mask & RQ_MODIFY_COUNTER,
+                      HCA_CAP_MODIFY_RQ_COUNTER_SET_ID) ?:
+        (mask & RQ_MODIFY_COUNTER ? check_counter_set(cmd, wanted) : MLX5_OK) ?:
         mlx5_wq_check_transition(&eth->obj, mlx5_get(eth->context, RQC_STATE),
                                  mlx5_get(cmd->in, MODIFY_RQ_IN_RQ_STATE), to);
 
@@ -116,4 +134,6 @@ const Mlx5ObjectClass mlx5_rq_class = {
     .attach = rq_attach,
     .release = rq_release,
     .state_name = rq_state_name,
+    .owner = offsetof(Mlx5EthRq, pd),
+    .counters = offsetof(Mlx5EthRq, counters),
 };

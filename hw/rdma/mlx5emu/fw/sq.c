@@ -22,7 +22,7 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
     sq->task = &eth->task;
     sq->ring = &eth->ring;
     sq->blocks = BIT(mlx5_get(wq, WQ_LOG_WQ_SZ));
-    sq->max_wqe_bytes = mlx5_cap(&fw->caps, HCA_CAP_MAX_WQE_SZ_SQ);
+    sq->max_wqe_bytes = mlx5_cap(&fw->fn, HCA_CAP_MAX_WQE_SZ_SQ);
     sq->record = mlx5_get(wq, WQ_DBR_ADDR);
     sq->user_index = mlx5_get(context, SQC_USER_INDEX);
     sq->open = mlx5_get(context, SQC_STATE) != MLX5_SQC_STATE_RST;
@@ -123,4 +123,6 @@ const Mlx5ObjectClass mlx5_sq_class = {
     .attach = sq_attach,
     .release = sq_release,
     .state_name = sq_state_name,
+    .owner = offsetof(Mlx5EthSq, pd),
+    .counters = offsetof(Mlx5EthSq, counters),
 };

@@ -154,6 +154,8 @@ const Mlx5ObjectClass mlx5_rmp_class = {
     .vmsd = &vmstate_srq,
     .attach = rmp_attach,
     .release = srq_release,
+    .owner = offsetof(Mlx5Srq, pd),
+    .counters = offsetof(Mlx5Srq, counters),
 };
 
 const Mlx5ObjectClass mlx5_xrc_srq_class = {
@@ -162,4 +164,6 @@ const Mlx5ObjectClass mlx5_xrc_srq_class = {
     .vmsd = &vmstate_srq,
     .attach = xrc_srq_attach,
     .release = srq_release,
+    .owner = offsetof(Mlx5Srq, pd),
+    .counters = offsetof(Mlx5Srq, counters),
 };

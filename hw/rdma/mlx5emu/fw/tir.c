@@ -20,6 +20,15 @@ static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
            mlx5_cap_forbid(&tir->obj, "TLS", mlx5_get(context, TIRC_TLS_EN));
 }
 
+static Mlx5Rule use_table(Mlx5Tir *tir)
+{
+    return mlx5_object_use(&tir->obj, &tir->rqt, MLX5_OBJ_RQT,
+                           mlx5_get(tir->context, TIRC_INDIRECT_TABLE)) ?:
+           mlx5_cap_check(&tir->obj, "the logarithm of its table's size",
+                          ctz64(pow2ceil(tir->rqt->max_size)),
+                          MLX5_ETH_CAP(RSS_IND_TBL_CAP));
+}
+
 static Mlx5Rule tir_attach(Mlx5Object *obj)
 {
     Mlx5Tir *tir = (Mlx5Tir *)obj;
@@ -31,8 +40,7 @@ static Mlx5Rule tir_attach(Mlx5Object *obj)
            (mlx5_get(context, TIRC_DISP_TYPE) == MLX5_TIRC_DISP_TYPE_DIRECT
             ? mlx5_object_use(obj, &tir->rq, MLX5_OBJ_RQ,
                               mlx5_get(context, TIRC_INLINE_RQN))
-            : mlx5_object_use(obj, &tir->rqt, MLX5_OBJ_RQT,
-                              mlx5_get(context, TIRC_INDIRECT_TABLE)));
+            : use_table(tir));
 }
 
 static void tir_release(Mlx5Object *obj)
@@ -78,7 +86,11 @@ Mlx5Rule mlx5_modify_tir(Mlx5Cmd *cmd)
                       fields[i].field);
         }
     }
-    broken = mlx5_cmd_check_mask(cmd, mask, allowed) ?: tir_check(tir, context);
+    broken = mlx5_cmd_check_mask(cmd, mask, allowed) ?:
+             mlx5_cmd_need(cmd, "changing self_lb_block",
+                           mask & MLX5_MASK64(TIR_BITMASK_SELF_LB_EN),
+                           MLX5_ETH_CAP(SELF_LB_EN_MODIFIABLE)) ?:
+             tir_check(tir, context);
     if (!broken) {
         memcpy(tir->context, context, TIRC_BYTES);
     }
@@ -99,4 +111,5 @@ const Mlx5ObjectClass mlx5_tir_class = {
     .vmsd = &vmstate_tir,
     .attach = tir_attach,
     .release = tir_release,
+    .owner = offsetof(Mlx5Tir, domain),
 };

@@ -59,4 +59,5 @@ const Mlx5ObjectClass mlx5_tis_class = {
     .vmsd = &vmstate_tis,
     .attach = tis_attach,
     .release = tis_release,
+    .owner = offsetof(Mlx5Tis, domain),
 };

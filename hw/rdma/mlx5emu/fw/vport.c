@@ -57,8 +57,12 @@ Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
     mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, guid(cmd->fw));
     mlx5_set(context, VPORT_NODE_GUID, guid(cmd->fw));
     mlx5_set(context, VPORT_PORT_GUID, guid(cmd->fw));
-    mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
-             MIN(cmd->fw->port->counters[MLX5_DROP_ROCE_QKEY], UINT16_MAX));
+    if (mlx5_cap(&cmd->fw->fn, HCA_CAP_QKV)) {
+        mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
+                 MIN(cmd->fw->port->counters[MLX5_DROP_ROCE_QKEY], UINT16_MAX));
+    }
+    mlx5_set(context, VPORT_DISABLE_UC_LOCAL_LB, vport->no_unicast_loopback);
+    mlx5_set(context, VPORT_DISABLE_MC_LOCAL_LB, vport->no_multicast_loopback);
     mlx5_set(context, VPORT_PROMISC_UC, vport->promisc_uc);
     mlx5_set(context, VPORT_PROMISC_MC, vport->promisc_mc);
     mlx5_set(context, VPORT_PROMISC_ALL, vport->promisc_all);
@@ -93,7 +97,7 @@ static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
     if (broken) {
         return broken;
     }
-    if (count > BIT(mlx5_cap(&cmd->fw->caps, log_limits[type]))) {
+    if (count > BIT(mlx5_cap(&cmd->fw->fn, log_limits[type]))) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED,
                                "a list of %u addresses is too long", count);
     }
@@ -115,10 +119,10 @@ Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
     uint32_t select = mlx5_get(cmd->in,
                                MODIFY_NIC_VPORT_CONTEXT_IN_FIELD_SELECT);
     Mlx5Rule broken = mlx5_cmd_check_mask(cmd, select,
-                                          SELECT(VPORT_SELECT_ROCE_EN) |
-                                          SELECT(VPORT_SELECT_ADDRESSES_LIST) |
-                                          SELECT(VPORT_SELECT_PROMISC) |
-                                          SELECT(VPORT_SELECT_MTU));
+        SELECT(VPORT_SELECT_ROCE_EN) | SELECT(VPORT_SELECT_ADDRESSES_LIST) |
+        SELECT(VPORT_SELECT_PROMISC) | SELECT(VPORT_SELECT_MTU) |
+        SELECT(VPORT_SELECT_DISABLE_UC_LOCAL_LB) |
+        SELECT(VPORT_SELECT_DISABLE_MC_LOCAL_LB));
 
     if (!broken && select & SELECT(VPORT_SELECT_ADDRESSES_LIST)) {
         broken = replace_list(cmd, context);
@@ -128,6 +132,14 @@ Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
     }
     if (select & SELECT(VPORT_SELECT_ROCE_EN)) {
         vport->roce_enabled = mlx5_get(context, VPORT_ROCE_EN);
+    }
+    if (select & SELECT(VPORT_SELECT_DISABLE_UC_LOCAL_LB)) {
+        vport->no_unicast_loopback = mlx5_get(context,
+                                              VPORT_DISABLE_UC_LOCAL_LB);
+    }
+    if (select & SELECT(VPORT_SELECT_DISABLE_MC_LOCAL_LB)) {
+        vport->no_multicast_loopback = mlx5_get(context,
+                                                VPORT_DISABLE_MC_LOCAL_LB);
     }
     if (select & SELECT(VPORT_SELECT_MTU)) {
         vport->mtu = mlx5_get(context, VPORT_MTU);
@@ -200,7 +212,7 @@ static Mlx5Rule check_index(Mlx5Cmd *cmd, unsigned port, unsigned index,
 
 Mlx5Rule mlx5_query_hca_vport_pkey(Mlx5Cmd *cmd)
 {
-    unsigned size = mlx5_pkey_table_size(&cmd->fw->caps);
+    unsigned size = mlx5_pkey_table_size(&cmd->fw->fn);
     unsigned index = mlx5_get(cmd->in, QUERY_HCA_VPORT_PKEY_IN_PKEY_INDEX);
 
     /* This index asks for the whole table, whose other entries are 0. */
@@ -216,9 +228,9 @@ Mlx5Rule mlx5_query_hca_vport_pkey(Mlx5Cmd *cmd)
 static Mlx5Rule check_gid_index(Mlx5Cmd *cmd, unsigned *index)
 {
     *index = mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS_INDEX);
-    return check_index(cmd,
-                       mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM),
-                       *index, MLX5_GIDS);
+    return check_index(
+        cmd, mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM), *index,
+        mlx5_cap(&cmd->fw->fn, MLX5_ROCE_CAP(ROCE_ADDRESS_TABLE_SIZE)));
 }
 
 Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
@@ -243,6 +255,24 @@ Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
+static Mlx5Rule check_gid(Mlx5Cmd *cmd, const uint8_t *in)
+{
+    Mlx5Function *fn = &cmd->fw->fn;
+    bool ipv4 = mlx5_gid_is_ipv4(mlx5_ptr(in, ROCE_ADDR_SOURCE_L3_ADDRESS));
+
+    if (mlx5_get(in, ROCE_ADDR_ROCE_VERSION) != MLX5_ROCE_VERSION_2) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+                               "only RoCE v2 is advertised");
+    }
+    if (!(mlx5_cap(fn, MLX5_ROCE_CAP(L3_TYPE)) &
+          (ipv4 ? MLX5_ROCE_L3_TYPE_IPV4_CAP : MLX5_ROCE_L3_TYPE_IPV6_CAP))) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+                               "l3_type does not advertise IPv%u",
+                               ipv4 ? 4 : 6);
+    }
+    return mlx5_cmd_need(cmd, "RoCE v2", true, MLX5_ROCE_CAP(ROCE_VERSION));
+}
+
 Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
 {
     const uint8_t *in = mlx5_ptr(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS);
@@ -259,11 +289,9 @@ Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
     mlx5_get_bytes(in, ROCE_ADDR_SOURCE_L3_ADDRESS, gid.address);
     memcpy(gid.mac, mlx5_ptr(in, ROCE_ADDR_SOURCE_MAC_47_32), ETH_ALEN);
     gid.valid = !buffer_is_zero(gid.address, sizeof(gid.address));
-    if (gid.valid &&
-        mlx5_get(in, ROCE_ADDR_ROCE_VERSION) != MLX5_ROCE_VERSION_2) {
-        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
-                               "only RoCE v2 is advertised");
+    broken = gid.valid ? check_gid(cmd, in) : MLX5_OK;
+    if (!broken) {
+        mlx5_vport_set_gid(&cmd->fw->vport, index, &gid);
     }
-    mlx5_vport_set_gid(&cmd->fw->vport, index, &gid);
-    return MLX5_OK;
+    return broken;
 }

@@ -35,6 +35,7 @@ const char *mlx5_port_counter_name(Mlx5PortCounter counter)
         [MLX5_DROP_ROCE_PKEY] = "drop-roce-pkey",
         [MLX5_DROP_ROCE_QKEY] = "drop-roce-qkey",
         [MLX5_DROP_ROCE_UNEXPECTED] = "drop-roce-unexpected",
+        [MLX5_DROP_INJECTED] = "drop-injected",
     };
 
     return names[counter];

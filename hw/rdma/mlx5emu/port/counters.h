@@ -7,7 +7,9 @@
 #ifndef HW_RDMA_MLX5EMU_PORT_COUNTERS_H
 #define HW_RDMA_MLX5EMU_PORT_COUNTERS_H
 
-/* The order is part of the migration format. */
+/* A migration stream has this many, in this order, so that more can come. */
+#define MLX5_PORT_COUNTER_SLOTS 64
+
 typedef enum Mlx5PortCounter {
     /* Frames on the wire, as IEEE 802.3 counts them */
     MLX5_TX_FRAMES,
@@ -37,6 +39,7 @@ typedef enum Mlx5PortCounter {
     MLX5_DROP_ROCE_PKEY,
     MLX5_DROP_ROCE_QKEY,
     MLX5_DROP_ROCE_UNEXPECTED,
+    MLX5_DROP_INJECTED,
 
     MLX5_PORT_COUNTER__MAX
 } Mlx5PortCounter;

@@ -14,10 +14,17 @@
 
 typedef struct Mlx5Frame {
     uint32_t len;
-    bool roce;                  /* from our transport: its ICRC is not set */
+    bool roce;                  /* from our transport */
+    bool sealed;                /* such a frame has been given its ICRC */
     uint32_t sender;            /* its QP or transport domain, if local */
     uint8_t data[MLX5_MAX_FRAME];
 } Mlx5Frame;
+
+/* The part of it that is in use */
+static inline size_t mlx5_frame_size(const Mlx5Frame *frame)
+{
+    return offsetof(Mlx5Frame, data) + frame->len;
+}
 
 /* Frames are built and read in place. */
 typedef struct Mlx5FrameQueue {

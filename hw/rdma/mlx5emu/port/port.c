@@ -20,13 +20,19 @@
 
 bool mlx5_port_is_up(Mlx5Port *port)
 {
-    return port->admin_up && !qemu_get_queue(port->nic)->link_down;
+    return port->admin_up && !port->down_until &&
+           !qemu_get_queue(port->nic)->link_down;
 }
 
 static bool link_step(Mlx5Task *task)
 {
     Mlx5Port *port = container_of(task, Mlx5Port, link_task);
 
+    if (port->down_until <= mlx5_now()) {
+        port->down_until = 0;
+    } else if (port->down_until != INT64_MAX) {
+        mlx5_task_schedule_by(task, port->down_until);
+    }
     if (port->announced_up != mlx5_port_is_up(port)) {
         port->announced_up = !port->announced_up;
         port->counters[MLX5_LINK_DOWNS] += !port->announced_up;
@@ -38,6 +44,12 @@ static bool link_step(Mlx5Task *task)
 void mlx5_port_set_admin(Mlx5Port *port, bool up)
 {
     port->admin_up = up;
+    mlx5_task_schedule(&port->link_task);
+}
+
+void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time)
+{
+    port->down_until = time;
     mlx5_task_schedule(&port->link_task);
 }
 
@@ -88,7 +100,8 @@ static void deliver_roce(Mlx5Port *port, const Mlx5Frame *frame,
 
     if (!mlx5_roce_is_well_formed(frame->data, h)) {
         mlx5_port_drop(port, MLX5_DROP_ROCE_MALFORMED);
-    } else if (!frame->roce && !mlx5_roce_icrc_is_correct(frame->data, h)) {
+    } else if ((!frame->roce || frame->sealed) &&
+               !mlx5_roce_icrc_is_correct(frame->data, h)) {
         mlx5_port_drop(port, MLX5_DROP_ROCE_ICRC);
     } else if (!ib_packet_parse(&pkt, frame->data + h->payload,
                                 h->l3_end - h->payload -
@@ -137,14 +150,7 @@ static void capture(Mlx5Port *port, const Mlx5Frame *frame)
 /* Only a frame that someone else will see needs its ICRC. */
 static void reveal(Mlx5Port *port, Mlx5Frame *frame)
 {
-    Mlx5Headers h;
-
-    if (frame->roce) {
-        mlx5_headers_parse(&h, frame->data, frame->len);
-        if (h.l4 && mlx5_roce_is_well_formed(frame->data, &h)) {
-            mlx5_roce_set_icrc(frame->data, &h);
-        }
-    }
+    mlx5_roce_seal(frame);
     capture(port, frame);
 }
 
@@ -217,7 +223,8 @@ static bool route(Mlx5Port *port, Mlx5Frame *frame)
     } else {
         transmit(port, frame);
     }
-    if (local || multicast) {
+    if (local ||
+        (multicast && (frame->roce || !port->vport->no_multicast_loopback))) {
         deliver(port, frame);
     }
     return true;
@@ -242,6 +249,41 @@ static bool egress_step(Mlx5Task *task)
     return true;
 }
 
+static void push(Mlx5Port *port, bool received)
+{
+    mlx5_frames_push(received ? &port->ingress : &port->egress);
+    mlx5_task_schedule(received ? &port->ingress_task : &port->egress_task);
+}
+
+/* @frame is the spare one of its queue. */
+static void enqueue(Mlx5Port *port, Mlx5Frame *frame, bool received)
+{
+    switch (mlx5_tamper(&port->tamperer, frame, received)) {
+    case MLX5_FRAME_PASSES:
+        push(port, received);
+        break;
+    case MLX5_FRAME_LOST:
+        mlx5_port_drop(port, MLX5_DROP_INJECTED);
+        break;
+    case MLX5_FRAME_HELD:
+        break;
+    }
+}
+
+static void release_held(Mlx5Tamperer *tamperer, const Mlx5Frame *frame,
+                         bool received)
+{
+    Mlx5Port *port = container_of(tamperer, Mlx5Port, tamperer);
+    Mlx5FrameQueue *queue = received ? &port->ingress : &port->egress;
+
+    if (queue->count == MLX5_FRAME_SLOTS) {
+        mlx5_port_drop(port, MLX5_DROP_INJECTED);
+        return;
+    }
+    memcpy(mlx5_frames_spare(queue), frame, mlx5_frame_size(frame));
+    push(port, received);
+}
+
 Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender, bool privileged)
 {
     if (port->egress.count >= (privileged ? MLX5_FRAME_SLOTS
@@ -262,8 +304,8 @@ void mlx5_port_send(Mlx5Port *port)
     }
     mlx5_traffic_count(&port->vport->sent, frame->data, frame->len,
                        frame->roce);
-    mlx5_frames_push(&port->egress);
-    mlx5_task_schedule(&port->egress_task);
+    frame->sealed = false;
+    enqueue(port, frame, false);
 }
 
 uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,
@@ -298,7 +340,7 @@ static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
     Mlx5Port *port = qemu_get_nic_opaque(nc);
     Mlx5Frame *frame = mlx5_frames_spare(&port->ingress);
 
-    if (!port->admin_up) {
+    if (!port->admin_up || port->down_until) {
         mlx5_port_drop(port, MLX5_DROP_RX_LINK_DOWN);
     } else if (len < ETH_HLEN) {
         mlx5_port_drop(port, MLX5_DROP_RX_RUNT);
@@ -315,8 +357,7 @@ static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
         memcpy(frame->data, buf, len);
         count_on_wire(port, MLX5_RX_FRAMES, frame);
         capture(port, frame);
-        mlx5_frames_push(&port->ingress);
-        mlx5_task_schedule(&port->ingress_task);
+        enqueue(port, frame, true);
     }
     return len;
 }
@@ -360,6 +401,7 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
     mlx5_task_init(&port->link_task, engine, link_step);
     mlx5_task_init(&port->egress_task, engine, egress_step);
     mlx5_task_init(&port->ingress_task, engine, ingress_step);
+    mlx5_tamperer_init(&port->tamperer, engine, release_held);
     port->egress_task.urgent = port->ingress_task.urgent = true;
 
     port->nic = qemu_new_nic(&netdev_info, conf,
@@ -376,6 +418,7 @@ void mlx5_port_cleanup(Mlx5Port *port)
     mlx5_task_cancel(&port->link_task);
     mlx5_task_cancel(&port->egress_task);
     mlx5_task_cancel(&port->ingress_task);
+    mlx5_tamperer_reset(&port->tamperer);
     g_free(port->egress.slots);
     g_free(port->ingress.slots);
     if (port->capture_fd >= 0) {
@@ -392,6 +435,7 @@ void mlx5_port_reset(Mlx5Port *port)
     memset(port->counters, 0, sizeof(port->counters));
     mlx5_frames_clear(&port->egress);
     mlx5_frames_clear(&port->ingress);
+    mlx5_tamperer_reset(&port->tamperer);
     mlx5_task_schedule(&port->ingress_task);
 }
 
@@ -427,11 +471,12 @@ const VMStateDescription vmstate_mlx5_port = {
     .post_load = port_post_load,
     .fields = (const VMStateField[]) {
         VMSTATE_BOOL(admin_up, Mlx5Port),
+        VMSTATE_INT64(down_until, Mlx5Port),
         VMSTATE_BOOL(announced_up, Mlx5Port),
         VMSTATE_BOOL(saved_link_down, Mlx5Port),
         VMSTATE_UINT16(mtu, Mlx5Port),
         VMSTATE_VALIDATE("MTU fits", mtu_fits),
-        VMSTATE_UINT64_ARRAY(counters, Mlx5Port, MLX5_PORT_COUNTER__MAX),
+        VMSTATE_UINT64_ARRAY(counters, Mlx5Port, MLX5_PORT_COUNTER_SLOTS),
         VMSTATE_STRUCT(egress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
                        Mlx5FrameQueue),
         VMSTATE_STRUCT(ingress, Mlx5Port, 0, vmstate_mlx5_frame_queue,

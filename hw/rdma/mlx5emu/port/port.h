@@ -15,6 +15,7 @@
 #include "hw/rdma/mlx5emu/port/counters.h"
 #include "hw/rdma/mlx5emu/port/frames.h"
 #include "hw/rdma/mlx5emu/port/headers.h"
+#include "hw/rdma/mlx5emu/port/tamper.h"
 #include "hw/rdma/mlx5emu/port/vport.h"
 
 /* A port's MTU counts the Ethernet header, one VLAN tag and the FCS. */
@@ -40,11 +41,12 @@ struct Mlx5Port {
     int capture_fd;             /* -1 if there is no capture */
 
     bool admin_up;
+    int64_t down_until;         /* by an injected fault; a reset keeps it */
     bool announced_up;          /* what link_changed() said last */
     Mlx5Task link_task;
     bool saved_link_down;       /* carries the netdev's flag in a migration */
     uint16_t mtu;
-    uint64_t counters[MLX5_PORT_COUNTER__MAX];
+    uint64_t counters[MLX5_PORT_COUNTER_SLOTS];
 
     Mlx5FrameQueue egress;
     Mlx5Task egress_task;
@@ -56,11 +58,13 @@ struct Mlx5Port {
     Mlx5FrameQueue ingress;
     Mlx5Task ingress_task;
     bool ingress_stalled;       /* the netdev holds frames that we refused */
+
+    Mlx5Tamperer tamperer;
 };
 
 extern const VMStateDescription vmstate_mlx5_port;
 
-/* The caller has set ops, vport and capture_fd. */
+/* The caller has set ops, vport, capture_fd and tamperer.faults. */
 void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
                     DeviceState *dev);
 void mlx5_port_cleanup(Mlx5Port *port);
@@ -68,6 +72,9 @@ void mlx5_port_reset(Mlx5Port *port);
 
 bool mlx5_port_is_up(Mlx5Port *port);
 void mlx5_port_set_admin(Mlx5Port *port, bool up);
+
+/* Take the link down until @time, which may be in the past. */
+void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time);
 
 void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason);
 

@@ -161,9 +161,19 @@ static uint32_t icrc(const uint8_t *frame, const Mlx5Headers *h)
                  h->l3_end - MLX5_ROCE_ICRC_BYTES - rest);
 }
 
-void mlx5_roce_set_icrc(uint8_t *frame, const Mlx5Headers *h)
+void mlx5_roce_seal(Mlx5Frame *frame)
 {
-    stl_le_p(frame + h->l3_end - MLX5_ROCE_ICRC_BYTES, icrc(frame, h));
+    Mlx5Headers h;
+
+    if (!frame->roce || frame->sealed) {
+        return;
+    }
+    mlx5_headers_parse(&h, frame->data, frame->len);
+    if (h.l4 && mlx5_roce_is_well_formed(frame->data, &h)) {
+        stl_le_p(frame->data + h.l3_end - MLX5_ROCE_ICRC_BYTES,
+                 icrc(frame->data, &h));
+    }
+    frame->sealed = true;
 }
 
 bool mlx5_roce_icrc_is_correct(const uint8_t *frame, const Mlx5Headers *h)

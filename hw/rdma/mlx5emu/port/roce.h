@@ -7,11 +7,11 @@
 #ifndef HW_RDMA_MLX5EMU_PORT_ROCE_H
 #define HW_RDMA_MLX5EMU_PORT_ROCE_H
 
+#include "hw/rdma/mlx5emu/base/limits.h"
+#include "hw/rdma/mlx5emu/port/frames.h"
 #include "hw/rdma/mlx5emu/port/headers.h"
 #include "hw/rdma/mlx5emu/port/vport.h"
 
-#define MLX5_ROCE_UDP_PORT      4791
-#define MLX5_ROCE_MIN_SPORT     0xc000
 #define MLX5_ROCE_ICRC_BYTES    4
 
 bool mlx5_gid_is_ipv4(const uint8_t *gid);
@@ -36,8 +36,10 @@ bool mlx5_roce_recognize(IbOrigin *origin, const uint8_t *frame,
 /* For a recognized frame: false if its lengths or IP checksum are wrong. */
 bool mlx5_roce_is_well_formed(const uint8_t *frame, const Mlx5Headers *h);
 
+/* Give a frame from our transport its ICRC, once. */
+void mlx5_roce_seal(Mlx5Frame *frame);
+
 /* For a well-formed frame */
-void mlx5_roce_set_icrc(uint8_t *frame, const Mlx5Headers *h);
 bool mlx5_roce_icrc_is_correct(const uint8_t *frame, const Mlx5Headers *h);
 
 #endif

@@ -43,6 +43,9 @@ bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce)
         }
         return false;
     }
+    if (vport->no_unicast_loopback) {
+        return false;
+    }
     for (unsigned i = 0; i < list->count; i++) {
         if (list->entries[i] == mlx5_mac_to_number(mac)) {
             return true;
@@ -139,6 +142,8 @@ const VMStateDescription vmstate_mlx5_vport = {
         VMSTATE_BOOL(promisc_uc, Mlx5Vport),
         VMSTATE_BOOL(promisc_mc, Mlx5Vport),
         VMSTATE_BOOL(promisc_all, Mlx5Vport),
+        VMSTATE_BOOL(no_unicast_loopback, Mlx5Vport),
+        VMSTATE_BOOL(no_multicast_loopback, Mlx5Vport),
         VMSTATE_STRUCT_ARRAY(lists, Mlx5Vport, MLX5_LIST__MAX, 0, vmstate_list,
                              Mlx5AddressList),
         VMSTATE_BOOL(roce_enabled, Mlx5Vport),

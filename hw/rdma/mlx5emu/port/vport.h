@@ -9,12 +9,8 @@
 
 #include "migration/vmstate.h"
 #include "net/eth.h"
+#include "hw/rdma/mlx5emu/base/limits.h"
 #include "hw/rdma/mlx5emu/ib/packet.h"
-
-#define MLX5_GIDS               256
-#define MLX5_LOG_MAX_UC_LIST    7
-#define MLX5_LOG_MAX_MC_LIST    10
-#define MLX5_LOG_MAX_VLAN_LIST  12
 
 typedef struct Mlx5Gid {
     bool valid;
@@ -57,6 +53,8 @@ typedef struct Mlx5Vport {
     bool promisc_uc;
     bool promisc_mc;
     bool promisc_all;
+    bool no_unicast_loopback;           /* these leave RoCE alone */
+    bool no_multicast_loopback;
     Mlx5AddressList lists[MLX5_LIST__MAX];
 
     bool roce_enabled;
@@ -72,7 +70,7 @@ extern const VMStateDescription vmstate_mlx5_vport;
 void mlx5_vport_reset(Mlx5Vport *vport, const uint8_t *mac);
 void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid);
 
-/* Is a unicast frame to @mac meant for this function? */
+/* Does a unicast frame that we send to @mac come back in? */
 bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);
 
 /* @vlan_id is 0 for an untagged frame. */

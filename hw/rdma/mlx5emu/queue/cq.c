@@ -5,11 +5,18 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/awkward.h"
+#include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/queue/cq.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
+#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define INDEX_BITS  24
+
+/* The sequence number in an arm request */
+#define SN_SHIFT    28
+#define SN_BITS     2
 
 static uint32_t since(uint32_t end, uint32_t start)
 {
@@ -30,6 +37,8 @@ static void cq_try_event(Mlx5Cq *cq)
     } else {
         cq->event_due = false;
         cq->state = MLX5_CQC_ST_FIRED;
+        cq->events_raised++;
+        cq->counters.events++;
         mlx5_set(eqe, EQE_TYPE, MLX5_EVENT_TYPE_COMP);
         mlx5_set(eqe, EQE_QUEUE_NUMBER, cq->obj.number);
         mlx5_eq_post(cq->eq, eqe);
@@ -62,11 +71,10 @@ static void cq_notify(Mlx5Cq *cq, bool solicited)
     }
 }
 
-void mlx5_cq_arm(Mlx5Cq *cq, uint32_t consumer_index, bool solicited_only)
+static void cq_arm(Mlx5Cq *cq, uint32_t request)
 {
-    uint32_t waiting = since(cq->produced, consumer_index);
-
-    trace_mlx5emu_doorbell_cq(cq->obj.number, consumer_index, solicited_only);
+    bool solicited_only = request & MLX5_CQ_DB_REQ_NOT_SOL;
+    uint32_t waiting = since(cq->produced, request);
 
     /* A request for any completion outranks one for solicited ones. */
     if (!solicited_only) {
@@ -82,12 +90,74 @@ void mlx5_cq_arm(Mlx5Cq *cq, uint32_t consumer_index, bool solicited_only)
     }
 }
 
+static bool read_record(Mlx5Cq *cq, unsigned word, uint32_t *value)
+{
+    return mlx5_dma_read_record(cq->obj.fn, mlx5_get(cq->context, CQC_DBR_ADDR),
+                                word, value);
+}
+
+static bool is_ahead(uint32_t index, uint32_t of)
+{
+    return sextract32(index - of, 0, INDEX_BITS) > 0;
+}
+
+static void check_doorbell(Mlx5Cq *cq, uint32_t index)
+{
+    uint32_t record;
+
+    if (is_ahead(index, cq->produced)) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
+                       "index %u, but only %u CQEs were written", index,
+                       since(cq->produced, 0));
+    } else if (read_record(cq, MLX5_CQ_ARM_DB, &record) &&
+               is_ahead(index, record)) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
+                       "index %u, but the arm record, which comes first, "
+                       "has %u", index, since(record, 0));
+    }
+}
+
+void mlx5_cq_doorbell(Mlx5Cq *cq, uint32_t request)
+{
+    trace_mlx5emu_doorbell_cq(cq->obj.number, since(request, 0),
+                              request & MLX5_CQ_DB_REQ_NOT_SOL);
+    if (mlx5_checking(cq->obj.fn)) {
+        check_doorbell(cq, since(request, 0));
+    }
+    cq->ever_armed = true;
+    cq_arm(cq, request);
+}
+
+void mlx5_cq_recover_doorbell(Mlx5Cq *cq)
+{
+    uint32_t record;
+
+    /* A request that has had its event is one behind in sn. */
+    if (!read_record(cq, MLX5_CQ_ARM_DB, &record) ||
+        extract32(record, SN_SHIFT, SN_BITS) !=
+        extract32(cq->events_raised, 0, SN_BITS)) {
+        return;
+    }
+    if (!cq->ever_armed) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "it was never armed, "
+                       "but its arm record 0x%08x asks for an event; an "
+                       "unused one needs an sn other than 0", record);
+    }
+    cq_arm(cq, record);
+}
+
+void mlx5_cq_check_buffer(Mlx5Cq *cq)
+{
+    mlx5_ring_check_fresh(&cq->ring, &cq->obj, mlx5_cq_stride(cq->context),
+                          mlx5_get(cq->context, CQC_LOG_CQ_SIZE), cq->produced,
+                          true);
+}
+
 uint32_t mlx5_cq_backlog(Mlx5Cq *cq)
 {
     uint32_t record;
 
-    if (mlx5_dma_read_record(cq->obj.fn, mlx5_get(cq->context, CQC_DBR_ADDR),
-                             0, &record)) {
+    if (read_record(cq, MLX5_CQ_SET_CI, &record)) {
         cq->consumed = record;
     }
     return since(cq->produced, cq->consumed);
@@ -105,10 +175,8 @@ static bool cq_fail(Mlx5Cq *cq, uint8_t status, uint8_t syndrome)
 }
 
 static bool place_data(Mlx5Cq *cq, dma_addr_t addr, uint8_t *cqe,
-                       const uint8_t *data)
+                       const uint8_t *data, size_t len)
 {
-    size_t len = mlx5_get(cqe, CQE_BYTE_CNT);
-
     assert(len <= mlx5_cq_data_room(cq));
     if (len <= CQE_BYTES / 2) {
         mlx5_set(cqe, CQE_FORMAT, MLX5_INLINE_DATA32_SEG);
@@ -119,21 +187,45 @@ static bool place_data(Mlx5Cq *cq, dma_addr_t addr, uint8_t *cqe,
     return mlx5_dma_write(cq->obj.fn, addr, data, len);
 }
 
+static bool cq_overruns(Mlx5Cq *cq, uint32_t size)
+{
+    if (!mlx5_get(cq->context, CQC_OI) &&
+        since(cq->produced, cq->consumed) >= size &&
+        mlx5_cq_backlog(cq) >= size) {
+        mlx5_report_on(&cq->obj, RULE_CQ_OVERRUN, "all %u entries are in use",
+                       size);
+        return true;
+    }
+    return mlx5_fault_fires(cq->obj.fn->faults, MLX5_FAULT_CQ_OVERRUN,
+                            cq->obj.number, NULL);
+}
+
+/* In an entry of 128 bytes, the half before the CQE is undefined too. */
+static bool add_junk(Mlx5Cq *cq, uint64_t entry, uint8_t *cqe)
+{
+    uint8_t half[CQE_BYTES];
+
+    mlx5_awkward_cqe(cq->obj.fn, cqe);
+    if (mlx5_cq_stride(cq->context) == CQE_BYTES) {
+        return true;
+    }
+    mlx5_awkward_junk(cq->obj.fn, half, sizeof(half));
+    return mlx5_dma_write(cq->obj.fn, mlx5_ring_address(&cq->ring, entry), half,
+                          sizeof(half));
+}
+
 static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data)
 {
     unsigned log_size = mlx5_get(cq->context, CQC_LOG_CQ_SIZE);
     unsigned stride = mlx5_cq_stride(cq->context);
     uint64_t entry = (uint64_t)(cq->produced % BIT(log_size)) * stride;
     uint8_t syndrome = mlx5_get(cqe, CQE_SYNDROME);
+    size_t data_len = mlx5_get(cqe, CQE_BYTE_CNT);
 
     if (cq->status != MLX5_CQC_STATUS_OK) {
         return false;
     }
-    if (!mlx5_get(cq->context, CQC_OI) &&
-        since(cq->produced, cq->consumed) >= BIT(log_size) &&
-        mlx5_cq_backlog(cq) >= BIT(log_size)) {
-        mlx5_report_on(&cq->obj, RULE_CQ_OVERRUN,
-                       "all %lu entries are in use", BIT(log_size));
+    if (cq_overruns(cq, BIT(log_size))) {
         return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW,
                        MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN);
     }
@@ -146,11 +238,12 @@ static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data)
 
     /* An error CQE has its syndrome where others have their timestamp. */
     if (!syndrome) {
-        mlx5_set(cqe, CQE_TIMESTAMP, mlx5_now());
+        mlx5_set(cqe, CQE_TIMESTAMP, mlx5_clock(cq->obj.fn));
     }
     mlx5_set(cqe, CQE_OWNER, cq->produced >> log_size);
-    if ((data &&
-         !place_data(cq, mlx5_ring_address(&cq->ring, entry), cqe, data)) ||
+    if ((cq->obj.fn->awkward && !add_junk(cq, entry, cqe)) ||
+        (data && !place_data(cq, mlx5_ring_address(&cq->ring, entry), cqe, data,
+                             data_len)) ||
         !mlx5_dma_publish(cq->obj.fn,
                           mlx5_ring_address(&cq->ring,
                                             entry + stride - CQE_BYTES),
@@ -163,19 +256,25 @@ static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data)
     return true;
 }
 
-bool mlx5_cq_post(Mlx5Cq *cq, uint8_t *cqe, bool solicited)
+static void count_completion(Mlx5QueueCounters *counters, bool error)
 {
-    return mlx5_cq_post_data(cq, cqe, solicited, NULL);
+    counters->completions++;
+    counters->errors += error;
 }
 
-bool mlx5_cq_post_data(Mlx5Cq *cq, uint8_t *cqe, bool solicited,
-                       const uint8_t *data)
+bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
+                  const uint8_t *data)
 {
-    /* An error wakes a consumer that waits for solicited CQEs only. */
-    solicited |= mlx5_get(cqe, CQE_SYNDROME);
+    bool error = mlx5_get(cqe, CQE_SYNDROME);
+
     if (!cq_write(cq, cqe, data)) {
         return false;
     }
+    count_completion(&cq->counters, error);
+    count_completion(mlx5_queue_counters(queue), error);
+
+    /* An error wakes a consumer that waits for solicited CQEs only. */
+    solicited |= error;
     cq->cqes_since_arm++;
     if (solicited) {
         cq->solicited_end = cq->produced;

@@ -19,11 +19,15 @@ typedef struct Mlx5Cq {
     uint8_t state;              /* MLX5_CQC_ST_*: armed, and for what */
     uint8_t status;             /* MLX5_CQC_STATUS_* */
 
+    uint8_t events_raised;      /* the driver's next arm has it in sn */
+    bool ever_armed;
+
     /* An event that moderation, or a full EQ, holds back */
     bool event_due;
     int64_t event_time;
     uint32_t cqes_since_arm;
 
+    Mlx5QueueCounters counters;
     Mlx5Object *uar;
     Mlx5Eq *eq;
     Mlx5Task task;
@@ -42,20 +46,34 @@ static inline unsigned mlx5_cq_data_room(const Mlx5Cq *cq)
     return mlx5_cq_stride(cq->context) / 2;
 }
 
-/* Returns false if the CQ has failed; its work queues must then stop. */
+/*
+ * Complete a WQE of @queue, with CQE_BYTE_CNT bytes of @data in the entry
+ * unless that is NULL. If the CQ has failed, returns false: @queue must stop.
+ */
 G_GNUC_WARN_UNUSED_RESULT
-bool mlx5_cq_post(Mlx5Cq *cq, uint8_t *cqe, bool solicited);
+bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
+                  const uint8_t *data);
 
-/* The same, with CQE_BYTE_CNT bytes of @data in the entry unless it is NULL */
-G_GNUC_WARN_UNUSED_RESULT
-bool mlx5_cq_post_data(Mlx5Cq *cq, uint8_t *cqe, bool solicited,
-                       const uint8_t *data);
+/* Version 0 of the CQE has the SRQ's number, or 0, in place of the index. */
+static inline void mlx5_cqe_identify(Mlx5Function *fn, uint8_t *cqe,
+                                     uint32_t user_index, uint32_t srqn)
+{
+    mlx5_set(cqe, CQE_USER_INDEX,
+             mlx5_cap(fn, HCA_CAP_CQE_VERSION) ? user_index : srqn);
+}
 
 /* Write the CQE that tells the driver to move to a resized buffer. */
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_cq_end_buffer(Mlx5Cq *cq);
 
-void mlx5_cq_arm(Mlx5Cq *cq, uint32_t consumer_index, bool solicited_only);
+/* @request is the first word of the doorbell. */
+void mlx5_cq_doorbell(Mlx5Cq *cq, uint32_t request);
+
+/* Act on the arm record, as an adapter does that may have lost a doorbell. */
+void mlx5_cq_recover_doorbell(Mlx5Cq *cq);
+
+/* Report it if a new buffer seems to hold completions already. */
+void mlx5_cq_check_buffer(Mlx5Cq *cq);
 
 /* The number of CQEs that the driver has not consumed */
 uint32_t mlx5_cq_backlog(Mlx5Cq *cq);

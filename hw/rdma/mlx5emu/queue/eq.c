@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/queue/eq.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
@@ -23,9 +24,15 @@ bool mlx5_eq_is_full(const Mlx5Eq *eq)
 
 static void eq_interrupt(Mlx5Eq *eq)
 {
+    Mlx5Function *fn = eq->obj.fn;
+    unsigned vector = mlx5_get(eq->context, EQC_INTR);
+
     if (eq->armed && eq_backlog(eq)) {
         eq->armed = false;
-        mlx5_interrupt(eq->obj.fn, mlx5_get(eq->context, EQC_INTR));
+        if (!mlx5_fault_fires(fn->faults, MLX5_FAULT_INTERRUPT_LOSS, vector,
+                              NULL)) {
+            mlx5_interrupt(fn, vector);
+        }
     }
 }
 
@@ -49,6 +56,7 @@ void mlx5_eq_post(Mlx5Eq *eq, uint8_t *eqe)
     trace_mlx5emu_eqe(eq->obj.number, mlx5_event_name(mlx5_get(eqe, EQE_TYPE)));
     if (eq_write(eq, eqe)) {
         eq->produced++;
+        eq->counters.events++;
         eq_interrupt(eq);
     } else {
         /* No event could tell the driver. */
@@ -109,6 +117,7 @@ void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
         mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_SQ);
     }
     mlx5_set(eqe, EQE_QUEUE_NUMBER, queue->number);
+    mlx5_queue_counters(queue)->events++;
     mlx5_event_raise(queue->fn, type, eqe);
 }
 

@@ -20,6 +20,7 @@ typedef struct Mlx5Eq {
     uint32_t consumed;
     bool armed;
 
+    Mlx5QueueCounters counters;
     Mlx5Object *uar;
     Mlx5TaskList waiters;       /* CQs that have an event, and found no room */
 } Mlx5Eq;

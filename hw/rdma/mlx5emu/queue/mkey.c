@@ -95,7 +95,7 @@ static const char *walk_klm(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
     uint64_t skip = va - mlx5_get(mkey->context, MKC_START_ADDR);
     const char *refusal = NULL;
 
-    if (walk->depth == MLX5_MAX_INDIRECTION) {
+    if (walk->depth >= mlx5_cap(walk->user.fn, HCA_CAP_MAX_INDIRECTION)) {
         return "is nested too deeply";
     }
     walk->depth++;
@@ -197,6 +197,7 @@ Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
 {
     unsigned mode = mlx5_mkey_mode(context);
     unsigned shift = mlx5_get(context, MKC_LOG_PAGE_SIZE);
+    uint64_t octowords = mlx5_get(context, MKC_TRANSLATIONS_OCTWORD_SIZE);
 
     if (mode > MLX5_MKC_ACCESS_MODE_KLMS || mlx5_get(context, MKC_BSF_EN)) {
         return mlx5_report_on(&mkey->obj, RULE_CAP_MISSING,
@@ -210,16 +211,93 @@ Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
                               MLX5_PAGE_SHIFT);
     }
     if (mode == MLX5_MKC_ACCESS_MODE_KLMS &&
-        table_capacity(context) > KLM_BYTES << MLX5_LOG_MAX_KLMS) {
-        return mlx5_report_on(&mkey->obj, RULE_CAP_EXCEEDED,
-                              "more than %u KLM entries",
-                              1 << MLX5_LOG_MAX_KLMS);
+        mlx5_cap_check(&mkey->obj, "the logarithm of its KLM entries",
+                       ctz64(pow2ceil(MAX(octowords, 1))),
+                       HCA_CAP_LOG_MAX_KLM_LIST_SIZE)) {
+        return RULE_CAP_EXCEEDED;
     }
     if (!mlx5_object_require(&mkey->obj, MLX5_OBJ_PD,
                              mlx5_get(context, MKC_PD))) {
         return RULE_OBJECT_UNKNOWN;
     }
     return MLX5_OK;
+}
+
+static const char *klm_fault(Mlx5Mkey *outer, const uint8_t *klm, uint64_t len)
+{
+    uint32_t key = mlx5_get(klm, KLM_KEY);
+    Mlx5Mkey *inner = mlx5_mkey_find(outer->obj.fn, key);
+    Walk walk = { .user = { outer->obj.fn, outer->pd, .right = MKC_LR } };
+
+    /* Which QP will come is not known yet. */
+    walk.user.qpn = inner ? mlx5_get(inner->context, MKC_QPN) : 0;
+    return walk_key(&walk, key, mlx5_get(klm, KLM_VA), NULL, len);
+}
+
+/* These return how many of the key's bytes have no entry. */
+
+static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len)
+{
+    for (size_t i = 0; len && i < mkey->table_bytes / KLM_BYTES; i++) {
+        const uint8_t *klm = mkey->table + i * KLM_BYTES;
+        uint64_t part = MIN(len, mlx5_get(klm, KLM_BCOUNT));
+        const char *fault = part ? klm_fault(mkey, klm, part) : NULL;
+
+        if (fault) {
+            mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "KLM entry %zu names "
+                           "key 0x%" PRIx64 ", which %s", i,
+                           mlx5_get(klm, KLM_KEY), fault);
+            return 0;
+        }
+        len -= part;
+    }
+    return len;
+}
+
+static uint64_t check_mtts(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
+                           uint64_t end)
+{
+    unsigned shift = mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE);
+    uint64_t lead = extract64(mlx5_get(mkey->context, MKC_START_ADDR), 0,
+                              shift);
+    uint64_t last = (lead + len - 1) >> shift;
+    uint64_t loaded = mkey->table_bytes / MLX5_MTT_BYTES;
+
+    for (uint64_t i = first; i < end && i <= last; i++) {
+        uint64_t entry = ldq_be_p(mkey->table + i * MLX5_MTT_BYTES);
+
+        if (!entry || extract64(entry, MTT_FLAG_BITS, shift - MTT_FLAG_BITS)) {
+            mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "MTT entry %" PRIu64
+                           " is 0x%" PRIx64 ", not the start of a page of 2^%u "
+                           "bytes", i, entry, shift);
+            return 0;
+        }
+    }
+    return last < loaded ? 0 : len - (loaded ? (loaded << shift) - lead : 0);
+}
+
+void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes)
+{
+    unsigned mode = mlx5_mkey_mode(mkey->context);
+    uint64_t len = mlx5_get(mkey->context, MKC_LEN), missing;
+
+    if (mode == MLX5_MKC_ACCESS_MODE_KLMS) {
+        mlx5_engine_spend(mkey->obj.fn->engine,
+                          mkey->table_bytes / KLM_BYTES / KLMS_PER_STEP);
+    }
+    if (!mlx5_checking(mkey->obj.fn) || mode == MLX5_MKC_ACCESS_MODE_PA ||
+        !len || mlx5_get(mkey->context, MKC_FREE)) {
+        return;
+    }
+    missing = mode == MLX5_MKC_ACCESS_MODE_KLMS
+              ? check_klms(mkey, len)
+              : check_mtts(mkey, len, offset / MLX5_MTT_BYTES,
+                           (offset + bytes) / MLX5_MTT_BYTES);
+    if (missing) {
+        mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "len is %" PRIu64 ", but "
+                       "the last %" PRIu64 " bytes have no entry", len,
+                       missing);
+    }
 }
 
 Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,

@@ -11,8 +11,6 @@
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/base/function.h"
 
-#define MLX5_MAX_INDIRECTION    4
-#define MLX5_LOG_MAX_KLMS       12
 #define MLX5_ANY_QPN            0xffffff
 
 typedef struct Mlx5Mkey {
@@ -58,6 +56,12 @@ const char *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key);
 
 /* Is @context one that @mkey could have? */
 Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context);
+
+/*
+ * Report translations that cannot work, if the key is valid. Of page addresses,
+ * only the @bytes from @offset on are new.
+ */
+void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes);
 
 /* Store translations. @offset and @bytes are multiples of an octoword. */
 Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,

@@ -8,10 +8,11 @@
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
 
+#define UNKNOWN "unknown"
 #define NAME(prefix, name) [prefix ## _ ## name] = #name
 
 #define LOOK_UP(names, value) \
-    ((value) < ARRAY_SIZE(names) && names[value] ? names[value] : "unknown")
+    ((value) < ARRAY_SIZE(names) && names[value] ? names[value] : UNKNOWN)
 
 const char *mlx5_wqe_opcode_name(uint8_t opcode)
 {
@@ -67,6 +68,11 @@ const char *mlx5_cqe_syndrome_name(uint8_t syndrome)
     };
 
     return LOOK_UP(names, syndrome);
+}
+
+bool mlx5_cqe_syndrome_is_known(uint8_t syndrome)
+{
+    return !g_str_equal(mlx5_cqe_syndrome_name(syndrome), UNKNOWN);
 }
 
 const char *mlx5_event_name(uint8_t type)

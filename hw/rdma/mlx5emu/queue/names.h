@@ -10,6 +10,7 @@
 const char *mlx5_wqe_opcode_name(uint8_t opcode);
 const char *mlx5_cqe_opcode_name(uint8_t opcode);
 const char *mlx5_cqe_syndrome_name(uint8_t syndrome);
+bool mlx5_cqe_syndrome_is_known(uint8_t syndrome);
 const char *mlx5_event_name(uint8_t type);
 
 #endif

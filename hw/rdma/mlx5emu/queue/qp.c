@@ -5,10 +5,14 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/queue/q-counter.h"
 #include "hw/rdma/mlx5emu/queue/qp.h"
 #include "hw/rdma/mlx5emu/queue/umr.h"
 #include "hw/rdma/mlx5emu/trace.h"
+
+QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_MESSAGE != IB_LOG_MAX_MESSAGE);
+QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_FETCHES != IB_LOG_MAX_FETCHES);
 
 static const struct {
     uint8_t syndrome;
@@ -185,6 +189,9 @@ static IbWork *qp_work_fetch(IbQp *ib)
     memcpy(work->wqe, wqe, info.bytes);
     fn->memory_used += sizeof(*work) + info.bytes;
     mlx5_send_work_decode(qp, work);
+    if (!work->ib.error) {
+        work->ib.error = to_status(mlx5_sq_injected_error(&qp->sq));
+    }
     return &work->ib;
 }
 
@@ -214,15 +221,20 @@ static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
 }
 
 /*
- * Scatter to CQE is an offer that we may decline. We do with 128-byte entries,
- * where rdma-core before version 64 copies a result from the wrong place.
+ * Scatter to CQE is an offer that we may decline. Unless we are being awkward,
+ * we do with 128-byte entries, where rdma-core before version 64 copies a
+ * result from the wrong place.
  */
 static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
 {
+    unsigned offer = mlx5_get(qp->context, QPC_CS_REQ);
+    unsigned room = mlx5_cq_data_room(qp->sq.cq);
+
     return ib_fetches_data(work->ib.operation) && work->info.signalled &&
-           work->ib.length && work->ib.length <= sizeof(work->result) &&
-           mlx5_get(qp->context, QPC_CS_REQ) && qp->ib.attr.service == IB_RC &&
-           mlx5_cq_data_room(qp->sq.cq) == sizeof(work->result);
+           offer && qp->ib.attr.service == IB_RC && work->ib.length &&
+           work->ib.length <= (offer == MLX5_QPC_CS_REQ_UP_TO_64B
+                               ? room : CQE_BYTES / 2) &&
+           (room < CQE_BYTES || qp->obj.fn->awkward);
 }
 
 static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
@@ -232,7 +244,7 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
 
     if (result_goes_in_cqe(to_qp(ib), work)) {
         work->result_in_cqe = true;
-        memcpy(work->result, buf, len);
+        memcpy(work->result + offset, buf, len);
         buf = NULL;
     }
     return to_status(mlx5_sgl_copy(&work->data, offset, buf, len));
@@ -345,19 +357,21 @@ static void qp_receive_complete(IbQp *ib, IbStatus status, const IbPacket *last,
         count(qp, QUERY_Q_COUNTER_OUT_RESP_CQE_ERROR);
         count(qp, statuses[status].responder_counter);
         mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESP_ERR);
-        mlx5_set(cqe, CQE_SYNDROME, statuses[status].syndrome);
+        mlx5_set(cqe, CQE_SYNDROME,
+                 qp->receive.injected_error ?: statuses[status].syndrome);
     } else {
         describe_message(cqe, last);
     }
     mlx5_set(cqe, CQE_QPN, qp->obj.number);
-    mlx5_set(cqe, CQE_USER_INDEX,
-             xrc ? mlx5_get(srq->context, XRC_SRQC_USER_INDEX)
-                 : mlx5_get(qp->context, QPC_USER_INDEX));
+    mlx5_cqe_identify(qp->obj.fn, cqe,
+                      xrc ? mlx5_get(srq->context, XRC_SRQC_USER_INDEX)
+                          : mlx5_get(qp->context, QPC_USER_INDEX),
+                      srq ? srq->obj.number : 0);
     mlx5_set(cqe, CQE_WQE_COUNTER, qp->receive.index);
     mlx5_set(cqe, CQE_BYTE_CNT, length);
-    if (!cq || !mlx5_cq_post_data(cq, cqe, last && last->solicited,
-                                  message_goes_in_cqe(qp, last) ? last->payload
-                                                                : NULL)) {
+    if (!cq || !mlx5_cq_post(cq, &qp->obj, cqe, last && last->solicited,
+                             message_goes_in_cqe(qp, last) ? last->payload
+                                                           : NULL)) {
         cq_failed(qp);
     }
 }
@@ -428,6 +442,9 @@ static bool qp_step(Mlx5Task *task)
     Mlx5Qp *qp = container_of(task, Mlx5Qp, task);
     bool worked = ib_qp_step(&qp->ib);
 
+    if (worked && qp->ib.state >= IB_QP_SQ_ERROR) {
+        mlx5_awkward_slow_flush(qp->obj.fn, task);
+    }
     if (qp->ib.state != IB_QP_ERROR) {
         if (!worked && ib_qp_deadline(&qp->ib)) {
             mlx5_task_schedule_by(task, ib_qp_deadline(&qp->ib));

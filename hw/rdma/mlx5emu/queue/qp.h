@@ -23,6 +23,7 @@ typedef struct Mlx5Qp {
     uint32_t receive_srqn;      /* XRC: the SRQ that it came from */
     bool last_wqe_reported;
 
+    Mlx5QueueCounters counters;
     Mlx5Port *port;
     Mlx5Task task;
     Mlx5FlushPoll flush_poll;
@@ -40,7 +41,7 @@ typedef struct Mlx5SendWork {
     Mlx5WqeInfo info;
     Mlx5Sgl data;
     bool result_in_cqe;
-    uint8_t result[CQE_BYTES / 2];
+    uint8_t result[CQE_BYTES];
     uint8_t wqe[];
 } Mlx5SendWork;
 

@@ -35,6 +35,14 @@ Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
                           unsigned log_page_size, unsigned page_offset);
 void mlx5_ring_release(Mlx5Ring *ring);
 
+/*
+ * Report an entry of a new CQ or EQ buffer that the driver would take for ours
+ * before we write it, going on from index @produced. CQEs also have an opcode.
+ */
+void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
+                           unsigned stride, unsigned log_size,
+                           uint32_t produced, bool has_opcode);
+
 /* The buffer starts at a multiple of 64, so 64 aligned bytes are contiguous. */
 dma_addr_t mlx5_ring_address(const Mlx5Ring *ring, uint64_t offset);
 

@@ -5,6 +5,9 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/awkward.h"
+#include "hw/rdma/mlx5emu/check/faults.h"
+#include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/queue/rq.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -50,9 +53,14 @@ bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
 
     wqe->index = rq->linked ? slot : rq->taken;
     wqe->bytes = rq->stride - header;
+    wqe->injected_error = 0;
+    if (rq->has_signature && !rq->linked) {
+        mlx5_check_receive_signature(rq->owner, wqe->index, entry, rq->stride);
+    }
     memcpy(wqe->segments, entry + header, wqe->bytes);
     rq->next_index = mlx5_get(entry, SRQ_NEXT_NEXT_WQE_INDEX);
     rq->taken++;
+    mlx5_queue_counters(rq->owner)->receives++;
     trace_mlx5emu_receive_wqe(rq->owner->number, wqe->index);
     return true;
 }
@@ -69,12 +77,19 @@ bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe)
     return true;
 }
 
-uint8_t mlx5_recv_wqe_write(const Mlx5RecvWqe *wqe, Mlx5Object *queue,
+uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Object *queue,
                             Mlx5Object *pd, uint64_t offset, const uint8_t *buf,
                             size_t len)
 {
     Mlx5Sgl sgl = { MLX5_SGL_RECEIVE, wqe->segments, wqe->bytes, queue, pd };
+    Mlx5Fault fault;
 
+    if (!offset && mlx5_fault_fires(queue->fn->faults, MLX5_FAULT_CQE_ERROR,
+                                    queue->number | MLX5_FAULT_RECEIVING,
+                                    &fault)) {
+        wqe->injected_error = fault.value;
+        return wqe->injected_error;
+    }
     return mlx5_sgl_copy(&sgl, offset, (uint8_t *)buf, len);
 }
 

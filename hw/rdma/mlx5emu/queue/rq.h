@@ -10,8 +10,6 @@
 #include "hw/rdma/mlx5emu/queue/cq.h"
 #include "hw/rdma/mlx5emu/queue/sgl.h"
 
-#define MLX5_MAX_RECV_WQE   512
-
 typedef struct Mlx5RecvQueue {
     uint16_t posted;            /* as last read from the doorbell record */
     uint16_t taken;
@@ -31,6 +29,7 @@ typedef struct Mlx5RecvWqe {
     uint16_t index;
     uint16_t bytes;
     uint8_t segments[MLX5_MAX_RECV_WQE];
+    uint8_t injected_error;     /* lasts only until the step ends */
 } Mlx5RecvWqe;
 
 /* An RMP or an XRC SRQ; only the latter has a domain and a CQ. */
@@ -41,6 +40,7 @@ typedef struct Mlx5Srq {
     Mlx5RecvQueue rq;
     uint16_t limit;             /* raise an event below this, once */
 
+    Mlx5QueueCounters counters;
     Mlx5Object *pd;
     Mlx5Object *xrcd;
     Mlx5Cq *cq;
@@ -58,7 +58,7 @@ bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe);
 bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
 
 /* As mlx5_sgl_copy() */
-uint8_t mlx5_recv_wqe_write(const Mlx5RecvWqe *wqe, Mlx5Object *queue,
+uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Object *queue,
                             Mlx5Object *pd, uint64_t offset, const uint8_t *buf,
                             size_t len);
 

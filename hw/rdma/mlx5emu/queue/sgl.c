@@ -44,7 +44,15 @@ bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length)
 
     *length = 0;
     for (at = 0; (bytes = segment_bytes(sgl, at)); at += bytes) {
-        *length += mlx5_get(sgl->segments + at, DATA_SEG_BYTE_COUNT);
+        const uint8_t *segment = sgl->segments + at;
+        uint32_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
+
+        if (!size && !is_inline(sgl, segment)) {
+            mlx5_report_on(sgl->queue, RULE_WQE_VALUE, "a data segment has "
+                           "byte_count 0, which an adapter takes for 2 GiB; "
+                           "an empty one must be left out");
+        }
+        *length += size;
     }
     if (at < sgl->bytes && sgl->kind != MLX5_SGL_RECEIVE) {
         mlx5_report_on(sgl->queue, RULE_WQE_SEGMENT, "inline data %s",

@@ -12,6 +12,9 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/awkward.h"
+#include "hw/rdma/mlx5emu/check/faults.h"
+#include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
 #include "hw/rdma/mlx5emu/queue/sq.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -25,16 +28,17 @@ static unsigned blocks_of(const uint8_t *ctrl)
                         MLX5_SEND_WQE_BB);
 }
 
-unsigned mlx5_blue_flame_bytes(const uint8_t *doorbell)
+unsigned mlx5_blue_flame_bytes(const Mlx5Function *fn, const uint8_t *doorbell)
 {
     unsigned bytes = blocks_of(doorbell) * MLX5_SEND_WQE_BB;
 
-    return bytes <= MLX5_BF_HALF ? bytes : 0;
+    return mlx5_cap(fn, HCA_CAP_BF) && bytes <= mlx5_bf_half(fn) ? bytes : 0;
 }
 
 void mlx5_sq_reset(Mlx5SendQueue *sq)
 {
-    sq->posted = sq->fetched = sq->completed = 0;
+    sq->posted = sq->fetched = sq->completed = sq->announced = 0;
+    sq->bf_register = 0;
     sq->bf = (Mlx5BlueFlame) { 0 };
 }
 
@@ -56,24 +60,83 @@ static bool read_record(Mlx5SendQueue *sq)
                        (uint16_t)record, sq->posted, sq->completed, sq->blocks);
         return false;
     }
+
+    /* That we are quick to finish unsignalled WQEs must not hide this. */
+    if ((uint16_t)(record - sq->announced) > sq->blocks) {
+        mlx5_report_on(sq->owner, RULE_QUEUE_OVERRUN,
+                       "%u blocks were posted since the last WQE that had a "
+                       "CQE, in a ring of %u",
+                       (uint16_t)(record - sq->announced), sq->blocks);
+    }
     sq->posted = record;
     return true;
 }
 
-void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
+/* Read blocks @first to @end - 1 of the WQE at @index. */
+static bool read_blocks(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
+                        unsigned first, unsigned end)
+{
+    for (unsigned i = first; i < end; i++) {
+        uint64_t slot = (index + i) % sq->blocks;
+
+        if (!mlx5_ring_read(sq->ring, sq->ring_offset + slot * MLX5_SEND_WQE_BB,
+                            wqe + i * MLX5_SEND_WQE_BB, MLX5_SEND_WQE_BB)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The driver is still in its store, and so cannot have reused the blocks. */
+static void check_copy(Mlx5SendQueue *sq)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+    uint8_t ring[MLX5_MAX_BF_HALF];
+
+    if (mlx5_checking(sq->owner->fn) &&
+        read_blocks(sq, bf->index, ring, 0,
+                    DIV_ROUND_UP(bf->filled, MLX5_SEND_WQE_BB))) {
+        mlx5_check_copy(sq->owner, bf->wqe, ring,
+                        MIN(bf->filled,
+                            mlx5_get(bf->wqe, CTRL_DS) * MLX5_SEND_WQE_DS));
+    }
+}
+
+static void check_register(Mlx5SendQueue *sq, unsigned bf_register)
+{
+    sq->bf_register = sq->bf_register ?: bf_register + 1;
+    if (sq->bf_register != bf_register + 1) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_REGISTER,
+                       "doorbell in blue-flame register %u, but its first was "
+                       "in register %u; a queue may change only between "
+                       "halves, which are %u bytes apart", bf_register,
+                       sq->bf_register - 1, mlx5_bf_half(sq->owner->fn));
+    }
+}
+
+static bool record_covers(Mlx5SendQueue *sq, uint16_t index)
+{
+    if ((uint16_t)(sq->posted - index - 1) >= BIT(15)) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_RECORD,
+                       "doorbell for WQE %u, but the doorbell record, which "
+                       "comes first, ends at %u", index, sq->posted);
+        return false;
+    }
+    return true;
+}
+
+void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
+                      const uint8_t *bytes)
 {
     Mlx5BlueFlame *bf = &sq->bf;
     uint16_t index = mlx5_get(bytes, CTRL_INDEX);
-    bool only_new_wqe = index == sq->posted;
+    bool only_new_wqe = index == sq->posted, posted;
 
     trace_mlx5emu_doorbell_sq(sq->owner->number, index,
                               mlx5_wqe_opcode_name(mlx5_get(bytes,
                                                             CTRL_OPCODE)));
-    if (read_record(sq) && (uint16_t)(sq->posted - index - 1) >= BIT(15)) {
-        mlx5_report_on(sq->owner, RULE_DOORBELL_RECORD,
-                       "doorbell for WQE %u, but the doorbell record ends "
-                       "at %u", index, sq->posted);
-    }
+    check_register(sq, bf_register);
+    posted = read_record(sq) && record_covers(sq, index);
 
     if (bf->deadline && bf->misses < COPY_PATIENCE) {
         bf->misses++;
@@ -81,10 +144,18 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes)
     memcpy(bf->wqe, bytes, MLX5_DOORBELL_BYTES);
     bf->index = index;
     bf->filled = MLX5_DOORBELL_BYTES;
-    bf->expected = mlx5_blue_flame_bytes(bytes);
+    bf->expected = mlx5_blue_flame_bytes(sq->owner->fn, bytes);
     bf->deadline = 0;
     if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
         bf->deadline = mlx5_now() + COPY_WAIT;
+    }
+    if (posted) {
+        check_copy(sq);
+    }
+
+    /* Linux gives up on blue flame if the copies of its NOPs do not run. */
+    if (mlx5_get(bytes, CTRL_OPCODE) != MLX5_OPCODE_NOP) {
+        mlx5_awkward_defer(sq->owner->fn, sq->task);
     }
     mlx5_task_schedule(sq->task);
 }
@@ -100,6 +171,11 @@ void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
     memcpy(bf->wqe + offset, bytes, MLX5_DOORBELL_BYTES);
     bf->filled += MLX5_DOORBELL_BYTES;
     bf->misses = 0;
+
+    /* The second store may in truth be a doorbell, and then is the last. */
+    if (offset == MLX5_DOORBELL_BYTES || bf->filled == bf->expected) {
+        check_copy(sq);
+    }
     if (bf->filled == bf->expected) {
         trace_mlx5emu_blue_flame(sq->owner->number, bf->index, bf->filled);
         bf->deadline = 0;
@@ -136,40 +212,34 @@ static bool take_copy(Mlx5SendQueue *sq, uint8_t *wqe)
     return true;
 }
 
-static bool read_blocks(Mlx5SendQueue *sq, uint8_t *wqe, unsigned first,
-                        unsigned end)
-{
-    for (unsigned i = first; i < end; i++) {
-        uint64_t slot = (sq->fetched + i) % sq->blocks;
-
-        if (!mlx5_ring_read(sq->ring, sq->ring_offset + slot * MLX5_SEND_WQE_BB,
-                            wqe + i * MLX5_SEND_WQE_BB, MLX5_SEND_WQE_BB)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool check_control(Mlx5SendQueue *sq, const uint8_t *ctrl)
 {
     unsigned bytes = mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS;
     unsigned available = (uint16_t)(sq->posted - sq->fetched);
 
-    if (!bytes || bytes > sq->max_wqe_bytes || blocks_of(ctrl) > available) {
+    if (!bytes || bytes > sq->max_wqe_bytes) {
         mlx5_report_on(sq->owner, RULE_WQE_SIZE,
-                       "WQE %u has %u bytes; the limit is %u, and %u blocks "
-                       "were posted", sq->fetched, bytes, sq->max_wqe_bytes,
+                       "ds of WQE %u makes it %u bytes; it must be from %d to "
+                       "max_wqe_sz_sq, which is %u", sq->fetched, bytes,
+                       CTRL_BYTES, sq->max_wqe_bytes);
+        return false;
+    }
+    if (blocks_of(ctrl) > available) {
+        mlx5_report_on(sq->owner, RULE_WQE_SIZE,
+                       "ds of WQE %u makes it %u blocks, but the doorbell "
+                       "record covers only %u", sq->fetched, blocks_of(ctrl),
                        available);
         return false;
     }
     if (mlx5_get(ctrl, CTRL_QPN) != sq->owner->number) {
         mlx5_report_on(sq->owner, RULE_WQE_QUEUE,
-                       "WQE %u names queue 0x%" PRIx64, sq->fetched,
-                       mlx5_get(ctrl, CTRL_QPN));
+                       "WQE %u names queue 0x%" PRIx64 " instead of its own",
+                       sq->fetched, mlx5_get(ctrl, CTRL_QPN));
         return false;
     }
     if (mlx5_get(ctrl, CTRL_INDEX) != sq->fetched) {
-        mlx5_report_on(sq->owner, RULE_WQE_INDEX, "WQE %u has index %" PRIu64,
+        mlx5_report_on(sq->owner, RULE_WQE_INDEX,
+                       "the WQE at %u has wqe_index %" PRIu64 " instead",
                        sq->fetched, mlx5_get(ctrl, CTRL_INDEX));
         return false;
     }
@@ -185,8 +255,9 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
         return false;
     }
     copied = take_copy(sq, wqe);
-    usable = (copied || read_blocks(sq, wqe, 0, 1)) && check_control(sq, wqe) &&
-             (copied || read_blocks(sq, wqe, 1, blocks_of(wqe)));
+    usable = (copied || read_blocks(sq, sq->fetched, wqe, 0, 1)) &&
+             check_control(sq, wqe) &&
+             (copied || read_blocks(sq, sq->fetched, wqe, 1, blocks_of(wqe)));
 
     *info = (Mlx5WqeInfo) {
         .index = sq->fetched,
@@ -199,8 +270,22 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
     trace_mlx5emu_wqe(sq->owner->number, info->index,
                       mlx5_wqe_opcode_name(info->opcode), info->bytes,
                       copied ? "blue flame" : "ring");
+    if (usable) {
+        mlx5_check_control(sq->owner, info->index, wqe);
+    }
+    if (usable && sq->has_signature) {
+        mlx5_check_send_signature(sq->owner, info->index, wqe, info->bytes);
+    }
     sq->fetched += info->blocks;
     return true;
+}
+
+uint8_t mlx5_sq_injected_error(Mlx5SendQueue *sq)
+{
+    Mlx5Fault fault;
+
+    return mlx5_fault_fires(sq->owner->fn->faults, MLX5_FAULT_CQE_ERROR,
+                            sq->owner->number, &fault) ? fault.value : 0;
 }
 
 bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
@@ -210,17 +295,19 @@ bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
     uint8_t cqe[CQE_BYTES] = { 0 };
 
     sq->completed += info->blocks;
+    mlx5_queue_counters(sq->owner)->sends++;
     if (!info->signalled && !syndrome) {
         return true;
     }
+    sq->announced = sq->completed;
     mlx5_set(cqe, CQE_OPCODE, syndrome ? MLX5_CQE_REQ_ERR : MLX5_CQE_REQ);
     mlx5_set(cqe, CQE_SYNDROME, syndrome);
     mlx5_set(cqe, CQE_WQE_OPCODE, info->opcode);
     mlx5_set(cqe, CQE_QPN, sq->owner->number);
-    mlx5_set(cqe, CQE_USER_INDEX, sq->user_index);
+    mlx5_cqe_identify(sq->owner->fn, cqe, sq->user_index, 0);
     mlx5_set(cqe, CQE_WQE_COUNTER, info->index);
     mlx5_set(cqe, CQE_BYTE_CNT, byte_count);
-    return mlx5_cq_post_data(sq->cq, cqe, false, data);
+    return mlx5_cq_post(sq->cq, sq->owner, cqe, false, data);
 }
 
 static bool copy_fits(void *opaque, int version_id)
@@ -229,7 +316,7 @@ static bool copy_fits(void *opaque, int version_id)
 
     return bf->filled % MLX5_DOORBELL_BYTES == 0 &&
            (!bf->expected ||
-            (bf->expected <= MLX5_BF_HALF &&
+            (bf->expected <= MLX5_MAX_BF_HALF &&
              bf->expected == blocks_of(bf->wqe) * MLX5_SEND_WQE_BB));
 }
 
@@ -247,6 +334,8 @@ const VMStateDescription vmstate_mlx5_send_queue = {
     .fields = (const VMStateField[]) {
         VMSTATE_UINT16(posted, Mlx5SendQueue),
         VMSTATE_UINT16(completed, Mlx5SendQueue),
+        VMSTATE_UINT16(announced, Mlx5SendQueue),
+        VMSTATE_UINT8(bf_register, Mlx5SendQueue),
         VMSTATE_BUFFER(bf.wqe, Mlx5SendQueue),
         VMSTATE_UINT16(bf.index, Mlx5SendQueue),
         VMSTATE_UINT16(bf.filled, Mlx5SendQueue),

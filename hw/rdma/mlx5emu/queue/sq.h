@@ -9,9 +9,7 @@
 
 #include "hw/rdma/mlx5emu/queue/cq.h"
 
-#define MLX5_MAX_SEND_WQE       1024
-#define MLX5_LOG_BF_REGISTER    9
-#define MLX5_BF_HALF            (1 << (MLX5_LOG_BF_REGISTER - 1))
+#define MLX5_MAX_BF_HALF        (1 << (MLX5_LOG_BF_REGISTER - 1))
 #define MLX5_DOORBELL_BYTES     8
 
 /* Where a WQE was, and what its completion has to say */
@@ -26,7 +24,7 @@ typedef struct Mlx5WqeInfo {
 
 /* The latest WQE that was, or may be about to be, written to a register */
 typedef struct Mlx5BlueFlame {
-    uint8_t wqe[MLX5_BF_HALF];
+    uint8_t wqe[MLX5_MAX_BF_HALF];
     uint16_t index;
     uint16_t filled;
     uint16_t expected;          /* 0 if there is no such WQE */
@@ -38,7 +36,9 @@ typedef struct Mlx5SendQueue {
     /* Counted in blocks: completed <= fetched <= posted */
     uint16_t posted;
     uint16_t completed;
+    uint16_t announced;         /* what CQEs have told the driver of that */
     Mlx5BlueFlame bf;
+    uint8_t bf_register;        /* that of its first doorbell, from 1 */
 
     uint16_t fetched;           /* after a migration, we fetch again */
 
@@ -51,6 +51,7 @@ typedef struct Mlx5SendQueue {
     uint32_t max_wqe_bytes;
     dma_addr_t record;
     uint32_t user_index;
+    bool has_signature;
     bool open;                  /* takes doorbells */
     Mlx5Object *uar;
     Mlx5Cq *cq;
@@ -60,11 +61,18 @@ extern const VMStateDescription vmstate_mlx5_send_queue;
 
 void mlx5_sq_reset(Mlx5SendQueue *sq);
 
-/* The first 8 bytes written to one half of a blue-flame register */
-void mlx5_sq_doorbell(Mlx5SendQueue *sq, const uint8_t *bytes);
+/* The size of each half of a blue-flame register */
+static inline unsigned mlx5_bf_half(const Mlx5Function *fn)
+{
+    return BIT(mlx5_cap(fn, HCA_CAP_LOG_BF_REG_SIZE) - 1);
+}
+
+/* The first 8 bytes written to a half of blue-flame register @bf_register */
+void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
+                      const uint8_t *bytes);
 
 /* The size of a copy that starts with @doorbell; 0 if the WQE is too long */
-unsigned mlx5_blue_flame_bytes(const uint8_t *doorbell);
+unsigned mlx5_blue_flame_bytes(const Mlx5Function *fn, const uint8_t *doorbell);
 
 /* The next 8, at @offset. They are ignored if the copy was overtaken. */
 void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
@@ -72,6 +80,9 @@ void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
 
 /* Copy the next WQE into the MLX5_MAX_SEND_WQE bytes at @wqe, if any. */
 bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe);
+
+/* The syndrome that the user wants the WQE just fetched to fail with, or 0 */
+uint8_t mlx5_sq_injected_error(Mlx5SendQueue *sq);
 
 /*
  * Retire the oldest WQE, with a CQE if one is due; false if the CQ failed.

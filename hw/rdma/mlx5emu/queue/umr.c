@@ -5,10 +5,12 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/queue/umr.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define HEADER_BYTES    (CTRL_BYTES + UMR_BYTES + MKC_BYTES)
+#define XLT_ALIGN       64
 
 /* The other fields of the WQE's key context are stale. */
 static const struct {
@@ -83,15 +85,39 @@ static Mlx5Rule apply_mask(const Mlx5UmrIssuer *issuer, uint8_t *context,
     return MLX5_OK;
 }
 
+static uint64_t translation_bytes(const uint8_t *umr)
+{
+    return mlx5_get(umr, UMR_XLT_OCTOWORDS) * MLX5_OCTOWORD;
+}
+
+static uint64_t translation_offset(const uint8_t *umr)
+{
+    uint64_t octowords = mlx5_get(umr, UMR_XLT_OFFSET_47_16) << 16 |
+                         mlx5_get(umr, UMR_XLT_OFFSET);
+
+    return mlx5_get(umr, UMR_OFFSET_VALID) ? octowords * MLX5_OCTOWORD : 0;
+}
+
+static void check_pointer(Mlx5Object *qp, const uint8_t *pointer, size_t bytes)
+{
+    uint64_t addr = mlx5_get(pointer, DATA_SEG_ADDR);
+    uint64_t count = mlx5_get(pointer, DATA_SEG_BYTE_COUNT);
+
+    if (addr % XLT_ALIGN || count < bytes) {
+        mlx5_report_on(qp, RULE_WQE_VALUE, "a UMR points to %" PRIu64 " bytes "
+                       "at 0x%" PRIx64 "; its translations take %zu, aligned "
+                       "to %u", count, addr, bytes, XLT_ALIGN);
+    }
+}
+
 /* The translations follow in the WQE, or a data segment points to them. */
 static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
                                  const uint8_t *wqe, size_t wqe_bytes)
 {
     const uint8_t *umr = wqe + CTRL_BYTES, *entries = wqe + HEADER_BYTES;
-    size_t bytes = mlx5_get(umr, UMR_XLT_OCTOWORDS) * MLX5_OCTOWORD;
+    size_t bytes = translation_bytes(umr);
     bool is_inline = mlx5_get(umr, UMR_INLINE);
     g_autofree uint8_t *fetched = NULL;
-    uint64_t offset = 0;
 
     if (!bytes) {
         return 0;
@@ -108,6 +134,7 @@ static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
         uint32_t lkey = mlx5_get(entries, DATA_SEG_LKEY);
         const char *refusal;
 
+        check_pointer(issuer->qp, entries, bytes);
         mlx5_engine_spend(user.fn->engine, bytes / MLX5_STEP_BYTES);
         fetched = g_malloc(bytes);
         refusal = mlx5_mkey_access(&user, lkey,
@@ -120,11 +147,7 @@ static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
         }
         entries = fetched;
     }
-    if (mlx5_get(umr, UMR_OFFSET_VALID)) {
-        offset = mlx5_get(umr, UMR_XLT_OFFSET_47_16) << 16 |
-                 mlx5_get(umr, UMR_XLT_OFFSET);
-    }
-    return mlx5_mkey_load(mkey, offset * MLX5_OCTOWORD, entries, bytes)
+    return mlx5_mkey_load(mkey, translation_offset(umr), entries, bytes)
            ? MLX5_CQE_SYNDROME_MW_BIND_ERR : 0;
 }
 
@@ -145,6 +168,11 @@ uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
     }
     trace_mlx5emu_umr(key, mlx5_get(umr, UMR_MKEY_MASK),
                       mlx5_get(umr, UMR_XLT_OCTOWORDS));
+    mlx5_check_umr(issuer->qp, mlx5_get(wqe, CTRL_INDEX), umr);
+    if (mlx5_cap_need(issuer->qp, "binding a window", !issuer->privileged,
+                      HCA_CAP_IMAICL)) {
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
     refusal = check_target(issuer, mkey, umr);
     if (refusal) {
         mlx5_report_on(issuer->qp, RULE_UMR_TARGET, "UMR on key 0x%x, which %s",
@@ -162,6 +190,8 @@ uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
         memcpy(mkey->context, context, MKC_BYTES);
         mlx5_object_use(&mkey->obj, &mkey->pd, MLX5_OBJ_PD,
                         mlx5_get(context, MKC_PD));
+        mlx5_mkey_check_entries(mkey, translation_offset(umr),
+                                translation_bytes(umr));
     }
     return syndrome;
 }

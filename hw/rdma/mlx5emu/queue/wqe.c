@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
 #include "hw/rdma/mlx5emu/queue/qp.h"
 
@@ -40,6 +41,24 @@ static bool decode_opcode(Mlx5Qp *qp, Mlx5SendWork *work)
         }
     }
     return false;
+}
+
+static Mlx5Rule check_atomic(Mlx5Qp *qp, IbOperation operation)
+{
+    Mlx5Object *obj = &qp->obj;
+
+    if (!ib_is_atomic(operation)) {
+        return MLX5_OK;
+    }
+    return mlx5_cap_need(obj, "an atomic", true, HCA_CAP_ATOMIC) ?:
+           mlx5_cap_need(obj, "an atomic", true,
+                         MLX5_ATOMIC_CAP(ATOMIC_SIZE_QP)) ?:
+           mlx5_cap_forbid(obj, "this atomic operation",
+                           !(mlx5_cap(obj->fn,
+                                      MLX5_ATOMIC_CAP(ATOMIC_OPERATIONS)) &
+                             (operation == IB_FETCH_ADD
+                              ? MLX5_ATOMIC_OPS_FETCH_ADD
+                              : MLX5_ATOMIC_OPS_CMP_SWAP)));
 }
 
 static void decode_address_vector(IbWork *work, const uint8_t *av)
@@ -78,9 +97,13 @@ static size_t decode_headers(Mlx5Qp *qp, Mlx5SendWork *work)
     if (xrc) {
         ib->region.srqn = mlx5_get(work->wqe + route, XRC_SEG_SRQN);
     } else if (ud) {
+        mlx5_check_address_vector(&qp->obj, work->info.index,
+                                  work->wqe + route);
         decode_address_vector(ib, work->wqe + route);
     }
     if (atomic > raddr) {
+        mlx5_check_remote_address(&qp->obj, work->info.index,
+                                  work->wqe + raddr);
         ib->region.va = mlx5_get(work->wqe + raddr, RADDR_RADDR);
         ib->region.rkey = mlx5_get(work->wqe + raddr, RADDR_RKEY);
     }
@@ -135,6 +158,9 @@ static IbStatus decode(Mlx5Qp *qp, Mlx5SendWork *work)
     }
     if (work->ib.operation == IB_LOCAL) {
         return IB_SUCCESS;
+    }
+    if (check_atomic(qp, work->ib.operation)) {
+        return IB_LOCAL_OPERATION_ERROR;
     }
 
     /* Each kind of fence is met by waiting for all earlier work. */

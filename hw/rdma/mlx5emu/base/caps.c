@@ -1,0 +1,231 @@
+/*
+ * mlx5emu: capabilities
+ * A capability is a promise: this table lists only what works, and the limits
+ * that are enforced are read back from the pages that it fills.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/base/caps.h"
+#include "hw/rdma/mlx5emu/base/limits.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/registers.h"
+
+#define GENERAL(name, ...)  { HCA_CAP_ ## name, #name, __VA_ARGS__ }
+#define ETHERNET(name, ...) { MLX5_ETH_CAP(name), #name, __VA_ARGS__ }
+#define ROCE(name, ...)     { MLX5_ROCE_CAP(name), #name, __VA_ARGS__ }
+#define ATOMIC(name, ...)   { MLX5_ATOMIC_CAP(name), #name, __VA_ARGS__ }
+#define FLOW(name, ...)     { MLX5_FLOW_CAP(name), #name, __VA_ARGS__ }
+#define MATCH(name)         { MLX5_MATCH_CAP(name), #name, 1 }
+#define ONLY(value)         value, .least = value
+
+const Mlx5Capability mlx5_capabilities[] = {
+    GENERAL(PORT_TYPE, ONLY(MLX5_CAP_PORT_TYPE_ETH)),
+    GENERAL(NUM_PORTS, ONLY(1)),
+    GENERAL(CMDIF_CHECKSUM, MLX5_CHECKSUM_BOTH, .writable = true,
+            .initial = MLX5_CHECKSUM_OUTPUT,
+            .choices = BIT(MLX5_CHECKSUM_OFF) | BIT(MLX5_CHECKSUM_OUTPUT) |
+                       BIT(MLX5_CHECKSUM_BOTH)),
+    GENERAL(LOG_PG_SZ, ONLY(MLX5_PAGE_SHIFT)),
+    GENERAL(DEVICE_FREQUENCY_KHZ, MLX5_CLOCK_KHZ, .least = 1000),
+    GENERAL(DEVICE_FREQUENCY_MHZ, MLX5_CLOCK_KHZ / 1000, .least = 1),
+
+    GENERAL(UAR_SZ, MLX5_LOG_BAR_MIB),
+    GENERAL(LOG_UAR_PAGE_SZ, 4, .writable = true, .initial = 0),
+    GENERAL(BF, 1),
+    GENERAL(LOG_BF_REG_SIZE, MLX5_LOG_BF_REGISTER, .least = 7),
+
+    GENERAL(LOG_MAX_EQ, 6),
+    GENERAL(LOG_MAX_EQ_SZ, 20),
+    GENERAL(LOG_MAX_CQ, 16),
+    GENERAL(LOG_MAX_CQ_SZ, 22),
+    GENERAL(CQE_VERSION, 1),
+    GENERAL(CQ_MODERATION, 1),
+    GENERAL(CQ_RESIZE, 1),
+    GENERAL(CQ_OI, 1),
+    GENERAL(CQE_128_ALWAYS, 1),
+    GENERAL(SCTR_DATA_CQE, 1),
+
+    GENERAL(LOG_MAX_PD, 16),
+    GENERAL(LOG_MAX_MKEY, 18),
+    GENERAL(LOG_MAX_KLM_LIST_SIZE, MLX5_LOG_MAX_KLMS),
+    GENERAL(MAX_INDIRECTION, MLX5_MAX_INDIRECTION),
+    GENERAL(IMAICL, 1),         /* memory windows */
+
+    GENERAL(ROCE, 1),
+    GENERAL(RC, 1),
+    GENERAL(UC, 1),
+    GENERAL(UD, 1),
+    GENERAL(XRC, 1),
+    GENERAL(ATOMIC, 1),
+    GENERAL(LOG_MAX_QP, 16, .writable = true, .initial = 16),
+    GENERAL(LOG_MAX_QP_SZ, 15),
+    GENERAL(MAX_WQE_SZ_SQ, MLX5_MAX_SEND_WQE, .least = CTRL_BYTES),
+    GENERAL(MAX_WQE_SZ_RQ, MLX5_MAX_RECV_WQE, .least = DATA_SEG_BYTES),
+    GENERAL(LOG_MAX_MSG, MLX5_LOG_MAX_MESSAGE),
+    GENERAL(LOG_MAX_RA_REQ_QP, MLX5_LOG_MAX_FETCHES),
+    GENERAL(LOG_MAX_RA_RES_QP, MLX5_LOG_MAX_FETCHES),
+    GENERAL(LOCAL_CA_ACK_DELAY, 16),
+    GENERAL(PKEY_TABLE_SIZE, 1, .writable = true, .initial = 1),
+    GENERAL(LOG_MAX_SRQ, 16),
+    GENERAL(LOG_MAX_RMP, 16),
+    GENERAL(LOG_MAX_SRQ_SZ, 15),
+    GENERAL(LOG_MAX_XRCD, 16),
+    GENERAL(LOG_MAX_MCG, 10),
+    GENERAL(MAX_QP_MCG, 48),
+    GENERAL(BLOCK_LB_MC, 1),
+    GENERAL(WQ_SIGNATURE, 1),
+
+    GENERAL(VPORT_COUNTERS, 1),
+    GENERAL(MAX_QP_CNT, 255),
+    GENERAL(OUT_OF_SEQ_CNT, 1),
+    GENERAL(RETRANSMISSION_Q_COUNTERS, 1),
+    GENERAL(ENHANCED_ERROR_Q_COUNTERS, 1),
+    GENERAL(RTS2RTS_QP_COUNTERS_SET_ID, 1),
+    GENERAL(MODIFY_RQ_COUNTER_SET_ID, 1),
+    GENERAL(PKV, 1),
+    GENERAL(QKV, 1),
+
+    GENERAL(ETH_NET_OFFLOADS, 1),
+    GENERAL(NIC_FLOW_TABLE, 1),
+    GENERAL(LOG_MAX_WQ_SZ, 15),
+    GENERAL(LOG_MAX_TRANSPORT_DOMAIN, 12),
+    GENERAL(LOG_MAX_TIS, 12),
+    GENERAL(LOG_MAX_SQ, 12),
+    GENERAL(LOG_MAX_RQ, 12),
+    GENERAL(LOG_MAX_TIR, 12),
+    GENERAL(LOG_MAX_RQT, 12),
+    GENERAL(LOG_MAX_RQT_SIZE, 11),
+    GENERAL(LOG_MAX_CURRENT_UC_LIST, MLX5_LOG_MAX_UC_LIST),
+    GENERAL(LOG_MAX_CURRENT_MC_LIST, MLX5_LOG_MAX_MC_LIST),
+    GENERAL(LOG_MAX_VLAN_LIST, MLX5_LOG_MAX_VLAN_LIST),
+    GENERAL(DISABLE_LOCAL_LB_UC, 1),
+    GENERAL(DISABLE_LOCAL_LB_MC, 1),
+
+    ETHERNET(CSUM_CAP, 1),
+    ETHERNET(CQE_CHECKSUM_FULL, 1),
+    ETHERNET(VLAN_CAP, 1),
+    ETHERNET(WQE_VLAN_INSERT, 1),
+    ETHERNET(MAX_LSO_CAP, MLX5_LOG_MAX_LSO),
+    ETHERNET(RSS_IND_TBL_CAP, 11),
+    ETHERNET(SELF_LB_EN_MODIFIABLE, 1),
+    ETHERNET(WQE_INLINE_MODE, MLX5_CAP_INLINE_MODE_NOT_REQUIRED),
+
+    ROCE(ROCE_VERSION, MLX5_ROCE_VERSION_2_CAP,
+         .choices = BIT(0) | BIT(MLX5_ROCE_VERSION_2_CAP)),
+    ROCE(L3_TYPE, MLX5_ROCE_L3_TYPE_IPV4_CAP | MLX5_ROCE_L3_TYPE_IPV6_CAP,
+         .choices = BIT(0) | BIT(2) | BIT(4) | BIT(6)),
+    ROCE(ROCE_ADDRESS_TABLE_SIZE, MLX5_GIDS),
+    ROCE(R_ROCE_DEST_UDP_PORT, ONLY(MLX5_ROCE_UDP_PORT)),
+    ROCE(R_ROCE_MIN_SRC_UDP_PORT, MLX5_ROCE_MIN_SPORT),
+    ROCE(R_ROCE_MAX_SRC_UDP_PORT, UINT16_MAX, .least = MLX5_ROCE_MIN_SPORT),
+
+    ATOMIC(ATOMIC_OPERATIONS,
+           MLX5_ATOMIC_OPS_CMP_SWAP | MLX5_ATOMIC_OPS_FETCH_ADD),
+    ATOMIC(ATOMIC_SIZE_QP, 8, .choices = BIT(0) | BIT(8)),
+    ATOMIC(SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1, 1),
+    ATOMIC(ATOMIC_REQ_8B_ENDIANNESS_MODE, 1, .writable = true, .initial = 0),
+
+    FLOW(FT_SUPPORT, 1),
+    FLOW(FLOW_MODIFY_EN, 1),
+    FLOW(MODIFY_ROOT, 1),
+    FLOW(IDENTIFIED_MISS_TABLE_MODE, 1),
+    FLOW(FLOW_TABLE_MODIFY, 1),
+    FLOW(IGNORE_FLOW_LEVEL, 1),
+    FLOW(MAX_FT_LEVEL, UINT8_MAX),
+    FLOW(LOG_MAX_FT_SIZE, MLX5_LOG_MAX_FLOWS),
+    FLOW(LOG_MAX_FLOW, MLX5_LOG_MAX_FLOWS),
+    FLOW(LOG_MAX_FT_NUM, MLX5_LOG_MAX_FLOW_TABLES),
+    FLOW(LOG_MAX_DESTINATION, MLX5_LOG_MAX_DESTINATIONS),
+    MATCH(OUTER_DMAC),
+    MATCH(OUTER_SMAC),
+    MATCH(OUTER_ETHER_TYPE),
+    MATCH(OUTER_FIRST_VID),
+    MATCH(OUTER_IP_VERSION),
+    MATCH(OUTER_IP_PROTOCOL),
+    MATCH(OUTER_SIP),
+    MATCH(OUTER_DIP),
+    MATCH(OUTER_TCP_SPORT),
+    MATCH(OUTER_TCP_DPORT),
+    MATCH(OUTER_UDP_SPORT),
+    MATCH(OUTER_UDP_DPORT),
+    { }
+};
+
+void mlx5_caps_reset(Mlx5Caps *caps)
+{
+    uint8_t *maximum = memcpy(caps->maximum, caps->configured, MLX5_CAP_BYTES);
+    uint32_t khz = MIN(mlx5_get(maximum, HCA_CAP_DEVICE_FREQUENCY_KHZ),
+                       mlx5_get(maximum, HCA_CAP_DEVICE_FREQUENCY_MHZ) * 1000);
+
+    /* Two fields describe one clock. */
+    mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_KHZ, khz);
+    mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_MHZ, khz / 1000);
+
+    memcpy(caps->current, maximum, MLX5_CAP_BYTES);
+    MLX5_FOREACH_CAPABILITY(cap) {
+        if (cap->writable) {
+            mlx5_set(caps->current, cap->field,
+                     MIN(cap->initial, mlx5_get(maximum, cap->field)));
+        }
+    }
+}
+
+char *mlx5_cap_name(Mlx5Field field)
+{
+    MLX5_FOREACH_CAPABILITY(cap) {
+        if (cap->field == field) {
+            return g_ascii_strdown(cap->token, -1);
+        }
+    }
+    g_assert_not_reached();
+}
+
+bool mlx5_cap_is_possible(const Mlx5Capability *cap, uint64_t value)
+{
+    return value >= cap->least && value <= cap->most &&
+           (!cap->choices || cap->choices & BIT(value));
+}
+
+char *mlx5_cap_describe(const Mlx5Capability *cap)
+{
+    GString *text = g_string_new(NULL);
+
+    if (cap->choices) {
+        for (unsigned value = 0; value < cap->most; value++) {
+            if (cap->choices & BIT(value)) {
+                g_string_append_printf(text, "%u or ", value);
+            }
+        }
+    } else if (cap->least < cap->most) {
+        g_string_append_printf(text, "%u %s ", cap->least,
+                               cap->most - cap->least > 1 ? "to" : "or");
+    }
+    g_string_append_printf(text, "%u", cap->most);
+    return g_string_free(text, false);
+}
+
+/* What a stream promised its guest, we must be able to keep. */
+static bool caps_are_possible(void *opaque, int version_id)
+{
+    Mlx5Caps *loaded = opaque;
+
+    MLX5_FOREACH_CAPABILITY(cap) {
+        if (!mlx5_cap_is_possible(cap, mlx5_get(loaded->maximum, cap->field)) ||
+            !mlx5_cap_is_possible(cap, mlx5_get(loaded->current, cap->field))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const VMStateDescription vmstate_mlx5_caps = {
+    .name = "mlx5emu/caps",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(maximum, Mlx5Caps),
+        VMSTATE_BUFFER(current, Mlx5Caps),
+        VMSTATE_VALIDATE("capabilities are possible", caps_are_possible),
+        VMSTATE_END_OF_LIST()
+    },
+};

@@ -1,0 +1,27 @@
+/*
+ * mlx5emu: legal behaviour that drivers seldom see, for awkward=on
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_CHECK_AWKWARD_H
+#define HW_RDMA_MLX5EMU_CHECK_AWKWARD_H
+
+#include "hw/rdma/mlx5emu/base/function.h"
+
+/* How long a command waits, so that later ones can overtake it */
+int64_t mlx5_awkward_command_delay(Mlx5Function *fn);
+
+/* Now and then, keep @task from the work that it was just given. */
+void mlx5_awkward_defer(Mlx5Function *fn, Mlx5Task *task);
+
+/* Now and then, let @task rest between two flushed WQEs. */
+void mlx5_awkward_slow_flush(Mlx5Function *fn, Mlx5Task *task);
+
+/* Fill @len bytes with junk, of which none is 0. */
+void mlx5_awkward_junk(Mlx5Function *fn, uint8_t *bytes, size_t len);
+
+/* Put junk in the fields that a finished @cqe does not define. */
+void mlx5_awkward_cqe(Mlx5Function *fn, uint8_t *cqe);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * mlx5emu: the state of the PCI shell
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_DEVICE_H
+#define HW_RDMA_MLX5EMU_DEVICE_H
+
+#include "hw/rdma/mlx5emu/check/faults.h"
+#include "hw/rdma/mlx5emu/check/violations.h"
+#include "hw/rdma/mlx5emu/fw/firmware.h"
+
+#define TYPE_MLX5EMU "mlx5emu"
+OBJECT_DECLARE_SIMPLE_TYPE(Mlx5State, MLX5EMU)
+
+typedef enum Mlx5CheckMode {
+    MLX5_CHECK_WARN,
+    MLX5_CHECK_STOP,
+    MLX5_CHECK_OFF,
+    MLX5_CHECK__MAX
+} Mlx5CheckMode;
+
+struct Mlx5State {
+    PCIDevice parent_obj;
+
+    MemoryRegion bar;
+    Mlx5Engine engine;
+    Mlx5Port port;
+    Mlx5Firmware fw;
+
+    Mlx5CheckMode check;
+    Mlx5Violations violations;
+    Mlx5Faults faults;
+
+    NICConf conf;
+    uint32_t min_ack_timeout_ms;
+    char *pcap;
+};
+
+/* properties.c */
+void mlx5_add_properties(ObjectClass *class);
+void mlx5_set_check_mode(Mlx5State *s, Mlx5CheckMode mode);
+
+/* inject.c: take one or more faults; after an error, none of them */
+void mlx5_inject(Mlx5State *s, QObject *request, Error **errp);
+
+#endif

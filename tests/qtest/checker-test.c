@@ -1,0 +1,442 @@
+/*
+ * mlx5emu: the rules for mistakes that an adapter lets pass, and the reports
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "libmlx5/mlx5.h"
+
+#define PATH QMLX5_PATH
+
+static QDict *last_violation(QMlx5 *dev)
+{
+    g_autoptr(QList) all = qobject_to(QList, qmlx5_property(dev, "violations"));
+
+    g_assert_false(qlist_empty(all));
+    return qobject_to(QDict,
+                      qobject_ref(QTAILQ_LAST(&all->head)->value));
+}
+
+static void run(QMlx5Qp *qp, QMlx5Wqe *wqe)
+{
+    qmlx5_sq_post(&qp->sq, wqe);
+    qmlx5_cq_expect(qp->cq, REQ);
+}
+
+static void ring_nop_at(QMlx5Qp *qp, uint64_t offset)
+{
+    QMlx5Wqe *nop = qmlx5_wqe(qp->dev, NOP);
+
+    qmlx5_sq_write(&qp->sq, nop);
+    qmlx5_write64(qp->dev, offset, ldq_be_p(nop->bytes));
+    qmlx5_cq_expect(qp->cq, REQ);
+}
+
+static void test_doorbell_register(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+
+    ring_nop_at(qp, qmlx5_bf_offset(dev, 2));
+    ring_nop_at(qp, qmlx5_bf_offset(dev, 3));
+    ring_nop_at(qp, qmlx5_bf_offset(dev, 3));
+    ring_nop_at(qp, qmlx5_bf_offset(dev, 4));
+    qmlx5_assert_report_says(dev, "doorbell-register",
+                             "register 2, but its first was in register 1");
+}
+
+static void test_doorbell_within_a_half(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    QMlx5Wqe *nop = qmlx5_wqe(dev, NOP);
+
+    ring_nop_at(qp, qmlx5_bf_offset(dev, 0));
+    ring_nop_at(qp, qmlx5_bf_offset(dev, 0) + 16);
+    qmlx5_assert_report_says(dev, "doorbell-offset", "doorbell 16 bytes");
+
+    /* At 8 it looks like the next part of a copy. */
+    ring_nop_at(qp, qmlx5_bf_offset(dev, 0));
+    qmlx5_sq_write(&qp->sq, nop);
+    qmlx5_write64(dev, qmlx5_bf_offset(dev, 0) + 8, ldq_be_p(nop->bytes));
+    qmlx5_assert_report(dev, "doorbell-copy");
+}
+
+static void test_arm_record(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    uint64_t doorbell = dev->uar * MLX5_PAGE_SIZE + MLX5_CQ_DOORBELL;
+
+    run(qp, qmlx5_wqe(dev, NOP));
+    qmlx5_write64(dev, doorbell, 1ull << 32 | qp->cq->ring.number);
+    qmlx5_assert_report_says(dev, "doorbell-record", "arm record");
+    qmlx5_write64(dev, doorbell, 2ull << 32 | qp->cq->ring.number);
+    qmlx5_assert_report_says(dev, "doorbell-record", "only 1 CQEs");
+}
+
+static void test_reserved_bits(QMlx5 *dev)
+{
+    const Mlx5Field bit_0x24 = 0x24 << 15 | 1, ads_bit_2 = 0x2 << 15 | 1;
+    QMlx5Cmd *cmd = qmlx5_cmd(dev, ALLOC_PD);
+
+    cmd->in[0xf] = 0x81;
+    g_assert_cmpuint(qmlx5_create(cmd), !=, 0);
+    qmlx5_assert_report_says(dev, "field-reserved", "ALLOC_PD: reserved bits "
+                             "0x00000081 are set in the word at 0xc");
+
+    qmlx5_qp_new(dev, RC, NULL, { bit_0x24, 1 }, { PATH(ads_bit_2), 1 });
+    qmlx5_assert_report_says(dev, "field-reserved",
+                             "0x08000000 are set in the word at 0x4 of the qpc");
+    qmlx5_assert_report_says(dev, "field-reserved", "of the ads");
+}
+
+static void test_undefined_values(QMlx5 *dev)
+{
+    QMlx5Cq *cq = qmlx5_cq_new(dev);
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_qp_new(dev, RC, cq, { QPC_PM_STATE, 2 });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_qp_new(dev, RC, cq, { QPC_CS_REQ, 0xff });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_qp_new(dev, RC, cq, { PATH(ADS_UDP_SPORT), 80 });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_srq_new(dev, { WQ_END_PADDING_MODE, 3 });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+    qmlx5_qp_new(dev, RC, cq, { QPC_CD_MASTER, 1 });
+    g_assert_cmpuint(qmlx5_count_objects(dev, "qp"), ==, 0);
+}
+
+static void test_ignored_fields(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_qp_new(dev, UD, NULL);
+
+    qmlx5_qp_modify(qp, RST2INIT, 0, { QPC_UAR_PAGE, 0x70000 });
+    qmlx5_assert_report_says(dev, "field-ignored", "uar_page is 0x70000");
+    g_assert_cmpuint(qmlx5_qp_query(qp, QPC_UAR_PAGE), ==, dev->uar);
+
+    qmlx5_qp_modify(qp, INIT2INIT, 0, { QPC_Q_KEY, 5 });
+    qmlx5_assert_report_says(dev, "field-ignored", "q_key is 0x5");
+    g_assert_cmpuint(qmlx5_qp_query(qp, QPC_Q_KEY), ==, QMLX5_QKEY);
+}
+
+static void test_command_slot(QMlx5 *dev)
+{
+    QMlx5Cmd *slow = qmlx5_cmd(dev, ALLOC_PD);
+
+    qmlx5_inject(dev, "{ 'type': 'command-delay', 'command': 'ALLOC_PD', "
+                 "'ms': 5 }");
+    qmlx5_cmd_write(slow);
+    qmlx5_cmd_ring(dev, BIT(0));
+    qmlx5_cmd_ring(dev, BIT(0));
+    qmlx5_assert_report_says(dev, "command-slot", "rung again");
+
+    /* The command that was rung runs, whatever is there later. */
+    qtest_writeb(dev->qts, qmlx5_cmd_entry_address(slow) +
+                 MLX5_OFFSET(CMDQE_IN), 0x7f);
+    g_assert_cmpuint(qmlx5_cmd_finish(slow), ==, MLX5_DELIVERY_OK);
+    qmlx5_assert_report_says(dev, "command-slot", "its ALLOC_PD has not");
+    g_assert_cmpuint(qmlx5_count_objects(dev, "pd"), ==, 2);
+}
+
+static void test_unprepared_buffers(QMlx5 *dev)
+{
+    QMlx5Cq *cq = qmlx5_cq_new(dev);
+    QMlx5Cmd *eq = qmlx5_cmd(dev, CREATE_EQ,
+        { MLX5_WITHIN(CREATE_EQ_IN_EQ_CONTEXT_ENTRY, EQC_UAR_PAGE), dev->uar });
+    QMlx5Cmd *resize = qmlx5_cmd(dev, MODIFY_CQ,
+        { CMD_IN_OBJECT, cq->ring.number },
+        { CMD_IN_OP_MOD, MLX5_CQ_OPMOD_RESIZE });
+    QMlx5Cmd *large = qmlx5_cmd(dev, CREATE_CQ);
+    uint8_t *context = mlx5_ptr(large->in, CREATE_CQ_IN_CQ_CONTEXT);
+    uint64_t buffer = qmlx5_ring_new(large, CREATE_CQ_IN_PAS, CQE_BYTES << 14);
+
+    qmlx5_ring_new(eq, CREATE_EQ_IN_PAS, EQE_BYTES);
+    qmlx5_run(eq);
+    qmlx5_assert_report_says(dev, "queue-buffer", "the owner bit");
+
+    qmlx5_ring_new(resize, MODIFY_CQ_IN_PAS, CQE_BYTES << cq->ring.log_size);
+    qmlx5_run(resize);
+    qmlx5_assert_report_says(dev, "queue-buffer", "entry 1 of its new buffer");
+
+    qmlx5_set_fields(context, QMLX5_FIELDS(
+        { CQC_LOG_CQ_SIZE, 14 }, { CQC_UAR_PAGE, dev->uar },
+        { CQC_C_EQN_OR_APU_ELEMENT, dev->completions->ring.number }));
+    qtest_memset(dev->qts, buffer, 0xf0, (CQE_BYTES << 14) - CQE_BYTES);
+    qmlx5_run(large);
+    qmlx5_assert_report_says(dev, "queue-buffer", "entry 16383");
+}
+
+static void test_send_signature(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC, { QPC_WQ_SIGNATURE, 1 }).a;
+
+    for (int wrong = 0; wrong < 2; wrong++) {
+        QMlx5Wqe *nop = qmlx5_wqe(dev, NOP, { CTRL_QPN, qp->number },
+                                  { CTRL_INDEX, qp->sq.posted });
+
+        qmlx5_wqe_add_inline(nop, "signed too", 10);
+        mlx5_set(nop->bytes, CTRL_SIGNATURE,
+                 ~mlx5_xor8(nop->bytes, wrong ? CTRL_BYTES : nop->len));
+        run(qp, nop);
+    }
+    qmlx5_assert_report_says(dev, "wqe-signature", "send WQE 1");
+}
+
+static void test_receive_signature(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_qp_connect(
+        qmlx5_qp_new(dev, RC, NULL),
+        qmlx5_qp_new(dev, RC, NULL, { QPC_WQ_SIGNATURE, 1 }));
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1);
+    QMlx5Wq *rq = &pair.b->rq;
+
+    for (int index = 0; index < 3; index++) {
+        uint32_t place = pair.b->number ^ (index < 2 ? index : 0x80);
+        uint64_t address = rq->address + index * rq->stride;
+        uint8_t wqe[2 * DATA_SEG_BYTES];
+
+        /* The first segment makes room for the signature. */
+        qmlx5_rq_post(rq, data, data);
+        qtest_memread(dev->qts, address, wqe, sizeof(wqe));
+        memset(wqe, 0, DATA_SEG_BYTES);
+        wqe[4] = ~(mlx5_xor8(wqe, sizeof(wqe)) ^
+                   mlx5_xor8((uint8_t *)&place, sizeof(place)));
+        qtest_memwrite(dev->qts, address, wqe, sizeof(wqe));
+        qmlx5_post_send(pair.a, data);
+        qmlx5_cq_expect(pair.b->cq, RESP_SEND);
+    }
+    qmlx5_assert_report_says(dev, "wqe-signature", "receive WQE 2");
+}
+
+static void test_control_values(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1);
+    QMlx5Wqe *write = qmlx5_wqe(dev, RDMA_WRITE);
+
+    run(qp, qmlx5_wqe(dev, NOP, { CTRL_OPMOD, 3 }));
+    qmlx5_assert_report_says(dev, "wqe-value", "bits 0x3 set in opmod");
+    run(qp, qmlx5_wqe(dev, NOP, { CTRL_RSVD, 0x100 }));
+    qmlx5_assert_report_says(dev, "wqe-value", "reserved field");
+    run(qp, qmlx5_wqe(dev, NOP, { CTRL_FM_CE_SE, 0x09 }));
+    qmlx5_assert_report_says(dev, "wqe-value", "fm_ce_se");
+    run(qp, qmlx5_wqe(dev, NOP, { CTRL_FENCE, 5 }));
+    qmlx5_assert_report_says(dev, "wqe-value", "fence mode 5");
+
+    qmlx5_wqe_add(write, RADDR, { RADDR_RESERVED, 1 });
+    data.len = 0;
+    run(qp, qmlx5_wqe_add_data(write, data));
+    qmlx5_assert_report_says(dev, "wqe-value", "remote address");
+    qmlx5_assert_report_says(dev, "wqe-value", "byte_count 0");
+}
+
+static void test_address_vector_values(QMlx5 *dev)
+{
+    static const struct {
+        QMlx5Field field;
+        const char *words;
+    } cases[] = {
+        { { AV_SL_LOW_BIT, 1 }, "stat_rate_sl" },
+        { { AV_EXTENDED, 0 }, "extended bit" },
+        { { AV_UDP_SPORT, 7 }, "udp_sport is 7" },
+    };
+    QMlx5Qp *qp = qmlx5_pair_new(dev, UD).a;
+
+    for (int i = 0; i < ARRAY_SIZE(cases); i++) {
+        QMlx5Wqe *send = qmlx5_wqe(dev, SEND);
+
+        mlx5_set(qmlx5_wqe_add_address(send, &qmlx5_remote, 5, QMLX5_QKEY),
+                 cases[i].field.field, cases[i].field.value);
+        run(qp, send);
+        qmlx5_assert_report_says(dev, "wqe-value", cases[i].words);
+        qmlx5_wire_wait(dev);
+    }
+}
+
+static void test_ethernet_values(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+
+    qmlx5_eth_post(sq, SEND, (&(QMlx5Frame) { 60 }), 0,
+                   { ETH_SEG_CS_FLAGS, 0x20 });
+    qmlx5_assert_report_says(dev, "wqe-value", "cs_flags");
+    qmlx5_wire_wait(dev);
+}
+
+static QMlx5Wqe *bind_window(QMlx5 *dev, QMlx5Buffer to, unsigned octowords)
+{
+    uint32_t window = qmlx5_key_new(dev, { MKC_FREE, 1 }, { MKC_UMR_EN, 1 },
+        { MKC_ACCESS_MODE_1_0, MLX5_MKC_ACCESS_MODE_KLMS },
+        { MKC_TRANSLATIONS_OCTWORD_SIZE, 4 });
+    QMlx5Wqe *wqe = qmlx5_wqe(dev, UMR, { CTRL_IMM, window });
+
+    qmlx5_wqe_add(wqe, UMR, { UMR_INLINE, 1 }, { UMR_XLT_OCTOWORDS, octowords },
+                  { UMR_MKEY_MASK, MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_LEN });
+    qmlx5_wqe_add(wqe, MKC, { MKC_LEN, 64 });
+    qmlx5_wqe_append(wqe, 4 * KLM_BYTES, QMLX5_FIELDS(
+        { KLM_BCOUNT, to.len }, { KLM_KEY, to.key }, { KLM_VA, to.addr }));
+    return wqe;
+}
+
+static void test_umr_entries(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    uint32_t other_pd = qmlx5_new(dev, ALLOC_PD);
+    const struct {
+        QMlx5Buffer to;
+        const char *words;
+    } cases[] = {
+        { { 0, 64, 0x777700 }, "does not exist" },
+        { { 0, 64, qmlx5_key_new(dev, { MKC_FREE, 1 }) }, "is free" },
+        { { 0, 64, qmlx5_key_new(dev, { MKC_PD, other_pd }) }, "another PD" },
+        { { 0, 64, qmlx5_key_new(dev, { MKC_LEN, 63 }) }, "does not cover" },
+        { { 0, 60, dev->key }, "last 4 bytes" },
+    };
+
+    run(qp, bind_window(dev, qmlx5_buffer(dev, 64, 0), 4));
+    for (int i = 0; i < ARRAY_SIZE(cases); i++) {
+        run(qp, bind_window(dev, cases[i].to, 4));
+        qmlx5_assert_report_says(dev, "key-entry", cases[i].words);
+    }
+    run(qp, bind_window(dev, qmlx5_buffer(dev, 64, 0), 1));
+    qmlx5_assert_report_says(dev, "wqe-value", "xlt_octowords");
+}
+
+/* The device is done with each at once, but the driver cannot know that. */
+static void test_unsignalled_overrun(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC, { QPC_LOG_SQ_SIZE, 3 }).a;
+
+    for (int blocks = 8; blocks <= 9; blocks++) {
+        for (int i = 1; i < blocks; i++) {
+            qmlx5_sq_post(&qp->sq, qmlx5_wqe(dev, NOP, { CTRL_CQ_UPDATE, 0 }));
+        }
+        run(qp, qmlx5_wqe(dev, NOP));
+    }
+    qmlx5_assert_report_says(dev, "queue-overrun", "9 blocks were posted");
+}
+
+static void test_repeats_are_counted(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    g_autoptr(QDict) report = NULL;
+
+    for (int i = 1; i <= 20; i++) {
+        run(qp, qmlx5_wqe(dev, NOP, { CTRL_OPMOD, i }));
+    }
+    qmlx5_assert_report_says(dev, "wqe-value", "WQE 0 has bits 0x1");
+    report = last_violation(dev);
+    g_assert_cmpint(qdict_get_int(report, "count"), ==, 20);
+    g_assert_cmpstr(qdict_get_str(report, "type"), ==, "qp");
+    g_assert_cmpint(qdict_get_int(report, "number"), ==, qp->number);
+}
+
+static void make_mistakes(QMlx5 *dev)
+{
+    QMlx5Cmd *cmd = qmlx5_cmd(dev, DEALLOC_PD, { CMD_IN_OBJECT, 77 });
+
+    qmlx5_cmd_write(cmd);
+    qmlx5_cmd_ring(dev, BIT(0));
+    qmlx5_cmd_finish(cmd);
+    qmlx5_assert_field(cmd->out, CMD_OUT_STATUS, MLX5_CMD_STAT_BAD_RES_ERR);
+}
+
+static void test_off(void)
+{
+    QMlx5 *dev = qmlx5_start("check=off");
+
+    make_mistakes(dev);
+    run(qmlx5_pair_new(dev, RC).a, qmlx5_wqe(dev, NOP, { CTRL_OPMOD, 1 }));
+    qmlx5_stop(dev);
+}
+
+static void test_stop(void)
+{
+    QMlx5 *dev = qmlx5_start("check=stop");
+    g_autoptr(QDict) report = NULL;
+
+    make_mistakes(dev);
+    qtest_qmp_eventwait(dev->qts, "STOP");
+    qmlx5_assert_report(dev, "object-unknown");
+    report = last_violation(dev);
+    g_assert_cmpstr(qdict_get_str(report, "command"), ==, "DEALLOC_PD");
+
+    /* A repeat lets it run on, or the NOP would never complete. */
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'cont' }");
+    make_mistakes(dev);
+    qmlx5_settle(dev);
+    qmlx5_do(dev, NOP);
+    qmlx5_stop(dev);
+}
+
+static QDict *find(QList *list, const char *type, uint32_t number)
+{
+    const QListEntry *entry;
+
+    QLIST_FOREACH_ENTRY(list, entry) {
+        QDict *item = qobject_to(QDict, entry->value);
+
+        if (g_str_equal(qdict_get_str(item, "type"), type) &&
+            qdict_get_int(item, "number") == number) {
+            return item;
+        }
+    }
+    g_assert_not_reached();
+}
+
+static void test_objects_and_counters(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+    g_autoptr(QList) objects = qobject_to(QList,
+                                          qmlx5_property(dev, "objects"));
+    g_autofree char *owner = g_strdup_printf("pd 0x%x", dev->pd);
+    g_autoptr(QDict) counters = NULL;
+    QDict *item = find(objects, "qp", pair.a->number);
+    QList *queues;
+
+    g_assert_cmpstr(qdict_get_str(item, "state"), ==, "rts");
+    g_assert_cmpstr(qdict_get_str(item, "owner"), ==, owner);
+    item = find(objects, "pd", dev->pd);
+    g_assert_cmpstr(qdict_get_str(item, "owner"), ==, "function");
+    g_assert_cmpint(qdict_get_int(item, "users"), ==, 3);
+
+    qmlx5_rq_post(&pair.b->rq, qmlx5_buffer(dev, 8, 0));
+    qmlx5_rq_post(&pair.b->rq, qmlx5_buffer(dev, 8, 0));
+    run(pair.a, qmlx5_wqe(dev, SEND));
+    qmlx5_qp_modify(pair.b, 2ERR, 0);
+    counters = qobject_to(QDict, qmlx5_property(dev, "counters"));
+    queues = qdict_get_qlist(counters, "queues");
+    g_assert_cmpint(qdict_get_int(find(queues, "qp", pair.a->number), "sends"),
+                    ==, 1);
+    g_assert_cmpint(qdict_get_int(find(queues, "qp", pair.b->number),
+                                  "receives"), ==, 2);
+    item = find(queues, "cq", pair.b->cq->ring.number);
+    g_assert_cmpint(qdict_get_int(item, "completions"), ==, 2);
+    g_assert_cmpint(qdict_get_int(item, "errors"), ==, 1);
+}
+
+static void register_tests(void)
+{
+    qmlx5_add_test("checker/doorbell-register", test_doorbell_register);
+    qmlx5_add_test("checker/doorbell-within-a-half",
+                   test_doorbell_within_a_half);
+    qmlx5_add_test("checker/arm-record", test_arm_record);
+    qmlx5_add_test("checker/reserved-bits", test_reserved_bits);
+    qmlx5_add_test("checker/undefined-values", test_undefined_values);
+    qmlx5_add_test("checker/ignored-fields", test_ignored_fields);
+    qmlx5_add_test("checker/command-slot", test_command_slot);
+    qmlx5_add_test("checker/unprepared-buffers", test_unprepared_buffers);
+    qmlx5_add_test("checker/send-signature", test_send_signature);
+    qmlx5_add_test("checker/receive-signature", test_receive_signature);
+    qmlx5_add_test("checker/control-values", test_control_values);
+    qmlx5_add_test("checker/address-vector-values", test_address_vector_values);
+    qmlx5_add_test("checker/ethernet-values", test_ethernet_values);
+    qmlx5_add_test("checker/umr-entries", test_umr_entries);
+    qmlx5_add_test("checker/unsignalled-overrun", test_unsignalled_overrun);
+    qmlx5_add_test("checker/repeats-are-counted", test_repeats_are_counted);
+    qtest_add_func("checker/off", test_off);
+    qtest_add_func("checker/stop", test_stop);
+    qmlx5_add_test("checker/objects-and-counters", test_objects_and_counters);
+}
+
+qmlx5_test_init(register_tests);
