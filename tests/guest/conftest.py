@@ -9,7 +9,7 @@ import harness  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):
-    """The other kernels run the usual tests, but not the long ones too."""
+    """Other kernels and awkward mode each run the usual tests, and no more."""
     items[:] = [item for item in items
                 if len(list(item.iter_markers("full"))) < 2]
 
@@ -21,10 +21,25 @@ def kernel(request):
     return request.param
 
 
+@pytest.fixture(scope="session", params=[pytest.param(None, id="plain"), *(
+    pytest.param(seed, id=f"awkward{seed}", marks=pytest.mark.full)
+    for seed in (1, 2, 3))])
+def awkward_seed(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def name(request):
-    """For the logs of a module's guests."""
-    return request.path.stem.removeprefix("test_")
+def config(request, kernel, awkward_seed):
+    """Makes the configurations of a module's guests."""
+    name = request.path.stem.removeprefix("test_")
+    name += f"-awkward{awkward_seed}" if awkward_seed else ""
+
+    def make(node=1, label="", properties=(), **options):
+        if awkward_seed and not options.get("soft_roce"):
+            properties = [*properties, "awkward=on", f"seed={awkward_seed}"]
+        return harness.config(name + label, kernel, node,
+                              properties=properties, **options)
+    return make
 
 
 @pytest.fixture
@@ -34,9 +49,9 @@ def expected_noise():
 
 
 @pytest.fixture(scope="module")
-def booted(name, kernel):
+def booted(config):
     """One guest, unless the module has its own idea."""
-    with harness.running(harness.config(name, kernel)) as guests:
+    with harness.running(config()) as guests:
         yield guests
 
 

@@ -6,7 +6,7 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-from mlx5emu import fabric, image, paths, qemu, vm
+from mlx5emu import fabric, image, paths, qemu, reports, vm
 
 PROGRAMS = Path(__file__).parent / "programs"
 GUEST_SECONDS = 1800
@@ -28,7 +28,6 @@ def running(*configs):
     with fabric.booted(configs) as guests:
         for guest in guests:
             shutil.copytree(PROGRAMS, guest.folder, dirs_exist_ok=True)
-            guest.reports_seen = 0
             # What the kernel says before our driver loads is not our affair.
             guest.check("dmesg --clear")
         fabric.start_adapters(guests)
@@ -43,11 +42,7 @@ def take_warnings(guest):
 
 def take_reports(guest):
     """The device's reports since the last call."""
-    if guest.config.soft_roce:
-        return []
-    reports = guest.inspect("violations")[guest.reports_seen:]
-    guest.reports_seen += len(reports)
-    return [f"{report['message']} [{report['rule']}]" for report in reports]
+    return [] if guest.config.soft_roce else reports.take(guest)
 
 
 def assert_quiet(guest, expected=()):

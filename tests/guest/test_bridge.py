@@ -27,12 +27,11 @@ def make_taps():
 
 
 @pytest.fixture(scope="module")
-def booted(name, kernel):
+def booted(config):
     taps = make_taps()
     try:
         with harness.running(*(
-                harness.config(name, kernel, node, netdev=f"tap,fd={tap}",
-                               netdev_fds=[tap])
+                config(node, netdev=f"tap,fd={tap}", netdev_fds=[tap])
                 for node, tap in enumerate(taps, 1))) as guests:
             yield guests
     finally:

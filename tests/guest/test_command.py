@@ -3,11 +3,14 @@
 
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
 import time
 from pathlib import Path
+
+import pytest
 
 from mlx5emu import paths
 
@@ -40,7 +43,7 @@ def wait_until(condition):
 
 
 def test_demo():
-    done = mlx5emu("demo", text=True)
+    done = mlx5emu("demo", "--strict", text=True)
     assert done.returncode == 0, done.stderr
     for text in "ConnectX-5", "PORT_ACTIVE", "1000 iters", "RDMA_Write BW":
         assert text in done.stdout
@@ -49,7 +52,7 @@ def test_demo():
 def test_everything_passes_through():
     data = bytes(range(256)) * 4096
     words = ["two words", "$HOME; `id`", "--", "", "'\"\n"]
-    done = mlx5emu("run", "--", "sh", "-c",
+    done = mlx5emu("run", "--strict", "--", "sh", "-c",
                    'cat; printf "<%s>" "$@" > /dev/stderr; sleep 999 & exit 42',
                    "sh", *words, input=data)
     assert done.returncode == 42
@@ -123,8 +126,8 @@ done
 
 def test_capture_of_two_nodes(tmp_path):
     capture = tmp_path / "a, b.pcap"
-    done = mlx5emu("run", "--nodes", "2", "--timeout", "400", "--pcap", capture,
-                   "--", "bash", "-c", TRAFFIC, text=True)
+    done = mlx5emu("run", "--strict", "--nodes", "2", "--timeout", "400",
+                   "--pcap", capture, "--", "bash", "-c", TRAFFIC, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
     def tshark(*words):
@@ -140,3 +143,31 @@ def test_capture_of_two_nodes(tmp_path):
     assert opcodes >= {0x00, 0x01, 0x02, 0x06, 0x07, 0x08, 0x0c, 0x0d, 0x0e,
                        0x0f, 0x11, 0x12, 0x14, 0x20, 0x21, 0x22, 0x64}
     assert tshark("-Y", "infiniband.cm.req") != ""
+
+
+NEW_CQ = """
+from pyverbs.device import Context
+from pyverbs.cq import CQ
+CQ(Context(name="mlx5_0"), 10).close()
+"""
+
+
+@pytest.mark.parametrize("options, status", [
+    ([], 0), (["--strict"], 123), (["--property", "check=stop"], 123)])
+def test_violations_are_shown(options, status):
+    """With its doorbells recovered, a CQ of rdma-core's reads as armed."""
+    done = mlx5emu("run", *options, "--property",
+                   "inject=doorbell-recovery:after=CREATE_CQ:times=1000", "--",
+                   "python3", "-c", NEW_CQ, text=True)
+    assert done.returncode == status, done.stderr
+    assert re.search(r"^mlx5emu: violation: cq 0x\w+: .* \[doorbell-record\]",
+                     done.stderr, re.M)
+
+
+def test_sweep():
+    done = mlx5emu("run", "--strict", "--sweep-faults", "INIT_HCA",
+                   "DESTROY_TIS", text=True)
+    assert done.returncode == 123, done.stderr
+    assert "| load | INIT_HCA | clean | the probe failed |" in done.stdout
+    assert re.search(r"^\| unload \| DESTROY_TIS \| leak \| .*\btis\b",
+                     done.stdout, re.M)

@@ -10,9 +10,8 @@ WORKERS = 2
 
 
 @pytest.fixture(scope="module")
-def booted(name, kernel):
-    with harness.running(harness.config(name, kernel),
-                         harness.config(name, kernel, 2)) as guests:
+def booted(config):
+    with harness.running(config(), config(2)) as guests:
         yield guests
 
 

@@ -12,12 +12,10 @@ TOOLS = ["send_bw", "write_bw", "read_bw", "atomic_bw",
 
 
 @pytest.fixture(scope="module", params=["mlx5", "soft-roce"])
-def booted(request, name, kernel):
-    name = f"{name}-{request.param}"
-    with harness.running(
-            harness.config(name, kernel),
-            harness.config(name, kernel, 2,
-                           soft_roce=request.param == "soft-roce")) as guests:
+def booted(request, config):
+    label, soft_roce = f"-{request.param}", request.param == "soft-roce"
+    with harness.running(config(1, label),
+                         config(2, label, soft_roce=soft_roce)) as guests:
         yield guests
 
 

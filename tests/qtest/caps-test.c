@@ -30,11 +30,11 @@ static void test_impossible_values(void)
     };
     static const int values[] = { 17, 2, 2, 0, 6 };
     QTestState *qts = qtest_init("-machine q35 -nodefaults -device "
-                                 "pcie-root-port,id=slot,chassis=1");
+                                 "pcie-root-port,id=bay,chassis=1");
 
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {
         g_autoptr(QDict) reply = qtest_qmp(qts, "{ 'execute': 'device_add', "
-            "'arguments': { 'driver': 'mlx5emu', 'bus': 'slot', %s: %d } }",
+            "'arguments': { 'driver': 'mlx5emu', 'bus': 'bay', %s: %d } }",
             cases[i][0], values[i]);
         const char *error = qdict_get_str(qdict_get_qdict(reply, "error"),
                                           "desc");

@@ -113,3 +113,12 @@ def test_every_rule_is_documented():
     manual = (paths.PROJECT / "docs/reports.md").read_text()
     assert (re.findall(r"^\| `([a-z-]+)` \|", manual, re.M) ==
             re.findall(r'{\s+"([a-z-]+)"', source))
+
+
+def test_every_rule_is_broken_by_a_qtest():
+    source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
+    cases = "".join(path.read_text() for path
+                    in (paths.PROJECT / "tests/qtest").glob("*-test.c"))
+    rules = re.findall(r'"([a-z]+-[a-z-]+)"', source)
+    assert len(rules) > 50
+    assert [rule for rule in rules if f'"{rule}"' not in cases] == []

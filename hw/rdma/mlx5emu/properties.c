@@ -151,6 +151,24 @@ static void set_inject(Object *obj, Visitor *v, const char *name, void *opaque,
     }
 }
 
+static void set_violations(Object *obj, Visitor *v, const char *name,
+                           void *opaque, Error **errp)
+{
+    QObject *value;
+    QList *list;
+
+    if (!visit_type_any(v, name, &value, errp)) {
+        return;
+    }
+    list = qobject_to(QList, value);
+    if (list && qlist_empty(list)) {
+        mlx5_violations_clear(&MLX5EMU(obj)->violations);
+    } else {
+        error_setg(errp, "violations can only be set to []");
+    }
+    qobject_unref(value);
+}
+
 static const Property plain_properties[] = {
     DEFINE_NIC_PROPERTIES(Mlx5State, conf),
     DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, min_ack_timeout_ms, 250),
@@ -174,7 +192,7 @@ static const struct {
     { "seed", "Decides the awkward choices, and faults with a percentage" },
     { "check", "At a driver's mistake: warn, stop (pause the VM) or off" },
     { "inject", "Faults to inject, such as command-error:command=ALLOC_PD" },
-    { "violations", "What the driver did wrong, oldest first (read-only)" },
+    { "violations", "What the driver did wrong, oldest first; [] clears it" },
     { "objects", "The driver's live objects (read-only)" },
     { "counters", "Port, queue, drop and fault counters (read-only)" },
 };
@@ -186,8 +204,8 @@ void mlx5_add_properties(ObjectClass *class)
                                    &check_modes, get_check, set_check);
     object_class_property_add(class, "inject", "any", get_view, set_inject,
                               NULL, view_faults);
-    object_class_property_add(class, "violations", "any", get_view, NULL, NULL,
-                              view_violations);
+    object_class_property_add(class, "violations", "any", get_view,
+                              set_violations, NULL, view_violations);
     object_class_property_add(class, "objects", "any", get_view, NULL, NULL,
                               view_objects);
     object_class_property_add(class, "counters", "any", get_view, NULL, NULL,

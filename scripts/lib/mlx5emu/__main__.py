@@ -11,10 +11,12 @@ from dataclasses import replace
 from types import FrameType
 from typing import NoReturn
 
-from . import accel, debian, fabric, host, image, qemu, session, suites, vm
+from . import (accel, debian, fabric, host, image, qemu, reports, session,
+               suites, sweep, vm)
 from .steps import Failure, say
 
 # As timeout(1) has them, so that they differ from a command's usual ones.
+EXIT_VIOLATION = 123
 EXIT_TIME_LIMIT = 124
 EXIT_FAILURE = 125
 
@@ -60,24 +62,37 @@ def configure(args: argparse.Namespace) -> list[vm.Config]:
     return configs
 
 
+def attend(guests: list[vm.Guest], command: list[str]) -> int:
+    fabric.start_adapters(guests)
+    if command:
+        return session.run_command(guests, command)
+    return session.run_shell(guests)
+
+
 def run(args: argparse.Namespace) -> int:
     configs = configure(args)
     if sys.stderr.isatty():
         say(f"booting under {configs[0].accel.upper()}")
+    if args.sweep_faults is not None:
+        coped = sweep.sweep(configs[0], args.command, args.sweep_faults)
+        return EXIT_VIOLATION if args.strict and not coped else 0
+
     with fabric.booted(configs) as guests:
-        fabric.start_adapters(guests)
         try:
-            if args.command:
-                return session.run_command(guests, args.command)
-            return session.run_shell(guests)
+            status = attend(guests, args.command)
+        except vm.Paused as paused:
+            say(str(paused))
+            status = EXIT_VIOLATION
         finally:
-            for guest in guests:
-                if guest.qemu_log.stat().st_size:
-                    say(f"QEMU has logged something in {guest.qemu_log}")
+            violated = reports.show(guests)
+    if args.trace:
+        say(f"the trace is in {guests[0].qemu_log}")
+    return status or (EXIT_VIOLATION if violated and args.strict else 0)
 
 
 def demo(args: argparse.Namespace) -> int:
     args.command, args.nodes = ["bash", "/host/demo"], 1
+    args.sweep_faults = None
     return run(args)
 
 
@@ -103,6 +118,8 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
            help="boot the kernel of this Debian suite (default: %(default)s)")
     option("--property", action="append", default=[], metavar="NAME=VALUE",
            help="set a property of the device")
+    option("--strict", action="store_true",
+           help=f"end with status {EXIT_VIOLATION} if the driver broke a rule")
     option("--trace", action="append", default=[], metavar="PATTERN",
            help="log these trace events, such as 'mlx5emu_command*'")
     option("--qemu-arg", action="append", default=[], metavar="WORD",
@@ -132,6 +149,9 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("--nodes", type=int, choices=[1, 2], default=1,
                      help="2 joins two guests with a cable, and runs the "
                      "command in both")
+    sub.add_argument("--sweep-faults", nargs="*", metavar="NAME",
+                     help="fail each firmware command of a driver load and "
+                     "unload in turn, or those named, and tabulate the results")
     sub.add_argument("command", nargs="*", metavar="-- COMMAND")
 
     sub = command(test, "run the linters and the tests")
@@ -153,6 +173,8 @@ def main() -> int:
     args = parser.parse_args(words[:split] or words)
     if args.action is run and args.nodes > 1 and args.netdev != vm.USER_NETWORK:
         parser.error("--nodes 2 brings its own cable, and takes no --netdev")
+    if args.action is run and args.nodes > 1 and args.sweep_faults is not None:
+        parser.error("--sweep-faults takes one node")
     if split:
         args.command += words[split + 1:]
     if args.qemu_src:

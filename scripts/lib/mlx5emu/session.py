@@ -76,7 +76,8 @@ def _attend(jobs: dict[Guest, str]) -> int:
         if any(statuses) or None not in statuses:
             break
         _relay(outputs, min(first.time_left(), 60),
-               [guest.ports["control"] for guest in jobs])
+               [guest.ports[name] for guest in jobs
+                for name in ("control", "qmp")])
     # QEMU may still hold output that we were too slow for.
     drained_by = time.monotonic() + DRAIN_SECONDS
     while _relay(outputs, 0.2) and (None not in statuses

@@ -47,6 +47,10 @@ class TimeLimit(Failure):
     """The guest has used up its time."""
 
 
+class Paused(Failure):
+    """The device has paused the guest, as check=stop asks."""
+
+
 @dataclass(frozen=True)
 class Config:
     qemu: Path
@@ -95,6 +99,9 @@ class Guest:
         self.ports: dict[str, socket.socket] = {}
         self._deadline = time.monotonic() + config.time_limit
         self._cleanup = ExitStack()
+        # With arguments of their own, users may have a debugger or a monitor.
+        self._ends_when_paused = ("check=stop" in config.properties
+                                  and not config.qemu_args)
         self._jobs = 0
         self._statuses: dict[str, int] = {}
         self._unread = {"control": b"", "qmp": b""}
@@ -181,6 +188,10 @@ class Guest:
             raise TimeLimit(self._explain("the guest ran out of time"))
         return left
 
+    def extend_time(self, seconds: float) -> None:
+        """Leave the guest at least this long."""
+        self._deadline = max(self._deadline, time.monotonic() + seconds)
+
     def _receive(self, name: str) -> list[bytes]:
         """Read from a port that is ready, and return the finished lines."""
         try:
@@ -193,13 +204,22 @@ class Guest:
         *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
         return lines
 
-    def _wait_for_port(self, name: str, deadline: float | None) -> None:
-        while not select.select([self.ports[name]], [], [],
+    def _wait_for_ports(self, deadline: float | None, *names: str) -> None:
+        while not select.select([self.ports[name] for name in names], [], [],
                                 min(self.time_left(deadline), 60))[0]:
             pass
 
+    def _check_events(self) -> None:
+        """Between two commands, QMP has nothing to say but events."""
+        if select.select([self.ports["qmp"]], [], [], 0)[0]:
+            events = [json.loads(line).get("event")
+                      for line in self._receive("qmp")]
+            if "STOP" in events and self._ends_when_paused:
+                raise Paused("the guest was paused at a violation")
+
     def poll_job(self, job: str) -> int | None:
         """The job's exit status, if it has ended."""
+        self._check_events()
         if select.select([self.ports["control"]], [], [], 0)[0]:
             for line in self._receive("control"):
                 name, status = line.decode().split()
@@ -217,7 +237,7 @@ class Guest:
     def wait(self, job: str, timeout: float | None = None) -> Result:
         deadline = timeout and time.monotonic() + timeout
         while (status := self.poll_job(job)) is None:
-            self._wait_for_port("control", deadline)
+            self._wait_for_ports(deadline, "control", "qmp")
         output = self.folder / f"{job}.out"
         return Result(status, output.read_text(errors="replace")
                       if output.exists() else "")
@@ -250,7 +270,7 @@ class Guest:
         request = {"execute": command, "arguments": arguments}
         self.ports["qmp"].sendall(json.dumps(request).encode())
         while True:
-            self._wait_for_port("qmp", None)
+            self._wait_for_ports(None, "qmp")
             for reply in map(json.loads, self._receive("qmp")):
                 if "error" in reply:
                     raise Failure(f"{command}: {reply['error']['desc']}")
@@ -260,3 +280,6 @@ class Guest:
     def inspect(self, name: str) -> Any:
         """One of the adapter's QMP properties."""
         return self.qmp("qom-get", path=ADAPTER, property=name)
+
+    def inject(self, faults: object) -> None:
+        self.qmp("qom-set", path=ADAPTER, property="inject", value=faults)

@@ -42,6 +42,12 @@ void mlx5_violations_cleanup(Mlx5Violations *violations)
     g_ptr_array_unref(violations->entries);
 }
 
+void mlx5_violations_clear(Mlx5Violations *violations)
+{
+    g_hash_table_remove_all(violations->by_key);
+    g_ptr_array_set_size(violations->entries, 0);
+}
+
 /* "COMMAND: type 0x12: ", as far as they are known */
 static GString *describe_place(const Mlx5Report *report)
 {

@@ -18,6 +18,7 @@ typedef struct Mlx5Violations {
 
 void mlx5_violations_init(Mlx5Violations *violations);
 void mlx5_violations_cleanup(Mlx5Violations *violations);
+void mlx5_violations_clear(Mlx5Violations *violations);
 
 /* Log and keep a report. A repeat is only counted, and gives false. */
 bool mlx5_violations_add(Mlx5Violations *violations, const char *device,

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The device's reports of what a driver did wrong."""
+
+from collections.abc import Sequence
+
+from .steps import Failure, say
+from .vm import ADAPTER, Guest
+
+# For the last questions to a guest whose time is up.
+EXTRA_SECONDS = 10
+
+
+def take(guest: Guest) -> list[str]:
+    """The reports since the last call, one line for each."""
+    reports = guest.inspect("violations")
+    if reports:
+        guest.qmp("qom-set", path=ADAPTER, property="violations", value=[])
+    return [f"{report['message']} [{report['rule']}]" +
+            (f" ({report['count']} times)" if report["count"] > 1 else "")
+            for report in reports]
+
+
+def show(guests: Sequence[Guest]) -> bool:
+    """Print the reports of guests that are done. Return whether any came."""
+    found = False
+    for guest in guests:
+        guest.extend_time(EXTRA_SECONDS)
+        try:
+            lines = take(guest)
+        except (Failure, OSError):
+            # QEMU has gone, and the message about that quotes its log.
+            continue
+        node = f"node {guest.config.node}: " if len(guests) > 1 else ""
+        for line in lines:
+            say(f"violation: {node}{line}")
+        found |= bool(lines)
+    return found
