@@ -14,7 +14,7 @@ custom_target('qemu', output: 'qemu-system-x86_64',
               build_by_default: true, build_always_stale: true)
 
 # Each guest has a time limit of its own.
-foreach suite : ['lint', 'unit', 'qtest', 'guest']
+foreach suite : ['lint', 'unit', 'qtest', 'sanitize', 'fuzz', 'guest']
   test(suite, mlx5emu, args: ['test', '--only', suite], env: settings,
        suite: suite, is_parallel: false, timeout: 0)
 endforeach

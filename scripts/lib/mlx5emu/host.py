@@ -15,7 +15,8 @@ BUILD = ["build-essential", "ccache", "debian-archive-keyring", "libfdt-dev",
          "libglib2.0-dev", "libslirp-dev", "ninja-build", "pkgconf",
          "python3-setuptools", "python3-venv", "xz-utils", "zlib1g-dev"]
 GUEST = ["cpio", "e2fsprogs", "genext2fs", "kmod", "mmdebstrap", "uidmap"]
-TEST = ["flake8", "iproute2", "libibverbs-dev", "mypy", "perl",
+CLANG = ["clang", "libclang-rt-dev", "llvm"]
+TEST = [*CLANG, "flake8", "iproute2", "libibverbs-dev", "mypy", "perl",
         "python3-pytest", "shellcheck", "tshark"]
 
 # QEMU's build wants these versions. Debian 12 has them in its backports.

@@ -6,11 +6,11 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import image, paths, qemu
+from . import fuzzer, image, instrumented, paths, qemu
 from .steps import Command, environment, say
 
 TESTS = paths.PROJECT / "tests"
@@ -18,7 +18,11 @@ C_PROGRAM_SECONDS = 600
 
 # Programs that tests/meson.build adds to QEMU's build.
 UNIT_TEST = "tests/mlx5emu/mlx5emu-unit-test"
-QTEST = "tests/mlx5emu/mlx5emu-qtest"
+QTEST = instrumented.QTEST
+
+# For each fuzz target
+QUICK_FUZZ_INPUTS = 1500
+FULL_FUZZ_SECONDS = 120
 
 
 @dataclass
@@ -80,12 +84,12 @@ def lint(full: bool) -> Tally:
     return tally
 
 
-def _c_program(target: str) -> Tally:
-    binary = qemu.build([target])
+def _run_cases(target: str, binary: Path, name: str,
+               env: Mapping[str, str]) -> Tally:
     status, output = _run([qemu.object_dir() / target, "--tap", "--keep-going"],
                           qemu.object_dir(),
-                          QTEST_QEMU_BINARY=str(binary.resolve()))
-    log = paths.log_dir() / f"{Path(target).name}.log"
+                          QTEST_QEMU_BINARY=str(binary.resolve()), **env)
+    log = paths.log_dir() / f"{name}.log"
     log.write_text(output)
 
     plan = re.search(r"^1\.\.(\d+)$", output, re.M)
@@ -97,6 +101,15 @@ def _c_program(target: str) -> Tally:
         print(*output.splitlines()[-20:], f"The log is {log}", sep="\n",
               flush=True)
     return Tally(len(results) - skipped, max(failed, bool(status)), skipped)
+
+
+def _c_program(target: str) -> Tally:
+    return _run_cases(target, qemu.build([target]), Path(target).name, {})
+
+
+def qtests_on(binary: Path, log_name: str, env: Mapping[str, str]) -> Tally:
+    """Run the qtests on a QEMU from instrumented.build()."""
+    return _run_cases(QTEST, binary, log_name, env)
 
 
 def _pytest(folder: Path, full: bool) -> Tally:
@@ -127,6 +140,18 @@ def qtest(full: bool) -> Tally:
     return _c_program(QTEST)
 
 
+def sanitize(full: bool) -> Tally:
+    return qtests_on(instrumented.sanitized_qemu(), "sanitized-qtest",
+                     instrumented.SANITIZER_ENVIRONMENT)
+
+
+def fuzz(full: bool) -> Tally:
+    results = [fuzzer.explore(target, FULL_FUZZ_SECONDS) if full
+               else fuzzer.check(target, QUICK_FUZZ_INPUTS)
+               for target in fuzzer.TARGETS]
+    return Tally(results.count(True), results.count(False))
+
+
 def guest(full: bool) -> Tally:
     qemu.build()
     image.prepare()
@@ -134,7 +159,8 @@ def guest(full: bool) -> Tally:
 
 
 SUITES: dict[str, Callable[[bool], Tally]] = {
-    "lint": lint, "unit": unit, "qtest": qtest, "guest": guest,
+    "lint": lint, "unit": unit, "qtest": qtest, "sanitize": sanitize,
+    "fuzz": fuzz, "guest": guest,
 }
 
 

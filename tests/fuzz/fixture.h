@@ -1,0 +1,60 @@
+/*
+ * mlx5emu: fuzzer: the busy adapter that each input starts from
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef FUZZ_FIXTURE_H
+#define FUZZ_FIXTURE_H
+
+#include "libmlx5/mlx5.h"
+
+#define REGION_VA       0x7f0000000000ull
+#define REGION_BYTES    (4 * MLX5_PAGE_SIZE)
+#define PATH_MTU        1024
+
+/* GID 1, its peer, and a multicast group */
+extern const QMlx5Address local6, remote6, group;
+
+typedef struct Fixture {
+    QMlx5 *dev;
+    bool used;                  /* since it was built or restored */
+    bool tampered;              /* a damaged stream has been offered */
+
+    /* Each is REGION_BYTES long. */
+    QMlx5Buffer physical, paged, indirect;
+    uint32_t free_key;          /* for UMR */
+    uint32_t window_key;        /* a peer may invalidate it */
+
+    uint32_t xrcd, counters;
+    QMlx5Cq *cq;                /* shared, armed and moderated */
+    QMlx5Cq *small_cq;          /* of rc.a, and soon overrun */
+    QMlx5Wq *srq, *xrc_srq;
+
+    /* In loopback. Those that share the SRQ wait for a receive. */
+    QMlx5Pair rc, uc, xrc, shared;
+    QMlx5Qp *ud, *gsi, *umr;
+
+    /* Towards the wire, where all PSNs start at 0 */
+    QMlx5Qp *wire_rc, *wire_uc, *wire_xrc;
+    QMlx5Qp *wire_busy;         /* IPv6, with messages under way both ways */
+
+    QMlx5EthQueue *sq, *rqs[2];
+    uint32_t rqt, rss_tir, table, flow_group;
+} Fixture;
+
+extern Fixture fixture;
+
+/* Start QEMU, and fill in the above. @awkward is the device's property. */
+void fixture_build(bool awkward);
+
+/* Undo all that has happened since. */
+void fixture_restore(void);
+
+/* Part of a buffer */
+static inline QMlx5Buffer slice(QMlx5Buffer buffer, uint32_t len)
+{
+    return (QMlx5Buffer) { buffer.addr, len, buffer.key };
+}
+
+#endif

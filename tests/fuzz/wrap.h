@@ -1,0 +1,24 @@
+/*
+ * mlx5emu: fuzzer: stand-ins for functions of the qtest driver
+ *
+ * The build passes --wrap to the linker for each name here.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef FUZZ_WRAP_H
+#define FUZZ_WRAP_H
+
+#include "libmlx5/mlx5.h"
+
+/* machine.c */
+typeof(qtest_initf) __wrap_qtest_initf;
+typeof(qtest_qmp) __wrap_qtest_qmp;
+typeof(qtest_memwrite) __wrap_qtest_memwrite;
+typeof(qtest_bufwrite) __wrap_qtest_bufwrite;
+
+/* record.c */
+typeof(qmlx5_run) __wrap_qmlx5_run, __real_qmlx5_run;
+typeof(qmlx5_create) __wrap_qmlx5_create, __real_qmlx5_create;
+
+#endif
