@@ -39,5 +39,10 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/caps-test.c',
       'qtest/faults-test.c',
       'qtest/awkward-test.c',
-    ), dependencies: libmlx5, build_by_default: false)
+      'qtest/hostile-test.c',
+      'qtest/limits-test.c',
+      'qtest/life-cycle-test.c',
+      'qtest/stream-test.c',
+    ), c_args: '-DSTREAMS="@0@"'.format(meson.current_source_dir() / 'streams'),
+    dependencies: libmlx5, build_by_default: false)
 endif

@@ -10,8 +10,14 @@ import harness  # noqa: E402
 
 def pytest_collection_modifyitems(items):
     """Other kernels and awkward mode each run the usual tests, and no more."""
-    items[:] = [item for item in items
-                if len(list(item.iter_markers("full"))) < 2]
+    def is_wanted(item):
+        kernel = getattr(item, "callspec", None) and item.callspec.params.get(
+            "kernel")
+        if item.get_closest_marker("one_kernel") and kernel != debian.SUITE:
+            return False
+        return len(list(item.iter_markers("full"))) < 2
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session", params=[

@@ -16,9 +16,10 @@ COMMAND_SECONDS = 180
 GID_INDEX = {4: 1, 6: 2}
 
 
-def config(name, kernel, node=1, **options):
+def config(name, kernel, node=1, binary=None, **options):
     """Tests always use TCG, which every machine has."""
-    return vm.Config(paths.build_dir() / qemu.BINARY, image.prepare(kernel),
+    return vm.Config(binary or paths.build_dir() / qemu.BINARY,
+                     image.prepare(kernel),
                      f"{name}-{kernel}-{node}", GUEST_SECONDS, node=node,
                      **options)
 
@@ -99,6 +100,34 @@ def perftest(server, client, name, ip=4, by_cm=False, options=""):
     output = serve_and_call(server, client, tool,
                             f"{tool} {address(server, ip)}", by_cm)
     assert re.search(r"^ \d+ +50 +\d", output, re.M), output
+
+
+def connect_nvme(target, host):
+    """The target's /dev/ram0 becomes the host's /dev/nvme0n1."""
+    target.check(f"""
+        modprobe --all nvmet_rdma configfs
+        modprobe brd rd_nr=1 rd_size=65536
+        mount -t configfs none /sys/kernel/config
+        cd /sys/kernel/config/nvmet
+        mkdir -p subsystems/disk/namespaces/1 ports/1
+        echo 1 > subsystems/disk/attr_allow_any_host
+        echo -n /dev/ram0 > subsystems/disk/namespaces/1/device_path
+        echo 1 > subsystems/disk/namespaces/1/enable
+        cd ports/1
+        echo rdma > addr_trtype
+        echo ipv4 > addr_adrfam
+        echo 4420 > addr_trsvcid
+        echo {target.config.address} > addr_traddr
+        ln -s /sys/kernel/config/nvmet/subsystems/disk subsystems/""")
+    host.check(f"""
+        modprobe nvme_rdma
+        nvme connect --transport rdma --traddr {target.config.address} \
+            --trsvcid 4420 --nqn disk --reconnect-delay 1 --keep-alive-tmo 60
+        until [ -e /dev/nvme0n1 ]; do sleep 0.1; done""", 120)
+
+
+def until(guest, condition):
+    guest.check(f"until {condition}; do sleep 0.1; done", COMMAND_SECONDS)
 
 
 def counter(guest, name):

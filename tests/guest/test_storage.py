@@ -21,26 +21,7 @@ def test_nvme_survives_resets(guests, expected_noise):
                        "nvme0: starting error recovery",
                        "nvme0n1: no usable path - requeuing",
                        "nvme_ns_head_submit_bio: .* suppressed"]
-    target.check(f"""
-        modprobe --all nvmet_rdma configfs
-        modprobe brd rd_nr=1 rd_size=65536
-        mount -t configfs none /sys/kernel/config
-        cd /sys/kernel/config/nvmet
-        mkdir -p subsystems/disk/namespaces/1 ports/1
-        echo 1 > subsystems/disk/attr_allow_any_host
-        echo -n /dev/ram0 > subsystems/disk/namespaces/1/device_path
-        echo 1 > subsystems/disk/namespaces/1/enable
-        cd ports/1
-        echo rdma > addr_trtype
-        echo ipv4 > addr_adrfam
-        echo 4420 > addr_trsvcid
-        echo {target.config.address} > addr_traddr
-        ln -s /sys/kernel/config/nvmet/subsystems/disk subsystems/""")
-    host.check(f"""
-        modprobe nvme_rdma
-        nvme connect --transport rdma --traddr {target.config.address} \
-            --trsvcid 4420 --nqn disk --reconnect-delay 1 --keep-alive-tmo 60
-        until [ -e /dev/nvme0n1 ]; do sleep 0.1; done""", 120)
+    harness.connect_nvme(target, host)
 
     def requests():
         return harness.counter(host, "rx_write_requests")

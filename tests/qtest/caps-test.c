@@ -93,7 +93,8 @@ static void test_verbs_features(void)
     QMlx5 *dev = qmlx5_start("cap-uc=0,cap-xrc=0,cap-cq-oi=0,cap-cq-resize=0,"
         "cap-cq-moderation=0,cap-cqe-128-always=0,cap-sctr-data-cqe=0,"
         "cap-wq-signature=0,cap-block-lb-mc=0,cap-vport-counters=0,"
-        "cap-rts2rts-qp-counters-set-id=0,cap-l3-type=2");
+        "cap-rts2rts-qp-counters-set-id=0,cap-l3-type=2,"
+        "cap-cq-period-mode-modify=0");
     static const QMlx5Field for_qps[] = {
         { QPC_ST, MLX5_QP_ST_UC }, { QPC_CS_RES, 1 }, { QPC_WQ_SIGNATURE, 1 },
         { QPC_BLOCK_LB_MC, 1 },
@@ -111,6 +112,10 @@ static void test_verbs_features(void)
     expect_missing(dev);
     qmlx5_do(dev, MODIFY_CQ, { CMD_IN_OBJECT, qp->cq->ring.number },
              { CMD_IN_OP_MOD, MLX5_CQ_OPMOD_RESIZE });
+    expect_missing(dev);
+    qmlx5_do(dev, MODIFY_CQ, { CMD_IN_OBJECT, qp->cq->ring.number },
+             { MODIFY_CQ_IN_MODIFY_FIELD_SELECT_RESIZE_FIELD_SELECT,
+               MLX5_CQ_MODIFY_PERIOD_MODE });
     expect_missing(dev);
     qmlx5_do(dev, ALLOC_XRCD);
     expect_missing(dev);
@@ -238,9 +243,10 @@ static void test_offloads(void)
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {
         QMlx5 *dev = qmlx5_start(cases[i].cap);
         QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+        size_t headers = cases[i].opcode == MLX5_OPCODE_LSO ? 54 : 0;
+        QMlx5Frame frame = { 1000 };
 
-        qmlx5_eth_post_frame(sq, cases[i].opcode, &(QMlx5Frame) { 1000 },
-                             cases[i].opcode == MLX5_OPCODE_LSO ? 54 : 0,
+        qmlx5_eth_post_frame(sq, cases[i].opcode, &frame, headers,
                              QMLX5_FIELDS(cases[i].field));
         qmlx5_assert_field(qmlx5_cq_wait(sq->cq), CQE_OPCODE, MLX5_CQE_REQ_ERR);
         qmlx5_assert_report(dev, cases[i].rule ?: "cap-missing");
@@ -256,7 +262,8 @@ static void test_steering(void)
         "cap-flow-table-modify=0,cap-rss-ind-tbl-cap=0,"
         "cap-self-lb-en-modifiable=0,cap-modify-rq-counter-set-id=0");
     QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
-    uint32_t rqt = qmlx5_rqt_new(dev, (QMlx5EthQueue *[]) { rq, rq }, 2);
+    QMlx5EthQueue *twice[] = { rq, rq };
+    uint32_t rqt = qmlx5_rqt_new(dev, twice, ARRAY_SIZE(twice));
     uint32_t table = qmlx5_flow_table_new(dev, 3, 0), tir = qmlx5_tir_new(rq);
 
     expect_exceeded(dev);
@@ -313,6 +320,33 @@ static void test_loopback_can_be_disabled(QMlx5 *dev)
     g_assert_cmpuint(qmlx5_port_counter(dev, "tx-frames"), ==, 3);
 }
 
+static void test_responder_atomics(void)
+{
+    QMlx5 *dev = qmlx5_start("cap-atomic-operations=1,cap-log-max-srq=0,"
+                             "cap-max-indirection=0");
+    QMlx5Buffer word = qmlx5_buffer(dev, 8, 0);
+    QMlx5Qp *qp = qmlx5_qp_new(dev, RC, NULL);
+    const uint8_t compare_swap = 0x13, nak_invalid_request = 0x61;
+
+    qmlx5_qp_connect_to(qp, &qmlx5_remote, 0x77);
+    for (int add = 0; add < 2; add++) {
+        qmlx5_wire_send(dev, qmlx5_roce_frame(dev, BTH_BYTES + 28,
+            { BTH_DEST_QP, qp->number }, { BTH_OPCODE, compare_swap + add },
+            { BTH_PSN, add }, { BTH_RETH_VA, word.addr },
+            { BTH_RETH_RKEY, word.key }));
+    }
+    qmlx5_wire_expect_roce(dev, 0x12, 0);
+    qmlx5_assert_field(qmlx5_wire_expect_roce(dev, 0x11, 1), BTH_AETH_SYNDROME,
+                       nak_invalid_request);
+
+    qmlx5_srq_new(dev);
+    qmlx5_expect_refusal(dev, LIM_ERR, "object-limit");
+    qmlx5_srq_new(dev);
+    expect_missing(dev);
+    qmlx5_key_new(dev, { MKC_ACCESS_MODE_1_0, MLX5_MKC_ACCESS_MODE_KLMS });
+    qmlx5_stop(dev);
+}
+
 static void register_tests(void)
 {
     qtest_add_func("caps/impossible-values", test_impossible_values);
@@ -327,6 +361,7 @@ static void register_tests(void)
     qtest_add_func("caps/steering", test_steering);
     qmlx5_add_test("caps/loopback-can-be-disabled",
                    test_loopback_can_be_disabled);
+    qtest_add_func("caps/responder-atomics", test_responder_atomics);
 }
 
 qmlx5_test_init(register_tests);

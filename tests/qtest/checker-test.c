@@ -117,6 +117,11 @@ static void test_ignored_fields(QMlx5 *dev)
     qmlx5_qp_modify(qp, INIT2INIT, 0, { QPC_Q_KEY, 5 });
     qmlx5_assert_report_says(dev, "field-ignored", "q_key is 0x5");
     g_assert_cmpuint(qmlx5_qp_query(qp, QPC_Q_KEY), ==, QMLX5_QKEY);
+
+    qp = qmlx5_pair_new(dev, RC).a;
+    qmlx5_qp_modify(qp, RTS2RTS, 0, { QPC_RETRY_COUNT, 6 },
+                    { QPC_PM_STATE, 3 });
+    qmlx5_assert_report_says(dev, "field-ignored", "retry_count is 0x6");
 }
 
 static void test_command_slot(QMlx5 *dev)
@@ -329,6 +334,10 @@ static void test_repeats_are_counted(QMlx5 *dev)
     g_assert_cmpint(qdict_get_int(report, "count"), ==, 20);
     g_assert_cmpstr(qdict_get_str(report, "type"), ==, "qp");
     g_assert_cmpint(qdict_get_int(report, "number"), ==, qp->number);
+
+    qmlx5_clear_reports(dev);
+    run(qp, qmlx5_wqe(dev, NOP, { CTRL_OPMOD, 1 }));
+    qmlx5_assert_report_says(dev, "wqe-value", "WQE 20");
 }
 
 static void make_mistakes(QMlx5 *dev)
@@ -415,6 +424,34 @@ static void test_objects_and_counters(QMlx5 *dev)
     g_assert_cmpint(qdict_get_int(item, "errors"), ==, 1);
 }
 
+static void test_ignored_match_bits(QMlx5 *dev)
+{
+    uint32_t table = qmlx5_flow_table_new(dev, 0, 0);
+    uint32_t group = qmlx5_flow_group_new(dev, table, 0, 1, MATCH_TCP_SPORT);
+
+    qmlx5_run(qmlx5_flow_entry(dev, table, group, 0, QMLX5_DROP,
+                               { MATCH_UDP_SPORT, 1 }));
+    qmlx5_assert_report_says(dev, "field-ignored", "byte 0x1d of match_value");
+    qmlx5_do(dev, CREATE_FLOW_GROUP, { SET_FTE_IN_TABLE_ID, table },
+             { CREATE_FLOW_GROUP_IN_START_FLOW_INDEX, 1 },
+             { CREATE_FLOW_GROUP_IN_END_FLOW_INDEX, 1 },
+             { MLX5_WITHIN(CREATE_FLOW_GROUP_IN_MATCH_CRITERIA,
+                           MATCH_ETHERTYPE), 1 });
+    qmlx5_assert_report_says(dev, "field-ignored", "match_criteria_enable");
+}
+
+static void test_command_mailbox(QMlx5 *dev)
+{
+    QMlx5Cmd *slow = qmlx5_cmd(dev, NOP);
+
+    qmlx5_inject(dev, "{ 'type': 'command-delay', 'command': 'NOP', 'ms': 1 }");
+    qmlx5_cmd_write(slow);
+    qmlx5_cmd_ring(dev, BIT(0));
+    qtest_writeb(dev->qts, qmlx5_cmd_mailbox_address(slow, false, 1), 1);
+    qmlx5_cmd_finish(slow);
+    qmlx5_assert_report_says(dev, "command-slot", "had a mailbox written");
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("checker/doorbell-register", test_doorbell_register);
@@ -437,6 +474,8 @@ static void register_tests(void)
     qtest_add_func("checker/off", test_off);
     qtest_add_func("checker/stop", test_stop);
     qmlx5_add_test("checker/objects-and-counters", test_objects_and_counters);
+    qmlx5_add_test("checker/ignored-match-bits", test_ignored_match_bits);
+    qmlx5_add_test("checker/command-mailbox", test_command_mailbox);
 }
 
 qmlx5_test_init(register_tests);

@@ -105,7 +105,7 @@ def test_meson_knows_the_suites(tmp_path):
         ["meson", "introspect", "--tests", tmp_path / "meson"], text=True,
         env=steps.environment())
     assert re.findall(r'"--only", "(\w+)"', listing) == [
-        "lint", "unit", "qtest", "guest"]
+        "lint", "unit", "qtest", "sanitize", "fuzz", "guest"]
 
 
 def test_every_rule_is_documented():

@@ -238,6 +238,7 @@ static Node *node_new(Link *link, IbService service, uint32_t mtu)
         .pkey = IB_DEFAULT_PKEY,
         .mtu = mtu,
         .access = IB_REMOTE_READ | IB_REMOTE_WRITE | IB_REMOTE_ATOMIC,
+        .atomics = BIT(IB_COMPARE_SWAP) | BIT(IB_FETCH_ADD),
         .ack_timeout = 5 * SCALE_MS,
         .retry_limit = 7,
         .rnr_retry_limit = IB_RNR_FOREVER,

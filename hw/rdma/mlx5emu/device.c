@@ -199,11 +199,15 @@ static int adapter_save(QEMUFile *f, void *opaque, size_t size,
 static int adapter_load(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field)
 {
+    Mlx5State *s = opaque;
     int ret;
 
     mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
     ret = vmstate_load_state(f, &vmstate_adapter, opaque, 0);
     if (ret) {
+        /* These two outlast a reset. */
+        memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
+        mlx5_port_interrupt_link(&s->port, 0);
         mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
     }
     return ret;

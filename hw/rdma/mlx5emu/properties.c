@@ -121,6 +121,7 @@ static QObject *view_counters(Mlx5State *s)
     qdict_put(all, "port", port);
     qdict_put(all, "queues", mlx5_inspect_queues(&s->fw.fn));
     qdict_put(all, "faults", faults);
+    qdict_put_int(all, "memory", s->fw.fn.memory_used);
     return QOBJECT(all);
 }
 

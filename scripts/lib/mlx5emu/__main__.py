@@ -11,8 +11,8 @@ from dataclasses import replace
 from types import FrameType
 from typing import NoReturn
 
-from . import (accel, debian, fabric, host, image, qemu, reports, session,
-               suites, sweep, vm)
+from . import (accel, debian, fabric, fuzz_command, host, image, qemu, reports,
+               session, suites, sweep, vm)
 from .steps import Failure, say
 
 # As timeout(1) has them, so that they differ from a command's usual ones.
@@ -154,6 +154,8 @@ def make_parser() -> argparse.ArgumentParser:
                      "unload in turn, or those named, and tabulate the results")
     sub.add_argument("command", nargs="*", metavar="-- COMMAND")
 
+    fuzz_command.add_options(command(fuzz_command.fuzz, "fuzz the device"))
+
     sub = command(test, "run the linters and the tests")
     sub.add_argument("--full", action="store_true", help="add the long suites")
     sub.add_argument("--only", action="append", choices=list(suites.SUITES),
@@ -175,6 +177,9 @@ def main() -> int:
         parser.error("--nodes 2 brings its own cable, and takes no --netdev")
     if args.action is run and args.nodes > 1 and args.sweep_faults is not None:
         parser.error("--sweep-faults takes one node")
+    if "check=off" in getattr(args, "property", ()) and (
+            args.strict or getattr(args, "sweep_faults", None) is not None):
+        parser.error("with check=off there are no reports to judge by")
     if split:
         args.command += words[split + 1:]
     if args.qemu_src:

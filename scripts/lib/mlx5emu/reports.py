@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The device's reports of what a driver did wrong."""
 
+import re
 from collections.abc import Sequence
 
 from .steps import Failure, say
@@ -20,6 +21,12 @@ def take(guest: Guest) -> list[str]:
             for report in reports]
 
 
+def logged(guest: Guest) -> list[str]:
+    """The reports in QEMU's log, which outlasts the device."""
+    return re.findall(rf"^{ADAPTER}: (.* \[[a-z-]+\])$",
+                      guest.qemu_log.read_text(errors="replace"), re.M)
+
+
 def show(guests: Sequence[Guest]) -> bool:
     """Print the reports of guests that are done. Return whether any came."""
     found = False
@@ -28,8 +35,7 @@ def show(guests: Sequence[Guest]) -> bool:
         try:
             lines = take(guest)
         except (Failure, OSError):
-            # QEMU has gone, and the message about that quotes its log.
-            continue
+            lines = logged(guest)
         node = f"node {guest.config.node}: " if len(guests) > 1 else ""
         for line in lines:
             say(f"violation: {node}{line}")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from . import fabric, reports
 from .steps import Failure, say
-from .vm import ADAPTER, Config, Guest, TimeLimit
+from .vm import Config, Guest, TimeLimit
 
 PHASES = ("load", "unload")
 VERDICTS = ("crash", "hang", "warn", "leak", "violation", "clean")
@@ -89,7 +89,8 @@ def _discover(bench: Bench) -> list[Trial]:
             Trial(phase, name, int(op_mod, 0))
             for name, op_mod in TRACED_COMMAND.findall(traced))
     bench.patience = max(HANG_SECONDS, HANG_FACTOR * slowest)
-    reports.take(bench.guest)
+    for line in reports.take(bench.guest):
+        say(f"violation without a fault: {line}")
     bench.guest.check("dmesg --clear")
     return trials
 

@@ -2,6 +2,7 @@
 """A running guest with an adapter."""
 
 import json
+import os
 import select
 import shlex
 import shutil
@@ -9,9 +10,9 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
 # For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
 PLAIN_NIC = "virtio-net-pci,speed=100000,duplex=full"
 
+MIGRATION_PARAMETERS = {"max-bandwidth": 1 << 40, "downtime-limit": 500}
+
 ADAPTER = "mlx5"
 STREAMS = ("stdin", "stdout", "stderr")
 
@@ -64,10 +67,12 @@ class Config:
     netdev: str = USER_NETWORK
     netdev_fds: Sequence[int] = ()
     soft_roce: bool = False
+    migratable: bool = False
     iommu: bool = False
     properties: Sequence[str] = ()
     traces: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def address(self) -> str:
@@ -89,6 +94,15 @@ def option_text(value: object) -> str:
     return str(value).replace(",", ",,")
 
 
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
 class Guest:
     """A context manager: QEMU lives exactly as long as the `with` block."""
 
@@ -102,9 +116,10 @@ class Guest:
         # With arguments of their own, users may have a debugger or a monitor.
         self._ends_when_paused = ("check=stop" in config.properties
                                   and not config.qemu_args)
+        self._was_paused = False
+        self._root = config.image.root
         self._jobs = 0
         self._statuses: dict[str, int] = {}
-        self._unread = {"control": b"", "qmp": b""}
 
     def __enter__(self) -> "Guest":
         with ExitStack() as self._cleanup:
@@ -112,6 +127,10 @@ class Guest:
                 tempfile.TemporaryDirectory(prefix="mlx5emu-")))
             shutil.copytree(paths.PACKAGE / "guest", self.folder,
                             dirs_exist_ok=True)
+            self.console_log.write_text("")
+            self.qemu_log.write_text("")
+            if self.config.migratable:
+                self._copy_root()
             self._start_qemu()
             self._cleanup = self._cleanup.pop_all()
         return self
@@ -119,11 +138,24 @@ class Guest:
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
 
+    def _copy_root(self) -> None:
+        """Two QEMUs cannot share the overlay that snapshot=on makes."""
+        self._root = Path(self._cleanup.enter_context(
+            tempfile.TemporaryDirectory(dir=paths.build_dir()))) / "root"
+        subprocess.run(["cp", "--sparse=always", "--reflink=auto",
+                        self.config.image.root, self._root], check=True)
+
+    @property
+    def adapter_options(self) -> str:
+        config = self.config
+        return ",".join([
+            PLAIN_NIC if config.soft_roce else "mlx5emu", f"id={ADAPTER}",
+            "bus=root-port", "netdev=wire",
+            f"mac=52:54:00:4d:58:{config.node:02x}", *config.properties])
+
     def _machine_args(self) -> list[str]:
         config, image = self.config, self.config.image
-        adapter = [PLAIN_NIC if config.soft_roce else "mlx5emu",
-                   f"id={ADAPTER}", "bus=root-port", "netdev=wire",
-                   f"mac=52:54:00:4d:58:{config.node:02x}", *config.properties]
+        writes = "cache=unsafe" if config.migratable else "snapshot=on"
         return [
             "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35",
             "-accel", config.accel, "-cpu", "max", "-smp", str(config.cpus),
@@ -131,23 +163,26 @@ class Guest:
             "-initrd", str(image.initramfs),
             "-append", KERNEL_OPTIONS + (IOMMU_OPTIONS if config.iommu else ""),
             *(["-device", "intel-iommu"] if config.iommu else []),
-            "-drive", f"file={option_text(image.root)},format=raw,if=virtio,"
-            "snapshot=on",
+            "-drive", f"file={option_text(self._root)},format=raw,if=virtio,"
+            + writes,
             "-drive", f"file={option_text(image.modules)},format=raw,"
             "if=virtio,readonly=on",
             "-virtfs", f"local,path={option_text(self.folder)},mount_tag=host,"
             "security_model=none",
-            "-chardev", f"file,id=tty,path={option_text(self.console_log)}",
+            "-chardev",
+            f"file,id=tty,append=on,path={option_text(self.console_log)}",
             "-serial", "chardev:tty", "-d", "guest_errors,unimp",
             *(word for name in config.traces for word in ("-trace", name)),
             "-netdev", f"{config.netdev},id=wire",
             "-device", "pcie-root-port,id=root-port,chassis=1",
-            "-device", ",".join(adapter),
+            "-device", self.adapter_options,
         ]
 
-    def _start_qemu(self) -> None:
+    def _start_qemu(self, *more_args: str) -> None:
         command = [*DIE_WITH_US, str(self.config.qemu), *self._machine_args(),
-                   "-device", "virtio-serial"]
+                   "-device", "virtio-serial", *more_args]
+        self.ports = {}
+        self._unread = {"control": b"", "qmp": b""}
         with ExitStack() as theirs:
             descriptors = list(self.config.netdev_fds)
             # The guest takes the last port's name as the sign for them all.
@@ -159,21 +194,12 @@ class Guest:
                 command += (["-mon", "qmp,mode=control"] if name == "qmp" else
                             ["-device",
                              f"virtserialport,chardev={name},name={name}"])
-            self.console_log.write_text("")
-            log = theirs.enter_context(self.qemu_log.open("w"))
-            self._qemu = subprocess.Popen(
+            log = theirs.enter_context(self.qemu_log.open("a"))
+            self.process = subprocess.Popen(
                 [*command, *self.config.qemu_args], pass_fds=descriptors,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                process_group=0)
-        self._cleanup.callback(self._stop_qemu)
-
-    def _stop_qemu(self) -> None:
-        self._qemu.terminate()
-        try:
-            self._qemu.wait(5)
-        except subprocess.TimeoutExpired:
-            self._qemu.kill()
-            self._qemu.wait()
+                env=os.environ | dict(self.config.environment), process_group=0)
+        self._cleanup.callback(_stop, self.process)
 
     def _explain(self, what: str) -> str:
         lines = last_lines(self.console_log, 8) + last_lines(self.qemu_log, 8)
@@ -199,7 +225,7 @@ class Guest:
         except ConnectionError:
             data = b""
         if not data:
-            self._stop_qemu()
+            _stop(self.process)
             raise Failure(self._explain("the guest has stopped"))
         *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
         return lines
@@ -209,13 +235,18 @@ class Guest:
                                 min(self.time_left(deadline), 60))[0]:
             pass
 
+    def _receive_qmp(self) -> list[Any]:
+        messages = [json.loads(line) for line in self._receive("qmp")]
+        self._was_paused |= any(message.get("event") == "STOP"
+                                for message in messages)
+        return messages
+
     def _check_events(self) -> None:
         """Between two commands, QMP has nothing to say but events."""
         if select.select([self.ports["qmp"]], [], [], 0)[0]:
-            events = [json.loads(line).get("event")
-                      for line in self._receive("qmp")]
-            if "STOP" in events and self._ends_when_paused:
-                raise Paused("the guest was paused at a violation")
+            self._receive_qmp()
+        if self._was_paused and self._ends_when_paused:
+            raise Paused("the guest was paused at a violation")
 
     def poll_job(self, job: str) -> int | None:
         """The job's exit status, if it has ended."""
@@ -256,9 +287,41 @@ class Guest:
         return self.finish(self.start(f"set -eo pipefail; {script}"), timeout)
 
     def boot(self) -> None:
-        """Wait until the guest takes jobs."""
-        self.wait("boot")
+        self.await_init()
         self.qmp("qmp_capabilities")
+
+    def await_init(self) -> None:
+        """Wait until a guest that starts, or starts again, takes jobs."""
+        self.wait("boot")
+        del self._statuses["boot"]
+
+    def _order(self, word: str) -> None:
+        """Have the guest's init do something that a job cannot."""
+        self.ports["control"].sendall(f"{word}\n".encode())
+        status = self.wait(word).status
+        del self._statuses[word]
+        if status:
+            raise Failure(self._explain(f"the guest could not {word}"))
+
+    def migrate(self) -> None:
+        """Go on in a new QEMU. No job may be running, as /host has to go."""
+        self._order("unmount")
+        source, source_ports = self.process, self.ports
+        channel = f"unix:{self.folder / 'migration'}"
+        self._start_qemu("-incoming", channel)
+        self.qmp("qmp_capabilities")
+        ports, self.ports = self.ports, source_ports
+
+        self.qmp("migrate-set-parameters", **MIGRATION_PARAMETERS)
+        self.qmp("migrate", uri=channel)
+        while (status := self.qmp("query-migrate")["status"]) != "completed":
+            if status == "failed":
+                raise Failure(self._explain("the migration failed"))
+            time.sleep(0.02)
+        _stop(source)
+        self.ports = ports
+        self._unread["qmp"] = b""
+        self._order("mount")
 
     def start_adapter(self) -> str:
         config = self.config
@@ -271,7 +334,7 @@ class Guest:
         self.ports["qmp"].sendall(json.dumps(request).encode())
         while True:
             self._wait_for_ports(None, "qmp")
-            for reply in map(json.loads, self._receive("qmp")):
+            for reply in self._receive_qmp():
                 if "error" in reply:
                     raise Failure(f"{command}: {reply['error']['desc']}")
                 if "return" in reply:

@@ -48,18 +48,24 @@ static void start_qemu(QMlx5 *dev, const char *extra)
     g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, cable), ==, 0);
     qemu_set_cloexec(cable[0]);
     dev->wire = cable[0];
-    dev->qts = qtest_initf("-machine q35 -nodefaults -m 256 "
+    dev->qts = qtest_initf("%s -machine dump-guest-core=off -nodefaults "
                            "-netdev socket,id=wire,fd=%d "
                            "-device mlx5emu,id=mlx5,addr=%d,netdev=wire%s%s %s",
-                           cable[1], SLOT, *dev->properties ? "," : "",
-                           dev->properties, extra);
+                           dev->machine, cable[1], SLOT,
+                           *dev->properties ? "," : "", dev->properties, extra);
     close(cable[1]);
 }
 
 QMlx5 *qmlx5_power_on(const char *properties)
 {
+    return qmlx5_power_on_in("-machine q35 -m 256", properties);
+}
+
+QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties)
+{
     QMlx5 *dev = g_new0(QMlx5, 1);
 
+    dev->machine = g_strdup(machine);
     dev->properties = g_strdup(properties);
     dev->owned = g_ptr_array_new_with_free_func(g_free);
     start_qemu(dev, "");
@@ -104,6 +110,10 @@ bool qmlx5_interrupted(QMlx5 *dev, unsigned vector)
 
 void qmlx5_attach(QMlx5 *dev)
 {
+    /* After a reset, use the same addresses: libqos never frees any. */
+    if (dev->bar.addr) {
+        dev->pci->bus->mmio_alloc_ptr = dev->bar.addr;
+    }
     dev->bar = qpci_iomap(dev->pci, 0, NULL);
     qpci_device_enable(dev->pci);
     route_interrupts(dev);
@@ -153,16 +163,21 @@ void qmlx5_set_up(QMlx5 *dev)
     qmlx5_set_gid(dev, 0, &qmlx5_local);
 }
 
-QMlx5 *qmlx5_start(const char *properties)
+void qmlx5_load(QMlx5 *dev)
 {
-    QMlx5 *dev = qmlx5_power_on(properties);
-
     qmlx5_attach(dev);
     qmlx5_enable(dev);
     qmlx5_set_cap(dev, MLX5_CAP_ATOMIC,
                   ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE, 1);
     qmlx5_init(dev);
     qmlx5_set_up(dev);
+}
+
+QMlx5 *qmlx5_start(const char *properties)
+{
+    QMlx5 *dev = qmlx5_power_on(properties);
+
+    qmlx5_load(dev);
     return dev;
 }
 
@@ -195,6 +210,48 @@ size_t qmlx5_count_objects(QMlx5 *dev, const char *type)
     return count;
 }
 
+uint64_t qmlx5_host_memory(QMlx5 *dev)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/smaps",
+                                            qtest_pid(dev->qts));
+    g_autofree char *text = NULL;
+    g_auto(GStrv) lines = NULL;
+    uint64_t kib = 0, total = 0;
+
+    g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
+    lines = g_strsplit(text, "\n", 0);
+    for (char **line = lines; *line; line++) {
+        sscanf(*line, "Anonymous: %" SCNu64, &kib);
+
+        /* The guest's RAM is the one mapping that is kept out of dumps. */
+        if (g_str_has_prefix(*line, "VmFlags:") && !strstr(*line, " dd")) {
+            total += kib * KiB;
+        }
+    }
+    return total;
+}
+
+void qmlx5_assert_memory_below(QMlx5 *dev, uint64_t limit)
+{
+    uint64_t memory = qmlx5_host_memory(dev);
+
+    g_test_message("%" PRIu64 " KiB of host memory, of %" PRIu64 " allowed",
+                   memory / KiB, limit / KiB);
+    if (!getenv("ASAN_OPTIONS")) {
+        g_assert_cmpuint(memory, <, limit);
+    }
+}
+
+int64_t qmlx5_host_time(QMlx5 *dev)
+{
+    struct timespec used;
+    clockid_t clock;
+
+    g_assert_cmpint(clock_getcpuclockid(qtest_pid(dev->qts), &clock), ==, 0);
+    g_assert_cmpint(clock_gettime(clock, &used), ==, 0);
+    return used.tv_sec * NANOSECONDS_PER_SECOND + used.tv_nsec;
+}
+
 /* The oldest report that the test has not accounted for, or NULL */
 static QDict *next_report(QMlx5 *dev)
 {
@@ -220,6 +277,13 @@ void qmlx5_assert_report_says(QMlx5 *dev, const char *rule, const char *words)
     g_assert_cmpstr(qdict_get_str(report, "rule"), ==, rule);
     g_assert_nonnull(strstr(qdict_get_str(report, "message"), words));
     dev->reports_seen++;
+}
+
+void qmlx5_clear_reports(QMlx5 *dev)
+{
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'qom-set', 'arguments': "
+        "{ 'path': 'mlx5', 'property': 'violations', 'value': [] } }");
+    dev->reports_seen = 0;
 }
 
 void qmlx5_inject(QMlx5 *dev, const char *format, ...)
@@ -253,6 +317,7 @@ void qmlx5_stop(QMlx5 *dev)
     alloc_destroy(&dev->alloc);
     g_ptr_array_unref(dev->owned);
     g_free(dev->properties);
+    g_free(dev->machine);
     g_free(dev->pci);
     g_free(dev);
 }

@@ -47,6 +47,7 @@ typedef struct QMlx5 {
 
     /* private: */
     char *properties;
+    char *machine;
     QGuestAllocator alloc;
     GPtrArray *owned;
     uint64_t cmdq;
@@ -61,6 +62,9 @@ typedef struct QMlx5 {
 /* Start QEMU. @properties are the device's, such as "a=1,b=2", or "". */
 QMlx5 *qmlx5_power_on(const char *properties);
 
+/* The same, with other arguments for QEMU than a q35 with 256 MiB */
+QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties);
+
 /* The steps of a driver's start-up */
 void qmlx5_attach(QMlx5 *dev);              /* PCI, MSI-X, command queue */
 void qmlx5_give_pages(QMlx5 *dev, unsigned op_mod);
@@ -68,7 +72,10 @@ void qmlx5_enable(QMlx5 *dev);              /* up to the boot pages */
 void qmlx5_init(QMlx5 *dev);                /* up to INIT_HCA */
 void qmlx5_set_up(QMlx5 *dev);              /* the members above, and GID 0 */
 
-/* All of the above */
+/* All of those steps */
+void qmlx5_load(QMlx5 *dev);
+
+/* Power on, and load. */
 QMlx5 *qmlx5_start(const char *properties);
 
 /* Fails the test if the device has reported anything that it did not expect. */
@@ -105,6 +112,8 @@ void qmlx5_assert_report(QMlx5 *dev, const char *rule);
 /* The same, and its message must contain @words. */
 void qmlx5_assert_report_says(QMlx5 *dev, const char *rule, const char *words);
 
+void qmlx5_clear_reports(QMlx5 *dev);
+
 /* Inject a fault. @format gives its JSON, as for qtest_qmp(). */
 void qmlx5_inject(QMlx5 *dev, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -112,6 +121,15 @@ void qmlx5_inject(QMlx5 *dev, const char *format, ...) G_GNUC_PRINTF(2, 3);
 QObject *qmlx5_property(QMlx5 *dev, const char *name);
 uint64_t qmlx5_port_counter(QMlx5 *dev, const char *name);
 size_t qmlx5_count_objects(QMlx5 *dev, const char *type);
+
+/* What QEMU has on the host now, besides the guest's memory */
+uint64_t qmlx5_host_memory(QMlx5 *dev);
+
+/* With a sanitizer's allocator the figure means nothing, and LSan judges. */
+void qmlx5_assert_memory_below(QMlx5 *dev, uint64_t limit);
+
+/* The host's CPU time that QEMU has used, in nanoseconds */
+int64_t qmlx5_host_time(QMlx5 *dev);
 
 #define QMLX5_CMD_BYTES     0x4000
 

@@ -70,6 +70,15 @@ QMlx5Frame *qmlx5_wire_poll(QMlx5 *dev)
     return frame;
 }
 
+void qmlx5_wire_drain(QMlx5 *dev)
+{
+    static uint8_t scrap[1 << 20];
+
+    do {
+        qmlx5_settle(dev);
+    } while (recv(dev->wire, scrap, sizeof(scrap), MSG_DONTWAIT) > 0);
+}
+
 QMlx5Frame *qmlx5_wire_wait(QMlx5 *dev)
 {
     QMlx5Frame *frame;

@@ -32,6 +32,9 @@ void qmlx5_wire_send(QMlx5 *dev, const QMlx5Frame *frame);
 QMlx5Frame *qmlx5_wire_poll(QMlx5 *dev);
 QMlx5Frame *qmlx5_wire_wait(QMlx5 *dev);
 
+/* Throw away what the port sends, until it has stopped. */
+void qmlx5_wire_drain(QMlx5 *dev);
+
 /* Offsets in an untagged IPv4 frame */
 #define QMLX5_IP        14
 #define QMLX5_L4        34

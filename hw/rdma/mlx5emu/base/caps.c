@@ -42,6 +42,7 @@ const Mlx5Capability mlx5_capabilities[] = {
     GENERAL(LOG_MAX_CQ_SZ, 22),
     GENERAL(CQE_VERSION, 1),
     GENERAL(CQ_MODERATION, 1),
+    GENERAL(CQ_PERIOD_MODE_MODIFY, 1),
     GENERAL(CQ_RESIZE, 1),
     GENERAL(CQ_OI, 1),
     GENERAL(CQE_128_ALWAYS, 1),

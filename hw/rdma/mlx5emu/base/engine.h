@@ -17,6 +17,7 @@
 
 /* A step is worth about this much copying. */
 #define MLX5_STEP_BYTES 4096
+#define MLX5_STEP_TICKS 4096
 
 typedef struct Mlx5Engine Mlx5Engine;
 typedef struct Mlx5Task Mlx5Task;
@@ -43,6 +44,7 @@ struct Mlx5Engine {
     GSequence *alarms;          /* tasks, by alarm_time */
     bool running;
     int64_t budget;             /* steps left in this run */
+    uint64_t odd_ticks;         /* spent, but less than a step */
 
     /* Called after each run, when no object is in use any more */
     void (*after_run)(Mlx5Engine *engine);
@@ -72,6 +74,15 @@ void mlx5_engine_leave(Mlx5Engine *engine);
 static inline void mlx5_engine_spend(Mlx5Engine *engine, uint32_t steps)
 {
     engine->budget -= steps;
+}
+
+/* The same for @count things of which @per_step make a step */
+static inline void mlx5_engine_spend_on(Mlx5Engine *engine, uint64_t count,
+                                        uint32_t per_step)
+{
+    engine->odd_ticks += count * MLX5_STEP_TICKS / per_step;
+    engine->budget -= engine->odd_ticks / MLX5_STEP_TICKS;
+    engine->odd_ticks %= MLX5_STEP_TICKS;
 }
 
 /* Ask for a run soon, if only for the sake of after_run(). */

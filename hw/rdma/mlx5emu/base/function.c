@@ -16,6 +16,7 @@ Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
     g_autofree char *text = NULL;
     va_list args;
 
+    mlx5_engine_spend(fn->engine, 1);
     if (fn->on_report) {
         va_start(args, format);
         text = g_strdup_vprintf(format, args);

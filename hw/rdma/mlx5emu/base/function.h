@@ -32,24 +32,22 @@ struct Mlx5Function {
 
     Mlx5ObjectTable objects[MLX5_OBJ__MAX];
     size_t memory_used;
+    size_t work_memory;         /* the part of that in send WQEs */
 
     uint64_t pending_vectors;
     uint8_t health_syndrome;
 
     const char *command;        /* the one that is running, for reports */
 
-    /* Receives each report; NULL if nobody wants them */
+    /*
+     * Receives each report; NULL if nobody wants them. The checks run all the
+     * same, because a guest can see their DMA in its IOMMU.
+     */
     void (*on_report)(Mlx5Function *fn, const Mlx5Report *report);
 
     bool awkward;
     Mlx5Chance chance;
 };
-
-/* Is it worth looking for mistakes that do not change the outcome? */
-static inline bool mlx5_checking(const Mlx5Function *fn)
-{
-    return fn->on_report;
-}
 
 /*
  * Tell the user that the driver broke @rule, on @obj unless that is NULL.
@@ -143,10 +141,5 @@ bool mlx5_dma_read_record(Mlx5Function *fn, dma_addr_t record, unsigned word,
  */
 void mlx5_interrupt(Mlx5Function *fn, unsigned vector);
 void mlx5_send_interrupts(Mlx5Function *fn);
-
-static inline bool mlx5_memory_available(Mlx5Function *fn, uint64_t bytes)
-{
-    return bytes <= MLX5_MEMORY_LIMIT - MIN(fn->memory_used, MLX5_MEMORY_LIMIT);
-}
 
 #endif

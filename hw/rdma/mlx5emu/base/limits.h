@@ -11,7 +11,17 @@
 #include "qemu/units.h"
 
 /* Host memory that a guest's objects may take */
-#define MLX5_MEMORY_LIMIT           (160 * MiB)
+#define MLX5_MEMORY_LIMIT           (192 * MiB)
+
+/*
+ * Send WQEs that are under way count too. A QP's oldest may pass the limit by
+ * the reserve; the others are fetched only while all take less than the pool.
+ */
+#define MLX5_WORK_RESERVE           (12 * MiB)
+#define MLX5_WORK_POOL              (8 * MiB)
+
+#define MLX5_MAX_COMMAND_INPUT      (16 * MiB)
+#define MLX5_MAX_COMMAND_OUTPUT     (1 * MiB)
 
 #define MLX5_VECTORS                64
 #define MLX5_LOG_BAR_MIB            5
@@ -26,6 +36,7 @@
 
 #define MLX5_MAX_INDIRECTION        4
 #define MLX5_LOG_MAX_KLMS           12
+#define MLX5_MAX_KEY_TABLE          (64 * MiB)
 
 #define MLX5_GIDS                   256
 #define MLX5_LOG_MAX_UC_LIST        7

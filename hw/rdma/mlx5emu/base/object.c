@@ -89,6 +89,12 @@ static void object_insert(Mlx5Object *obj, uint32_t slot)
                                 obj->number);
 }
 
+Mlx5Rule mlx5_object_attach(Mlx5Object *obj)
+{
+    return mlx5_object_charge(obj, obj->extra_bytes) ?:
+           (obj->class->attach ? obj->class->attach(obj) : MLX5_OK);
+}
+
 static Mlx5Rule object_admit(Mlx5Object *obj)
 {
     Mlx5ObjectTable *table = table_of(obj);
@@ -97,8 +103,7 @@ static Mlx5Rule object_admit(Mlx5Object *obj)
         return mlx5_report_on(obj, RULE_OBJECT_LIMIT, "all %u are in use",
                               table->capacity);
     }
-    return mlx5_object_charge(obj, obj->extra_bytes) ?:
-           (obj->class->attach ? obj->class->attach(obj) : MLX5_OK);
+    return mlx5_object_attach(obj);
 }
 
 Mlx5Rule mlx5_object_add(Mlx5Object *obj)
@@ -192,18 +197,19 @@ Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
     return MLX5_OK;
 }
 
+void mlx5_object_set_charge(Mlx5Object *obj, uint64_t bytes)
+{
+    obj->fn->memory_used += bytes - obj->extra_bytes;
+    obj->extra_bytes = bytes;
+}
+
 Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes)
 {
-    Mlx5Function *fn = obj->fn;
-    uint64_t growth = bytes - MIN(bytes, obj->extra_bytes);
-
-    if (fn->memory_used > MLX5_MEMORY_LIMIT ||
-        !mlx5_memory_available(fn, growth)) {
+    if (obj->fn->memory_used - obj->extra_bytes + bytes > MLX5_MEMORY_LIMIT) {
         return mlx5_report_on(obj, RULE_MEMORY_LIMIT,
                               "the adapter's memory is used up");
     }
-    fn->memory_used += bytes - obj->extra_bytes;
-    obj->extra_bytes = bytes;
+    mlx5_object_set_charge(obj, bytes);
     return MLX5_OK;
 }
 

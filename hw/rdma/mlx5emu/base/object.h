@@ -51,6 +51,7 @@ typedef struct Mlx5ObjectClass {
      * validator, for a command's input and for a migration stream alike.
      */
     Mlx5Rule (*attach)(Mlx5Object *obj);
+    bool names_its_kind;
 
     /* Undo attach(), which may have failed half-way or never have run. */
     void (*release)(Mlx5Object *obj);
@@ -122,8 +123,9 @@ void *mlx5_object_new(Mlx5Function *fn, const Mlx5ObjectClass *class);
 /* Attach a new object and give it a number. If that fails, it is freed. */
 Mlx5Rule mlx5_object_add(Mlx5Object *obj);
 
-/* Put a loaded object back under @number; attach it when all are there. */
+/* Put a loaded object back under @number; attach it after that. */
 bool mlx5_object_restore(Mlx5Object *obj, uint32_t number);
+Mlx5Rule mlx5_object_attach(Mlx5Object *obj);
 
 /* Free an object that was never added. */
 void mlx5_object_discard(Mlx5Object *obj);
@@ -149,5 +151,8 @@ Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
 
 /* Account for @bytes of host memory that hang off @obj, in all. */
 Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes);
+
+/* The same for memory that it has already, which cannot be refused */
+void mlx5_object_set_charge(Mlx5Object *obj, uint64_t bytes);
 
 #endif

@@ -92,7 +92,7 @@ bool mlx5_eth_rq_step(Mlx5Task *task)
         complete(rq, &wqe, cqe, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
         mlx5_awkward_slow_flush(rq->obj.fn, task);
     }
-    mlx5_flush_poll(&rq->flush_poll, task, found);
+    mlx5_flush_poll(&rq->flush_poll, rq->obj.fn, task, found);
     return found;
 }
 

@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/crc32c.h"
 #include "hw/rdma/mlx5emu/eth/steering.h"
 
 #define MAX_TABLE_VISITS    64
@@ -70,9 +69,19 @@ bool mlx5_flow_mask_is_supported(const uint8_t *mask)
              MLX5_BIT_WIDTH(MATCH_TTL_HOPLIMIT));
 }
 
+/* With factors that the guest cannot know, it cannot make values collide. */
 static guint value_hash(const void *value)
 {
-    return crc32c(0, value, MATCH_BYTES);
+    static uint64_t factors[MATCH_BYTES / sizeof(uint32_t)];
+    uint64_t sum = 0;
+
+    for (int i = 0; i < ARRAY_SIZE(factors); i++) {
+        while (unlikely(!factors[i])) {
+            factors[i] = (uint64_t)g_random_int() << 32 | g_random_int();
+        }
+        sum += factors[i] * (uint32_t)ldl_he_p(value + i * sizeof(uint32_t));
+    }
+    return sum >> 32;
 }
 
 static gboolean value_equal(const void *a, const void *b)
@@ -180,7 +189,7 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Frame *frame,
             }
         }
     }
-    mlx5_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES) +
-                                            groups_seen / GROUPS_PER_STEP);
+    mlx5_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES));
+    mlx5_engine_spend_on(root->obj.fn->engine, groups_seen, GROUPS_PER_STEP);
     return taken;
 }

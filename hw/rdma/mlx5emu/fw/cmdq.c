@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/crc32c.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
@@ -13,8 +14,8 @@
 #include "hw/rdma/mlx5emu/queue/eq.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-#define MAX_COMMAND_BYTES   (16 * MiB)
 #define NEVER               INT64_MAX
+#define MAILBOXES_WATCHED   16
 #define INLINE_BYTES        MLX5_SIZE(CMDQE_IN)
 #define BLOCK_BYTES         MLX5_SIZE(MAILBOX_DATA)
 
@@ -42,10 +43,15 @@ static Mlx5Delivery undelivered(Slot *slot, Mlx5Delivery status,
     return status;
 }
 
+static uint32_t count_blocks(uint32_t len)
+{
+    return DIV_ROUND_UP((uint64_t)len - MIN(len, INLINE_BYTES), BLOCK_BYTES);
+}
+
 static void message_init(Message *msg, uint32_t len)
 {
     msg->len = len;
-    msg->blocks = DIV_ROUND_UP(len - MIN(len, INLINE_BYTES), BLOCK_BYTES);
+    msg->blocks = count_blocks(len);
     msg->bytes = g_malloc0(MAX(len, MLX5_CMD_MIN_BUFFER) + BLOCK_BYTES);
     msg->mailboxes = g_new(dma_addr_t, msg->blocks);
 }
@@ -110,13 +116,13 @@ static Mlx5Delivery fetch_command(Slot *slot)
         return undelivered(slot, MLX5_DELIVERY_SIGNATURE,
                            "the entry has the wrong signature");
     }
-    if (in_len < MLX5_CMD_HEADER_BYTES || in_len > MAX_COMMAND_BYTES) {
+    if (in_len < MLX5_CMD_HEADER_BYTES || in_len > MLX5_MAX_COMMAND_INPUT) {
         return undelivered(slot, MLX5_DELIVERY_IN_LENGTH,
                            "the input is not between 8 bytes and 16 MiB");
     }
-    if (out_len < MLX5_CMD_HEADER_BYTES || out_len > MAX_COMMAND_BYTES) {
+    if (out_len < MLX5_CMD_HEADER_BYTES || out_len > MLX5_MAX_COMMAND_OUTPUT) {
         return undelivered(slot, MLX5_DELIVERY_OUT_LENGTH,
-                           "the output is not between 8 bytes and 16 MiB");
+                           "the output is not between 8 bytes and 1 MiB");
     }
 
     message_init(&slot->in, in_len);
@@ -186,6 +192,21 @@ static void report_touched(Mlx5Firmware *fw, unsigned number, const char *how)
                 mlx5_command_name(entry_key(fw->cmdq.entries[number])));
 }
 
+/* A digest of the first of a command's input mailboxes */
+static uint32_t input_digest(Mlx5Function *fn, const uint8_t *entry)
+{
+    uint32_t blocks = count_blocks(mlx5_get(entry, CMDQE_INLEN)), digest = 0;
+    dma_addr_t addr = mlx5_get(entry, CMDQE_IN_PTR);
+    uint8_t box[MAILBOX_BYTES];
+
+    for (uint32_t i = 0; i < MIN(blocks, MAILBOXES_WATCHED) && addr &&
+                         mlx5_dma_read(fn, addr, box, sizeof(box)); i++) {
+        digest = crc32c(digest, box, sizeof(box));
+        addr = mlx5_get(box, MAILBOX_NEXT);
+    }
+    return digest;
+}
+
 static void check_untouched(Slot *slot)
 {
     Mlx5Firmware *fw = slot->fw;
@@ -195,6 +216,9 @@ static void check_untouched(Slot *slot)
                       CMDQE_BYTES) &&
         memcmp(now, slot->entry, CMDQE_BYTES)) {
         report_touched(fw, slot->number, "was written");
+    } else if (fw->cmdq.due[slot->number] &&
+               fw->cmdq.digests[slot->number] != input_digest(&fw->fn, now)) {
+        report_touched(fw, slot->number, "had a mailbox written");
     }
 }
 
@@ -297,6 +321,9 @@ static void take_slot(Mlx5Firmware *fw, unsigned number)
     }
     cmdq->pending |= BIT(number);
     cmdq->due[number] = due_time(&fw->fn, entry);
+    if (cmdq->due[number]) {
+        cmdq->digests[number] = input_digest(&fw->fn, entry);
+    }
     mlx5_task_schedule(&cmdq->task);
 }
 

@@ -96,9 +96,14 @@ Mlx5Rule mlx5_query_cq(Mlx5Cmd *cmd)
 static Mlx5Rule moderate(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *context,
                          uint32_t select)
 {
-    Mlx5Rule broken = mlx5_cmd_check_mask(cmd, select, MLX5_CQ_MODIFY_PERIOD |
-                                          MLX5_CQ_MODIFY_COUNT |
-                                          MLX5_CQ_MODIFY_OVERRUN);
+    /* The period has only one mode, so selecting that changes nothing. */
+    Mlx5Rule broken =
+        mlx5_cmd_check_mask(cmd, select, MLX5_CQ_MODIFY_PERIOD |
+                            MLX5_CQ_MODIFY_COUNT | MLX5_CQ_MODIFY_OVERRUN |
+                            MLX5_CQ_MODIFY_PERIOD_MODE) ?:
+        mlx5_cmd_need(cmd, "selecting cq_period_mode",
+                      select & MLX5_CQ_MODIFY_PERIOD_MODE,
+                      HCA_CAP_CQ_PERIOD_MODE_MODIFY);
 
     if (broken) {
         return broken;
@@ -123,6 +128,7 @@ static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
                        uint32_t select)
 {
     uint32_t backlog = mlx5_cq_backlog(cq);
+    size_t charge = cq->obj.extra_bytes;
     uint8_t context[CQC_BYTES];
     Mlx5Ring ring = { 0 };
     Mlx5Rule broken;
@@ -155,6 +161,7 @@ static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
     }
     if (broken) {
         mlx5_ring_release(&ring);
+        mlx5_object_set_charge(&cq->obj, charge);
         return broken;
     }
     mlx5_ring_release(&cq->ring);

@@ -37,6 +37,7 @@ typedef struct Mlx5CmdQueue {
     /* For each of those: the entry as it was at the doorbell; when it runs */
     uint8_t entries[MLX5_CMD_SLOTS][CMDQE_BYTES];
     int64_t due[MLX5_CMD_SLOTS];
+    uint32_t digests[MLX5_CMD_SLOTS];   /* of the input, if it has to wait */
 
     Mlx5Task task;
 } Mlx5CmdQueue;

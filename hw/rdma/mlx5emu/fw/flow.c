@@ -177,6 +177,7 @@ const Mlx5ObjectClass mlx5_flow_table_class = {
     .size = sizeof(Mlx5FlowTable),
     .vmsd = &vmstate_table,
     .attach = table_attach,
+    .names_its_kind = true,
     .release = table_release,
 };
 
@@ -285,6 +286,10 @@ Mlx5Rule mlx5_create_flow_group(Mlx5Cmd *cmd)
     if (mlx5_get(cmd->in, CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE) &
         MLX5_MATCH_OUTER_HEADERS) {
         memcpy(group->mask, criteria, MATCH_BYTES);
+    } else if (!buffer_is_zero(criteria, MATCH_BYTES)) {
+        mlx5_report_on(&group->obj, RULE_FIELD_IGNORED, "match_criteria has "
+                       "outer headers, but match_criteria_enable leaves "
+                       "them out");
     }
     return mlx5_cmd_add_object(cmd, &group->obj);
 }
@@ -402,6 +407,22 @@ static Mlx5FlowEntry *entry_at(Mlx5FlowTable *table, uint32_t index)
     return g_hash_table_lookup(table->entries, GUINT_TO_POINTER(index));
 }
 
+static void mask_value(Mlx5FlowEntry *entry)
+{
+    const uint8_t *mask = entry->group->mask;
+    int stray = -1;
+
+    for (int i = MATCH_BYTES - 1; i >= 0; i--) {
+        stray = entry->value[i] & ~mask[i] ? i : stray;
+        entry->value[i] &= mask[i];
+    }
+    if (stray >= 0) {
+        mlx5_report_on(&entry->obj, RULE_FIELD_IGNORED, "byte 0x%x of "
+                       "match_value has bits that its group's match_criteria "
+                       "do not select", stray);
+    }
+}
+
 static Mlx5Rule entry_attach(Mlx5Object *obj)
 {
     Mlx5FlowEntry *entry = (Mlx5FlowEntry *)obj;
@@ -425,9 +446,7 @@ static Mlx5Rule entry_attach(Mlx5Object *obj)
         return broken;
     }
 
-    for (int i = 0; i < MATCH_BYTES; i++) {
-        entry->value[i] &= group->mask[i];
-    }
+    mask_value(entry);
     if (!mlx5_flow_index_has_room(entry)) {
         return mlx5_report_on(obj, RULE_OBJECT_LIMIT,
                               "its group has %u entries with the same value",

@@ -39,7 +39,7 @@ static const FieldRule rules[] = {
     ABSENT(WQ, WQ_UMEM_VALID),
     ABSENT(WQ, SHAMPO_ENABLE),
 
-    ONE_OF(QPC, PM_STATE, BIT(0) | BIT(1) | BIT(3)),
+    RULE(QPC, PM_STATE, BIT(0) | BIT(1) | BIT(3), BIT(0) | BIT(3)),
     ONE_OF(QPC, END_PADDING_MODE, UP_TO(1)),
     ONE_OF(QPC, ATOMIC_MODE, UP_TO(8)),
     RULE(QPC, TS_FORMAT, UP_TO(2), UP_TO(1)),

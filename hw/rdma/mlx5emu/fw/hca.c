@@ -207,6 +207,7 @@ const VMStateDescription vmstate_mlx5_firmware = {
         VMSTATE_UINT8_2DARRAY(cmdq.entries, Mlx5Firmware, MLX5_CMD_SLOTS,
                               CMDQE_BYTES),
         VMSTATE_INT64_ARRAY(cmdq.due, Mlx5Firmware, MLX5_CMD_SLOTS),
+        VMSTATE_UINT32_ARRAY(cmdq.digests, Mlx5Firmware, MLX5_CMD_SLOTS),
         VMSTATE_STRUCT(pages, Mlx5Firmware, 0, vmstate_mlx5_page_ledger,
                        Mlx5PageLedger),
         VMSTATE_STRUCT(fn.caps, Mlx5Firmware, 0, vmstate_mlx5_caps, Mlx5Caps),

@@ -83,6 +83,15 @@ static const struct {
     [MLX5_OBJ_FLOW_ENTRY] = { 1, MLX5_FLOW_CAP(LOG_MAX_FLOW) },
 };
 
+static unsigned log_limit(Mlx5Function *fn, Mlx5ObjectType type)
+{
+    unsigned own = mlx5_cap(fn, numbering[type].log_limit);
+
+    /* Drivers make their plain SRQs of RMPs. */
+    return type == MLX5_OBJ_RMP ? MIN(own, mlx5_cap(fn, HCA_CAP_LOG_MAX_SRQ))
+                                : own;
+}
+
 void mlx5_objects_open(Mlx5Firmware *fw)
 {
     Mlx5Function *fn = &fw->fn;
@@ -93,8 +102,7 @@ void mlx5_objects_open(Mlx5Firmware *fw)
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
         if (numbering[type].first) {
             mlx5_object_table_open(fn, type, numbering[type].first,
-                                   BIT(mlx5_cap(fn,
-                                                numbering[type].log_limit)));
+                                   BIT(log_limit(fn, type)));
         }
     }
     mlx5_object_table_open(fn, MLX5_OBJ_UAR, first_uar,
@@ -177,9 +185,14 @@ static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
         if (class->vmsd && vmstate_load_state(f, class->vmsd, obj, 0)) {
             return false;
         }
+
+        /* At once where we can, as that is what bounds its memory */
+        if (!class->names_its_kind && mlx5_object_attach(obj)) {
+            return false;
+        }
     }
     MLX5_FOREACH_OBJECT(obj, fn, type) {
-        if (class->attach && class->attach(obj)) {
+        if (class->names_its_kind && mlx5_object_attach(obj)) {
             return false;
         }
     }

@@ -17,6 +17,8 @@
 #define ALL_PAGES   (BOOT_PAGES + INIT_PAGES)
 #define MAX_PAGES   (1 << 16)
 
+#define PAGES_SORTED_PER_STEP 32
+
 /* op_mod of QUERY_PAGES, and of MANAGE_PAGES */
 enum { QUERY_BOOT = 1, QUERY_INIT = 2 };
 enum { CANNOT_GIVE = 0, GIVE = 1, TAKE = 2 };
@@ -87,6 +89,7 @@ static Mlx5Rule accept_pages(Mlx5Cmd *cmd, uint32_t count)
                                MAX_PAGES);
     }
 
+    mlx5_engine_spend_on(cmd->fw->fn.engine, total, PAGES_SORTED_PER_STEP);
     all = g_new(uint64_t, total);
     for (uint32_t i = 0; i < total; i++) {
         all[i] = i < count ? ldq_be_p(list + i * sizeof(uint64_t))

@@ -79,10 +79,11 @@ static const struct OptionalField {
       ANY },
 };
 
-/* CREATE_QP sets these for good. */
+/* These are settled once a QP is in a state; most from its creation on. */
 static const struct {
     Mlx5Field field;
     const char *name;
+    IbQpState since;
 } constant_fields[] = {
     { QPC_ST, "st" },
     { QPC_WQ_SIGNATURE, "wq_signature" },
@@ -103,6 +104,15 @@ static const struct {
     { QPC_SRQN_RMPN_XRQN, "srqn_rmpn_xrqn" },
     { QPC_CS_REQ, "cs_req" },
     { QPC_CS_RES, "cs_res" },
+    { QPC_REMOTE_QPN, "remote_qpn", IB_QP_RTR },
+    { QPC_NEXT_RCV_PSN, "next_rcv_psn", IB_QP_RTR },
+    { QPC_LOG_RRA_MAX, "log_rra_max", IB_QP_RTR },
+    { PATH(ADS_SRC_ADDR_INDEX), "src_addr_index", IB_QP_RTR },
+    { QPC_NEXT_SEND_PSN, "next_send_psn", IB_QP_RTS },
+    { QPC_RETRY_COUNT, "retry_count", IB_QP_RTS },
+    { QPC_RNR_RETRY, "rnr_retry", IB_QP_RTS },
+    { QPC_LOG_SRA_MAX, "log_sra_max", IB_QP_RTS },
+    { PATH(ADS_ACK_TIMEOUT), "ack_timeout", IB_QP_RTS },
 };
 
 /* A field that is not taken should be 0, or repeat what the QP has. */
@@ -137,7 +147,8 @@ static uint32_t merge_optional(Mlx5Cmd *cmd, const Transition *transition,
         if (mask & option->bit) {
             mlx5_copy(context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC),
                       option->field);
-        } else {
+        } else if (option->field != QPC_PM_STATE) {
+            /* Linux fills that one in every time. */
             check_ignored(cmd, option->field, option->name,
                           "opt_param_mask does not select it");
         }
@@ -166,8 +177,14 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
         mlx5_copy(context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC), *f);
     }
     for (int i = 0; i < ARRAY_SIZE(constant_fields); i++) {
-        check_ignored(cmd, constant_fields[i].field, constant_fields[i].name,
-                      "only CREATE_QP sets it");
+        IbQpState since = constant_fields[i].since;
+
+        if (qp->ib.state >= since) {
+            check_ignored(cmd, constant_fields[i].field,
+                          constant_fields[i].name,
+                          since ? "an earlier transition sets it"
+                                : "only CREATE_QP sets it");
+        }
     }
     return mlx5_cmd_check_mask(cmd, mask, merge_optional(cmd, transition, mask,
                                                          context)) ?:

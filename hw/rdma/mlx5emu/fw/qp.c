@@ -111,6 +111,18 @@ static void decode_path(IbPath *path, const uint8_t *ads)
     memcpy(path->dmac, mlx5_ptr(ads, ADS_RMAC_47_32), ETH_ALEN);
 }
 
+static unsigned advertised_atomics(Mlx5Function *fn)
+{
+    unsigned ops = mlx5_cap(fn, MLX5_ATOMIC_CAP(ATOMIC_OPERATIONS));
+
+    if (!mlx5_cap(fn, HCA_CAP_ATOMIC) ||
+        !mlx5_cap(fn, MLX5_ATOMIC_CAP(ATOMIC_SIZE_QP))) {
+        return 0;
+    }
+    return (ops & MLX5_ATOMIC_OPS_CMP_SWAP ? BIT(IB_COMPARE_SWAP) : 0) |
+           (ops & MLX5_ATOMIC_OPS_FETCH_ADD ? BIT(IB_FETCH_ADD) : 0);
+}
+
 /* Hand the context to the transport. */
 static void apply_attributes(Mlx5Qp *qp)
 {
@@ -128,8 +140,8 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->mtu = 128 << MAX(mlx5_get(context, QPC_MTU), MTU_256);
     attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
-                   (mlx5_get(context, QPC_RAE) &&
-                    mlx5_cap(&fw->fn, HCA_CAP_ATOMIC) ? IB_REMOTE_ATOMIC : 0);
+                   (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
+    attr->atomics = advertised_atomics(&fw->fn);
     attr->big_endian_atomics =
         fw->big_endian_host ||
         !mlx5_cap(&fw->fn, MLX5_ATOMIC_CAP(ATOMIC_REQ_8B_ENDIANNESS_MODE)) ||

@@ -1,7 +1,7 @@
 /*
  * mlx5emu: the reserved bits of commands and contexts
- * Each pair is an offset and a width, in bits. tests/unit/test_layouts.py checks
- * them against Linux's headers.
+ * Each pair is an offset and a width, in bits. tests/unit/test_layouts.py
+ * checks them against Linux's headers.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

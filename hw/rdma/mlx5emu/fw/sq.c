@@ -25,6 +25,7 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
     sq->max_wqe_bytes = mlx5_cap(&fw->fn, HCA_CAP_MAX_WQE_SZ_SQ);
     sq->record = mlx5_get(wq, WQ_DBR_ADDR);
     sq->user_index = mlx5_get(context, SQC_USER_INDEX);
+    sq->has_signature = mlx5_get(wq, WQ_WQ_SIGNATURE);
     sq->open = mlx5_get(context, SQC_STATE) != MLX5_SQC_STATE_RST;
 
     if (BIT(mlx5_get(wq, WQ_LOG_WQ_STRIDE)) != MLX5_SEND_WQE_BB) {

@@ -178,6 +178,7 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     bool add = pkt->operation == IB_FETCH_ADD;
 
     if (!(qp->attr.access & IB_REMOTE_ATOMIC) || !ib_replier_has_room(qp) ||
+        !(qp->attr.atomics & BIT(pkt->operation)) ||
         pkt->region.va % IB_ATOMIC_BYTES) {
         return INVALID_REQUEST;
     }

@@ -215,6 +215,7 @@ typedef struct IbQpAttributes {
     IbPath path;
     uint32_t mtu;
     unsigned access;
+    unsigned atomics;           /* a bit for each operation that there is */
     bool big_endian_atomics;
     bool shared_receives;       /* an error does not flush them */
     int64_t ack_timeout;        /* in ns; 0 waits for ever */

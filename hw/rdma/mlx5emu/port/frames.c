@@ -38,8 +38,12 @@ static const VMStateDescription vmstate_frame = {
 static int queue_pre_save(void *opaque)
 {
     Mlx5FrameQueue *queue = opaque;
-    g_autofree Mlx5Frame *old = queue->slots;
+    g_autofree Mlx5Frame *old = NULL;
 
+    if (!queue->head) {
+        return 0;
+    }
+    old = queue->slots;
     queue->slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     for (unsigned i = 0; i < queue->count; i++) {
         queue->slots[i] = old[(queue->head + i) % MLX5_FRAME_SLOTS];

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/main-loop.h"
 #include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/port/capture.h"
 #include "hw/rdma/mlx5emu/port/port.h"
@@ -16,7 +17,6 @@
 
 /* A peer that takes nothing for this long is not slow, but dead. */
 #define STALL_LIMIT         (10 * NANOSECONDS_PER_SECOND)
-#define STALL_POLL          (100 * SCALE_MS)
 
 bool mlx5_port_is_up(Mlx5Port *port)
 {
@@ -51,6 +51,7 @@ void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time)
 {
     port->down_until = time;
     mlx5_task_schedule(&port->link_task);
+    mlx5_task_schedule(&port->egress_task);
 }
 
 void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason)
@@ -174,30 +175,34 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
                                frame->len, netdev_sent)) {
         port->netdev_busy = false;
     } else {
-        port->busy_since = port->nudged_at = mlx5_now();
+        port->busy_since = mlx5_now();
+    }
+}
+
+/*
+ * A stream that loses its connection forgets to ask for the frame that it has
+ * refused, and tells us nothing. It may be connected again after one more turn
+ * of the main loop, so we look at each.
+ */
+static void watch_netdev(Notifier *notifier, void *poll)
+{
+    Mlx5Port *port = container_of(notifier, Mlx5Port, netdev_watch);
+    NetClientState *peer = qemu_get_queue(port->nic)->peer;
+
+    if (port->netdev_busy && peer && peer->link_down) {
+        qemu_flush_queued_packets(peer);
     }
 }
 
 static bool must_wait_for_netdev(Mlx5Port *port)
 {
-    NetClientState *peer = qemu_get_queue(port->nic)->peer;
-    int64_t now;
+    int64_t given_up = port->busy_since + STALL_LIMIT;
 
-    if (!port->netdev_busy) {
-        return false;
-    }
-
-    /* A stream that loses its connection forgets the frame that it holds. */
-    now = mlx5_now();
-    if (peer && (peer->link_down || now - port->nudged_at >= STALL_LIMIT)) {
-        port->nudged_at = now;
-        qemu_flush_queued_packets(peer);
-    }
     if (!port->netdev_busy || !mlx5_port_is_up(port) ||
-        now - port->busy_since >= STALL_LIMIT) {
+        mlx5_now() >= given_up) {
         return false;
     }
-    mlx5_task_schedule_by(&port->egress_task, now + STALL_POLL);
+    mlx5_task_schedule_by(&port->egress_task, given_up);
     return true;
 }
 
@@ -408,10 +413,14 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
                              object_get_typename(OBJECT(dev)), dev->id,
                              &dev->mem_reentrancy_guard, port);
     qemu_format_nic_info_str(qemu_get_queue(port->nic), conf->macaddr.a);
+    port->netdev_watch.notify = watch_netdev;
+    main_loop_poll_add_notifier(&port->netdev_watch);
 }
 
 void mlx5_port_cleanup(Mlx5Port *port)
 {
+    main_loop_poll_remove_notifier(&port->netdev_watch);
+
     /* A frame left with the peer would call netdev_sent() after we are gone. */
     qemu_purge_queued_packets(qemu_get_queue(port->nic));
     qemu_del_nic(port->nic);
@@ -458,7 +467,8 @@ static int port_post_load(void *opaque, int version_id)
 {
     Mlx5Port *port = opaque;
 
-    qemu_get_queue(port->nic)->link_down = port->saved_link_down;
+    qemu_get_queue(port->nic)->link_down = port->saved_link_down ||
+                                           port->nic->peer_deleted;
     mlx5_task_schedule(&port->link_task);
     mlx5_task_schedule(&port->egress_task);
     mlx5_task_schedule(&port->ingress_task);

@@ -53,7 +53,7 @@ struct Mlx5Port {
     Mlx5TaskList senders;       /* waiting for room */
     bool netdev_busy;           /* it still holds a frame of ours */
     int64_t busy_since;
-    int64_t nudged_at;
+    Notifier netdev_watch;
 
     Mlx5FrameQueue ingress;
     Mlx5Task ingress_task;

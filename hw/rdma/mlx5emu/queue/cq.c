@@ -121,9 +121,7 @@ void mlx5_cq_doorbell(Mlx5Cq *cq, uint32_t request)
 {
     trace_mlx5emu_doorbell_cq(cq->obj.number, since(request, 0),
                               request & MLX5_CQ_DB_REQ_NOT_SOL);
-    if (mlx5_checking(cq->obj.fn)) {
-        check_doorbell(cq, since(request, 0));
-    }
+    check_doorbell(cq, since(request, 0));
     cq->ever_armed = true;
     cq_arm(cq, request);
 }

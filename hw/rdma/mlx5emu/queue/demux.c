@@ -78,6 +78,7 @@ bool mlx5_demux_deliver(Mlx5Demux *demux, const IbPacket *pkt, uint32_t sender)
 
         if (qp->obj.number != sender ||
             !mlx5_get(qp->context, QPC_BLOCK_LB_MC)) {
+            mlx5_engine_spend(demux->fn->engine, 1);
             mlx5_qp_receive(qp, pkt);
         }
     }

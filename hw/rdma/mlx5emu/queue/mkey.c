@@ -11,6 +11,7 @@
 #define MTT_FLAG_BITS   3
 #define MAX_KLMS_SEEN   (MLX5_MAX_INDIRECTION << MLX5_LOG_MAX_KLMS)
 #define KLMS_PER_STEP   256
+#define COPIES_PER_STEP 16
 
 /* One access, on its way down through indirect keys */
 typedef struct Walk {
@@ -58,6 +59,10 @@ static bool in_range(const uint8_t *context, uint64_t va, uint64_t len)
 
 static const char *copy(Walk *walk, dma_addr_t addr, uint8_t *buf, uint64_t len)
 {
+    /* Through KLMs, a packet can take a DMA for each of its bytes. */
+    if (walk->depth) {
+        mlx5_engine_spend_on(walk->user.fn->engine, 1, COPIES_PER_STEP);
+    }
     return mlx5_dma(walk->user.fn, addr, buf, len, walk->to_memory)
            ? NULL : "points outside memory";
 }
@@ -166,7 +171,7 @@ const char *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key, uint64_t va,
     Walk walk = { .user = *user, .to_memory = to_memory };
     const char *refusal = walk_key(&walk, key, va, buf, len);
 
-    mlx5_engine_spend(user->fn->engine, walk.klms_seen / KLMS_PER_STEP);
+    mlx5_engine_spend_on(user->fn->engine, walk.klms_seen, KLMS_PER_STEP);
     return refusal;
 }
 
@@ -209,6 +214,11 @@ Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
         return mlx5_report_on(&mkey->obj, RULE_FIELD_VALUE,
                               "log_page_size is %u, less than %u", shift,
                               MLX5_PAGE_SHIFT);
+    }
+    if (mlx5_cap_need(&mkey->obj, "a KLM key",
+                      mode == MLX5_MKC_ACCESS_MODE_KLMS,
+                      HCA_CAP_MAX_INDIRECTION)) {
+        return RULE_CAP_MISSING;
     }
     if (mode == MLX5_MKC_ACCESS_MODE_KLMS &&
         mlx5_cap_check(&mkey->obj, "the logarithm of its KLM entries",
@@ -282,11 +292,11 @@ void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes)
     uint64_t len = mlx5_get(mkey->context, MKC_LEN), missing;
 
     if (mode == MLX5_MKC_ACCESS_MODE_KLMS) {
-        mlx5_engine_spend(mkey->obj.fn->engine,
-                          mkey->table_bytes / KLM_BYTES / KLMS_PER_STEP);
+        mlx5_engine_spend_on(mkey->obj.fn->engine,
+                             mkey->table_bytes / KLM_BYTES, KLMS_PER_STEP);
     }
-    if (!mlx5_checking(mkey->obj.fn) || mode == MLX5_MKC_ACCESS_MODE_PA ||
-        !len || mlx5_get(mkey->context, MKC_FREE)) {
+    if (mode == MLX5_MKC_ACCESS_MODE_PA || !len ||
+        mlx5_get(mkey->context, MKC_FREE)) {
         return;
     }
     missing = mode == MLX5_MKC_ACCESS_MODE_KLMS
@@ -314,12 +324,19 @@ Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
                               "of %" PRIu64, end,
                               table_capacity(mkey->context));
     }
+    if (end > MLX5_MAX_KEY_TABLE) {
+        return mlx5_report_on(&mkey->obj, RULE_MEMORY_LIMIT, "translations up "
+                              "to byte %" PRIu64 "; a key can have %" PRIu64,
+                              end, MLX5_MAX_KEY_TABLE);
+    }
     if (end > mkey->table_bytes) {
         Mlx5Rule broken = mlx5_object_charge(&mkey->obj, end);
 
         if (broken) {
             return broken;
         }
+        mlx5_engine_spend_on(mkey->obj.fn->engine, end - mkey->table_bytes,
+                             MLX5_STEP_BYTES);
         mkey->table = g_realloc(mkey->table, end);
         memset(mkey->table + mkey->table_bytes, 0, end - mkey->table_bytes);
         mkey->table_bytes = end;

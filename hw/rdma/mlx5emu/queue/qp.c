@@ -168,6 +168,28 @@ static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
     mlx5_port_send_packet(qp->port, qp->packet_path, len, qp->obj.number);
 }
 
+/* When memory is short, each QP still makes progress, one WQE at a time. */
+static bool may_fetch(Mlx5Qp *qp)
+{
+    Mlx5Function *fn = qp->obj.fn;
+
+    if (fn->memory_used < MLX5_MEMORY_LIMIT + MLX5_WORK_RESERVE) {
+        return qp->sq.fetched == qp->sq.completed ||
+               fn->work_memory < MLX5_WORK_POOL;
+    }
+    if (qp->sq.posted != qp->sq.completed) {
+        mlx5_task_schedule_by(&qp->task,
+                              mlx5_now() + mlx5_longest_poll_interval(fn));
+    }
+    return false;
+}
+
+static void count_work_memory(Mlx5Function *fn, ssize_t bytes)
+{
+    fn->memory_used += bytes;
+    fn->work_memory += bytes;
+}
+
 static IbWork *qp_work_fetch(IbQp *ib)
 {
     Mlx5Qp *qp = to_qp(ib);
@@ -176,18 +198,13 @@ static IbWork *qp_work_fetch(IbQp *ib)
     Mlx5SendWork *work;
     Mlx5WqeInfo info;
 
-    /* When memory is short, each QP still makes progress, one WQE at a time. */
-    if (qp->sq.fetched != qp->sq.completed &&
-        !mlx5_memory_available(fn, sizeof(*work) + sizeof(wqe))) {
-        return NULL;
-    }
-    if (!mlx5_sq_fetch(&qp->sq, &info, wqe)) {
+    if (!may_fetch(qp) || !mlx5_sq_fetch(&qp->sq, &info, wqe)) {
         return NULL;
     }
     work = g_malloc(sizeof(*work) + info.bytes);
     *work = (Mlx5SendWork) { .info = info };
     memcpy(work->wqe, wqe, info.bytes);
-    fn->memory_used += sizeof(*work) + info.bytes;
+    count_work_memory(fn, sizeof(*work) + info.bytes);
     mlx5_send_work_decode(qp, work);
     if (!work->ib.error) {
         work->ib.error = to_status(mlx5_sq_injected_error(&qp->sq));
@@ -199,7 +216,7 @@ static void qp_work_discard(IbQp *ib, IbWork *ib_work)
 {
     Mlx5SendWork *work = to_work(ib_work);
 
-    to_qp(ib)->obj.fn->memory_used -= sizeof(*work) + work->info.bytes;
+    count_work_memory(to_qp(ib)->obj.fn, -(sizeof(*work) + work->info.bytes));
     g_free(work);
 }
 
@@ -450,7 +467,7 @@ static bool qp_step(Mlx5Task *task)
             mlx5_task_schedule_by(task, ib_qp_deadline(&qp->ib));
         }
     } else if (qp->rq.entries) {
-        mlx5_flush_poll(&qp->flush_poll, task, worked);
+        mlx5_flush_poll(&qp->flush_poll, qp->obj.fn, task, worked);
     } else if (qp->srq && !worked && !qp->last_wqe_reported) {
         qp->last_wqe_reported = true;
         mlx5_event_raise_on_queue(&qp->obj, MLX5_EVENT_TYPE_SRQ_LAST_WQE);

@@ -98,9 +98,8 @@ void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
     uint32_t size = BIT(log_size), gap = MAX(size >> LOG_ENTRIES_CHECKED, 1);
     uint8_t entry[CQE_BYTES];
 
-    /* Spent in any case, so that checking does not change the schedule */
     mlx5_engine_spend(ring->fn->engine, size / gap / ENTRIES_PER_STEP);
-    for (uint32_t i = gap - 1; i < size && mlx5_checking(ring->fn); i += gap) {
+    for (uint32_t i = gap - 1; i < size; i += gap) {
         uint32_t slot = (produced + i) % size;
 
         if (!mlx5_ring_read(ring, (slot + 1ull) * stride - CQE_BYTES, entry,

@@ -13,6 +13,7 @@
 
 #define FLUSH_POLL_MIN  (100 * SCALE_US)
 #define FLUSH_POLL_MAX  (100 * SCALE_MS)
+#define POLL_PER_QP     (50 * SCALE_US)
 
 void mlx5_rq_reset(Mlx5RecvQueue *rq)
 {
@@ -93,14 +94,21 @@ uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Object *queue,
     return mlx5_sgl_copy(&sgl, offset, (uint8_t *)buf, len);
 }
 
-void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Task *task, bool found_work)
+int64_t mlx5_longest_poll_interval(Mlx5Function *fn)
+{
+    return MAX((int64_t)fn->objects[MLX5_OBJ_QP].count * POLL_PER_QP,
+               FLUSH_POLL_MAX);
+}
+
+void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
+                     bool found_work)
 {
     int64_t now = mlx5_now();
 
     if (found_work || now >= poll->time) {
         poll->interval = found_work ? 0 : poll->interval;
         poll->interval = MIN(MAX(2 * poll->interval, FLUSH_POLL_MIN),
-                             FLUSH_POLL_MAX);
+                             mlx5_longest_poll_interval(fn));
         poll->time = now + poll->interval;
     }
     mlx5_task_schedule_by(task, poll->time);

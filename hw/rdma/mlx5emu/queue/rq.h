@@ -71,6 +71,10 @@ typedef struct Mlx5FlushPoll {
     int64_t time;
 } Mlx5FlushPoll;
 
-void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Task *task, bool found_work);
+/* With many QPs it is longer, so that they cannot keep the host busy. */
+int64_t mlx5_longest_poll_interval(Mlx5Function *fn);
+
+void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
+                     bool found_work);
 
 #endif

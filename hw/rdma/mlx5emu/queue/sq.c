@@ -93,8 +93,7 @@ static void check_copy(Mlx5SendQueue *sq)
     Mlx5BlueFlame *bf = &sq->bf;
     uint8_t ring[MLX5_MAX_BF_HALF];
 
-    if (mlx5_checking(sq->owner->fn) &&
-        read_blocks(sq, bf->index, ring, 0,
+    if (read_blocks(sq, bf->index, ring, 0,
                     DIV_ROUND_UP(bf->filled, MLX5_SEND_WQE_BB))) {
         mlx5_check_copy(sq->owner, bf->wqe, ring,
                         MIN(bf->filled,

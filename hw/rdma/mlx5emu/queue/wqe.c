@@ -43,24 +43,6 @@ static bool decode_opcode(Mlx5Qp *qp, Mlx5SendWork *work)
     return false;
 }
 
-static Mlx5Rule check_atomic(Mlx5Qp *qp, IbOperation operation)
-{
-    Mlx5Object *obj = &qp->obj;
-
-    if (!ib_is_atomic(operation)) {
-        return MLX5_OK;
-    }
-    return mlx5_cap_need(obj, "an atomic", true, HCA_CAP_ATOMIC) ?:
-           mlx5_cap_need(obj, "an atomic", true,
-                         MLX5_ATOMIC_CAP(ATOMIC_SIZE_QP)) ?:
-           mlx5_cap_forbid(obj, "this atomic operation",
-                           !(mlx5_cap(obj->fn,
-                                      MLX5_ATOMIC_CAP(ATOMIC_OPERATIONS)) &
-                             (operation == IB_FETCH_ADD
-                              ? MLX5_ATOMIC_OPS_FETCH_ADD
-                              : MLX5_ATOMIC_OPS_CMP_SWAP)));
-}
-
 static void decode_address_vector(IbWork *work, const uint8_t *av)
 {
     work->dest_qpn = mlx5_get(av, AV_DQP);
@@ -159,7 +141,10 @@ static IbStatus decode(Mlx5Qp *qp, Mlx5SendWork *work)
     if (work->ib.operation == IB_LOCAL) {
         return IB_SUCCESS;
     }
-    if (check_atomic(qp, work->ib.operation)) {
+    if (ib_is_atomic(work->ib.operation) &&
+        !(qp->ib.attr.atomics & BIT(work->ib.operation))) {
+        mlx5_cap_forbid(&qp->obj, mlx5_wqe_opcode_name(work->info.opcode),
+                        true);
         return IB_LOCAL_OPERATION_ERROR;
     }
 

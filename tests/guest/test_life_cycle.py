@@ -1,0 +1,222 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Resets, reloads and unplugging, each in the middle of traffic."""
+
+import re
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import until
+from mlx5emu import fabric, instrumented, reports, vm
+
+pytestmark = pytest.mark.one_kernel
+
+# These move BARs, which QEMU 10.0 gets wrong under vCPUs that run in parallel.
+ACCEL = "tcg,thread=single"
+DEVICE = "0000:01:00.0"
+
+# mlx5_ib destroys a process's QPs before it takes its doorbells away.
+LATE_DOORBELLS = [r"\[doorbell-queue\]", r"in reset \[queue-state\]"]
+
+
+@pytest.fixture(scope="module")
+def booted(config):
+    """Behind the IOMMU, any access to a buffer that has gone is reported."""
+    with harness.running(config(accel=ACCEL, iommu=True)) as guests:
+        yield guests
+
+
+def census(guest):
+    """The objects of an idle driver. Its cache of keys comes and goes."""
+    return Counter(entry["type"] for entry in guest.inspect("objects")
+                   if entry["type"] != "mkey")
+
+
+def await_traffic(guest):
+    def frames():
+        return guest.inspect("counters")["port"]["loopback-frames"]
+
+    enough = frames() + 10000
+    deadline = time.monotonic() + harness.COMMAND_SECONDS
+    while frames() < enough:
+        guest.time_left(deadline)
+        time.sleep(0.05)
+
+
+def start_traffic(guest):
+    """RDMA in loopback and pings on the wire, until something ends them."""
+    tool = "ibv_rc_pingpong --gid-idx 1 --events --size 500000 --iters 99999999"
+    guest.check(f"""
+        setsid --fork ping -q -i 0.01 {vm.SUBNET}.254 &> /dev/null
+        setsid --fork {tool} &> /dev/null""")
+    until(guest, "ss -Htln | grep -q 18515")
+    guest.check(f"setsid --fork {tool} localhost &> /dev/null")
+    await_traffic(guest)
+
+
+def stop_traffic(guest):
+    until(guest, "! pkill -KILL '^(ping|ibv_rc_pingpong)$'")
+
+
+@pytest.fixture
+def busy(guest):
+    """Afterwards the adapter must work, and hold what it held before."""
+    harness.pingpong(guest, guest, "rc", options="--events")
+    before = census(guest)
+    start_traffic(guest)
+    yield guest
+    stop_traffic(guest)
+    fabric.start_adapters([guest])
+    harness.pingpong(guest, guest, "rc", options="--events")
+    guest.check(f"ping -c 2 -i 0.2 -w 30 {vm.SUBNET}.254")
+    assert census(guest) == before
+
+
+def test_behind_the_iommu(busy):
+    assert busy.check(f"cat /sys/bus/pci/devices/{DEVICE}/iommu_group/type"
+                      ) == "DMA\n"
+
+
+def test_link_down_and_up(busy):
+    for up, state in (False, "DOWN"), (True, "ACTIVE"):
+        busy.qmp("set_link", name=vm.ADAPTER, up=up)
+        until(busy, f"grep -q {state} /sys/class/infiniband/*/ports/1/state")
+        await_traffic(busy)
+
+
+def test_devlink_reload(busy, expected_noise):
+    expected_noise += LATE_DOORBELLS
+    busy.check(f"devlink dev reload pci/{DEVICE}", harness.COMMAND_SECONDS)
+
+
+def test_function_level_reset(busy, expected_noise):
+    """The driver is not told. It finds the adapter dead, and recovers."""
+    expected_noise += [r"^mlx5_core ", r"^infiniband mlx5_0: "]
+    busy.check(f"""cd /sys/bus/pci/devices/{DEVICE}
+                   echo flr > reset_method; echo 1 > reset""")
+    until(busy, "dmesg | grep -c 'health recovery succeeded'")
+    assert "Call Trace" not in busy.check("dmesg")
+
+
+def replug(guest):
+    """The reports go with the device, so its log has to speak for them."""
+    earlier = len(reports.logged(guest))
+    guest.qmp("device_del", id=vm.ADAPTER)
+    while any(child["name"] == vm.ADAPTER for child
+              in guest.qmp("qom-list", path="/machine/peripheral")):
+        time.sleep(0.1)
+    assert [line for line in reports.logged(guest)[earlier:]
+            if not re.search("|".join(LATE_DOORBELLS), line)] == []
+
+    # The netdev is free only when QEMU has let go of the old device.
+    while "netdev 'wire' already in use" in (complaint := guest.qmp(
+            "human-monitor-command",
+            **{"command-line": f"device_add {guest.adapter_options}"})):
+        time.sleep(0.1)
+    assert complaint == ""
+    until(guest, "[ -e /sys/class/infiniband/mlx5_0 ]")
+
+
+def test_hot_plug(busy):
+    replug(busy)
+
+
+def restarted(guest):
+    guest.await_init()
+    guest.check("dmesg --clear")
+
+
+def test_system_reset(busy):
+    busy.check("sync")
+    busy.qmp("set-action", reboot="reset")
+    busy.qmp("system_reset")
+    restarted(busy)
+    busy.qmp("set-action", reboot="shutdown")
+
+
+def test_kexec(busy, expected_noise):
+    expected_noise += LATE_DOORBELLS
+    shutil.copy(busy.config.image.kernel, busy.folder / "kernel")
+    shutil.copy(busy.config.image.initramfs, busy.folder / "initramfs")
+    busy.start("python3 /host/kexec.py /host/kernel /host/initramfs")
+    restarted(busy)
+
+
+def test_two_adapters_in_one_qemu(config):
+    with harness.running(config(
+            label="-two", netdev="hubport,hubid=0", qemu_args=[
+                "-netdev", "hubport,id=other,hubid=0",
+                "-device", "pcie-root-port,id=second-port,chassis=2",
+                "-device", "mlx5emu,id=second,bus=second-port,netdev=other"])
+            ) as [guest]:
+        # Linux routes between two addresses of its own only if link-local.
+        guest.check("sysctl --quiet net.ipv6.conf.eth1.accept_dad=0; "
+                    f"ip link set eth1 mtu {vm.MTU} up")
+        until(guest, "grep -q ACTIVE /sys/class/infiniband/mlx5_1/*/1/state")
+        tool = "ibv_rc_pingpong --gid-idx 0 --events --chk --iters 100 --ib-dev"
+        output = harness.serve_and_call(guest, guest, f"{tool} mlx5_0",
+                                        f"{tool} mlx5_1 localhost")
+        assert output.count("100 iters in") == 2
+        assert "invalid data" not in output
+        second = guest.qmp("qom-get", path="second", property="counters")
+        assert second["port"]["rx-frames"] >= 400
+        assert second["port"]["loopback-frames"] == 0
+        assert guest.qmp("qom-get", path="second", property="violations") == []
+        harness.assert_quiet(guest)
+
+
+def heap_kib(guest):
+    """QEMU's own memory: not the guest's RAM, and not its translated code."""
+    mappings = re.findall(
+        r"^Anonymous: +(\d+).*?^VmFlags:(.*?)$",
+        Path(f"/proc/{guest.process.pid}/smaps").read_text(), re.M | re.S)
+    return sum(int(kib) for kib, flags in mappings
+               if not {"dc", "ex"} & set(flags.split()))
+
+
+def reload_driver(guest):
+    """From files that are unpacked once, which saves most of the time."""
+    guest.check("""
+        rmmod mlx5_ib mlx5_core
+        for name in mlx5_core mlx5_ib; do
+            [ -e /run/$name ] || xzcat "$(modinfo -n $name)" > /run/$name
+            insmod /run/$name
+        done""", harness.COMMAND_SECONDS)
+
+
+def churn(guest, step, rounds):
+    for _ in range(rounds):
+        step(guest)
+        fabric.start_adapters([guest])
+        harness.pingpong(guest, guest, "rc", options="--events")
+        harness.assert_quiet(guest)
+
+
+@pytest.mark.full
+def test_memory_stays_flat(config):
+    """A small code buffer is full, and so bounded, after the first rounds."""
+    with harness.running(config(label="-flat", cpus=1,
+                                accel="tcg,tb-size=64")) as [guest]:
+        churn(guest, reload_driver, 5)
+        churn(guest, replug, 2)
+        before = heap_kib(guest)
+        churn(guest, reload_driver, 50)
+        churn(guest, replug, 20)
+        print(f"QEMU's heap: {before} KiB before, {heap_kib(guest)} KiB after")
+        # An adapter's tables alone take more than this in a single round.
+        assert heap_kib(guest) < before + 8192
+
+
+@pytest.mark.full
+def test_leak_sanitizer_is_silent(config):
+    with harness.running(config(
+            label="-sanitized", cpus=1, binary=instrumented.sanitized_qemu(),
+            environment=instrumented.SANITIZER_ENVIRONMENT)) as [guest]:
+        churn(guest, reload_driver, 50)
+        churn(guest, replug, 20)
+        guest.process.terminate()
+        assert guest.process.wait(120) == 0, guest.qemu_log.read_text()

@@ -1,0 +1,294 @@
+/*
+ * mlx5emu: migration streams that releases have saved
+ * Each file in tests/streams must load, and carry on, for ever. To add one,
+ * name it in MLX5EMU_SAVE_STREAM and run stream/of-today.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include <zlib.h>
+#include "libmlx5/mlx5.h"
+
+/* A versioned machine with no firmware, so that the stream holds only ours */
+#define MACHINE     "-machine pc-q35-10.0,acpi=off,suppress-vmdesc=on -m 32 " \
+                    "-global apic.vapic=off"
+#define INCOMING    "-incoming defer -global migration.announce-rounds=0"
+#define BIOS_BYTES  (64 * KiB)
+
+/* Where the saved guest keeps what the test needs. Only add at the end. */
+#define NOTES       0x1000
+enum {
+    NOTE_TIME, NOTE_OBJECTS, NOTE_DATA, NOTE_SENT, NOTE_READ, NOTE_SRQ_RECORD,
+    NOTE_SENDER_CQ, NOTE_ETHERNET_CQ, NOTE_EQ, NOTE_PD, NOTE_BAR, NOTE_CMDQ,
+    NOTE_MAILBOXES,
+};
+
+#define MESSAGE_BYTES   5000
+
+static void note(QMlx5 *dev, int index, uint64_t value)
+{
+    qtest_writeq(dev->qts, NOTES + 8 * index, value);
+}
+
+static uint64_t noted(QMlx5 *dev, int index)
+{
+    return qtest_readq(dev->qts, NOTES + 8 * index);
+}
+
+static char *temporary_file(const char *bytes, size_t len)
+{
+    char *path;
+
+    close(g_file_open_tmp("mlx5emu-XXXXXX", &path, NULL));
+    g_assert_true(g_file_set_contents(path, bytes, len, NULL));
+    return path;
+}
+
+/* A send that waits for a receive, a read behind it, and one of each object */
+static void set_scene(QMlx5 *dev)
+{
+    QMlx5Wq *srq = qmlx5_srq_new(dev);
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                                    { QPC_SRQN_RMPN_XRQN, srq->number });
+    QMlx5Buffer data = qmlx5_buffer(dev, MESSAGE_BYTES, 1);
+    QMlx5Buffer sent = qmlx5_buffer(dev, MESSAGE_BYTES, 0);
+    QMlx5Buffer read = qmlx5_buffer(dev, MESSAGE_BYTES, 0);
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    uint64_t pages[] = { cpu_to_be64(data.addr),
+                         cpu_to_be64(data.addr + MLX5_PAGE_SIZE) };
+
+    data.key = qmlx5_key_create(dev, pages, sizeof(pages), QMLX5_FIELDS(
+        { MKC_ACCESS_MODE_1_0, MLX5_MKC_ACCESS_MODE_MTT },
+        { MKC_START_ADDR, data.addr }, { MKC_LEN, data.len }));
+    qmlx5_do(dev, ALLOC_Q_COUNTER);
+    qmlx5_xrc_srq_new(dev, pair.b->cq, qmlx5_new(dev, ALLOC_XRCD));
+    qmlx5_do(dev, ATTACH_TO_MCG,
+             { CMD_IN_OBJECT, qmlx5_qp_new(dev, UD, NULL)->number });
+    qmlx5_eth_sq_new(dev);
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq,
+        { TIRC_DISP_TYPE, MLX5_TIRC_DISP_TYPE_INDIRECT },
+        { TIRC_INDIRECT_TABLE, qmlx5_rqt_new(dev, &rq, 1) }));
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+
+    /* The receive is written, but not in the doorbell record yet. */
+    qmlx5_rq_post(srq, sent);
+    qtest_writel(dev->qts, srq->record, 0);
+    qmlx5_post_send(pair.a, data);
+    qmlx5_post_read(pair.a, read, data);
+    qmlx5_cq_arm(pair.a->cq, false);
+    qmlx5_cq_assert_empty(pair.a->cq);
+
+    note(dev, NOTE_TIME, qtest_clock_step(dev->qts, 1));
+    note(dev, NOTE_OBJECTS, qmlx5_count_objects(dev, NULL));
+    note(dev, NOTE_DATA, data.addr);
+    note(dev, NOTE_SENT, sent.addr);
+    note(dev, NOTE_READ, read.addr);
+    note(dev, NOTE_SRQ_RECORD, srq->record);
+    note(dev, NOTE_SENDER_CQ, pair.a->cq->ring.address);
+    note(dev, NOTE_ETHERNET_CQ, rq->cq->ring.address);
+    note(dev, NOTE_EQ, dev->completions->ring.address);
+    note(dev, NOTE_PD, dev->pd);
+    note(dev, NOTE_BAR, dev->bar.addr);
+    note(dev, NOTE_CMDQ, dev->cmdq);
+    note(dev, NOTE_MAILBOXES, dev->mailboxes);
+}
+
+static void await_entry(QMlx5 *dev, int ring, int index, uint8_t last_byte)
+{
+    uint64_t address = noted(dev, ring) + (index + 1) * CQE_BYTES - 1;
+
+    QMLX5_WAIT(dev, qtest_readb(dev->qts, address) == last_byte);
+}
+
+static void carry_on(QMlx5 *dev)
+{
+    qtest_clock_set(dev->qts, noted(dev, NOTE_TIME));
+    g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==,
+                     noted(dev, NOTE_OBJECTS));
+
+    qtest_writel(dev->qts, noted(dev, NOTE_SRQ_RECORD), bswap32(1));
+    await_entry(dev, NOTE_SENDER_CQ, 1, MLX5_CQE_REQ << 4);
+    await_entry(dev, NOTE_EQ, 0, 0);
+    qmlx5_assert_same(dev, noted(dev, NOTE_DATA), noted(dev, NOTE_SENT),
+                      MESSAGE_BYTES);
+    qmlx5_assert_same(dev, noted(dev, NOTE_DATA), noted(dev, NOTE_READ),
+                      MESSAGE_BYTES);
+
+    qmlx5_wire_send(dev, &(QMlx5Frame) { 60 });
+    await_entry(dev, NOTE_ETHERNET_CQ, 0, MLX5_CQE_RESP_SEND << 4);
+
+    dev->bar.addr = noted(dev, NOTE_BAR);
+    dev->cmdq = noted(dev, NOTE_CMDQ);
+    dev->mailboxes = noted(dev, NOTE_MAILBOXES);
+    qmlx5_expect_refusal(dev, BAD_RES_STATE_ERR, "object-in-use");
+    qmlx5_do(dev, DEALLOC_PD, { CMD_IN_OBJECT, noted(dev, NOTE_PD) });
+}
+
+static char *migration_status(QMlx5 *dev)
+{
+    g_autoptr(QDict) info = qtest_qmp_assert_success_ref(dev->qts,
+        "{ 'execute': 'query-migrate' }");
+
+    return g_strdup(qdict_get_try_str(info, "status"));
+}
+
+/* Returns whether it has completed, and not failed. */
+static bool await_migration(QMlx5 *dev)
+{
+    for (;;) {
+        g_autofree char *status = migration_status(dev);
+
+        if (!g_strcmp0(status, "completed") || !g_strcmp0(status, "failed")) {
+            return g_str_equal(status, "completed");
+        }
+    }
+}
+
+static QMlx5 *start_machine(const char *more)
+{
+    static const char blank[BIOS_BYTES];
+    g_autofree char *bios = temporary_file(blank, sizeof(blank));
+    g_autofree char *machine = g_strdup_printf(MACHINE " -bios %s %s", bios,
+                                               more);
+    QMlx5 *dev = qmlx5_power_on_in(machine, "");
+
+    unlink(bios);
+    return dev;
+}
+
+static GString *save_stream(void)
+{
+    QMlx5 *dev = start_machine("");
+    g_autofree char *path = temporary_file("", 0);
+    g_autofree char *uri = g_strconcat("file:", path, NULL);
+    g_autofree char *bytes = NULL;
+    size_t len;
+
+    qmlx5_load(dev);
+    set_scene(dev);
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate', "
+                             "'arguments': { 'uri': %s } }", uri);
+    g_assert_true(await_migration(dev));
+    qmlx5_stop(dev);
+    g_assert_true(g_file_get_contents(path, &bytes, &len, NULL));
+    unlink(path);
+    return g_string_new_len(bytes, len);
+}
+
+static bool load_stream(QMlx5 *dev, const GString *stream)
+{
+    g_autofree char *path = temporary_file(stream->str, stream->len);
+    g_autofree char *uri = g_strconcat("file:", path, NULL);
+    bool loaded;
+
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate-incoming', "
+        "'arguments': { 'uri': %s, 'exit-on-error': false } }", uri);
+    loaded = await_migration(dev);
+    unlink(path);
+    return loaded;
+}
+
+static void resume(const GString *stream)
+{
+    QMlx5 *dev = start_machine(INCOMING);
+
+    g_assert_true(load_stream(dev, stream));
+    carry_on(dev);
+    qmlx5_stop(dev);
+}
+
+static void test_of_today(void)
+{
+    g_autoptr(GString) stream = save_stream();
+    const char *keep = getenv("MLX5EMU_SAVE_STREAM");
+
+    resume(stream);
+    if (keep) {
+        gzFile file = gzopen(keep, "wb9");
+
+        g_assert_cmpint(gzwrite(file, stream->str, stream->len), >, 0);
+        g_assert_cmpint(gzclose(file), ==, Z_OK);
+    }
+}
+
+static GString *read_stream(const char *name)
+{
+    g_autofree char *path = g_build_filename(STREAMS, name, NULL);
+    GString *stream = g_string_new(NULL);
+    gzFile file = gzopen(path, "rb");
+    char piece[4096];
+    int len;
+
+    while ((len = gzread(file, piece, sizeof(piece))) > 0) {
+        g_string_append_len(stream, piece, len);
+    }
+    g_assert_cmpint(gzclose(file), ==, Z_OK);
+    return stream;
+}
+
+static void test_of_releases(void)
+{
+    g_autoptr(GDir) folder = g_dir_open(STREAMS, 0, NULL);
+    const char *name;
+    int count = 0;
+
+    for (; (name = g_dir_read_name(folder)); count++) {
+        g_autoptr(GString) stream = read_stream(name);
+
+        g_test_message("%s", name);
+        resume(stream);
+    }
+    g_assert_cmpint(count, >, 0);
+}
+
+static void assert_refused(const GString *stream)
+{
+    QMlx5 *dev = start_machine(INCOMING);
+
+    g_assert_false(load_stream(dev, stream));
+    g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==, 0);
+    qmlx5_clear_reports(dev);
+    qmlx5_stop(dev);
+}
+
+static void test_damage(void)
+{
+    /* From the name of a type: its count, its first number, and contexts */
+    static const struct {
+        const char *type;
+        size_t offset;
+    } places[] = {
+        { "\2pd", 0 }, { "\2pd", 4 }, { "\2pd", 8 },
+        { "\2cq", 12 + MLX5_OFFSET(CQC_LOG_CQ_SIZE) },
+        { "\2cq", 12 + MLX5_OFFSET(CQC_UAR_PAGE) },
+        { "\2qp", 12 + MLX5_OFFSET(QPC_CQN_SND) },
+        { "\2qp", 12 + QPC_BYTES },
+    };
+    g_autoptr(GString) whole = save_stream();
+    const char *section = memmem(whole->str, whole->len, "\3uar", 4);
+
+    for (int i = 0; i < ARRAY_SIZE(places); i++) {
+        g_autoptr(GString) stream = g_string_new_len(whole->str, whole->len);
+        const char *type = memmem(section, whole->str + whole->len - section,
+                                  places[i].type, 3);
+        size_t at = type - whole->str + 3 + places[i].offset;
+
+        /* At 0 is the cursor, which can have any value: cut the stream. */
+        if (places[i].offset) {
+            stream->str[at] = 0x7f;
+        } else {
+            g_string_truncate(stream, at);
+        }
+        assert_refused(stream);
+    }
+}
+
+static void register_tests(void)
+{
+    qtest_add_func("stream/of-today", test_of_today);
+    qtest_add_func("stream/of-releases", test_of_releases);
+    qtest_add_func("stream/damage", test_damage);
+}
+
+qmlx5_test_init(register_tests);
