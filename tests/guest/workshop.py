@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Builds Debian's mlx5 drivers for the guest, with or without an edit."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mlx5emu import debian, image, paths
+from mlx5emu.steps import Step, fingerprint, produce
+
+TOOLS = ["cmake", "gcc", "libc6-dev", "libelf1t64", "libnl-3-dev",
+         "libnl-route-3-dev", "make", "ninja-build", "pkgconf",
+         "python3-minimal", "libpython3-stdlib"]
+
+# The tree is always at /mnt, so a copy of a built one is still up to date.
+ENTER = """root=$1 tree=$2 script=$3
+mount --rbind /dev "$root/dev"
+mount --rbind /proc "$root/proc"
+mount --bind "$tree" "$root/mnt"
+exec chroot "$root" env -i PATH=/usr/bin sh -ec "cd /mnt; $script"
+"""
+
+# Debian's configuration, less the debug information, which is slow to make.
+KBUILD = ("make -j$(nproc) -C /usr/src/linux-headers-*-amd64 M=$PWD "
+          "KCFLAGS=-g0 CONFIG_DEBUG_INFO_BTF_MODULES= modules")
+CMAKE = """[ -d build ] || cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_SKIP_RPATH=1 -DMLX5_DEBUG=1 -DNO_MAN_PAGES=1 -DNO_PYVERBS=1
+ninja -C build mlx5"""
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    source: str
+    script: str
+    product: str
+
+
+# mlx5_core includes a header of its neighbour, mlxfw.
+MLX5_CORE = Driver("mlx5_core", "linux/drivers/net/ethernet/mellanox",
+                   f"cd mlx5/core; {KBUILD}", "mlx5/core/mlx5_core.ko")
+MLX5_IB = Driver("mlx5_ib", "linux/drivers/infiniband/hw/mlx5", KBUILD,
+                 "mlx5_ib.ko")
+LIBMLX5 = Driver("libmlx5", "rdma-core", CMAKE, "build/lib/libmlx5.so")
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str
+    old: str
+    new: str
+
+    def apply(self, tree):
+        path = tree / self.file
+        text = path.read_text()
+        assert text.count(self.old) == 1, (
+            f"{self.file} has {self.old!r} {text.count(self.old)} times")
+        path.write_text(text.replace(self.old, self.new))
+
+
+def _untar(step, tarball, folder, *arguments):
+    folder.mkdir()
+    step.run(["tar", "--extract", "--no-same-owner", "--file", tarball,
+              "--directory", folder, *arguments])
+    tarball.unlink()
+
+
+def _set_up(folder):
+    step = Step("workshop", "making the drivers' build root")
+    # By way of a tar file, so that the files are the user's own.
+    step.run(["mmdebstrap", "--verbose", "--variant=essential",
+              "--architectures=amd64", "--include=" + ",".join(TOOLS),
+              "--aptopt=Acquire::Retries 3", debian.SUITE, folder / "root.tar",
+              debian.source_line(debian.SUITE)])
+    _untar(step, folder / "root.tar", folder / "root", "--exclude=./dev/*")
+
+    # The usual guest's kernel may be older than the archive's headers.
+    archive = debian.Archive(step)
+    (folder / "kernel").mkdir()
+    image._make_kernel(debian.SUITE, folder / "kernel")
+    [headers] = archive.dependencies("linux-headers-amd64", r"linux-headers\S+")
+    parts = archive.dependencies(headers, r"linux-(?:headers|kbuild)\S+")
+    archive.unpack([headers, *parts], folder / "root")
+
+    downloads = folder / "downloads"
+    archive.unpack(archive.dependencies("linux-source", r"linux-source\S+"),
+                   downloads)
+    archive.download_upstream_source("rdma-core", downloads)
+    _untar(step, next(downloads.glob("usr/src/linux-source-*.tar.xz")),
+           folder / "linux", "--strip-components=1", "--wildcards",
+           *(driver.source.replace("linux", "*")
+             for driver in (MLX5_CORE, MLX5_IB)))
+    _untar(step, next(downloads.glob("rdma-core_*.orig.tar.*z")),
+           folder / "rdma-core", "--strip-components=1")
+    shutil.rmtree(downloads)
+
+
+def _workshop():
+    recipe = fingerprint(TOOLS, MLX5_CORE.source, MLX5_IB.source,
+                         image.BOOT_MODULES, image.BOOT_SCRIPT.read_text())
+    return produce(paths.cache_dir() / f"workshop-{debian.SUITE}-{recipe}",
+                   _set_up)
+
+
+def guest_image():
+    """The usual guest, with the kernel that the modules are built for."""
+    kernel = _workshop() / "kernel"
+    return replace(image.prepare(), kernel=kernel / "vmlinuz",
+                   initramfs=kernel / "initramfs",
+                   modules=kernel / "modules.ext2")
+
+
+def _compile(driver, original, edits, tree):
+    step = Step(f"build-{driver.name}", f"building {driver.name}")
+    step.run(["cp", "--archive", "--no-target-directory", original, tree])
+    for edit in edits:
+        edit.apply(tree)
+    step.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", ENTER, "-",
+              _workshop() / "root", tree, driver.script])
+
+
+def build(driver, edits=()):
+    """Return the driver's binary. Only the first build compiles every file."""
+    builds = _workshop() / "builds"
+    unchanged = produce(
+        builds / f"{driver.name}-{fingerprint(driver)}",
+        lambda tree: _compile(driver, _workshop() / driver.source, (), tree))
+    if not edits:
+        return unchanged / driver.product
+
+    def build_edited(folder):
+        _compile(driver, unchanged, edits, folder / "tree")
+        shutil.copy(folder / "tree" / driver.product, folder)
+        shutil.rmtree(folder / "tree")
+
+    return produce(builds / f"{driver.name}-{fingerprint(driver, edits)}",
+                   build_edited) / Path(driver.product).name
+
+
+def build_module(source, name):
+    """Return the binary of a kernel module of our own."""
+    module = Driver(name, source.name, KBUILD, f"{name}.ko")
+    recipe = fingerprint(module, *map(Path.read_text, sorted(source.iterdir())))
+    return produce(_workshop() / "builds" / f"{name}-{recipe}",
+                   lambda tree: _compile(module, source, (), tree)
+                   ) / module.product
