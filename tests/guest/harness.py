@@ -15,6 +15,10 @@ COMMAND_SECONDS = 180
 # Where adapter-up leaves the guest's addresses in the GID table.
 GID_INDEX = {4: 1, 6: 2}
 
+# A starved guest says this by itself, with or without an adapter.
+STARVED = [r"^hrtimer: interrupt took", r"^clocksource: Long",
+           r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
+
 
 def config(name, kernel, node=1, binary=None, **options):
     """Tests always use TCG, which every machine has."""
@@ -48,10 +52,7 @@ def take_reports(guest):
 
 def assert_quiet(guest, expected=()):
     """No warning and no report, but for those that match a pattern."""
-    # A starved guest says this by itself, with or without an adapter.
-    patterns = [*expected, r"^hrtimer: interrupt took", r"^clocksource: Long",
-                r"^sched: .* throttling activated",
-                r"^sched: DL replenish lagged"]
+    patterns = [*expected, *STARVED]
     noise = [line for line in take_warnings(guest) + take_reports(guest)
              if not any(re.search(pattern, line) for pattern in patterns)]
     assert not noise, "\n".join(noise)

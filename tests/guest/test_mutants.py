@@ -22,9 +22,7 @@ pytestmark = pytest.mark.full
 
 GATEWAY = f"{vm.SUBNET}.254"
 LIBRARY = "/usr/lib/x86_64-linux-gnu/libmlx5.so.1"
-HARMLESS = [r"loading out-of-tree module taints kernel",
-            r"^hrtimer: interrupt took", r"^clocksource: Long",
-            r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
+HARMLESS = [r"loading out-of-tree module taints kernel", *harness.STARVED]
 
 
 @dataclass

@@ -77,7 +77,7 @@ def _set_up(folder):
     # The usual guest's kernel may be older than the archive's headers.
     archive = debian.Archive(step)
     (folder / "kernel").mkdir()
-    image._make_kernel(debian.SUITE, folder / "kernel")
+    image.make_kernel(debian.SUITE, folder / "kernel")
     [headers] = archive.dependencies("linux-headers-amd64", r"linux-headers\S+")
     parts = archive.dependencies(headers, r"linux-(?:headers|kbuild)\S+")
     archive.unpack([headers, *parts], folder / "root")

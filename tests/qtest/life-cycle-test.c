@@ -96,8 +96,21 @@ static void monitor(QMlx5 *dev, const char *command)
     g_assert_cmpstr(complaint, ==, "");
 }
 
-static void test_snapshot(QMlx5 *dev)
+/* To tell QEMU's own leaks from ours, LSan needs its slow, whole stacks. */
+static QMlx5 *start_for_snapshots(void)
 {
+    QMlx5 *dev;
+
+    g_setenv("LSAN_OPTIONS", "fast_unwind_on_malloc=0:suppressions="
+             TESTS "/qtest/snapshot-leaks.txt", true);
+    dev = qmlx5_start("");
+    g_unsetenv("LSAN_OPTIONS");
+    return dev;
+}
+
+static void test_snapshot(void)
+{
+    QMlx5 *dev = start_for_snapshots();
     QMlx5Pair pair = qmlx5_pair_new(dev, RC);
     QMlx5Buffer data = qmlx5_buffer(dev, 5000, 1);
     QMlx5Buffer room = qmlx5_buffer(dev, 5000, 0);
@@ -123,6 +136,7 @@ static void test_snapshot(QMlx5 *dev)
         pair.b->rq.posted = pair.a->cq->ring.consumed = 0;
         g_assert_cmpuint(qmlx5_count_objects(dev, "cq"), ==, 2);
     }
+    qmlx5_stop(dev);
 }
 
 static void accept_peer(QMlx5 *dev, int listener)
@@ -178,7 +192,7 @@ static void register_tests(void)
 {
     qmlx5_add_test("life-cycle/50-system-resets", test_50_system_resets);
     qtest_add_func("life-cycle/20-hot-plugs", test_20_hot_plugs);
-    qmlx5_add_test("life-cycle/snapshot", test_snapshot);
+    qtest_add_func("life-cycle/snapshot", test_snapshot);
     qtest_add_func("life-cycle/peer-goes-and-returns",
                    test_peer_goes_and_returns);
 }

@@ -14,6 +14,7 @@
 #define MACHINE     "-machine pc-q35-10.0,acpi=off,suppress-vmdesc=on -m 32 " \
                     "-global apic.vapic=off"
 #define INCOMING    "-incoming defer -global migration.announce-rounds=0"
+#define STREAMS     TESTS "/streams"
 #define BIOS_BYTES  (64 * KiB)
 
 /* Where the saved guest keeps what the test needs. Only add at the end. */

@@ -79,7 +79,7 @@ def _kernel_packages(archive: debian.Archive, package: str) -> list[str]:
                              for name in _kernel_packages(archive, part))})
 
 
-def _make_kernel(suite: str, folder: Path) -> None:
+def make_kernel(suite: str, folder: Path) -> None:
     step = Step("guest-kernel", f"preparing the kernel of {suite}")
     archive = debian.Archive(step, suite)
     tree = folder / "tree"
@@ -103,7 +103,7 @@ def prepare(kernel_suite: str = debian.SUITE) -> Image:
     cache = paths.cache_dir()
     recipe = fingerprint(BOOT_MODULES, BOOT_SCRIPT.read_text())
     kernel = produce(cache / f"kernel-{kernel_suite}-{recipe}",
-                     partial(_make_kernel, kernel_suite))
+                     partial(make_kernel, kernel_suite))
     root = produce(cache / f"root-{debian.SUITE}-{fingerprint(PACKAGES)}",
                    _make_root)
     return Image(root / "root.ext2", kernel / "vmlinuz", kernel / "initramfs",

@@ -14,8 +14,6 @@
  * how often one is drawn from, leaves the others alone.
  */
 typedef enum Mlx5Purpose {
-    MLX5_CHANCE_NUMBERS,
-    MLX5_CHANCE_JUNK,
     MLX5_CHANCE_COMMANDS,
     MLX5_CHANCE_WORK,
     MLX5_CHANCE_FAULTS,
@@ -27,10 +25,16 @@ typedef struct Mlx5Chance {
     uint32_t draws[MLX5_CHANCE__MAX];
 } Mlx5Chance;
 
+/* A choice that depends on nothing but the seed and two numbers */
+static inline uint32_t mlx5_chance_at(const Mlx5Chance *chance, uint32_t which,
+                                      uint32_t index)
+{
+    return qemu_xxhash4(chance->seed, (uint64_t)which << 32 | index);
+}
+
 static inline uint32_t mlx5_chance(Mlx5Chance *chance, Mlx5Purpose purpose)
 {
-    return qemu_xxhash4(chance->seed,
-                        (uint64_t)purpose << 32 | chance->draws[purpose]++);
+    return mlx5_chance_at(chance, ~purpose, chance->draws[purpose]++);
 }
 
 #endif

@@ -118,7 +118,8 @@ Mlx5Rule mlx5_object_add(Mlx5Object *obj)
     }
 
     if (obj->fn->awkward) {
-        table->next = mlx5_chance(&obj->fn->chance, MLX5_CHANCE_NUMBERS);
+        table->next = mlx5_chance_at(&obj->fn->chance, obj->class->type,
+                                     table->next);
     }
 
     /* Numbers are reused late, so that a stale one names nothing. */

@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
-#include "hw/rdma/mlx5emu/descriptors.h"
 
 #define LONGEST_COMMAND_DELAY   (400 * SCALE_US)
 #define LONGEST_DEFERRAL        (1 * SCALE_MS)
@@ -38,20 +37,22 @@ void mlx5_awkward_slow_flush(Mlx5Function *fn, Mlx5Task *task)
                                    LONGEST_FLUSH_PAUSE));
 }
 
-void mlx5_awkward_junk(Mlx5Function *fn, uint8_t *bytes, size_t len)
+void mlx5_awkward_junk(const Mlx5Object *cq, uint32_t index,
+                       uint8_t junk[CQE_BYTES])
 {
-    while (len--) {
-        *bytes++ = mlx5_chance(&fn->chance, MLX5_CHANCE_JUNK) % UINT8_MAX + 1;
+    for (int i = 0; i < CQE_BYTES; i++) {
+        junk[i] = mlx5_chance_at(&cq->fn->chance, cq->number,
+                                 index * CQE_BYTES + i) % UINT8_MAX + 1;
     }
 }
 
-static void junk_between(Mlx5Function *fn, uint8_t *cqe, size_t start,
+static void copy_between(uint8_t *cqe, const uint8_t *junk, size_t start,
                          size_t end)
 {
-    mlx5_awkward_junk(fn, cqe + start, end - start);
+    memcpy(cqe + start, junk + start, end - start);
 }
 
-void mlx5_awkward_cqe(Mlx5Function *fn, uint8_t *cqe)
+void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES])
 {
     const size_t index = MLX5_OFFSET(CQE_USER_INDEX) - 1;
     const size_t after_index = MLX5_OFFSET(CQE_IMMEDIATE);
@@ -59,19 +60,19 @@ void mlx5_awkward_cqe(Mlx5Function *fn, uint8_t *cqe)
 
     switch (mlx5_get(cqe, CQE_OPCODE)) {
     case MLX5_CQE_REQ:
-        junk_between(fn, cqe, 0, index);
-        junk_between(fn, cqe, after_index, read ? MLX5_OFFSET(CQE_BYTE_CNT)
-                                                : MLX5_OFFSET(CQE_TIMESTAMP));
+        copy_between(cqe, junk, 0, index);
+        copy_between(cqe, junk, after_index, read ? MLX5_OFFSET(CQE_BYTE_CNT)
+                                                  : MLX5_OFFSET(CQE_TIMESTAMP));
         break;
     case MLX5_CQE_REQ_ERR:
     case MLX5_CQE_RESP_ERR:
     case MLX5_CQE_RESIZE_CQ:
-        junk_between(fn, cqe, 0, index);
-        junk_between(fn, cqe, after_index, MLX5_OFFSET(CQE_SYNDROME));
+        copy_between(cqe, junk, 0, index);
+        copy_between(cqe, junk, after_index, MLX5_OFFSET(CQE_SYNDROME));
         break;
     default:
         /* The fields for striding queues and for LRO */
-        junk_between(fn, cqe, 2, MLX5_OFFSET(CQE_RSS_HASH_RESULT));
+        copy_between(cqe, junk, 2, MLX5_OFFSET(CQE_RSS_HASH_RESULT));
         break;
     }
 }

@@ -8,6 +8,7 @@
 #define HW_RDMA_MLX5EMU_CHECK_AWKWARD_H
 
 #include "hw/rdma/mlx5emu/base/function.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
 
 /* How long a command waits, so that later ones can overtake it */
 int64_t mlx5_awkward_command_delay(Mlx5Function *fn);
@@ -18,10 +19,11 @@ void mlx5_awkward_defer(Mlx5Function *fn, Mlx5Task *task);
 /* Now and then, let @task rest between two flushed WQEs. */
 void mlx5_awkward_slow_flush(Mlx5Function *fn, Mlx5Task *task);
 
-/* Fill @len bytes with junk, of which none is 0. */
-void mlx5_awkward_junk(Mlx5Function *fn, uint8_t *bytes, size_t len);
+/* Fill the bytes at @junk for entry @index of @cq. None of them is 0. */
+void mlx5_awkward_junk(const Mlx5Object *cq, uint32_t index,
+                       uint8_t junk[CQE_BYTES]);
 
-/* Put junk in the fields that a finished @cqe does not define. */
-void mlx5_awkward_cqe(Mlx5Function *fn, uint8_t *cqe);
+/* Copy @junk to the fields that a finished @cqe does not define. */
+void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES]);
 
 #endif

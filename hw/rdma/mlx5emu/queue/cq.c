@@ -201,15 +201,13 @@ static bool cq_overruns(Mlx5Cq *cq, uint32_t size)
 /* In an entry of 128 bytes, the half before the CQE is undefined too. */
 static bool add_junk(Mlx5Cq *cq, uint64_t entry, uint8_t *cqe)
 {
-    uint8_t half[CQE_BYTES];
+    uint8_t junk[CQE_BYTES];
 
-    mlx5_awkward_cqe(cq->obj.fn, cqe);
-    if (mlx5_cq_stride(cq->context) == CQE_BYTES) {
-        return true;
-    }
-    mlx5_awkward_junk(cq->obj.fn, half, sizeof(half));
-    return mlx5_dma_write(cq->obj.fn, mlx5_ring_address(&cq->ring, entry), half,
-                          sizeof(half));
+    mlx5_awkward_junk(&cq->obj, cq->produced, junk);
+    mlx5_awkward_cqe(cqe, junk);
+    return mlx5_cq_stride(cq->context) == CQE_BYTES ||
+           mlx5_dma_write(cq->obj.fn, mlx5_ring_address(&cq->ring, entry), junk,
+                          sizeof(junk));
 }
 
 static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data)
