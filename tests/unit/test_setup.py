@@ -111,6 +111,7 @@ def test_meson_knows_the_suites(tmp_path):
 def test_every_rule_is_documented():
     source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
     manual = (paths.PROJECT / "docs/reports.md").read_text()
+    manual = manual.partition("## Rules")[2].partition("\n## ")[0]
     assert (re.findall(r"^\| `([a-z-]+)` \|", manual, re.M) ==
             re.findall(r'{\s+"([a-z-]+)"', source))
 
