@@ -76,14 +76,14 @@ def test_fatal_health_error(guest, expected_noise):
 
 def test_lowered_capabilities(config):
     lowered = ["bf=0", "log-max-cq-sz=13", "log-max-qp=12", "cqe-version=0",
-               "atomic=0", "cq-moderation=0", "sctr-data-cqe=0",
+               "atomic=0", "sctr-data-cqe=0",
                "max-lso-cap=16", "wqe-inline-mode=0", "log-max-ra-req-qp=1",
                "roce-address-table-size=8", "uar-sz=1"]
     with harness.running(config(label="-lowered", properties=[
             f"cap-{setting}" for setting in lowered])) as [guest]:
         info = guest.check("ibv_devinfo --verbose")
         for line in (r"max_qp:\s+4096", r"max_cqe:\s+8191", "ATOMIC_NONE",
-                     r"max_qp_init_rd_atom:\s+2$", r"gid_tbl_len:\s+8$"):
+                     r"max_qp_rd_atom:\s+2$", r"gid_tbl_len:\s+8$"):
             assert re.search(line, info, re.M), line
         guest.check(PING)
         for service in "rc", "srq":

@@ -73,7 +73,7 @@ static void test_sizes(void)
     expect_exceeded(dev);
     qmlx5_qp_new(dev, RC, qp->cq, { QPC_LOG_RQ_STRIDE, 3 });
     expect_exceeded(dev);
-    qmlx5_qp_new(dev, RC, qp->cq, { QPC_LOG_SRA_MAX, 3 });
+    qmlx5_qp_new(dev, RC, qp->cq, { QPC_LOG_RRA_MAX, 3 });
     expect_exceeded(dev);
     qmlx5_cq_new(dev, { CQC_LOG_CQ_SIZE, 9 });
     expect_exceeded(dev);

@@ -73,6 +73,7 @@ static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
         return mlx5_report_on(obj, RULE_FIELD_VALUE, "mtu %u is not defined",
                               mtu);
     }
+    /* A QP is limited in the responses and the requests that it takes in. */
     return (sport ? mlx5_cap_check_source_port(obj, RULE_FIELD_VALUE, sport)
                   : MLX5_OK) ?:
            mlx5_cap_check(obj, "log_msg_max",
@@ -80,10 +81,10 @@ static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
                           HCA_CAP_LOG_MAX_MSG) ?:
            mlx5_cap_check(obj, "log_sra_max",
                           mlx5_get(context, QPC_LOG_SRA_MAX),
-                          HCA_CAP_LOG_MAX_RA_REQ_QP) ?:
+                          HCA_CAP_LOG_MAX_RA_RES_QP) ?:
            mlx5_cap_check(obj, "log_rra_max",
                           mlx5_get(context, QPC_LOG_RRA_MAX),
-                          HCA_CAP_LOG_MAX_RA_RES_QP);
+                          HCA_CAP_LOG_MAX_RA_REQ_QP);
 }
 
 static Mlx5Rule use_pd(Mlx5Qp *qp, const uint8_t *context, IbQpState state)
