@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [zlib, files(
+# For its CRC-32, which is six times as fast as zlib's
+libdeflate = dependency('libdeflate')
+
+system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [libdeflate, files(
   'bar.c',
   'device.c',
   'inject.c',

@@ -11,13 +11,15 @@ from pathlib import Path
 from . import debian
 from .steps import Failure, Step, say
 
-BUILD = ["build-essential", "ccache", "debian-archive-keyring", "libfdt-dev",
-         "libglib2.0-dev", "libslirp-dev", "ninja-build", "pkgconf",
-         "python3-setuptools", "python3-venv", "xz-utils", "zlib1g-dev"]
+BUILD = ["build-essential", "ccache", "debian-archive-keyring",
+         "libdeflate-dev", "libfdt-dev", "libglib2.0-dev", "libslirp-dev",
+         "ninja-build", "pkgconf", "python3-setuptools", "python3-venv",
+         "xz-utils", "zlib1g-dev"]
 GUEST = ["cpio", "e2fsprogs", "genext2fs", "kmod", "mmdebstrap", "uidmap"]
 CLANG = ["clang", "libclang-rt-dev", "llvm"]
 TEST = [*CLANG, "flake8", "iproute2", "libibverbs-dev", "mypy", "perl",
         "python3-pytest", "shellcheck", "tshark"]
+BENCH = ["gnuplot-nox", "libibverbs-dev"]
 
 # QEMU's build wants these versions. Debian 12 has them in its backports.
 RECENT = {"meson": "1.5", "python3-pycotap": "1.1"}

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include <zlib.h>
+#include <libdeflate.h>
 #include "hw/rdma/mlx5emu/port/roce.h"
 
 #define MAPPED_PREFIX_BYTES 12
@@ -157,8 +157,10 @@ static uint32_t icrc(const uint8_t *frame, const Mlx5Headers *h)
     stw_be_p(udp + UDP_CHECKSUM, 0xffff);
     udp[MLX5_UDP_BYTES + BTH_CONGESTION_BYTE] = 0xff;
 
-    return crc32(crc32(0, masked, LRH_BYTES + rest - h->l3), frame + rest,
-                 h->l3_end - MLX5_ROCE_ICRC_BYTES - rest);
+    return libdeflate_crc32(libdeflate_crc32(0, masked,
+                                             LRH_BYTES + rest - h->l3),
+                            frame + rest,
+                            h->l3_end - MLX5_ROCE_ICRC_BYTES - rest);
 }
 
 void mlx5_roce_seal(Mlx5Frame *frame)

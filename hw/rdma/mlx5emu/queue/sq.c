@@ -22,6 +22,13 @@
 #define COPY_WAIT       (200 * SCALE_US)
 #define COPY_PATIENCE   4
 
+/*
+ * Each wait that could run out wakes the main loop, which then fights the vCPU
+ * for the lock. So a queue is trusted for longer the more often it has copied.
+ */
+#define COPIES_PER_WAIT 16
+#define MAX_COPY_STREAK (20 * COPIES_PER_WAIT)
+
 static unsigned blocks_of(const uint8_t *ctrl)
 {
     return DIV_ROUND_UP(mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS,
@@ -124,6 +131,12 @@ static bool record_covers(Mlx5SendQueue *sq, uint16_t index)
     return true;
 }
 
+static void count_miss(Mlx5BlueFlame *bf)
+{
+    bf->misses = MIN(bf->misses + 1, COPY_PATIENCE);
+    bf->streak = 0;
+}
+
 void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
                       const uint8_t *bytes)
 {
@@ -137,8 +150,8 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
     check_register(sq, bf_register);
     posted = read_record(sq) && record_covers(sq, index);
 
-    if (bf->deadline && bf->misses < COPY_PATIENCE) {
-        bf->misses++;
+    if (bf->deadline) {
+        count_miss(bf);
     }
     memcpy(bf->wqe, bytes, MLX5_DOORBELL_BYTES);
     bf->index = index;
@@ -146,7 +159,8 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
     bf->expected = mlx5_blue_flame_bytes(sq->owner->fn, bytes);
     bf->deadline = 0;
     if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
-        bf->deadline = mlx5_now() + COPY_WAIT;
+        bf->deadline = mlx5_now() +
+                       COPY_WAIT * (1 + bf->streak / COPIES_PER_WAIT);
     }
     if (posted) {
         check_copy(sq);
@@ -178,6 +192,7 @@ void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
     if (bf->filled == bf->expected) {
         trace_mlx5emu_blue_flame(sq->owner->number, bf->index, bf->filled);
         bf->deadline = 0;
+        bf->streak = MIN(bf->streak + 1, MAX_COPY_STREAK);
         mlx5_task_schedule(sq->task);
     }
 }
@@ -194,7 +209,7 @@ static bool wait_for_copy(Mlx5SendQueue *sq)
         return true;
     }
     bf->deadline = 0;
-    bf->misses++;
+    count_miss(bf);
     return false;
 }
 

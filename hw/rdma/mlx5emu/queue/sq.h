@@ -30,6 +30,7 @@ typedef struct Mlx5BlueFlame {
     uint16_t expected;          /* 0 if there is no such WQE */
     int64_t deadline;           /* wait for the rest until then */
     uint8_t misses;             /* waits in a row that were for nothing */
+    uint16_t streak;            /* copies in a row; a migration forgets it */
 } Mlx5BlueFlame;
 
 typedef struct Mlx5SendQueue {
