@@ -5,7 +5,6 @@ import re
 import shutil
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -169,23 +168,8 @@ def test_two_adapters_in_one_qemu(config):
         harness.assert_quiet(guest)
 
 
-def heap_kib(guest):
-    """QEMU's own memory: not the guest's RAM, and not its translated code."""
-    mappings = re.findall(
-        r"^Anonymous: +(\d+).*?^VmFlags:(.*?)$",
-        Path(f"/proc/{guest.process.pid}/smaps").read_text(), re.M | re.S)
-    return sum(int(kib) for kib, flags in mappings
-               if not {"dc", "ex"} & set(flags.split()))
-
-
 def reload_driver(guest):
-    """From files that are unpacked once, which saves most of the time."""
-    guest.check("""
-        rmmod mlx5_ib mlx5_core
-        for name in mlx5_core mlx5_ib; do
-            [ -e /run/$name ] || xzcat "$(modinfo -n $name)" > /run/$name
-            insmod /run/$name
-        done""", harness.COMMAND_SECONDS)
+    guest.check("modprobe --remove mlx5_ib mlx5_core", harness.COMMAND_SECONDS)
 
 
 def churn(guest, step, rounds):
@@ -203,12 +187,13 @@ def test_memory_stays_flat(config):
                                 accel="tcg,tb-size=64")) as [guest]:
         churn(guest, reload_driver, 5)
         churn(guest, replug, 2)
-        before = heap_kib(guest)
+        before = guest.host_memory()
         churn(guest, reload_driver, 50)
         churn(guest, replug, 20)
-        print(f"QEMU's heap: {before} KiB before, {heap_kib(guest)} KiB after")
+        after = guest.host_memory()
+        print(f"QEMU's heap: {before >> 10} KiB before, {after >> 10} after")
         # An adapter's tables alone take more than this in a single round.
-        assert heap_kib(guest) < before + 8192
+        assert after < before + (8 << 20)
 
 
 @pytest.mark.full

@@ -24,6 +24,9 @@ BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "ext4",
                 "9pnet_virtio", "9p"]
 BOOT_SCRIPT = paths.PACKAGE / "guest/boot"
 
+# An emulated guest would take seconds to unpack these at each boot.
+UNPACKED_MODULES = ["drivers/infiniband", "drivers/net/ethernet/mellanox"]
+
 
 @dataclass(frozen=True)
 class Image:
@@ -89,6 +92,9 @@ def make_kernel(suite: str, folder: Path) -> None:
         (tree / "lib").symlink_to("usr/lib")
 
     version = next((tree / "lib/modules").iterdir()).name
+    for name in UNPACKED_MODULES:
+        step.run(["find", tree / "lib/modules" / version / "kernel" / name,
+                  "-name", "*.xz", "-exec", "unxz", "{}", "+"])
     step.run(["depmod", "--basedir", tree, version])
     shutil.copy(next(path for path in tree.rglob("vmlinuz*") if path.is_file()),
                 folder / "vmlinuz")
@@ -101,7 +107,8 @@ def make_kernel(suite: str, folder: Path) -> None:
 def prepare(kernel_suite: str = debian.SUITE) -> Image:
     """Return the guest's files, making those that the cache lacks."""
     cache = paths.cache_dir()
-    recipe = fingerprint(BOOT_MODULES, BOOT_SCRIPT.read_text())
+    recipe = fingerprint(BOOT_MODULES, UNPACKED_MODULES,
+                         BOOT_SCRIPT.read_text())
     kernel = produce(cache / f"kernel-{kernel_suite}-{recipe}",
                      partial(make_kernel, kernel_suite))
     root = produce(cache / f"root-{debian.SUITE}-{fingerprint(PACKAGES)}",

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import select
 import shlex
 import shutil
@@ -346,3 +347,16 @@ class Guest:
 
     def inject(self, faults: object) -> None:
         self.qmp("qom-set", path=ADAPTER, property="inject", value=faults)
+
+    def host_memory(self) -> int:
+        """QEMU's own bytes: not the guest's RAM, nor its translated code."""
+        mappings = re.findall(
+            r"^Anonymous: +(\d+).*?^VmFlags:(.*?)$",
+            Path(f"/proc/{self.process.pid}/smaps").read_text(), re.M | re.S)
+        return 1024 * sum(int(kib) for kib, flags in mappings
+                          if not {"dc", "ex"} & set(flags.split()))
+
+    def host_time(self) -> float:
+        """The seconds of CPU time that QEMU's threads have used."""
+        return sum(int(path.read_text().split()[0]) for path in Path(
+            f"/proc/{self.process.pid}/task").glob("*/schedstat")) / 1e9
