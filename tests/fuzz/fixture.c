@@ -16,12 +16,14 @@
 #define RECEIVES        4
 
 /* Small tables are quick to restore, and an input can fill them. */
-#define SMALL_ADAPTER \
+#define FEW_OBJECTS \
     "cap-log-max-qp=5,cap-log-max-cq=4,cap-log-max-mkey=4,cap-log-max-pd=3," \
-    "cap-log-max-srq=2,cap-log-max-rmp=2,cap-log-max-xrcd=2," \
-    "cap-log-max-mcg=1,cap-log-max-transport-domain=3,cap-log-max-tis=2," \
+    "cap-log-max-srq=2,cap-log-max-xrcd=2,cap-log-max-mcg=1"
+#define SMALL_CONNECTX FEW_OBJECTS \
+    ",cap-log-max-rmp=2,cap-log-max-transport-domain=3,cap-log-max-tis=2," \
     "cap-log-max-sq=2,cap-log-max-rq=2,cap-log-max-tir=2,cap-log-max-rqt=2," \
     "cap-log-max-flow=4,cap-log-max-ft-num=3"
+#define SMALL_CONNECTIB FEW_OBJECTS ",model=connectib"
 
 const QMlx5Address local6 = { { 0xfd, [15] = 1 }, { 2, [5] = 1 }, 100 };
 const QMlx5Address remote6 = { { 0xfd, [15] = 2 }, { 2, [5] = 2 }, 100 };
@@ -182,19 +184,59 @@ static void start_work(Fixture *f, QMlx5 *dev)
     qmlx5_settle(dev);
 }
 
-void fixture_build(bool awkward)
+static void make_ethernet_adapter(Fixture *f, QMlx5 *dev)
 {
-    QMlx5 *dev = fixture.dev = qmlx5_start(awkward ? SMALL_ADAPTER ",awkward=on"
-                                                   : SMALL_ADAPTER);
+    qmlx5_set_gid(dev, 1, &local6);
+    make_shared_queues(f, dev);
+    make_qps(f, dev);
+    make_ethernet(f, dev);
+    post_receives(f);
+    start_work(f, dev);
+}
+
+static QMlx5Qp *ready_on_infiniband(QMlx5Qp *qp, uint16_t lid, uint32_t peer)
+{
+    for (int n = 0; n < RECEIVES; n++) {
+        qmlx5_rq_post(qp->rq.entries ? &qp->rq : fixture.xrc_srq,
+                      fixture.indirect);
+    }
+    return qmlx5_qp_connect_to_lid(qp, lid, peer);
+}
+
+static void make_infiniband_adapter(Fixture *f, QMlx5 *dev)
+{
+    qmlx5_activate(dev, 1, QMLX5_LID);
+    qmlx5_activate(dev, 2, QMLX5_LID + 1);
+    f->xrcd = qmlx5_new(dev, ALLOC_XRCD);
+    f->cq = qmlx5_cq_new(dev);
+    f->xrc_srq = qmlx5_old_srq_new(dev, f->cq, f->xrcd);
+    f->rc.a = qp_new(RC, { QPC_RLKY, 1 });
+    f->rc.b = qp_new(RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                     { QPC_SRQN_RMPN_XRQN, f->xrc_srq->number });
+    ready_on_infiniband(f->rc.a, QMLX5_LID, f->rc.b->number);
+    ready_on_infiniband(f->rc.b, QMLX5_LID, f->rc.a->number);
+    f->wire_rc = ready_on_infiniband(qp_new(RC), QMLX5_REMOTE_LID, REMOTE_QPN);
+    f->ud = ready_on_infiniband(qp_new(UD), 0, 0);
+    f->gsi = ready_on_infiniband(qp_new(QP1), 0, 0);
+    f->smi = ready_on_infiniband(qp_new(QP0), 0, 0);
+    qmlx5_do(dev, ATTACH_TO_MCG, { CMD_IN_OBJECT, f->ud->number });
+    qmlx5_settle(dev);
+}
+
+void fixture_build(bool awkward, bool infiniband)
+{
+    g_autofree char *properties = g_strconcat(
+        infiniband ? SMALL_CONNECTIB : SMALL_CONNECTX,
+        awkward ? ",awkward=on" : "", NULL);
+    QMlx5 *dev = fixture.dev = qmlx5_start(properties);
 
     cable_plug();
-    qmlx5_set_gid(dev, 1, &local6);
     make_keys(&fixture, dev);
-    make_shared_queues(&fixture, dev);
-    make_qps(&fixture, dev);
-    make_ethernet(&fixture, dev);
-    post_receives(&fixture);
-    start_work(&fixture, dev);
+    if (infiniband) {
+        make_infiniband_adapter(&fixture, dev);
+    } else {
+        make_ethernet_adapter(&fixture, dev);
+    }
 
     rings_snapshot();
     snapshot_take();

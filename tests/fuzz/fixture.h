@@ -34,6 +34,7 @@ typedef struct Fixture {
     /* In loopback. Those that share the SRQ wait for a receive. */
     QMlx5Pair rc, uc, xrc, shared;
     QMlx5Qp *ud, *gsi, *umr;
+    QMlx5Qp *smi;               /* only on InfiniBand */
 
     /* Towards the wire, where all PSNs start at 0 */
     QMlx5Qp *wire_rc, *wire_uc, *wire_xrc;
@@ -45,8 +46,11 @@ typedef struct Fixture {
 
 extern Fixture fixture;
 
-/* Start QEMU, and fill in the above. @awkward is the device's property. */
-void fixture_build(bool awkward);
+/*
+ * Start QEMU, and fill in the above. @awkward is the device's property. With
+ * @infiniband it is a Connect-IB, which gets only some of these objects.
+ */
+void fixture_build(bool awkward, bool infiniband);
 
 /* Undo all that has happened since. */
 void fixture_restore(void);

@@ -14,7 +14,8 @@
 #define IPV4_BYTES  sizeof(struct ip_header)
 #define IPV6_BYTES  sizeof(struct ip6_header)
 #define UDP_BYTES   sizeof(struct udp_header)
-#define LRH_BYTES   8
+#define VCRC_BYTES  2
+#define INFINIBAND  0x88b5
 #define ICRC_BYTES  4
 #define ROCE_PORT   4791
 
@@ -66,6 +67,27 @@ static void repair_packet(uint8_t *ip, size_t len, bool ipv4, unsigned keep)
     }
 }
 
+static void repair_infiniband(uint8_t *lrh, size_t len, unsigned keep)
+{
+    if (len < LRH_BYTES + BTH_BYTES) {
+        return;
+    }
+    len = ROUND_DOWN(len - VCRC_BYTES, 4) + VCRC_BYTES;
+    if (!(keep & KEEP_LENGTHS)) {
+        mlx5_set(lrh, LRH_WORDS, len / 4);
+        if (mlx5_get(lrh, LRH_NEXT_HEADER) == 3) {
+            mlx5_set(lrh, LRH_GRH_LENGTH,
+                     len - LRH_BYTES - IPV6_BYTES - VCRC_BYTES);
+        }
+    }
+    if (!(keep & KEEP_ICRC)) {
+        qmlx5_ib_set_icrc(lrh, len);
+    }
+    if (!(keep & KEEP_IP_CHECKSUM)) {
+        qmlx5_ib_set_vcrc(lrh, len);
+    }
+}
+
 void frame_repair(uint8_t *frame, size_t len, unsigned keep)
 {
     for (size_t ip = ETH_HLEN; ip <= len; ip += sizeof(struct vlan_header)) {
@@ -73,6 +95,9 @@ void frame_repair(uint8_t *frame, size_t len, unsigned keep)
 
         if (type == ETH_P_IP || type == ETH_P_IPV6) {
             repair_packet(frame + ip, len - ip, type == ETH_P_IP, keep);
+        }
+        if (type == INFINIBAND) {
+            repair_infiniband(frame + ip, len - ip, keep);
         }
         if (type != ETH_P_VLAN && type != ETH_P_DVLAN) {
             return;

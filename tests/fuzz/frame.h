@@ -10,7 +10,7 @@
 /* What frame_repair() leaves as it is */
 enum {
     KEEP_LENGTHS = 1,
-    KEEP_IP_CHECKSUM = 2,
+    KEEP_IP_CHECKSUM = 2,       /* or on InfiniBand, the VCRC */
     KEEP_ICRC = 4,
 };
 

@@ -24,6 +24,7 @@ static const struct {
     { "uar", uar_seeds },
     { "wire", wire_seeds },
     { "migration", migration_seeds },
+    { "infiniband", infiniband_seeds },
 };
 
 /* libFuzzer leaves alone the options that start with two dashes. */
@@ -54,7 +55,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     g_auto(GStrv) names = g_strsplit(option(*argv, "--targets=") ?: "", ",", 0);
 
-    fixture_build(option(*argv, "--awkward"));
+    fixture_build(option(*argv, "--awkward"), option(*argv, "--infiniband"));
 
     /* An input says all that it does, so a replay needs no target. */
     for (int i = 0; i < ARRAY_SIZE(targets); i++) {

@@ -15,7 +15,7 @@
 
 #define ROCE_PORT       4791
 #define ICRC_BYTES      4
-#define FRAME_HEADERS   128     /* past these, a frame is only padding */
+#define FRAME_HEADERS   192     /* past these, a frame is only padding */
 
 typedef struct Args {
     uint8_t bytes[MAX_OP_BYTES];

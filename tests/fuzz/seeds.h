@@ -15,6 +15,9 @@ extern Scenario *const uar_seeds[];
 extern Scenario *const wire_seeds[];
 extern Scenario *const migration_seeds[];
 
+/* These need the InfiniBand fixture, and the others cannot use it. */
+extern Scenario *const infiniband_seeds[];
+
 /* What a target needs to see the effects of its own operations */
 void seed_traffic(void);
 void seed_events(void);

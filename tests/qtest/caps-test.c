@@ -22,13 +22,13 @@ static void expect_exceeded(QMlx5 *dev)
 static void test_impossible_values(void)
 {
     static const char *const cases[][2] = {
-        { "cap-log-max-qp", "can honour 0 to 16" },
+        { "cap-log-max-qp", "can honour 0 to 17" },
         { "cap-bf", "can honour 0 or 1" },
         { "cap-cmdif-checksum", "can honour 0 or 1 or 3" },
-        { "cap-num-ports", "can honour 1" },
+        { "cap-num-ports", "can honour 1 or 2" },
         { "cap-log-bf-reg-size", "can honour 7 to 9" },
     };
-    static const int values[] = { 17, 2, 2, 0, 6 };
+    static const int values[] = { 18, 2, 2, 0, 6 };
     QTestState *qts = qtest_init("-machine q35 -nodefaults -device "
                                  "pcie-root-port,id=bay,chassis=1");
 
@@ -243,7 +243,8 @@ static void test_offloads(void)
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {
         QMlx5 *dev = qmlx5_start(cases[i].cap);
         QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
-        size_t headers = cases[i].opcode == MLX5_OPCODE_LSO ? 54 : 0;
+        bool large = cases[i].opcode == MLX5_OPCODE_LSO;
+        size_t headers = large ? 54 : 0;
         QMlx5Frame frame = { 1000 };
 
         qmlx5_eth_post_frame(sq, cases[i].opcode, &frame, headers,

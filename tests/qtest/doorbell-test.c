@@ -210,6 +210,32 @@ static void test_bad_records(QMlx5 *dev)
     qmlx5_cq_assert_empty(qp->cq);
 }
 
+static void test_copying_earns_patience(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+
+    for (int i = 0; i < 64; i++) {
+        QMlx5Wqe *nop = qmlx5_wqe(dev, NOP);
+
+        qmlx5_sq_write(&pair.a->sq, nop);
+        qmlx5_sq_blue_flame(&pair.a->sq, nop, i % 2);
+        qmlx5_cq_expect(pair.a->cq, REQ);
+    }
+
+    /* Five times the usual 200 microseconds, and then it is used up. */
+    for (int usual = 5; usual > 0; usual -= 4) {
+        int64_t start = qtest_clock_step(dev->qts, 1);
+
+        qmlx5_sq_post(&pair.a->sq, qmlx5_wqe(dev, NOP));
+        qtest_clock_step(dev->qts, usual * 200 * SCALE_US - 1);
+        g_assert_null(qmlx5_cq_poll(pair.a->cq));
+        while (!qmlx5_cq_poll(pair.a->cq)) {
+            g_assert_cmpint(qtest_clock_step(dev->qts, SCALE_US) - start, <,
+                            (usual + 1) * 200 * SCALE_US);
+        }
+    }
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("doorbell/copy-is-executed", test_copy_is_executed);
@@ -228,6 +254,8 @@ static void register_tests(void)
                    test_one_doorbell_for_many);
     qmlx5_add_test("doorbell/bad-doorbells", test_bad_doorbells);
     qmlx5_add_test("doorbell/bad-records", test_bad_records);
+    qmlx5_add_test("doorbell/copying-earns-patience",
+                   test_copying_earns_patience);
 }
 
 qmlx5_test_init(register_tests);

@@ -273,7 +273,7 @@ static void test_rc_survives_the_link(QMlx5 *dev)
     qmlx5_assert_same(dev, data.addr, room.addr, data.len);
     g_assert_cmpuint(pending_faults(dev), ==, 0);
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-injected"), ==, 6);
-    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-roce-icrc"), ==, 6);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rdma-icrc"), ==, 6);
 }
 
 static void test_frames_on_the_wire(QMlx5 *dev)

@@ -253,22 +253,22 @@ static void test_drops(QMlx5 *dev)
         QMlx5Frame *frame;
         const char *counter;
     } cases[] = {
-        { flip(packet(qp, SEND_ONLY, 0, 8), QMLX5_BTH + 12), "drop-roce-icrc" },
+        { flip(packet(qp, SEND_ONLY, 0, 8), QMLX5_BTH + 12), "drop-rdma-icrc" },
         { flip(packet(qp, SEND_ONLY, 0, 8), QMLX5_IP + 10),
-          "drop-roce-malformed" },
+          "drop-rdma-malformed" },
         { flip(packet(qp, SEND_ONLY, 0, 8), QMLX5_L4 + 5),
-          "drop-roce-malformed" },
+          "drop-rdma-malformed" },
         { packet(qp, SEND_ONLY, 0, 8, { BTH_VERSION, 1 }),
-          "drop-roce-malformed" },
-        { packet(qp, SEND_ONLY, 0, 0, { BTH_PAD, 3 }), "drop-roce-malformed" },
-        { packet(qp, WRITE_ONLY, 0, 8), "drop-roce-malformed" },
-        { packet(qp, 0xe4, 0, 8), "drop-roce-malformed" },
-        { qmlx5_roce_frame(dev, 4), "drop-roce-malformed" },
+          "drop-rdma-malformed" },
+        { packet(qp, SEND_ONLY, 0, 0, { BTH_PAD, 3 }), "drop-rdma-malformed" },
+        { packet(qp, WRITE_ONLY, 0, 8), "drop-rdma-malformed" },
+        { packet(qp, 0xe4, 0, 8), "drop-rdma-malformed" },
+        { qmlx5_roce_frame(dev, 4), "drop-rdma-malformed" },
         { packet(qp, SEND_ONLY, 0, 8, { BTH_DEST_QP, 0x4242 }),
-          "drop-roce-no-qp" },
-        { packet(qp, SEND_ONLY, 0, 8, { BTH_PKEY, 0x8001 }), "drop-roce-pkey" },
-        { packet(qp, UC | SEND_ONLY, 0, 8), "drop-roce-unexpected" },
-        { packet(stranger, SEND_ONLY, 0, 8), "drop-roce-unexpected" },
+          "drop-rdma-no-qp" },
+        { packet(qp, SEND_ONLY, 0, 8, { BTH_PKEY, 0x8001 }), "drop-rdma-pkey" },
+        { packet(qp, UC | SEND_ONLY, 0, 8), "drop-rdma-unexpected" },
+        { packet(stranger, SEND_ONLY, 0, 8), "drop-rdma-unexpected" },
     };
     const uint8_t *counters;
 

@@ -253,6 +253,22 @@ static void assert_refused(const GString *stream)
     qmlx5_stop(dev);
 }
 
+static void test_of_another_adapter(void)
+{
+    g_autoptr(GString) stream = save_stream();
+    static const char *const others[] = {
+        INCOMING " -global mlx5emu.link=ib",
+        INCOMING " -global mlx5emu.model=connectx4",
+    };
+
+    for (int i = 0; i < ARRAY_SIZE(others); i++) {
+        QMlx5 *dev = start_machine(others[i]);
+
+        g_assert_false(load_stream(dev, stream));
+        qmlx5_stop(dev);
+    }
+}
+
 static void test_damage(void)
 {
     /* From the name of a type: its count, its first number, and contexts */
@@ -289,6 +305,7 @@ static void register_tests(void)
 {
     qtest_add_func("stream/of-today", test_of_today);
     qtest_add_func("stream/of-releases", test_of_releases);
+    qtest_add_func("stream/of-another-adapter", test_of_another_adapter);
     qtest_add_func("stream/damage", test_damage);
 }
 

@@ -333,7 +333,7 @@ static void test_datagram(QMlx5 *dev)
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rx-no-buffer"), ==, 1);
     qmlx5_rq_post(&to->rq, room);
     send_datagram(from, &qmlx5_local, to->number, QMLX5_QKEY + 1, data);
-    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-roce-qkey"), ==, 1);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rdma-qkey"), ==, 1);
     qmlx5_assert_field(qmlx5_do(dev, QUERY_NIC_VPORT_CONTEXT),
         MLX5_WITHIN(QUERY_NIC_VPORT_CONTEXT_OUT_NIC_VPORT_CONTEXT,
                     VPORT_QKEY_VIOLATION_COUNTER), 1);
@@ -369,7 +369,7 @@ static void test_gsi_over_ipv6_vlan(QMlx5 *dev)
     qmlx5_set_gid(dev, 0, &self);
     qmlx5_rq_post(&gsi->rq, qmlx5_buffer(dev, 296, 0));
     send_datagram(gsi, &self, gsi->number, 0x80010000, mad);
-    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-roce-no-qp"), ==, 1);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rdma-no-qp"), ==, 1);
 
     send_datagram(gsi, &self, 1, 0x80010000, mad);
     cqe = qmlx5_cq_expect(gsi->cq, RESP_SEND);

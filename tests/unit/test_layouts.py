@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Check include/hw/rdma/mlx5emu against the headers in Debian's packages.
 
-A C compiler works out the offsets and values in Linux's and rdma-core's
-headers. Each field and constant of ours must have a counterpart there.
+A C compiler works out the offsets and values in the headers of Linux,
+rdma-core and OpenSM. Each field and constant of ours must have a counterpart
+there.
 """
 
 import re
@@ -13,6 +14,7 @@ import pytest
 from mlx5emu import debian, paths, steps
 
 OURS = paths.PROJECT / "include/hw/rdma/mlx5emu"
+USER_HEADERS = ["mlx5dv.h", "iba/ib_types.h"]
 
 # Layouts in mlx5_ifc.h whose name there is not ours in lower case.
 IFC_NAMES = {
@@ -26,15 +28,18 @@ IFC_NAMES = {
     "FT_PROP": "flow_table_prop_layout",
     "HASH_SELECT": "rx_hash_field_select",
     "HCA_CAP": "cmd_hca_cap",
+    "HCA_VPORT": "hca_vport_context",
     "IB_PORT": "ib_port_cntrs_grp_data_layout",
     "IEEE": "eth_802_3_cntrs_grp_data_layout",
     "MATCH": "fte_match_set_lyr_2_4",
     "MODIFY_QP_IN": "rst2init_qp_in",
     "PAOS": "paos_reg",
+    "PCAP": "pcap_reg",
     "PFCC": "pfcc_reg",
     "PMTU": "pmtu_reg",
     "PPCNT": "ppcnt_reg",
     "PTYS": "ptys_reg",
+    "PVLC": "pvlc_reg",
     "ROCE_ADDR": "roce_addr_layout",
     "TIR_BITMASK": "modify_tir_bitmask",
     "TIS_BITMASK": "modify_tis_bitmask",
@@ -60,6 +65,15 @@ IFC_FIELDS = {
     "CMD_IN_FUNCTION": """
         enable_hca_in.function_id query_hca_cap_in.function_id
         query_vport_state_in.vport_number set_fte_in.vport_number""",
+    "QUERY_HCA_VPORT_PKEY_IN_PORT_NUM": """
+        query_hca_vport_pkey_in.port_num query_hca_vport_gid_in.port_num
+        query_hca_vport_context_in.port_num
+        modify_hca_vport_context_in.port_num""",
+    "ARM_XRC_SRQ_IN_LWM": "arm_xrc_srq_in.lwm arm_rq_in.lwm",
+    "CREATE_XRC_SRQ_IN_PAS": "create_xrc_srq_in.pas create_srq_in.pas",
+    "XRC_SRQC_LOG_XRC_SRQ_SIZE": "xrc_srqc.log_xrc_srq_size srqc.log_srq_size",
+    **{f"XRC_SRQC_{name.upper()}": f"xrc_srqc.{name} srqc.{name}" for name in
+       "rlky log_rq_stride xrcd page_offset cqn log_page_size pd lwm".split()},
     "MODIFY_QP_IN_QPC": """
         rst2init_qp_in.qpc init2init_qp_in.qpc init2rtr_qp_in.qpc
         rtr2rts_qp_in.qpc rts2rts_qp_in.qpc sqerr2rts_qp_in.qpc""",
@@ -105,6 +119,10 @@ STRUCTS = {
     "AV": ("mlx5_av", {
         "QKEY": "key.qkey.qkey",
         "EXTENDED": "dqp_dct & MLX5_EXTENDED_UD_AV",
+        "SL": "stat_rate_sl & 0xf",
+        "FL": "fl_mlid & 0x80",
+        "MLID": "fl_mlid & 0x7f",
+        "GRH": "grh_gid_fl & 1 << 30",
         "SL_LOW_BIT": "stat_rate_sl & 1",
         "DQP": "dqp_dct & 0xffffff",
         "ETH_PRIO": "stat_rate_sl & 0xe",
@@ -134,6 +152,7 @@ STRUCTS = {
         "RSS_L4_TYPE": "rss_hash_type & CQE_RSS_HTYPE_L4",
         "RSS_IP_TYPE": "rss_hash_type & CQE_RSS_HTYPE_IP",
         "GRH": "flags_rqpn & 0x30000000",
+        "SL": "flags_rqpn & 0xf000000",
         "ROCE_L3_TYPE": "flags_rqpn & 0x3000000",
         "SOURCE_QPN": "flags_rqpn & 0xffffff",
         "L4_OK": "hds_ip_ext & CQE_L4_OK",
@@ -160,6 +179,38 @@ STRUCTS = {
         "QUEUE_TYPE": "data.qp_srq.type",
         "QUEUE_NUMBER": "data.qp_srq.qp_srq_n",
         "OWNER": "owner & 1"}),
+
+    # OpenSM's
+    "MAD": ("_ib_smp", {"RETURNING": "status & IB_SMP_DIRECTION"}),
+    "NODE_INFO": ("_ib_node_info", {
+        "LOCAL_PORT_NUM": "port_num_vendor_id & IB_NODE_INFO_PORT_NUM_MASK",
+        "VENDOR_ID": "port_num_vendor_id & IB_NODE_INFO_VEND_ID_MASK"}),
+    "PORT_INFO": ("_ib_port_info", {
+        "SM_LID": "master_sm_base_lid",
+        "LINK_SPEED_SUPPORTED":
+            "state_info1 & IB_PORT_LINK_SPEED_SUPPORTED_MASK",
+        "STATE": "state_info1 & IB_PORT_STATE_MASK",
+        "PHYS_STATE": "state_info2 & IB_PORT_PHYS_STATE_MASK",
+        "LINK_DOWN_DEFAULT": "state_info2 & IB_PORT_LNKDWNDFTSTATE_MASK",
+        "M_KEY_PROTECT": "mkey_lmc & IB_PORT_MPB_MASK",
+        "LMC": "mkey_lmc & IB_PORT_LMC_MASK",
+        "LINK_SPEED_ACTIVE": "link_speed & IB_PORT_LINK_SPEED_ACTIVE_MASK",
+        "LINK_SPEED_ENABLED": "link_speed & IB_PORT_LINK_SPEED_ENABLED_MASK",
+        "NEIGHBOR_MTU": "mtu_smsl & 0xf0",
+        "SM_SL": "mtu_smsl & 0xf",
+        "VL_CAP": "vl_cap & 0xf0",
+        "MTU_CAP": "mtu_cap & 0xf",
+        "OPERATIONAL_VLS": "vl_enforce & 0xf0",
+        "CLIENT_REREGISTER": "subnet_timeout & 0x80",
+        "SUBNET_TIMEOUT": "subnet_timeout & 0x1f",
+        "LINK_SPEED_EXT_ACTIVE": "link_speed_ext & 0xf0",
+        "LINK_SPEED_EXT_SUPPORTED": "link_speed_ext & 0xf",
+        "LINK_SPEED_EXT_ENABLED": "link_speed_ext_enabled & 0x1f"}),
+    "EXT_PORT_INFO": ("_ib_mlnx_ext_port_info", {}),
+    "CLASS_INFO": ("_ib_class_port_info", {
+        "RESP_TIME": "cap_mask2_resp_time & IB_CLASS_RESP_TIME_MASK"}),
+    "PM": ("_ib_port_counters", {}),
+    "PM_EXT": ("_ib_port_counters_ext", {}),
 }
 
 # Constants that the headers have under another name, or in another form.
@@ -184,6 +235,10 @@ PRELUDE = """
 #include <stdio.h>
 #include <linux/types.h>
 typedef __u8 u8; typedef __u16 u16; typedef __u32 u32; typedef __u64 u64;
+typedef u16 ib_net16_t; typedef u32 ib_net32_t; typedef u64 ib_net64_t;
+typedef u8 ib_gid_t[16];
+#define CL_HTON16(value) (value)
+#define CL_HTON32(value) (value)
 #define __packed __attribute__((packed))
 #define __aligned(n) __attribute__((aligned(n)))
 #define BIT(n) (1ul << (n))
@@ -205,10 +260,12 @@ def download_headers(folder):
     [versioned] = archive.dependencies("linux-headers-amd64",
                                        r"linux-headers-\S+")
     common = archive.dependencies(versioned, r"linux-headers-\S+-common")
-    archive.unpack([*common, "libibverbs-dev"], folder / "all")
+    archive.unpack([*common, "libibverbs-dev", "libopensm-dev"], folder / "all")
     next(folder.glob("all/usr/src/*/include/linux/mlx5")).rename(
         folder / "linux")
-    (folder / "all/usr/include/infiniband/mlx5dv.h").rename(folder / "mlx5dv.h")
+    for header in USER_HEADERS:
+        path = folder / "all/usr/include/infiniband" / header
+        path.rename(folder / path.name)
     subprocess.run(["rm", "-r", folder / "all"], check=True)
 
 
@@ -235,6 +292,9 @@ class Headers:
         rdma_core = (folder / "mlx5dv.h").read_text()
         self.known = definitions(re.sub(r"\b(mlx5_|MLX5_)", r"dv_\1",
                                         rdma_core))
+        self.known.update(definitions(re.sub(
+            r"^typedef (struct \w+ {.*?^}).*?;", r"\1 __packed;",
+            (folder / "ib_types.h").read_text(), flags=re.M | re.S)))
         for header in sorted((folder / "linux").glob("*.h")):
             self.known.update(definitions(header.read_text()))
         for name in list(self.known):
@@ -265,8 +325,8 @@ class Headers:
 
 @pytest.fixture(scope="module")
 def headers(tmp_path_factory):
-    folder = steps.produce(paths.cache_dir() / f"headers-{debian.SUITE}",
-                           download_headers)
+    name = f"headers-{debian.SUITE}-{steps.fingerprint(USER_HEADERS)}"
+    folder = steps.produce(paths.cache_dir() / name, download_headers)
     return Headers(folder, tmp_path_factory.mktemp("layouts"))
 
 

@@ -33,9 +33,8 @@ static uint32_t init_segment_word(Mlx5Firmware *fw, hwaddr addr)
     uint64_t clock = mlx5_clock(&fw->fn);
     uint32_t word = 0;
 
-    place(&word, addr, INIT_SEG_FW_MAJOR, MLX5_FW_MAJOR);
-    place(&word, addr, INIT_SEG_FW_MINOR, MLX5_FW_MINOR);
-    place(&word, addr, INIT_SEG_FW_SUBMINOR, MLX5_FW_SUBMINOR);
+    place(&word, addr, INIT_SEG_FW_MAJOR, fw->model->fw_major);
+    place(&word, addr, INIT_SEG_FW_MINOR, fw->model->fw_minor);
     place(&word, addr, INIT_SEG_CMDIF_REV, MLX5_CMDIF_REVISION);
     place(&word, addr, INIT_SEG_CMDQ_ADDR_H, fw->cmdq.address_high);
     place(&word, addr, INIT_SEG_CMDQ_ADDR_L_SZ, fw->cmdq.address);

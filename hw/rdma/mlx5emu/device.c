@@ -1,5 +1,5 @@
 /*
- * mlx5emu: a ConnectX-5 host channel adapter
+ * mlx5emu: a ConnectX host channel adapter
  *
  * This is the PCI shell. docs/architecture.md describes the layers below it.
  *
@@ -15,6 +15,7 @@
 #include "hw/rdma/mlx5emu/device.h"
 #include "hw/rdma/mlx5emu/eth/steering.h"
 #include "hw/rdma/mlx5emu/port/capture.h"
+#include "hw/rdma/mlx5emu/port/link.h"
 
 #define MAIN_BAR        0
 #define MSIX_BAR        2
@@ -22,35 +23,42 @@
 #define VSC_OFFSET      0xc0
 #define VSC_BYTES       0x18
 
+#define PCI_CLASS_INFINIBAND    0x0207
+
+static const struct {
+    const Mlx5Link *link;
+    uint16_t pci_class;
+} links[MLX5_LINK__MAX] = {
+    [MLX5_LINK_ETH] = { &mlx5_ethernet_link, PCI_CLASS_NETWORK_ETHERNET },
+    [MLX5_LINK_IB] = { &mlx5_infiniband_link, PCI_CLASS_INFINIBAND },
+};
+
 static Mlx5Firmware *firmware_behind(Mlx5Port *port)
 {
-    return &container_of(port, Mlx5State, port)->fw;
+    return container_of((IbNode *)port->ib.node, Mlx5Firmware, node);
 }
 
-static void mlx5emu_link_changed(Mlx5Port *port, bool up)
+static void mlx5emu_port_changed(Mlx5Port *port, uint8_t event)
 {
-    mlx5_event_raise_on_port(&firmware_behind(port)->fn, up);
+    mlx5_event_raise_on_port(&firmware_behind(port)->fn, port->ib.number,
+                             event);
 }
 
-static void mlx5emu_receive_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
+static bool mlx5emu_receive_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
                                      const Mlx5Headers *headers)
 {
     Mlx5Firmware *fw = firmware_behind(port);
     Mlx5FlowTable *root = mlx5_object_find(&fw->fn, MLX5_OBJ_FLOW_TABLE,
                                            fw->root_table);
 
-    if (root && mlx5_steer(root, frame, headers)) {
-        mlx5_traffic_count(&fw->vport.received, frame->data, frame->len, false);
-    } else if (!frame->sender || !is_multicast_ether_addr(frame->data)) {
-        mlx5_port_drop(port, MLX5_DROP_RX_STEERING);
-    }
+    return root && mlx5_steer(root, frame, headers);
 }
 
-static void mlx5emu_receive_roce(Mlx5Port *port, const IbPacket *pkt,
-                                 uint32_t sender)
+static void mlx5emu_receive_packet(Mlx5Port *port, const IbPacket *pkt,
+                                   uint32_t sender)
 {
-    if (!mlx5_demux_deliver(&firmware_behind(port)->demux, pkt, sender)) {
-        mlx5_port_drop(port, MLX5_DROP_ROCE_NO_QP);
+    if (!mlx5_demux_deliver(&firmware_behind(port)->demux, port, pkt, sender)) {
+        mlx5_port_drop(port, MLX5_DROP_RDMA_NO_QP);
     }
 }
 
@@ -60,9 +68,9 @@ static bool mlx5emu_has_group(Mlx5Port *port, const uint8_t *mgid)
 }
 
 static const Mlx5PortOps mlx5emu_port_ops = {
-    .link_changed = mlx5emu_link_changed,
+    .changed = mlx5emu_port_changed,
     .receive_ethernet = mlx5emu_receive_ethernet,
-    .receive_roce = mlx5emu_receive_roce,
+    .receive_packet = mlx5emu_receive_packet,
     .has_group = mlx5emu_has_group,
 };
 
@@ -82,6 +90,8 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
 {
     PCIDevice *pci = PCI_DEVICE(s);
 
+    pci_config_set_device_id(pci->config, mlx5_models[s->model].device_id);
+    pci_config_set_class(pci->config, links[s->link].pci_class);
     if (pcie_endpoint_cap_init(pci, PCIE_CAP_OFFSET) < 0) {
         error_setg(errp, "cannot add the PCI Express capability");
         return false;
@@ -117,46 +127,56 @@ static void mlx5emu_cleanup_pci(PCIDevice *pci)
     pcie_cap_exit(pci);
 }
 
+static void mlx5emu_init_ports(Mlx5State *s)
+{
+    IbNode *node = &s->fw.node;
+
+    s->second_conf.macaddr = s->conf.macaddr;
+    s->fw.ports = s->ports;
+    node->port_count = mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS);
+    for (int i = 0; i < node->port_count; i++) {
+        Mlx5Port *port = &s->ports[i];
+
+        port->ops = &mlx5emu_port_ops;
+        port->link = links[s->link].link;
+        port->vport = &s->fw.vports[i];
+        port->capture_fd = &s->capture_fd;
+        port->ib.node = node;
+        port->ib.number = i + 1;
+        port->tamperer.faults = &s->faults;
+        node->ports[i] = &port->ib;
+        mlx5_port_init(port, &s->engine, i ? &s->second_conf : &s->conf,
+                       DEVICE(s));
+    }
+}
+
 static void mlx5emu_realize(PCIDevice *pci, Error **errp)
 {
     Mlx5State *s = MLX5EMU(pci);
     Mlx5Firmware *fw = &s->fw;
 
-    if (is_multicast_ether_addr(s->conf.macaddr.a)) {
-        error_setg(errp, "mac must not be a multicast address");
+    if (!mlx5_resolve_properties(s, errp) || !mlx5emu_init_pci(s, errp)) {
         return;
     }
-    if (s->conf.peers.queues > 1) {
-        error_setg(errp, "the netdev must have a single queue");
-        return;
-    }
-    if (!fw->command_timeout_ms ||
-        fw->command_timeout_ms > MLX5_MAX_COMMAND_TIMEOUT_MS) {
-        error_setg(errp, "command-timeout must be 1 to %u",
-                   MLX5_MAX_COMMAND_TIMEOUT_MS);
-        return;
-    }
-    mlx5_caps_reset(&fw->fn.caps);
-    if (!mlx5emu_init_pci(s, errp)) {
-        return;
-    }
-    s->port.capture_fd = s->pcap ? mlx5_capture_open(s->pcap, errp) : -1;
-    if (s->pcap && s->port.capture_fd < 0) {
-        mlx5emu_cleanup_pci(pci);
-        return;
+    s->capture_fd = -1;
+    if (s->pcap) {
+        s->capture_fd = mlx5_capture_open(s->pcap,
+                                          links[s->link].link->capture_type,
+                                          errp);
+        if (s->capture_fd < 0) {
+            mlx5emu_cleanup_pci(pci);
+            return;
+        }
     }
 
     qemu_macaddr_default_if_unset(&s->conf.macaddr);
     mlx5_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
-    s->port.ops = &mlx5emu_port_ops;
-    s->port.vport = &fw->vport;
-    s->port.tamperer.faults = &s->faults;
-    mlx5_port_init(&s->port, &s->engine, &s->conf, DEVICE(s));
+    mlx5emu_init_ports(s);
 
     fw->fn.pci = pci;
     fw->fn.engine = &s->engine;
     fw->fn.faults = &s->faults;
-    fw->port = &s->port;
+    fw->model = &mlx5_models[s->model];
     fw->min_ack_timeout = (int64_t)s->min_ack_timeout_ms * SCALE_MS;
     memcpy(fw->mac, s->conf.macaddr.a, ETH_ALEN);
     mlx5_firmware_init(fw);
@@ -167,7 +187,12 @@ static void mlx5emu_exit(PCIDevice *pci)
     Mlx5State *s = MLX5EMU(pci);
 
     mlx5_firmware_cleanup(&s->fw);
-    mlx5_port_cleanup(&s->port);
+    MLX5_FOREACH_PORT(port, &s->fw) {
+        mlx5_port_cleanup(port);
+    }
+    if (s->capture_fd >= 0) {
+        qemu_close(s->capture_fd);
+    }
     mlx5_engine_cleanup(&s->engine);
     mlx5emu_cleanup_pci(pci);
 }
@@ -177,14 +202,17 @@ static void mlx5emu_reset_hold(Object *obj, ResetType type)
     Mlx5State *s = MLX5EMU(obj);
 
     mlx5_firmware_reset(&s->fw);
-    mlx5_port_reset(&s->port);
+    MLX5_FOREACH_PORT(port, &s->fw) {
+        mlx5_port_reset(port);
+    }
 }
 
 static const VMStateDescription vmstate_adapter = {
     .name = "mlx5emu/adapter",
     .fields = (const VMStateField[]) {
         VMSTATE_STRUCT(fw, Mlx5State, 0, vmstate_mlx5_firmware, Mlx5Firmware),
-        VMSTATE_STRUCT(port, Mlx5State, 0, vmstate_mlx5_port, Mlx5Port),
+        VMSTATE_STRUCT_VARRAY_UINT8(ports, Mlx5State, fw.node.port_count, 0,
+                                    vmstate_mlx5_port, Mlx5Port),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -207,7 +235,9 @@ static int adapter_load(QEMUFile *f, void *opaque, size_t size,
     if (ret) {
         /* These two outlast a reset. */
         memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
-        mlx5_port_interrupt_link(&s->port, 0);
+        MLX5_FOREACH_PORT(port, &s->fw) {
+            mlx5_port_interrupt_link(port, 0);
+        }
         mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
     }
     return ret;
@@ -239,7 +269,7 @@ static void mlx5emu_instance_init(Object *obj)
 
     mlx5_violations_init(&s->violations);
     mlx5_faults_init(&s->faults, &s->fw.fn.chance);
-    mlx5_set_check_mode(s, MLX5_CHECK_WARN);
+    mlx5_init_properties(s);
 }
 
 static void mlx5emu_instance_finalize(Object *obj)
@@ -263,7 +293,7 @@ static void mlx5emu_class_init(ObjectClass *class, void *data)
     pc->class_id = PCI_CLASS_NETWORK_ETHERNET;
     RESETTABLE_CLASS(class)->phases.hold = mlx5emu_reset_hold;
 
-    dc->desc = "ConnectX-5 host channel adapter";
+    dc->desc = "ConnectX host channel adapter";
     dc->vmsd = &vmstate_mlx5emu;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     mlx5_add_properties(class);

@@ -26,21 +26,29 @@ struct Mlx5State {
 
     MemoryRegion bar;
     Mlx5Engine engine;
-    Mlx5Port port;
+    Mlx5Port ports[IB_MAX_PORTS];
+    int capture_fd;
     Mlx5Firmware fw;
 
     Mlx5CheckMode check;
     Mlx5Violations violations;
     Mlx5Faults faults;
 
+    Mlx5ModelType model;
+    Mlx5LinkType link;          /* MLX5_LINK__MAX leaves it to the model */
+    uint8_t caps_chosen[MLX5_CAP_BYTES];    /* 1 in each that the user set */
     NICConf conf;
+    NICConf second_conf;
     uint32_t min_ack_timeout_ms;
     char *pcap;
 };
 
 /* properties.c */
 void mlx5_add_properties(ObjectClass *class);
-void mlx5_set_check_mode(Mlx5State *s, Mlx5CheckMode mode);
+void mlx5_init_properties(Mlx5State *s);
+
+/* Check that the properties make an adapter, and fill in what is left open. */
+bool mlx5_resolve_properties(Mlx5State *s, Error **errp);
 
 /* inject.c: take one or more faults; after an error, none of them */
 void mlx5_inject(Mlx5State *s, QObject *request, Error **errp);

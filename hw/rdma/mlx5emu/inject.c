@@ -157,6 +157,10 @@ static void parse_event(Parser *p)
         select_bits(p, UINT32_MAX, 0);
     }
 
+    if (of_port) {
+        fault->value = number_or(p, "port", 1,
+                                 p->s->fw.node.port_count ?: IB_MAX_PORTS, 0);
+    }
     if (fault->type == MLX5_FAULT_PAGE_REQUEST) {
         fault->value = number(p, "pages", -MAX_PAGES, MAX_PAGES);
     } else if (fault->type == MLX5_FAULT_PORT_DOWN) {

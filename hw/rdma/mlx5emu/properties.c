@@ -35,7 +35,7 @@ static void take_report(Mlx5Function *fn, const Mlx5Report *report)
     }
 }
 
-void mlx5_set_check_mode(Mlx5State *s, Mlx5CheckMode mode)
+static void set_check_mode(Mlx5State *s, Mlx5CheckMode mode)
 {
     s->check = mode;
     s->fw.fn.on_report = mode == MLX5_CHECK_OFF ? NULL : take_report;
@@ -48,7 +48,42 @@ static int get_check(Object *obj, Error **errp)
 
 static void set_check(Object *obj, int value, Error **errp)
 {
-    mlx5_set_check_mode(MLX5EMU(obj), value);
+    set_check_mode(MLX5EMU(obj), value);
+}
+
+static bool may_change(Object *obj, const char *name, Error **errp)
+{
+    if (DEVICE(obj)->realized) {
+        error_setg(errp, "%s can only be set when the device is made", name);
+    }
+    return !DEVICE(obj)->realized;
+}
+
+static int get_model(Object *obj, Error **errp)
+{
+    return MLX5EMU(obj)->model;
+}
+
+static void set_model(Object *obj, int value, Error **errp)
+{
+    if (may_change(obj, "model", errp)) {
+        MLX5EMU(obj)->model = value;
+    }
+}
+
+static int get_link(Object *obj, Error **errp)
+{
+    Mlx5State *s = MLX5EMU(obj);
+
+    return s->link < MLX5_LINK__MAX ? s->link
+                                    : ctz32(mlx5_models[s->model].links);
+}
+
+static void set_link(Object *obj, int value, Error **errp)
+{
+    if (may_change(obj, "link", errp)) {
+        MLX5EMU(obj)->link = value;
+    }
 }
 
 static void get_capability(Object *obj, Visitor *v, const char *name,
@@ -67,11 +102,8 @@ static void set_capability(Object *obj, Visitor *v, const char *name,
     g_autofree char *possible = mlx5_cap_describe(cap);
     uint32_t value;
 
-    if (DEVICE(obj)->realized) {
-        error_setg(errp, "%s can only be set when the device is made", name);
-        return;
-    }
-    if (!visit_type_uint32(v, name, &value, errp)) {
+    if (!may_change(obj, name, errp) ||
+        !visit_type_uint32(v, name, &value, errp)) {
         return;
     }
     if (!mlx5_cap_is_possible(cap, value)) {
@@ -80,21 +112,28 @@ static void set_capability(Object *obj, Visitor *v, const char *name,
         return;
     }
     mlx5_set(MLX5EMU(obj)->fw.fn.caps.configured, cap->field, value);
+    mlx5_set(MLX5EMU(obj)->caps_chosen, cap->field, 1);
+}
+
+static char *property_name(const Mlx5Capability *cap)
+{
+    g_autofree char *field = mlx5_cap_name(cap->field);
+
+    return g_strdelimit(g_strconcat("cap-", field, NULL), "_", '-');
 }
 
 static void add_capability(ObjectClass *class, const Mlx5Capability *cap)
 {
     g_autofree char *field = mlx5_cap_name(cap->field);
-    g_autofree char *name = g_strconcat("cap-", field, NULL);
+    g_autofree char *name = property_name(cap);
     g_autofree char *possible = mlx5_cap_describe(cap);
     g_autofree char *description = g_strdup_printf("Capability %s: %s", field,
                                                    possible);
 
-    g_strdelimit(name, "_", '-');
     object_property_set_default_uint(
         object_class_property_add(class, name, "uint32", get_capability,
                                   set_capability, NULL, (void *)cap),
-        cap->most);
+        mlx5_model_cap(MLX5_MODEL_CONNECTX5, MLX5_LINK_ETH, cap));
     object_class_property_set_description(class, name, description);
 }
 
@@ -110,15 +149,21 @@ static QObject *view_objects(Mlx5State *s)
 
 static QObject *view_counters(Mlx5State *s)
 {
-    QDict *all = qdict_new(), *port = qdict_new(), *faults = qdict_new();
+    static const char *const port_names[IB_MAX_PORTS] = { "port", "port2" };
+    QDict *all = qdict_new(), *faults = qdict_new();
 
-    for (int i = 0; i < MLX5_PORT_COUNTER__MAX; i++) {
-        qdict_put_int(port, mlx5_port_counter_name(i), s->port.counters[i]);
+    for (int port = 0; port < s->fw.node.port_count; port++) {
+        QDict *counters = qdict_new();
+
+        for (int i = 0; i < MLX5_PORT_COUNTER__MAX; i++) {
+            qdict_put_int(counters, mlx5_port_counter_name(i),
+                          s->ports[port].counters[i]);
+        }
+        qdict_put(all, port_names[port], counters);
     }
     for (int i = 0; i < MLX5_FAULT__MAX; i++) {
         qdict_put_int(faults, mlx5_fault_names.array[i], s->faults.fired[i]);
     }
-    qdict_put(all, "port", port);
     qdict_put(all, "queues", mlx5_inspect_queues(&s->fw.fn));
     qdict_put(all, "faults", faults);
     qdict_put_int(all, "memory", s->fw.fn.memory_used);
@@ -172,6 +217,7 @@ static void set_violations(Object *obj, Visitor *v, const char *name,
 
 static const Property plain_properties[] = {
     DEFINE_NIC_PROPERTIES(Mlx5State, conf),
+    DEFINE_PROP_NETDEV("netdev2", Mlx5State, second_conf.peers),
     DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, min_ack_timeout_ms, 250),
     DEFINE_PROP_UINT32("command-timeout", Mlx5State, fw.command_timeout_ms,
                        60000),
@@ -184,6 +230,9 @@ static const struct {
     const char *name;
     const char *text;
 } descriptions[] = {
+    { "model", "The adapter: connectx5, connectx4 or connectib" },
+    { "link", "The link layer: eth or ib, which is all that connectib has" },
+    { "netdev2", "The backend of connectib's second port" },
     { "min-ack-timeout",
       "Shortest wait for an RC acknowledgement, in milliseconds" },
     { "command-timeout",
@@ -201,6 +250,10 @@ static const struct {
 void mlx5_add_properties(ObjectClass *class)
 {
     device_class_set_props(DEVICE_CLASS(class), plain_properties);
+    object_class_property_add_enum(class, "model", "Mlx5ModelType",
+                                   &mlx5_model_names, get_model, set_model);
+    object_class_property_add_enum(class, "link", "Mlx5LinkType",
+                                   &mlx5_link_names, get_link, set_link);
     object_class_property_add_enum(class, "check", "Mlx5CheckMode",
                                    &check_modes, get_check, set_check);
     object_class_property_add(class, "inject", "any", get_view, set_inject,
@@ -218,4 +271,65 @@ void mlx5_add_properties(ObjectClass *class)
     MLX5_FOREACH_CAPABILITY(cap) {
         add_capability(class, cap);
     }
+}
+
+void mlx5_init_properties(Mlx5State *s)
+{
+    /* So far, only the defaults have been set. */
+    memset(s->caps_chosen, 0, MLX5_CAP_BYTES);
+    s->link = MLX5_LINK__MAX;
+    set_check_mode(s, MLX5_CHECK_WARN);
+}
+
+static bool resolve_capability(Mlx5State *s, const Mlx5Capability *cap,
+                               Error **errp)
+{
+    uint8_t *configured = s->fw.fn.caps.configured;
+    uint32_t most = mlx5_model_cap(s->model, s->link, cap);
+    uint32_t value = mlx5_get(configured, cap->field);
+    g_autofree char *name = property_name(cap);
+
+    if (!mlx5_get(s->caps_chosen, cap->field)) {
+        mlx5_set(configured, cap->field, most);
+    } else if (value > most || (cap->fixed && value != most)) {
+        error_setg(errp, "%s cannot be %u: a %s with link=%s has %u", name,
+                   value, mlx5_model_names.array[s->model],
+                   mlx5_link_names.array[s->link], most);
+        return false;
+    }
+    return true;
+}
+
+bool mlx5_resolve_properties(Mlx5State *s, Error **errp)
+{
+    const char *model = mlx5_model_names.array[s->model];
+
+    s->link = get_link(OBJECT(s), errp);
+    if (!(mlx5_models[s->model].links & BIT(s->link))) {
+        error_setg(errp, "a %s cannot have link=%s", model,
+                   mlx5_link_names.array[s->link]);
+        return false;
+    }
+    MLX5_FOREACH_CAPABILITY(cap) {
+        if (!resolve_capability(s, cap, errp)) {
+            return false;
+        }
+    }
+    mlx5_caps_reset(&s->fw.fn.caps);
+
+    if (s->second_conf.peers.queues &&
+        mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS) < 2) {
+        error_setg(errp, "a %s has no second port for netdev2", model);
+    } else if (s->conf.peers.queues > 1 || s->second_conf.peers.queues > 1) {
+        error_setg(errp, "the netdev must have a single queue");
+    } else if (is_multicast_ether_addr(s->conf.macaddr.a)) {
+        error_setg(errp, "mac must not be a multicast address");
+    } else if (!s->fw.command_timeout_ms ||
+               s->fw.command_timeout_ms > MLX5_MAX_COMMAND_TIMEOUT_MS) {
+        error_setg(errp, "command-timeout must be 1 to %u",
+                   MLX5_MAX_COMMAND_TIMEOUT_MS);
+    } else {
+        return true;
+    }
+    return false;
 }

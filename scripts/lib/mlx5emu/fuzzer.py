@@ -13,6 +13,7 @@ from .steps import Command, environment, last_lines, say
 INTERFACES = ["command", "uar", "wire", "migration"]
 TARGETS = {name: [f"--targets={name}"] for name in INTERFACES} | {
     "awkward": [f"--targets={','.join(INTERFACES)}", "--awkward"],
+    "infiniband": ["--targets=infiniband", "--infiniband"],
 }
 
 # Past these, an input is a finding. The process holds the sanitizer's shadow
@@ -91,9 +92,10 @@ def check(target: str, inputs: int) -> bool:
 
 
 def replay(file: Path) -> bool:
-    """Run an input on the usual adapter, and then on the awkward one."""
+    """Run an input on each adapter that the targets use."""
     command = [str(_sanitized()), *LIMITS, str(file.resolve(True))]
     return not any(
         subprocess.call(words, stdin=subprocess.DEVNULL,
                         env=environment(ENVIRONMENT | FULL_STACKS))
-        for words in (command, [*command, "--awkward"]))
+        for words in (command, [*command, "--awkward"],
+                      [*command, "--infiniband"]))

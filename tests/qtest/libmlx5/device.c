@@ -137,7 +137,10 @@ void qmlx5_give_pages(QMlx5 *dev, unsigned op_mod)
 void qmlx5_enable(QMlx5 *dev)
 {
     qmlx5_do(dev, ENABLE_HCA);
-    qmlx5_do(dev, SET_ISSI, { SET_ISSI_IN_CURRENT_ISSI, 1 });
+    if (mlx5_get(qmlx5_do(dev, QUERY_ISSI), QUERY_ISSI_OUT_SUPPORTED_ISSI_DW0) &
+        BIT(1)) {
+        qmlx5_do(dev, SET_ISSI, { SET_ISSI_IN_CURRENT_ISSI, 1 });
+    }
     qmlx5_give_pages(dev, 1);
 }
 
@@ -155,6 +158,9 @@ void qmlx5_set_up(QMlx5 *dev)
     dev->events = qmlx5_eq_new(dev, ~(BIT_ULL(MLX5_EVENT_TYPE_CMD) |
                                       BIT_ULL(MLX5_EVENT_TYPE_COMP)));
     dev->completions = qmlx5_eq_new(dev, 0, { EQC_INTR, 1 });
+    if (qmlx5_cap(dev, HCA_CAP_PORT_TYPE, true) == MLX5_CAP_PORT_TYPE_IB) {
+        return;
+    }
     qmlx5_do(dev, MODIFY_NIC_VPORT_CONTEXT,
              { MLX5_WITHIN(MODIFY_NIC_VPORT_CONTEXT_IN_FIELD_SELECT,
                            VPORT_SELECT_ROCE_EN), 1 },
@@ -167,8 +173,13 @@ void qmlx5_load(QMlx5 *dev)
 {
     qmlx5_attach(dev);
     qmlx5_enable(dev);
-    qmlx5_set_cap(dev, MLX5_CAP_ATOMIC,
-                  ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE, 1);
+    if (mlx5_get(qmlx5_do(dev, QUERY_HCA_CAP,
+                          { CMD_IN_OP_MOD, MLX5_CAP_ATOMIC << 1 }),
+                 MLX5_WITHIN(QUERY_HCA_CAP_OUT_CAPABILITY,
+                             ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE))) {
+        qmlx5_set_cap(dev, MLX5_CAP_ATOMIC,
+                      ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE, 1);
+    }
     qmlx5_init(dev);
     qmlx5_set_up(dev);
 }

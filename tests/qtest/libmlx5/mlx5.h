@@ -10,6 +10,7 @@
 #include "qemu/timer.h"
 #include "qemu/units.h"
 #include "eth.h"
+#include "ib.h"
 #include "qp.h"
 
 /* Have main() call @function, which registers the cases of one file. */

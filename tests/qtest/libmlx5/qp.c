@@ -140,11 +140,11 @@ QMlx5Wq *qmlx5_srq_create(QMlx5 *dev, const QMlx5Field *wq)
     return srq;
 }
 
-QMlx5Wq *qmlx5_xrc_srq_create(QMlx5 *dev, QMlx5Cq *cq, uint32_t xrcd,
+QMlx5Wq *qmlx5_xrc_srq_create(QMlx5Cmd *cmd, QMlx5Cq *cq, uint32_t xrcd,
                               const QMlx5Field *xrc_srqc)
 {
+    QMlx5 *dev = cmd->dev;
     QMlx5Wq *srq = qmlx5_host_alloc(dev, sizeof(*srq));
-    QMlx5Cmd *cmd = qmlx5_cmd(dev, CREATE_XRC_SRQ);
     uint8_t *context = mlx5_ptr(cmd->in,
                                 CREATE_XRC_SRQ_IN_XRC_SRQ_CONTEXT_ENTRY);
 

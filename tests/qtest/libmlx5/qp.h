@@ -71,9 +71,14 @@ uint8_t *qmlx5_wqe_add_address(QMlx5Wqe *wqe, const QMlx5Address *address,
 #define qmlx5_srq_new(dev, ...) qmlx5_srq_create(dev, QMLX5_FIELDS(__VA_ARGS__))
 QMlx5Wq *qmlx5_srq_create(QMlx5 *dev, const QMlx5Field *wq);
 
+/* An XRC SRQ, and the one kind of SRQ that interface step 0 has */
 #define qmlx5_xrc_srq_new(dev, cq, xrcd, ...) \
-    qmlx5_xrc_srq_create(dev, cq, xrcd, QMLX5_FIELDS(__VA_ARGS__))
-QMlx5Wq *qmlx5_xrc_srq_create(QMlx5 *dev, QMlx5Cq *cq, uint32_t xrcd,
+    qmlx5_xrc_srq_create(qmlx5_cmd(dev, CREATE_XRC_SRQ), cq, xrcd, \
+                         QMLX5_FIELDS(__VA_ARGS__))
+#define qmlx5_old_srq_new(dev, cq, xrcd, ...) \
+    qmlx5_xrc_srq_create(qmlx5_cmd(dev, CREATE_SRQ), cq, xrcd, \
+                         QMLX5_FIELDS(__VA_ARGS__))
+QMlx5Wq *qmlx5_xrc_srq_create(QMlx5Cmd *cmd, QMlx5Cq *cq, uint32_t xrcd,
                               const QMlx5Field *xrc_srqc);
 
 /* A counter of a set, such as OUT_OF_BUFFER */

@@ -52,7 +52,7 @@ QMlx5Frame *qmlx5_ip_frame(QMlx5 *dev, const QMlx5Address *from,
 /* Check the IP length, the IPv4 checksum and the TCP or UDP checksum. */
 void qmlx5_assert_checksums(const QMlx5Frame *frame);
 
-/* The base transport header, and the two extensions that tests use most */
+/* The base transport header, and the extensions that tests use most */
 MLX5_LAYOUT(BTH, 0xc)
 MLX5_FIELD(BTH, OPCODE, 0x0, 8)
 MLX5_FIELD(BTH, PAD, 0xa, 2)
@@ -62,6 +62,8 @@ MLX5_FIELD(BTH, DEST_QP, 0x28, 24)
 MLX5_FIELD(BTH, ACK_REQUEST, 0x40, 1)
 MLX5_FIELD(BTH, PSN, 0x48, 24)
 MLX5_FIELD(BTH, AETH_SYNDROME, 0x60, 8)
+MLX5_FIELD(BTH, DETH_QKEY, 0x60, 32)
+MLX5_FIELD(BTH, DETH_SOURCE_QP, 0x88, 24)
 MLX5_FIELD(BTH, RETH_VA, 0x60, 64)
 MLX5_FIELD(BTH, RETH_RKEY, 0xa0, 32)
 MLX5_FIELD(BTH, RETH_LENGTH, 0xc0, 32)

@@ -21,8 +21,8 @@
 #define ONLY(value)         value, .least = value
 
 const Mlx5Capability mlx5_capabilities[] = {
-    GENERAL(PORT_TYPE, ONLY(MLX5_CAP_PORT_TYPE_ETH)),
-    GENERAL(NUM_PORTS, ONLY(1)),
+    GENERAL(PORT_TYPE, MLX5_CAP_PORT_TYPE_ETH, .fixed = true),
+    GENERAL(NUM_PORTS, 2, .least = 1, .fixed = true),
     GENERAL(CMDIF_CHECKSUM, MLX5_CHECKSUM_BOTH, .writable = true,
             .initial = MLX5_CHECKSUM_OUTPUT,
             .choices = BIT(MLX5_CHECKSUM_OFF) | BIT(MLX5_CHECKSUM_OUTPUT) |
@@ -60,7 +60,7 @@ const Mlx5Capability mlx5_capabilities[] = {
     GENERAL(UD, 1),
     GENERAL(XRC, 1),
     GENERAL(ATOMIC, 1),
-    GENERAL(LOG_MAX_QP, 16, .writable = true, .initial = 16),
+    GENERAL(LOG_MAX_QP, 17, .writable = true, .initial = 17),
     GENERAL(LOG_MAX_QP_SZ, 15),
     GENERAL(MAX_WQE_SZ_SQ, MLX5_MAX_SEND_WQE, .least = CTRL_BYTES),
     GENERAL(MAX_WQE_SZ_RQ, MLX5_MAX_RECV_WQE, .least = DATA_SEG_BYTES),
@@ -77,6 +77,9 @@ const Mlx5Capability mlx5_capabilities[] = {
     GENERAL(MAX_QP_MCG, 48),
     GENERAL(BLOCK_LB_MC, 1),
     GENERAL(WQ_SIGNATURE, 1),
+
+    GENERAL(IB_VIRT, 1),
+    GENERAL(SET_DETH_SQPN, 1),
 
     GENERAL(VPORT_COUNTERS, 1),
     GENERAL(MAX_QP_CNT, 255),
@@ -213,8 +216,14 @@ static bool caps_are_possible(void *opaque, int version_id)
     Mlx5Caps *loaded = opaque;
 
     MLX5_FOREACH_CAPABILITY(cap) {
-        if (!mlx5_cap_is_possible(cap, mlx5_get(loaded->maximum, cap->field)) ||
-            !mlx5_cap_is_possible(cap, mlx5_get(loaded->current, cap->field))) {
+        uint32_t maximum = mlx5_get(loaded->maximum, cap->field);
+        uint32_t current = mlx5_get(loaded->current, cap->field);
+
+        if (!mlx5_cap_is_possible(cap, maximum) ||
+            !mlx5_cap_is_possible(cap, current) ||
+            (cap->fixed && (maximum != current ||
+                            maximum != mlx5_get(loaded->configured,
+                                                cap->field)))) {
             return false;
         }
     }

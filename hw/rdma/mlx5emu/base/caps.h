@@ -35,6 +35,7 @@ typedef struct Mlx5Capability {
     uint32_t most;
     uint32_t least;
     uint32_t choices;           /* a bit for each value, unless all will do */
+    bool fixed;                 /* by the model and the link */
     bool writable;              /* by SET_HCA_CAP */
     uint32_t initial;           /* of a writable one */
 } Mlx5Capability;

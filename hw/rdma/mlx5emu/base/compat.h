@@ -12,4 +12,9 @@
 #include "hw/qdev-properties.h"
 #include "hw/resettable.h"
 
+/* From 10.1 on, QEMU has this way out of zeroing a large local array. */
+#ifndef QEMU_UNINITIALIZED
+#define QEMU_UNINITIALIZED __attribute__((uninitialized))
+#endif
+
 #endif

@@ -65,6 +65,18 @@ static inline uint64_t mlx5_cap(const Mlx5Function *fn, Mlx5Field cap)
     return mlx5_get(fn->caps.current, cap);
 }
 
+static inline bool mlx5_is_infiniband(const Mlx5Function *fn)
+{
+    return mlx5_cap(fn, HCA_CAP_PORT_TYPE) == MLX5_CAP_PORT_TYPE_IB;
+}
+
+static inline unsigned mlx5_gid_table_size(const Mlx5Function *fn)
+{
+    return mlx5_is_infiniband(fn)
+           ? 8 << mlx5_cap(fn, HCA_CAP_GID_TABLE_SIZE)
+           : mlx5_cap(fn, MLX5_ROCE_CAP(ROCE_ADDRESS_TABLE_SIZE));
+}
+
 /* Refuse @obj if @value, its @what, is above a capability. */
 Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,
                         Mlx5Field cap);

@@ -21,6 +21,7 @@ const char *mlx5_object_type_name(Mlx5ObjectType type)
         [MLX5_OBJ_CQ] = "cq",
         [MLX5_OBJ_RMP] = "rmp",
         [MLX5_OBJ_XRC_SRQ] = "xrc-srq",
+        [MLX5_OBJ_SRQ] = "srq",
         [MLX5_OBJ_QP] = "qp",
         [MLX5_OBJ_MCG_MEMBER] = "mcg-member",
         [MLX5_OBJ_TIS] = "tis",

@@ -26,6 +26,7 @@ typedef enum Mlx5ObjectType {
     MLX5_OBJ_CQ,
     MLX5_OBJ_RMP,
     MLX5_OBJ_XRC_SRQ,
+    MLX5_OBJ_SRQ,
     MLX5_OBJ_QP,
     MLX5_OBJ_MCG_MEMBER,
     MLX5_OBJ_TIS,

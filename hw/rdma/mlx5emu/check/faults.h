@@ -63,7 +63,7 @@ typedef struct Mlx5Fault {
     uint64_t times;
     uint8_t percent;
 
-    int64_t value;              /* a status, syndrome, offset or page count */
+    int64_t value;              /* a status, syndrome, offset, count or port */
     int64_t duration;
 } Mlx5Fault;
 

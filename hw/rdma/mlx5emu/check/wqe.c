@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/ib/endport.h"
 
 #define LAST_FENCE_MODE     4
 #define XLT_ALIGN_OCTOWORDS 4
@@ -56,27 +57,64 @@ void mlx5_check_remote_address(Mlx5Object *queue, uint16_t index,
         { RADDR_RESERVED, ~0, "the reserved field" }));
 }
 
-void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
+static void check_roce_address(Mlx5Object *queue, uint16_t index,
                                const uint8_t *av)
 {
-    unsigned gid = mlx5_get(av, AV_GID_INDEX);
-    unsigned gids = mlx5_cap(queue->fn, MLX5_ROCE_CAP(ROCE_ADDRESS_TABLE_SIZE));
-
     if (mlx5_get(av, AV_SL_LOW_BIT)) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has bit 0 set in "
                        "stat_rate_sl of its address vector; on Ethernet the "
                        "priority is in bits 3 to 1", index);
     }
+    mlx5_cap_check_source_port(queue, RULE_WQE_VALUE,
+                               mlx5_get(av, AV_UDP_SPORT));
+}
+
+static const char *infiniband_address_fault(const uint8_t *av, bool from_qp0)
+{
+    uint16_t lid = mlx5_get(av, AV_RLID);
+    uint32_t qpn = mlx5_get(av, AV_DQP);
+    bool global = mlx5_get(av, AV_GRH);
+
+    if (mlx5_get(av, AV_FL)) {
+        return "forces a loopback, which is not advertised";
+    }
+    if (from_qp0) {
+        return qpn != IB_SMI_QPN ? "leads from QP 0 to another QP" :
+               global ? "has a GRH, which QP 0 cannot send" : NULL;
+    }
+    if (lid == IB_LID_PERMISSIVE) {
+        return "has the permissive LID, which is for QP 0";
+    }
+    if (ib_lid_is_multicast(lid) && (!global || qpn != IB_MULTICAST_QPN)) {
+        return "has a multicast LID, which needs a GRH and QP 0xffffff";
+    }
+    return NULL;
+}
+
+void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
+                               const uint8_t *av, bool from_qp0)
+{
+    unsigned gid = mlx5_get(av, AV_GID_INDEX);
+    unsigned gids = mlx5_gid_table_size(queue->fn);
+    const char *fault = NULL;
+
+    if (mlx5_is_infiniband(queue->fn)) {
+        fault = infiniband_address_fault(av, from_qp0);
+    } else {
+        check_roce_address(queue, index, av);
+    }
+    if (fault) {
+        mlx5_report_on(queue, RULE_WQE_VALUE, "the address vector of WQE %u %s",
+                       index, fault);
+    }
     if (!mlx5_get(av, AV_EXTENDED)) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has a short address "
-                       "vector; RoCE needs the extended bit of dqp_dct", index);
+                       "vector; it needs the extended bit of dqp_dct", index);
     }
     if (gid >= gids) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has GID index %u in its "
                        "address vector; the table has %u", index, gid, gids);
     }
-    mlx5_cap_check_source_port(queue, RULE_WQE_VALUE,
-                               mlx5_get(av, AV_UDP_SPORT));
 }
 
 void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth)

@@ -50,6 +50,7 @@ static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
                  mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(VLAN_CAP));
     size_t tag = strip ? MLX5_VLAN_BYTES : 0, len = frame->len - tag;
     uint8_t *after_tag = (uint8_t *)frame->data + tag;
+    Mlx5Sgl owner = { .queue = &rq->obj, .pd = rq->pd };
     Mlx5RecvWqe wqe;
 
     if (mlx5_get(rq->context, RQC_STATE) != MLX5_RQC_STATE_RDY ||
@@ -69,9 +70,8 @@ static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
     mlx5_set(cqe, CQE_CHECK_SUM,
              ~net_raw_checksum(after_tag + ETH_HLEN, len - ETH_HLEN));
     complete(rq, &wqe, cqe,
-             mlx5_recv_wqe_write(&wqe, &rq->obj, rq->pd, 0, frame->data,
-                                 ADDRESS_BYTES) ?:
-             mlx5_recv_wqe_write(&wqe, &rq->obj, rq->pd, ADDRESS_BYTES,
+             mlx5_recv_wqe_write(&wqe, owner, 0, frame->data, ADDRESS_BYTES) ?:
+             mlx5_recv_wqe_write(&wqe, owner, ADDRESS_BYTES,
                                  after_tag + ADDRESS_BYTES,
                                  len - ADDRESS_BYTES));
 }

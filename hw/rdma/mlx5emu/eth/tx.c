@@ -159,9 +159,9 @@ static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
     }
 
     frame->len = len;
-    frame->roce = false;
+    frame->rdma = false;
     frame->sender = sq->tis->domain->number;
-    mlx5_port_send(sq->port);
+    mlx5_port_send(sq->port, frame);
     sq->segments_sent++;
     return 0;
 }

@@ -14,6 +14,11 @@
 #define ENABLED     BIT(MLX5_HCA_ENABLED)
 #define RUNNING     BIT(MLX5_HCA_RUNNING)
 
+#define STEP_0      .steps = BIT(0)
+#define STEP_1      .steps = BIT(1)
+#define INFINIBAND  .links = BIT(MLX5_CAP_PORT_TYPE_IB)
+#define ETHERNET    .links = BIT(MLX5_CAP_PORT_TYPE_ETH)
+
 typedef struct Command {
     uint16_t opcode;
     const char *name;
@@ -24,6 +29,8 @@ typedef struct Command {
     uint16_t first_op_mod;
     uint16_t last_op_mod;
     bool has_function;          /* its input can name another function */
+    uint8_t steps;              /* of the interface; 0 means all */
+    uint8_t links;              /* the same, by port_type */
     Mlx5Field needs;            /* a capability */
     Mlx5ObjectType creates;
     Mlx5ObjectType names;       /* in CMD_IN_OBJECT */
@@ -64,20 +71,30 @@ static const Command commands[] = {
              .states = ENABLED | RUNNING, .last_op_mod = 2),
     CMD(ACCESS_REG, mlx5_access_reg, 0x10, 0x8, .states = ENABLED | RUNNING,
         .last_op_mod = 1),
+    CMD(QUERY_SPECIAL_CONTEXTS, mlx5_query_special_contexts, 0x8, 0x10),
     CMD(NOP, mlx5_nop, 0x8, 0x8, .states = DISABLED | ENABLED | RUNNING),
 
     FUNCTION(QUERY_VPORT_STATE, mlx5_query_vport_state, 0x8, 0x10),
     FUNCTION(QUERY_NIC_VPORT_CONTEXT, mlx5_query_nic_vport_context, 0x8,
              QUERY_NIC_VPORT_CONTEXT_OUT_BYTES),
     FUNCTION(MODIFY_NIC_VPORT_CONTEXT, mlx5_modify_nic_vport_context,
-             MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8),
+             MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8, ETHERNET),
     FUNCTION(QUERY_VPORT_COUNTER, mlx5_query_vport_counter, 0x10,
              QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS),
-    FUNCTION(QUERY_HCA_VPORT_PKEY, mlx5_query_hca_vport_pkey, 0x10, 0x14),
     CMD(QUERY_ROCE_ADDRESS, mlx5_query_roce_address, 0xc, 0x30,
         .needs = HCA_CAP_ROCE),
     CMD(SET_ROCE_ADDRESS, mlx5_set_roce_address, 0x30, 0x8,
         .needs = HCA_CAP_ROCE),
+
+    CMD(MAD_IFC, mlx5_mad_ifc, MAD_IFC_IN_BYTES, MAD_IFC_OUT_BYTES, INFINIBAND,
+        .last_op_mod = 3),
+    FUNCTION(QUERY_HCA_VPORT_CONTEXT, mlx5_query_hca_vport_context, 0xc,
+             QUERY_HCA_VPORT_CONTEXT_OUT_BYTES, INFINIBAND),
+    FUNCTION(MODIFY_HCA_VPORT_CONTEXT, mlx5_modify_hca_vport_context,
+             MODIFY_HCA_VPORT_CONTEXT_IN_BYTES, 0x8, .needs = HCA_CAP_IB_VIRT),
+    FUNCTION(QUERY_HCA_VPORT_GID, mlx5_query_hca_vport_gid, 0x10, 0x20,
+             .needs = HCA_CAP_IB_VIRT),
+    FUNCTION(QUERY_HCA_VPORT_PKEY, mlx5_query_hca_vport_pkey, 0x10, 0x14),
 
     ALLOCATE(ALLOC_UAR, UAR),
     DESTROY(DEALLOC_UAR, UAR),
@@ -105,17 +122,24 @@ static const Command commands[] = {
     ON(CQ, MODIFY_CQ, mlx5_modify_cq, 0x110, 0x8, .last_op_mod = 1),
     DESTROY(DESTROY_CQ, CQ),
 
-    CREATE(CREATE_RMP, mlx5_create_rmp, 0x110, RMP),
+    CREATE(CREATE_RMP, mlx5_create_rmp, 0x110, RMP, STEP_1),
     ON(RMP, QUERY_RMP, mlx5_query_rmp, 0xc, 0x110),
     ON(RMP, MODIFY_RMP, mlx5_modify_rmp, 0x110, 0x8),
     DESTROY(DESTROY_RMP, RMP),
 
-    CREATE(CREATE_XRC_SRQ, mlx5_create_xrc_srq, 0x110, XRC_SRQ,
+    CREATE(CREATE_XRC_SRQ, mlx5_create_xrc_srq, 0x110, XRC_SRQ, STEP_1,
            .needs = HCA_CAP_XRC),
     ON(XRC_SRQ, QUERY_XRC_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
     ON(XRC_SRQ, ARM_XRC_SRQ, mlx5_arm_xrc_srq, 0x10, 0x8,
        .first_op_mod = 1, .last_op_mod = 1),
     DESTROY(DESTROY_XRC_SRQ, XRC_SRQ),
+
+    /* Their formats are part of those of an XRC SRQ. */
+    CREATE(CREATE_SRQ, mlx5_create_xrc_srq, 0x110, SRQ, STEP_0),
+    ON(SRQ, QUERY_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
+    ON(SRQ, ARM_RQ, mlx5_arm_xrc_srq, 0x10, 0x8,
+       .first_op_mod = 1, .last_op_mod = 1),
+    DESTROY(DESTROY_SRQ, SRQ),
 
     CREATE(CREATE_QP, mlx5_create_qp, 0x110, QP),
     ON(QP, QUERY_QP, mlx5_query_qp, 0xc, QP_IN),
@@ -133,25 +157,25 @@ static const Command commands[] = {
        .creates = MLX5_OBJ_MCG_MEMBER),
     ON(QP, DETACH_FROM_MCG, mlx5_detach_from_mcg, 0x20, 0x8),
 
-    CREATE(CREATE_TIS, mlx5_create_tis, 0xc0, TIS),
+    CREATE(CREATE_TIS, mlx5_create_tis, 0xc0, TIS, ETHERNET),
     ON(TIS, MODIFY_TIS, mlx5_modify_tis, 0xc0, 0x8),
     DESTROY(DESTROY_TIS, TIS),
 
-    CREATE(CREATE_SQ, mlx5_create_sq, 0x110, SQ),
+    CREATE(CREATE_SQ, mlx5_create_sq, 0x110, SQ, STEP_1),
     ON(SQ, QUERY_SQ, mlx5_query_sq, 0xc, 0x110),
     ON(SQ, MODIFY_SQ, mlx5_modify_sq, 0x110, 0x8),
     DESTROY(DESTROY_SQ, SQ),
 
-    CREATE(CREATE_RQ, mlx5_create_rq, 0x110, RQ),
+    CREATE(CREATE_RQ, mlx5_create_rq, 0x110, RQ, ETHERNET),
     ON(RQ, QUERY_RQ, mlx5_query_rq, 0xc, 0x110),
     ON(RQ, MODIFY_RQ, mlx5_modify_rq, 0x110, 0x8),
     DESTROY(DESTROY_RQ, RQ),
 
-    CREATE(CREATE_RQT, mlx5_create_rqt, 0x110, RQT),
+    CREATE(CREATE_RQT, mlx5_create_rqt, 0x110, RQT, ETHERNET),
     ON(RQT, MODIFY_RQT, mlx5_modify_rqt, 0x110, 0x8),
     DESTROY(DESTROY_RQT, RQT),
 
-    CREATE(CREATE_TIR, mlx5_create_tir, 0x110, TIR),
+    CREATE(CREATE_TIR, mlx5_create_tir, 0x110, TIR, ETHERNET),
     ON(TIR, MODIFY_TIR, mlx5_modify_tir, 0x110, 0x8),
     DESTROY(DESTROY_TIR, TIR),
 
@@ -191,11 +215,21 @@ Mlx5Rule mlx5_cmd_check_list(Mlx5Cmd *cmd, Mlx5Field list, uint64_t count,
     return MLX5_OK;
 }
 
-Mlx5Rule mlx5_cmd_check_port(Mlx5Cmd *cmd, unsigned port)
+Mlx5Rule mlx5_cmd_use_port(Mlx5Cmd *cmd, unsigned number)
 {
-    if (port > 1) {
+    if (number > cmd->fw->node.port_count) {
         return mlx5_cmd_refuse(cmd, RULE_PORT_NUMBER, "there is no port %u",
-                               port);
+                               number);
+    }
+    cmd->port = &cmd->fw->ports[MAX(number, 1) - 1];
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_check_index(Mlx5Cmd *cmd, unsigned index, unsigned size)
+{
+    if (index >= size) {
+        return mlx5_cmd_refuse(cmd, RULE_TABLE_INDEX,
+                               "index %u in a table of %u", index, size);
     }
     return MLX5_OK;
 }
@@ -231,6 +265,21 @@ Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj)
         mlx5_set(cmd->out, CMD_OUT_OBJECT, obj->number);
     }
     return broken;
+}
+
+static Mlx5Rule check_exists(Mlx5Cmd *cmd, const Command *command)
+{
+    unsigned port_type = mlx5_cap(&cmd->fw->fn, HCA_CAP_PORT_TYPE);
+
+    if (command->steps && !(command->steps & BIT(cmd->fw->issi))) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "interface step %u does "
+                               "not have the command", cmd->fw->issi);
+    }
+    if (command->links && !(command->links & BIT(port_type))) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "the command is not for "
+                               "port_type %u", port_type);
+    }
+    return mlx5_cmd_need(cmd, "the command", command->needs, command->needs);
 }
 
 static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
@@ -271,7 +320,7 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
                                "there is no function or vport %" PRIu64,
                                mlx5_get(cmd->in, CMD_IN_FUNCTION));
     }
-    return mlx5_cmd_need(cmd, "the command", command->needs, command->needs);
+    return check_exists(cmd, command);
 }
 
 static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
@@ -281,6 +330,7 @@ static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
     if (broken) {
         return broken;
     }
+    cmd->port = cmd->fw->ports;
     cmd->class = mlx5_classes[command->creates];
     if (command->names) {
         cmd->object = mlx5_cmd_find(cmd, command->names,

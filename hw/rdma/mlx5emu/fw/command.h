@@ -23,6 +23,7 @@ typedef struct Mlx5Cmd {
     uint32_t out_len;
 
     uint16_t op_mod;
+    Mlx5Port *port;             /* the first, unless the command names one */
     void *object;               /* the one that the command names, if any */
     const Mlx5ObjectClass *class;
 } Mlx5Cmd;
@@ -52,8 +53,10 @@ Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed);
 Mlx5Rule mlx5_cmd_check_list(Mlx5Cmd *cmd, Mlx5Field list, uint64_t count,
                              size_t size);
 
-/* Refuse any port but ours. Commands for "the" port may leave it 0. */
-Mlx5Rule mlx5_cmd_check_port(Mlx5Cmd *cmd, unsigned port);
+/* Set cmd->port, or refuse. Commands for "the" port may leave @number 0. */
+Mlx5Rule mlx5_cmd_use_port(Mlx5Cmd *cmd, unsigned number);
+
+Mlx5Rule mlx5_cmd_check_index(Mlx5Cmd *cmd, unsigned index, unsigned size);
 
 /* Refuse an object that does not exist, by returning NULL. */
 void *mlx5_cmd_find(Mlx5Cmd *cmd, Mlx5ObjectType type, uint32_t number);
@@ -76,7 +79,7 @@ Mlx5CmdHandler mlx5_cmd_allocate, mlx5_cmd_destroy;
 /* hca.c */
 Mlx5CmdHandler mlx5_enable_hca, mlx5_disable_hca, mlx5_init_hca,
     mlx5_teardown_hca, mlx5_query_issi, mlx5_set_issi, mlx5_query_adapter,
-    mlx5_nop;
+    mlx5_query_special_contexts, mlx5_nop;
 
 /* caps.c */
 Mlx5CmdHandler mlx5_query_hca_cap, mlx5_set_hca_cap;
@@ -93,7 +96,12 @@ Mlx5CmdHandler mlx5_access_reg;
 /* vport.c */
 Mlx5CmdHandler mlx5_query_vport_state, mlx5_query_nic_vport_context,
     mlx5_modify_nic_vport_context, mlx5_query_vport_counter,
-    mlx5_query_roce_address, mlx5_set_roce_address, mlx5_query_hca_vport_pkey;
+    mlx5_query_roce_address, mlx5_set_roce_address;
+
+/* infiniband.c */
+Mlx5CmdHandler mlx5_mad_ifc, mlx5_query_hca_vport_context,
+    mlx5_modify_hca_vport_context, mlx5_query_hca_vport_pkey,
+    mlx5_query_hca_vport_gid;
 
 /* q-counter.c */
 extern const Mlx5ObjectClass mlx5_q_counter_class;
@@ -123,7 +131,7 @@ Mlx5Rule mlx5_wq_check_transition(Mlx5Object *obj, unsigned state,
 const char *mlx5_wq_state_name(unsigned state);
 
 /* srq.c */
-extern const Mlx5ObjectClass mlx5_rmp_class, mlx5_xrc_srq_class;
+extern const Mlx5ObjectClass mlx5_rmp_class, mlx5_xrc_srq_class, mlx5_srq_class;
 Mlx5CmdHandler mlx5_create_rmp, mlx5_query_rmp, mlx5_modify_rmp,
     mlx5_create_xrc_srq, mlx5_query_xrc_srq, mlx5_arm_xrc_srq;
 

@@ -25,6 +25,16 @@ static void recover_doorbells(Mlx5Firmware *fw)
     }
 }
 
+/* Port @number, or all if that is 0 */
+static void interrupt_link(Mlx5Firmware *fw, unsigned number, int64_t until)
+{
+    MLX5_FOREACH_PORT(port, fw) {
+        if (!number || number == port->ib.number) {
+            mlx5_port_interrupt_link(port, until);
+        }
+    }
+}
+
 static void happen(Mlx5Firmware *fw, const Mlx5Fault *event)
 {
     switch (event->type) {
@@ -32,12 +42,12 @@ static void happen(Mlx5Firmware *fw, const Mlx5Fault *event)
         request_pages(fw, event->value);
         break;
     case MLX5_FAULT_PORT_DOWN:
-        mlx5_port_interrupt_link(fw->port, event->duration
-                                           ? mlx5_now() + event->duration
-                                           : INT64_MAX);
+        interrupt_link(fw, event->value, event->duration
+                                         ? mlx5_now() + event->duration
+                                         : INT64_MAX);
         break;
     case MLX5_FAULT_PORT_UP:
-        mlx5_port_interrupt_link(fw->port, 0);
+        interrupt_link(fw, event->value, 0);
         break;
     case MLX5_FAULT_HEALTH_ERROR:
         mlx5_firmware_crash(fw, event->value);

@@ -7,20 +7,16 @@
 #ifndef HW_RDMA_MLX5EMU_FW_FIRMWARE_H
 #define HW_RDMA_MLX5EMU_FW_FIRMWARE_H
 
+#include "hw/rdma/mlx5emu/base/model.h"
 #include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/port/port.h"
 #include "hw/rdma/mlx5emu/queue/demux.h"
 
 #define MLX5_LOG_CMD_SLOTS      5
 #define MLX5_CMD_SLOTS          (1 << MLX5_LOG_CMD_SLOTS)
-#define MLX5_NODE_DESC_BYTES    64
 
 /* What the initialization segment has room for */
 #define MLX5_MAX_COMMAND_TIMEOUT_MS 0xfffff
-
-#define MLX5_FW_MAJOR           16
-#define MLX5_FW_MINOR           35
-#define MLX5_FW_SUBMINOR        0
 
 typedef enum Mlx5HcaState {
     MLX5_HCA_DISABLED,
@@ -51,7 +47,8 @@ typedef struct Mlx5PageLedger {
 /* All that belongs to one PCI function, and not to the adapter */
 typedef struct Mlx5Firmware {
     Mlx5Function fn;
-    Mlx5Port *port;
+    const Mlx5Model *model;
+    Mlx5Port *ports;            /* as many as the node has */
     uint8_t mac[ETH_ALEN];
     int64_t min_ack_timeout;
     uint32_t command_timeout_ms;
@@ -64,8 +61,8 @@ typedef struct Mlx5Firmware {
     bool big_endian_host;
     Mlx5CmdQueue cmdq;
     Mlx5PageLedger pages;
-    Mlx5Vport vport;
-    uint8_t node_description[MLX5_NODE_DESC_BYTES];
+    IbNode node;
+    Mlx5Vport vports[IB_MAX_PORTS];
     uint32_t root_table;        /* no link: drivers destroy it while set */
     Mlx5Demux demux;
     Mlx5Task events_task;
@@ -78,7 +75,11 @@ static inline Mlx5Firmware *mlx5_firmware_of(Mlx5Object *obj)
     return container_of(obj->fn, Mlx5Firmware, fn);
 }
 
-/* The caller has set port, mac, the timeouts, and fn. */
+#define MLX5_FOREACH_PORT(port, fw) \
+    for (Mlx5Port *port = (fw)->ports; \
+         port < (fw)->ports + (fw)->node.port_count; port++)
+
+/* The caller has set all above crashed, and the node's ports. */
 void mlx5_firmware_init(Mlx5Firmware *fw);
 void mlx5_firmware_cleanup(Mlx5Firmware *fw);
 
@@ -97,15 +98,10 @@ static inline uint64_t mlx5_bar_bytes(const Mlx5Function *fn)
     return MiB << mlx5_cap(fn, HCA_CAP_UAR_SZ);
 }
 
-static inline unsigned mlx5_pkey_table_size(const Mlx5Function *fn)
+/* Interface step 0 has one type of SRQ for all purposes. */
+static inline Mlx5ObjectType mlx5_srq_type(const Mlx5Firmware *fw, bool xrc)
 {
-    return 128 << mlx5_cap(fn, HCA_CAP_PKEY_TABLE_SIZE);
-}
-
-/* No subnet manager fills the table of an Ethernet port. */
-static inline uint16_t mlx5_pkey(unsigned index)
-{
-    return index == 0 ? IB_DEFAULT_PKEY : 0;
+    return !fw->issi ? MLX5_OBJ_SRQ : xrc ? MLX5_OBJ_XRC_SRQ : MLX5_OBJ_RMP;
 }
 
 Mlx5StepFn mlx5_cmdq_step;

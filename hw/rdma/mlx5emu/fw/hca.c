@@ -6,32 +6,47 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
+#include "hw/rdma/mlx5emu/queue/mkey.h"
 #include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
-
-/* Step 0 has other commands for SRQs and for queries. */
-#define SUPPORTED_ISSI  1
 
 #define MAX_LEAKS_NAMED 8
 
 #define IEEE_VENDOR_ID  0x0002c9
 #define BOARD_ID        "QEMU_MLX5EMU"
 
+/* All of it but the description is derived. */
+static void describe_node(Mlx5Firmware *fw)
+{
+    uint64_t mac = mlx5_mac_to_number(fw->mac);
+
+    /* As on a real adapter: the MAC, with 0x0300 in the middle */
+    fw->node.guid = (mac >> 24) << 40 | 0x0300ull << 24 | extract64(mac, 0, 24);
+    fw->node.vendor_id = IEEE_VENDOR_ID;
+    fw->node.device_id = fw->model->device_id;
+    fw->node.extended_speeds = fw->model->extended_speeds;
+    fw->node.pkey_count = 128 << mlx5_cap(&fw->fn, HCA_CAP_PKEY_TABLE_SIZE);
+}
+
 /* Undo INIT_HCA and all that came after it. */
 static void stop(Mlx5Firmware *fw)
 {
     mlx5_object_tables_close(&fw->fn);
-    mlx5_vport_reset(&fw->vport, fw->mac);
+    MLX5_FOREACH_PORT(port, fw) {
+        mlx5_vport_reset(port->vport, fw->mac);
+        mlx5_port_stop(port);
+    }
     fw->root_table = 0;
 }
 
 /* Undo ENABLE_HCA and all that came after it. */
 static void disable(Mlx5Firmware *fw)
 {
+    mlx5_caps_reset(&fw->fn.caps);
+    describe_node(fw);
     stop(fw);
     mlx5_pages_forget(&fw->pages);
-    mlx5_caps_reset(&fw->fn.caps);
-    strpadcpy((char *)fw->node_description, MLX5_NODE_DESC_BYTES,
+    strpadcpy((char *)fw->node.description, IB_NODE_DESC_BYTES,
               "QEMU mlx5emu", '\0');
     fw->issi = 0;
     fw->big_endian_host = false;
@@ -99,7 +114,11 @@ Mlx5Rule mlx5_init_hca(Mlx5Cmd *cmd)
                                "%u pages were asked for but not given",
                                missing);
     }
+    describe_node(cmd->fw);
     mlx5_objects_open(cmd->fw);
+    MLX5_FOREACH_PORT(port, cmd->fw) {
+        mlx5_port_start(port);
+    }
     cmd->fw->state = MLX5_HCA_RUNNING;
     return MLX5_OK;
 }
@@ -140,7 +159,8 @@ Mlx5Rule mlx5_teardown_hca(Mlx5Cmd *cmd)
 Mlx5Rule mlx5_query_issi(Mlx5Cmd *cmd)
 {
     mlx5_set(cmd->out, QUERY_ISSI_OUT_CURRENT_ISSI, cmd->fw->issi);
-    mlx5_set(cmd->out, QUERY_ISSI_OUT_SUPPORTED_ISSI_DW0, BIT(SUPPORTED_ISSI));
+    mlx5_set(cmd->out, QUERY_ISSI_OUT_SUPPORTED_ISSI_DW0,
+             BIT(cmd->fw->model->issi));
     return MLX5_OK;
 }
 
@@ -148,7 +168,7 @@ Mlx5Rule mlx5_set_issi(Mlx5Cmd *cmd)
 {
     unsigned issi = mlx5_get(cmd->in, SET_ISSI_IN_CURRENT_ISSI);
 
-    if (issi != SUPPORTED_ISSI) {
+    if (issi != cmd->fw->model->issi) {
         return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
                                "interface step %u is not offered", issi);
     }
@@ -166,6 +186,13 @@ Mlx5Rule mlx5_query_adapter(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
+Mlx5Rule mlx5_query_special_contexts(Mlx5Cmd *cmd)
+{
+    mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_RESD_LKEY,
+             MLX5_RESERVED_LKEY);
+    return MLX5_OK;
+}
+
 Mlx5Rule mlx5_nop(Mlx5Cmd *cmd)
 {
     return MLX5_OK;
@@ -175,7 +202,14 @@ static bool state_is_known(void *opaque, int version_id)
 {
     Mlx5Firmware *fw = opaque;
 
-    return fw->state < MLX5_HCA__MAX;
+    return fw->state < MLX5_HCA__MAX && fw->issi <= fw->model->issi;
+}
+
+/* The objects, which follow, are checked against it. */
+static bool node_is_described(void *opaque, int version_id)
+{
+    describe_node(opaque);
+    return true;
 }
 
 static int firmware_post_load(void *opaque, int version_id)
@@ -198,8 +232,8 @@ const VMStateDescription vmstate_mlx5_firmware = {
         VMSTATE_BOOL(objects_lost, Mlx5Firmware),
         VMSTATE_UINT8(nic_interface, Mlx5Firmware),
         VMSTATE_UINT8(state, Mlx5Firmware),
-        VMSTATE_VALIDATE("HCA state is known", state_is_known),
         VMSTATE_UINT8(issi, Mlx5Firmware),
+        VMSTATE_VALIDATE("HCA state is known", state_is_known),
         VMSTATE_BOOL(big_endian_host, Mlx5Firmware),
         VMSTATE_UINT32(cmdq.address_high, Mlx5Firmware),
         VMSTATE_UINT64(cmdq.address, Mlx5Firmware),
@@ -211,8 +245,10 @@ const VMStateDescription vmstate_mlx5_firmware = {
         VMSTATE_STRUCT(pages, Mlx5Firmware, 0, vmstate_mlx5_page_ledger,
                        Mlx5PageLedger),
         VMSTATE_STRUCT(fn.caps, Mlx5Firmware, 0, vmstate_mlx5_caps, Mlx5Caps),
-        VMSTATE_STRUCT(vport, Mlx5Firmware, 0, vmstate_mlx5_vport, Mlx5Vport),
-        VMSTATE_BUFFER(node_description, Mlx5Firmware),
+        VMSTATE_VALIDATE("node is described", node_is_described),
+        VMSTATE_BUFFER(node.description, Mlx5Firmware),
+        VMSTATE_STRUCT_VARRAY_UINT8(vports, Mlx5Firmware, node.port_count, 0,
+                                    vmstate_mlx5_vport, Mlx5Vport),
         VMSTATE_UINT32(root_table, Mlx5Firmware),
         {
             .name = "objects",

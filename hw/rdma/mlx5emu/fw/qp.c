@@ -12,8 +12,6 @@
 #define PATH(field)     MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH, field)
 
 #define ACK_TIMEOUT_UNIT_NS 4096
-#define MTU_256             1
-#define MTU_4096            5
 
 static const struct Service {
     uint8_t type;
@@ -24,12 +22,17 @@ static const struct Service {
     { MLX5_QP_ST_UC, IB_UC, HCA_CAP_UC },
     { MLX5_QP_ST_UD, IB_UD, HCA_CAP_UD },
     { MLX5_QP_ST_XRC, IB_XRC, HCA_CAP_XRC },
+    { MLX5_QP_ST_QP0, IB_UD },
     { MLX5_QP_ST_QP1, IB_UD },
     { MLX5_QP_ST_REG_UMR, IB_RC },
 };
 
 static Mlx5Rule choose_service(Mlx5Qp *qp)
 {
+    if (mlx5_qp_type(qp) == MLX5_QP_ST_QP0 && !mlx5_is_infiniband(qp->obj.fn)) {
+        return mlx5_report_on(&qp->obj, RULE_CAP_MISSING,
+                              "an Ethernet port has no QP 0");
+    }
     for (int i = 0; i < ARRAY_SIZE(services); i++) {
         if (services[i].type == mlx5_qp_type(qp)) {
             qp->ib.attr.service = services[i].service;
@@ -42,23 +45,40 @@ static Mlx5Rule choose_service(Mlx5Qp *qp)
                           mlx5_qp_type(qp));
 }
 
+static Mlx5Rule check_port(Mlx5Qp *qp, unsigned port)
+{
+    Mlx5Firmware *fw = mlx5_firmware_of(&qp->obj);
+    uint32_t qpn = mlx5_qp_wire_number(qp);
+
+    if (port < 1 || port > fw->node.port_count) {
+        return mlx5_report_on(&qp->obj, RULE_PORT_NUMBER, "there is no port %u",
+                              port);
+    }
+    if (mlx5_qp_is_special(qp) &&
+        (mlx5_demux_find(&fw->demux, port, qpn) ?: qp) != qp) {
+        return mlx5_report_on(&qp->obj, RULE_OBJECT_EXISTS,
+                              "port %u has its QP %u already", port, qpn);
+    }
+    return MLX5_OK;
+}
+
 /* Check the fields that modify commands set, for a QP in @state. */
 static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
                                  IbQpState state)
 {
     Mlx5Object *obj = &qp->obj;
-    unsigned pkeys = mlx5_pkey_table_size(obj->fn);
+    unsigned pkeys = mlx5_firmware_of(obj)->node.pkey_count;
     unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
     unsigned pkey_index = mlx5_get(context, PATH(ADS_PKEY_INDEX));
     unsigned gid = mlx5_get(context, PATH(ADS_SRC_ADDR_INDEX));
-    unsigned gids = mlx5_cap(obj->fn, MLX5_ROCE_CAP(ROCE_ADDRESS_TABLE_SIZE));
+    unsigned gids = mlx5_gid_table_size(obj->fn);
     unsigned sport = mlx5_get(context, PATH(ADS_UDP_SPORT));
     unsigned mtu = mlx5_get(context, QPC_MTU);
-    bool active = state != IB_QP_RESET && state != IB_QP_ERROR;
+    bool active = mlx5_qp_is_active(state);
+    Mlx5Rule broken = active ? check_port(qp, port) : MLX5_OK;
 
-    if (active && port != 1) {
-        return mlx5_report_on(obj, RULE_PORT_NUMBER, "there is no port %u",
-                              port);
+    if (broken) {
+        return broken;
     }
     if (pkey_index >= pkeys) {
         return mlx5_report_on(obj, RULE_TABLE_INDEX,
@@ -69,7 +89,8 @@ static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
         return mlx5_report_on(obj, RULE_TABLE_INDEX,
                               "src_addr_index %u in a table of %u", gid, gids);
     }
-    if (mtu > MTU_4096 || (mtu < MTU_256 && active && state != IB_QP_INIT)) {
+    if (mtu > IB_MTU_LEN_4096 ||
+        (mtu < IB_MTU_LEN_256 && active && state != IB_QP_INIT)) {
         return mlx5_report_on(obj, RULE_FIELD_VALUE, "mtu %u is not defined",
                               mtu);
     }
@@ -92,7 +113,7 @@ static Mlx5Rule use_pd(Mlx5Qp *qp, const uint8_t *context, IbQpState state)
     uint32_t pd = mlx5_get(context, QPC_PD);
 
     /* Linux names the PD of its registration QP only on the way to INIT. */
-    if (!pd && (state == IB_QP_RESET || state == IB_QP_ERROR)) {
+    if (!pd && !mlx5_qp_is_active(state)) {
         return MLX5_OK;
     }
     return mlx5_object_use(&qp->obj, &qp->pd, MLX5_OBJ_PD, pd);
@@ -107,6 +128,10 @@ static void decode_path(IbPath *path, const uint8_t *ads)
         .priority = mlx5_get(ads, ADS_ETH_PRIO),
         .udp_sport = mlx5_get(ads, ADS_UDP_SPORT) ?: MLX5_ROCE_MIN_SPORT,
         .flow_label = mlx5_get(ads, ADS_FLOW_LABEL),
+        .dlid = mlx5_get(ads, ADS_RLID),
+        .path_bits = mlx5_get(ads, ADS_MLID),
+        .sl = mlx5_get(ads, ADS_SL),
+        .global = mlx5_get(ads, ADS_GRH),
     };
     mlx5_get_bytes(ads, ADS_RGID_RIP, path->dgid);
     memcpy(path->dmac, mlx5_ptr(ads, ADS_RMAC_47_32), ETH_ALEN);
@@ -130,15 +155,20 @@ static void apply_attributes(Mlx5Qp *qp)
     Mlx5Firmware *fw = mlx5_firmware_of(&qp->obj);
     IbQpAttributes *attr = &qp->ib.attr;
     const uint8_t *context = qp->context;
+    unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
     unsigned timeout = mlx5_get(context, PATH(ADS_ACK_TIMEOUT));
     bool gsi = mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
 
-    attr->qpn = gsi ? IB_GSI_QPN : qp->obj.number;
+    if (port >= 1 && port <= fw->node.port_count) {
+        qp->port = &fw->ports[port - 1];
+    }
+    qp->pkey_index = mlx5_get(context, PATH(ADS_PKEY_INDEX));
+    attr->qpn = mlx5_get(context, QPC_DETH_SQPN) ?: mlx5_qp_wire_number(qp);
     attr->dest_qpn = mlx5_get(context, QPC_REMOTE_QPN);
     attr->qkey = gsi ? IB_GSI_QKEY : mlx5_get(context, QPC_Q_KEY);
-    attr->pkey = mlx5_pkey(mlx5_get(context, PATH(ADS_PKEY_INDEX)));
+    attr->ignores_keys = mlx5_qp_type(qp) == MLX5_QP_ST_QP0;
     decode_path(&attr->path, mlx5_ptr(context, QPC_PRIMARY_ADDRESS_PATH));
-    attr->mtu = 128 << MAX(mlx5_get(context, QPC_MTU), MTU_256);
+    attr->mtu = 128 << MAX(mlx5_get(context, QPC_MTU), IB_MTU_LEN_256);
     attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
                    (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
@@ -169,6 +199,7 @@ static void apply_attributes(Mlx5Qp *qp)
 static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
 {
     Mlx5Object *obj = &qp->obj;
+    Mlx5Firmware *fw = mlx5_firmware_of(obj);
     const uint8_t *context = qp->context;
     unsigned type = mlx5_get(context, QPC_RQ_TYPE);
     unsigned log_size = mlx5_get(context, QPC_LOG_RQ_SIZE);
@@ -178,6 +209,7 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
     qp->ib.attr.shared_receives = type != MLX5_NON_ZERO_RQ ||
                                   qp->ib.attr.service == IB_XRC;
     if (qp->ib.attr.service == IB_XRC) {
+        qp->xrc_srq_type = mlx5_srq_type(fw, true);
         return mlx5_object_use(obj, &qp->xrcd, MLX5_OBJ_XRCD,
                                mlx5_get(context, QPC_XRCD));
     }
@@ -186,7 +218,7 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
     case MLX5_ZERO_LEN_RQ:
         return MLX5_OK;
     case MLX5_SRQ_RQ:
-        broken = mlx5_object_use(obj, &qp->srq, MLX5_OBJ_RMP,
+        broken = mlx5_object_use(obj, &qp->srq, mlx5_srq_type(fw, false),
                                  mlx5_get(context, QPC_SRQN_RMPN_XRQN));
         break;
     case MLX5_NON_ZERO_RQ:
@@ -241,14 +273,9 @@ static Mlx5Rule qp_attach(Mlx5Object *obj)
 {
     Mlx5Firmware *fw = mlx5_firmware_of(obj);
     Mlx5Qp *qp = (Mlx5Qp *)obj;
-    bool gsi = mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
     Mlx5Rule broken;
 
-    mlx5_qp_start(qp, fw->port);
-    if (gsi && fw->demux.gsi) {
-        return mlx5_report_on(obj, RULE_OBJECT_EXISTS,
-                              "the port has its QP 1 already");
-    }
+    mlx5_qp_start(qp, fw->ports);
     broken = choose_service(qp) ?:
              check_attributes(qp, qp->context, qp->ib.state) ?:
              use_pd(qp, qp->context, qp->ib.state) ?:
@@ -261,8 +288,9 @@ static Mlx5Rule qp_attach(Mlx5Object *obj)
     if (broken) {
         return broken;
     }
-    if (gsi) {
-        fw->demux.gsi = qp;
+    if (!mlx5_demux_add(&fw->demux, qp)) {
+        return mlx5_report_on(obj, RULE_OBJECT_EXISTS, "each port has its QP "
+                              "%u already", mlx5_qp_wire_number(qp));
     }
     apply_attributes(qp);
     return MLX5_OK;
@@ -270,12 +298,9 @@ static Mlx5Rule qp_attach(Mlx5Object *obj)
 
 static void qp_release(Mlx5Object *obj)
 {
-    Mlx5Demux *demux = &mlx5_firmware_of(obj)->demux;
     Mlx5Qp *qp = (Mlx5Qp *)obj;
 
-    if (demux->gsi == qp) {
-        demux->gsi = NULL;
-    }
+    mlx5_demux_remove(&mlx5_firmware_of(obj)->demux, qp);
     mlx5_qp_reset(qp);
     mlx5_object_link(&qp->pd, NULL);
     mlx5_object_link(&qp->xrcd, NULL);

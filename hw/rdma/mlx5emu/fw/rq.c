@@ -16,7 +16,7 @@ static Mlx5Rule rq_attach(Mlx5Object *obj)
     Mlx5EthRq *eth = (Mlx5EthRq *)obj;
     const uint8_t *context = eth->context;
 
-    eth->port = mlx5_firmware_of(obj)->port;
+    eth->port = mlx5_firmware_of(obj)->ports;
     mlx5_task_init(&eth->task, obj->fn->engine, mlx5_eth_rq_step);
     mlx5_task_schedule(&eth->task);
     if (mlx5_get(context, RQC_MEM_RQ_TYPE)) {

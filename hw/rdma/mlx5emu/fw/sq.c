@@ -15,7 +15,7 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
     Mlx5SendQueue *sq = &eth->sq;
     const uint8_t *context = eth->context, *wq = mlx5_ptr(context, SQC_WQ);
 
-    eth->port = fw->port;
+    eth->port = fw->ports;
     mlx5_task_init(&eth->task, obj->fn->engine, mlx5_eth_sq_step);
     mlx5_task_schedule(&eth->task);
     sq->owner = obj;

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: commands for shared receive queues: RMPs and XRC SRQs
+ * mlx5emu: commands for shared receive queues: SRQs, RMPs and XRC SRQs
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -32,6 +32,7 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
     rq->entries = BIT(log_size);
     rq->stride = DATA_SEG_BYTES << mlx5_get(context, XRC_SRQC_LOG_RQ_STRIDE);
     rq->linked = true;
+    srq->privileged = mlx5_get(context, XRC_SRQC_RLKY);
     rq->record = ldq_be_p(mlx5_ptr(context, XRC_SRQC_DB_RECORD_ADDR_H));
 
     /* Linux makes a placeholder SRQ that is in no domain. */
@@ -148,22 +149,17 @@ static const VMStateDescription vmstate_srq = {
     },
 };
 
-const Mlx5ObjectClass mlx5_rmp_class = {
-    .type = MLX5_OBJ_RMP,
-    .size = sizeof(Mlx5Srq),
-    .vmsd = &vmstate_srq,
-    .attach = rmp_attach,
-    .release = srq_release,
-    .owner = offsetof(Mlx5Srq, pd),
-    .counters = offsetof(Mlx5Srq, counters),
-};
+#define SRQ_CLASS(object_type, attach_fn) { \
+    .type = object_type, \
+    .size = sizeof(Mlx5Srq), \
+    .vmsd = &vmstate_srq, \
+    .attach = attach_fn, \
+    .release = srq_release, \
+    .owner = offsetof(Mlx5Srq, pd), \
+    .counters = offsetof(Mlx5Srq, counters), \
+}
 
-const Mlx5ObjectClass mlx5_xrc_srq_class = {
-    .type = MLX5_OBJ_XRC_SRQ,
-    .size = sizeof(Mlx5Srq),
-    .vmsd = &vmstate_srq,
-    .attach = xrc_srq_attach,
-    .release = srq_release,
-    .owner = offsetof(Mlx5Srq, pd),
-    .counters = offsetof(Mlx5Srq, counters),
-};
+const Mlx5ObjectClass mlx5_rmp_class = SRQ_CLASS(MLX5_OBJ_RMP, rmp_attach);
+const Mlx5ObjectClass mlx5_srq_class = SRQ_CLASS(MLX5_OBJ_SRQ, xrc_srq_attach);
+const Mlx5ObjectClass mlx5_xrc_srq_class = SRQ_CLASS(MLX5_OBJ_XRC_SRQ,
+                                                     xrc_srq_attach);

@@ -12,20 +12,12 @@
 #define SELECT(field)       MLX5_MASK32(field)
 #define LIST_ENTRY_BYTES    8
 
-/* As on a real adapter: the MAC, with 0x0300 in the middle */
-static uint64_t guid(const Mlx5Firmware *fw)
-{
-    uint64_t mac = mlx5_mac_to_number(fw->mac);
-
-    return (mac >> 24) << 40 | 0x0300ull << 24 | extract64(mac, 0, 24);
-}
-
 Mlx5Rule mlx5_query_vport_state(Mlx5Cmd *cmd)
 {
     mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_ADMIN_STATE,
              MLX5_VPORT_ADMIN_STATE_UP);
     mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE,
-             mlx5_port_is_up(cmd->fw->port));
+             mlx5_port_is_up(cmd->port));
     return MLX5_OK;
 }
 
@@ -40,7 +32,7 @@ static Mlx5Rule check_list_type(Mlx5Cmd *cmd, unsigned type)
 
 Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
 {
-    const Mlx5Vport *vport = &cmd->fw->vport;
+    const Mlx5Vport *vport = cmd->port->vport;
     uint8_t *context = mlx5_ptr(cmd->out,
                                 QUERY_NIC_VPORT_CONTEXT_OUT_NIC_VPORT_CONTEXT);
     unsigned type = mlx5_get(cmd->in,
@@ -53,14 +45,12 @@ Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
         return broken;
     }
     mlx5_set(context, VPORT_ROCE_EN, vport->roce_enabled);
-    mlx5_set(context, VPORT_MTU, vport->mtu ?: cmd->fw->port->mtu);
-    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, guid(cmd->fw));
-    mlx5_set(context, VPORT_NODE_GUID, guid(cmd->fw));
-    mlx5_set(context, VPORT_PORT_GUID, guid(cmd->fw));
-    if (mlx5_cap(&cmd->fw->fn, HCA_CAP_QKV)) {
-        mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
-                 MIN(cmd->fw->port->counters[MLX5_DROP_ROCE_QKEY], UINT16_MAX));
-    }
+    mlx5_set(context, VPORT_MTU, vport->mtu ?: cmd->port->mtu);
+    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, cmd->fw->node.guid);
+    mlx5_set(context, VPORT_NODE_GUID, cmd->fw->node.guid);
+    mlx5_set(context, VPORT_PORT_GUID, cmd->fw->node.guid);
+    mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
+             ib_port_info(&cmd->port->ib, PORT_INFO_Q_KEY_VIOLATIONS));
     mlx5_set(context, VPORT_DISABLE_UC_LOCAL_LB, vport->no_unicast_loopback);
     mlx5_set(context, VPORT_DISABLE_MC_LOCAL_LB, vport->no_multicast_loopback);
     mlx5_set(context, VPORT_PROMISC_UC, vport->promisc_uc);
@@ -101,7 +91,7 @@ static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
         return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED,
                                "a list of %u addresses is too long", count);
     }
-    list = &cmd->fw->vport.lists[type];
+    list = &cmd->port->vport->lists[type];
     list->count = count;
     list->entries = g_renew(uint64_t, list->entries, count);
     for (uint32_t i = 0; i < count; i++) {
@@ -113,7 +103,7 @@ static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
 
 Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
 {
-    Mlx5Vport *vport = &cmd->fw->vport;
+    Mlx5Vport *vport = cmd->port->vport;
     const uint8_t *context =
         mlx5_ptr(cmd->in, MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT);
     uint32_t select = mlx5_get(cmd->in,
@@ -174,18 +164,18 @@ Mlx5Rule mlx5_query_vport_counter(Mlx5Cmd *cmd)
             QUERY_VPORT_COUNTER_OUT_TRANSMITTED_ETH_BROADCAST,
             QUERY_VPORT_COUNTER_OUT_RECEIVED_ETH_BROADCAST,
         },
-        [MLX5_TRAFFIC_ROCE_UNICAST] = {
+        [MLX5_TRAFFIC_RDMA_UNICAST] = {
             QUERY_VPORT_COUNTER_OUT_TRANSMITTED_IB_UNICAST,
             QUERY_VPORT_COUNTER_OUT_RECEIVED_IB_UNICAST,
         },
-        [MLX5_TRAFFIC_ROCE_MULTICAST] = {
+        [MLX5_TRAFFIC_RDMA_MULTICAST] = {
             QUERY_VPORT_COUNTER_OUT_TRANSMITTED_IB_MULTICAST,
             QUERY_VPORT_COUNTER_OUT_RECEIVED_IB_MULTICAST,
         },
     };
-    Mlx5Vport *vport = &cmd->fw->vport;
-    Mlx5Rule broken = mlx5_cmd_check_port(
+    Mlx5Rule broken = mlx5_cmd_use_port(
         cmd, mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_PORT_NUM));
+    Mlx5Vport *vport = cmd->port->vport;
 
     if (broken) {
         return broken;
@@ -200,37 +190,13 @@ Mlx5Rule mlx5_query_vport_counter(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
-static Mlx5Rule check_index(Mlx5Cmd *cmd, unsigned port, unsigned index,
-                            unsigned size)
-{
-    if (index >= size) {
-        return mlx5_cmd_refuse(cmd, RULE_TABLE_INDEX,
-                               "index %u in a table of %u", index, size);
-    }
-    return mlx5_cmd_check_port(cmd, port);
-}
-
-Mlx5Rule mlx5_query_hca_vport_pkey(Mlx5Cmd *cmd)
-{
-    unsigned size = mlx5_pkey_table_size(&cmd->fw->fn);
-    unsigned index = mlx5_get(cmd->in, QUERY_HCA_VPORT_PKEY_IN_PKEY_INDEX);
-
-    /* This index asks for the whole table, whose other entries are 0. */
-    if (index == UINT16_MAX) {
-        index = 0;
-    }
-    mlx5_set(mlx5_ptr(cmd->out, QUERY_HCA_VPORT_PKEY_OUT_PKEY), PKEY_PKEY,
-             mlx5_pkey(index));
-    return check_index(cmd, mlx5_get(cmd->in, QUERY_HCA_VPORT_PKEY_IN_PORT_NUM),
-                       index, size);
-}
-
 static Mlx5Rule check_gid_index(Mlx5Cmd *cmd, unsigned *index)
 {
     *index = mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS_INDEX);
-    return check_index(
-        cmd, mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM), *index,
-        mlx5_cap(&cmd->fw->fn, MLX5_ROCE_CAP(ROCE_ADDRESS_TABLE_SIZE)));
+    return mlx5_cmd_check_index(cmd, *index,
+                                mlx5_gid_table_size(&cmd->fw->fn)) ?:
+           mlx5_cmd_use_port(cmd, mlx5_get(cmd->in,
+                                           SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM));
 }
 
 Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
@@ -240,10 +206,10 @@ Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
     unsigned index;
     Mlx5Rule broken = check_gid_index(cmd, &index);
 
-    if (broken || !cmd->fw->vport.gids[index].valid) {
+    if (broken || !cmd->port->vport->gids[index].valid) {
         return broken;
     }
-    gid = &cmd->fw->vport.gids[index];
+    gid = &cmd->port->vport->gids[index];
     mlx5_set_bytes(out, ROCE_ADDR_SOURCE_L3_ADDRESS, gid->address);
     memcpy(mlx5_ptr(out, ROCE_ADDR_SOURCE_MAC_47_32), gid->mac, ETH_ALEN);
     mlx5_set(out, ROCE_ADDR_VLAN_VALID, gid->has_vlan);
@@ -291,7 +257,7 @@ Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
     gid.valid = !buffer_is_zero(gid.address, sizeof(gid.address));
     broken = gid.valid ? check_gid(cmd, in) : MLX5_OK;
     if (!broken) {
-        mlx5_vport_set_gid(&cmd->fw->vport, index, &gid);
+        mlx5_vport_set_gid(cmd->port->vport, index, &gid);
     }
     return broken;
 }

@@ -257,3 +257,26 @@ size_t ib_packet_build(const IbPacket *pkt, uint8_t *bytes, uint8_t **payload)
     memset(*payload + pkt->payload_len, 0, pad);
     return headers + pkt->payload_len + pad;
 }
+
+void ib_grh_build(uint8_t *grh, const uint8_t *sgid, const IbPath *path,
+                  uint8_t next_header, size_t len)
+{
+    put(&grh, 4, 6 << 28 | path->traffic_class << 20 | path->flow_label);
+    put(&grh, 2, len);
+    put(&grh, 1, next_header);
+    put(&grh, 1, path->hop_limit);
+    memcpy(grh, sgid, IB_GID_BYTES);
+    memcpy(grh + IB_GID_BYTES, path->dgid, IB_GID_BYTES);
+}
+
+void ib_grh_mask(uint8_t *grh)
+{
+    /* The traffic class, the flow label and the hop limit */
+    stq_be_p(grh, ldq_be_p(grh) | 0x0fffffff000000ffull);
+}
+
+void ib_bth_mask(uint8_t *bth)
+{
+    /* The congestion bits */
+    bth[4] = 0xff;
+}

@@ -11,12 +11,15 @@
 
 #define IB_PSN_MASK         0xffffff
 #define IB_MULTICAST_QPN    0xffffff
+#define IB_SMI_QPN          0
 #define IB_GSI_QPN          1
 #define IB_GSI_QKEY         0x80010000
 #define IB_DEFAULT_PKEY     0xffff
 #define IB_GID_BYTES        16
+#define IB_LRH_BYTES        8
 #define IB_GRH_BYTES        40
 #define IB_BTH_BYTES        12
+#define IB_ICRC_BYTES       4
 #define IB_ATOMIC_BYTES     8
 #define IB_MAX_MTU          4096
 
@@ -76,13 +79,22 @@ typedef struct IbRegion {
 /* Where a packet goes. Only the link layer looks inside. */
 typedef struct IbPath {
     uint8_t dgid[IB_GID_BYTES];
-    uint8_t dmac[6];
     uint8_t sgid_index;
     uint8_t hop_limit;
     uint8_t traffic_class;
+    uint32_t flow_label;
+
+    /* RoCE */
+    uint8_t dmac[6];
     uint8_t priority;
     uint16_t udp_sport;
-    uint32_t flow_label;
+
+    /* InfiniBand, where the GIDs count only if the path is global */
+    uint16_t dlid;
+    uint8_t path_bits;
+    uint8_t sl;
+    bool global;
+    bool management;            /* from QP 0 */
 } IbPath;
 
 /* Where a received packet came from */
@@ -90,9 +102,18 @@ typedef struct IbOrigin {
     uint8_t sgid[IB_GID_BYTES];
     uint8_t dgid[IB_GID_BYTES];
     uint8_t grh[IB_GRH_BYTES];  /* as a datagram's receiver is to see it */
+
+    /* RoCE */
     bool ipv4;
     bool has_vlan;
     uint16_t vlan_tci;
+
+    /* InfiniBand */
+    bool has_lrh;
+    bool local;                 /* it has no GRH, and so no GIDs */
+    uint16_t slid;
+    uint8_t path_bits;          /* of the LID that it came to */
+    uint8_t sl;
 } IbOrigin;
 
 /* The fields that an opcode has no header for are ignored, or parsed as 0. */
@@ -152,6 +173,24 @@ static inline uint32_t ib_packet_count(uint32_t length, uint32_t mtu)
 {
     return length ? (length - 1) / mtu + 1 : 1;
 }
+
+/* Of one partition, and at least one of them a full member? */
+static inline bool ib_pkeys_match(uint16_t a, uint16_t b)
+{
+    enum { FULL_MEMBER = 0x8000 };
+    uint16_t partition = a & ~FULL_MEMBER;
+
+    return partition && partition == (b & ~FULL_MEMBER) &&
+           (a | b) & FULL_MEMBER;
+}
+
+/* A GRH has the format of an IPv6 header. @len is what follows it. */
+void ib_grh_build(uint8_t *grh, const uint8_t *sgid, const IbPath *path,
+                  uint8_t next_header, size_t len);
+
+/* For the ICRC, set the bits that may change on the way. */
+void ib_grh_mask(uint8_t *grh);
+void ib_bth_mask(uint8_t *bth);
 
 bool ib_opcode_exists(IbService service, IbOperation operation, unsigned flags);
 const char *ib_service_name(IbService service);

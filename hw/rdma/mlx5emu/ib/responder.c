@@ -338,7 +338,7 @@ static void receive_unreliable(IbQp *qp, const IbPacket *pkt)
 void ib_responder_receive(IbQp *qp, const IbPacket *pkt)
 {
     if (pkt->service == IB_UD) {
-        if (pkt->qkey != qp->attr.qkey) {
+        if (pkt->qkey != qp->attr.qkey && !qp->attr.ignores_keys) {
             ib_event(qp, IB_EVENT_BAD_QKEY);
             return;
         }

@@ -7,8 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/ib/internal.h"
 
-#define PKEY_FULL_MEMBER    0x8000
-
 const char *ib_qp_state_name(IbQpState state)
 {
     static const char *const names[IB_QP__MAX] = {
@@ -73,12 +71,10 @@ void ib_qp_fail(IbQp *qp)
     qp->req.deadline = 0;
 }
 
-static bool pkeys_match(uint16_t a, uint16_t b)
+static bool comes_from(const IbOrigin *origin, const IbPath *path)
 {
-    uint16_t partition = a & ~PKEY_FULL_MEMBER;
-
-    return partition && partition == (b & ~PKEY_FULL_MEMBER) &&
-           (a | b) & PKEY_FULL_MEMBER;
+    return (!origin->has_lrh || origin->slid == path->dlid) &&
+           (origin->local || !memcmp(origin->sgid, path->dgid, IB_GID_BYTES));
 }
 
 static bool is_expected(IbQp *qp, const IbPacket *pkt)
@@ -90,15 +86,15 @@ static bool is_expected(IbQp *qp, const IbPacket *pkt)
     if (pkt->service != qp->attr.service) {
         return false;
     }
-    return pkt->service == IB_UD ||
-           !memcmp(pkt->origin->sgid, qp->attr.path.dgid, IB_GID_BYTES);
+    return pkt->service == IB_UD || comes_from(pkt->origin, &qp->attr.path);
 }
 
 void ib_qp_receive(IbQp *qp, const IbPacket *pkt)
 {
     if (!is_expected(qp, pkt)) {
         ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
-    } else if (!pkeys_match(pkt->pkey, qp->attr.pkey)) {
+    } else if (!ib_pkeys_match(pkt->pkey, qp->attr.pkey) &&
+               !qp->attr.ignores_keys) {
         ib_event(qp, IB_EVENT_BAD_PKEY);
     } else if (ib_is_response(pkt->operation)) {
         ib_completer_receive(qp, pkt);

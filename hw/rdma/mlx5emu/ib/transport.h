@@ -208,10 +208,11 @@ typedef struct IbResponder {
 /* The owner sets these, and may change them between calls. */
 typedef struct IbQpAttributes {
     IbService service;
-    uint32_t qpn;
+    uint32_t qpn;               /* as its datagrams give it */
     uint32_t dest_qpn;
     uint32_t qkey;
     uint16_t pkey;
+    bool ignores_keys;          /* those two, as QP 0 does */
     IbPath path;
     uint32_t mtu;
     unsigned access;

@@ -6,21 +6,25 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "qemu/bswap.h"
 #include "qemu/error-report.h"
 #include "qemu/timer.h"
 #include "hw/rdma/mlx5emu/port/capture.h"
 #include "hw/rdma/mlx5emu/port/frames.h"
 
 #define PCAP_MAGIC          0xa1b2c3d4
-#define PCAP_ETHERNET       1
 
-int mlx5_capture_open(const char *path, Error **errp)
+#define ERF_BYTES           16
+#define ERF_INFINIBAND      21
+#define ERF_VARYING_LENGTH  0x4
+
+int mlx5_capture_open(const char *path, Mlx5CaptureType type, Error **errp)
 {
     const struct {
         uint32_t magic;
         uint16_t major, minor;
         uint32_t unused[2], longest_frame, link_type;
-    } header = { PCAP_MAGIC, 2, 4, { 0 }, MLX5_MAX_FRAME, PCAP_ETHERNET };
+    } header = { PCAP_MAGIC, 2, 4, { 0 }, MLX5_MAX_FRAME, type };
     int fd = qemu_create(path, O_WRONLY | O_TRUNC | O_BINARY, 0644, errp);
 
     if (fd >= 0 &&
@@ -32,13 +36,31 @@ int mlx5_capture_open(const char *path, Error **errp)
     return fd;
 }
 
-void mlx5_capture_write(int *fd, const uint8_t *frame, size_t len)
+static void put_erf_header(uint8_t *erf, int64_t now, unsigned port, size_t len)
+{
+    stq_le_p(erf, (uint64_t)(now / G_USEC_PER_SEC) << 32 |
+                  (now % G_USEC_PER_SEC << 32) / G_USEC_PER_SEC);
+    erf[8] = ERF_INFINIBAND;
+    erf[9] = ERF_VARYING_LENGTH | (port - 1);
+    stw_be_p(erf + 10, ERF_BYTES + len);
+    stl_be_p(erf + 12, len);
+}
+
+void mlx5_capture_write(int *fd, Mlx5CaptureType type, unsigned port,
+                        const uint8_t *frame, size_t len)
 {
     int64_t now = qemu_clock_get_us(QEMU_CLOCK_HOST);
-    uint32_t record[] = { now / G_USEC_PER_SEC, now % G_USEC_PER_SEC, len,
-                          len };
+    size_t extra = type == MLX5_CAPTURE_ERF ? ERF_BYTES : 0;
+    struct {
+        uint32_t seconds, microseconds, saved, length;
+        uint8_t erf[ERF_BYTES];
+    } record = {
+        now / G_USEC_PER_SEC, now % G_USEC_PER_SEC, extra + len, extra + len,
+    };
+    size_t header = sizeof(record) - ERF_BYTES + extra;
 
-    if (qemu_write_full(*fd, record, sizeof(record)) != sizeof(record) ||
+    put_erf_header(record.erf, now, port, len);
+    if (qemu_write_full(*fd, &record, header) != header ||
         qemu_write_full(*fd, frame, len) != len) {
         warn_report("mlx5emu: the capture ends here: %s", strerror(errno));
         qemu_close(*fd);

@@ -5,7 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/port/counters.h"
+#include "hw/rdma/mlx5emu/port/port.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 const char *mlx5_port_counter_name(Mlx5PortCounter counter)
 {
@@ -29,14 +30,82 @@ const char *mlx5_port_counter_name(Mlx5PortCounter counter)
         [MLX5_DROP_RX_TOO_LONG] = "drop-rx-too-long",
         [MLX5_DROP_RX_STEERING] = "drop-rx-steering",
         [MLX5_DROP_RX_NO_BUFFER] = "drop-rx-no-buffer",
-        [MLX5_DROP_ROCE_MALFORMED] = "drop-roce-malformed",
-        [MLX5_DROP_ROCE_ICRC] = "drop-roce-icrc",
-        [MLX5_DROP_ROCE_NO_QP] = "drop-roce-no-qp",
-        [MLX5_DROP_ROCE_PKEY] = "drop-roce-pkey",
-        [MLX5_DROP_ROCE_QKEY] = "drop-roce-qkey",
-        [MLX5_DROP_ROCE_UNEXPECTED] = "drop-roce-unexpected",
+        [MLX5_DROP_RDMA_MALFORMED] = "drop-rdma-malformed",
+        [MLX5_DROP_RDMA_ICRC] = "drop-rdma-icrc",
+        [MLX5_DROP_RDMA_NO_QP] = "drop-rdma-no-qp",
+        [MLX5_DROP_RDMA_PKEY] = "drop-rdma-pkey",
+        [MLX5_DROP_RDMA_QKEY] = "drop-rdma-qkey",
+        [MLX5_DROP_RDMA_UNEXPECTED] = "drop-rdma-unexpected",
         [MLX5_DROP_INJECTED] = "drop-injected",
+        [MLX5_DROP_IB_FOREIGN] = "drop-ib-foreign",
+        [MLX5_DROP_IB_VCRC] = "drop-ib-vcrc",
+        [MLX5_DROP_IB_ADDRESS] = "drop-ib-address",
+        [MLX5_DROP_IB_MANAGEMENT] = "drop-ib-management",
+        [MLX5_DROP_IB_M_KEY] = "drop-ib-m-key",
     };
 
     return names[counter];
+}
+
+void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason)
+{
+    trace_mlx5emu_port_drop(mlx5_port_counter_name(reason));
+    port->counters[reason]++;
+}
+
+static uint64_t errors(Mlx5Port *port, IbCounter counter, bool clear)
+{
+    static const uint64_t reasons[IB_ERROR_COUNTERS] = {
+        [IB_LINK_DOWNS] = BIT_ULL(MLX5_LINK_DOWNS),
+        [IB_RECEIVE_ERRORS] =
+            BIT_ULL(MLX5_DROP_RDMA_MALFORMED) | BIT_ULL(MLX5_DROP_RDMA_ICRC) |
+            BIT_ULL(MLX5_DROP_IB_VCRC),
+        [IB_SEND_DISCARDS] =
+            BIT_ULL(MLX5_DROP_TX_LINK_DOWN) | BIT_ULL(MLX5_DROP_TX_TOO_LONG) |
+            BIT_ULL(MLX5_DROP_TX_NO_ROUTE) | BIT_ULL(MLX5_DROP_TX_STALLED),
+        [IB_CONSTRAINT_ERRORS] = BIT_ULL(MLX5_DROP_RDMA_PKEY),
+        [IB_MANAGEMENT_DROPS] = BIT_ULL(MLX5_DROP_IB_MANAGEMENT),
+    };
+    uint64_t sum = 0;
+
+    for (uint64_t bits = reasons[counter]; bits; bits &= bits - 1) {
+        sum += port->counters[ctz64(bits)];
+    }
+
+    /* The user's own view of them goes on. */
+    if (clear) {
+        port->cleared_at[counter] = sum;
+    }
+    return sum - port->cleared_at[counter];
+}
+
+static uint64_t take(uint64_t *counters, Mlx5Traffic kind, bool clear)
+{
+    if (clear) {
+        counters[kind] = 0;
+    }
+    return counters[kind];
+}
+
+uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounter counter, bool clear)
+{
+    unsigned received = (counter - IB_WORDS_SENT) % 2;
+    Mlx5TrafficCounters *traffic = received ? &port->vport->received
+                                            : &port->vport->sent;
+
+    if (counter < IB_ERROR_COUNTERS) {
+        return errors(port, counter, clear);
+    }
+    switch (counter - received) {
+    case IB_WORDS_SENT:
+        return (take(traffic->octets, MLX5_TRAFFIC_RDMA_UNICAST, clear) +
+                take(traffic->octets, MLX5_TRAFFIC_RDMA_MULTICAST, clear)) / 4;
+    case IB_PACKETS_SENT:
+        return take(traffic->packets, MLX5_TRAFFIC_RDMA_UNICAST, clear) +
+               take(traffic->packets, MLX5_TRAFFIC_RDMA_MULTICAST, clear);
+    case IB_UNICASTS_SENT:
+        return take(traffic->packets, MLX5_TRAFFIC_RDMA_UNICAST, clear);
+    default:
+        return take(traffic->packets, MLX5_TRAFFIC_RDMA_MULTICAST, clear);
+    }
 }

@@ -19,7 +19,7 @@ static const VMStateDescription vmstate_frame = {
     .name = "mlx5emu/frame",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(len, Mlx5Frame),
-        VMSTATE_BOOL(roce, Mlx5Frame),
+        VMSTATE_BOOL(rdma, Mlx5Frame),
         VMSTATE_BOOL(sealed, Mlx5Frame),
         VMSTATE_UINT32(sender, Mlx5Frame),
         VMSTATE_VALIDATE("frame fits", frame_fits),

@@ -14,11 +14,21 @@
 
 typedef struct Mlx5Frame {
     uint32_t len;
-    bool roce;                  /* from our transport */
-    bool sealed;                /* such a frame has been given its ICRC */
+    bool rdma;                  /* from our transport */
+    bool sealed;                /* such a frame has been given its CRCs */
     uint32_t sender;            /* its QP or transport domain, if local */
     uint8_t data[MLX5_MAX_FRAME];
 } Mlx5Frame;
+
+typedef void Mlx5SealFn(Mlx5Frame *frame);
+
+static inline void mlx5_frame_seal(Mlx5Frame *frame, Mlx5SealFn *seal)
+{
+    if (frame->rdma && !frame->sealed) {
+        seal(frame);
+        frame->sealed = true;
+    }
+}
 
 /* The part of it that is in use */
 static inline size_t mlx5_frame_size(const Mlx5Frame *frame)

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the Ethernet port
+ * mlx5emu: a port's carrier, its queues and its netdev
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,9 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
 #include "hw/rdma/mlx5emu/base/compat.h"
-#include "hw/rdma/mlx5emu/port/capture.h"
-#include "hw/rdma/mlx5emu/port/port.h"
-#include "hw/rdma/mlx5emu/port/roce.h"
+#include "hw/rdma/mlx5emu/port/link.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 /* Beyond this, the egress queue takes only acknowledgements. */
@@ -21,6 +19,7 @@
 bool mlx5_port_is_up(Mlx5Port *port)
 {
     return port->admin_up && !port->down_until &&
+           (port->started || !port->link->needs_driver) &&
            !qemu_get_queue(port->nic)->link_down;
 }
 
@@ -36,7 +35,10 @@ static bool link_step(Mlx5Task *task)
     if (port->announced_up != mlx5_port_is_up(port)) {
         port->announced_up = !port->announced_up;
         port->counters[MLX5_LINK_DOWNS] += !port->announced_up;
-        port->ops->link_changed(port, port->announced_up);
+        port->link->carrier_changed(port, port->announced_up);
+    } else if (!port->announced_up && port->link->needs_driver) {
+        /* Why it is down may have changed. */
+        port->link->carrier_changed(port, false);
     }
     return false;
 }
@@ -54,10 +56,18 @@ void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time)
     mlx5_task_schedule(&port->egress_task);
 }
 
-void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason)
+void mlx5_port_start(Mlx5Port *port)
 {
-    trace_mlx5emu_port_drop(mlx5_port_counter_name(reason));
-    port->counters[reason]++;
+    port->started = true;
+    mlx5_task_schedule(&port->link_task);
+}
+
+void mlx5_port_stop(Mlx5Port *port)
+{
+    port->started = false;
+    port->announced_up &= !port->link->needs_driver;
+    ib_endport_reset(&port->ib);
+    mlx5_terminator_reset(&port->terminator);
 }
 
 /* @frames is MLX5_TX_FRAMES or MLX5_RX_FRAMES. */
@@ -76,63 +86,6 @@ static void count_on_wire(Mlx5Port *port, Mlx5PortCounter frames,
     }
 }
 
-static bool fits_mtu(Mlx5Port *port, size_t len)
-{
-    return len + ETH_FCS_LEN <= port->mtu;
-}
-
-static bool is_our_roce(Mlx5Port *port, const Mlx5Frame *frame,
-                        const IbOrigin *origin)
-{
-    if (!port->vport->roce_enabled) {
-        return false;
-    }
-    if (is_multicast_ether_addr(frame->data)) {
-        return port->ops->has_group(port, origin->dgid);
-    }
-    return mlx5_vport_owns_gid(port->vport, origin->dgid, frame->data,
-                               origin->vlan_tci & VLAN_VID_MASK);
-}
-
-static void deliver_roce(Mlx5Port *port, const Mlx5Frame *frame,
-                         const Mlx5Headers *h, const IbOrigin *origin)
-{
-    IbPacket pkt;
-
-    if (!mlx5_roce_is_well_formed(frame->data, h)) {
-        mlx5_port_drop(port, MLX5_DROP_ROCE_MALFORMED);
-    } else if ((!frame->roce || frame->sealed) &&
-               !mlx5_roce_icrc_is_correct(frame->data, h)) {
-        mlx5_port_drop(port, MLX5_DROP_ROCE_ICRC);
-    } else if (!ib_packet_parse(&pkt, frame->data + h->payload,
-                                h->l3_end - h->payload -
-                                MLX5_ROCE_ICRC_BYTES)) {
-        mlx5_port_drop(port, MLX5_DROP_ROCE_MALFORMED);
-    } else {
-        pkt.origin = origin;
-        mlx5_traffic_count(&port->vport->received, frame->data, frame->len,
-                           true);
-        port->ops->receive_roce(port, &pkt, frame->roce ? frame->sender : 0);
-    }
-}
-
-/* RoCE for one of our GIDs is taken out before the flow tables see it. */
-static void deliver(Mlx5Port *port, const Mlx5Frame *frame)
-{
-    Mlx5Headers h;
-    IbOrigin origin;
-
-    mlx5_headers_parse(&h, frame->data, frame->len);
-    if (mlx5_roce_recognize(&origin, frame->data, &h) &&
-        is_our_roce(port, frame, &origin)) {
-        deliver_roce(port, frame, &h, &origin);
-    } else if (!frame->roce) {
-        port->ops->receive_ethernet(port, frame, &h);
-    } else if (!is_multicast_ether_addr(frame->data)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_NO_ROUTE);
-    }
-}
-
 static void netdev_sent(NetClientState *nc, ssize_t len)
 {
     Mlx5Port *port = qemu_get_nic_opaque(nc);
@@ -143,15 +96,20 @@ static void netdev_sent(NetClientState *nc, ssize_t len)
 
 static void capture(Mlx5Port *port, const Mlx5Frame *frame)
 {
-    if (port->capture_fd >= 0) {
-        mlx5_capture_write(&port->capture_fd, frame->data, frame->len);
+    size_t len;
+    const uint8_t *part = *port->capture_fd < 0
+                          ? NULL : port->link->visible_part(frame, &len);
+
+    if (part) {
+        mlx5_capture_write(port->capture_fd, port->link->capture_type,
+                           port->ib.number, part, len);
     }
 }
 
-/* Only a frame that someone else will see needs its ICRC. */
+/* Only a frame that someone else will see needs its CRCs. */
 static void reveal(Mlx5Port *port, Mlx5Frame *frame)
 {
-    mlx5_roce_seal(frame);
+    mlx5_frame_seal(frame, port->link->seal);
     capture(port, frame);
 }
 
@@ -168,6 +126,10 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
     reveal(port, frame);
     trace_mlx5emu_port_transmit(frame->len);
     count_on_wire(port, MLX5_TX_FRAMES, frame);
+    if (!qemu_get_queue(port->nic)->peer && port->link->send_unplugged) {
+        port->link->send_unplugged(port, frame);
+        return;
+    }
 
     /* The callback can run within the call, so the flag is set before it. */
     port->netdev_busy = true;
@@ -209,28 +171,21 @@ static bool must_wait_for_netdev(Mlx5Port *port)
 /* Returns false if the frame has to wait. */
 static bool route(Mlx5Port *port, Mlx5Frame *frame)
 {
-    bool multicast = is_multicast_ether_addr(frame->data);
-    bool local = !multicast &&
-                 mlx5_vport_owns_mac(port->vport, frame->data, frame->roce);
+    unsigned where = port->link->route(port, frame);
 
-    /* The MTU protects Ethernet receive buffers too, but QPs have their own. */
-    if (!fits_mtu(port, frame->len) && !(local && frame->roce)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
-        return true;
-    }
-    if (local) {
+    if (where & MLX5_TO_WIRE) {
+        if (must_wait_for_netdev(port)) {
+            return false;
+        }
+        transmit(port, frame);
+    } else if (where) {
         port->counters[MLX5_LOOPBACK_FRAMES]++;
-        if (port->capture_fd >= 0) {
+        if (*port->capture_fd >= 0) {
             reveal(port, frame);
         }
-    } else if (must_wait_for_netdev(port)) {
-        return false;
-    } else {
-        transmit(port, frame);
     }
-    if (local ||
-        (multicast && (frame->roce || !port->vport->no_multicast_loopback))) {
-        deliver(port, frame);
+    if (where & MLX5_TO_SELF) {
+        port->link->deliver(port, frame);
     }
     return true;
 }
@@ -293,22 +248,18 @@ Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender, bool privileged)
 {
     if (port->egress.count >= (privileged ? MLX5_FRAME_SLOTS
                                           : EGRESS_HIGH_WATER)) {
-        mlx5_task_wait(sender, &port->senders);
+        if (sender) {
+            mlx5_task_wait(sender, &port->senders);
+        }
         return NULL;
     }
     return mlx5_frames_spare(&port->egress);
 }
 
-void mlx5_port_send(Mlx5Port *port)
+void mlx5_port_push(Mlx5Port *port)
 {
     Mlx5Frame *frame = mlx5_frames_spare(&port->egress);
 
-    if (frame->len < ETH_ZLEN) {
-        memset(frame->data + frame->len, 0, ETH_ZLEN - frame->len);
-        frame->len = ETH_ZLEN;
-    }
-    mlx5_traffic_count(&port->vport->sent, frame->data, frame->len,
-                       frame->roce);
     frame->sealed = false;
     enqueue(port, frame, false);
 }
@@ -317,54 +268,52 @@ uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,
                                 bool privileged, const IbPath *path)
 {
     Mlx5Frame *frame = mlx5_port_claim(port, sender, privileged);
-    const Mlx5Gid *source = &port->vport->gids[path->sgid_index];
 
-    return frame ? frame->data + mlx5_roce_header_bytes(source) : NULL;
+    return frame ? frame->data + port->link->header_bytes(port, path) : NULL;
 }
 
 void mlx5_port_send_packet(Mlx5Port *port, const IbPath *path, size_t len,
                            uint32_t sender)
 {
     Mlx5Frame *frame = mlx5_frames_spare(&port->egress);
-    const Mlx5Gid *source = &port->vport->gids[path->sgid_index];
 
-    /* An address can be removed at any time; that is no fault of a QP. */
-    if (!port->vport->roce_enabled || !mlx5_roce_can_route(source, path)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_NO_ROUTE);
-        return;
-    }
-    frame->len = mlx5_roce_wrap(frame->data, source, path, len);
-    frame->roce = true;
+    frame->rdma = true;
     frame->sender = sender;
-    mlx5_port_send(port);
+    if (port->link->wrap(port, frame, path, len)) {
+        mlx5_port_push(port);
+    }
 }
 
-static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
-                              size_t len)
+bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
 {
-    Mlx5Port *port = qemu_get_nic_opaque(nc);
     Mlx5Frame *frame = mlx5_frames_spare(&port->ingress);
 
     if (!port->admin_up || port->down_until) {
         mlx5_port_drop(port, MLX5_DROP_RX_LINK_DOWN);
     } else if (len < ETH_HLEN) {
         mlx5_port_drop(port, MLX5_DROP_RX_RUNT);
-    } else if (!fits_mtu(port, len)) {
+    } else if (!mlx5_port_fits_mtu(port, len)) {
         mlx5_port_drop(port, MLX5_DROP_RX_TOO_LONG);
     } else if (port->ingress.count == MLX5_FRAME_SLOTS) {
         port->ingress_stalled = true;
-        return 0;
+        return false;
     } else {
         trace_mlx5emu_port_receive(len);
         frame->len = len;
-        frame->roce = false;
+        frame->rdma = false;
         frame->sender = 0;
         memcpy(frame->data, buf, len);
         count_on_wire(port, MLX5_RX_FRAMES, frame);
         capture(port, frame);
         enqueue(port, frame, true);
     }
-    return len;
+    return true;
+}
+
+static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
+                              size_t len)
+{
+    return mlx5_port_receive(qemu_get_nic_opaque(nc), buf, len) ? len : 0;
 }
 
 static bool ingress_step(Mlx5Task *task)
@@ -373,7 +322,7 @@ static bool ingress_step(Mlx5Task *task)
     Mlx5Frame *frame = mlx5_frames_first(&port->ingress);
 
     if (frame) {
-        deliver(port, frame);
+        port->link->deliver(port, frame);
         mlx5_frames_pop(&port->ingress);
     } else if (port->ingress_stalled) {
         port->ingress_stalled = false;
@@ -400,6 +349,13 @@ static NetClientInfo netdev_info = {
 void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
                     DeviceState *dev)
 {
+    /* For set_link, the first port has the device's name. */
+    g_autofree char *name = dev->id && port->ib.number > 1
+        ? g_strdup_printf("%s.%u", dev->id, port->ib.number)
+        : g_strdup(dev->id);
+
+    port->ib.ops = &mlx5_endport_ops;
+    port->tamperer.seal = port->link->seal;
     port->egress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     port->ingress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     QTAILQ_INIT(&port->senders);
@@ -410,7 +366,7 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
     port->egress_task.urgent = port->ingress_task.urgent = true;
 
     port->nic = qemu_new_nic(&netdev_info, conf,
-                             object_get_typename(OBJECT(dev)), dev->id,
+                             object_get_typename(OBJECT(dev)), name,
                              &dev->mem_reentrancy_guard, port);
     qemu_format_nic_info_str(qemu_get_queue(port->nic), conf->macaddr.a);
     port->netdev_watch.notify = watch_netdev;
@@ -430,9 +386,6 @@ void mlx5_port_cleanup(Mlx5Port *port)
     mlx5_tamperer_reset(&port->tamperer);
     g_free(port->egress.slots);
     g_free(port->ingress.slots);
-    if (port->capture_fd >= 0) {
-        qemu_close(port->capture_fd);
-    }
 }
 
 /* The frame that the netdev holds stays there: it may be half written. */
@@ -440,8 +393,9 @@ void mlx5_port_reset(Mlx5Port *port)
 {
     port->admin_up = true;
     port->announced_up = mlx5_port_is_up(port);
-    port->mtu = MLX5_PORT_DEFAULT_MTU;
+    port->mtu = port->link->initial_mtu;
     memset(port->counters, 0, sizeof(port->counters));
+    memset(port->cleared_at, 0, sizeof(port->cleared_at));
     mlx5_frames_clear(&port->egress);
     mlx5_frames_clear(&port->ingress);
     mlx5_tamperer_reset(&port->tamperer);
@@ -480,6 +434,10 @@ const VMStateDescription vmstate_mlx5_port = {
     .pre_save = port_pre_save,
     .post_load = port_post_load,
     .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(ib, Mlx5Port, 0, vmstate_ib_endport, IbEndport),
+        VMSTATE_STRUCT(terminator.ib, Mlx5Port, 0, vmstate_ib_endport,
+                       IbEndport),
+        VMSTATE_BOOL(started, Mlx5Port),
         VMSTATE_BOOL(admin_up, Mlx5Port),
         VMSTATE_INT64(down_until, Mlx5Port),
         VMSTATE_BOOL(announced_up, Mlx5Port),
@@ -487,6 +445,7 @@ const VMStateDescription vmstate_mlx5_port = {
         VMSTATE_UINT16(mtu, Mlx5Port),
         VMSTATE_VALIDATE("MTU fits", mtu_fits),
         VMSTATE_UINT64_ARRAY(counters, Mlx5Port, MLX5_PORT_COUNTER_SLOTS),
+        VMSTATE_UINT64_ARRAY(cleared_at, Mlx5Port, IB_ERROR_COUNTERS),
         VMSTATE_STRUCT(egress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
                        Mlx5FrameQueue),
         VMSTATE_STRUCT(ingress, Mlx5Port, 0, vmstate_mlx5_frame_queue,

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the Ethernet port
+ * mlx5emu: a port, whichever its link layer
  *
  * Everything that the adapter sends passes one queue, from which it goes to the
  * netdev, back into the adapter, or both.
@@ -12,41 +12,52 @@
 
 #include "net/net.h"
 #include "hw/rdma/mlx5emu/base/engine.h"
+#include "hw/rdma/mlx5emu/ib/endport.h"
 #include "hw/rdma/mlx5emu/port/counters.h"
 #include "hw/rdma/mlx5emu/port/frames.h"
 #include "hw/rdma/mlx5emu/port/headers.h"
 #include "hw/rdma/mlx5emu/port/tamper.h"
+#include "hw/rdma/mlx5emu/port/terminator.h"
 #include "hw/rdma/mlx5emu/port/vport.h"
 
 /* A port's MTU counts the Ethernet header, one VLAN tag and the FCS. */
 #define MLX5_PORT_MAX_MTU       10000
 #define MLX5_PORT_DEFAULT_MTU   1522
 
+typedef struct Mlx5Link Mlx5Link;
 typedef struct Mlx5Port Mlx5Port;
 
 /* @sender is 0 for what came over the wire. */
 typedef struct Mlx5PortOps {
-    void (*link_changed)(Mlx5Port *port, bool up);
+    /* @event is one of MLX5_PORT_CHANGE_SUBTYPE_*. */
+    void (*changed)(Mlx5Port *port, uint8_t event);
 
-    void (*receive_ethernet)(Mlx5Port *port, const Mlx5Frame *frame,
+    /* Returns false if nobody takes it. */
+    bool (*receive_ethernet)(Mlx5Port *port, const Mlx5Frame *frame,
                              const Mlx5Headers *headers);
-    void (*receive_roce)(Mlx5Port *port, const IbPacket *pkt, uint32_t sender);
+    void (*receive_packet)(Mlx5Port *port, const IbPacket *pkt,
+                           uint32_t sender);
     bool (*has_group)(Mlx5Port *port, const uint8_t *mgid);
 } Mlx5PortOps;
 
 struct Mlx5Port {
     const Mlx5PortOps *ops;
+    const Mlx5Link *link;
     Mlx5Vport *vport;
     NICState *nic;
-    int capture_fd;             /* -1 if there is no capture */
+    int *capture_fd;            /* the adapter's; -1 if there is no capture */
 
+    IbEndport ib;               /* Ethernet uses only its P_Keys and counters */
+    Mlx5Terminator terminator;
+    bool started;
     bool admin_up;
     int64_t down_until;         /* by an injected fault; a reset keeps it */
-    bool announced_up;          /* what link_changed() said last */
+    bool announced_up;          /* what the link layer was told last */
     Mlx5Task link_task;
     bool saved_link_down;       /* carries the netdev's flag in a migration */
     uint16_t mtu;
     uint64_t counters[MLX5_PORT_COUNTER_SLOTS];
+    uint64_t cleared_at[IB_ERROR_COUNTERS];
 
     Mlx5FrameQueue egress;
     Mlx5Task egress_task;
@@ -64,11 +75,20 @@ struct Mlx5Port {
 
 extern const VMStateDescription vmstate_mlx5_port;
 
-/* The caller has set ops, vport, capture_fd and tamperer.faults. */
+/* The caller has set all above ib, ib.node, ib.number and tamperer.faults. */
 void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
                     DeviceState *dev);
 void mlx5_port_cleanup(Mlx5Port *port);
 void mlx5_port_reset(Mlx5Port *port);
+
+/* The driver has initialized the adapter, or is gone. */
+void mlx5_port_start(Mlx5Port *port);
+void mlx5_port_stop(Mlx5Port *port);
+
+static inline bool mlx5_port_fits_mtu(const Mlx5Port *port, size_t len)
+{
+    return len + ETH_FCS_LEN <= port->mtu;
+}
 
 bool mlx5_port_is_up(Mlx5Port *port);
 void mlx5_port_set_admin(Mlx5Port *port, bool up);
@@ -78,12 +98,18 @@ void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time);
 
 void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason);
 
+/* One of the IBTA's counters, which is first set to 0 if @clear says so */
+uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounter counter, bool clear);
+
+void mlx5_trace_mad(Mlx5Port *port, const uint8_t *request,
+                    const uint8_t *response);
+
 /*
- * The frame to fill for mlx5_port_send(). If there is no room, returns NULL
- * and wakes @sender later. A @privileged frame may take the last slots.
+ * The Ethernet frame to fill and send. If there is no room, returns NULL and
+ * wakes @sender, if any, later. A @privileged frame may take the last slots.
  */
 Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender, bool privileged);
-void mlx5_port_send(Mlx5Port *port);
+void mlx5_port_send(Mlx5Port *port, Mlx5Frame *frame);
 
 /* The same pair for an IBTA packet, which the port wraps for the link. */
 uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,

@@ -10,7 +10,6 @@
 
 #define MAPPED_PREFIX_BYTES 12
 #define VLAN_PRIORITY_SHIFT 13
-#define BTH_CONGESTION_BYTE 4
 
 static const uint8_t ipv4_mapped_prefix[MAPPED_PREFIX_BYTES] = {
     [10] = 0xff, [11] = 0xff,
@@ -72,19 +71,14 @@ static uint8_t *put_ipv4(uint8_t *ip, const Mlx5Gid *source, const IbPath *path,
 static uint8_t *put_ipv6(uint8_t *ip, const Mlx5Gid *source, const IbPath *path,
                          size_t udp_len)
 {
-    stl_be_p(ip, 6 << 28 | path->traffic_class << 20 | path->flow_label);
-    stw_be_p(ip + IPV6_LENGTH, udp_len);
-    ip[IPV6_NEXT_HEADER] = IP_PROTO_UDP;
-    ip[IPV6_HOP_LIMIT] = path->hop_limit;
-    memcpy(ip + IPV6_SOURCE, source->address, IB_GID_BYTES);
-    memcpy(ip + IPV6_SOURCE + IB_GID_BYTES, path->dgid, IB_GID_BYTES);
+    ib_grh_build(ip, source->address, path, IP_PROTO_UDP, udp_len);
     return ip + MLX5_IPV6_BYTES;
 }
 
 size_t mlx5_roce_wrap(uint8_t *frame, const Mlx5Gid *source, const IbPath *path,
                       size_t len)
 {
-    size_t udp_len = MLX5_UDP_BYTES + len + MLX5_ROCE_ICRC_BYTES;
+    size_t udp_len = MLX5_UDP_BYTES + len + IB_ICRC_BYTES;
     uint8_t *ip = put_ethernet(frame, source, path);
     uint8_t *udp = mlx5_gid_is_ipv4(source->address)
                    ? put_ipv4(ip, source, path, udp_len)
@@ -94,7 +88,7 @@ size_t mlx5_roce_wrap(uint8_t *frame, const Mlx5Gid *source, const IbPath *path,
     stw_be_p(udp + L4_DEST_PORT, MLX5_ROCE_UDP_PORT);
     stw_be_p(udp + UDP_LENGTH, udp_len);
     stw_be_p(udp + UDP_CHECKSUM, 0);
-    stl_le_p(udp + udp_len - MLX5_ROCE_ICRC_BYTES, 0);
+    stl_le_p(udp + udp_len - IB_ICRC_BYTES, 0);
     return udp + udp_len - frame;
 }
 
@@ -132,7 +126,7 @@ bool mlx5_roce_is_well_formed(const uint8_t *frame, const Mlx5Headers *h)
     bool ipv4 = h->ip_version == 4;
 
     return h->l4 - h->l3 == (ipv4 ? MLX5_IPV4_BYTES : MLX5_IPV6_BYTES) &&
-           h->l3_end >= h->payload + IB_BTH_BYTES + MLX5_ROCE_ICRC_BYTES &&
+           h->l3_end >= h->payload + IB_BTH_BYTES + IB_ICRC_BYTES &&
            lduw_be_p(frame + h->l4 + UDP_LENGTH) == h->l3_end - h->l4 &&
            !(ipv4 && mlx5_ipv4_checksum(frame + h->l3));
 }
@@ -140,46 +134,41 @@ bool mlx5_roce_is_well_formed(const uint8_t *frame, const Mlx5Headers *h)
 /* The CRC-32 of the packet, with ones for all that a router may change */
 static uint32_t icrc(const uint8_t *frame, const Mlx5Headers *h)
 {
-    enum { LRH_BYTES = 8 };
-    uint8_t masked[LRH_BYTES + MLX5_IPV6_BYTES + MLX5_UDP_BYTES + IB_BTH_BYTES];
-    uint8_t *ip = masked + LRH_BYTES, *udp = ip + (h->l4 - h->l3);
+    uint8_t masked[IB_LRH_BYTES + MLX5_IPV6_BYTES + MLX5_UDP_BYTES +
+                   IB_BTH_BYTES];
+    uint8_t *ip = masked + IB_LRH_BYTES, *udp = ip + (h->l4 - h->l3);
     size_t rest = h->payload + IB_BTH_BYTES;
 
-    memset(masked, 0xff, LRH_BYTES);
+    memset(masked, 0xff, IB_LRH_BYTES);
     memcpy(ip, frame + h->l3, rest - h->l3);
     if (h->ip_version == 4) {
         ip[IPV4_TOS] = ip[IPV4_TTL] = 0xff;
         stw_be_p(ip + IPV4_CHECKSUM, 0xffff);
     } else {
-        stl_be_p(ip, ldl_be_p(ip) | 0x0fffffff);
-        ip[IPV6_HOP_LIMIT] = 0xff;
+        ib_grh_mask(ip);
     }
     stw_be_p(udp + UDP_CHECKSUM, 0xffff);
-    udp[MLX5_UDP_BYTES + BTH_CONGESTION_BYTE] = 0xff;
+    ib_bth_mask(udp + MLX5_UDP_BYTES);
 
     return libdeflate_crc32(libdeflate_crc32(0, masked,
-                                             LRH_BYTES + rest - h->l3),
+                                             IB_LRH_BYTES + rest - h->l3),
                             frame + rest,
-                            h->l3_end - MLX5_ROCE_ICRC_BYTES - rest);
+                            h->l3_end - IB_ICRC_BYTES - rest);
 }
 
 void mlx5_roce_seal(Mlx5Frame *frame)
 {
     Mlx5Headers h;
 
-    if (!frame->roce || frame->sealed) {
-        return;
-    }
     mlx5_headers_parse(&h, frame->data, frame->len);
     if (h.l4 && mlx5_roce_is_well_formed(frame->data, &h)) {
-        stl_le_p(frame->data + h.l3_end - MLX5_ROCE_ICRC_BYTES,
+        stl_le_p(frame->data + h.l3_end - IB_ICRC_BYTES,
                  icrc(frame->data, &h));
     }
-    frame->sealed = true;
 }
 
 bool mlx5_roce_icrc_is_correct(const uint8_t *frame, const Mlx5Headers *h)
 {
-    return (uint32_t)ldl_le_p(frame + h->l3_end - MLX5_ROCE_ICRC_BYTES) ==
+    return (uint32_t)ldl_le_p(frame + h->l3_end - IB_ICRC_BYTES) ==
            icrc(frame, h);
 }

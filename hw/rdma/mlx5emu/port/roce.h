@@ -12,8 +12,6 @@
 #include "hw/rdma/mlx5emu/port/headers.h"
 #include "hw/rdma/mlx5emu/port/vport.h"
 
-#define MLX5_ROCE_ICRC_BYTES    4
-
 bool mlx5_gid_is_ipv4(const uint8_t *gid);
 
 /* Where the IBTA packet starts in a frame from @source */
@@ -36,7 +34,7 @@ bool mlx5_roce_recognize(IbOrigin *origin, const uint8_t *frame,
 /* For a recognized frame: false if its lengths or IP checksum are wrong. */
 bool mlx5_roce_is_well_formed(const uint8_t *frame, const Mlx5Headers *h);
 
-/* Give a frame from our transport its ICRC, once. */
+/* Give a frame from our transport its ICRC. */
 void mlx5_roce_seal(Mlx5Frame *frame);
 
 /* For a well-formed frame */

@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/port/roce.h"
 #include "hw/rdma/mlx5emu/port/tamper.h"
 
 #define MAX_HELD    1024
@@ -61,7 +60,6 @@ static void corrupt(Mlx5Frame *frame, int64_t offset)
 {
     int64_t at = offset < 0 ? frame->len + offset : offset;
 
-    mlx5_roce_seal(frame);
     frame->data[MIN(MAX(at, 0), frame->len - 1)] ^= 1;
 }
 
@@ -75,6 +73,7 @@ Mlx5Fate mlx5_tamper(Mlx5Tamperer *tamperer, Mlx5Frame *frame, bool received)
         return MLX5_FRAME_LOST;
     }
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_CORRUPT, key, &fault)) {
+        mlx5_frame_seal(frame, tamperer->seal);
         corrupt(frame, fault.value);
     }
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_DUPLICATE, key, NULL)) {

@@ -23,6 +23,7 @@ typedef void Mlx5ReleaseFn(Mlx5Tamperer *tamperer, const Mlx5Frame *frame,
 /* The frames that it holds are on the wire: a reset or migration loses them. */
 struct Mlx5Tamperer {
     Mlx5Faults *faults;
+    Mlx5SealFn *seal;
     Mlx5ReleaseFn *release;
     GQueue held;                /* by the time of their release */
     Mlx5Task task;

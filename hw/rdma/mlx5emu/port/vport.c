@@ -69,23 +69,18 @@ bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
     return false;
 }
 
-void mlx5_traffic_count(Mlx5TrafficCounters *counters, const uint8_t *frame,
-                        size_t len, bool roce)
+Mlx5Traffic mlx5_ethernet_traffic(const uint8_t *frame, bool roce)
 {
     bool multicast = is_multicast_ether_addr(frame);
-    Mlx5Traffic kind;
 
     if (roce) {
-        kind = multicast ? MLX5_TRAFFIC_ROCE_MULTICAST
-                         : MLX5_TRAFFIC_ROCE_UNICAST;
-    } else if (is_broadcast_ether_addr(frame)) {
-        kind = MLX5_TRAFFIC_ETH_BROADCAST;
-    } else {
-        kind = multicast ? MLX5_TRAFFIC_ETH_MULTICAST
-                         : MLX5_TRAFFIC_ETH_UNICAST;
+        return multicast ? MLX5_TRAFFIC_RDMA_MULTICAST
+                         : MLX5_TRAFFIC_RDMA_UNICAST;
     }
-    counters->packets[kind]++;
-    counters->octets[kind] += len + ETH_FCS_LEN;
+    if (is_broadcast_ether_addr(frame)) {
+        return MLX5_TRAFFIC_ETH_BROADCAST;
+    }
+    return multicast ? MLX5_TRAFFIC_ETH_MULTICAST : MLX5_TRAFFIC_ETH_UNICAST;
 }
 
 static const VMStateDescription vmstate_gid = {

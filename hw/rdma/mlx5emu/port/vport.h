@@ -37,8 +37,8 @@ typedef enum Mlx5Traffic {
     MLX5_TRAFFIC_ETH_UNICAST,
     MLX5_TRAFFIC_ETH_MULTICAST,
     MLX5_TRAFFIC_ETH_BROADCAST,
-    MLX5_TRAFFIC_ROCE_UNICAST,
-    MLX5_TRAFFIC_ROCE_MULTICAST,
+    MLX5_TRAFFIC_RDMA_UNICAST,
+    MLX5_TRAFFIC_RDMA_MULTICAST,
     MLX5_TRAFFIC__MAX
 } Mlx5Traffic;
 
@@ -77,8 +77,14 @@ bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);
 bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
                          const uint8_t *mac, uint16_t vlan_id);
 
-void mlx5_traffic_count(Mlx5TrafficCounters *counters, const uint8_t *frame,
-                        size_t len, bool roce);
+Mlx5Traffic mlx5_ethernet_traffic(const uint8_t *frame, bool roce);
+
+static inline void mlx5_traffic_count(Mlx5TrafficCounters *counters,
+                                      Mlx5Traffic kind, size_t octets)
+{
+    counters->packets[kind]++;
+    counters->octets[kind] += octets;
+}
 
 static inline uint64_t mlx5_mac_to_number(const uint8_t *mac)
 {

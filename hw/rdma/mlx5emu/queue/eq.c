@@ -121,12 +121,11 @@ void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
     mlx5_event_raise(queue->fn, type, eqe);
 }
 
-void mlx5_event_raise_on_port(Mlx5Function *fn, bool up)
+void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event)
 {
     uint8_t eqe[EQE_BYTES] = { 0 };
 
-    mlx5_set(eqe, EQE_SUB_TYPE, up ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE
-                                   : MLX5_PORT_CHANGE_SUBTYPE_DOWN);
-    mlx5_set(eqe, EQE_PORT, 1);
+    mlx5_set(eqe, EQE_SUB_TYPE, event);
+    mlx5_set(eqe, EQE_PORT, port);
     mlx5_event_raise(fn, MLX5_EVENT_TYPE_PORT_CHANGE, eqe);
 }

@@ -35,6 +35,6 @@ bool mlx5_event_is_wanted(Mlx5Function *fn, uint8_t type);
 /* Post an asynchronous event to each EQ that takes its type. */
 void mlx5_event_raise(Mlx5Function *fn, uint8_t type, uint8_t *eqe);
 void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type);
-void mlx5_event_raise_on_port(Mlx5Function *fn, bool up);
+void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event);
 
 #endif

@@ -140,6 +140,12 @@ static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
     Mlx5Mkey *mkey = mlx5_mkey_find(walk->user.fn, key);
     const char *refusal = check_owner(&walk->user, mkey, key);
 
+    if (key == MLX5_RESERVED_LKEY) {
+        if (!walk->user.privileged || walk->depth) {
+            return "is reserved for the data segments of queues with rlky";
+        }
+        return buf ? copy(walk, va, buf, len) : NULL;
+    }
     if (refusal) {
         return refusal;
     }

@@ -13,6 +13,9 @@
 
 #define MLX5_ANY_QPN            0xffffff
 
+/* It stands for physical addresses. No key has its index. */
+#define MLX5_RESERVED_LKEY      (MLX5_TERMINATE_LKEY + 1)
+
 typedef struct Mlx5Mkey {
     Mlx5Object obj;
     uint8_t context[MKC_BYTES];
@@ -30,6 +33,7 @@ typedef struct Mlx5KeyUser {
     Mlx5Object *pd;
     uint32_t qpn;
     Mlx5Field right;            /* MKC_LR, MKC_LW, MKC_RR, MKC_RW or MKC_A */
+    bool privileged;            /* may use the reserved lkey */
 } Mlx5KeyUser;
 
 static inline unsigned mlx5_mkey_mode(const uint8_t *context)

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/queue/q-counter.h"
 #include "hw/rdma/mlx5emu/queue/qp.h"
@@ -60,6 +61,8 @@ static const struct {
     Mlx5Field counter;
     uint8_t async_event;
     Mlx5PortCounter drop;
+    Mlx5Field violations;
+    Mlx5Field counted_if;       /* a capability */
 } events[IB_EVENT__MAX] = {
     [IB_EVENT_ESTABLISHED] = { .async_event = MLX5_EVENT_TYPE_COMM_EST },
     [IB_EVENT_INVALID_REQUEST] = {
@@ -82,9 +85,13 @@ static const struct {
     [IB_EVENT_SEQUENCE_NAK] = { QUERY_Q_COUNTER_OUT_PACKET_SEQ_ERR },
     [IB_EVENT_IMPLIED_NAK] = { QUERY_Q_COUNTER_OUT_IMPLIED_NAK_SEQ_ERR },
     [IB_EVENT_ACK_TIMEOUT] = { QUERY_Q_COUNTER_OUT_LOCAL_ACK_TIMEOUT_ERR },
-    [IB_EVENT_BAD_PKEY] = { .drop = MLX5_DROP_ROCE_PKEY },
-    [IB_EVENT_BAD_QKEY] = { .drop = MLX5_DROP_ROCE_QKEY },
-    [IB_EVENT_UNEXPECTED_PACKET] = { .drop = MLX5_DROP_ROCE_UNEXPECTED },
+    [IB_EVENT_BAD_PKEY] = {
+        .drop = MLX5_DROP_RDMA_PKEY, PORT_INFO_P_KEY_VIOLATIONS, HCA_CAP_PKV,
+    },
+    [IB_EVENT_BAD_QKEY] = {
+        .drop = MLX5_DROP_RDMA_QKEY, PORT_INFO_Q_KEY_VIOLATIONS, HCA_CAP_QKV,
+    },
+    [IB_EVENT_UNEXPECTED_PACKET] = { .drop = MLX5_DROP_RDMA_UNEXPECTED },
 };
 
 static Mlx5Qp *to_qp(IbQp *ib)
@@ -140,6 +147,10 @@ static void qp_event(IbQp *ib, IbEvent event)
     if (events[event].drop) {
         mlx5_port_drop(qp->port, events[event].drop);
     }
+    if (events[event].violations &&
+        mlx5_cap(qp->obj.fn, events[event].counted_if)) {
+        ib_count_violation(&qp->port->ib, events[event].violations);
+    }
 }
 
 static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
@@ -194,7 +205,7 @@ static IbWork *qp_work_fetch(IbQp *ib)
 {
     Mlx5Qp *qp = to_qp(ib);
     Mlx5Function *fn = qp->obj.fn;
-    uint8_t wqe[MLX5_MAX_SEND_WQE];
+    QEMU_UNINITIALIZED uint8_t wqe[MLX5_MAX_SEND_WQE];
     Mlx5SendWork *work;
     Mlx5WqeInfo info;
 
@@ -292,7 +303,7 @@ static Mlx5Srq *srq_for(Mlx5Qp *qp, uint32_t srqn)
     if (qp->ib.attr.service != IB_XRC) {
         return qp->srq;
     }
-    srq = mlx5_object_find(qp->obj.fn, MLX5_OBJ_XRC_SRQ, srqn);
+    srq = mlx5_object_find(qp->obj.fn, qp->xrc_srq_type, srqn);
     return srq && srq->xrcd && srq->xrcd == qp->xrcd ? srq : NULL;
 }
 
@@ -327,13 +338,17 @@ static IbStatus qp_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
 {
     Mlx5Qp *qp = to_qp(ib);
     Mlx5Srq *srq = srq_for(qp, qp->receive_srqn);
+    Mlx5Sgl owner = {
+        .queue = &qp->obj,
+        .pd = srq ? srq->pd : qp->pd,
+        .privileged = srq ? srq->privileged : mlx5_get(qp->context, QPC_RLKY),
+    };
 
     /* The WQE is checked all the same. */
     if (message_goes_in_cqe(qp, pkt)) {
         buf = NULL;
     }
-    return to_status(mlx5_recv_wqe_write(&qp->receive, &qp->obj,
-                                         srq ? srq->pd : qp->pd, offset, buf,
+    return to_status(mlx5_recv_wqe_write(&qp->receive, owner, offset, buf,
                                          len));
 }
 
@@ -353,7 +368,13 @@ static void describe_message(uint8_t *cqe, const IbPacket *last)
     mlx5_set(cqe, CQE_IMMEDIATE, opcode == MLX5_CQE_RESP_SEND
                                  ? last->pkey : last->immediate);
     mlx5_set(cqe, CQE_SOURCE_QPN, last->source_qpn);
-    mlx5_set(cqe, CQE_GRH, last->service == IB_UD);
+    mlx5_set(cqe, CQE_GRH, last->service == IB_UD && !origin->local);
+    if (origin->has_lrh) {
+        mlx5_set(cqe, CQE_SLID, origin->slid);
+        mlx5_set(cqe, CQE_SL, origin->sl);
+        mlx5_set(cqe, CQE_ML_PATH, origin->path_bits);
+        return;
+    }
     mlx5_set(cqe, CQE_ROCE_L3_TYPE, origin->ipv4
                                     ? MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4
                                     : MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6);
@@ -366,7 +387,7 @@ static void qp_receive_complete(IbQp *ib, IbStatus status, const IbPacket *last,
 {
     Mlx5Qp *qp = to_qp(ib);
     Mlx5Srq *srq = srq_for(qp, qp->receive_srqn);
-    bool xrc = srq && srq->cq;
+    bool xrc = srq && ib->attr.service == IB_XRC;
     Mlx5Cq *cq = xrc ? srq->cq : qp->receive_cq;
     uint8_t cqe[CQE_BYTES] = { 0 };
 
@@ -457,8 +478,11 @@ static const IbQpOps qp_ops = {
 static bool qp_step(Mlx5Task *task)
 {
     Mlx5Qp *qp = container_of(task, Mlx5Qp, task);
-    bool worked = ib_qp_step(&qp->ib);
+    bool worked;
 
+    /* The subnet manager can change the entry at any time. */
+    qp->ib.attr.pkey = qp->port->ib.pkeys[qp->pkey_index];
+    worked = ib_qp_step(&qp->ib);
     if (worked && qp->ib.state >= IB_QP_SQ_ERROR) {
         mlx5_awkward_slow_flush(qp->obj.fn, task);
     }
@@ -495,6 +519,12 @@ void mlx5_qp_reset(Mlx5Qp *qp)
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
 {
+    IbEndport *port = &qp->port->ib;
+
+    /* QP 1 is in all partitions of its port. */
+    qp->ib.attr.pkey = mlx5_qp_type(qp) == MLX5_QP_ST_QP1
+                       ? ib_matching_pkey(port, pkt->pkey)
+                       : port->pkeys[qp->pkey_index];
     trace_packet(qp, "receives", pkt);
     ib_qp_receive(&qp->ib, pkt);
     mlx5_task_schedule(&qp->task);

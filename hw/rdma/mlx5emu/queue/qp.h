@@ -29,6 +29,8 @@ typedef struct Mlx5Qp {
     Mlx5FlushPoll flush_poll;
     const IbPath *packet_path;  /* of the packet that is being built */
     uint32_t max_message;
+    uint16_t pkey_index;
+    Mlx5ObjectType xrc_srq_type;
     Mlx5Object *pd;
     Mlx5Object *xrcd;
     Mlx5Cq *receive_cq;
@@ -48,6 +50,24 @@ typedef struct Mlx5SendWork {
 static inline uint8_t mlx5_qp_type(const Mlx5Qp *qp)
 {
     return mlx5_get(qp->context, QPC_ST);
+}
+
+static inline bool mlx5_qp_is_special(const Mlx5Qp *qp)
+{
+    return mlx5_qp_type(qp) == MLX5_QP_ST_QP0 ||
+           mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
+}
+
+static inline uint32_t mlx5_qp_wire_number(const Mlx5Qp *qp)
+{
+    return mlx5_qp_type(qp) == MLX5_QP_ST_QP0 ? IB_SMI_QPN :
+           mlx5_qp_type(qp) == MLX5_QP_ST_QP1 ? IB_GSI_QPN : qp->obj.number;
+}
+
+/* In these states a QP has a port. */
+static inline bool mlx5_qp_is_active(IbQpState state)
+{
+    return state != IB_QP_RESET && state != IB_QP_ERROR;
 }
 
 /* Connect a new or loaded QP to the transport and to the engine. */

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/check/wqe.h"
@@ -41,7 +42,7 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
 {
     size_t header = rq->linked || rq->has_signature ? SRQ_NEXT_BYTES : 0;
-    uint8_t entry[MLX5_MAX_RECV_WQE];
+    QEMU_UNINITIALIZED uint8_t entry[MLX5_MAX_RECV_WQE];
     uint64_t slot;
 
     if (!rq->entries || (rq->posted == rq->taken && !mlx5_rq_available(rq))) {
@@ -78,13 +79,15 @@ bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe)
     return true;
 }
 
-uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Object *queue,
-                            Mlx5Object *pd, uint64_t offset, const uint8_t *buf,
-                            size_t len)
+uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
+                            const uint8_t *buf, size_t len)
 {
-    Mlx5Sgl sgl = { MLX5_SGL_RECEIVE, wqe->segments, wqe->bytes, queue, pd };
+    Mlx5Object *queue = sgl.queue;
     Mlx5Fault fault;
 
+    sgl.kind = MLX5_SGL_RECEIVE;
+    sgl.segments = wqe->segments;
+    sgl.bytes = wqe->bytes;
     if (!offset && mlx5_fault_fires(queue->fn->faults, MLX5_FAULT_CQE_ERROR,
                                     queue->number | MLX5_FAULT_RECEIVING,
                                     &fault)) {

@@ -32,7 +32,7 @@ typedef struct Mlx5RecvWqe {
     uint8_t injected_error;     /* lasts only until the step ends */
 } Mlx5RecvWqe;
 
-/* An RMP or an XRC SRQ; only the latter has a domain and a CQ. */
+/* An SRQ, an XRC SRQ, or an RMP, which has no domain and no CQ */
 typedef struct Mlx5Srq {
     Mlx5Object obj;
     uint8_t context[RMPC_BYTES];
@@ -41,6 +41,7 @@ typedef struct Mlx5Srq {
     uint16_t limit;             /* raise an event below this, once */
 
     Mlx5QueueCounters counters;
+    bool privileged;
     Mlx5Object *pd;
     Mlx5Object *xrcd;
     Mlx5Cq *cq;
@@ -57,10 +58,9 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq);
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe);
 bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
 
-/* As mlx5_sgl_copy() */
-uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Object *queue,
-                            Mlx5Object *pd, uint64_t offset, const uint8_t *buf,
-                            size_t len);
+/* As mlx5_sgl_copy(). Of @sgl, only what describes the queue is needed. */
+uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
+                            const uint8_t *buf, size_t len);
 
 /*
  * Posting a receive rings no doorbell, so a queue in error has to look for new

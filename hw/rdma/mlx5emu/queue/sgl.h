@@ -22,6 +22,7 @@ typedef struct Mlx5Sgl {
     size_t bytes;
     Mlx5Object *queue;
     Mlx5Object *pd;
+    bool privileged;            /* may use the reserved lkey */
 } Mlx5Sgl;
 
 /* Add up the lengths. Reports a malformed list, and returns false. */

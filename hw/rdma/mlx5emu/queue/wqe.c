@@ -54,6 +54,10 @@ static void decode_address_vector(IbWork *work, const uint8_t *av)
         .priority = mlx5_get(av, AV_ETH_PRIO),
         .udp_sport = mlx5_get(av, AV_UDP_SPORT),
         .flow_label = mlx5_get(av, AV_FLOW_LABEL),
+        .dlid = mlx5_get(av, AV_RLID),
+        .path_bits = mlx5_get(av, AV_MLID),
+        .sl = mlx5_get(av, AV_SL),
+        .global = mlx5_get(av, AV_GRH),
     };
     mlx5_get_bytes(av, AV_RGID, work->path.dgid);
     mlx5_get_bytes(av, AV_RMAC, work->path.dmac);
@@ -79,9 +83,10 @@ static size_t decode_headers(Mlx5Qp *qp, Mlx5SendWork *work)
     if (xrc) {
         ib->region.srqn = mlx5_get(work->wqe + route, XRC_SEG_SRQN);
     } else if (ud) {
-        mlx5_check_address_vector(&qp->obj, work->info.index,
-                                  work->wqe + route);
         decode_address_vector(ib, work->wqe + route);
+        ib->path.management = mlx5_qp_type(qp) == MLX5_QP_ST_QP0;
+        mlx5_check_address_vector(&qp->obj, work->info.index, work->wqe + route,
+                                  ib->path.management);
     }
     if (atomic > raddr) {
         mlx5_check_remote_address(&qp->obj, work->info.index,
@@ -109,6 +114,7 @@ static IbStatus decode_data(Mlx5Qp *qp, Mlx5SendWork *work, size_t start)
         .bytes = work->info.bytes - start,
         .queue = &qp->obj,
         .pd = qp->pd,
+        .privileged = mlx5_get(qp->context, QPC_RLKY),
     };
     if (!mlx5_sgl_measure(&work->data, &length)) {
         return IB_LOCAL_OPERATION_ERROR;

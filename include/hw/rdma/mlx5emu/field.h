@@ -62,6 +62,14 @@ static inline void mlx5_set(uint8_t *bytes, Mlx5Field field, uint64_t value)
     }
 }
 
+/* For a counter that stops at its largest value */
+static inline void mlx5_set_saturated(uint8_t *bytes, Mlx5Field field,
+                                      uint64_t value)
+{
+    mlx5_set(bytes, field,
+             MIN(value, MAKE_64BIT_MASK(0, MLX5_BIT_WIDTH(field))));
+}
+
 static inline void mlx5_set_bytes(uint8_t *bytes, Mlx5Field field,
                                   const void *value)
 {

@@ -10,6 +10,8 @@
 #include "hw/rdma/mlx5emu/field.h"
 
 #define MLX5_PCI_VENDOR_ID      0x15b3
+#define MLX5_PCI_DEVICE_CIB     0x1011
+#define MLX5_PCI_DEVICE_CX4     0x1013
 #define MLX5_PCI_DEVICE_CX5     0x1017
 
 #define MLX5_PAGE_SHIFT         12
