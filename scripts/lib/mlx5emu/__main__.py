@@ -11,8 +11,8 @@ from dataclasses import replace
 from types import FrameType
 from typing import NoReturn
 
-from . import (accel, debian, fabric, fuzz_command, host, image, qemu, reports,
-               session, suites, sweep, vm)
+from . import (accel, bench, debian, fabric, fuzz_command, host, image, qemu,
+               reports, session, suites, sweep, vm)
 from .steps import Failure, say
 
 # As timeout(1) has them, so that they differ from a command's usual ones.
@@ -49,11 +49,13 @@ def test(args: argparse.Namespace) -> int:
 def configure(args: argparse.Namespace) -> list[vm.Config]:
     host.require(host.BUILD + host.GUEST)
     binary, files = qemu.build(), image.prepare(args.kernel_suite)
+    properties = [f"{name}={value}" for name in ("link", "model")
+                  if (value := getattr(args, name))] + args.property
     first = vm.Config(
         binary, files, "run",
         args.timeout or (COMMAND_SECONDS if args.command else SHELL_SECONDS),
         accel=args.accel or accel.detect(binary, files), cpus=args.cpus,
-        memory=args.memory, netdev=args.netdev, properties=args.property,
+        memory=args.memory, netdev=args.netdev, properties=properties,
         iommu=args.iommu, traces=args.trace, qemu_args=args.qemu_arg)
     configs = [first, replace(first, name="run-2", node=2)][:args.nodes]
     if args.pcap:
@@ -107,6 +109,10 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
            help="default: %(default)s")
     option("--memory", type=positive(int), default=2048, metavar="MIB",
            help="default: %(default)s")
+    option("--link", choices=["eth", "ib"], help="ib starts OpenSM in the "
+           "first guest, and waits for the port (default: eth)")
+    option("--model", choices=["connectx5", "connectx4", "connectib"],
+           help="default: connectx5")
     option("--iommu", action="store_true",
            help="put the adapter behind an IOMMU in strict mode")
     option("--netdev", default=vm.USER_NETWORK, metavar="BACKEND",
@@ -154,6 +160,8 @@ def make_parser() -> argparse.ArgumentParser:
                      "unload in turn, or those named, and tabulate the results")
     sub.add_argument("command", nargs="*", metavar="-- COMMAND")
 
+    bench.add_options(command(bench.bench, "measure the device beside its "
+                              "peers"))
     fuzz_command.add_options(command(fuzz_command.fuzz, "fuzz the device"))
 
     sub = command(test, "run the linters and the tests")

@@ -8,9 +8,11 @@ from dataclasses import replace
 
 from .vm import USER_NETWORK, Config, Guest
 
+INFINIBAND_MODULES = "mlx5_core mlx5_ib rdma_ucm ib_umad ib_ipoib"
+
 
 def _plugged(config: Config, end: socket.socket) -> Config:
-    return replace(config, netdev_fds=[end.fileno()],
+    return replace(config, netdev_fds=[*config.netdev_fds, end.fileno()],
                    netdev=f"stream,addr.type=fd,addr.str={end.fileno()}")
 
 
@@ -29,6 +31,13 @@ def booted(configs: Sequence[Config]) -> Iterator[list[Guest]]:
         yield guests
 
 
-def start_adapters(guests: Sequence[Guest]) -> None:
-    for guest, job in [(guest, guest.start_adapter()) for guest in guests]:
+def _finish(jobs: dict[Guest, str]) -> None:
+    for guest, job in jobs.items():
         guest.finish(job)
+
+
+def start_adapters(guests: Sequence[Guest]) -> None:
+    # The subnet manager is to find all ports in its first sweep.
+    _finish({guest: guest.start(f"modprobe --all {INFINIBAND_MODULES}")
+             for guest in guests if guest.config.infiniband})
+    _finish({guest: guest.start_adapter() for guest in guests})

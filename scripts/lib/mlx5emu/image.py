@@ -11,10 +11,10 @@ from . import debian, paths
 from .steps import Step, environment, fingerprint, produce
 
 PACKAGES = [
-    "ethtool", "ibverbs-providers", "ibverbs-utils", "iproute2",
-    "iputils-ping", "kmod", "mount", "nfs-kernel-server", "nvme-cli",
-    "pciutils", "perftest", "procps", "python3", "python3-pyverbs",
-    "rdmacm-utils", "socat",
+    "ethtool", "ibverbs-providers", "ibverbs-utils", "infiniband-diags",
+    "iperf3", "iproute2", "iputils-ping", "kmod", "linuxptp", "mount",
+    "nfs-kernel-server", "nvme-cli", "opensm", "pciutils", "perftest", "procps",
+    "python3", "python3-pyverbs", "rdmacm-utils", "socat",
 ]
 KERNEL_SUITES = ["bookworm", debian.SUITE, f"{debian.SUITE}-backports"]
 FREE_SPACE = 1 << 30

@@ -76,6 +76,17 @@ class Config:
     environment: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def infiniband(self) -> bool:
+        chosen = dict(setting.partition("=")[::2] for text in self.properties
+                      for setting in text.split(","))
+        return chosen.get("link") == "ib" or chosen.get("model") == "connectib"
+
+    @property
+    def plugged(self) -> bool:
+        """The user network speaks no InfiniBand."""
+        return not self.infiniband or self.netdev != USER_NETWORK
+
+    @property
     def address(self) -> str:
         return f"{SUBNET}.{self.node}"
 
@@ -151,7 +162,7 @@ class Guest:
         config = self.config
         return ",".join([
             PLAIN_NIC if config.soft_roce else "mlx5emu", f"id={ADAPTER}",
-            "bus=root-port", "netdev=wire",
+            "bus=root-port", *(["netdev=wire"] if config.plugged else []),
             f"mac=52:54:00:4d:58:{config.node:02x}", *config.properties])
 
     def _machine_args(self) -> list[str]:
@@ -174,7 +185,8 @@ class Guest:
             f"file,id=tty,append=on,path={option_text(self.console_log)}",
             "-serial", "chardev:tty", "-d", "guest_errors,unimp",
             *(word for name in config.traces for word in ("-trace", name)),
-            "-netdev", f"{config.netdev},id=wire",
+            *(["-netdev", f"{config.netdev},id=wire"] if config.plugged
+              else []),
             "-device", "pcie-root-port,id=root-port,chassis=1",
             "-device", self.adapter_options,
         ]
@@ -326,8 +338,10 @@ class Guest:
 
     def start_adapter(self) -> str:
         config = self.config
+        kind = ("rxe" if config.soft_roce else
+                "infiniband" if config.infiniband else "mlx5")
         return self.start(shlex.join([
-            "bash", "/host/adapter-up", "rxe" if config.soft_roce else "mlx5",
+            "bash", "/host/adapter-up", kind, str(config.node),
             config.address, config.address6, str(MTU)]))
 
     def qmp(self, command: str, **arguments: object) -> Any:

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The subcommand `bench`: the device beside its peers, in one run."""
+
+import argparse
+from pathlib import Path
+
+from .. import host, image, paths, qemu, vm
+from ..steps import say
+from . import groups, results
+
+TIME_LIMIT = 3600
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--only", action="append", choices=list(groups.GROUPS),
+           help="measure only this group")
+    option("--repeats", type=int, choices=range(1, 100, 2), default=3,
+           metavar="N", help="an odd number of runs for each median "
+           "(default: %(default)s)")
+    option("--accel", choices=["kvm", "tcg"], default="tcg",
+           help="default: %(default)s")
+    option("--output", type=Path, metavar="DIR",
+           help="for bench.json and the graphs (default: build/bench)")
+
+
+def bench(args: argparse.Namespace) -> int:
+    host.require(host.BUILD + host.GUEST + host.BENCH)
+    folder = args.output or paths.build_dir() / "bench"
+    folder.mkdir(parents=True, exist_ok=True)
+    config = vm.Config(qemu.build(), image.prepare(), "bench", TIME_LIMIT,
+                       accel=args.accel)
+    found = results.Results(args.repeats, args.accel)
+    for name in args.only or groups.GROUPS:
+        say(f"measuring: {name}")
+        groups.GROUPS[name](config, found)
+    print(found.table())
+    found.write(folder)
+    say(f"wrote {folder}")
+    return 0

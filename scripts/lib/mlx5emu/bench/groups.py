@@ -1,0 +1,202 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The measurements, in groups that share their guests."""
+
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from .. import fabric, paths, vm
+from ..steps import Step
+from . import perftest
+from .perftest import INFINIBAND, MLX5, SOFT_ROCE
+from .results import Goal, Results, Row
+
+LARGE = 1 << 16
+SIZES = [1 << bits for bits in (6, 9, 12, 14, 16, 18, 20)]
+RATE = "k/s"
+BUSY_QPS = 4096
+IDLE_QPS = 10000
+IDLE_KEYS = 100000
+IDLE_SECONDS = 10
+
+
+def _compile(name: str, folder: Path, *libraries: str) -> Path:
+    Step("bench-build", f"building {name}").run(
+        ["cc", "-O2", "-Wall", "-Werror", "-o", folder / name,
+         Path(__file__).with_name(f"{name}.c"), *libraries])
+    return folder / name
+
+
+def _host_limit(kind: str) -> Callable[[], float]:
+    program = _compile("host-limits", paths.build_dir())
+    return lambda: float(subprocess.check_output([program, kind]))
+
+
+def _against_soft_roce(found: Results, work: str, unit: str, goal: Goal,
+                       run: Callable[[perftest.Device], float]) -> Row:
+    ours, theirs = found.sample(partial(run, MLX5), partial(run, SOFT_ROCE))
+    found.rows.append(Row(work, unit, ours, SOFT_ROCE.title, theirs, goal))
+    return found.rows[-1]
+
+
+def _against_host(found: Results, row: Row, kind: str) -> None:
+    [limit] = found.sample(_host_limit(kind))
+    found.rows.append(replace(row, peer=kind, theirs=limit, goal=None))
+
+
+def one_adapter(config: vm.Config, found: Results) -> None:
+    with perftest.guests(config, 1) as ends:
+        for tool in "read_bw", "send_bw", "write_bw":
+            row = _against_soft_roce(
+                found, f"ib_{tool}, 64 KiB", "MiB/s", Goal(75),
+                partial(perftest.bandwidth, ends, tool=tool, size=LARGE))
+        _against_host(found, row, "memcpy")
+        _against_soft_roce(found, "64-byte writes", RATE, Goal(20),
+                           partial(perftest.message_rate, ends))
+        _against_soft_roce(found, "ib_send_lat", "us",
+                           Goal(1 / 20, at_most=True),
+                           partial(perftest.latency, ends))
+
+        def rate_with(check: str) -> float:
+            ends[0].qmp("qom-set", path=vm.ADAPTER, property="check",
+                        value=check)
+            return perftest.message_rate(ends, MLX5)
+
+        off, warn = found.sample(partial(rate_with, "off"),
+                                 partial(rate_with, "warn"))
+        found.rows.append(Row("64-byte writes, check=warn", RATE, warn,
+                              "check=off", off, Goal(0.9)))
+
+
+def two_guests(config: vm.Config, found: Results) -> None:
+    with perftest.guests(config, 2) as ends:
+        row = _against_soft_roce(
+            found, "ib_write_bw, 64 KiB, two guests", "MiB/s", Goal(30),
+            partial(perftest.bandwidth, ends, tool="write_bw", size=LARGE))
+        _against_host(found, row, "socket")
+        _against_soft_roce(found, "ib_send_lat, two guests", "us",
+                           Goal(1 / 5, at_most=True),
+                           partial(perftest.latency, ends))
+
+
+def infiniband(config: vm.Config, found: Results) -> None:
+    """Both pairs are up at once, so that their runs can take turns."""
+    native = replace(config, name="bench-ib", properties=["link=ib"])
+    with (perftest.guests(native, 2) as ends,
+          perftest.guests(config, 2) as roce_ends):
+        for tool in "write_bw", "read_bw", "send_bw":
+            ours, theirs = found.sample(
+                partial(perftest.bandwidth, ends, INFINIBAND, tool, LARGE),
+                partial(perftest.bandwidth, roce_ends, MLX5, tool, LARGE))
+            found.rows.append(Row(f"ib_{tool}, 64 KiB, two guests, link=ib",
+                                  "MiB/s", ours, "RoCE", theirs, Goal(0.8)))
+
+
+def sizes(config: vm.Config, found: Results) -> None:
+    with perftest.guests(config, 1) as ends:
+        found.curves["bandwidth", "ib\\\\_write\\\\_bw, MiB/s"] = {
+            device.title: {size: perftest.bandwidth(ends, device, "write_bw",
+                                                    size) for size in SIZES}
+            for device in (MLX5, SOFT_ROCE)}
+        found.curves["latency", "ib\\\\_send\\\\_lat, us"] = {
+            device.title: {size: perftest.latency(ends, device, size)
+                           for size in SIZES} for device in (MLX5, SOFT_ROCE)}
+
+
+def _sends(guest: vm.Guest) -> list[int]:
+    """Of the QPs that have sent most, in the order of their numbers."""
+    busiest = sorted((queue["sends"], queue["number"]) for queue
+                     in guest.inspect("counters")["queues"])[-BUSY_QPS:]
+    return [sends for _, sends in sorted(pair[::-1] for pair in busiest)]
+
+
+def _frames(guest: vm.Guest) -> int:
+    return int(guest.check(
+        "cat /sys/class/infiniband/mlx5_0/*/1/counters/port_xmit_packets"))
+
+
+def busy_qps(config: vm.Config, found: Results) -> None:
+    """One long run, which the device's own counters cut into samples."""
+    with perftest.guests(config, 1) as ends:
+        [guest] = ends
+        [one] = found.sample(partial(perftest.message_rate, ends, MLX5))
+        before = _frames(guest)
+        perftest.start(ends, MLX5, f"write_bw --size 64 --qp {BUSY_QPS} "
+                       "--run_infinitely")
+        while _frames(guest) < before + 1000 * BUSY_QPS:
+            time.sleep(2)
+
+        many, shares = [], []
+        for _ in range(found.repeats):
+            old, started = _sends(guest), time.monotonic()
+            time.sleep(IDLE_SECONDS)
+            sent = [now - then for then, now in zip(old, _sends(guest))]
+            many.append(sum(sent) / (time.monotonic() - started) / 1000)
+            shares.append(100 * min(sent) * len(sent) / sum(sent))
+    found.rows += [
+        Row(f"64-byte writes on {BUSY_QPS} QPs", RATE, many, "one QP", one,
+            Goal(0.5)),
+        Row("The slowest of those, against their mean", "%", shares,
+            goal=Goal(50))]
+
+
+def idle_objects(config: vm.Config, found: Results) -> None:
+    with perftest.guests(config, 1) as ends:
+        [guest] = ends
+        _compile("hold", guest.folder, "-libverbs")
+        rate = partial(perftest.message_rate, ends, MLX5)
+        [without] = found.sample(rate)
+        memory = guest.host_memory()
+        guest.check(f"/host/hold qps {IDLE_QPS}")
+        per_qp = (guest.host_memory() - memory) / IDLE_QPS / 1024
+        guest.check(f"/host/hold keys {IDLE_KEYS}")
+        [with_them] = found.sample(rate)
+    found.rows += [
+        Row(f"64-byte writes beside {IDLE_QPS} QPs and {IDLE_KEYS} keys", RATE,
+            with_them, "none", without, Goal(0.9)),
+        Row("Host memory for each of those QPs", "KiB", [per_qp],
+            goal=Goal(4, at_most=True))]
+
+
+def _idle_share(guest: vm.Guest) -> float:
+    used, started = guest.host_time(), time.monotonic()
+    time.sleep(IDLE_SECONDS)
+    return 100 * (guest.host_time() - used) / (time.monotonic() - started)
+
+
+def start_up(config: vm.Config, found: Results) -> None:
+    """The idle figures are what is left beside a guest with Soft-RoCE."""
+    memory: dict[bool, int] = {}
+    shares: dict[bool, float] = {}
+
+    def boot(soft_roce: bool) -> float:
+        started = time.monotonic()
+        with fabric.booted([replace(config, soft_roce=soft_roce)]) as [guest]:
+            fabric.start_adapters([guest])
+            guest.check("ibv_devinfo")
+            seconds = time.monotonic() - started
+            if soft_roce not in memory:
+                _idle_share(guest)
+                shares[soft_roce] = _idle_share(guest)
+                memory[soft_roce] = guest.host_memory()
+        return seconds
+
+    ours, theirs = found.sample(partial(boot, False), partial(boot, True))
+    found.rows += [
+        Row("From QEMU's start to the first verbs call", "s", ours,
+            SOFT_ROCE.title, theirs, Goal(1.2, at_most=True)),
+        Row("An idle adapter's share of a core", "%",
+            [shares[False] - shares[True]], goal=Goal(1, at_most=True)),
+        Row("An idle adapter's host memory", "MiB",
+            [(memory[False] - memory[True]) / (1 << 20)],
+            goal=Goal(16, at_most=True))]
+
+
+GROUPS: dict[str, Callable[[vm.Config, Results], None]] = {
+    "one-adapter": one_adapter, "two-guests": two_guests,
+    "infiniband": infiniband, "sizes": sizes, "busy-qps": busy_qps,
+    "idle-objects": idle_objects, "start-up": start_up,
+}

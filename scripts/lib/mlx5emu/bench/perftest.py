@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Guests that have both the adapter and Soft-RoCE, and perftest on either."""
+
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from .. import fabric, vm
+from ..steps import Failure
+
+SOFT_SUBNET = "198.51.100"
+SOFT_MAC = "52:54:00:53:52:0"
+SECONDS = 900
+
+# The columns of perftest's results
+MEDIAN_MICROSECONDS = 4
+MIB_PER_SECOND = 3
+MILLIONS_PER_SECOND = 4
+
+
+@dataclass(frozen=True)
+class Device:
+    title: str
+    name: str
+    subnet: str
+    # What makes a run take about a second
+    messages: int
+    total_bytes: int
+    options: str = "--gid-index 1"
+
+
+MLX5 = Device("mlx5emu", "mlx5_0", vm.SUBNET, 300000, 2 << 30)
+INFINIBAND = replace(MLX5, options="")
+SOFT_ROCE = Device("Soft-RoCE", "rxe0", SOFT_SUBNET, 10000, 24 << 20)
+
+
+def _with_plain_nic(config: vm.Config, node: int,
+                    cable: socket.socket) -> vm.Config:
+    return replace(
+        config, name=f"{config.name}-{node}", node=node,
+        netdev_fds=[cable.fileno()], qemu_args=[
+            "-netdev", f"stream,id=soft,addr.type=fd,addr.str={cable.fileno()}",
+            "-device", f"{vm.PLAIN_NIC},netdev=soft,mac={SOFT_MAC}{node}"])
+
+
+@contextmanager
+def guests(config: vm.Config, nodes: int) -> Iterator[list[vm.Guest]]:
+    with ExitStack() as stack:
+        cable = [stack.enter_context(end) for end in socket.socketpair()]
+        booted = stack.enter_context(fabric.booted(
+            [_with_plain_nic(config, node, cable[node - 1])
+             for node in range(1, nodes + 1)]))
+        fabric.start_adapters(booted)
+        for guest in booted:
+            guest.check(f"""
+                modprobe --all virtio_net rdma_rxe
+                sysctl --quiet net.ipv6.conf.eth1.accept_dad=0
+                ip link set eth1 mtu {vm.MTU} up
+                rdma link add rxe0 type rxe netdev eth1
+                ip address add {SOFT_SUBNET}.{guest.config.node}/24 dev eth1
+                until grep -qs :ffff: /sys/class/infiniband/rxe0/*/1/gids/1
+                do sleep 0.1; done""", SECONDS)
+        yield booted
+
+
+def start(ends: list[vm.Guest], device: Device, tool: str) -> list[str]:
+    """Start a server in the first guest and a client in the last."""
+    server, client = ends[0], ends[-1]
+    command = f"ib_{tool} --CPU-freq --ib-dev {device.name} {device.options}"
+    job = server.start(command)
+    server.check("until ss -Htln | grep -q :18515; do sleep 0.05; done",
+                 SECONDS)
+    return [job, client.start(f"{command} {device.subnet}.1")]
+
+
+def finish(ends: list[vm.Guest], jobs: list[str], column: int) -> float:
+    output = ends[-1].finish(jobs[1], SECONDS)
+    ends[0].finish(jobs[0], SECONDS)
+    if not (line := re.search(r"^ \d+ +\d+ .*", output, re.M)):
+        raise Failure(f"perftest gave no result:\n{output}")
+    return float(line[0].split()[column])
+
+
+def bandwidth(ends: list[vm.Guest], device: Device, tool: str,
+              size: int) -> float:
+    count = min(device.total_bytes // size, device.messages) // len(ends) ** 2
+    return finish(ends, start(ends, device, f"{tool} --noPeak --size {size} "
+                              f"--iters {max(count, 10)}"), MIB_PER_SECOND)
+
+
+def message_rate(ends: list[vm.Guest], device: Device) -> float:
+    """In thousands of 64-byte writes a second."""
+    return 1000 * finish(ends, start(
+        ends, device, f"write_bw --noPeak --size 64 --iters {device.messages}"),
+        MILLIONS_PER_SECOND)
+
+
+def latency(ends: list[vm.Guest], device: Device, size: int = 2) -> float:
+    count = min(device.total_bytes // size // 4, device.messages // 10)
+    count = max(count, 10) if len(ends) == 1 else 500
+    return finish(ends, start(ends, device,
+                              f"send_lat --size {size} --iters {count}"),
+                  MEDIAN_MICROSECONDS)
