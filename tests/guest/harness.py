@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mlx5emu import fabric, image, paths, qemu, reports, vm
+from mlx5emu.steps import Failure
 
 PROGRAMS = Path(__file__).parent / "programs"
 GUEST_SECONDS = 1800
@@ -70,19 +71,30 @@ def serve_and_call(server, client, serve, call, by_cm=False):
     server.check(f"""for _ in {{1..600}}; do
                          {listening} && exit; sleep 0.05
                      done; cat /host/{job}.out; false""")
-    output = client.check(f"timeout {COMMAND_SECONDS} {call}")
+    try:
+        output = client.check(f"timeout {COMMAND_SECONDS} {call}")
+    except Failure:
+        # A server that is left over would fail the next test too.
+        server.check("pkill --exact timeout || true")
+        raise
     return output + server.finish(job)
 
 
+def by_gid(guest, option, ip):
+    """InfiniBand needs no GID."""
+    return "" if guest.config.infiniband else f"{option} {GID_INDEX[ip]}"
+
+
 def pingpong(server, client, service, ip=4, options=""):
-    tool = (f"ibv_{service}_pingpong --gid-idx {GID_INDEX[ip]} --chk "
+    tool = (f"ibv_{service}_pingpong {by_gid(server, '--gid-idx', ip)} --chk "
             f"--iters 100 {options}")
     # The address only carries the set-up, and the servers listen on IPv4.
     output = serve_and_call(server, client, tool,
                             f"{tool} {address(server, 4)}")
     assert output.count("100 iters in") == 2
     assert "invalid data" not in output
-    assert output.count("::ffff:" if ip == 4 else vm.SUBNET6) >= 4
+    if not server.config.infiniband:
+        assert output.count("::ffff:" if ip == 4 else vm.SUBNET6) >= 4
 
 
 def rping(server, client, ip=4):
@@ -95,7 +107,7 @@ def rping(server, client, ip=4):
 
 def perftest(server, client, name, ip=4, by_cm=False, options=""):
     tool = f"ib_{name} --CPU-freq --iters 50 {options}"
-    tool += " --rdma_cm" if by_cm else f" --gid-index {GID_INDEX[ip]}"
+    tool += " --rdma_cm" if by_cm else by_gid(server, " --gid-index", ip)
     if ip == 6:
         tool += " --ipv6 --ipv6-addr"
     output = serve_and_call(server, client, tool,

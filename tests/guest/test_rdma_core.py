@@ -5,9 +5,15 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
+import harness
 from mlx5emu import paths
 
-MUST_PASS = Path(__file__).with_name("rdma-core-must-pass.txt")
+# Each adapter has its own list of the tests that must pass.
+MUST_PASS = Path(__file__).with_name("must-pass")
+ADAPTERS = {"roce": [], "infiniband": ["link=ib"],
+            "connectib": ["model=connectib"]}
 
 # Some tests use a bad key, or shrink a full CQ, and check for the error.
 ON_PURPOSE = [
@@ -24,21 +30,35 @@ KERNEL_FAULTS = {
 }
 
 
+@pytest.fixture(scope="module", params=[
+    pytest.param(name, marks=pytest.mark.full if properties else [])
+    for name, properties in ADAPTERS.items()])
+def adapter(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def booted(config, adapter):
+    with harness.running(config(1, f"-{adapter}", ADAPTERS[adapter])) as guests:
+        yield guests
+
+
 def is_kernel_fault(kernel, name, detail):
     pattern = KERNEL_FAULTS.get((kernel, name))
     return pattern and re.search(pattern, detail)
 
 
-def test_suite(guest, kernel, expected_noise):
+def test_suite(guest, kernel, adapter, expected_noise):
     expected_noise += ON_PURPOSE
     guest.check("sysctl --quiet vm.nr_hugepages=16; "
                 "python3 /host/rdma_core_suite.py > /host/results")
     text = (guest.folder / "results").read_text()
-    (paths.log_dir() / f"rdma-core-{kernel}.jsonl").write_text(text)
+    (paths.log_dir() / f"rdma-core-{adapter}-{kernel}.jsonl").write_text(text)
     results = [json.loads(line) for line in text.splitlines()]
 
     assert {name: detail for name, outcome, detail in results
             if outcome == "failed"
             and not is_kernel_fault(kernel, name, detail)} == {}
     passed = {name for name, outcome, _ in results if outcome == "passed"}
-    assert set(MUST_PASS.read_text().split()) - passed == set()
+    pinned = (MUST_PASS / f"rdma-core-{adapter}.txt").read_text().split()
+    assert set(pinned) - passed == set()

@@ -80,4 +80,4 @@ def test_vlan(guests):
 
 def test_nothing_was_corrupt(guest):
     counters = guest.inspect("counters")["port"]
-    assert counters["drop-roce-icrc"] == counters["drop-roce-malformed"] == 0
+    assert counters["drop-rdma-icrc"] == counters["drop-rdma-malformed"] == 0
