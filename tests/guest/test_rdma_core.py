@@ -22,11 +22,15 @@ ON_PURPOSE = [
     r"MODIFY_CQ\(0x403\) op_mod\(0x1\) failed",
 ]
 
-# Linux 6.1 refuses on-demand paging with EINVAL, in ib_check_mr_access() and
-# so before the device is asked. The test skips only on the later EOPNOTSUPP.
-KERNEL_FAULTS = {
-    ("bookworm", "test_mlx5_dc.DCTest.test_odp_dc_traffic"):
-        r"Failed to register a MR.* Errno: 22",
+# Tests that fail where they should skip, with the kernel or adapter to blame
+SHOULD_SKIP = {
+    # This kernel refuses on-demand paging with EINVAL, in ib_check_mr_access()
+    # and so before the device is asked. The test expects EOPNOTSUPP.
+    "test_mlx5_dc.DCTest.test_odp_dc_traffic":
+        ("bookworm", r"Failed to register a MR.* Errno: 22"),
+    # It does not ask whether there are atomics. The library refuses them.
+    "test_mr.MRTest.test_mr_rereg_atomic":
+        ("connectib", r"Failed to post send. Errno: 95"),
 }
 
 
@@ -43,9 +47,9 @@ def booted(config, adapter):
         yield guests
 
 
-def is_kernel_fault(kernel, name, detail):
-    pattern = KERNEL_FAULTS.get((kernel, name))
-    return pattern and re.search(pattern, detail)
+def should_skip(name, detail, *setting):
+    culprit, pattern = SHOULD_SKIP.get(name, (None, None))
+    return culprit in setting and re.search(pattern, detail)
 
 
 def test_suite(guest, kernel, adapter, expected_noise):
@@ -58,7 +62,7 @@ def test_suite(guest, kernel, adapter, expected_noise):
 
     assert {name: detail for name, outcome, detail in results
             if outcome == "failed"
-            and not is_kernel_fault(kernel, name, detail)} == {}
+            and not should_skip(name, detail, kernel, adapter)} == {}
     passed = {name for name, outcome, _ in results if outcome == "passed"}
     pinned = (MUST_PASS / f"rdma-core-{adapter}.txt").read_text().split()
     assert set(pinned) - passed == set()

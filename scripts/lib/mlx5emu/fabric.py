@@ -9,6 +9,15 @@ from dataclasses import replace
 from .vm import USER_NETWORK, Config, Guest
 
 INFINIBAND_MODULES = "mlx5_core mlx5_ib rdma_ucm ib_umad ib_ipoib"
+# A whole window of an RC QP fits, so that the sender need not stop and start.
+CABLE_BUFFER = 4 << 20
+
+
+def new_cable() -> tuple[socket.socket, socket.socket]:
+    ends = socket.socketpair()
+    for end in ends:
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, CABLE_BUFFER)
+    return ends
 
 
 def _plugged(config: Config, end: socket.socket) -> Config:
@@ -23,7 +32,7 @@ def booted(configs: Sequence[Config]) -> Iterator[list[Guest]]:
         with ExitStack() as cable:
             if [config.netdev for config in configs] == 2 * [USER_NETWORK]:
                 configs = [_plugged(config, cable.enter_context(end)) for
-                           config, end in zip(configs, socket.socketpair())]
+                           config, end in zip(configs, new_cable())]
             guests = [running.enter_context(Guest(config))
                       for config in configs]
         for guest in guests:

@@ -41,6 +41,9 @@ DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
 # For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
 PLAIN_NIC = "virtio-net-pci,speed=100000,duplex=full"
 
+# QEMU polls two descriptors for each possible port, in each turn of its loop.
+SERIAL_PORTS = "virtio-serial,max_ports=5"
+
 MIGRATION_PARAMETERS = {"max-bandwidth": 1 << 40, "downtime-limit": 500}
 
 ADAPTER = "mlx5"
@@ -193,7 +196,7 @@ class Guest:
 
     def _start_qemu(self, *more_args: str) -> None:
         command = [*DIE_WITH_US, str(self.config.qemu), *self._machine_args(),
-                   "-device", "virtio-serial", *more_args]
+                   "-device", SERIAL_PORTS, *more_args]
         self.ports = {}
         self._unread = {"control": b"", "qmp": b""}
         with ExitStack() as theirs:

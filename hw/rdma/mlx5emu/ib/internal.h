@@ -15,18 +15,18 @@ static inline void ib_event(IbQp *qp, IbEvent event)
     qp->ops->event(qp, event);
 }
 
-/* A packet to the connected peer, with only its BTH filled in */
-static inline IbPacket ib_packet_to_peer(IbQp *qp, IbOperation operation,
-                                         unsigned flags, uint32_t psn)
+/* Start a packet to the connected peer, with only its BTH filled in. */
+static inline void ib_packet_to_peer(IbPacket *pkt, IbQp *qp,
+                                     IbOperation operation, unsigned flags,
+                                     uint32_t psn)
 {
-    return (IbPacket) {
-        .service = qp->attr.service,
-        .operation = operation,
-        .flags = flags,
-        .pkey = qp->attr.pkey,
-        .dest_qpn = qp->attr.dest_qpn,
-        .psn = psn & IB_PSN_MASK,
-    };
+    ib_packet_clear(pkt);
+    pkt->service = qp->attr.service;
+    pkt->operation = operation;
+    pkt->flags = flags;
+    pkt->pkey = qp->attr.pkey;
+    pkt->dest_qpn = qp->attr.dest_qpn;
+    pkt->psn = psn & IB_PSN_MASK;
 }
 
 static inline uint64_t ib_atomic_load(IbQp *qp, const uint8_t *bytes)

@@ -117,8 +117,8 @@ static size_t header_bytes(unsigned parts)
     static const uint8_t sizes[] = { 8, 4, 16, 28, 4, 8, 4 };
     size_t bytes = IB_BTH_BYTES;
 
-    for (int i = 0; i < ARRAY_SIZE(sizes); i++) {
-        bytes += parts & BIT(i) ? sizes[i] : 0;
+    for (parts &= ~PAYLOAD; parts; parts &= parts - 1) {
+        bytes += sizes[ctz32(parts)];
     }
     return bytes;
 }
@@ -221,18 +221,17 @@ bool ib_packet_parse(IbPacket *pkt, const uint8_t *bytes, size_t len)
         return false;
     }
 
-    *pkt = (IbPacket) {
-        .service = service,
-        .operation = opcode->operation,
-        .flags = opcode->flags,
-        .solicited = bytes[1] >> 7,
-        .pkey = lduw_be_p(bytes + 2),
-        .dest_qpn = extract32(ldl_be_p(bytes + 4), 0, 24),
-        .ack_request = bytes[8] >> 7,
-        .psn = ldl_be_p(bytes + 8) & IB_PSN_MASK,
-        .payload = bytes + headers,
-        .payload_len = len - headers - pad,
-    };
+    ib_packet_clear(pkt);
+    pkt->service = service;
+    pkt->operation = opcode->operation;
+    pkt->flags = opcode->flags;
+    pkt->solicited = bytes[1] >> 7;
+    pkt->pkey = lduw_be_p(bytes + 2);
+    pkt->dest_qpn = extract32(ldl_be_p(bytes + 4), 0, 24);
+    pkt->ack_request = bytes[8] >> 7;
+    pkt->psn = ldl_be_p(bytes + 8) & IB_PSN_MASK;
+    pkt->payload = bytes + headers;
+    pkt->payload_len = len - headers - pad;
     parse_extensions(pkt, parts, bytes + IB_BTH_BYTES);
     return true;
 }

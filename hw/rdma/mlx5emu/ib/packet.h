@@ -7,7 +7,9 @@
 #ifndef HW_RDMA_MLX5EMU_IB_PACKET_H
 #define HW_RDMA_MLX5EMU_IB_PACKET_H
 
+#include "qemu/atomic.h"
 #include "qemu/bitops.h"
+#include "hw/rdma/mlx5emu/base/compat.h"
 
 #define IB_PSN_MASK         0xffffff
 #define IB_MULTICAST_QPN    0xffffff
@@ -141,6 +143,20 @@ typedef struct IbPacket {
     uint32_t payload_len;
     const IbOrigin *origin;
 } IbPacket;
+
+/*
+ * In halves, which compilers clear with a few stores. For the whole they use a
+ * string instruction, which costs as much as all else that a packet needs.
+ */
+static inline void ib_clear_in_halves(void *bytes, size_t len)
+{
+    memset(bytes, 0, len / 2);
+    barrier();
+    memset(bytes + len / 2, 0, len - len / 2);
+}
+
+#define ib_packet_clear(pkt)    ib_clear_in_halves(pkt, sizeof(IbPacket))
+#define ib_origin_clear(origin) ib_clear_in_halves(origin, sizeof(IbOrigin))
 
 static inline bool ib_is_reliable(IbService service)
 {

@@ -27,13 +27,13 @@ static bool send_ack(IbQp *qp)
 {
     IbResponder *resp = &qp->resp;
     uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path, true);
-    IbPacket pkt = ib_packet_to_peer(qp, IB_ACKNOWLEDGE, IB_ONLY,
-                                     resp->ack_psn);
+    QEMU_UNINITIALIZED IbPacket pkt;
     uint8_t *payload;
 
     if (!buffer) {
         return false;
     }
+    ib_packet_to_peer(&pkt, qp, IB_ACKNOWLEDGE, IB_ONLY, resp->ack_psn);
     pkt.syndrome = resp->ack_syndrome;
     pkt.msn = resp->msn;
     resp->ack_due = false;
@@ -134,8 +134,7 @@ static void fail_read(IbQp *qp, IbFetch *fetch)
 static bool send_response(IbQp *qp, IbFetch *fetch)
 {
     uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path, false);
-    IbPacket pkt = ib_packet_to_peer(qp, IB_ATOMIC_ACKNOWLEDGE, IB_ONLY,
-                                     fetch->next_psn);
+    QEMU_UNINITIALIZED IbPacket pkt;
     IbRegion part = fetch->rest;
     uint8_t *payload;
     size_t len;
@@ -143,6 +142,8 @@ static bool send_response(IbQp *qp, IbFetch *fetch)
     if (!buffer) {
         return false;
     }
+    ib_packet_to_peer(&pkt, qp, IB_ATOMIC_ACKNOWLEDGE, IB_ONLY,
+                      fetch->next_psn);
     pkt.syndrome = IB_ACK_UNLIMITED;
     pkt.msn = qp->resp.msn;
     pkt.original = fetch->original;

@@ -112,35 +112,36 @@ static bool must_wait(IbQp *qp, IbWork *work)
 }
 
 /* Describe the packet that carries, or asks for, the bytes from @offset on. */
-static IbPacket describe_packet(IbQp *qp, IbWork *work, uint32_t offset)
+static void describe_packet(IbPacket *pkt, IbQp *qp, IbWork *work,
+                            uint32_t offset)
 {
     uint32_t seq = qp->req.next_seq, rest = work->length - offset;
-    IbPacket pkt = ib_packet_to_peer(qp, work->operation, IB_ONLY, seq);
 
+    ib_packet_to_peer(pkt, qp, work->operation, IB_ONLY, seq);
     if (!ib_fetches_data(work->operation)) {
-        pkt.payload_len = MIN(rest, qp->attr.mtu);
-        pkt.flags = offset ? 0 : IB_FIRST;
-        if (pkt.payload_len == rest) {
-            pkt.flags |= IB_LAST | work->flags;
-            pkt.solicited = work->solicited &&
-                            (work->operation == IB_SEND || work->flags);
+        pkt->payload_len = MIN(rest, qp->attr.mtu);
+        pkt->flags = offset ? 0 : IB_FIRST;
+        if (pkt->payload_len == rest) {
+            pkt->flags |= IB_LAST | work->flags;
+            pkt->solicited = work->solicited &&
+                             (work->operation == IB_SEND || work->flags);
         }
     }
-    pkt.ack_request = ib_is_reliable(pkt.service) &&
-                      (pkt.flags & IB_LAST || seq % ACK_REQUEST_INTERVAL == 0);
-    pkt.region = work->region;
-    pkt.region.va += offset;
-    pkt.region.length = rest;
-    pkt.immediate = work->immediate;
-    pkt.swap_add = work->swap_add;
-    pkt.compare = work->compare;
+    pkt->ack_request = ib_is_reliable(pkt->service) &&
+                       (pkt->flags & IB_LAST ||
+                        seq % ACK_REQUEST_INTERVAL == 0);
+    pkt->region = work->region;
+    pkt->region.va += offset;
+    pkt->region.length = rest;
+    pkt->immediate = work->immediate;
+    pkt->swap_add = work->swap_add;
+    pkt->compare = work->compare;
 
-    if (pkt.service == IB_UD) {
-        pkt.dest_qpn = work->dest_qpn;
-        pkt.source_qpn = qp->attr.qpn;
-        pkt.qkey = work->qkey & QKEY_CONTROLLED ? qp->attr.qkey : work->qkey;
+    if (pkt->service == IB_UD) {
+        pkt->dest_qpn = work->dest_qpn;
+        pkt->source_qpn = qp->attr.qpn;
+        pkt->qkey = work->qkey & QKEY_CONTROLLED ? qp->attr.qkey : work->qkey;
     }
-    return pkt;
 }
 
 static void advance(IbQp *qp, IbWork *work, const IbPacket *pkt)
@@ -171,13 +172,13 @@ static bool send_packet(IbQp *qp, IbWork *work)
                                                    : &qp->attr.path;
     uint8_t *buffer = qp->ops->packet_buffer(qp, path, false);
     uint8_t *payload;
-    IbPacket pkt;
+    QEMU_UNINITIALIZED IbPacket pkt;
     size_t len;
 
     if (!buffer) {
         return false;
     }
-    pkt = describe_packet(qp, work, offset);
+    describe_packet(&pkt, qp, work, offset);
     len = ib_packet_build(&pkt, buffer, &payload);
     if (pkt.payload_len) {
         work->error = qp->ops->work_copy(qp, work, offset, payload,

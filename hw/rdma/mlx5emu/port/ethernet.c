@@ -90,7 +90,7 @@ static bool is_our_roce(Mlx5Port *port, const Mlx5Frame *frame,
 static void deliver_roce(Mlx5Port *port, const Mlx5Frame *frame,
                          const Mlx5Headers *h, const IbOrigin *origin)
 {
-    IbPacket pkt;
+    QEMU_UNINITIALIZED IbPacket pkt;
 
     if (!mlx5_roce_is_well_formed(frame->data, h)) {
         mlx5_port_drop(port, MLX5_DROP_RDMA_MALFORMED);
@@ -121,7 +121,7 @@ static void deliver_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
 static void deliver(Mlx5Port *port, const Mlx5Frame *frame)
 {
     Mlx5Headers h;
-    IbOrigin origin;
+    QEMU_UNINITIALIZED IbOrigin origin;
 
     mlx5_headers_parse(&h, frame->data, frame->len);
     if (mlx5_roce_recognize(&origin, frame->data, &h) &&

@@ -140,7 +140,15 @@ void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame, size_t len)
 
 uint16_t mlx5_ipv4_checksum(const uint8_t *ip)
 {
-    return net_raw_checksum((uint8_t *)ip, ipv4_header_bytes(ip));
+    uint32_t sum = 0;
+
+    /* net_checksum_add() goes byte by byte. */
+    for (size_t at = 0; at < ipv4_header_bytes(ip); at += sizeof(sum)) {
+        uint32_t word = ldl_be_p(ip + at);
+
+        sum += (word >> 16) + (word & 0xffff);
+    }
+    return net_checksum_finish(sum);
 }
 
 void mlx5_ipv4_set_checksum(uint8_t *ip)

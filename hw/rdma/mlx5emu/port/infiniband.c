@@ -218,8 +218,8 @@ static Mlx5PortCounter check_management(const Mlx5Lrh *lrh, const IbPacket *pkt)
 
 static Mlx5PortCounter receive(Mlx5Port *port, const Mlx5Frame *frame)
 {
-    IbOrigin origin;
-    IbPacket pkt;
+    QEMU_UNINITIALIZED IbOrigin origin;
+    QEMU_UNINITIALIZED IbPacket pkt;
     Mlx5Lrh lrh;
     Mlx5PortCounter drop = unwrap(frame, &lrh, &pkt);
 

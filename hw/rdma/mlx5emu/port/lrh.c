@@ -119,14 +119,14 @@ void mlx5_lrh_describe(IbOrigin *origin, const Mlx5Frame *frame,
 {
     const uint8_t *grh = frame->data + ETH_HLEN + IB_LRH_BYTES;
 
-    *origin = (IbOrigin) {
-        .has_lrh = true,
-        .local = !lrh->global,
-        .slid = lrh->slid,
-        .sl = lrh->sl,
-        .path_bits = lrh->dlid < IB_LID_MCAST_START
-                     ? lrh->dlid & ib_path_mask(to) : 0,
-    };
+    ib_origin_clear(origin);
+    origin->has_lrh = true;
+    origin->local = !lrh->global;
+    origin->slid = lrh->slid;
+    origin->sl = lrh->sl;
+    if (lrh->dlid < IB_LID_MCAST_START) {
+        origin->path_bits = lrh->dlid & ib_path_mask(to);
+    }
     if (lrh->global) {
         memcpy(origin->grh, grh, IB_GRH_BYTES);
         memcpy(origin->sgid, grh + IPV6_SOURCE, IB_GID_BYTES);

@@ -94,8 +94,13 @@ size_t mlx5_roce_wrap(uint8_t *frame, const Mlx5Gid *source, const IbPath *path,
 
 static void address_to_gid(uint8_t *gid, const uint8_t *address, size_t bytes)
 {
-    memcpy(gid, ipv4_mapped_prefix, MAPPED_PREFIX_BYTES);
-    memcpy(gid + IB_GID_BYTES - bytes, address, bytes);
+    if (bytes == IB_GID_BYTES) {
+        memcpy(gid, address, IB_GID_BYTES);
+    } else {
+        memcpy(gid, ipv4_mapped_prefix, MAPPED_PREFIX_BYTES);
+        memcpy(gid + MAPPED_PREFIX_BYTES, address,
+               IB_GID_BYTES - MAPPED_PREFIX_BYTES);
+    }
 }
 
 bool mlx5_roce_recognize(IbOrigin *origin, const uint8_t *frame,
@@ -107,11 +112,10 @@ bool mlx5_roce_recognize(IbOrigin *origin, const uint8_t *frame,
         lduw_be_p(frame + h->l4 + L4_DEST_PORT) != MLX5_ROCE_UDP_PORT) {
         return false;
     }
-    *origin = (IbOrigin) {
-        .ipv4 = h->ip_version == 4,
-        .has_vlan = h->vlan_type,
-        .vlan_tci = h->vlan_tci,
-    };
+    ib_origin_clear(origin);
+    origin->ipv4 = h->ip_version == 4;
+    origin->has_vlan = h->vlan_type;
+    origin->vlan_tci = h->vlan_tci;
     address_to_gid(origin->sgid, frame + h->addresses, h->address_bytes);
     address_to_gid(origin->dgid, frame + h->addresses + h->address_bytes,
                    h->address_bytes);

@@ -15,7 +15,7 @@
 
 /* One access, on its way down through indirect keys */
 typedef struct Walk {
-    Mlx5KeyUser user;
+    const Mlx5KeyUser *user;
     bool to_memory;
     unsigned depth;
     unsigned klms_seen;
@@ -61,9 +61,9 @@ static const char *copy(Walk *walk, dma_addr_t addr, uint8_t *buf, uint64_t len)
 {
     /* Through KLMs, a packet can take a DMA for each of its bytes. */
     if (walk->depth) {
-        mlx5_engine_spend_on(walk->user.fn->engine, 1, COPIES_PER_STEP);
+        mlx5_engine_spend_on(walk->user->fn->engine, 1, COPIES_PER_STEP);
     }
-    return mlx5_dma(walk->user.fn, addr, buf, len, walk->to_memory)
+    return mlx5_dma(walk->user->fn, addr, buf, len, walk->to_memory)
            ? NULL : "points outside memory";
 }
 
@@ -100,14 +100,10 @@ static const char *walk_klm(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
     uint64_t skip = va - mlx5_get(mkey->context, MKC_START_ADDR);
     const char *refusal = NULL;
 
-    if (walk->depth >= mlx5_cap(walk->user.fn, HCA_CAP_MAX_INDIRECTION)) {
+    if (walk->depth >= mlx5_cap(walk->user->fn, HCA_CAP_MAX_INDIRECTION)) {
         return "is nested too deeply";
     }
     walk->depth++;
-
-    /* The outer key gives the remote rights; these need only local ones. */
-    walk->user.right = walk->to_memory ? MKC_LW : MKC_LR;
-
     for (size_t at = 0; len && !refusal; at += KLM_BYTES) {
         const uint8_t *klm = mkey->table + at;
         uint64_t size, part;
@@ -134,14 +130,20 @@ static const char *walk_klm(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
     return refusal;
 }
 
+/* The outer key gives the remote rights; those within need only local ones. */
+static Mlx5Field needed_right(const Walk *walk)
+{
+    return !walk->depth ? walk->user->right : walk->to_memory ? MKC_LW : MKC_LR;
+}
+
 static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
                             uint64_t len)
 {
-    Mlx5Mkey *mkey = mlx5_mkey_find(walk->user.fn, key);
-    const char *refusal = check_owner(&walk->user, mkey, key);
+    Mlx5Mkey *mkey = mlx5_mkey_find(walk->user->fn, key);
+    const char *refusal = check_owner(walk->user, mkey, key);
 
     if (key == MLX5_RESERVED_LKEY) {
-        if (!walk->user.privileged || walk->depth) {
+        if (!walk->user->privileged || walk->depth) {
             return "is reserved for the data segments of queues with rlky";
         }
         return buf ? copy(walk, va, buf, len) : NULL;
@@ -149,7 +151,7 @@ static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
     if (refusal) {
         return refusal;
     }
-    if (!mlx5_get(mkey->context, walk->user.right)) {
+    if (!mlx5_get(mkey->context, needed_right(walk))) {
         return "does not grant the access";
     }
     if (!in_range(mkey->context, va, len)) {
@@ -174,10 +176,12 @@ static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
 const char *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key, uint64_t va,
                              uint8_t *buf, uint64_t len, bool to_memory)
 {
-    Walk walk = { .user = *user, .to_memory = to_memory };
+    Walk walk = { .user = user, .to_memory = to_memory };
     const char *refusal = walk_key(&walk, key, va, buf, len);
 
-    mlx5_engine_spend_on(user->fn->engine, walk.klms_seen, KLMS_PER_STEP);
+    if (walk.klms_seen) {
+        mlx5_engine_spend_on(user->fn->engine, walk.klms_seen, KLMS_PER_STEP);
+    }
     return refusal;
 }
 
@@ -243,10 +247,11 @@ static const char *klm_fault(Mlx5Mkey *outer, const uint8_t *klm, uint64_t len)
 {
     uint32_t key = mlx5_get(klm, KLM_KEY);
     Mlx5Mkey *inner = mlx5_mkey_find(outer->obj.fn, key);
-    Walk walk = { .user = { outer->obj.fn, outer->pd, .right = MKC_LR } };
+    Mlx5KeyUser user = { outer->obj.fn, outer->pd, .right = MKC_LR };
+    Walk walk = { &user };
 
     /* Which QP will come is not known yet. */
-    walk.user.qpn = inner ? mlx5_get(inner->context, MKC_QPN) : 0;
+    user.qpn = inner ? mlx5_get(inner->context, MKC_QPN) : 0;
     return walk_key(&walk, key, mlx5_get(klm, KLM_VA), NULL, len);
 }
 

@@ -12,6 +12,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/check/wqe.h"
@@ -98,7 +99,7 @@ static bool read_blocks(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
 static void check_copy(Mlx5SendQueue *sq)
 {
     Mlx5BlueFlame *bf = &sq->bf;
-    uint8_t ring[MLX5_MAX_BF_HALF];
+    QEMU_UNINITIALIZED uint8_t ring[MLX5_MAX_BF_HALF];
 
     if (read_blocks(sq, bf->index, ring, 0,
                     DIV_ROUND_UP(bf->filled, MLX5_SEND_WQE_BB))) {

@@ -34,7 +34,8 @@ def bench(args: argparse.Namespace) -> int:
     for name in args.only or groups.GROUPS:
         say(f"measuring: {name}")
         groups.GROUPS[name](config, found)
+        # A group that fails is not to lose those before it.
+        found.write(folder)
     print(found.table())
-    found.write(folder)
     say(f"wrote {folder}")
     return 0

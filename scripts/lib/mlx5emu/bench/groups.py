@@ -35,7 +35,7 @@ def _host_limit(kind: str) -> Callable[[], float]:
     return lambda: float(subprocess.check_output([program, kind]))
 
 
-def _against_soft_roce(found: Results, work: str, unit: str, goal: Goal,
+def _against_soft_roce(found: Results, work: str, unit: str, goal: Goal | None,
                        run: Callable[[perftest.Device], float]) -> Row:
     ours, theirs = found.sample(partial(run, MLX5), partial(run, SOFT_ROCE))
     found.rows.append(Row(work, unit, ours, SOFT_ROCE.title, theirs, goal))
@@ -56,6 +56,9 @@ def one_adapter(config: vm.Config, found: Results) -> None:
         _against_host(found, row, "memcpy")
         _against_soft_roce(found, "64-byte writes", RATE, Goal(20),
                            partial(perftest.message_rate, ends))
+        _against_soft_roce(
+            found, "64-byte writes, in lists of 16", RATE, None,
+            partial(perftest.message_rate, ends, options="--post_list 16"))
         _against_soft_roce(found, "ib_send_lat", "us",
                            Goal(1 / 20, at_most=True),
                            partial(perftest.latency, ends))
@@ -69,6 +72,15 @@ def one_adapter(config: vm.Config, found: Results) -> None:
                                  partial(rate_with, "warn"))
         found.rows.append(Row("64-byte writes, check=warn", RATE, warn,
                               "check=off", off, Goal(0.9)))
+
+
+def no_blue_flame(config: vm.Config, found: Results) -> None:
+    """A doorbell is then one store to the BAR, and not eight."""
+    with perftest.guests(replace(config, properties=["cap-bf=0"]), 1) as ends:
+        _against_soft_roce(found, "64-byte writes, cap-bf=0", RATE, None,
+                           partial(perftest.message_rate, ends))
+        _against_soft_roce(found, "ib_send_lat, cap-bf=0", "us", None,
+                           partial(perftest.latency, ends))
 
 
 def two_guests(config: vm.Config, found: Results) -> None:
@@ -196,7 +208,7 @@ def start_up(config: vm.Config, found: Results) -> None:
 
 
 GROUPS: dict[str, Callable[[vm.Config, Results], None]] = {
-    "one-adapter": one_adapter, "two-guests": two_guests,
-    "infiniband": infiniband, "sizes": sizes, "busy-qps": busy_qps,
-    "idle-objects": idle_objects, "start-up": start_up,
+    "one-adapter": one_adapter, "no-blue-flame": no_blue_flame,
+    "two-guests": two_guests, "infiniband": infiniband, "sizes": sizes,
+    "busy-qps": busy_qps, "idle-objects": idle_objects, "start-up": start_up,
 }

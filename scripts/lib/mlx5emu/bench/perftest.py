@@ -31,7 +31,7 @@ class Device:
     options: str = "--gid-index 1"
 
 
-MLX5 = Device("mlx5emu", "mlx5_0", vm.SUBNET, 300000, 2 << 30)
+MLX5 = Device("mlx5emu", "mlx5_0", vm.SUBNET, 300000, 4 << 30)
 INFINIBAND = replace(MLX5, options="")
 SOFT_ROCE = Device("Soft-RoCE", "rxe0", SOFT_SUBNET, 10000, 24 << 20)
 
@@ -48,7 +48,7 @@ def _with_plain_nic(config: vm.Config, node: int,
 @contextmanager
 def guests(config: vm.Config, nodes: int) -> Iterator[list[vm.Guest]]:
     with ExitStack() as stack:
-        cable = [stack.enter_context(end) for end in socket.socketpair()]
+        cable = [stack.enter_context(end) for end in fabric.new_cable()]
         booted = stack.enter_context(fabric.booted(
             [_with_plain_nic(config, node, cable[node - 1])
              for node in range(1, nodes + 1)]))
@@ -90,11 +90,11 @@ def bandwidth(ends: list[vm.Guest], device: Device, tool: str,
                               f"--iters {max(count, 10)}"), MIB_PER_SECOND)
 
 
-def message_rate(ends: list[vm.Guest], device: Device) -> float:
+def message_rate(ends: list[vm.Guest], device: Device,
+                 options: str = "") -> float:
     """In thousands of 64-byte writes a second."""
-    return 1000 * finish(ends, start(
-        ends, device, f"write_bw --noPeak --size 64 --iters {device.messages}"),
-        MILLIONS_PER_SECOND)
+    tool = f"write_bw --noPeak --size 64 --iters {device.messages} {options}"
+    return 1000 * finish(ends, start(ends, device, tool), MILLIONS_PER_SECOND)
 
 
 def latency(ends: list[vm.Guest], device: Device, size: int = 2) -> float:
