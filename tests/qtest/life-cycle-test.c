@@ -188,6 +188,20 @@ static void test_peer_goes_and_returns(void)
     rmdir(folder);
 }
 
+static void test_two_ports_give_their_address_back_once(void)
+{
+    QMlx5 *dev = qmlx5_power_on_in("-machine pc -m 256", "model=connectib");
+    g_autofree char *nics = NULL;
+
+    qpci_unplug_acpi_device_test(dev->qts, "mlx5", 4);
+    qtest_qmp_device_add(dev->qts, "mlx5emu", "mlx5", "{ 'addr': '4' }");
+    qtest_qmp_device_add(dev->qts, "mlx5emu", "next", "{ 'addr': '5' }");
+    nics = qtest_hmp(dev->qts, "info network");
+    g_assert_nonnull(strstr(nics, "52:54:00:12:34:56"));
+    g_assert_nonnull(strstr(nics, "52:54:00:12:34:57"));
+    qmlx5_stop(dev);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("life-cycle/50-system-resets", test_50_system_resets);
@@ -195,6 +209,8 @@ static void register_tests(void)
     qtest_add_func("life-cycle/snapshot", test_snapshot);
     qtest_add_func("life-cycle/peer-goes-and-returns",
                    test_peer_goes_and_returns);
+    qtest_add_func("life-cycle/two-ports-give-their-address-back-once",
+                   test_two_ports_give_their_address_back_once);
 }
 
 qmlx5_test_init(register_tests);

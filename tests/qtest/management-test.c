@@ -123,6 +123,8 @@ static void test_states(QMlx5 *dev)
 static void test_a_new_driver_starts_afresh(QMlx5 *dev)
 {
     qmlx5_set_pkeys(dev, 1, 1, 2);
+    qmlx5_set_port_info(dev, 1,
+                        { PORT_INFO_PHYS_STATE, IB_PORT_PHYS_STATE_DISABLED });
     qmlx5_load(dev);
     qmlx5_wire_expect_training(dev);
     assert_info(dev, STATE, IB_LINK_INIT);
@@ -311,6 +313,7 @@ static void test_m_key(QMlx5 *dev)
                         { PORT_INFO_M_KEY_LEASE_PERIOD, 5 });
     qmlx5_assert_field(ask(dev, GET, NODE_INFO), MAD_METHOD, 0);
     assert_info(dev, M_KEY_VIOLATIONS, 2);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-ib-m-key"), ==, 2);
 
     /* The right key renews the lease; without it, the protection lapses. */
     qtest_clock_step(dev->qts, 4 * NANOSECONDS_PER_SECOND);
@@ -347,8 +350,12 @@ static void test_counters(QMlx5 *dev)
     qmlx5_assert_field(out, PM_RCV_ERR, 1);
     qmlx5_assert_field(performance(dev, SET, PORT_CNTRS, { select, BIT(3) }),
                        PM_RCV_ERR, 0);
-    qmlx5_assert_field(performance(dev, SET, PORT_CNTRS_EXT, { select, 2 }),
-                       PM_EXT_RCV_DATA, 0);
+    out = performance(dev, SET, PORT_CNTRS_EXT, { select, BIT(1) | BIT(5) });
+    qmlx5_assert_field(out, PM_EXT_RCV_DATA, 0);
+    qmlx5_assert_field(out, PM_EXT_UNICAST_RCV_PKTS, 0);
+    qmlx5_assert_field(out, PM_EXT_RCV_PKTS, 1);
+    qmlx5_assert_field(out, PM_EXT_XMIT_PKTS, 1);
+    qmlx5_assert_field(performance(dev, GET, PORT_CNTRS), PM_RCV_DATA, 72);
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rdma-malformed"), ==, 1);
     assert_status(qmlx5_mad_ifc(dev, 1, qmlx5_mad(dev, PERF, GET, PORT_CNTRS,
                                     { QMLX5_DATA(PM_PORT_SELECT), 0xff })),
@@ -372,6 +379,64 @@ static void test_counters_over_the_wire(QMlx5 *dev)
                       "drop-rdma-no-qp");
 }
 
+static void test_discards_are_not_traffic(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_qp_connect_to_lid(qmlx5_qp_new(dev, UD, NULL), 0, 0);
+    const uint8_t *out;
+
+    qmlx5_set_port_info(dev, 1, { PORT_INFO_STATE, IB_LINK_DOWN });
+    qmlx5_post_datagram(qp, qmlx5_buffer(dev, 8, 1),
+                        { AV_RLID, QMLX5_REMOTE_LID }, { AV_DQP, 5 });
+    qmlx5_cq_expect(qp->cq, REQ);
+    out = performance(dev, GET, PORT_CNTRS);
+    qmlx5_assert_field(out, PM_XMIT_DISCARDS, 1);
+    qmlx5_assert_field(out, PM_XMIT_PKTS, 0);
+}
+
+static void test_an_armed_port_answers(QMlx5 *dev)
+{
+    qmlx5_set_port_info(dev, 1, { PORT_INFO_STATE, IB_LINK_DOWN });
+    qmlx5_wire_expect_training(dev);
+    qmlx5_set_port_info(dev, 1, { PORT_INFO_STATE, IB_LINK_ARMED });
+    qmlx5_wire_send(dev, qmlx5_mad_frame(dev, 1, qmlx5_mad(dev, PERF, GET,
+                                                           PORT_CNTRS)));
+    qmlx5_wire_expect_ib(dev);
+    assert_info(dev, STATE, IB_LINK_ACTIVE);
+}
+
+static void test_sets_cannot_overrun_the_eq(QMlx5 *dev)
+{
+    const unsigned entries = BIT(dev->events->ring.log_size);
+
+    for (unsigned i = 0; i <= entries; i++) {
+        qmlx5_wire_send(dev, one_hop(dev, P_KEY_TABLE,
+                                     { MAD_METHOD, IB_MAD_METHOD_SET },
+                                     { QMLX5_DATA(PKEY_PKEY), 1 + i }));
+    }
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "rx-frames") > entries);
+    qmlx5_wire_drain(dev);
+    g_assert_cmpuint(qmlx5_read_register(dev, INIT_SEG_HEALTH_SYND), ==, 0);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-ib-management"), >, 0);
+
+    /* The manager tries again, when the driver has caught up. */
+    while (qmlx5_eq_poll(dev->events)) {
+        qmlx5_eq_update(dev->events, false);
+    }
+    call(dev, one_hop(dev, P_KEY_TABLE, { MAD_METHOD, IB_MAD_METHOD_SET }));
+}
+
+static void test_m_key_of_the_other_port(void)
+{
+    QMlx5 *dev = qmlx5_start("model=connectib");
+
+    qmlx5_set_port_info(dev, 2, { PORT_INFO_M_KEY, M_KEY },
+                        { PORT_INFO_M_KEY_PROTECT, 2 });
+    assert_status(ask(dev, GET, PORT_INFO, { MAD_ATTR_MOD, 2 }), INVALID_FIELD);
+    qmlx5_assert_field(ask(dev, GET, PORT_INFO, { MAD_ATTR_MOD, 2 },
+                           { MAD_M_KEY, M_KEY }), MAD_STATUS, 0);
+    qmlx5_stop(dev);
+}
+
 static void test_a_lone_port_has_a_neighbour(void)
 {
     QMlx5 *dev = qmlx5_start("model=connectib");
@@ -390,6 +455,14 @@ static void test_a_lone_port_has_a_neighbour(void)
     qmlx5_cq_expect(smi->cq, RESP_SEND);
     qtest_memread(dev->qts, response.addr + 40, mad, MAD_BYTES);
     g_assert_cmpstr((char *)mlx5_ptr(mad, MAD_DATA), ==, "mlx5emu terminator");
+
+    /* No route leads beyond it. */
+    qtest_writeb(dev->qts, request.addr + MLX5_OFFSET(MAD_HOP_COUNT), 2);
+    qmlx5_post_datagram(smi, request, { AV_RLID, IB_LID_PERMISSIVE });
+    qmlx5_cq_expect(smi->cq, REQ);
+    qmlx5_assert_field(performance(dev, GET, PORT_CNTRS,
+                                   { QMLX5_DATA(PM_PORT_SELECT), 2 }),
+                       PM_VL15_DROPPED, 1);
     qmlx5_stop(dev);
 }
 
@@ -413,6 +486,14 @@ static void register_tests(void)
     qmlx5_add_ib_test("management/counters", test_counters);
     qmlx5_add_ib_test("management/counters-over-the-wire",
                       test_counters_over_the_wire);
+    qmlx5_add_ib_test("management/discards-are-not-traffic",
+                      test_discards_are_not_traffic);
+    qmlx5_add_ib_test("management/an-armed-port-answers",
+                      test_an_armed_port_answers);
+    qmlx5_add_ib_test("management/sets-cannot-overrun-the-eq",
+                      test_sets_cannot_overrun_the_eq);
+    qtest_add_func("management/m-key-of-the-other-port",
+                   test_m_key_of_the_other_port);
     qtest_add_func("management/a-lone-port-has-a-neighbour",
                    test_a_lone_port_has_a_neighbour);
 }

@@ -44,6 +44,12 @@ static void mlx5emu_port_changed(Mlx5Port *port, uint8_t event)
                              event);
 }
 
+static bool mlx5emu_lags_behind_changes(Mlx5Port *port)
+{
+    return mlx5_events_pile_up(&firmware_behind(port)->fn,
+                               MLX5_EVENT_TYPE_PORT_CHANGE);
+}
+
 static bool mlx5emu_receive_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
                                      const Mlx5Headers *headers)
 {
@@ -69,6 +75,7 @@ static bool mlx5emu_has_group(Mlx5Port *port, const uint8_t *mgid)
 
 static const Mlx5PortOps mlx5emu_port_ops = {
     .changed = mlx5emu_port_changed,
+    .lags_behind_changes = mlx5emu_lags_behind_changes,
     .receive_ethernet = mlx5emu_receive_ethernet,
     .receive_packet = mlx5emu_receive_packet,
     .has_group = mlx5emu_has_group,
@@ -131,12 +138,15 @@ static void mlx5emu_init_ports(Mlx5State *s)
 {
     IbNode *node = &s->fw.node;
 
-    s->second_conf.macaddr = s->conf.macaddr;
     s->fw.ports = s->ports;
     node->port_count = mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS);
     for (int i = 0; i < node->port_count; i++) {
         Mlx5Port *port = &s->ports[i];
+        NICConf *conf = i ? &s->second_conf : &s->conf;
 
+        /* QEMU counts an address's users, and each NIC that goes is one. */
+        conf->macaddr = s->conf.macaddr;
+        qemu_macaddr_default_if_unset(&conf->macaddr);
         port->ops = &mlx5emu_port_ops;
         port->link = links[s->link].link;
         port->vport = &s->fw.vports[i];
@@ -145,8 +155,7 @@ static void mlx5emu_init_ports(Mlx5State *s)
         port->ib.number = i + 1;
         port->tamperer.faults = &s->faults;
         node->ports[i] = &port->ib;
-        mlx5_port_init(port, &s->engine, i ? &s->second_conf : &s->conf,
-                       DEVICE(s));
+        mlx5_port_init(port, &s->engine, conf, DEVICE(s));
     }
 }
 
@@ -169,7 +178,6 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
         }
     }
 
-    qemu_macaddr_default_if_unset(&s->conf.macaddr);
     mlx5_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
     mlx5emu_init_ports(s);
 

@@ -211,8 +211,8 @@ static void count_infiniband(uint8_t *set, Mlx5Port *port)
     };
 
     for (int i = 0; i < IB_ERROR_COUNTERS; i++) {
-        mlx5_set_saturated(set, fields[i],
-                           mlx5_port_ib_counter(port, i, false));
+        mlx5_set_saturated(set, fields[i], mlx5_port_ib_counter(
+                               port, IB_PLAIN_COUNTERS, i, false));
     }
 }
 

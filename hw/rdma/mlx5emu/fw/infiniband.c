@@ -16,14 +16,21 @@ Mlx5Rule mlx5_mad_ifc(Mlx5Cmd *cmd)
     uint8_t *response = mlx5_ptr(cmd->out, MAD_IFC_OUT_RESPONSE_MAD_PACKET);
     Mlx5Rule broken = mlx5_cmd_use_port(cmd, mlx5_get(cmd->in,
                                                       MAD_IFC_IN_PORT));
+    IbMadOutcome outcome;
+
+    if (broken) {
+        return broken;
+    }
 
     /* Zeros, which are no response, tell the driver to send none. */
-    if (!broken && ib_mad_answer(&cmd->port->ib, request, response,
-                                 !(cmd->op_mod & IGNORE_M_KEY)) ==
-                   IB_MAD_ANSWERED) {
+    outcome = ib_mad_answer(&cmd->port->ib, request, response,
+                            !(cmd->op_mod & IGNORE_M_KEY));
+    if (outcome == IB_MAD_ANSWERED) {
         mlx5_trace_mad(cmd->port, request, response);
+    } else if (outcome == IB_MAD_WRONG_KEY) {
+        mlx5_port_drop(cmd->port, MLX5_DROP_IB_M_KEY);
     }
-    return broken;
+    return MLX5_OK;
 }
 
 /* All four commands of the HCA vport name it in the same place. */

@@ -22,6 +22,14 @@ IbEndport *ib_query_port(const IbQuery *query, uint32_t number)
            number <= node->port_count ? node->ports[number - 1] : NULL;
 }
 
+bool ib_query_is_barred(const IbQuery *query, const IbEndport *port)
+{
+    uint64_t key = ib_port_info(port, PORT_INFO_M_KEY);
+
+    return query->smp && key && key != mlx5_get(query->smp, MAD_M_KEY) &&
+           ib_port_info(port, PORT_INFO_M_KEY_PROTECT) > HIDE_KEY;
+}
+
 static bool is_smp(const uint8_t *mad)
 {
     return mlx5_get(mad, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_LID ||
@@ -38,8 +46,9 @@ static bool wants_answer(const uint8_t *mad)
 }
 
 /* A manager that stays away for the lease period loses its protection. */
-static bool check_m_key(IbQuery *query, const uint8_t *smp)
+static bool check_m_key(IbQuery *query)
 {
+    const uint8_t *smp = query->smp;
     IbEndport *port = query->port;
     uint64_t key = ib_port_info(port, PORT_INFO_M_KEY);
     int64_t lease = ib_port_info(port, PORT_INFO_M_KEY_LEASE_PERIOD);
@@ -104,13 +113,14 @@ IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
         .modifier = mlx5_get(request, MAD_ATTR_MOD),
         .in = mlx5_ptr(request, MAD_DATA),
         .out = mlx5_ptr(response, MAD_DATA),
+        .smp = check_key && is_smp(request) ? request : NULL,
         .may_see_key = true,
     };
 
     if (!wants_answer(request)) {
         return IB_MAD_FOR_HOST;
     }
-    if (check_key && is_smp(request) && !check_m_key(&query, request)) {
+    if (query.smp && !check_m_key(&query)) {
         return IB_MAD_WRONG_KEY;
     }
 

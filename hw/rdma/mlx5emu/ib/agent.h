@@ -16,6 +16,7 @@ typedef struct IbQuery {
     uint32_t modifier;
     const uint8_t *in;          /* the attribute, in the request */
     uint8_t *out;               /* and in the response, where it is all 0 */
+    const uint8_t *smp;         /* the request, if its M_Key counts */
     bool may_see_key;
 } IbQuery;
 
@@ -31,5 +32,8 @@ extern const IbAttribute ib_subnet_attributes[], ib_performance_attributes[];
 
 /* The port with this number, where 0 is the query's own; or NULL */
 IbEndport *ib_query_port(const IbQuery *query, uint32_t number);
+
+/* Does the M_Key of another port than the query's own keep it from a Get? */
+bool ib_query_is_barred(const IbQuery *query, const IbEndport *port);
 
 #endif

@@ -44,16 +44,25 @@ typedef enum IbCounter {
     IB_UNICASTS_RECEIVED,
     IB_MULTICASTS_SENT,
     IB_MULTICASTS_RECEIVED,
+    IB_COUNTER__MAX
 } IbCounter;
 
 #define IB_ERROR_COUNTERS   IB_WORDS_SENT
+
+/* Two attributes show the same traffic, and are cleared apart. */
+typedef enum IbCounterSet {
+    IB_PLAIN_COUNTERS,
+    IB_EXTENDED_COUNTERS,
+    IB_COUNTER_SET__MAX
+} IbCounterSet;
 
 typedef struct IbEndport IbEndport;
 
 typedef struct IbEndportOps {
     int64_t (*now)(IbEndport *port);
     void (*changed)(IbEndport *port, IbChange change);
-    uint64_t (*counter)(IbEndport *port, IbCounter counter, bool clear);
+    uint64_t (*counter)(IbEndport *port, IbCounterSet set, IbCounter counter,
+                        bool clear);
 } IbEndportOps;
 
 /* The owner fills it in. */

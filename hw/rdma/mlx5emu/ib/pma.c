@@ -8,32 +8,31 @@
 #include "hw/rdma/mlx5emu/ib/agent.h"
 
 /* By their bit in CounterSelect. What cannot go wrong here is left out. */
-typedef const struct {
+static const struct {
     Mlx5Field field;
     IbCounter counter;
-} CounterSet[MLX5_BIT_WIDTH(PM_COUNTER_SELECT)];
-
-static CounterSet plain = {
-    [2] = { PM_LINK_DOWNED, IB_LINK_DOWNS },
-    [3] = { PM_RCV_ERR, IB_RECEIVE_ERRORS },
-    [6] = { PM_XMIT_DISCARDS, IB_SEND_DISCARDS },
-    [8] = { PM_RCV_CONSTRAINT_ERR, IB_CONSTRAINT_ERRORS },
-    [11] = { PM_VL15_DROPPED, IB_MANAGEMENT_DROPS },
-    [12] = { PM_XMIT_DATA, IB_WORDS_SENT },
-    [13] = { PM_RCV_DATA, IB_WORDS_RECEIVED },
-    [14] = { PM_XMIT_PKTS, IB_PACKETS_SENT },
-    [15] = { PM_RCV_PKTS, IB_PACKETS_RECEIVED },
-};
-
-static CounterSet extended = {
-    { PM_EXT_XMIT_DATA, IB_WORDS_SENT },
-    { PM_EXT_RCV_DATA, IB_WORDS_RECEIVED },
-    { PM_EXT_XMIT_PKTS, IB_PACKETS_SENT },
-    { PM_EXT_RCV_PKTS, IB_PACKETS_RECEIVED },
-    { PM_EXT_UNICAST_XMIT_PKTS, IB_UNICASTS_SENT },
-    { PM_EXT_UNICAST_RCV_PKTS, IB_UNICASTS_RECEIVED },
-    { PM_EXT_MULTICAST_XMIT_PKTS, IB_MULTICASTS_SENT },
-    { PM_EXT_MULTICAST_RCV_PKTS, IB_MULTICASTS_RECEIVED },
+} layouts[IB_COUNTER_SET__MAX][MLX5_BIT_WIDTH(PM_COUNTER_SELECT)] = {
+    [IB_PLAIN_COUNTERS] = {
+        [2] = { PM_LINK_DOWNED, IB_LINK_DOWNS },
+        [3] = { PM_RCV_ERR, IB_RECEIVE_ERRORS },
+        [6] = { PM_XMIT_DISCARDS, IB_SEND_DISCARDS },
+        [8] = { PM_RCV_CONSTRAINT_ERR, IB_CONSTRAINT_ERRORS },
+        [11] = { PM_VL15_DROPPED, IB_MANAGEMENT_DROPS },
+        [12] = { PM_XMIT_DATA, IB_WORDS_SENT },
+        [13] = { PM_RCV_DATA, IB_WORDS_RECEIVED },
+        [14] = { PM_XMIT_PKTS, IB_PACKETS_SENT },
+        [15] = { PM_RCV_PKTS, IB_PACKETS_RECEIVED },
+    },
+    [IB_EXTENDED_COUNTERS] = {
+        { PM_EXT_XMIT_DATA, IB_WORDS_SENT },
+        { PM_EXT_RCV_DATA, IB_WORDS_RECEIVED },
+        { PM_EXT_XMIT_PKTS, IB_PACKETS_SENT },
+        { PM_EXT_RCV_PKTS, IB_PACKETS_RECEIVED },
+        { PM_EXT_UNICAST_XMIT_PKTS, IB_UNICASTS_SENT },
+        { PM_EXT_UNICAST_RCV_PKTS, IB_UNICASTS_RECEIVED },
+        { PM_EXT_MULTICAST_XMIT_PKTS, IB_MULTICASTS_SENT },
+        { PM_EXT_MULTICAST_RCV_PKTS, IB_MULTICASTS_RECEIVED },
+    },
 };
 
 static IbMadStatus get_class_info(const IbQuery *query)
@@ -47,7 +46,7 @@ static IbMadStatus get_class_info(const IbQuery *query)
 }
 
 /* Read all of @set, after clearing those that have a bit in @clear. */
-static IbMadStatus visit(const IbQuery *query, CounterSet set, unsigned clear)
+static IbMadStatus visit(const IbQuery *query, IbCounterSet set, unsigned clear)
 {
     IbEndport *port = ib_query_port(query, mlx5_get(query->in, PM_PORT_SELECT));
 
@@ -56,10 +55,11 @@ static IbMadStatus visit(const IbQuery *query, CounterSet set, unsigned clear)
     }
     mlx5_copy(query->out, query->in, PM_PORT_SELECT);
     mlx5_copy(query->out, query->in, PM_COUNTER_SELECT);
-    for (int i = 0; i < ARRAY_SIZE(plain); i++) {
-        if (set[i].field) {
-            mlx5_set_saturated(query->out, set[i].field,
-                               port->ops->counter(port, set[i].counter,
+    for (int i = 0; i < ARRAY_SIZE(layouts[set]); i++) {
+        if (layouts[set][i].field) {
+            mlx5_set_saturated(query->out, layouts[set][i].field,
+                               port->ops->counter(port, set,
+                                                  layouts[set][i].counter,
                                                   clear & BIT(i)));
         }
     }
@@ -68,22 +68,24 @@ static IbMadStatus visit(const IbQuery *query, CounterSet set, unsigned clear)
 
 static IbMadStatus get_plain(const IbQuery *query)
 {
-    return visit(query, plain, 0);
+    return visit(query, IB_PLAIN_COUNTERS, 0);
 }
 
 static IbMadStatus set_plain(const IbQuery *query)
 {
-    return visit(query, plain, mlx5_get(query->in, PM_COUNTER_SELECT));
+    return visit(query, IB_PLAIN_COUNTERS,
+                 mlx5_get(query->in, PM_COUNTER_SELECT));
 }
 
 static IbMadStatus get_extended(const IbQuery *query)
 {
-    return visit(query, extended, 0);
+    return visit(query, IB_EXTENDED_COUNTERS, 0);
 }
 
 static IbMadStatus set_extended(const IbQuery *query)
 {
-    return visit(query, extended, mlx5_get(query->in, PM_COUNTER_SELECT));
+    return visit(query, IB_EXTENDED_COUNTERS,
+                 mlx5_get(query->in, PM_COUNTER_SELECT));
 }
 
 const IbAttribute ib_performance_attributes[] = {

@@ -119,8 +119,11 @@ static IbMadStatus set_lanes(const IbQuery *query)
 
 static IbEndport *named_port(const IbQuery *query)
 {
-    return ib_query_port(query, extract32(query->modifier, 0,
-                                          PORT_NUMBER_BITS));
+    IbEndport *port = ib_query_port(query, extract32(query->modifier, 0,
+                                                     PORT_NUMBER_BITS));
+
+    return port && port != query->port && ib_query_is_barred(query, port)
+           ? NULL : port;
 }
 
 static IbMadStatus get_port_info(const IbQuery *query)

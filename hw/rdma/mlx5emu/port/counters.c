@@ -53,7 +53,17 @@ void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason)
     port->counters[reason]++;
 }
 
-static uint64_t errors(Mlx5Port *port, IbCounter counter, bool clear)
+void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
+                            size_t bytes)
+{
+    uint64_t *totals = port->ib_totals + received;
+
+    totals[IB_WORDS_SENT] += bytes / 4;
+    totals[IB_PACKETS_SENT]++;
+    totals[multicast ? IB_MULTICASTS_SENT : IB_UNICASTS_SENT]++;
+}
+
+static uint64_t errors(Mlx5Port *port, IbCounter counter)
 {
     static const uint64_t reasons[IB_ERROR_COUNTERS] = {
         [IB_LINK_DOWNS] = BIT_ULL(MLX5_LINK_DOWNS),
@@ -71,41 +81,41 @@ static uint64_t errors(Mlx5Port *port, IbCounter counter, bool clear)
     for (uint64_t bits = reasons[counter]; bits; bits &= bits - 1) {
         sum += port->counters[ctz64(bits)];
     }
+    return sum;
+}
+
+/* Linux reads the vport's counters in place of the extended ones. */
+static void clear_in_vport(Mlx5Vport *vport, IbCounter counter)
+{
+    unsigned received = (counter - IB_WORDS_SENT) % 2;
+    Mlx5TrafficCounters *traffic = received ? &vport->received : &vport->sent;
+
+    switch (counter - received) {
+    case IB_WORDS_SENT:
+        traffic->octets[MLX5_TRAFFIC_RDMA_UNICAST] = 0;
+        traffic->octets[MLX5_TRAFFIC_RDMA_MULTICAST] = 0;
+        break;
+    case IB_UNICASTS_SENT:
+        traffic->packets[MLX5_TRAFFIC_RDMA_UNICAST] = 0;
+        break;
+    case IB_MULTICASTS_SENT:
+        traffic->packets[MLX5_TRAFFIC_RDMA_MULTICAST] = 0;
+        break;
+    }
+}
+
+uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounterSet set,
+                              IbCounter counter, bool clear)
+{
+    uint64_t total = counter < IB_ERROR_COUNTERS ? errors(port, counter)
+                                                 : port->ib_totals[counter];
 
     /* The user's own view of them goes on. */
     if (clear) {
-        port->cleared_at[counter] = sum;
+        port->cleared_at[set][counter] = total;
     }
-    return sum - port->cleared_at[counter];
-}
-
-static uint64_t take(uint64_t *counters, Mlx5Traffic kind, bool clear)
-{
-    if (clear) {
-        counters[kind] = 0;
+    if (clear && set == IB_EXTENDED_COUNTERS) {
+        clear_in_vport(port->vport, counter);
     }
-    return counters[kind];
-}
-
-uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounter counter, bool clear)
-{
-    unsigned received = (counter - IB_WORDS_SENT) % 2;
-    Mlx5TrafficCounters *traffic = received ? &port->vport->received
-                                            : &port->vport->sent;
-
-    if (counter < IB_ERROR_COUNTERS) {
-        return errors(port, counter, clear);
-    }
-    switch (counter - received) {
-    case IB_WORDS_SENT:
-        return (take(traffic->octets, MLX5_TRAFFIC_RDMA_UNICAST, clear) +
-                take(traffic->octets, MLX5_TRAFFIC_RDMA_MULTICAST, clear)) / 4;
-    case IB_PACKETS_SENT:
-        return take(traffic->packets, MLX5_TRAFFIC_RDMA_UNICAST, clear) +
-               take(traffic->packets, MLX5_TRAFFIC_RDMA_MULTICAST, clear);
-    case IB_UNICASTS_SENT:
-        return take(traffic->packets, MLX5_TRAFFIC_RDMA_UNICAST, clear);
-    default:
-        return take(traffic->packets, MLX5_TRAFFIC_RDMA_MULTICAST, clear);
-    }
+    return total - port->cleared_at[set][counter];
 }

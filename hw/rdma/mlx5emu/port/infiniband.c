@@ -14,16 +14,42 @@
 /* The most that the transport's headers add to an MTU of payload */
 #define MAX_HEADER_BYTES    40
 
-static void count(Mlx5TrafficCounters *counters, const Mlx5Lrh *lrh)
+static void count(Mlx5Port *port, const Mlx5Lrh *lrh, bool received)
 {
-    mlx5_traffic_count(counters, ib_lid_is_multicast(lrh->dlid)
-                                 ? MLX5_TRAFFIC_RDMA_MULTICAST
+    bool multicast = ib_lid_is_multicast(lrh->dlid);
+
+    mlx5_traffic_count(received ? &port->vport->received : &port->vport->sent,
+                       multicast ? MLX5_TRAFFIC_RDMA_MULTICAST
                                  : MLX5_TRAFFIC_RDMA_UNICAST, lrh->bytes);
+    mlx5_port_count_packet(port, received, multicast, lrh->bytes);
 }
 
 static size_t header_bytes(Mlx5Port *port, const IbPath *path)
 {
     return mlx5_lrh_header_bytes(path->global);
+}
+
+static bool is_too_long(Mlx5Port *port, const Mlx5Lrh *lrh)
+{
+    return mlx5_lrh_packet_bytes(lrh) > MAX_HEADER_BYTES +
+           (128 << ib_port_info(&port->ib, PORT_INFO_NEIGHBOR_MTU));
+}
+
+static unsigned destinations(Mlx5Port *port, const Mlx5Lrh *lrh)
+{
+    if (ib_owns_lid(&port->ib, lrh->dlid)) {
+        return MLX5_TO_SELF;
+    }
+    if (lrh->vl != IB_MANAGEMENT_VL &&
+        ib_port_info(&port->ib, PORT_INFO_STATE) != IB_LINK_ACTIVE) {
+        mlx5_port_drop(port, MLX5_DROP_TX_LINK_DOWN);
+        return 0;
+    }
+    if (is_too_long(port, lrh)) {
+        mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
+        return 0;
+    }
+    return MLX5_TO_WIRE | (ib_lid_is_multicast(lrh->dlid) ? MLX5_TO_SELF : 0);
 }
 
 static bool wrap(Mlx5Port *port, Mlx5Frame *frame, const IbPath *path,
@@ -35,38 +61,21 @@ static bool wrap(Mlx5Port *port, Mlx5Frame *frame, const IbPath *path,
         mlx5_port_drop(port, MLX5_DROP_TX_NO_ROUTE);
         return false;
     }
+    if (!destinations(port, &lrh)) {
+        return false;
+    }
     mlx5_lrh_put_carrier(frame, port->vport->permanent_mac,
                          MLX5_ETHERTYPE_PACKET);
-    count(&port->vport->sent, &lrh);
+    count(port, &lrh, false);
     return true;
-}
-
-static bool is_too_long(Mlx5Port *port, const Mlx5Lrh *lrh)
-{
-    return mlx5_lrh_packet_bytes(lrh) > MAX_HEADER_BYTES +
-           (128 << ib_port_info(&port->ib, PORT_INFO_NEIGHBOR_MTU));
 }
 
 static unsigned route(Mlx5Port *port, const Mlx5Frame *frame)
 {
     Mlx5Lrh lrh;
 
-    if (!mlx5_lrh_parse(&lrh, frame)) {
-        return MLX5_TO_WIRE;
-    }
-    if (ib_owns_lid(&port->ib, lrh.dlid)) {
-        return MLX5_TO_SELF;
-    }
-    if (lrh.vl != IB_MANAGEMENT_VL &&
-        ib_port_info(&port->ib, PORT_INFO_STATE) != IB_LINK_ACTIVE) {
-        mlx5_port_drop(port, MLX5_DROP_TX_LINK_DOWN);
-        return 0;
-    }
-    if (is_too_long(port, &lrh)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
-        return 0;
-    }
-    return MLX5_TO_WIRE | (ib_lid_is_multicast(lrh.dlid) ? MLX5_TO_SELF : 0);
+    return mlx5_lrh_parse(&lrh, frame) ? destinations(port, &lrh)
+                                       : MLX5_TO_WIRE;
 }
 
 /* Both ends of a cable start afresh when one of them does. */
@@ -127,6 +136,13 @@ static bool serve_mad(Mlx5Port *port, const IbPacket *pkt)
 {
     uint8_t response[MAD_BYTES];
 
+    /* Each Set can raise events, and the wire must not overrun the EQ. */
+    if (pkt->dest_qpn == IB_SMI_QPN &&
+        mlx5_get(pkt->payload, MAD_METHOD) == IB_MAD_METHOD_SET &&
+        port->ops->lags_behind_changes(port)) {
+        mlx5_port_drop(port, MLX5_DROP_IB_MANAGEMENT);
+        return true;
+    }
     switch (ib_mad_receive(&port->ib, pkt, response)) {
     case IB_MAD_ANSWERED:
         mlx5_trace_mad(port, pkt->payload, response);
@@ -234,14 +250,14 @@ static Mlx5PortCounter receive(Mlx5Port *port, const Mlx5Frame *frame)
         return drop;
     }
 
-    count(&port->vport->received, &lrh);
-    if (pkt.dest_qpn <= IB_GSI_QPN && serve_mad(port, &pkt)) {
-        return 0;
-    }
+    count(port, &lrh, true);
 
     /* Data shows that the other end has been made active already. */
     if (!frame->rdma && pkt.dest_qpn != IB_SMI_QPN) {
         ib_endport_set_state(&port->ib, IB_LINK_ACTIVE);
+    }
+    if (pkt.dest_qpn <= IB_GSI_QPN && serve_mad(port, &pkt)) {
+        return 0;
     }
 
     /* A port hears every group of the link, also those without a member. */
@@ -271,10 +287,13 @@ static void deliver(Mlx5Port *port, const Mlx5Frame *frame)
 static void send_unplugged(Mlx5Port *port, const Mlx5Frame *frame)
 {
     QEMU_UNINITIALIZED Mlx5Frame response;
+    Mlx5Lrh lrh;
 
     if (mlx5_terminator_answer(&port->terminator, &port->ib, frame,
                                &response)) {
         mlx5_port_receive(port, response.data, response.len);
+    } else if (mlx5_lrh_parse(&lrh, frame) && lrh.vl == IB_MANAGEMENT_VL) {
+        mlx5_port_drop(port, MLX5_DROP_IB_MANAGEMENT);
     }
 }
 
@@ -336,9 +355,11 @@ static void endport_changed(IbEndport *ib, IbChange change)
     }
 }
 
-static uint64_t endport_counter(IbEndport *ib, IbCounter counter, bool clear)
+static uint64_t endport_counter(IbEndport *ib, IbCounterSet set,
+                                IbCounter counter, bool clear)
 {
-    return mlx5_port_ib_counter(container_of(ib, Mlx5Port, ib), counter, clear);
+    return mlx5_port_ib_counter(container_of(ib, Mlx5Port, ib), set, counter,
+                                clear);
 }
 
 const IbEndportOps mlx5_endport_ops = {

@@ -65,6 +65,7 @@ void mlx5_port_start(Mlx5Port *port)
 void mlx5_port_stop(Mlx5Port *port)
 {
     port->started = false;
+    port->admin_up |= port->link->needs_driver;
     port->announced_up &= !port->link->needs_driver;
     ib_endport_reset(&port->ib);
     mlx5_terminator_reset(&port->terminator);
@@ -395,6 +396,7 @@ void mlx5_port_reset(Mlx5Port *port)
     port->announced_up = mlx5_port_is_up(port);
     port->mtu = port->link->initial_mtu;
     memset(port->counters, 0, sizeof(port->counters));
+    memset(port->ib_totals, 0, sizeof(port->ib_totals));
     memset(port->cleared_at, 0, sizeof(port->cleared_at));
     mlx5_frames_clear(&port->egress);
     mlx5_frames_clear(&port->ingress);
@@ -445,7 +447,9 @@ const VMStateDescription vmstate_mlx5_port = {
         VMSTATE_UINT16(mtu, Mlx5Port),
         VMSTATE_VALIDATE("MTU fits", mtu_fits),
         VMSTATE_UINT64_ARRAY(counters, Mlx5Port, MLX5_PORT_COUNTER_SLOTS),
-        VMSTATE_UINT64_ARRAY(cleared_at, Mlx5Port, IB_ERROR_COUNTERS),
+        VMSTATE_UINT64_ARRAY(ib_totals, Mlx5Port, IB_COUNTER__MAX),
+        VMSTATE_UINT64_2DARRAY(cleared_at, Mlx5Port, IB_COUNTER_SET__MAX,
+                               IB_COUNTER__MAX),
         VMSTATE_STRUCT(egress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
                        Mlx5FrameQueue),
         VMSTATE_STRUCT(ingress, Mlx5Port, 0, vmstate_mlx5_frame_queue,

@@ -31,6 +31,7 @@ typedef struct Mlx5Port Mlx5Port;
 typedef struct Mlx5PortOps {
     /* @event is one of MLX5_PORT_CHANGE_SUBTYPE_*. */
     void (*changed)(Mlx5Port *port, uint8_t event);
+    bool (*lags_behind_changes)(Mlx5Port *port);
 
     /* Returns false if nobody takes it. */
     bool (*receive_ethernet)(Mlx5Port *port, const Mlx5Frame *frame,
@@ -57,7 +58,8 @@ struct Mlx5Port {
     bool saved_link_down;       /* carries the netdev's flag in a migration */
     uint16_t mtu;
     uint64_t counters[MLX5_PORT_COUNTER_SLOTS];
-    uint64_t cleared_at[IB_ERROR_COUNTERS];
+    uint64_t ib_totals[IB_COUNTER__MAX];        /* those of the traffic */
+    uint64_t cleared_at[IB_COUNTER_SET__MAX][IB_COUNTER__MAX];
 
     Mlx5FrameQueue egress;
     Mlx5Task egress_task;
@@ -99,7 +101,10 @@ void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time);
 void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason);
 
 /* One of the IBTA's counters, which is first set to 0 if @clear says so */
-uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounter counter, bool clear);
+uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounterSet set,
+                              IbCounter counter, bool clear);
+void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
+                            size_t bytes);
 
 void mlx5_trace_mad(Mlx5Port *port, const uint8_t *request,
                     const uint8_t *response);

@@ -95,6 +95,19 @@ bool mlx5_event_is_wanted(Mlx5Function *fn, uint8_t type)
     return false;
 }
 
+bool mlx5_events_pile_up(Mlx5Function *fn, uint8_t type)
+{
+    Mlx5Eq *eq;
+
+    MLX5_FOREACH_OBJECT(eq, fn, MLX5_OBJ_EQ) {
+        if (eq->event_mask & BIT_ULL(type) && !mlx5_get(eq->context, EQC_OI) &&
+            eq_backlog(eq) > BIT(mlx5_get(eq->context, EQC_LOG_EQ_SIZE)) / 2) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void mlx5_event_raise(Mlx5Function *fn, uint8_t type, uint8_t *eqe)
 {
     Mlx5Eq *eq;

@@ -32,6 +32,9 @@ void mlx5_eq_doorbell(Mlx5Eq *eq, uint32_t consumer_index, bool arm);
 /* Does any EQ take asynchronous events of @type? */
 bool mlx5_event_is_wanted(Mlx5Function *fn, uint8_t type);
 
+/* Is one that does more than half full? */
+bool mlx5_events_pile_up(Mlx5Function *fn, uint8_t type);
+
 /* Post an asynchronous event to each EQ that takes its type. */
 void mlx5_event_raise(Mlx5Function *fn, uint8_t type, uint8_t *eqe);
 void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type);

@@ -156,16 +156,18 @@ def busy_qps(config: vm.Config, found: Results) -> None:
 
 
 def idle_objects(config: vm.Config, found: Results) -> None:
-    with perftest.guests(config, 1) as ends:
-        [guest] = ends
+    """Two guests, so that the runs with the objects and without take turns."""
+    with (perftest.guests(config, 1) as crowded,
+          perftest.guests(replace(config, name="bench-empty"), 1) as empty):
+        [guest] = crowded
         _compile("hold", guest.folder, "-libverbs")
-        rate = partial(perftest.message_rate, ends, MLX5)
-        [without] = found.sample(rate)
+        guest.check(f"/host/hold keys {IDLE_KEYS}")
         memory = guest.host_memory()
         guest.check(f"/host/hold qps {IDLE_QPS}")
         per_qp = (guest.host_memory() - memory) / IDLE_QPS / 1024
-        guest.check(f"/host/hold keys {IDLE_KEYS}")
-        [with_them] = found.sample(rate)
+        with_them, without = found.sample(
+            partial(perftest.message_rate, crowded, MLX5),
+            partial(perftest.message_rate, empty, MLX5))
     found.rows += [
         Row(f"64-byte writes beside {IDLE_QPS} QPs and {IDLE_KEYS} keys", RATE,
             with_them, "none", without, Goal(0.9)),

@@ -54,12 +54,13 @@ def guests(config: vm.Config, nodes: int) -> Iterator[list[vm.Guest]]:
              for node in range(1, nodes + 1)]))
         fabric.start_adapters(booted)
         for guest in booted:
+            nic = "eth0" if config.infiniband else "eth1"
             guest.check(f"""
                 modprobe --all virtio_net rdma_rxe
-                sysctl --quiet net.ipv6.conf.eth1.accept_dad=0
-                ip link set eth1 mtu {vm.MTU} up
-                rdma link add rxe0 type rxe netdev eth1
-                ip address add {SOFT_SUBNET}.{guest.config.node}/24 dev eth1
+                sysctl --quiet net.ipv6.conf.{nic}.accept_dad=0
+                ip link set {nic} mtu {vm.MTU} up
+                rdma link add rxe0 type rxe netdev {nic}
+                ip address add {SOFT_SUBNET}.{guest.config.node}/24 dev {nic}
                 until grep -qs :ffff: /sys/class/infiniband/rxe0/*/1/gids/1
                 do sleep 0.1; done""", SECONDS)
         yield booted
