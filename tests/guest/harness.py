@@ -21,10 +21,10 @@ STARVED = [r"^hrtimer: interrupt took", r"^clocksource: Long",
            r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
 
 
-def config(name, kernel, node=1, binary=None, **options):
+def config(name, kernel, node=1, binary=None, packages=(), **options):
     """Tests always use TCG, which every machine has."""
     return vm.Config(binary or paths.build_dir() / qemu.BINARY,
-                     image.prepare(kernel),
+                     image.prepare(kernel, packages),
                      f"{name}-{kernel}-{node}", GUEST_SECONDS, node=node,
                      **options)
 
@@ -48,7 +48,12 @@ def take_warnings(guest):
 
 def take_reports(guest):
     """The device's reports since the last call."""
-    return [] if guest.config.soft_roce else reports.take(guest)
+    adapters = [] if guest.config.soft_roce else [vm.ADAPTER]
+    if any(f"id={fabric.SECOND_ADAPTER}," in argument
+           for argument in guest.config.qemu_args):
+        adapters.append(fabric.SECOND_ADAPTER)
+    return [line for adapter in adapters
+            for line in reports.take(guest, adapter)]
 
 
 def assert_quiet(guest, expected=()):

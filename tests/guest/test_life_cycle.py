@@ -146,12 +146,8 @@ def test_kexec(busy, expected_noise):
 
 
 def test_two_adapters_in_one_qemu(config):
-    with harness.running(config(
-            label="-two", netdev="hubport,hubid=0", qemu_args=[
-                "-netdev", "hubport,id=other,hubid=0",
-                "-device", "pcie-root-port,id=second-port,chassis=2",
-                "-device", "mlx5emu,id=second,bus=second-port,netdev=other"])
-            ) as [guest]:
+    with harness.running(
+            fabric.with_second_adapter(config(label="-two"))) as [guest]:
         # Linux routes between two addresses of its own only if link-local.
         guest.check("sysctl --quiet net.ipv6.conf.eth1.accept_dad=0; "
                     f"ip link set eth1 mtu {vm.MTU} up")
@@ -161,10 +157,9 @@ def test_two_adapters_in_one_qemu(config):
                                         f"{tool} mlx5_1 localhost")
         assert output.count("100 iters in") == 2
         assert "invalid data" not in output
-        second = guest.qmp("qom-get", path="second", property="counters")
+        second = guest.inspect("counters", fabric.SECOND_ADAPTER)
         assert second["port"]["rx-frames"] >= 400
         assert second["port"]["loopback-frames"] == 0
-        assert guest.qmp("qom-get", path="second", property="violations") == []
         harness.assert_quiet(guest)
 
 

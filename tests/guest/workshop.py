@@ -58,21 +58,38 @@ class Edit:
         path.write_text(text.replace(self.old, self.new))
 
 
-def _untar(step, tarball, folder, *arguments):
+def untar(step, tarball, folder, *arguments):
     folder.mkdir()
     step.run(["tar", "--extract", "--no-same-owner", "--file", tarball,
               "--directory", folder, *arguments])
     tarball.unlink()
 
 
-def _set_up(folder):
-    step = Step("workshop", "making the drivers' build root")
+def make_root(step, folder, tools):
     # By way of a tar file, so that the files are the user's own.
     step.run(["mmdebstrap", "--verbose", "--variant=essential",
-              "--architectures=amd64", "--include=" + ",".join(TOOLS),
+              "--architectures=amd64", "--include=" + ",".join(tools),
               "--aptopt=Acquire::Retries 3", debian.SUITE, folder / "root.tar",
               debian.source_line(debian.SUITE)])
-    _untar(step, folder / "root.tar", folder / "root", "--exclude=./dev/*")
+    untar(step, folder / "root.tar", folder / "root", "--exclude=./dev/*")
+
+
+def run_in(step, root, tree, script):
+    step.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", ENTER, "-",
+              root, tree, script])
+
+
+def untar_linux(archive, downloads, tree, *parts):
+    archive.unpack(archive.dependencies("linux-source", r"linux-source\S+"),
+                   downloads)
+    untar(archive.step, next(downloads.glob("usr/src/linux-source-*.tar.xz")),
+          tree, "--strip-components=1", "--wildcards",
+          "--no-wildcards-match-slash", *(f"*/{part}" for part in parts))
+
+
+def _set_up(folder):
+    step = Step("workshop", "making the drivers' build root")
+    make_root(step, folder, TOOLS)
 
     # The usual guest's kernel may be older than the archive's headers.
     archive = debian.Archive(step)
@@ -83,15 +100,12 @@ def _set_up(folder):
     archive.unpack([headers, *parts], folder / "root")
 
     downloads = folder / "downloads"
-    archive.unpack(archive.dependencies("linux-source", r"linux-source\S+"),
-                   downloads)
+    untar_linux(archive, downloads, folder / "linux",
+                *(driver.source.removeprefix("linux/")
+                  for driver in (MLX5_CORE, MLX5_IB)))
     archive.download_upstream_source("rdma-core", downloads)
-    _untar(step, next(downloads.glob("usr/src/linux-source-*.tar.xz")),
-           folder / "linux", "--strip-components=1", "--wildcards",
-           *(driver.source.replace("linux", "*")
-             for driver in (MLX5_CORE, MLX5_IB)))
-    _untar(step, next(downloads.glob("rdma-core_*.orig.tar.*z")),
-           folder / "rdma-core", "--strip-components=1")
+    untar(step, next(downloads.glob("rdma-core_*.orig.tar.*z")),
+          folder / "rdma-core", "--strip-components=1")
     shutil.rmtree(downloads)
 
 
@@ -115,8 +129,7 @@ def _compile(driver, original, edits, tree):
     step.run(["cp", "--archive", "--no-target-directory", original, tree])
     for edit in edits:
         edit.apply(tree)
-    step.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", ENTER, "-",
-              _workshop() / "root", tree, driver.script])
+    run_in(step, _workshop() / "root", tree, driver.script)
 
 
 def build(driver, edits=()):

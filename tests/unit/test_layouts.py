@@ -32,18 +32,32 @@ IFC_NAMES = {
     "IB_PORT": "ib_port_cntrs_grp_data_layout",
     "IEEE": "eth_802_3_cntrs_grp_data_layout",
     "MATCH": "fte_match_set_lyr_2_4",
+    "MATCH_MISC": "fte_match_set_misc",
+    "MATCH_PARAM": "fte_match_param",
+    "MCAM": "mcam_reg",
+    "MCIA": "mcia_reg",
+    "MCQI": "mcqi_reg",
+    "MCQS": "mcqs_reg",
     "MODIFY_QP_IN": "rst2init_qp_in",
     "PAOS": "paos_reg",
+    "PCAM": "pcam_reg",
     "PCAP": "pcap_reg",
+    "PER_PRIO": "eth_per_prio_grp_data_layout",
     "PFCC": "pfcc_reg",
+    "PHYS_LAYER": "phys_layer_cntrs",
+    "PMLP": "pmlp_reg",
     "PMTU": "pmtu_reg",
     "PPCNT": "ppcnt_reg",
+    "PPLM": "pplm_reg",
     "PTYS": "ptys_reg",
     "PVLC": "pvlc_reg",
+    "RFC_2819": "eth_2819_cntrs_grp_data_layout",
+    "RFC_2863": "eth_2863_cntrs_grp_data_layout",
     "ROCE_ADDR": "roce_addr_layout",
     "TIR_BITMASK": "modify_tir_bitmask",
     "TIS_BITMASK": "modify_tis_bitmask",
     "TRAFFIC": "traffic_counter",
+    "VNIC": "vnic_diagnostic_statistics",
     "VPORT": "nic_vport_context",
     "VPORT_SELECT": "modify_nic_vport_field_select",
     "CMD_IN": "destroy_qp_in",
@@ -80,6 +94,14 @@ IFC_FIELDS = {
     "SET_FTE_IN_TABLE_ID": """
         set_fte_in.table_id delete_fte_in.table_id modify_flow_table_in.table_id
         create_flow_group_in.table_id set_flow_table_root_in.table_id""",
+    "ADD_VXLAN_UDP_DPORT_IN_VXLAN_UDP_PORT": """
+        add_vxlan_udp_dport_in.vxlan_udp_port
+        delete_vxlan_udp_dport_in.vxlan_udp_port""",
+    "PCAM_ACCESS_REG_GROUP": """
+        pcam_reg.access_reg_group mcam_reg.access_reg_group""",
+    "MCQS_COMPONENT_INDEX": "mcqs_reg.component_index mcqi_reg.component_index",
+    "PCAM_PORT_ACCESS_REG_CAP_MASK": """
+        pcam_reg.port_access_reg_cap_mask mcam_reg.mng_access_reg_cap_mask""",
     "CREATE_RQT_IN_RQT_CONTEXT": "create_rqt_in.rqt_context modify_rqt_in.ctx",
 }
 
@@ -136,6 +158,8 @@ STRUCTS = {
         "SWP_OFFSETS": "swp_outer_l4_offset + swp_inner_l3_offset",
         "L4_CSUM": "cs_flags & MLX5_ETH_WQE_L4_CSUM",
         "L3_CSUM": "cs_flags & MLX5_ETH_WQE_L3_CSUM",
+        "L4_INNER_CSUM": "cs_flags & MLX5_ETH_WQE_L4_INNER_CSUM",
+        "L3_INNER_CSUM": "cs_flags & MLX5_ETH_WQE_L3_INNER_CSUM",
         "INSERT_VLAN": "insert.type & MLX5_ETH_WQE_INSERT_VLAN",
         "SVLAN": "insert.type & MLX5_ETH_WQE_SVLAN",
         "VLAN_TCI": "insert.vlan_tci",
@@ -148,7 +172,12 @@ STRUCTS = {
         "OFFSET_VALID": "flags & MLX5_UMR_TRANSLATION_OFFSET_EN",
         "CHECK_QPN": "flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_QPN"}),
     "KLM": ("mlx5_klm", {}),
+    "MINI_CQE": ("mlx5_mini_cqe8", {}),
     "CQE": ("mlx5_cqe64", {
+        "TUNNELED": "tls_outer_l3_tunneled & 1",
+        "FILLER": "byte_cnt & 0x80000000",
+        "STRIDES": "byte_cnt & 0x7fff0000",
+        "STRIDED_BYTES": "byte_cnt & 0xffff",
         "RSS_L4_TYPE": "rss_hash_type & CQE_RSS_HTYPE_L4",
         "RSS_IP_TYPE": "rss_hash_type & CQE_RSS_HTYPE_IP",
         "GRH": "flags_rqpn & 0x30000000",
@@ -226,7 +255,7 @@ CONSTANTS = {
 # Only Linux's .c files have these, so only the guest tests can check them.
 NOT_IN_HEADERS = re.compile(
     r"MLX5_(PCI_(VENDOR|DEVICE)_|CMDIF_REVISION|EQ_DOORBELL_|MAILBOX_ALIGN"
-    r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB)")
+    r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB|FEC_|MCQS_|MCQI_|MCIA_)")
 
 # Just enough of the kernel for its type definitions to compile.
 PRELUDE = """

@@ -57,7 +57,7 @@ static bool mlx5emu_receive_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
     Mlx5FlowTable *root = mlx5_object_find(&fw->fn, MLX5_OBJ_FLOW_TABLE,
                                            fw->root_table);
 
-    return root && mlx5_steer(root, frame, headers);
+    return root && mlx5_steer(root, port->vport, frame, headers);
 }
 
 static void mlx5emu_receive_packet(Mlx5Port *port, const IbPacket *pkt,

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from .vm import USER_NETWORK, Config, Guest
+from .vm import SUBNET, SUBNET6, USER_NETWORK, Config, Guest
 
 INFINIBAND_MODULES = "mlx5_core mlx5_ib rdma_ucm ib_umad ib_ipoib"
+SECOND_ADAPTER = "second"
 # A whole window of an RC QP fits, so that the sender need not stop and start.
 CABLE_BUFFER = 4 << 20
 
@@ -38,6 +39,32 @@ def booted(configs: Sequence[Config]) -> Iterator[list[Guest]]:
         for guest in guests:
             guest.boot()
         yield guests
+
+
+def with_second_adapter(config: Config) -> Config:
+    """A guest whose adapter is cabled to another one like it."""
+    return replace(config, netdev="hubport,hubid=0", qemu_args=[
+        *config.qemu_args, "-netdev", "hubport,id=second-wire,hubid=0",
+        "-device", "pcie-root-port,id=second-port,chassis=2",
+        "-device", ",".join([f"mlx5emu,id={SECOND_ADAPTER},bus=second-port",
+                             "netdev=second-wire", *config.properties])])
+
+
+def move_far(guest: Guest, netdev: str = "eth1", subnet: str = SUBNET,
+             mtu: int = 1500) -> None:
+    """Make `netdev` node 2, in a namespace, so that traffic takes the wire."""
+    guest.check(f"""
+        [ -e /run/netns/far ] || ip netns add far
+        ip link set {netdev} netns far
+        ip netns exec far sh -ec '
+            sysctl --quiet net.ipv6.conf.{netdev}.accept_dad=0 \\
+                net.ipv6.conf.{netdev}.keep_addr_on_down=1
+            ip link set lo up
+            ip link set {netdev} mtu {mtu} up
+            ip address add {subnet}.2/24 dev {netdev}
+            ip address add {SUBNET6}2/64 dev {netdev} nodad
+            until grep -q 1 /sys/class/net/{netdev}/carrier
+            do sleep 0.1; done'""")
 
 
 def _finish(jobs: dict[Guest, str]) -> None:

@@ -3,6 +3,7 @@
 
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,11 +37,11 @@ class Image:
     modules: Path
 
 
-def _make_root(folder: Path) -> None:
+def _make_root(packages: Sequence[str], folder: Path) -> None:
     step = Step("guest-root", "making the guest's root file system")
     disk = folder / "root.ext2"
     step.run(["mmdebstrap", "--verbose", "--variant=essential",
-              "--architectures=amd64", "--include=" + ",".join(PACKAGES),
+              "--architectures=amd64", "--include=" + ",".join(packages),
               "--aptopt=Acquire::Retries 3",
               debian.SUITE, disk, debian.source_line(debian.SUITE)])
     kibibytes = (disk.stat().st_size + FREE_SPACE) >> 10
@@ -104,14 +105,16 @@ def make_kernel(suite: str, folder: Path) -> None:
     shutil.rmtree(tree)
 
 
-def prepare(kernel_suite: str = debian.SUITE) -> Image:
+def prepare(kernel_suite: str = debian.SUITE,
+            more_packages: Sequence[str] = ()) -> Image:
     """Return the guest's files, making those that the cache lacks."""
     cache = paths.cache_dir()
     recipe = fingerprint(BOOT_MODULES, UNPACKED_MODULES,
                          BOOT_SCRIPT.read_text())
     kernel = produce(cache / f"kernel-{kernel_suite}-{recipe}",
                      partial(make_kernel, kernel_suite))
-    root = produce(cache / f"root-{debian.SUITE}-{fingerprint(PACKAGES)}",
-                   _make_root)
+    packages = [*PACKAGES, *more_packages]
+    root = produce(cache / f"root-{debian.SUITE}-{fingerprint(packages)}",
+                   partial(_make_root, packages))
     return Image(root / "root.ext2", kernel / "vmlinuz", kernel / "initramfs",
                  kernel / "modules.ext2")

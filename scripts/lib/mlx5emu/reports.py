@@ -11,11 +11,11 @@ from .vm import ADAPTER, Guest
 EXTRA_SECONDS = 10
 
 
-def take(guest: Guest) -> list[str]:
+def take(guest: Guest, adapter: str = ADAPTER) -> list[str]:
     """The reports since the last call, one line for each."""
-    reports = guest.inspect("violations")
+    reports = guest.inspect("violations", adapter)
     if reports:
-        guest.qmp("qom-set", path=ADAPTER, property="violations", value=[])
+        guest.qmp("qom-set", path=adapter, property="violations", value=[])
     return [f"{report['message']} [{report['rule']}]" +
             (f" ({report['count']} times)" if report["count"] > 1 else "")
             for report in reports]

@@ -358,9 +358,9 @@ class Guest:
                 if "return" in reply:
                     return reply["return"]
 
-    def inspect(self, name: str) -> Any:
+    def inspect(self, name: str, adapter: str = ADAPTER) -> Any:
         """One of the adapter's QMP properties."""
-        return self.qmp("qom-get", path=ADAPTER, property=name)
+        return self.qmp("qom-get", path=adapter, property=name)
 
     def inject(self, faults: object) -> None:
         self.qmp("qom-set", path=ADAPTER, property="inject", value=faults)

@@ -33,6 +33,7 @@
 #define MLX5_LOG_MAX_MESSAGE        30
 #define MLX5_LOG_MAX_FETCHES        4
 #define MLX5_LOG_MAX_LSO            19
+#define MLX5_MAX_COMPRESSED_CQES    64
 
 #define MLX5_MAX_INDIRECTION        4
 #define MLX5_LOG_MAX_KLMS           12
@@ -42,6 +43,8 @@
 #define MLX5_LOG_MAX_UC_LIST        7
 #define MLX5_LOG_MAX_MC_LIST        10
 #define MLX5_LOG_MAX_VLAN_LIST      12
+#define MLX5_VXLAN_PORTS            8
+#define MLX5_VXLAN_UDP_PORT         4789
 #define MLX5_ROCE_UDP_PORT          4791
 #define MLX5_ROCE_MIN_SPORT         0xc000
 
@@ -49,6 +52,7 @@
 #define MLX5_LOG_MAX_FLOW_GROUPS    12
 #define MLX5_LOG_MAX_FLOWS          16
 #define MLX5_LOG_MAX_DESTINATIONS   5
+#define MLX5_LOG_COUNTERS_PER_FLOW  1
 #define MLX5_MAX_EQUAL_FLOWS        128
 
 #endif

@@ -29,6 +29,7 @@ const char *mlx5_object_type_name(Mlx5ObjectType type)
         [MLX5_OBJ_RQ] = "rq",
         [MLX5_OBJ_RQT] = "rqt",
         [MLX5_OBJ_TIR] = "tir",
+        [MLX5_OBJ_FLOW_COUNTER] = "flow-counter",
         [MLX5_OBJ_FLOW_TABLE] = "flow-table",
         [MLX5_OBJ_FLOW_GROUP] = "flow-group",
         [MLX5_OBJ_FLOW_ENTRY] = "flow-entry",

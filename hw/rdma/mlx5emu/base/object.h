@@ -34,6 +34,7 @@ typedef enum Mlx5ObjectType {
     MLX5_OBJ_RQ,
     MLX5_OBJ_RQT,
     MLX5_OBJ_TIR,
+    MLX5_OBJ_FLOW_COUNTER,
     MLX5_OBJ_FLOW_TABLE,
     MLX5_OBJ_FLOW_GROUP,
     MLX5_OBJ_FLOW_ENTRY,

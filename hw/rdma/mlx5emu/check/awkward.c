@@ -52,12 +52,15 @@ static void copy_between(uint8_t *cqe, const uint8_t *junk, size_t start,
     memcpy(cqe + start, junk + start, end - start);
 }
 
-void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES])
+void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES],
+                      bool striding)
 {
     const size_t index = MLX5_OFFSET(CQE_USER_INDEX) - 1;
     const size_t after_index = MLX5_OFFSET(CQE_IMMEDIATE);
     bool read = mlx5_get(cqe, CQE_WQE_OPCODE) == MLX5_OPCODE_RDMA_READ;
+    uint8_t defined[CQE_BYTES];
 
+    memcpy(defined, cqe, CQE_BYTES);
     switch (mlx5_get(cqe, CQE_OPCODE)) {
     case MLX5_CQE_REQ:
         copy_between(cqe, junk, 0, index);
@@ -74,5 +77,9 @@ void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES])
         /* The fields for striding queues and for LRO */
         copy_between(cqe, junk, 2, MLX5_OFFSET(CQE_RSS_HASH_RESULT));
         break;
+    }
+    if (striding) {
+        mlx5_copy(cqe, defined, CQE_WQE_ID);
+        mlx5_copy(cqe, defined, CQE_BYTE_CNT);
     }
 }

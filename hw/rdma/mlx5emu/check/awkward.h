@@ -24,6 +24,7 @@ void mlx5_awkward_junk(const Mlx5Object *cq, uint32_t index,
                        uint8_t junk[CQE_BYTES]);
 
 /* Copy @junk to the fields that a finished @cqe does not define. */
-void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES]);
+void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES],
+                      bool striding);
 
 #endif

@@ -121,7 +121,7 @@ void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth)
 {
     check_unused(queue, index, eth, "Ethernet segment", UNUSED(
         { ETH_SEG_SWP_OFFSETS, ~0, "the software parser's offsets" },
-        { ETH_SEG_CS_FLAGS, 0x3f, "cs_flags" },
+        { ETH_SEG_CS_FLAGS, 0x0f, "cs_flags" },
         { ETH_SEG_SWP_FLAGS, ~0, "swp_flags" }));
 }
 

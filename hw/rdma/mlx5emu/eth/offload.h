@@ -1,5 +1,5 @@
 /*
- * mlx5emu: checksum and segmentation offloads
+ * mlx5emu: checksums and segmentation
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,20 +7,32 @@
 #ifndef HW_RDMA_MLX5EMU_ETH_OFFLOAD_H
 #define HW_RDMA_MLX5EMU_ETH_OFFLOAD_H
 
-#include "hw/rdma/mlx5emu/port/headers.h"
+#include "hw/rdma/mlx5emu/eth/layers.h"
 
-void mlx5_offload_checksums(uint8_t *frame, const Mlx5Headers *h, bool l3,
-                            bool l4);
+/* Fill in the checksums that the Ethernet segment @eth asks for. */
+void mlx5_offload_checksums(uint8_t *frame, const Mlx5Layers *layers,
+                            const uint8_t *eth);
+
+/* Do the headers of a TCP or UDP packet end after exactly @bytes? */
+bool mlx5_offload_can_segment(const Mlx5Layers *layers, size_t bytes);
+
+/* One frame of a large send: its headers, and piece @index of the payload */
+typedef struct Mlx5Segment {
+    size_t header_bytes;
+    unsigned mss;
+    unsigned index;
+    bool last;
+} Mlx5Segment;
+
+/* Make the copied headers fit a frame of @len bytes. */
+void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Layers *layers,
+                          const Mlx5Segment *segment);
 
 /*
- * Make a copy of a large send's headers fit one segment. The frame has @len
- * bytes, and its payload is the @index-th piece of @mss bytes.
+ * Say in @cqe which headers a received frame has, and which are intact. If it
+ * is told to look @inside a tunnel, the types are the inner ones.
  */
-void mlx5_offload_segment(uint8_t *frame, Mlx5Headers *h, size_t len,
-                          unsigned index, unsigned mss, bool last);
-
-/* Say in @cqe which headers a received frame has, and which are intact. */
 void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
-                           const Mlx5Headers *h);
+                           const Mlx5Layers *layers, bool inside);
 
 #endif

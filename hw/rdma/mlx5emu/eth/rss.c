@@ -18,20 +18,16 @@
 static size_t select_pair(uint8_t *input, const uint8_t *pair, size_t bytes,
                           bool source, bool destination, bool symmetric)
 {
-    const uint8_t *first = pair, *second = pair + bytes;
+    const uint8_t *from = pair, *to = pair + bytes;
     size_t len = 0;
 
-    if (symmetric && memcmp(first, second, bytes) > 0) {
-        first = second;
-        second = pair;
+    /* This is what ethtool calls symmetric-or-xor. */
+    symmetric &= source && destination;
+    for (size_t i = 0; source && i < bytes; i++) {
+        input[len++] = symmetric ? from[i] | to[i] : from[i];
     }
-    if (source) {
-        memcpy(input, first, bytes);
-        len += bytes;
-    }
-    if (destination) {
-        memcpy(input + len, second, bytes);
-        len += bytes;
+    for (size_t i = 0; destination && i < bytes; i++) {
+        input[len++] = symmetric ? from[i] ^ to[i] : to[i];
     }
     return len;
 }
@@ -52,10 +48,15 @@ static uint32_t hash(const uint8_t *context, uint8_t *input, size_t len)
 }
 
 uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
-                       const Mlx5Headers *h, uint8_t *cqe)
+                       const Mlx5Layers *layers, uint8_t *cqe)
 {
-    const uint8_t *select = mlx5_ptr(tir_context,
-                                     TIRC_RX_HASH_FIELD_SELECTOR_OUTER);
+    bool inner = layers->tunnel &&
+                 mlx5_get(tir_context, TIRC_TUNNELED_OFFLOAD_EN) &&
+                 mlx5_get(tir_context, TIRC_RX_HASH_FIELD_SELECTOR_INNER);
+    const Mlx5Headers *h = inner ? &layers->inner : &layers->outer;
+    const uint8_t *select =
+        mlx5_ptr(tir_context, inner ? TIRC_RX_HASH_FIELD_SELECTOR_INNER
+                                    : TIRC_RX_HASH_FIELD_SELECTOR_OUTER);
     unsigned fields = mlx5_get(select, HASH_SELECT_SELECTED_FIELDS);
     bool ipv6 = mlx5_get(select, HASH_SELECT_L3_PROT_TYPE);
     bool udp = mlx5_get(select, HASH_SELECT_L4_PROT_TYPE);

@@ -7,10 +7,10 @@
 #ifndef HW_RDMA_MLX5EMU_ETH_RSS_H
 #define HW_RDMA_MLX5EMU_ETH_RSS_H
 
-#include "hw/rdma/mlx5emu/port/headers.h"
+#include "hw/rdma/mlx5emu/eth/layers.h"
 
 /* Hash the fields that @tir_context selects, and note the result in @cqe. */
 uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
-                       const Mlx5Headers *h, uint8_t *cqe);
+                       const Mlx5Layers *layers, uint8_t *cqe);
 
 #endif

@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "net/checksum.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/eth/offload.h"
 #include "hw/rdma/mlx5emu/eth/rss.h"
@@ -14,24 +13,58 @@
 
 #define ADDRESS_BYTES   (2 * ETH_ALEN)
 
-static void complete(Mlx5EthRq *rq, const Mlx5RecvWqe *wqe, uint8_t *cqe,
+/* Where a frame goes in the current WQE */
+typedef struct Place {
+    uint32_t offset;
+    uint32_t strides;
+} Place;
+
+static bool is_ready(Mlx5EthRq *rq)
+{
+    return mlx5_get(rq->context, RQC_STATE) == MLX5_RQC_STATE_RDY;
+}
+
+static bool take_wqe(Mlx5EthRq *rq)
+{
+    if (!rq->holds_wqe) {
+        rq->holds_wqe = mlx5_rq_take(&rq->rq, &rq->wqe);
+        rq->next_stride = 0;
+    }
+    return rq->holds_wqe;
+}
+
+/* Complete the current WQE, or on a striding RQ the next @strides of it. */
+static void complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
                      uint8_t syndrome)
 {
-    bool was_ready = mlx5_get(rq->context, RQC_STATE) == MLX5_RQC_STATE_RDY;
-    bool posted;
+    bool was_ready = is_ready(rq), posted;
 
     /* A good CQE has the flow tag where an error CQE names the queue. */
     if (syndrome) {
         memset(cqe, 0, CQE_BYTES);
         mlx5_set(cqe, CQE_SYNDROME, syndrome);
         mlx5_set(cqe, CQE_QPN, rq->obj.number);
+        strides = rq->strides - rq->next_stride;
     }
     mlx5_set(cqe, CQE_OPCODE, syndrome ? MLX5_CQE_RESP_ERR
                                        : MLX5_CQE_RESP_SEND);
     mlx5_cqe_identify(rq->obj.fn, cqe, mlx5_get(rq->context, RQC_USER_INDEX),
                       0);
-    mlx5_set(cqe, CQE_WQE_COUNTER, wqe->index);
-    posted = mlx5_cq_post(rq->cq, &rq->obj, cqe, false, NULL);
+    if (rq->strides) {
+        mlx5_set(cqe, CQE_WQE_ID, rq->wqe.index);
+        mlx5_set(cqe, CQE_WQE_COUNTER, rq->next_stride);
+        mlx5_set_saturated(cqe, CQE_STRIDES, strides);
+        rq->next_stride += strides;
+    } else {
+        mlx5_set(cqe, CQE_WQE_COUNTER, rq->wqe.index);
+    }
+    rq->holds_wqe = rq->next_stride < rq->strides;
+
+    /* Drivers work out the WQEs of compressed CQEs by counting. */
+    posted = syndrome || mlx5_get(cqe, CQE_FILLER) ||
+             (rq->rq.linked && !rq->strides)
+             ? mlx5_cq_post(rq->cq, &rq->obj, cqe, false, NULL)
+             : mlx5_cq_post_frame(rq->cq, &rq->obj, cqe);
 
     if (was_ready && (syndrome || !posted)) {
         mlx5_set(rq->context, RQC_STATE, MLX5_RQC_STATE_ERR);
@@ -42,6 +75,53 @@ static void complete(Mlx5EthRq *rq, const Mlx5RecvWqe *wqe, uint8_t *cqe,
     }
 }
 
+/* A frame never spans two WQEs. A filler CQE gives up the rest of one. */
+static Mlx5PortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
+{
+    const uint8_t *wq = mlx5_ptr(rq->context, RQC_WQ);
+    unsigned shift = MLX5_MPWQE_LOG_STRIDE_SZ_BASE +
+                     mlx5_get(wq, WQ_LOG_WQE_STRIDE_SIZE);
+    unsigned gap = 2 * mlx5_get(wq, WQ_TWO_BYTE_SHIFT_EN);
+    uint8_t filler[CQE_BYTES] = { 0 };
+
+    *place = (Place) { 0 };
+    if (rq->strides) {
+        place->strides = DIV_ROUND_UP(gap + len, BIT(shift));
+    }
+    if (place->strides > rq->strides) {
+        return MLX5_DROP_RX_TOO_LONG;
+    }
+    if (is_ready(rq) && rq->holds_wqe &&
+        place->strides > rq->strides - rq->next_stride) {
+        mlx5_set(filler, CQE_FILLER, 1);
+        complete(rq, filler, rq->strides - rq->next_stride, 0);
+    }
+    if (!is_ready(rq) || !take_wqe(rq)) {
+        mlx5_q_count(rq->obj.fn, mlx5_get(rq->context, RQC_COUNTER_SET_ID),
+                     QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER);
+        return MLX5_DROP_RX_NO_BUFFER;
+    }
+    if (rq->strides) {
+        place->offset = (rq->next_stride << shift) + gap;
+    }
+    return 0;
+}
+
+static uint8_t write_frame(Mlx5EthRq *rq, uint32_t offset,
+                           const Mlx5Frame *frame, size_t tag)
+{
+    Mlx5Sgl sgl = {
+        MLX5_SGL_RECEIVE, rq->wqe.segments, rq->wqe.bytes, &rq->obj, rq->pd,
+    };
+    uint8_t *data = (uint8_t *)frame->data;
+    size_t first = tag ? ADDRESS_BYTES : 0;
+
+    return mlx5_rq_injected_error(&rq->obj) ?:
+           mlx5_sgl_copy(&sgl, offset, data, first) ?:
+           mlx5_sgl_copy(&sgl, offset + first, data + first + tag,
+                         frame->len - first - tag);
+}
+
 static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
                        const Mlx5Headers *h, uint8_t *cqe)
 {
@@ -49,47 +129,34 @@ static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
                  !mlx5_get(rq->context, RQC_VSD) &&
                  mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(VLAN_CAP));
     size_t tag = strip ? MLX5_VLAN_BYTES : 0, len = frame->len - tag;
-    uint8_t *after_tag = (uint8_t *)frame->data + tag;
-    Mlx5Sgl owner = { .queue = &rq->obj, .pd = rq->pd };
-    Mlx5RecvWqe wqe;
+    Place place;
+    Mlx5PortCounter drop = find_place(rq, len, &place);
 
-    if (mlx5_get(rq->context, RQC_STATE) != MLX5_RQC_STATE_RDY ||
-        !mlx5_rq_take(&rq->rq, &wqe)) {
-        mlx5_q_count(rq->obj.fn, mlx5_get(rq->context, RQC_COUNTER_SET_ID),
-                     QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER);
-        mlx5_port_drop(rq->port, MLX5_DROP_RX_NO_BUFFER);
+    if (drop) {
+        mlx5_port_drop(rq->port, drop);
         return;
-    }
-
-    if (mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(CSUM_CAP))) {
-        mlx5_offload_describe(cqe, frame->data, h);
     }
     mlx5_set(cqe, CQE_BYTE_CNT, len);
     mlx5_set(cqe, CQE_HAS_VLAN, strip);
     mlx5_set(cqe, CQE_VLAN_INFO, strip ? h->vlan_tci : 0);
     mlx5_set(cqe, CQE_CHECK_SUM,
-             ~net_raw_checksum(after_tag + ETH_HLEN, len - ETH_HLEN));
-    complete(rq, &wqe, cqe,
-             mlx5_recv_wqe_write(&wqe, owner, 0, frame->data, ADDRESS_BYTES) ?:
-             mlx5_recv_wqe_write(&wqe, owner, ADDRESS_BYTES,
-                                 after_tag + ADDRESS_BYTES,
-                                 len - ADDRESS_BYTES));
+             mlx5_sum(frame->data + tag + ETH_HLEN, len - ETH_HLEN));
+    complete(rq, cqe, place.strides, write_frame(rq, place.offset, frame, tag));
 }
 
 bool mlx5_eth_rq_step(Mlx5Task *task)
 {
     Mlx5EthRq *rq = container_of(task, Mlx5EthRq, task);
     uint8_t cqe[CQE_BYTES];
-    Mlx5RecvWqe wqe;
     bool found;
 
     if (mlx5_get(rq->context, RQC_STATE) != MLX5_RQC_STATE_ERR ||
         !mlx5_get(rq->context, RQC_FLUSH_IN_ERROR_EN)) {
         return false;
     }
-    found = mlx5_rq_take(&rq->rq, &wqe);
+    found = take_wqe(rq);
     if (found) {
-        complete(rq, &wqe, cqe, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
+        complete(rq, cqe, 0, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
         mlx5_awkward_slow_flush(rq->obj.fn, task);
     }
     mlx5_flush_poll(&rq->flush_poll, rq->obj.fn, task, found);
@@ -97,7 +164,7 @@ bool mlx5_eth_rq_step(Mlx5Task *task)
 }
 
 bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
-                      const Mlx5Headers *h, uint32_t flow_tag)
+                      const Mlx5Layers *layers, uint32_t flow_tag)
 {
     unsigned loopback = is_multicast_ether_addr(frame->data)
                         ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST
@@ -111,8 +178,12 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
         return false;
     }
     mlx5_set(cqe, CQE_QPN, flow_tag);
-    hash = mlx5_rss_hash(tir->context, frame->data, h, cqe);
-    rq_receive(tir->rq ?: tir->rqt->queues[hash % tir->rqt->size], frame, h,
-               cqe);
+    if (mlx5_cap(tir->obj.fn, MLX5_ETH_CAP(CSUM_CAP))) {
+        mlx5_offload_describe(cqe, frame->data, layers,
+                              mlx5_get(tir->context, TIRC_TUNNELED_OFFLOAD_EN));
+    }
+    hash = mlx5_rss_hash(tir->context, frame->data, layers, cqe);
+    rq_receive(tir->rq ?: tir->rqt->queues[hash % tir->rqt->size], frame,
+               &layers->outer, cqe);
     return true;
 }

@@ -7,6 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_ETH_RX_H
 #define HW_RDMA_MLX5EMU_ETH_RX_H
 
+#include "hw/rdma/mlx5emu/eth/layers.h"
 #include "hw/rdma/mlx5emu/port/port.h"
 #include "hw/rdma/mlx5emu/queue/rq.h"
 
@@ -15,6 +16,12 @@ typedef struct Mlx5EthRq {
     uint8_t context[RQC_BYTES];
     Mlx5Ring ring;
     Mlx5RecvQueue rq;
+
+    /* A striding RQ fills one WQE with many frames. */
+    bool holds_wqe;
+    Mlx5RecvWqe wqe;
+    uint32_t next_stride;
+    uint32_t strides;           /* derived; 0 if it is not striding */
 
     Mlx5QueueCounters counters;
     Mlx5Port *port;
@@ -46,6 +53,6 @@ Mlx5StepFn mlx5_eth_rq_step;
 
 /* Returns false if the TIR does not take frames from this sender. */
 bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
-                      const Mlx5Headers *h, uint32_t flow_tag);
+                      const Mlx5Layers *layers, uint32_t flow_tag);
 
 #endif

@@ -12,67 +12,10 @@
 #define MAX_GROUP_VISITS    4096
 #define GROUPS_PER_STEP     16
 
-static void match_ip(uint8_t *match, const uint8_t *frame, const Mlx5Headers *h)
-{
-    const uint8_t *ip = frame + h->l3;
-    size_t bytes = h->address_bytes;
-    size_t pad = MLX5_SIZE(MATCH_SRC_IPV4_SRC_IPV6) - bytes;
-    bool ipv4 = h->ip_version == 4;
-    uint8_t tos = ipv4 ? ip[IPV4_TOS] : lduw_be_p(ip) >> 4;
-
-    mlx5_set(match, MATCH_IP_VERSION, h->ip_version);
-    mlx5_set(match, MATCH_IP_PROTOCOL, h->protocol);
-    mlx5_set(match, MATCH_IP_DSCP, tos >> 2);
-    mlx5_set(match, MATCH_IP_ECN, tos);
-    mlx5_set(match, MATCH_FRAG, h->fragment);
-    mlx5_set(match, MATCH_TTL_HOPLIMIT, ip[ipv4 ? IPV4_TTL : IPV6_HOP_LIMIT]);
-    memcpy(mlx5_ptr(match, MATCH_SRC_IPV4_SRC_IPV6) + pad,
-           frame + h->addresses, bytes);
-    memcpy(mlx5_ptr(match, MATCH_DST_IPV4_DST_IPV6) + pad,
-           frame + h->addresses + bytes, bytes);
-}
-
-static void match_l4(uint8_t *match, const uint8_t *l4, bool udp)
-{
-    mlx5_set(match, udp ? MATCH_UDP_SPORT : MATCH_TCP_SPORT,
-             lduw_be_p(l4 + L4_SOURCE_PORT));
-    mlx5_set(match, udp ? MATCH_UDP_DPORT : MATCH_TCP_DPORT,
-             lduw_be_p(l4 + L4_DEST_PORT));
-    if (!udp) {
-        mlx5_set(match, MATCH_TCP_FLAGS, lduw_be_p(l4 + TCP_DATA_OFFSET));
-    }
-}
-
-/* Lay a frame's headers out as the rules do. */
-static void match_frame(uint8_t *match, const uint8_t *frame,
-                        const Mlx5Headers *h)
-{
-    memset(match, 0, MATCH_BYTES);
-    memcpy(mlx5_ptr(match, MATCH_DMAC_47_16), frame, ETH_ALEN);
-    memcpy(mlx5_ptr(match, MATCH_SMAC_47_16), frame + ETH_ALEN, ETH_ALEN);
-    mlx5_set(match, MATCH_ETHERTYPE, h->ethertype);
-    mlx5_set(match, MATCH_CVLAN_TAG, h->vlan_type == ETH_P_VLAN);
-    mlx5_set(match, MATCH_SVLAN_TAG, h->vlan_type == ETH_P_DVLAN);
-    stw_be_p(mlx5_ptr(match, MATCH_FIRST_PRIO), h->vlan_tci);
-    if (h->ip_version) {
-        match_ip(match, frame, h);
-    }
-    if (h->l4) {
-        match_l4(match, frame + h->l4, h->protocol == IP_PROTO_UDP);
-    }
-}
-
-bool mlx5_flow_mask_is_supported(const uint8_t *mask)
-{
-    /* All that match_frame() leaves out lies in front of the TTL. */
-    return !(ldl_be_p(mask + ROUND_DOWN(MLX5_OFFSET(MATCH_TTL_HOPLIMIT), 4)) >>
-             MLX5_BIT_WIDTH(MATCH_TTL_HOPLIMIT));
-}
-
 /* With factors that the guest cannot know, it cannot make values collide. */
 static guint value_hash(const void *value)
 {
-    static uint64_t factors[MATCH_BYTES / sizeof(uint32_t)];
+    static uint64_t factors[MLX5_MATCH_KEY_BYTES / sizeof(uint32_t)];
     uint64_t sum = 0;
 
     for (int i = 0; i < ARRAY_SIZE(factors); i++) {
@@ -86,7 +29,7 @@ static guint value_hash(const void *value)
 
 static gboolean value_equal(const void *a, const void *b)
 {
-    return !memcmp(a, b, MATCH_BYTES);
+    return !memcmp(a, b, MLX5_MATCH_KEY_BYTES);
 }
 
 GHashTable *mlx5_flow_index_new(void)
@@ -141,14 +84,14 @@ static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
 {
     for (GSList *link = table->groups; link; link = link->next) {
         Mlx5FlowGroup *group = link->data;
-        uint8_t masked[MATCH_BYTES];
+        uint8_t masked[MLX5_MATCH_KEY_BYTES];
         GSList *hits;
 
         ++*groups_seen;
         if (!g_hash_table_size(group->by_value)) {
             continue;
         }
-        for (int i = 0; i < MATCH_BYTES; i++) {
+        for (int i = 0; i < MLX5_MATCH_KEY_BYTES; i++) {
             masked[i] = match[i] & group->mask[i];
         }
         hits = g_hash_table_lookup(group->by_value, masked);
@@ -159,18 +102,29 @@ static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
     return NULL;
 }
 
-bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Frame *frame,
-                const Mlx5Headers *h)
+static void count_hit(Mlx5FlowEntry *entry, const Mlx5Frame *frame)
 {
+    for (unsigned i = 0; i < entry->action.counter_count; i++) {
+        entry->counters[i]->packets++;
+        entry->counters[i]->octets += frame->len + ETH_FCS_LEN;
+    }
+}
+
+bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
+                const Mlx5Frame *frame, const Mlx5Headers *h)
+{
+    Mlx5Layers layers = { *h };
     struct {
         Mlx5FlowTable *table;
         uint32_t tag;
     } visits[MAX_TABLE_VISITS] = { { root } };
     unsigned planned = 1, offered = 0, groups_seen = 0;
-    uint8_t match[MATCH_BYTES];
+    uint8_t match[MLX5_MATCH_KEY_BYTES];
     bool taken = false;
 
-    match_frame(match, frame->data, h);
+    mlx5_layers_find_tunnel(&layers, root->obj.fn, vport, frame->data,
+                            frame->len);
+    mlx5_match_frame(match, frame->data, &layers);
     for (unsigned i = 0; i < planned && groups_seen < MAX_GROUP_VISITS; i++) {
         Mlx5FlowTable *table = visits[i].table;
         Mlx5FlowEntry *entry = table_lookup(table, match, &groups_seen);
@@ -179,10 +133,14 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Frame *frame,
         unsigned count = entry ? entry->action.count : !!miss;
         uint32_t tag = (entry ? entry->action.tag : 0) ?: visits[i].tag;
 
+        if (entry) {
+            count_hit(entry, frame);
+        }
         for (unsigned t = 0; t < count; t++) {
             if (targets[t]->class->type == MLX5_OBJ_TIR) {
                 taken |= offered++ < MAX_DELIVERIES &&
-                         mlx5_tir_receive((Mlx5Tir *)targets[t], frame, h, tag);
+                         mlx5_tir_receive((Mlx5Tir *)targets[t], frame, &layers,
+                                          tag);
             } else if (planned < MAX_TABLE_VISITS) {
                 visits[planned].table = (Mlx5FlowTable *)targets[t];
                 visits[planned++].tag = tag;

@@ -7,7 +7,14 @@
 #ifndef HW_RDMA_MLX5EMU_ETH_STEERING_H
 #define HW_RDMA_MLX5EMU_ETH_STEERING_H
 
+#include "hw/rdma/mlx5emu/eth/match.h"
 #include "hw/rdma/mlx5emu/eth/rx.h"
+
+typedef struct Mlx5FlowCounter {
+    Mlx5Object obj;
+    uint64_t packets;
+    uint64_t octets;
+} Mlx5FlowCounter;
 
 typedef struct Mlx5FlowTable Mlx5FlowTable;
 
@@ -26,7 +33,7 @@ typedef struct Mlx5FlowGroup {
     uint32_t table_id;
     uint32_t first_index;
     uint32_t last_index;
-    uint8_t mask[MATCH_BYTES];
+    uint8_t mask[MLX5_MATCH_KEY_BYTES];
 
     Mlx5FlowTable *table;
     GHashTable *by_value;       /* lists of entries, lowest index first */
@@ -38,21 +45,21 @@ typedef struct Mlx5FlowAction {
     bool any_level;             /* it may lead back to an earlier table */
     uint32_t count;
     uint32_t destinations[1 << MLX5_LOG_MAX_DESTINATIONS];  /* type and id */
+    uint32_t counter_count;
+    uint32_t counters[1 << MLX5_LOG_COUNTERS_PER_FLOW];
 } Mlx5FlowAction;
 
 typedef struct Mlx5FlowEntry {
     Mlx5Object obj;
     uint32_t group_id;
     uint32_t index;
-    uint8_t value[MATCH_BYTES];
+    uint8_t value[MLX5_MATCH_KEY_BYTES];
     Mlx5FlowAction action;
 
     Mlx5FlowGroup *group;
     Mlx5Object *targets[1 << MLX5_LOG_MAX_DESTINATIONS];    /* TIRs, tables */
+    Mlx5FlowCounter *counters[1 << MLX5_LOG_COUNTERS_PER_FLOW];
 } Mlx5FlowEntry;
-
-/* Can we compare the bits that @mask selects? */
-bool mlx5_flow_mask_is_supported(const uint8_t *mask);
 
 GHashTable *mlx5_flow_index_new(void);
 bool mlx5_flow_index_has_room(const Mlx5FlowEntry *entry);
@@ -60,7 +67,7 @@ void mlx5_flow_index_add(Mlx5FlowEntry *entry);
 void mlx5_flow_index_remove(Mlx5FlowEntry *entry);
 
 /* Walk the tables from @root. Returns false if no TIR took the frame. */
-bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Frame *frame,
-                const Mlx5Headers *h);
+bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
+                const Mlx5Frame *frame, const Mlx5Headers *h);
 
 #endif

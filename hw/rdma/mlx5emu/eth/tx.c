@@ -10,10 +10,11 @@
 #include "hw/rdma/mlx5emu/eth/offload.h"
 #include "hw/rdma/mlx5emu/eth/tx.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
+#include "hw/rdma/mlx5emu/queue/umr.h"
 
 #define MAX_UNTAGGED_FRAME  (MLX5_MAX_FRAME - MLX5_VLAN_BYTES)
 
-/* A SEND or LSO WQE: inline bytes, followed by those of a gather list */
+/* What a WQE sends next: inline bytes, followed by those of a gather list */
 typedef struct Send {
     const uint8_t *eth;
     const uint8_t *header;
@@ -21,6 +22,7 @@ typedef struct Send {
     Mlx5Sgl data;
     uint64_t data_len;
     unsigned mss;               /* 0 for a single frame */
+    bool has_more_packets;      /* each segment of its list is one */
 } Send;
 
 static uint8_t refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
@@ -53,13 +55,21 @@ static uint8_t check_lengths(Mlx5EthSq *sq, const Send *send)
 static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
 {
     Mlx5Object *obj = &sq->obj;
-    bool checksum = mlx5_get(send->eth, ETH_SEG_L3_CSUM) ||
+    bool inner = mlx5_get(send->eth, ETH_SEG_L3_INNER_CSUM) ||
+                 mlx5_get(send->eth, ETH_SEG_L4_INNER_CSUM);
+    bool checksum = inner || mlx5_get(send->eth, ETH_SEG_L3_CSUM) ||
                     mlx5_get(send->eth, ETH_SEG_L4_CSUM);
+    bool many = sq->info.opcode == MLX5_OPCODE_ENHANCED_MPSW;
 
     if (!sq->segments_sent) {
         mlx5_check_ethernet(obj, sq->info.index, send->eth);
     }
-    if (send->header_len < ETH_HLEN &&
+    if (many && send->header_len) {
+        return mlx5_report_on(obj, RULE_WQE_SEGMENT, "a multi-packet WQE has "
+                              "%zu inline bytes in its Ethernet segment",
+                              send->header_len);
+    }
+    if (!many && send->header_len < ETH_HLEN &&
         mlx5_cap(obj->fn, MLX5_ETH_CAP(WQE_INLINE_MODE)) ==
         MLX5_CAP_INLINE_MODE_L2) {
         return mlx5_report_on(obj, RULE_WQE_SEGMENT, "%zu bytes are inline, "
@@ -70,6 +80,11 @@ static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
                          HCA_CAP_ETH_NET_OFFLOADS) ?:
            mlx5_cap_need(obj, "a checksum offload", checksum,
                          MLX5_ETH_CAP(CSUM_CAP)) ?:
+           mlx5_cap_need(obj, "an inner checksum",
+                         inner && !mlx5_knows_tunnels(obj->fn),
+                         MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)) ?:
+           mlx5_cap_need(obj, "a multi-packet WQE", many,
+                         MLX5_ETH_CAP(ENHANCED_MULTI_PKT_SEND_WQE)) ?:
            mlx5_cap_need(obj, "LSO", send->mss, MLX5_ETH_CAP(MAX_LSO_CAP)) ?:
            mlx5_cap_need(obj, "inserting a tag",
                          mlx5_get(send->eth, ETH_SEG_INSERT_VLAN),
@@ -81,14 +96,6 @@ static uint8_t decode(Mlx5EthSq *sq, Send *send)
     const uint8_t *eth = sq->wqe + CTRL_BYTES;
     uint8_t opcode = sq->info.opcode;
     size_t data;
-
-    if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_LSO) || !sq->tis) {
-        mlx5_report_on(&sq->obj, RULE_WQE_OPCODE,
-                       "opcode 0x%x (%s) is not valid on an SQ%s", opcode,
-                       mlx5_wqe_opcode_name(opcode),
-                       sq->tis ? "" : " without a TIS");
-        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
-    }
 
     *send = (Send) {
         .eth = eth,
@@ -111,13 +118,44 @@ static uint8_t decode(Mlx5EthSq *sq, Send *send)
         check_offloads(sq, send)) {
         return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
     }
+    if (opcode == MLX5_OPCODE_ENHANCED_MPSW) {
+        send->has_more_packets = !mlx5_sgl_select(&send->data,
+                                                  sq->segments_sent);
+        mlx5_sgl_measure(&send->data, &send->data_len);
+    }
     return check_lengths(sq, send);
+}
+
+/* Returns the frame's new length, or 0 if the WQE is wrong. */
+static size_t offload(Mlx5EthSq *sq, const Send *send, uint8_t *frame,
+                      size_t len, bool last)
+{
+    const uint8_t *eth = send->eth;
+    Mlx5Layers layers;
+
+    mlx5_headers_parse(&layers.outer, frame, len);
+    mlx5_layers_find_tunnel(&layers, sq->obj.fn, sq->port->vport, frame, len);
+    if (send->mss && !mlx5_offload_can_segment(&layers, send->header_len)) {
+        mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "the inline bytes of an LSO "
+                       "are not exactly the headers of a TCP or UDP packet");
+        return 0;
+    }
+    if (send->mss) {
+        mlx5_offload_segment(frame, len, &layers, &(Mlx5Segment) {
+            send->header_len, send->mss, sq->segments_sent, last });
+    }
+    mlx5_offload_checksums(frame, &layers, eth);
+    if (mlx5_get(eth, ETH_SEG_INSERT_VLAN)) {
+        return mlx5_vlan_insert(frame, len, mlx5_get(eth, ETH_SEG_SVLAN)
+                                            ? ETH_P_DVLAN : ETH_P_VLAN,
+                                mlx5_get(eth, ETH_SEG_VLAN_TCI));
+    }
+    return len;
 }
 
 /* Build and send the WQE's next frame. Sets *@last if there is no other. */
 static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
 {
-    Mlx5Headers h;
     uint64_t offset;
     size_t len;
     Send send;
@@ -128,7 +166,7 @@ static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
     }
     offset = MIN((uint64_t)sq->segments_sent * send.mss, send.data_len);
     len = MIN(send.data_len - offset, send.mss ?: send.data_len);
-    *last = offset + len == send.data_len;
+    *last = offset + len == send.data_len && !send.has_more_packets;
 
     memcpy(frame->data, send.header, send.header_len);
     syndrome = mlx5_sgl_copy(&send.data, offset, frame->data + send.header_len,
@@ -136,26 +174,9 @@ static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
     if (syndrome) {
         return syndrome;
     }
-    len += send.header_len;
-
-    mlx5_headers_parse(&h, frame->data, len);
-    if (send.mss) {
-        if (!h.l4 || h.payload != send.header_len) {
-            mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT,
-                           "the inline bytes of an LSO are not exactly the "
-                           "headers of a TCP or UDP packet");
-            return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
-        }
-        mlx5_offload_segment(frame->data, &h, len, sq->segments_sent, send.mss,
-                             *last);
-    }
-    mlx5_offload_checksums(frame->data, &h, mlx5_get(send.eth, ETH_SEG_L3_CSUM),
-                           mlx5_get(send.eth, ETH_SEG_L4_CSUM));
-    if (mlx5_get(send.eth, ETH_SEG_INSERT_VLAN)) {
-        len = mlx5_vlan_insert(frame->data, len,
-                               mlx5_get(send.eth, ETH_SEG_SVLAN) ? ETH_P_DVLAN
-                                                                 : ETH_P_VLAN,
-                               mlx5_get(send.eth, ETH_SEG_VLAN_TCI));
+    len = offload(sq, &send, frame->data, send.header_len + len, *last);
+    if (!len) {
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
     }
 
     frame->len = len;
@@ -164,6 +185,38 @@ static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
     mlx5_port_send(sq->port, frame);
     sq->segments_sent++;
     return 0;
+}
+
+static bool sends_frames(Mlx5EthSq *sq)
+{
+    uint8_t opcode = sq->info.opcode;
+
+    return sq->tis && (opcode == MLX5_OPCODE_SEND ||
+                       opcode == MLX5_OPCODE_LSO ||
+                       opcode == MLX5_OPCODE_ENHANCED_MPSW);
+}
+
+/* A driver's internal SQs load the pages of its striding RQs. */
+static uint8_t run_locally(Mlx5EthSq *sq)
+{
+    Mlx5UmrIssuer issuer = { &sq->obj, sq->pd, .privileged = true };
+    uint8_t opcode = sq->info.opcode;
+    bool umr = opcode == MLX5_OPCODE_UMR;
+
+    if (opcode == MLX5_OPCODE_NOP) {
+        return 0;
+    }
+    if (umr && mlx5_get(sq->context, SQC_REG_UMR)) {
+        return mlx5_cap_need(&sq->obj, "a UMR on an SQ", true,
+                             HCA_CAP_UMR_PTR_RLKY)
+               ? MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR
+               : mlx5_umr_execute(&issuer, sq->wqe, sq->info.bytes);
+    }
+    mlx5_report_on(&sq->obj, RULE_WQE_OPCODE,
+                   "opcode 0x%x (%s) is not valid on an SQ%s", opcode,
+                   mlx5_wqe_opcode_name(opcode),
+                   umr ? " without reg_umr" : sq->tis ? "" : " without a TIS");
+    return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
 }
 
 static void complete(Mlx5EthSq *sq, uint8_t syndrome)
@@ -207,7 +260,9 @@ bool mlx5_eth_sq_step(Mlx5Task *task)
         mlx5_awkward_slow_flush(sq->obj.fn, task);
     } else if (sq->info.broken) {
         syndrome = MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
-    } else if (!syndrome && sq->info.opcode != MLX5_OPCODE_NOP) {
+    } else if (!syndrome && !sends_frames(sq)) {
+        syndrome = run_locally(sq);
+    } else if (!syndrome) {
         Mlx5Frame *frame = mlx5_port_claim(sq->port, task, false);
 
         if (!frame) {

@@ -23,13 +23,13 @@ typedef struct Mlx5EthSq {
     uint8_t context[SQC_BYTES];
     Mlx5Ring ring;
     Mlx5SendQueue sq;
-    uint32_t segments_sent;     /* of the oldest WQE, if it is a large send */
+    uint32_t segments_sent;     /* frames of the oldest WQE */
 
     Mlx5QueueCounters counters;
     Mlx5Port *port;
     Mlx5Task task;
     Mlx5Object *pd;
-    Mlx5Tis *tis;               /* without one, it only takes NOPs */
+    Mlx5Tis *tis;               /* without one, it sends no frames */
 
     bool holds_wqe;
     Mlx5WqeInfo info;

@@ -5,10 +5,10 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/fw/command.h"
+#include "hw/rdma/mlx5emu/fw/access-reg.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-#define LINK_MODE   BIT(MLX5E_100GBASE_CR4)
+#define REGISTERS_PER_GROUP 128
 
 /* A write is followed by a read, whose result the command returns. */
 typedef struct Register {
@@ -16,128 +16,10 @@ typedef struct Register {
     const char *name;
     size_t bytes;
     uint8_t port_types;         /* a bit for each; 0 if it names no port */
-    Mlx5Rule (*read)(Mlx5Cmd *cmd, uint8_t *reg);
-    Mlx5Rule (*write)(Mlx5Cmd *cmd, const uint8_t *reg);
+    Mlx5RegRead *read;
+    Mlx5RegWrite *write;
+    Mlx5Field needs;            /* a capability */
 } Register;
-
-static Mlx5Rule pmtu_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    mlx5_set(reg, PMTU_MAX_MTU, MLX5_PORT_MAX_MTU);
-    mlx5_set(reg, PMTU_ADMIN_MTU, cmd->port->mtu);
-    mlx5_set(reg, PMTU_OPER_MTU, cmd->port->mtu);
-    return MLX5_OK;
-}
-
-static Mlx5Rule pmtu_write(Mlx5Cmd *cmd, const uint8_t *reg)
-{
-    unsigned mtu = mlx5_get(reg, PMTU_ADMIN_MTU);
-
-    if (mtu < ETH_ZLEN + ETH_FCS_LEN || mtu > MLX5_PORT_MAX_MTU) {
-        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
-                               "an MTU of %u is not between %u and %u", mtu,
-                               ETH_ZLEN + ETH_FCS_LEN, MLX5_PORT_MAX_MTU);
-    }
-    cmd->port->mtu = mtu;
-    return MLX5_OK;
-}
-
-static Mlx5Rule ptys_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    if (mlx5_get(reg, PTYS_PROTO_MASK) != MLX5_PTYS_EN) {
-        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
-                               "proto_mask does not select Ethernet");
-    }
-    mlx5_set(reg, PTYS_ETH_PROTO_CAPABILITY, LINK_MODE);
-    mlx5_set(reg, PTYS_ETH_PROTO_ADMIN, LINK_MODE);
-    mlx5_set(reg, PTYS_ETH_PROTO_OPER,
-             mlx5_port_is_up(cmd->port) ? LINK_MODE : 0);
-    return MLX5_OK;
-}
-
-static Mlx5Rule ptys_write(Mlx5Cmd *cmd, const uint8_t *reg)
-{
-    if (mlx5_get(reg, PTYS_ETH_PROTO_ADMIN) != LINK_MODE ||
-        mlx5_get(reg, PTYS_AN_DISABLE_ADMIN)) {
-        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
-                               "only negotiated 100GBASE-CR4 is advertised");
-    }
-    return MLX5_OK;
-}
-
-/* On InfiniBand, only the subnet manager can change these. */
-
-static Mlx5Rule ib_pmtu_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    const IbEndport *port = &cmd->port->ib;
-
-    mlx5_set(reg, PMTU_MAX_MTU, IB_MAX_MTU);
-    mlx5_set(reg, PMTU_ADMIN_MTU, IB_MAX_MTU);
-    mlx5_set(reg, PMTU_OPER_MTU,
-             128 << ib_port_info(port, PORT_INFO_NEIGHBOR_MTU));
-    return MLX5_OK;
-}
-
-/* The register has a bit for each speed, and the extended ones from here on. */
-#define FIRST_EXTENDED_SPEED    4
-
-static Mlx5Rule ib_ptys_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    static const struct {
-        Mlx5Field widths, speeds, width, speed, extended_speed;
-    } sets[] = {
-        { PTYS_IB_LINK_WIDTH_CAPABILITY, PTYS_IB_PROTO_CAPABILITY,
-          PORT_INFO_LINK_WIDTH_SUPPORTED, PORT_INFO_LINK_SPEED_SUPPORTED,
-          PORT_INFO_LINK_SPEED_EXT_SUPPORTED },
-        { PTYS_IB_LINK_WIDTH_ADMIN, PTYS_IB_PROTO_ADMIN,
-          PORT_INFO_LINK_WIDTH_ENABLED, PORT_INFO_LINK_SPEED_ENABLED,
-          PORT_INFO_LINK_SPEED_EXT_ENABLED },
-        { PTYS_IB_LINK_WIDTH_OPER, PTYS_IB_PROTO_OPER,
-          PORT_INFO_LINK_WIDTH_ACTIVE, PORT_INFO_LINK_SPEED_ACTIVE,
-          PORT_INFO_LINK_SPEED_EXT_ACTIVE },
-    };
-    const IbEndport *port = &cmd->port->ib;
-
-    if (mlx5_get(reg, PTYS_PROTO_MASK) != MLX5_PTYS_IB) {
-        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
-                               "proto_mask does not select InfiniBand");
-    }
-    for (int i = 0; i < ARRAY_SIZE(sets); i++) {
-        unsigned width = ib_port_info(port, sets[i].width);
-
-        mlx5_set(reg, sets[i].widths,
-                 (width & IB_LINK_WIDTH_ACTIVE_1X ? MLX5_PTYS_WIDTH_1X : 0) |
-                 (width & IB_LINK_WIDTH_ACTIVE_4X ? MLX5_PTYS_WIDTH_4X : 0));
-        mlx5_set(reg, sets[i].speeds, ib_port_info(port, sets[i].speed) |
-                 ib_port_info(port, sets[i].extended_speed) <<
-                 FIRST_EXTENDED_SPEED);
-    }
-    mlx5_set(reg, PTYS_IB_PROTO_OPER,
-             pow2floor(mlx5_get(reg, PTYS_IB_PROTO_OPER)));
-    return MLX5_OK;
-}
-
-static Mlx5Rule pvlc_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    mlx5_set(reg, PVLC_VL_HW_CAP, 1);
-    mlx5_set(reg, PVLC_VL_ADMIN, 1);
-    mlx5_set(reg, PVLC_VL_OPERATIONAL, 1);
-    return MLX5_OK;
-}
-
-static Mlx5Rule pcap_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    stl_be_p(mlx5_ptr(reg, PCAP_PORT_CAPABILITY_MASK),
-             ib_port_info(&cmd->port->ib, PORT_INFO_CAPABILITY_MASK));
-    return MLX5_OK;
-}
-
-/* Drivers send back the bits that are not theirs. */
-static Mlx5Rule pcap_write(Mlx5Cmd *cmd, const uint8_t *reg)
-{
-    ib_endport_set_capabilities(&cmd->port->ib, IB_HOST_CAPABILITIES,
-        ldl_be_p(mlx5_ptr(reg, PCAP_PORT_CAPABILITY_MASK)));
-    return MLX5_OK;
-}
 
 static Mlx5Rule paos_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
@@ -163,81 +45,6 @@ static Mlx5Rule paos_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                status);
     }
     mlx5_port_set_admin(cmd->port, status == MLX5_PORT_UP);
-    return MLX5_OK;
-}
-
-/* The link is lossless by itself, so pause frames are always off. */
-static Mlx5Rule pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
-{
-    if (mlx5_get(reg, PFCC_PPTX) || mlx5_get(reg, PFCC_PPRX) ||
-        mlx5_get(reg, PFCC_PFCTX) || mlx5_get(reg, PFCC_PFCRX)) {
-        return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
-                               "pause frames are not implemented");
-    }
-    return MLX5_OK;
-}
-
-static void count_ethernet(uint8_t *set, const uint64_t *counters)
-{
-    static const struct {
-        Mlx5Field high_word;
-        Mlx5PortCounter counter;
-    } ieee_802_3[] = {
-        { IEEE_A_FRAMES_TRANSMITTED_OK_HIGH, MLX5_TX_FRAMES },
-        { IEEE_A_FRAMES_RECEIVED_OK_HIGH, MLX5_RX_FRAMES },
-        { IEEE_A_OCTETS_TRANSMITTED_OK_HIGH, MLX5_TX_OCTETS },
-        { IEEE_A_OCTETS_RECEIVED_OK_HIGH, MLX5_RX_OCTETS },
-        { IEEE_A_MULTICAST_FRAMES_XMITTED_OK_HIGH, MLX5_TX_MULTICAST },
-        { IEEE_A_BROADCAST_FRAMES_XMITTED_OK_HIGH, MLX5_TX_BROADCAST },
-        { IEEE_A_MULTICAST_FRAMES_RECEIVED_OK_HIGH, MLX5_RX_MULTICAST },
-        { IEEE_A_BROADCAST_FRAMES_RECEIVED_OK_HIGH, MLX5_RX_BROADCAST },
-        { IEEE_A_FRAME_TOO_LONG_ERRORS_HIGH, MLX5_DROP_RX_TOO_LONG },
-    };
-
-    for (int i = 0; i < ARRAY_SIZE(ieee_802_3); i++) {
-        stq_be_p(mlx5_ptr(set, ieee_802_3[i].high_word),
-                 counters[ieee_802_3[i].counter]);
-    }
-}
-
-static void count_infiniband(uint8_t *set, Mlx5Port *port)
-{
-    static const Mlx5Field fields[IB_ERROR_COUNTERS] = {
-        [IB_LINK_DOWNS] = IB_PORT_LINK_DOWNED_COUNTER,
-        [IB_RECEIVE_ERRORS] = IB_PORT_PORT_RCV_ERRORS,
-        [IB_SEND_DISCARDS] = IB_PORT_PORT_XMIT_DISCARDS,
-        [IB_CONSTRAINT_ERRORS] = IB_PORT_PORT_RCV_CONSTRAINT_ERRORS,
-        [IB_MANAGEMENT_DROPS] = IB_PORT_VL_15_DROPPED,
-    };
-
-    for (int i = 0; i < IB_ERROR_COUNTERS; i++) {
-        mlx5_set_saturated(set, fields[i], mlx5_port_ib_counter(
-                               port, IB_PLAIN_COUNTERS, i, false));
-    }
-}
-
-static Mlx5Rule ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    uint8_t *set = mlx5_ptr(reg, PPCNT_COUNTER_SET);
-
-    if (mlx5_get(reg, PPCNT_CLR)) {
-        return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
-                               "clearing port counters is not implemented");
-    }
-
-    /* Drivers read every group unasked; we count nothing for the others. */
-    memset(set, 0, MLX5_SIZE(PPCNT_COUNTER_SET));
-    switch (mlx5_get(reg, PPCNT_GRP)) {
-    case MLX5_IEEE_802_3_COUNTERS_GROUP:
-        count_ethernet(set, cmd->port->counters);
-        break;
-    case MLX5_INFINIBAND_PORT_COUNTERS_GROUP:
-        count_infiniband(set, cmd->port);
-        if (!mlx5_cap(&cmd->fw->fn, HCA_CAP_PKV)) {
-            mlx5_set(set, IB_PORT_PORT_RCV_CONSTRAINT_ERRORS, 0);
-        }
-        break;
-    }
     return MLX5_OK;
 }
 
@@ -272,6 +79,37 @@ static Mlx5Rule dtor_read(Mlx5Cmd *cmd, uint8_t *reg)
     return MLX5_OK;
 }
 
+static Mlx5Rule check_component(Mlx5Cmd *cmd, const uint8_t *reg)
+{
+    return mlx5_cmd_check_index(cmd, mlx5_get(reg, MCQS_COMPONENT_INDEX), 1);
+}
+
+/* The firmware has one component, which cannot be replaced. */
+static Mlx5Rule mcqs_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
+    mlx5_set(reg, MCQS_LAST_INDEX_FLAG, 1);
+    mlx5_set(reg, MCQS_IDENTIFIER, MLX5_MCQS_IDENTIFIER_BOOT_IMG);
+    mlx5_set(reg, MCQS_COMPONENT_STATUS, MLX5_MCQS_STATUS_IN_USE);
+    return check_component(cmd, reg);
+}
+
+static Mlx5Rule mcqi_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
+    const Mlx5Model *model = cmd->fw->model;
+
+    if (mlx5_get(reg, MCQI_INFO_TYPE) != MLX5_MCQI_INFO_TYPE_VERSION ||
+        mlx5_get(reg, MCQI_OFFSET)) {
+        return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
+                               "only a component's version can be read");
+    }
+    mlx5_set(reg, MCQI_INFO_SIZE, MCQI_VERSION_BYTES);
+    mlx5_set(mlx5_ptr(reg, MCQI_DATA), MCQI_VERSION_VERSION,
+             model->fw_major << 24 | model->fw_minor << 16);
+    return check_component(cmd, reg);
+}
+
+static Mlx5RegRead pcam_read, mcam_read;
+
 #define REGISTER(name, ...) { MLX5_REG_ ## name, #name, __VA_ARGS__ }
 #define PORT_REGISTER(name, port_types, ...) \
     REGISTER(name, name ## _BYTES, port_types, __VA_ARGS__)
@@ -280,26 +118,77 @@ static Mlx5Rule dtor_read(Mlx5Cmd *cmd, uint8_t *reg)
 #define IB  BIT(MLX5_CAP_PORT_TYPE_IB)
 
 static const Register registers[] = {
-    PORT_REGISTER(PMTU, ETH, pmtu_read, pmtu_write),
-    PORT_REGISTER(PMTU, IB, ib_pmtu_read, NULL),
-    PORT_REGISTER(PTYS, ETH, ptys_read, ptys_write),
-    PORT_REGISTER(PTYS, IB, ib_ptys_read, NULL),
+    PORT_REGISTER(PMTU, ETH, mlx5_pmtu_read, mlx5_pmtu_write),
+    PORT_REGISTER(PMTU, IB, mlx5_ib_pmtu_read),
+    PORT_REGISTER(PTYS, ETH, mlx5_ptys_read, mlx5_ptys_write),
+    PORT_REGISTER(PTYS, IB, mlx5_ib_ptys_read),
     PORT_REGISTER(PAOS, ETH | IB, paos_read, paos_write),
-    PORT_REGISTER(PFCC, ETH, NULL, pfcc_write),
-    PORT_REGISTER(PPCNT, ETH | IB, ppcnt_read, NULL),
-    PORT_REGISTER(PVLC, IB, pvlc_read, NULL),
-    PORT_REGISTER(PCAP, IB, pcap_read, pcap_write),
+    PORT_REGISTER(PFCC, ETH, mlx5_pfcc_read, mlx5_pfcc_write),
+    PORT_REGISTER(PPCNT, ETH | IB, mlx5_ppcnt_read),
+    PORT_REGISTER(PVLC, IB, mlx5_pvlc_read),
+    PORT_REGISTER(PCAP, IB, mlx5_pcap_read, mlx5_pcap_write),
+    PORT_REGISTER(PMLP, ETH, mlx5_pmlp_read),
+
+    /* Later drivers know longer forms of these two. */
+    REGISTER(PPLM, MLX5_OFFSET(PPLM_FEC_OVERRIDE_ADMIN_10G_40G) + 1, ETH,
+             mlx5_pplm_read, mlx5_pplm_write, HCA_CAP_PCAM_REG),
+    REGISTER(MCIA, MLX5_OFFSET(MCIA_DWORDS) + MLX5_MCIA_MAX_BYTES, 0,
+             mlx5_mcia_read),
+
     REGISTER(NODE_DESC, IB_NODE_DESC_BYTES, 0, node_desc_read, node_desc_write),
     REGISTER(HOST_ENDIANNESS, 1, 0, endianness_read, endianness_write),
-    REGISTER(DTOR, DTOR_BYTES, 0, dtor_read, NULL),
+    REGISTER(DTOR, DTOR_BYTES, 0, dtor_read),
+    REGISTER(MCQS, MCQS_BYTES, 0, mcqs_read, .needs = HCA_CAP_MCAM_REG),
+    REGISTER(MCQI, MCQI_BYTES, 0, mcqi_read, .needs = HCA_CAP_MCAM_REG),
+    REGISTER(PCAM, PCAM_BYTES, 0, pcam_read, .needs = HCA_CAP_PCAM_REG),
+    REGISTER(MCAM, MCAM_BYTES, 0, mcam_read, .needs = HCA_CAP_MCAM_REG),
 };
+
+static const Register *find_register(Mlx5Cmd *cmd, unsigned id)
+{
+    unsigned port_type = BIT(mlx5_cap(&cmd->fw->fn, HCA_CAP_PORT_TYPE));
+
+    for (int i = 0; i < ARRAY_SIZE(registers); i++) {
+        if (registers[i].id == id &&
+            (registers[i].port_types ?: port_type) & port_type) {
+            return &registers[i];
+        }
+    }
+    return NULL;
+}
+
+/* PCAM and MCAM each end a group of 128 ids, and list what exists there. */
+static Mlx5Rule list_registers(Mlx5Cmd *cmd, uint8_t *reg, unsigned own_id,
+                               size_t bytes)
+{
+    const size_t start = MLX5_OFFSET(PCAM_PORT_ACCESS_REG_CAP_MASK);
+    unsigned group = mlx5_get(reg, PCAM_ACCESS_REG_GROUP);
+    unsigned last = own_id + (group ? group + 1 : 0) * REGISTERS_PER_GROUP;
+
+    memset(reg + start, 0, bytes - start);
+    for (unsigned i = 0; i < REGISTERS_PER_GROUP; i++) {
+        reg[start + i / 8] |= find_register(cmd, last - i) ? 0x80 >> i % 8 : 0;
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule pcam_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
+    return list_registers(cmd, reg, MLX5_REG_PCAM, PCAM_BYTES);
+}
+
+static Mlx5Rule mcam_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
+    return list_registers(cmd, reg, MLX5_REG_MCAM, MCAM_BYTES);
+}
 
 static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
 {
     const uint8_t *in = mlx5_ptr(cmd->in, ACCESS_REGISTER_IN_REGISTER_DATA);
     uint8_t *out = mlx5_ptr(cmd->out, ACCESS_REGISTER_OUT_REGISTER_DATA);
     bool write = cmd->op_mod == MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE;
-    Mlx5Rule broken = mlx5_cmd_check_list(cmd, ACCESS_REGISTER_IN_REGISTER_DATA,
+    Mlx5Rule broken = mlx5_cmd_need(cmd, reg->name, reg->needs, reg->needs) ?:
+                      mlx5_cmd_check_list(cmd, ACCESS_REGISTER_IN_REGISTER_DATA,
                                           reg->bytes, 1);
 
     trace_mlx5emu_access_register(reg->name, write ? "write" : "read");
@@ -326,14 +215,9 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
 Mlx5Rule mlx5_access_reg(Mlx5Cmd *cmd)
 {
     unsigned id = mlx5_get(cmd->in, ACCESS_REGISTER_IN_REGISTER_ID);
-    unsigned port_type = BIT(mlx5_cap(&cmd->fw->fn, HCA_CAP_PORT_TYPE));
+    const Register *reg = find_register(cmd, id);
 
-    for (int i = 0; i < ARRAY_SIZE(registers); i++) {
-        if (registers[i].id == id &&
-            (registers[i].port_types ?: port_type) & port_type) {
-            return access_register(cmd, &registers[i]);
-        }
-    }
-    return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
+    return reg ? access_register(cmd, reg) :
+           mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
                            "register 0x%x is not implemented", id);
 }

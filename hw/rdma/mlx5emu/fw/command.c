@@ -81,6 +81,11 @@ static const Command commands[] = {
              MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8, ETHERNET),
     FUNCTION(QUERY_VPORT_COUNTER, mlx5_query_vport_counter, 0x10,
              QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS),
+    FUNCTION(QUERY_VNIC_ENV, mlx5_query_vnic_env, 0x8, 0x30),
+    CMD(ADD_VXLAN_UDP_DPORT, mlx5_add_vxlan_udp_dport, 0x10, 0x8, ETHERNET,
+        .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)),
+    CMD(DELETE_VXLAN_UDP_DPORT, mlx5_delete_vxlan_udp_dport, 0x10, 0x8,
+        ETHERNET, .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)),
     CMD(QUERY_ROCE_ADDRESS, mlx5_query_roce_address, 0xc, 0x30,
         .needs = HCA_CAP_ROCE),
     CMD(SET_ROCE_ADDRESS, mlx5_set_roce_address, 0x30, 0x8,
@@ -178,6 +183,11 @@ static const Command commands[] = {
     CREATE(CREATE_TIR, mlx5_create_tir, 0x110, TIR, ETHERNET),
     ON(TIR, MODIFY_TIR, mlx5_modify_tir, 0x110, 0x8),
     DESTROY(DESTROY_TIR, TIR),
+
+    CREATE(ALLOC_FLOW_COUNTER, mlx5_alloc_flow_counter, 0x8, FLOW_COUNTER,
+           .needs = HCA_CAP_MAX_FLOW_COUNTER_15_0),
+    CMD(QUERY_FLOW_COUNTER, mlx5_query_flow_counter, 0x20, 0x20),
+    DESTROY(DEALLOC_FLOW_COUNTER, FLOW_COUNTER),
 
     FUNCTION(CREATE_FLOW_TABLE, mlx5_create_flow_table, 0x40, 0xc,
              .creates = MLX5_OBJ_FLOW_TABLE, .needs = HCA_CAP_NIC_FLOW_TABLE),

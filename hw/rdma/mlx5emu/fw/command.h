@@ -96,6 +96,7 @@ Mlx5CmdHandler mlx5_access_reg;
 /* vport.c */
 Mlx5CmdHandler mlx5_query_vport_state, mlx5_query_nic_vport_context,
     mlx5_modify_nic_vport_context, mlx5_query_vport_counter,
+    mlx5_add_vxlan_udp_dport, mlx5_delete_vxlan_udp_dport, mlx5_query_vnic_env,
     mlx5_query_roce_address, mlx5_set_roce_address;
 
 /* infiniband.c */
@@ -167,12 +168,18 @@ Mlx5CmdHandler mlx5_create_rqt, mlx5_modify_rqt;
 extern const Mlx5ObjectClass mlx5_tir_class;
 Mlx5CmdHandler mlx5_create_tir, mlx5_modify_tir;
 
-/* flow.c */
-extern const Mlx5ObjectClass mlx5_flow_table_class, mlx5_flow_group_class,
-    mlx5_flow_entry_class;
+/* flow-counter.c */
+extern const Mlx5ObjectClass mlx5_flow_counter_class;
+Mlx5CmdHandler mlx5_alloc_flow_counter, mlx5_query_flow_counter;
+
+/* flow-table.c */
+extern const Mlx5ObjectClass mlx5_flow_table_class, mlx5_flow_group_class;
 Mlx5CmdHandler mlx5_create_flow_table, mlx5_modify_flow_table,
     mlx5_destroy_flow_table, mlx5_set_flow_table_root, mlx5_create_flow_group,
-    mlx5_destroy_flow_group, mlx5_set_flow_table_entry,
-    mlx5_delete_flow_table_entry;
+    mlx5_destroy_flow_group;
+
+/* flow-entry.c */
+extern const Mlx5ObjectClass mlx5_flow_entry_class;
+Mlx5CmdHandler mlx5_set_flow_table_entry, mlx5_delete_flow_table_entry;
 
 #endif

@@ -19,7 +19,10 @@ static Mlx5Rule attach_ring(Mlx5Cq *cq, const uint8_t *context, Mlx5Ring *ring)
                               "cqe_sz %" PRIu64 " is not defined",
                               mlx5_get(context, CQC_CQE_SZ));
     }
-    return mlx5_cap_need(&cq->obj, "a padded CQE",
+    return mlx5_cap_forbid(&cq->obj, "compressing CQEs of 128 bytes",
+                           mlx5_get(context, CQC_CQE_COMP_EN) &&
+                           mlx5_get(context, CQC_CQE_SZ)) ?:
+           mlx5_cap_need(&cq->obj, "a padded CQE",
                          mlx5_get(context, CQC_CQE_SZ) == CQE_SIZE_128_PADDED,
                          HCA_CAP_CQE_128_ALWAYS) ?:
            mlx5_cap_check(&cq->obj, "log_cq_size", log_size,
@@ -36,8 +39,9 @@ static Mlx5Rule cq_attach(Mlx5Object *obj)
 
     mlx5_task_init(&cq->task, obj->fn->engine, mlx5_cq_step);
     mlx5_task_schedule(&cq->task);
-    return mlx5_cap_forbid(obj, "CQE compression",
-                           mlx5_get(cq->context, CQC_CQE_COMP_EN)) ?:
+    return mlx5_cap_need(obj, "CQE compression",
+                         mlx5_get(cq->context, CQC_CQE_COMP_EN),
+                         HCA_CAP_CQE_COMPRESSION) ?:
            mlx5_cap_forbid(obj, "a collapsed CQ",
                            mlx5_get(cq->context, CQC_CC)) ?:
            mlx5_object_use(obj, &cq->uar, MLX5_OBJ_UAR,
@@ -96,7 +100,6 @@ Mlx5Rule mlx5_query_cq(Mlx5Cmd *cmd)
 static Mlx5Rule moderate(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *context,
                          uint32_t select)
 {
-    /* The period has only one mode, so selecting that changes nothing. */
     Mlx5Rule broken =
         mlx5_cmd_check_mask(cmd, select, MLX5_CQ_MODIFY_PERIOD |
                             MLX5_CQ_MODIFY_COUNT | MLX5_CQ_MODIFY_OVERRUN |
@@ -114,6 +117,9 @@ static Mlx5Rule moderate(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *context,
     if (select & MLX5_CQ_MODIFY_COUNT) {
         mlx5_copy(cq->context, context, CQC_CQ_MAX_COUNT);
     }
+    if (select & MLX5_CQ_MODIFY_PERIOD_MODE) {
+        mlx5_copy(cq->context, context, CQC_CQ_PERIOD_MODE);
+    }
     if (select & MLX5_CQ_MODIFY_OVERRUN) {
         mlx5_copy(cq->context, context, CQC_OI);
     }
@@ -127,7 +133,7 @@ static Mlx5Rule moderate(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *context,
 static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
                        uint32_t select)
 {
-    uint32_t backlog = mlx5_cq_backlog(cq);
+    uint32_t backlog = mlx5_cq_backlog(cq) + cq->run_length;
     size_t charge = cq->obj.extra_bytes;
     uint8_t context[CQC_BYTES];
     Mlx5Ring ring = { 0 };
@@ -198,6 +204,9 @@ static const VMStateDescription vmstate_cq = {
         VMSTATE_BOOL(event_due, Mlx5Cq),
         VMSTATE_INT64(event_time, Mlx5Cq),
         VMSTATE_UINT32(cqes_since_arm, Mlx5Cq),
+        VMSTATE_UINT16(run_length, Mlx5Cq),
+        VMSTATE_UINT32(run_queue, Mlx5Cq),
+        VMSTATE_BUFFER(title, Mlx5Cq),
         VMSTATE_END_OF_LIST()
     },
 };

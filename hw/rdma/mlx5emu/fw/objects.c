@@ -53,6 +53,7 @@ const Mlx5ObjectClass *const mlx5_classes[MLX5_OBJ__MAX] = {
     [MLX5_OBJ_RQ] = &mlx5_rq_class,
     [MLX5_OBJ_RQT] = &mlx5_rqt_class,
     [MLX5_OBJ_TIR] = &mlx5_tir_class,
+    [MLX5_OBJ_FLOW_COUNTER] = &mlx5_flow_counter_class,
     [MLX5_OBJ_FLOW_TABLE] = &mlx5_flow_table_class,
     [MLX5_OBJ_FLOW_GROUP] = &mlx5_flow_group_class,
     [MLX5_OBJ_FLOW_ENTRY] = &mlx5_flow_entry_class,
@@ -114,6 +115,8 @@ void mlx5_objects_open(Mlx5Firmware *fw)
     mlx5_object_table_open(fn, MLX5_OBJ_MCG_MEMBER, 1,
                            mlx5_cap(fn, HCA_CAP_MAX_QP_MCG) <<
                            mlx5_cap(fn, HCA_CAP_LOG_MAX_MCG));
+    mlx5_object_table_open(fn, MLX5_OBJ_FLOW_COUNTER, 1,
+                           mlx5_cap(fn, HCA_CAP_MAX_FLOW_COUNTER_15_0));
     mlx5_object_table_open(fn, MLX5_OBJ_FLOW_GROUP, 1,
                            BIT(MLX5_LOG_MAX_FLOW_GROUPS));
 }

@@ -11,6 +11,32 @@
 #define RQ_MODIFY_VSD       MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD
 #define RQ_MODIFY_COUNTER   MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID
 
+static Mlx5Rule attach_strides(Mlx5EthRq *eth, const uint8_t *wq)
+{
+    int log_strides = MLX5_MPWQE_LOG_NUM_STRIDES_BASE +
+                      sextract32(mlx5_get(wq, WQ_LOG_WQE_NUM_OF_STRIDES), 0,
+                                 MLX5_BIT_WIDTH(WQ_LOG_WQE_NUM_OF_STRIDES));
+
+    eth->strides = eth->rq.striding ? BIT(log_strides) : 0;
+    if (eth->holds_wqe ? eth->next_stride >= eth->strides
+                       : eth->next_stride > eth->strides) {
+        return mlx5_report_on(&eth->obj, RULE_QUEUE_STATE,
+                              "it has no stride %u", eth->next_stride);
+    }
+    if (!eth->strides) {
+        return MLX5_OK;
+    }
+    if (log_strides < MLX5_MPWQE_LOG_NUM_STRIDES_EXT_BASE) {
+        return mlx5_report_on(&eth->obj, RULE_FIELD_VALUE, "log_wqe_num_of_"
+                              "strides gives %u strides; it takes at least %lu",
+                              eth->strides,
+                              BIT(MLX5_MPWQE_LOG_NUM_STRIDES_EXT_BASE));
+    }
+    return mlx5_cap_need(&eth->obj, "so few strides",
+                         log_strides < MLX5_MPWQE_LOG_NUM_STRIDES_BASE,
+                         HCA_CAP_EXT_STRIDE_NUM_RANGE);
+}
+
 static Mlx5Rule rq_attach(Mlx5Object *obj)
 {
     Mlx5EthRq *eth = (Mlx5EthRq *)obj;
@@ -29,7 +55,8 @@ static Mlx5Rule rq_attach(Mlx5Object *obj)
            mlx5_object_use(obj, &eth->cq, MLX5_OBJ_CQ,
                            mlx5_get(context, RQC_CQN)) ?:
            mlx5_wq_attach_receive(obj, mlx5_ptr(context, RQC_WQ), &eth->ring,
-                                  &eth->rq, &eth->pd);
+                                  &eth->rq, &eth->pd) ?:
+           attach_strides(eth, mlx5_ptr(context, RQC_WQ));
 }
 
 static void rq_release(Mlx5Object *obj)
@@ -111,6 +138,7 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
     mlx5_set(eth->context, RQC_STATE, to);
     if (to == MLX5_RQC_STATE_RST) {
         mlx5_rq_reset(&eth->rq);
+        eth->holds_wqe = false;
     }
     mlx5_task_schedule(&eth->task);
     return MLX5_OK;
@@ -123,6 +151,9 @@ static const VMStateDescription vmstate_rq = {
         VMSTATE_MLX5_RING(ring, Mlx5EthRq),
         VMSTATE_STRUCT(rq, Mlx5EthRq, 0, vmstate_mlx5_recv_queue,
                        Mlx5RecvQueue),
+        VMSTATE_BOOL(holds_wqe, Mlx5EthRq),
+        VMSTATE_STRUCT(wqe, Mlx5EthRq, 0, vmstate_mlx5_recv_wqe, Mlx5RecvWqe),
+        VMSTATE_UINT32(next_stride, Mlx5EthRq),
         VMSTATE_END_OF_LIST()
     },
 };

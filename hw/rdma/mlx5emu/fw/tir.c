@@ -15,7 +15,11 @@ static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
         return mlx5_report_on(&tir->obj, RULE_FIELD_VALUE,
                               "disp_type or rx_hash_fn is not defined");
     }
-    return mlx5_cap_forbid(&tir->obj, "LRO",
+    return mlx5_cap_need(&tir->obj, "tunneled_offload_en",
+                         mlx5_get(context, TIRC_TUNNELED_OFFLOAD_EN) &&
+                         !mlx5_knows_tunnels(tir->obj.fn),
+                         MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)) ?:
+           mlx5_cap_forbid(&tir->obj, "LRO",
                            mlx5_get(context, TIRC_PACKET_MERGE_MASK)) ?:
            mlx5_cap_forbid(&tir->obj, "TLS", mlx5_get(context, TIRC_TLS_EN));
 }
@@ -72,6 +76,7 @@ Mlx5Rule mlx5_modify_tir(Mlx5Cmd *cmd)
         { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_SYMMETRIC },
         { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_TOEPLITZ_KEY },
         { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_FIELD_SELECTOR_OUTER },
+        { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_FIELD_SELECTOR_INNER },
     };
     Mlx5Tir *tir = cmd->object;
     uint64_t mask = mlx5_get(cmd->in, MODIFY_TIR_IN_BITMASK), allowed = 0;

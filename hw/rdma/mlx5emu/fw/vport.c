@@ -142,6 +142,62 @@ Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
+/* In the first entry that has @old, put @new. */
+static bool replace_vxlan_port(Mlx5Cmd *cmd, uint16_t old, uint16_t new)
+{
+    uint16_t *ports = cmd->port->vport->vxlan_ports;
+    unsigned count = mlx5_cap(&cmd->fw->fn, MLX5_ETH_CAP(MAX_VXLAN_UDP_PORTS));
+
+    for (unsigned i = 0; i + 1 < count; i++) {
+        if (ports[i] == old) {
+            ports[i] = new;
+            return true;
+        }
+    }
+    return false;
+}
+
+Mlx5Rule mlx5_add_vxlan_udp_dport(Mlx5Cmd *cmd)
+{
+    uint16_t port = mlx5_get(cmd->in, ADD_VXLAN_UDP_DPORT_IN_VXLAN_UDP_PORT);
+
+    if (port == MLX5_VXLAN_UDP_PORT) {
+        return MLX5_OK;
+    }
+    if (!port) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "vxlan_udp_port is 0");
+    }
+    if (mlx5_vport_is_vxlan(cmd->port->vport, port)) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_EXISTS,
+                               "UDP port %u was added before", port);
+    }
+    return replace_vxlan_port(cmd, 0, port) ? MLX5_OK :
+           mlx5_cmd_refuse(cmd, RULE_OBJECT_LIMIT,
+                           "all of max_vxlan_udp_ports are in use");
+}
+
+Mlx5Rule mlx5_delete_vxlan_udp_dport(Mlx5Cmd *cmd)
+{
+    uint16_t port = mlx5_get(cmd->in, ADD_VXLAN_UDP_DPORT_IN_VXLAN_UDP_PORT);
+
+    if (!mlx5_vport_is_vxlan(cmd->port->vport, port)) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN,
+                               "UDP port %u was not added", port);
+    }
+    replace_vxlan_port(cmd, port, 0);
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_query_vnic_env(Mlx5Cmd *cmd)
+{
+    if (mlx5_cap(&cmd->fw->fn, HCA_CAP_NIC_RECEIVE_STEERING_DISCARD)) {
+        mlx5_set(mlx5_ptr(cmd->out, QUERY_VNIC_ENV_OUT_VPORT_ENV),
+                 VNIC_NIC_RECEIVE_STEERING_DISCARD,
+                 cmd->port->counters[MLX5_DROP_RX_STEERING]);
+    }
+    return MLX5_OK;
+}
+
 static void put_traffic(uint8_t *out, Mlx5Field field,
                         const Mlx5TrafficCounters *counters, Mlx5Traffic kind)
 {

@@ -41,10 +41,20 @@ Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
     rq->ring = ring;
     rq->entries = BIT(mlx5_get(wq, WQ_LOG_WQ_SZ));
     rq->stride = BIT(mlx5_get(wq, WQ_LOG_WQ_STRIDE));
-    rq->linked = type == MLX5_WQ_TYPE_LINKED_LIST;
+    rq->linked = type == MLX5_WQ_TYPE_LINKED_LIST ||
+                 type == MLX5_WQ_TYPE_LINKED_LIST_STRIDING_RQ;
+    rq->striding = type == MLX5_WQ_TYPE_LINKED_LIST_STRIDING_RQ ||
+                   type == MLX5_WQ_TYPE_CYCLIC_STRIDING_RQ;
     rq->has_signature = mlx5_get(wq, WQ_WQ_SIGNATURE);
     rq->record = mlx5_get(wq, WQ_DBR_ADDR);
-    return mlx5_cap_forbid(obj, "a striding RQ", type > MLX5_WQ_TYPE_CYCLIC) ?:
+    if (type > MLX5_WQ_TYPE_CYCLIC_STRIDING_RQ) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE,
+                              "wq_type %u is not defined", type);
+    }
+    return mlx5_cap_need(obj, "a striding RQ", rq->striding,
+                         HCA_CAP_STRIDING_RQ) ?:
+           mlx5_cap_forbid(obj, "a striding RMP",
+                           rq->striding && obj->class->type != MLX5_OBJ_RQ) ?:
            mlx5_wq_check_stride(obj, rq->stride) ?:
            mlx5_wq_attach(obj, wq, ring, pd);
 }

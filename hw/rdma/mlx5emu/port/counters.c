@@ -42,6 +42,8 @@ const char *mlx5_port_counter_name(Mlx5PortCounter counter)
         [MLX5_DROP_IB_ADDRESS] = "drop-ib-address",
         [MLX5_DROP_IB_MANAGEMENT] = "drop-ib-management",
         [MLX5_DROP_IB_M_KEY] = "drop-ib-m-key",
+        [MLX5_DROP_RX_CONTROL] = "drop-rx-control",
+        [MLX5_RX_PAUSES] = "rx-pauses",
     };
 
     return names[counter];
@@ -51,6 +53,16 @@ void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason)
 {
     trace_mlx5emu_port_drop(mlx5_port_counter_name(reason));
     port->counters[reason]++;
+}
+
+uint64_t mlx5_port_total(Mlx5Port *port, uint64_t which)
+{
+    uint64_t sum = 0;
+
+    for (; which; which &= which - 1) {
+        sum += port->counters[ctz64(which)];
+    }
+    return sum;
 }
 
 void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
@@ -76,12 +88,8 @@ static uint64_t errors(Mlx5Port *port, IbCounter counter)
         [IB_CONSTRAINT_ERRORS] = BIT_ULL(MLX5_DROP_RDMA_PKEY),
         [IB_MANAGEMENT_DROPS] = BIT_ULL(MLX5_DROP_IB_MANAGEMENT),
     };
-    uint64_t sum = 0;
 
-    for (uint64_t bits = reasons[counter]; bits; bits &= bits - 1) {
-        sum += port->counters[ctz64(bits)];
-    }
-    return sum;
+    return mlx5_port_total(port, reasons[counter]);
 }
 
 /* Linux reads the vport's counters in place of the extended ones. */

@@ -45,6 +45,8 @@ typedef enum Mlx5PortCounter {
     MLX5_DROP_IB_ADDRESS,
     MLX5_DROP_IB_MANAGEMENT,
     MLX5_DROP_IB_M_KEY,
+    MLX5_DROP_RX_CONTROL,
+    MLX5_RX_PAUSES,
 
     MLX5_PORT_COUNTER__MAX
 } Mlx5PortCounter;

@@ -141,6 +141,7 @@ static void carrier_changed(Mlx5Port *port, bool up)
 }
 
 const Mlx5Link mlx5_ethernet_link = {
+    .has_mac_control = true,
     .initial_mtu = MLX5_PORT_DEFAULT_MTU,
     .capture_type = MLX5_CAPTURE_ETHERNET,
     .header_bytes = header_bytes,

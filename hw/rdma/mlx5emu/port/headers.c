@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "net/checksum.h"
 #include "hw/rdma/mlx5emu/port/headers.h"
 
 #define MAX_VLAN_TAGS       2
@@ -18,9 +17,10 @@ static size_t ipv4_header_bytes(const uint8_t *ip)
 
 /* These return the offset of what follows, or 0 if they cannot tell. */
 
-static size_t parse_ethernet(Mlx5Headers *h, const uint8_t *frame, size_t len)
+static size_t parse_ethernet(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                             size_t start)
 {
-    size_t next = ETH_HLEN;
+    size_t next = start + ETH_HLEN;
 
     h->ethertype = lduw_be_p(frame + next - 2);
     for (int tag = 0; tag < MAX_VLAN_TAGS; tag++) {
@@ -31,6 +31,9 @@ static size_t parse_ethernet(Mlx5Headers *h, const uint8_t *frame, size_t len)
         if (tag == 0) {
             h->vlan_type = h->ethertype;
             h->vlan_tci = lduw_be_p(frame + next);
+        } else {
+            h->second_vlan_type = h->ethertype;
+            h->second_vlan_tci = lduw_be_p(frame + next);
         }
         next += MLX5_VLAN_BYTES;
         h->ethertype = lduw_be_p(frame + next - 2);
@@ -122,33 +125,50 @@ static void parse_l4(Mlx5Headers *h, const uint8_t *frame, size_t len,
     }
 }
 
-void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame, size_t len)
+void mlx5_headers_parse_ip(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                           size_t l3)
 {
-    size_t l3, l4 = 0;
+    size_t upper = 0;
 
-    *h = (Mlx5Headers) { 0 };
-    l3 = parse_ethernet(h, frame, len);
     if (h->ethertype == ETH_P_IP) {
-        l4 = parse_ipv4(h, frame, len, l3);
+        upper = parse_ipv4(h, frame, len, l3);
     } else if (h->ethertype == ETH_P_IPV6) {
-        l4 = parse_ipv6(h, frame, len, l3);
+        upper = parse_ipv6(h, frame, len, l3);
     }
-    if (l4 && !h->fragment) {
-        parse_l4(h, frame, len, l4);
+    if (upper && upper <= len && !h->fragment) {
+        h->upper = upper;
+        parse_l4(h, frame, len, upper);
     }
+}
+
+void mlx5_headers_parse_from(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                             size_t start)
+{
+    *h = (Mlx5Headers) { 0 };
+    mlx5_headers_parse_ip(h, frame, len, parse_ethernet(h, frame, len, start));
+}
+
+/* net_checksum_add() goes byte by byte. The sum works in either byte order. */
+uint16_t mlx5_sum(const uint8_t *bytes, size_t len)
+{
+    uint64_t sum = 0;
+    uint32_t tail = 0;
+    size_t at;
+
+    for (at = 0; at + sizeof(tail) <= len; at += sizeof(tail)) {
+        sum += (uint32_t)ldl_he_p(bytes + at);
+    }
+    memcpy(&tail, bytes + at, len - at);
+    sum += tail;
+    while (sum > UINT16_MAX) {
+        sum = (sum >> 16) + (sum & UINT16_MAX);
+    }
+    return be16_to_cpu(sum);
 }
 
 uint16_t mlx5_ipv4_checksum(const uint8_t *ip)
 {
-    uint32_t sum = 0;
-
-    /* net_checksum_add() goes byte by byte. */
-    for (size_t at = 0; at < ipv4_header_bytes(ip); at += sizeof(sum)) {
-        uint32_t word = ldl_be_p(ip + at);
-
-        sum += (word >> 16) + (word & 0xffff);
-    }
-    return net_checksum_finish(sum);
+    return ~mlx5_sum(ip, ipv4_header_bytes(ip));
 }
 
 void mlx5_ipv4_set_checksum(uint8_t *ip)

@@ -45,6 +45,8 @@ enum {
 typedef struct Mlx5Headers {
     uint16_t vlan_type;         /* of the outer tag; 0 without one */
     uint16_t vlan_tci;
+    uint16_t second_vlan_type;
+    uint16_t second_vlan_tci;
     uint16_t ethertype;         /* behind the tags */
 
     uint8_t ip_version;         /* 0 if not IP, and then all below is 0 */
@@ -55,12 +57,27 @@ typedef struct Mlx5Headers {
     uint8_t address_bytes;
     uint16_t l3_end;            /* 0 if the IP length is impossible */
 
-    uint16_t l4;                /* 0 unless TCP or UDP, and not a fragment */
+    uint16_t upper;             /* what IP carries; 0 in a fragment */
+    uint16_t l4;                /* the same, if that is TCP or UDP; else 0 */
     uint16_t payload;
 } Mlx5Headers;
 
-/* @len is at least ETH_HLEN. */
-void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame, size_t len);
+/* An Ethernet header lies at @start, and within @len. */
+void mlx5_headers_parse_from(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                             size_t start);
+
+static inline void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame,
+                                      size_t len)
+{
+    mlx5_headers_parse_from(h, frame, len, 0);
+}
+
+/* Go on at @l3, with nothing after h->ethertype filled in yet. */
+void mlx5_headers_parse_ip(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                           size_t l3);
+
+/* The ones' complement sum of big-endian words, not inverted */
+uint16_t mlx5_sum(const uint8_t *bytes, size_t len);
 
 /* The checksum of an IPv4 header as it stands: 0 if it is correct. */
 uint16_t mlx5_ipv4_checksum(const uint8_t *ip);

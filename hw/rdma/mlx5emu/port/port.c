@@ -20,6 +20,7 @@ bool mlx5_port_is_up(Mlx5Port *port)
 {
     return port->admin_up && !port->down_until &&
            (port->started || !port->link->needs_driver) &&
+           port->phy.modes & ~port->phy.partner_lacks &&
            !qemu_get_queue(port->nic)->link_down;
 }
 
@@ -49,11 +50,22 @@ void mlx5_port_set_admin(Mlx5Port *port, bool up)
     mlx5_task_schedule(&port->link_task);
 }
 
+static void reconsider(Mlx5Port *port)
+{
+    mlx5_task_schedule(&port->link_task);
+    mlx5_task_schedule(&port->egress_task);
+}
+
+void mlx5_port_set_modes(Mlx5Port *port, uint32_t modes)
+{
+    mlx5_phy_set_modes(&port->phy, modes);
+    reconsider(port);
+}
+
 void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time)
 {
     port->down_until = time;
-    mlx5_task_schedule(&port->link_task);
-    mlx5_task_schedule(&port->egress_task);
+    reconsider(port);
 }
 
 void mlx5_port_start(Mlx5Port *port)
@@ -78,6 +90,7 @@ static void count_on_wire(Mlx5Port *port, Mlx5PortCounter frames,
     bool sent = frames == MLX5_TX_FRAMES;
 
     port->counters[frames]++;
+    mlx5_phy_count(&port->phy, frame->data, frame->len, !sent);
     port->counters[sent ? MLX5_TX_OCTETS : MLX5_RX_OCTETS] +=
         frame->len + ETH_FCS_LEN;
     if (is_broadcast_ether_addr(frame->data)) {
@@ -114,6 +127,18 @@ static void reveal(Mlx5Port *port, Mlx5Frame *frame)
     capture(port, frame);
 }
 
+static void hand_to_netdev(Mlx5Port *port, const uint8_t *data, size_t len)
+{
+    /* The callback can run within the call, so the flag is set before it. */
+    port->netdev_busy = true;
+    if (qemu_send_packet_async(qemu_get_queue(port->nic), data, len,
+                               netdev_sent)) {
+        port->netdev_busy = false;
+    } else {
+        port->busy_since = mlx5_now();
+    }
+}
+
 static void transmit(Mlx5Port *port, Mlx5Frame *frame)
 {
     if (!mlx5_port_is_up(port)) {
@@ -129,16 +154,8 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
     count_on_wire(port, MLX5_TX_FRAMES, frame);
     if (!qemu_get_queue(port->nic)->peer && port->link->send_unplugged) {
         port->link->send_unplugged(port, frame);
-        return;
-    }
-
-    /* The callback can run within the call, so the flag is set before it. */
-    port->netdev_busy = true;
-    if (qemu_send_packet_async(qemu_get_queue(port->nic), frame->data,
-                               frame->len, netdev_sent)) {
-        port->netdev_busy = false;
     } else {
-        port->busy_since = mlx5_now();
+        hand_to_netdev(port, frame->data, frame->len);
     }
 }
 
@@ -169,13 +186,23 @@ static bool must_wait_for_netdev(Mlx5Port *port)
     return true;
 }
 
+static bool is_paused(Mlx5Port *port)
+{
+    if (port->phy.paused_until && mlx5_now() < port->phy.paused_until) {
+        mlx5_task_schedule_by(&port->egress_task, port->phy.paused_until);
+        return true;
+    }
+    port->phy.paused_until = 0;
+    return false;
+}
+
 /* Returns false if the frame has to wait. */
 static bool route(Mlx5Port *port, Mlx5Frame *frame)
 {
     unsigned where = port->link->route(port, frame);
 
     if (where & MLX5_TO_WIRE) {
-        if (must_wait_for_netdev(port)) {
+        if (must_wait_for_netdev(port) || is_paused(port)) {
             return false;
         }
         transmit(port, frame);
@@ -196,6 +223,15 @@ static bool egress_step(Mlx5Task *task)
     Mlx5Port *port = container_of(task, Mlx5Port, egress_task);
     Mlx5Frame *frame = mlx5_frames_first(&port->egress);
 
+    if (port->phy.must_advertise && !port->netdev_busy &&
+        !qemu_get_queue(port->nic)->link_down) {
+        uint8_t advertisement[ETH_ZLEN];
+
+        mlx5_phy_advertise(&port->phy, port->vport->permanent_mac,
+                           advertisement);
+        hand_to_netdev(port, advertisement, ETH_ZLEN);
+        return true;
+    }
     if (!frame) {
         mlx5_task_wake_all(&port->senders);
         return false;
@@ -288,9 +324,19 @@ void mlx5_port_send_packet(Mlx5Port *port, const IbPath *path, size_t len,
 bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
 {
     Mlx5Frame *frame = mlx5_frames_spare(&port->ingress);
+    Mlx5MacControl control = port->link->has_mac_control && len >= ETH_HLEN
+        ? mlx5_phy_receive(&port->phy, buf, len) : MLX5_CONTROL_NONE;
 
-    if (!port->admin_up || port->down_until) {
+    if (control == MLX5_CONTROL_ADVERTISEMENT) {
+        reconsider(port);
+    } else if (!port->admin_up || port->down_until ||
+               !mlx5_phy_mode(&port->phy)) {
         mlx5_port_drop(port, MLX5_DROP_RX_LINK_DOWN);
+    } else if (control == MLX5_CONTROL_PAUSE) {
+        port->counters[MLX5_RX_PAUSES]++;
+        reconsider(port);
+    } else if (control == MLX5_CONTROL_UNKNOWN) {
+        mlx5_port_drop(port, MLX5_DROP_RX_CONTROL);
     } else if (len < ETH_HLEN) {
         mlx5_port_drop(port, MLX5_DROP_RX_RUNT);
     } else if (!mlx5_port_fits_mtu(port, len)) {
@@ -336,8 +382,10 @@ static void netdev_link_changed(NetClientState *nc)
 {
     Mlx5Port *port = qemu_get_nic_opaque(nc);
 
-    mlx5_task_schedule(&port->link_task);
-    mlx5_task_schedule(&port->egress_task);
+    /* The cable may lead somewhere else now. */
+    port->phy.partner_lacks = 0;
+    port->phy.must_advertise |= port->phy.modes != mlx5_all_link_modes();
+    reconsider(port);
 }
 
 static NetClientInfo netdev_info = {
@@ -392,6 +440,7 @@ void mlx5_port_cleanup(Mlx5Port *port)
 /* The frame that the netdev holds stays there: it may be half written. */
 void mlx5_port_reset(Mlx5Port *port)
 {
+    mlx5_phy_reset(&port->phy);
     port->admin_up = true;
     port->announced_up = mlx5_port_is_up(port);
     port->mtu = port->link->initial_mtu;
@@ -401,6 +450,7 @@ void mlx5_port_reset(Mlx5Port *port)
     mlx5_frames_clear(&port->egress);
     mlx5_frames_clear(&port->ingress);
     mlx5_tamperer_reset(&port->tamperer);
+    mlx5_task_schedule(&port->egress_task);
     mlx5_task_schedule(&port->ingress_task);
 }
 
@@ -425,8 +475,7 @@ static int port_post_load(void *opaque, int version_id)
 
     qemu_get_queue(port->nic)->link_down = port->saved_link_down ||
                                            port->nic->peer_deleted;
-    mlx5_task_schedule(&port->link_task);
-    mlx5_task_schedule(&port->egress_task);
+    reconsider(port);
     mlx5_task_schedule(&port->ingress_task);
     return 0;
 }
@@ -439,6 +488,7 @@ const VMStateDescription vmstate_mlx5_port = {
         VMSTATE_STRUCT(ib, Mlx5Port, 0, vmstate_ib_endport, IbEndport),
         VMSTATE_STRUCT(terminator.ib, Mlx5Port, 0, vmstate_ib_endport,
                        IbEndport),
+        VMSTATE_STRUCT(phy, Mlx5Port, 0, vmstate_mlx5_phy, Mlx5Phy),
         VMSTATE_BOOL(started, Mlx5Port),
         VMSTATE_BOOL(admin_up, Mlx5Port),
         VMSTATE_INT64(down_until, Mlx5Port),

@@ -16,6 +16,7 @@
 #include "hw/rdma/mlx5emu/port/counters.h"
 #include "hw/rdma/mlx5emu/port/frames.h"
 #include "hw/rdma/mlx5emu/port/headers.h"
+#include "hw/rdma/mlx5emu/port/phy.h"
 #include "hw/rdma/mlx5emu/port/tamper.h"
 #include "hw/rdma/mlx5emu/port/terminator.h"
 #include "hw/rdma/mlx5emu/port/vport.h"
@@ -50,6 +51,7 @@ struct Mlx5Port {
 
     IbEndport ib;               /* Ethernet uses only its P_Keys and counters */
     Mlx5Terminator terminator;
+    Mlx5Phy phy;                /* InfiniBand leaves it as it starts */
     bool started;
     bool admin_up;
     int64_t down_until;         /* by an injected fault; a reset keeps it */
@@ -94,11 +96,15 @@ static inline bool mlx5_port_fits_mtu(const Mlx5Port *port, size_t len)
 
 bool mlx5_port_is_up(Mlx5Port *port);
 void mlx5_port_set_admin(Mlx5Port *port, bool up);
+void mlx5_port_set_modes(Mlx5Port *port, uint32_t modes);
 
 /* Take the link down until @time, which may be in the past. */
 void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time);
 
 void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason);
+
+/* The sum of the counters that have a bit in @which */
+uint64_t mlx5_port_total(Mlx5Port *port, uint64_t which);
 
 /* One of the IBTA's counters, which is first set to 0 if @clear says so */
 uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounterSet set,

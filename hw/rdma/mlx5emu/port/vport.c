@@ -69,6 +69,16 @@ bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
     return false;
 }
 
+bool mlx5_vport_is_vxlan(const Mlx5Vport *vport, uint16_t udp_port)
+{
+    for (int i = 0; udp_port && i < ARRAY_SIZE(vport->vxlan_ports); i++) {
+        if (vport->vxlan_ports[i] == udp_port) {
+            return true;
+        }
+    }
+    return udp_port == MLX5_VXLAN_UDP_PORT;
+}
+
 Mlx5Traffic mlx5_ethernet_traffic(const uint8_t *frame, bool roce)
 {
     bool multicast = is_multicast_ether_addr(frame);
@@ -141,6 +151,7 @@ const VMStateDescription vmstate_mlx5_vport = {
         VMSTATE_BOOL(no_multicast_loopback, Mlx5Vport),
         VMSTATE_STRUCT_ARRAY(lists, Mlx5Vport, MLX5_LIST__MAX, 0, vmstate_list,
                              Mlx5AddressList),
+        VMSTATE_UINT16_ARRAY(vxlan_ports, Mlx5Vport, MLX5_VXLAN_PORTS - 1),
         VMSTATE_BOOL(roce_enabled, Mlx5Vport),
         VMSTATE_STRUCT_ARRAY(gids, Mlx5Vport, MLX5_GIDS, 0, vmstate_gid,
                              Mlx5Gid),

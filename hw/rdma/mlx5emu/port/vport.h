@@ -56,6 +56,7 @@ typedef struct Mlx5Vport {
     bool no_unicast_loopback;           /* these leave RoCE alone */
     bool no_multicast_loopback;
     Mlx5AddressList lists[MLX5_LIST__MAX];
+    uint16_t vxlan_ports[MLX5_VXLAN_PORTS - 1];     /* 0 if free */
 
     bool roce_enabled;
     Mlx5Gid gids[MLX5_GIDS];
@@ -76,6 +77,9 @@ bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);
 /* @vlan_id is 0 for an untagged frame. */
 bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
                          const uint8_t *mac, uint16_t vlan_id);
+
+/* IANA's port always is, and takes no entry. */
+bool mlx5_vport_is_vxlan(const Mlx5Vport *vport, uint16_t udp_port);
 
 Mlx5Traffic mlx5_ethernet_traffic(const uint8_t *frame, bool roce);
 

@@ -8,6 +8,7 @@
 #include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/queue/cq.h"
+#include "hw/rdma/mlx5emu/queue/mini-cqe.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
 #include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -45,14 +46,11 @@ static void cq_try_event(Mlx5Cq *cq)
     }
 }
 
-bool mlx5_cq_step(Mlx5Task *task)
+static void start_period(Mlx5Cq *cq)
 {
-    Mlx5Cq *cq = container_of(task, Mlx5Cq, task);
+    int64_t period = mlx5_get(cq->context, CQC_CQ_PERIOD) * SCALE_US;
 
-    if (cq->event_due) {
-        cq_try_event(cq);
-    }
-    return false;
+    cq->event_time = period ? mlx5_now() + period : 0;
 }
 
 static void cq_notify(Mlx5Cq *cq, bool solicited)
@@ -61,10 +59,10 @@ static void cq_notify(Mlx5Cq *cq, bool solicited)
         (cq->state == MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED ||
          (cq->state == MLX5_CQC_ST_SOLICITED_NOTIFICATION_REQUEST_ARMED &&
           solicited))) {
-        int64_t period = mlx5_get(cq->context, CQC_CQ_PERIOD) * SCALE_US;
-
         cq->event_due = true;
-        cq->event_time = period ? mlx5_now() + period : 0;
+        start_period(cq);
+    } else if (cq->event_due && mlx5_get(cq->context, CQC_CQ_PERIOD_MODE)) {
+        start_period(cq);
     }
     if (cq->event_due) {
         cq_try_event(cq);
@@ -185,46 +183,57 @@ static bool place_data(Mlx5Cq *cq, dma_addr_t addr, uint8_t *cqe,
     return mlx5_dma_write(cq->obj.fn, addr, data, len);
 }
 
-static bool cq_overruns(Mlx5Cq *cq, uint32_t size)
+/* Make sure of the entry that comes @ahead places after the next. */
+static bool has_room(Mlx5Cq *cq, uint32_t ahead)
 {
-    if (!mlx5_get(cq->context, CQC_OI) &&
-        since(cq->produced, cq->consumed) >= size &&
-        mlx5_cq_backlog(cq) >= size) {
-        mlx5_report_on(&cq->obj, RULE_CQ_OVERRUN, "all %u entries are in use",
-                       size);
-        return true;
-    }
-    return mlx5_fault_fires(cq->obj.fn->faults, MLX5_FAULT_CQ_OVERRUN,
-                            cq->obj.number, NULL);
-}
-
-/* In an entry of 128 bytes, the half before the CQE is undefined too. */
-static bool add_junk(Mlx5Cq *cq, uint64_t entry, uint8_t *cqe)
-{
-    uint8_t junk[CQE_BYTES];
-
-    mlx5_awkward_junk(&cq->obj, cq->produced, junk);
-    mlx5_awkward_cqe(cqe, junk);
-    return mlx5_cq_stride(cq->context) == CQE_BYTES ||
-           mlx5_dma_write(cq->obj.fn, mlx5_ring_address(&cq->ring, entry), junk,
-                          sizeof(junk));
-}
-
-static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data)
-{
-    unsigned log_size = mlx5_get(cq->context, CQC_LOG_CQ_SIZE);
-    unsigned stride = mlx5_cq_stride(cq->context);
-    uint64_t entry = (uint64_t)(cq->produced % BIT(log_size)) * stride;
-    uint8_t syndrome = mlx5_get(cqe, CQE_SYNDROME);
-    size_t data_len = mlx5_get(cqe, CQE_BYTE_CNT);
+    uint32_t size = BIT(mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
 
     if (cq->status != MLX5_CQC_STATUS_OK) {
         return false;
     }
-    if (cq_overruns(cq, BIT(log_size))) {
-        return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW,
-                       MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN);
+    if (!mlx5_get(cq->context, CQC_OI) &&
+        since(cq->produced, cq->consumed) + ahead >= size &&
+        mlx5_cq_backlog(cq) + ahead >= size) {
+        mlx5_report_on(&cq->obj, RULE_CQ_OVERRUN, "all %u entries are in use",
+                       size);
+    } else if (!mlx5_fault_fires(cq->obj.fn->faults, MLX5_FAULT_CQ_OVERRUN,
+                                 cq->obj.number, NULL)) {
+        return true;
     }
+    return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW,
+                   MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN);
+}
+
+static bool write_failed(Mlx5Cq *cq)
+{
+    return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
+                   MLX5_CQ_ERROR_SYNDROME_CQ_ACCESS_VIOLATION_ERROR);
+}
+
+static dma_addr_t entry_address(Mlx5Cq *cq, uint32_t ahead, unsigned offset)
+{
+    uint64_t slot = (cq->produced + ahead) %
+                    BIT(mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
+
+    return mlx5_ring_address(&cq->ring,
+                             slot * mlx5_cq_stride(cq->context) + offset);
+}
+
+/* In an entry of 128 bytes, the half before the CQE is undefined too. */
+static bool add_junk(Mlx5Cq *cq, uint8_t *cqe, bool striding)
+{
+    uint8_t junk[CQE_BYTES];
+
+    mlx5_awkward_junk(&cq->obj, cq->produced, junk);
+    mlx5_awkward_cqe(cqe, junk, striding);
+    return mlx5_cq_stride(cq->context) == CQE_BYTES ||
+           mlx5_dma_write(cq->obj.fn, entry_address(cq, 0, 0), junk,
+                          sizeof(junk));
+}
+
+static void stamp(Mlx5Cq *cq, uint8_t *cqe)
+{
+    uint8_t syndrome = mlx5_get(cqe, CQE_SYNDROME);
 
     trace_mlx5emu_cqe(cq->obj.number,
                       mlx5_cqe_opcode_name(mlx5_get(cqe, CQE_OPCODE)),
@@ -236,24 +245,83 @@ static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data)
     if (!syndrome) {
         mlx5_set(cqe, CQE_TIMESTAMP, mlx5_clock(cq->obj.fn));
     }
-    mlx5_set(cqe, CQE_OWNER, cq->produced >> log_size);
-    if ((cq->obj.fn->awkward && !add_junk(cq, entry, cqe)) ||
-        (data && !place_data(cq, mlx5_ring_address(&cq->ring, entry), cqe, data,
-                             data_len)) ||
-        !mlx5_dma_publish(cq->obj.fn,
-                          mlx5_ring_address(&cq->ring,
-                                            entry + stride - CQE_BYTES),
-                          cqe, CQE_BYTES)) {
-        return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
-                       MLX5_CQ_ERROR_SYNDROME_CQ_ACCESS_VIOLATION_ERROR);
-    }
+}
 
-    cq->produced++;
+/* Hand the next entry to the driver, and with it @count - 1 after it. */
+static bool publish(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data,
+                    bool striding, uint32_t count)
+{
+    unsigned last_half = mlx5_cq_stride(cq->context) - CQE_BYTES;
+    size_t data_len = mlx5_get(cqe, CQE_BYTE_CNT);
+
+    mlx5_set(cqe, CQE_OWNER,
+             cq->produced >> mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
+    if ((cq->obj.fn->awkward && !add_junk(cq, cqe, striding)) ||
+        (data && !place_data(cq, entry_address(cq, 0, 0), cqe, data,
+                             data_len)) ||
+        !mlx5_dma_publish(cq->obj.fn, entry_address(cq, 0, last_half), cqe,
+                          CQE_BYTES)) {
+        return write_failed(cq);
+    }
+    cq->produced += count;
     return true;
 }
 
-static void count_completion(Mlx5QueueCounters *counters, bool error)
+static void announce(Mlx5Cq *cq, uint32_t count, bool solicited)
 {
+    cq->cqes_since_arm += count;
+    if (solicited) {
+        cq->solicited_end = cq->produced;
+    }
+    cq_notify(cq, solicited);
+}
+
+static void end_run(Mlx5Cq *cq)
+{
+    uint32_t count = cq->run_length;
+    bool striding = mlx5_get(cq->title, CQE_STRIDES);
+
+    cq->run_length = 0;
+    if (count > 1) {
+        mlx5_set(cq->title, CQE_FORMAT, MLX5_COMPRESSED);
+        mlx5_set(cq->title, CQE_BYTE_CNT, count);
+    }
+    if (count && cq->status == MLX5_CQC_STATUS_OK &&
+        publish(cq, cq->title, NULL, striding, count)) {
+        announce(cq, count, false);
+    }
+}
+
+bool mlx5_cq_step(Mlx5Task *task)
+{
+    Mlx5Cq *cq = container_of(task, Mlx5Cq, task);
+
+    end_run(cq);
+    if (cq->event_due) {
+        cq_try_event(cq);
+    }
+    return false;
+}
+
+static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data,
+                     bool striding)
+{
+    if (cq->run_length) {
+        end_run(cq);
+    }
+    if (!has_room(cq, 0)) {
+        return false;
+    }
+    stamp(cq, cqe);
+    return publish(cq, cqe, data, striding, 1);
+}
+
+static void count_completion(Mlx5Cq *cq, Mlx5Object *queue, bool error)
+{
+    Mlx5QueueCounters *counters = mlx5_queue_counters(queue);
+
+    cq->counters.completions++;
+    cq->counters.errors += error;
     counters->completions++;
     counters->errors += error;
 }
@@ -263,19 +331,64 @@ bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
 {
     bool error = mlx5_get(cqe, CQE_SYNDROME);
 
-    if (!cq_write(cq, cqe, data)) {
+    if (!cq_write(cq, cqe, data, queue->class->type == MLX5_OBJ_RQ &&
+                                 mlx5_get(cqe, CQE_STRIDES))) {
         return false;
     }
-    count_completion(&cq->counters, error);
-    count_completion(mlx5_queue_counters(queue), error);
+    count_completion(cq, queue, error);
 
     /* An error wakes a consumer that waits for solicited CQEs only. */
-    solicited |= error;
-    cq->cqes_since_arm++;
-    if (solicited) {
-        cq->solicited_end = cq->produced;
+    announce(cq, 1, solicited || error);
+    return true;
+}
+
+/* The driver does not look behind a title that is not written yet. */
+static bool write_mini(Mlx5Cq *cq, unsigned index, const uint8_t *cqe)
+{
+    uint8_t mini[MINI_CQE_BYTES];
+
+    mlx5_mini_cqe_make(mini, cqe,
+                       mlx5_get(cq->context, CQC_MINI_CQE_RES_FORMAT));
+    return mlx5_dma_write(cq->obj.fn,
+                          entry_address(cq, mlx5_mini_cqe_entry(index),
+                                        mlx5_mini_cqe_offset(index)),
+                          mini, sizeof(mini)) || write_failed(cq);
+}
+
+static bool continues_run(Mlx5Cq *cq, Mlx5Object *queue, const uint8_t *cqe)
+{
+    uint32_t size = BIT(mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
+
+    return cq->run_queue == queue->number &&
+           cq->run_length < mlx5_cap(cq->obj.fn,
+                                     HCA_CAP_CQE_COMPRESSION_MAX_NUM) &&
+           cq->run_length + mlx5_cq_backlog(cq) < size &&
+           mlx5_mini_cqe_suffices(cq->title, cqe);
+}
+
+/* A run ends at the latest with our task, when the port has no more frames. */
+bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe)
+{
+    if (!mlx5_get(cq->context, CQC_CQE_COMP_EN)) {
+        return mlx5_cq_post(cq, queue, cqe, false, NULL);
     }
-    cq_notify(cq, solicited);
+    if (cq->run_length && !continues_run(cq, queue, cqe)) {
+        end_run(cq);
+    }
+    if (!has_room(cq, cq->run_length)) {
+        return false;
+    }
+    stamp(cq, cqe);
+    if (!cq->run_length) {
+        memcpy(cq->title, cqe, CQE_BYTES);
+        cq->run_queue = queue->number;
+        mlx5_task_schedule(&cq->task);
+    } else if ((cq->run_length == 1 && !write_mini(cq, 0, cq->title)) ||
+               !write_mini(cq, cq->run_length, cqe)) {
+        return false;
+    }
+    cq->run_length++;
+    count_completion(cq, queue, false);
     return true;
 }
 
@@ -284,5 +397,5 @@ bool mlx5_cq_end_buffer(Mlx5Cq *cq)
     uint8_t cqe[CQE_BYTES] = { 0 };
 
     mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESIZE_CQ);
-    return cq_write(cq, cqe, NULL);
+    return cq_write(cq, cqe, NULL, false);
 }

@@ -27,6 +27,11 @@ typedef struct Mlx5Cq {
     int64_t event_time;
     uint32_t cqes_since_arm;
 
+    /* Like completions, which get their title when no more come */
+    uint16_t run_length;
+    uint32_t run_queue;
+    uint8_t title[CQE_BYTES];   /* until then, the first one's CQE */
+
     Mlx5QueueCounters counters;
     Mlx5Object *uar;
     Mlx5Eq *eq;
@@ -53,6 +58,10 @@ static inline unsigned mlx5_cq_data_room(const Mlx5Cq *cq)
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
                   const uint8_t *data);
+
+/* The same for a frame that was received well, whose CQE may be compressed */
+G_GNUC_WARN_UNUSED_RESULT
+bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe);
 
 /* Version 0 of the CQE has the SRQ's number, or 0, in place of the index. */
 static inline void mlx5_cqe_identify(Mlx5Function *fn, uint8_t *cqe,

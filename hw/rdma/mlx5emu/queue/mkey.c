@@ -94,27 +94,40 @@ static const char *walk_mtt(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
     return refusal;
 }
 
+/* A KSM is a KLM whose size is the key's page size. */
+static uint64_t klm_bytes(const Mlx5Mkey *mkey, const uint8_t *klm)
+{
+    return mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM
+           ? BIT_ULL(mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE))
+           : mlx5_get(klm, KLM_BCOUNT);
+}
+
 static const char *walk_klm(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
                             uint8_t *buf, uint64_t len)
 {
-    uint64_t skip = va - mlx5_get(mkey->context, MKC_START_ADDR);
+    uint64_t skip = va - mlx5_get(mkey->context, MKC_START_ADDR), index = 0;
     const char *refusal = NULL;
 
     if (walk->depth >= mlx5_cap(walk->user->fn, HCA_CAP_MAX_INDIRECTION)) {
         return "is nested too deeply";
     }
+    if (mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM) {
+        index = skip / klm_bytes(mkey, NULL);
+        skip %= klm_bytes(mkey, NULL);
+    }
     walk->depth++;
-    for (size_t at = 0; len && !refusal; at += KLM_BYTES) {
-        const uint8_t *klm = mkey->table + at;
+    for (; len && !refusal; index++) {
+        const uint8_t *klm;
         uint64_t size, part;
 
-        if (at + KLM_BYTES > mkey->table_bytes) {
+        if (index >= mkey->table_bytes / KLM_BYTES) {
             return "has no translation for the address";
         }
         if (++walk->klms_seen > MAX_KLMS_SEEN) {
             return "has too many entries";
         }
-        size = mlx5_get(klm, KLM_BCOUNT);
+        klm = mkey->table + index * KLM_BYTES;
+        size = klm_bytes(mkey, klm);
         if (skip >= size) {
             skip -= size;
             continue;
@@ -167,6 +180,7 @@ static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
     case MLX5_MKC_ACCESS_MODE_MTT:
         return walk_mtt(walk, mkey, va, buf, len);
     case MLX5_MKC_ACCESS_MODE_KLMS:
+    case MLX5_MKC_ACCESS_MODE_KSM:
         return walk_klm(walk, mkey, va, buf, len);
     default:
         g_assert_not_reached();
@@ -214,10 +228,10 @@ Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
     unsigned shift = mlx5_get(context, MKC_LOG_PAGE_SIZE);
     uint64_t octowords = mlx5_get(context, MKC_TRANSLATIONS_OCTWORD_SIZE);
 
-    if (mode > MLX5_MKC_ACCESS_MODE_KLMS || mlx5_get(context, MKC_BSF_EN)) {
+    if (mode > MLX5_MKC_ACCESS_MODE_KSM || mlx5_get(context, MKC_BSF_EN)) {
         return mlx5_report_on(&mkey->obj, RULE_CAP_MISSING,
-                              "only PA, MTT and KLM keys without signatures "
-                              "are advertised");
+                              "only PA, MTT, KLM and KSM keys without "
+                              "signatures are advertised");
     }
     if (mode == MLX5_MKC_ACCESS_MODE_MTT && shift < MLX5_PAGE_SHIFT &&
         !mlx5_get(context, MKC_FREE)) {
@@ -225,12 +239,13 @@ Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
                               "log_page_size is %u, less than %u", shift,
                               MLX5_PAGE_SHIFT);
     }
-    if (mlx5_cap_need(&mkey->obj, "a KLM key",
-                      mode == MLX5_MKC_ACCESS_MODE_KLMS,
-                      HCA_CAP_MAX_INDIRECTION)) {
+    if (mlx5_cap_need(&mkey->obj, "a KLM key", mlx5_mkey_is_indirect(context),
+                      HCA_CAP_MAX_INDIRECTION) ||
+        mlx5_cap_need(&mkey->obj, "a KSM key", mode == MLX5_MKC_ACCESS_MODE_KSM,
+                      HCA_CAP_FIXED_BUFFER_SIZE)) {
         return RULE_CAP_MISSING;
     }
-    if (mode == MLX5_MKC_ACCESS_MODE_KLMS &&
+    if (mlx5_mkey_is_indirect(context) &&
         mlx5_cap_check(&mkey->obj, "the logarithm of its KLM entries",
                        ctz64(pow2ceil(MAX(octowords, 1))),
                        HCA_CAP_LOG_MAX_KLM_LIST_SIZE)) {
@@ -261,7 +276,7 @@ static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len)
 {
     for (size_t i = 0; len && i < mkey->table_bytes / KLM_BYTES; i++) {
         const uint8_t *klm = mkey->table + i * KLM_BYTES;
-        uint64_t part = MIN(len, mlx5_get(klm, KLM_BCOUNT));
+        uint64_t part = MIN(len, klm_bytes(mkey, klm));
         const char *fault = part ? klm_fault(mkey, klm, part) : NULL;
 
         if (fault) {
@@ -302,7 +317,7 @@ void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes)
     unsigned mode = mlx5_mkey_mode(mkey->context);
     uint64_t len = mlx5_get(mkey->context, MKC_LEN), missing;
 
-    if (mode == MLX5_MKC_ACCESS_MODE_KLMS) {
+    if (mlx5_mkey_is_indirect(mkey->context)) {
         mlx5_engine_spend_on(mkey->obj.fn->engine,
                              mkey->table_bytes / KLM_BYTES, KLMS_PER_STEP);
     }
@@ -310,7 +325,7 @@ void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes)
         mlx5_get(mkey->context, MKC_FREE)) {
         return;
     }
-    missing = mode == MLX5_MKC_ACCESS_MODE_KLMS
+    missing = mlx5_mkey_is_indirect(mkey->context)
               ? check_klms(mkey, len)
               : check_mtts(mkey, len, offset / MLX5_MTT_BYTES,
                            (offset + bytes) / MLX5_MTT_BYTES);

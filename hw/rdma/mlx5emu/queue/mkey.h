@@ -42,6 +42,13 @@ static inline unsigned mlx5_mkey_mode(const uint8_t *context)
            mlx5_get(context, MKC_ACCESS_MODE_1_0);
 }
 
+/* Its entries name other keys, and not memory. */
+static inline bool mlx5_mkey_is_indirect(const uint8_t *context)
+{
+    return mlx5_mkey_mode(context) == MLX5_MKC_ACCESS_MODE_KLMS ||
+           mlx5_mkey_mode(context) == MLX5_MKC_ACCESS_MODE_KSM;
+}
+
 /* Find a key by its index alone, whatever its low byte. */
 static inline Mlx5Mkey *mlx5_mkey_find(Mlx5Function *fn, uint32_t key)
 {

@@ -28,6 +28,7 @@ const char *mlx5_wqe_opcode_name(uint8_t opcode)
         NAME(MLX5_OPCODE, ATOMIC_CS),
         NAME(MLX5_OPCODE, ATOMIC_FA),
         NAME(MLX5_OPCODE, UMR),
+        NAME(MLX5_OPCODE, ENHANCED_MPSW),
     };
 
     return LOOK_UP(names, opcode);

@@ -41,7 +41,8 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
 
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
 {
-    size_t header = rq->linked || rq->has_signature ? SRQ_NEXT_BYTES : 0;
+    size_t header = rq->linked || rq->striding || rq->has_signature
+                    ? SRQ_NEXT_BYTES : 0;
     QEMU_UNINITIALIZED uint8_t entry[MLX5_MAX_RECV_WQE];
     uint64_t slot;
 
@@ -79,21 +80,27 @@ bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe)
     return true;
 }
 
+uint8_t mlx5_rq_injected_error(Mlx5Object *queue)
+{
+    Mlx5Fault fault;
+
+    return mlx5_fault_fires(queue->fn->faults, MLX5_FAULT_CQE_ERROR,
+                            queue->number | MLX5_FAULT_RECEIVING, &fault)
+           ? fault.value : 0;
+}
+
 uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
                             const uint8_t *buf, size_t len)
 {
-    Mlx5Object *queue = sgl.queue;
-    Mlx5Fault fault;
+    uint8_t injected = offset ? 0 : mlx5_rq_injected_error(sgl.queue);
 
+    if (injected) {
+        wqe->injected_error = injected;
+        return injected;
+    }
     sgl.kind = MLX5_SGL_RECEIVE;
     sgl.segments = wqe->segments;
     sgl.bytes = wqe->bytes;
-    if (!offset && mlx5_fault_fires(queue->fn->faults, MLX5_FAULT_CQE_ERROR,
-                                    queue->number | MLX5_FAULT_RECEIVING,
-                                    &fault)) {
-        wqe->injected_error = fault.value;
-        return wqe->injected_error;
-    }
     return mlx5_sgl_copy(&sgl, offset, (uint8_t *)buf, len);
 }
 

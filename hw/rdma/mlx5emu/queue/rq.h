@@ -21,6 +21,7 @@ typedef struct Mlx5RecvQueue {
     uint32_t entries;           /* 0 if there is no receive queue */
     uint32_t stride;
     bool linked;
+    bool striding;
     bool has_signature;
     dma_addr_t record;
 } Mlx5RecvQueue;
@@ -57,6 +58,9 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq);
 
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe);
 bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
+
+/* The syndrome that the user wants @queue's next receive to fail with, or 0 */
+uint8_t mlx5_rq_injected_error(Mlx5Object *queue);
 
 /* As mlx5_sgl_copy(). Of @sgl, only what describes the queue is needed. */
 uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,

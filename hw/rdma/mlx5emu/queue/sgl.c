@@ -63,6 +63,20 @@ bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length)
     return true;
 }
 
+bool mlx5_sgl_select(Mlx5Sgl *sgl, unsigned index)
+{
+    size_t at = 0, bytes;
+    bool last;
+
+    for (; (bytes = segment_bytes(sgl, at)) && index; index--) {
+        at += bytes;
+    }
+    last = at + bytes >= sgl->bytes;
+    sgl->segments += at;
+    sgl->bytes = bytes;
+    return last;
+}
+
 static bool copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
                          uint64_t offset, uint8_t *buf, size_t len)
 {

@@ -29,6 +29,12 @@ typedef struct Mlx5Sgl {
 bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length);
 
 /*
+ * Narrow a list that mlx5_sgl_measure() accepts to its segment @index, or to
+ * nothing if it is shorter. Returns true if none follows that.
+ */
+bool mlx5_sgl_select(Mlx5Sgl *sgl, unsigned index);
+
+/*
  * Copy in the list's direction. Without @buf, only check that data could be
  * scattered. Returns 0 or a CQE syndrome.
  */

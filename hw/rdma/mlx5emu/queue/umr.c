@@ -46,8 +46,7 @@ static const char *check_target(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
     if (!issuer->any_pd && mkey->pd != issuer->pd) {
         return "belongs to another PD";
     }
-    if (!issuer->privileged &&
-        mlx5_mkey_mode(mkey->context) != MLX5_MKC_ACCESS_MODE_KLMS) {
+    if (!issuer->privileged && !mlx5_mkey_is_indirect(mkey->context)) {
         return "holds physical addresses, and the QP is not privileged";
     }
     if (mlx5_get(mkey->context, MKC_FREE)) {

@@ -21,6 +21,7 @@ BUSY_QPS = 4096
 IDLE_QPS = 10000
 IDLE_KEYS = 100000
 IDLE_SECONDS = 10
+SETTLE_SECONDS = 5
 
 
 def _compile(name: str, folder: Path, *libraries: str) -> Path:
@@ -183,8 +184,8 @@ def _idle_share(guest: vm.Guest) -> float:
 
 def start_up(config: vm.Config, found: Results) -> None:
     """The idle figures are what is left beside a guest with Soft-RoCE."""
-    memory: dict[bool, int] = {}
-    shares: dict[bool, float] = {}
+    memory: dict[bool, list[float]] = {False: [], True: []}
+    shares: dict[bool, list[float]] = {False: [], True: []}
 
     def boot(soft_roce: bool) -> float:
         started = time.monotonic()
@@ -192,20 +193,22 @@ def start_up(config: vm.Config, found: Results) -> None:
             fabric.start_adapters([guest])
             guest.check("ibv_devinfo")
             seconds = time.monotonic() - started
-            if soft_roce not in memory:
-                _idle_share(guest)
-                shares[soft_roce] = _idle_share(guest)
-                memory[soft_roce] = guest.host_memory()
+            time.sleep(SETTLE_SECONDS)
+            shares[soft_roce].append(_idle_share(guest))
+            memory[soft_roce].append(guest.host_memory() / (1 << 20))
         return seconds
+
+    def added(samples: dict[bool, list[float]]) -> list[float]:
+        return [ours - theirs for ours, theirs
+                in zip(samples[False], samples[True])]
 
     ours, theirs = found.sample(partial(boot, False), partial(boot, True))
     found.rows += [
         Row("From QEMU's start to the first verbs call", "s", ours,
             SOFT_ROCE.title, theirs, Goal(1.2, at_most=True)),
-        Row("An idle adapter's share of a core", "%",
-            [shares[False] - shares[True]], goal=Goal(1, at_most=True)),
-        Row("An idle adapter's host memory", "MiB",
-            [(memory[False] - memory[True]) / (1 << 20)],
+        Row("An idle adapter's share of a core", "%", added(shares),
+            goal=Goal(1, at_most=True)),
+        Row("An idle adapter's host memory", "MiB", added(memory),
             goal=Goal(16, at_most=True))]
 
 

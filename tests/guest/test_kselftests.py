@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The kernel's selftests for network drivers. See docs/ethernet.md."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import harness
+import kselftests
+from mlx5emu import fabric, paths, vm
+
+pytestmark = pytest.mark.full
+
+MUST_PASS = Path(__file__).with_name("must-pass") / "kselftests.txt"
+PROGRAM_SECONDS = 1800
+
+# The driver makes a channel for each CPU, and the RSS tests want several.
+CPUS = 6
+
+# These take both ends of the cable as arguments, in one namespace.
+OLDER_STYLE = {"ethtool.sh", "ethtool_extended_state.sh", "ethtool_mm.sh",
+               "hw_stats_l3.sh", "hw_stats_l3_gre.sh", "loopback.sh"}
+ENVIRONMENT = (f"NETIF=eth0 LOCAL_V4={vm.SUBNET}.1 LOCAL_V6={vm.SUBNET6}1 "
+               f"REMOTE_V4={vm.SUBNET}.2 REMOTE_V6={vm.SUBNET6}2 "
+               "LOCAL_PREFIX_V6=2001:db8:2::0/64 "
+               "REMOTE_TYPE=netns REMOTE_ARGS=far")
+
+# Cases that fail whatever the device does, with what their output says
+NOT_THE_DEVICE = {}
+
+ON_PURPOSE = []
+
+
+def config(name="kselftests"):
+    return fabric.with_second_adapter(harness.config(
+        name, kselftests.KERNEL, cpus=CPUS, memory=3072,
+        packages=kselftests.GUEST_PACKAGES))
+
+
+def install(guest):
+    """Return the programs, with those of the older style first."""
+    shutil.copy(kselftests.tarball(), guest.folder)
+    listing = guest.check("""
+        tar --extract --file /host/kselftest.tar --directory /opt
+        mount -t debugfs none /sys/kernel/debug
+        mount -t bpf none /sys/fs/bpf
+        sysctl --quiet net.ipv6.conf.eth0.keep_addr_on_down=1
+        ip link set eth0 mtu 1500
+        cat /opt/kselftest/kselftest-list.txt""")
+    return sorted((line.replace(":", "/") for line in listing.split()
+                   if line.partition(":")[0] in kselftests.COLLECTIONS),
+                  key=lambda path: Path(path).name not in OLDER_STYLE)
+
+
+def run(guest, program):
+    path = Path("/opt/kselftest", program)
+    if path.name in OLDER_STYLE:
+        command = f"./{path.name} eth0 eth1"
+    else:
+        command = f"env {ENVIRONMENT} ./{path.name}"
+        if guest.wait(guest.start("[ -e /run/netns/far ]")).status:
+            fabric.start_adapters([guest])
+            guest.check("ip link set eth0 mtu 1500")
+            fabric.move_far(guest)
+    guest.extend_time(2 * PROGRAM_SECONDS)
+    result = guest.wait(guest.start(
+        f"cd {path.parent}; KSFT_MACHINE_SLOW=yes "
+        f"timeout {PROGRAM_SECONDS} {command}"))
+    logs = paths.log_dir() / "kselftests"
+    logs.mkdir(exist_ok=True)
+    (logs / f"{path.name}.log").write_text(result.output)
+    return result
+
+
+def outcomes(program, result):
+    """Map each case to its outcome, and to what it printed before that."""
+    name, found, start = Path(program).name, {}, 0
+    for line in re.finditer(r"^(?:(not )?ok \d+ (.*?)( # (?:SKIP|XFAIL).*)?"
+                            r"|TEST: (.*?) *\[ *(\w+) *\])$", result.output,
+                            re.M):
+        failed, case, skipped, older_case, verdict = line.groups()
+        outcome = ("failed" if failed or verdict == "FAIL" else
+                   "skipped" if skipped or verdict not in (None, "OK") else
+                   "passed")
+        found[f"{name}:{case or older_case}"] = (
+            outcome, result.output[start:line.end()])
+        start = line.end()
+    # 4 is the status of a program that has skipped.
+    if result.status not in (0, 4) and not any(
+            outcome == "failed" for outcome, _ in found.values()):
+        found[name] = "failed", result.output[start:]
+    return found
+
+
+def is_excused(case, output):
+    return any(re.match(name, case) and re.search(pattern, output)
+               for name, pattern in NOT_THE_DEVICE.items())
+
+
+def test_suite():
+    results = {}
+    with harness.running(config()) as [guest]:
+        for program in install(guest):
+            results |= outcomes(program, run(guest, program))
+        harness.assert_quiet(guest, ON_PURPOSE)
+
+    assert {case: output for case, (outcome, output) in results.items()
+            if outcome == "failed" and not is_excused(case, output)} == {}
+    passed = {case for case, (outcome, _) in results.items()
+              if outcome == "passed"}
+    assert set(MUST_PASS.read_text().splitlines()) - passed == set()
