@@ -22,7 +22,7 @@
 #define SMALL_CONNECTX FEW_OBJECTS \
     ",cap-log-max-rmp=2,cap-log-max-transport-domain=3,cap-log-max-tis=2," \
     "cap-log-max-sq=2,cap-log-max-rq=2,cap-log-max-tir=2,cap-log-max-rqt=2," \
-    "cap-log-max-flow=4,cap-log-max-ft-num=3"
+    "cap-log-max-flow=4,cap-log-max-ft-num=3,cap-max-flow-counter-15-0=4"
 #define SMALL_CONNECTIB FEW_OBJECTS ",model=connectib"
 
 const QMlx5Address local6 = { { 0xfd, [15] = 1 }, { 2, [5] = 1 }, 100 };
@@ -127,16 +127,26 @@ static void make_ethernet(Fixture *f, QMlx5 *dev)
     uint32_t root = qmlx5_flow_table_new(dev, 1, last);
     uint32_t by_protocol = qmlx5_flow_group_new(dev, root, 0, 4,
                                                 MATCH_IP_PROTOCOL);
+    uint32_t by_tunnel = qmlx5_flow_group_new(dev, root, 4, 4,
+                                              QMLX5_MISC(MATCH_MISC_GRE_KEY),
+                                              QMLX5_INNER(MATCH_IP_PROTOCOL));
+    QMlx5Cq *compressed = qmlx5_cq_new(dev, { CQC_CQE_COMP_EN, 1 },
+                                       { CQC_LOG_CQ_SIZE, 4 });
 
-    f->sq = qmlx5_eth_sq_new(dev);
+    f->flow_counter = qmlx5_new(dev, ALLOC_FLOW_COUNTER);
+    f->sq = qmlx5_eth_sq_new(dev, { SQC_REG_UMR, 1 });
     f->rqs[0] = qmlx5_eth_rq_new(dev, { RQC_COUNTER_SET_ID, f->counters });
-    f->rqs[1] = qmlx5_eth_rq_new(dev, { RQC_VSD, 1 });
+    f->rqs[1] = qmlx5_eth_rq_new(dev, { RQC_VSD, 1 },
+                                 { RQC_CQN, compressed->ring.number },
+                                 QMLX5_STRIDING(LINKED_LIST));
     f->rqt = qmlx5_rqt_new(dev, f->rqs, ARRAY_SIZE(f->rqs));
     f->rss_tir = qmlx5_tir_new(f->rqs[0],
         { TIRC_DISP_TYPE, MLX5_TIRC_DISP_TYPE_INDIRECT },
         { TIRC_INDIRECT_TABLE, f->rqt },
         { TIRC_RX_HASH_FN, MLX5_RX_HASH_FN_TOEPLITZ },
-        { TIRC_RX_HASH_FIELD_SELECTOR_OUTER, 0xf });
+        { TIRC_RX_HASH_FIELD_SELECTOR_OUTER, 0xf },
+        { TIRC_RX_HASH_FIELD_SELECTOR_INNER, 0xf },
+        { TIRC_TUNNELED_OFFLOAD_EN, 1 });
     f->table = qmlx5_flow_table_new(dev, 2, last);
     f->flow_group = qmlx5_flow_group_new(dev, f->table, 0, 4, MATCH_TCP_DPORT);
 
@@ -150,6 +160,10 @@ static void make_ethernet(Fixture *f, QMlx5 *dev)
                                { MATCH_TCP_DPORT, 23 }));
     qmlx5_run(qmlx5_flow_entry(dev, last, qmlx5_flow_group_new(dev, last, 0, 1),
                                0, QMLX5_TO_TIR(f->rss_tir)));
+    qmlx5_run(qmlx5_flow_count(
+        qmlx5_flow_entry(dev, root, by_tunnel, 4, QMLX5_TO_TIR(f->rss_tir),
+                         { QMLX5_INNER(MATCH_IP_PROTOCOL), IPPROTO_TCP }),
+        f->flow_counter));
     qmlx5_flow_set_root(dev, root);
 }
 

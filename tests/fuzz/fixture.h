@@ -41,7 +41,7 @@ typedef struct Fixture {
     QMlx5Qp *wire_busy;         /* IPv6, with messages under way both ways */
 
     QMlx5EthQueue *sq, *rqs[2];
-    uint32_t rqt, rss_tir, table, flow_group;
+    uint32_t rqt, rss_tir, table, flow_group, flow_counter;
 } Fixture;
 
 extern Fixture fixture;

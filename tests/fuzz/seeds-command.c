@@ -41,9 +41,16 @@ static void access_registers(void)
 {
     static const uint16_t ids[] = {
         MLX5_REG_PMTU, MLX5_REG_PTYS, MLX5_REG_PAOS, MLX5_REG_PFCC,
-        MLX5_REG_PPCNT, MLX5_REG_NODE_DESC, MLX5_REG_HOST_ENDIANNESS,
+        MLX5_REG_PPLM, MLX5_REG_NODE_DESC, MLX5_REG_HOST_ENDIANNESS,
     };
 
+    qmlx5_register(f->dev, PPCNT, false);
+    qmlx5_register(f->dev, PMLP, false);
+    qmlx5_register(f->dev, PCAM, false, { PMTU_LOCAL_PORT, 0 });
+    qmlx5_register(f->dev, MCQS, false);
+    qmlx5_register(f->dev, MCQI, false, { MCQI_INFO_TYPE, 1 });
+    qmlx5_register(f->dev, MCIA, false, { MCIA_MODULE, 0 }, { MCIA_SIZE, 8 },
+                   { MCIA_I2C_DEVICE_ADDRESS, 0x50 });
     for (int i = 0; i < ARRAY_SIZE(ids); i++) {
         QMlx5Cmd *cmd = qmlx5_cmd(f->dev, ACCESS_REG, { CMD_IN_OP_MOD, 1 },
                                   { ACCESS_REGISTER_IN_REGISTER_ID, ids[i] });
@@ -56,7 +63,7 @@ static void access_registers(void)
         /* Write back what was read. */
         memcpy(data, mlx5_ptr(qmlx5_run(cmd),
                               ACCESS_REGISTER_OUT_REGISTER_DATA), PTYS_BYTES);
-        mlx5_set(cmd->in, CMD_IN_OP_MOD, ids[i] == MLX5_REG_PPCNT);
+        mlx5_set(cmd->in, CMD_IN_OP_MOD, 0);
         qmlx5_run(cmd);
     }
 }
@@ -221,6 +228,19 @@ static void steering(void)
     qmlx5_do(f->dev, DESTROY_FLOW_TABLE, { SET_FTE_IN_TABLE_ID, table });
 }
 
+static void counters_and_tunnels(void)
+{
+    const QMlx5Field port = { ADD_VXLAN_UDP_DPORT_IN_VXLAN_UDP_PORT, 8472 };
+
+    qmlx5_do(f->dev, DEALLOC_FLOW_COUNTER,
+             { CMD_IN_OBJECT, qmlx5_new(f->dev, ALLOC_FLOW_COUNTER) });
+    qmlx5_do(f->dev, QUERY_FLOW_COUNTER,
+             { QUERY_FLOW_COUNTER_IN_NUM_OF_COUNTERS, 4 });
+    qmlx5_do(f->dev, QUERY_VNIC_ENV);
+    qmlx5_do(f->dev, ADD_VXLAN_UDP_DPORT, port);
+    qmlx5_do(f->dev, DELETE_VXLAN_UDP_DPORT, port);
+}
+
 static void restart(void)
 {
     QMlx5Cmd *set = qmlx5_cmd(f->dev, SET_HCA_CAP);
@@ -256,6 +276,6 @@ static void faults(void)
 Scenario *const command_seeds[] = {
     plain_objects, queries, access_registers, addresses, keys, event_queues,
     completion_queues, shared_queues, new_qp, busy_qps, ethernet_send_queues,
-    ethernet_receive_queues, spreading, steering, restart, take_over,
-    faults, seed_events, NULL,
+    ethernet_receive_queues, spreading, steering, counters_and_tunnels,
+    restart, take_over, faults, seed_events, NULL,
 };

@@ -156,23 +156,36 @@ static void bind_window(void)
     write_through(f->window_key);
 }
 
-static void send_ethernet(uint8_t opcode, const QMlx5Address *to,
-                          uint8_t protocol)
+static void send_headers(uint8_t opcode, const QMlx5Frame *frame)
 {
-    QMlx5Frame *frame = qmlx5_ip_frame(f->dev, to, to, protocol, 1, 2, "", 0);
     QMlx5Wqe *wqe = qmlx5_wqe_new(f->dev, opcode, QMLX5_FIELDS());
     uint8_t *segment = qmlx5_wqe_append(
         wqe, MLX5_OFFSET(ETH_SEG_INLINE_START) + frame->len,
         QMLX5_FIELDS({ ETH_SEG_INLINE_SIZE, frame->len }, { ETH_SEG_MSS, 400 },
-                     { ETH_SEG_L3_CSUM, 1 }, { ETH_SEG_L4_CSUM, 1 }));
+                     { ETH_SEG_CS_FLAGS, 0xf0 }));
 
     memcpy(mlx5_ptr(segment, ETH_SEG_INLINE_START), frame->bytes, frame->len);
     record_send(&f->sq->wq, SEND_BLUE_FLAME,
                 qmlx5_wqe_add_data(wqe, slice(f->paged, 1000)));
 }
 
+static void send_ethernet(uint8_t opcode, const QMlx5Address *to,
+                          uint8_t protocol)
+{
+    send_headers(opcode, qmlx5_ip_frame(f->dev, to, to, protocol, 1, 2, "", 0));
+}
+
 static void ethernet(void)
 {
+    QMlx5Frame *inner = qmlx5_ip_frame(f->dev, &qmlx5_local, &qmlx5_local,
+                                       IPPROTO_TCP, 1, 2, "", 0);
+    QMlx5Wqe *many = qmlx5_wqe(f->dev, ENHANCED_MPSW);
+
+    qmlx5_wqe_add(many, ETH_SEG);
+    qmlx5_wqe_add_inline(many, inner->bytes, inner->len);
+    record_send(&f->sq->wq, SEND_BLUE_FLAME,
+                qmlx5_wqe_add_data(many, slice(f->indirect, 200)));
+    send_headers(MLX5_OPCODE_LSO, qmlx5_vxlan_frame(f->dev, 4789, 1, inner));
     send_ethernet(MLX5_OPCODE_SEND, &qmlx5_local, IPPROTO_UDP);
     send_ethernet(MLX5_OPCODE_SEND, &group, IPPROTO_TCP);
     send_ethernet(MLX5_OPCODE_LSO, &qmlx5_remote, IPPROTO_TCP);

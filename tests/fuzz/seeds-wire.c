@@ -114,6 +114,29 @@ static void ethernet(void)
     }
 }
 
+static void tunnels(void)
+{
+    static const uint8_t gre[12] = { 0xa0, 0, 0x65, 0x58 };
+    QMlx5Frame *inner = qmlx5_ip_frame(f->dev, &remote6, &local6, IPPROTO_TCP,
+                                       1, 2, "", 0);
+
+    record_frame(qmlx5_vxlan_frame(f->dev, 4789, 1, inner), 12);
+    record_frame(qmlx5_tunnel_frame(f->dev, IPPROTO_GRE, gre, sizeof(gre),
+                                    inner->bytes, inner->len), 1);
+    record_frame(qmlx5_tunnel_frame(f->dev, IPPROTO_IPV6, "", 0,
+                                    inner->bytes + 18, inner->len - 18), 1);
+    record_wait(SCALE_MS, 1);
+}
+
+static void mac_control(void)
+{
+    record_frame(&(QMlx5Frame) { 60, { [12] = 0x88, 8, 0, 1, 0xff } }, 1);
+    writes();
+    record_frame(&(QMlx5Frame) {
+        60, { [12] = 0x88, 8, 0xff, 0xfe, 0x52, 0x54, 0, 1, 0x08 } }, 1);
+    record_wait(SCALE_MS, 1);
+}
+
 static void faults(void)
 {
     record_fault("packet-duplicate:direction=receive");
@@ -125,5 +148,6 @@ static void faults(void)
 
 Scenario *const wire_seeds[] = {
     sends, writes, fetches, congested_read, responses, refusals, unreliable,
-    extended, datagrams, ethernet, faults, seed_events, NULL,
+    extended, datagrams, ethernet, tunnels, mac_control, faults, seed_events,
+    NULL,
 };

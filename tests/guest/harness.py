@@ -3,6 +3,7 @@
 
 import re
 import shutil
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,6 +39,11 @@ def running(*configs):
             guest.check("dmesg --clear")
         fabric.start_adapters(guests)
         yield guests
+
+
+def compile_for(guest, name, *libraries):
+    subprocess.run(["cc", "-Wall", "-Werror", "-o", guest.folder / name,
+                    PROGRAMS / f"{name}.c", *libraries], check=True)
 
 
 def take_warnings(guest):

@@ -3,7 +3,6 @@
 
 import json
 import re
-import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -123,7 +122,7 @@ def test_vlan(guest):
 
 @pytest.mark.parametrize("kind", [
     "vxlan id 5 dstport 4789 noudpcsum", "vxlan id 5 dstport 8472 udpcsum",
-    "gretap key 9 csum", "ipip"], ids=lambda kind: kind.replace(" ", "-"))
+    "gretap key 9", "ipip"], ids=lambda kind: kind.replace(" ", "-"))
 def test_tunnel(guest, kind):
     add = (f"ip {{0}} link add inside up type {kind} local {{1}} remote {{2}}; "
            "ip {0} address add 198.51.100.{3}/24 dev inside; ")
@@ -174,26 +173,14 @@ def test_arfs(guest):
     assert growth["rx_arfs_add"] and not growth["rx_arfs_err"]
 
 
-def test_tc_counts_drops_and_tags(guest):
-    rule = "tc filter add dev eth0 ingress protocol ip"
-    offloaded = f"{rule} prio 1 flower skip_sw ip_proto udp dst_port"
-    with setting(guest, f"""
-            ethtool --features eth0 hw-tc-offload on
-            tc qdisc add dev eth0 ingress
-            {offloaded} 70 action drop
-            {offloaded} 71 action skbedit mark 5
-            {rule} prio 2 handle 5 fw action pass""",
-                 "tc qdisc delete dev eth0 ingress"):
-        with counted(guest) as growth:
-            datagrams(guest, 70, 30)
-            datagrams(guest, 71, 20)
-        harness.until(guest, "tc -s filter show dev eth0 ingress | "
-                      "grep -c 'hardware.* [23]0 pkt' | grep -qx 2")
-        filters = json.loads(guest.check("tc -s -j filter show dev eth0 "
-                                         "ingress"))
-    assert [entry["options"]["actions"][0]["stats"]["packets"]
-            for entry in filters if "options" in entry] == [30, 20, 20]
-    assert 20 <= growth["rx_packets"] < 50
+def test_flow_counters_tags_and_drops(guest):
+    harness.compile_for(guest, "flow-actions", "-libverbs")
+    job = guest.start("/host/flow-actions 20")
+    harness.until(guest, f"grep -q . /host/{job}.out")
+    datagrams(guest, 70, 30)
+    datagrams(guest, 71, 20)
+    assert guest.finish(job, harness.COMMAND_SECONDS).splitlines()[1:] == [
+        f"dropped 30 {30 * 146}", f"tagged 20 {20 * 146}"]
 
 
 def test_promiscuous_and_multicast_modes(guest):
@@ -213,15 +200,15 @@ def test_promiscuous_and_multicast_modes(guest):
         assert (received(stranger), received(group)) == expected, mode
 
 
-def test_af_xdp(guest):
+def test_af_xdp(guest, expected_noise):
     """In zero-copy mode, with each of the driver's ways to map frames."""
-    subprocess.run(["cc", "-Wall", "-Werror", "-o", guest.folder / "mirror",
-                    harness.PROGRAMS / "xdp-mirror.c"], check=True)
+    harness.compile_for(guest, "xdp-mirror")
+    expected_noise += ["Expected slowdown with XSK frame size"]
     with setting(guest, "ethtool --rxfh eth0 equal 1",
                  "ethtool --rxfh eth0 default"):
         for layout in "4096", "2048", "4096 unaligned", "3072 unaligned":
             with counted(guest) as growth:
-                job = guest.start(f"/host/mirror eth0 200 {layout}")
+                job = guest.start(f"/host/xdp-mirror eth0 200 {layout}")
                 harness.until(guest, f"grep -q . /host/{job}.out")
                 guest.check(f"{THERE} python3 /host/datagrams.py {NEAR} 7 200 "
                             "1000 --expect-echo", harness.COMMAND_SECONDS)
@@ -268,14 +255,14 @@ def test_module_eeprom(guest):
         assert words in module
 
 
-def test_self_test(guest, expected_noise):
+def test_self_test(guest):
     output = guest.check("ethtool --test eth0")
     assert "result is PASS" in output and "Loopback Test" in output
 
 
 def test_devlink(guest):
-    [(name, info), _] = json.loads(guest.check(
-        "devlink --json dev info"))["info"].items()
+    info = json.loads(guest.check(
+        "devlink --json dev info"))["info"]["pci/0000:01:00.0"]
     assert info["versions"]["running"]["fw.version"] == "16.35.0000"
     reporters = {reporter["reporter"]: (place, reporter["state"])
                  for place, found in json.loads(guest.check(

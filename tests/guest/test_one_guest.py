@@ -5,7 +5,6 @@ import hashlib
 import random
 import re
 import socket
-import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -59,10 +58,8 @@ def test_perftest(guest, tool):
 
 
 def test_blue_flame_size(guest):
-    subprocess.run(["cc", "-Wall", "-Werror", "-o", guest.folder / "size",
-                    harness.PROGRAMS / "blue-flame-size.c", "-libverbs",
-                    "-lmlx5"], check=True)
-    assert guest.check("/host/size") == "256\n"
+    harness.compile_for(guest, "blue-flame-size", "-libverbs", "-lmlx5")
+    assert guest.check("/host/blue-flame-size") == "256\n"
 
 
 def test_rdma_core_uses_blue_flame_and_umr(guest):

@@ -263,7 +263,7 @@ static void test_ethernet_values(QMlx5 *dev)
     QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
 
     qmlx5_eth_post(sq, SEND, (&(QMlx5Frame) { 60 }), 0,
-                   { ETH_SEG_CS_FLAGS, 0x20 });
+                   { ETH_SEG_CS_FLAGS, 0x08 });
     qmlx5_assert_report_says(dev, "wqe-value", "cs_flags");
     qmlx5_wire_wait(dev);
 }

@@ -285,7 +285,7 @@ static void test_refusals(QMlx5 *dev)
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "queue-stride");
     qmlx5_cq_new(dev, { CQC_CQE_SZ, 7 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
-    qmlx5_cq_new(dev, { CQC_CQE_COMP_EN, 1 });
+    qmlx5_cq_new(dev, { CQC_CQE_COMP_EN, 1 }, { CQC_CQE_SZ, 1 });
     qmlx5_expect_refusal(dev, BAD_RES_ERR, "object-unknown");
     qmlx5_cq_new(dev, { CQC_C_EQN_OR_APU_ELEMENT, 50 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "eq-vector");
@@ -299,6 +299,25 @@ static void test_refusals(QMlx5 *dev)
     qmlx5_do(dev, DESTROY_EQ, { CMD_IN_OBJECT, dev->completions->ring.number });
     qmlx5_do(dev, DESTROY_CQ, { CMD_IN_OBJECT, cq->ring.number });
     qmlx5_do(dev, DESTROY_EQ, { CMD_IN_OBJECT, dev->completions->ring.number });
+}
+
+static void test_period_restarts_with_each_cqe(QMlx5 *dev)
+{
+    QMlx5Cq *cq = qmlx5_cq_new(dev, { CQC_CQ_PERIOD, 1000 },
+                               { CQC_CQ_MAX_COUNT, 10 },
+                               { CQC_CQ_PERIOD_MODE, 1 });
+    QMlx5Qp *qp = qmlx5_qp_connect(qmlx5_qp_new(dev, RC, cq),
+                                   qmlx5_qp_new(dev, RC, NULL)).a;
+    QMlx5Wqe *nop = qmlx5_wqe(dev, NOP);
+
+    qmlx5_cq_arm(cq, false);
+    for (int i = 0; i < 3; i++) {
+        qmlx5_sq_write(&qp->sq, nop);
+        qmlx5_sq_blue_flame(&qp->sq, nop, i % 2);
+        qtest_clock_step(dev->qts, 900 * SCALE_US);
+        g_assert_null(qmlx5_eq_poll(dev->completions));
+    }
+    qmlx5_eq_expect(dev->completions, MLX5_EVENT_TYPE_COMP);
 }
 
 static void register_tests(void)
@@ -316,6 +335,8 @@ static void register_tests(void)
                    test_full_eq_delays_completions);
     qmlx5_add_test("cq/eq-overrun", test_eq_overrun);
     qmlx5_add_test("cq/refusals", test_refusals);
+    qmlx5_add_test("cq/period-restarts-with-each-cqe",
+                   test_period_restarts_with_each_cqe);
 }
 
 qmlx5_test_init(register_tests);

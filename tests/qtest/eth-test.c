@@ -35,13 +35,6 @@ static QMlx5Frame *incoming(QMlx5 *dev, uint8_t protocol, uint16_t port)
     return frame_between(dev, &qmlx5_remote, &qmlx5_local, protocol, port, 101);
 }
 
-static void assert_sent(QMlx5 *dev, const QMlx5Frame *expected)
-{
-    QMlx5Frame *frame = qmlx5_wire_wait(dev);
-
-    g_assert_cmpmem(frame->bytes, frame->len, expected->bytes, expected->len);
-}
-
 static void test_checksums(QMlx5 *dev)
 {
     QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
@@ -54,10 +47,10 @@ static void test_checksums(QMlx5 *dev)
         bad.bytes[QMLX5_L4 + (ipv6 ? 20 : 0) + (udp ? 6 : 16)] ^= 0x55;
         bad.bytes[QMLX5_IP + 10] ^= ipv6 ? 0 : 0x55;
         qmlx5_eth_post(sq, SEND, &bad, 0);
-        assert_sent(dev, &bad);
+        qmlx5_wire_expect(dev, &bad);
         qmlx5_eth_post(sq, SEND, &bad, 18, { ETH_SEG_L3_CSUM, 1 },
                        { ETH_SEG_L4_CSUM, 1 });
-        assert_sent(dev, good);
+        qmlx5_wire_expect(dev, good);
     }
     qmlx5_assert_field(qmlx5_register(dev, PPCNT, false),
                        MLX5_WITHIN(PPCNT_COUNTER_SET,
@@ -113,7 +106,7 @@ static void test_vlan_insertion_and_padding(QMlx5 *dev)
     expected->len = 60;
     qmlx5_eth_post(sq, SEND, outgoing(dev, false, IPPROTO_UDP, 1), 0,
                    { ETH_SEG_INSERT_VLAN, 1 }, { ETH_SEG_VLAN_TCI, 0x2064 });
-    assert_sent(dev, expected);
+    qmlx5_wire_expect(dev, expected);
 }
 
 static void test_send_errors_and_recovery(QMlx5 *dev)
@@ -159,40 +152,7 @@ static void test_send_errors_and_recovery(QMlx5 *dev)
         sq->wq.posted = 0;
     }
     qmlx5_eth_post(sq, SEND, good, 0);
-    assert_sent(dev, good);
-}
-
-/* Send @frame to the adapter, and return its CQE on @rq. */
-static const uint8_t *receive(QMlx5EthQueue *rq, const QMlx5Frame *frame,
-                              const QMlx5Frame *expected)
-{
-    QMlx5 *dev = rq->wq.dev;
-    QMlx5Buffer room = qmlx5_buffer(dev, 2048, 0);
-    uint8_t bytes[2048];
-    const uint8_t *cqe;
-
-    /* mlx5e sets the top bit of each length. */
-    room.len |= 0x80000000;
-    qmlx5_rq_post(&rq->wq, room);
-    qmlx5_wire_send(dev, frame);
-    cqe = qmlx5_cq_expect(rq->cq, RESP_SEND);
-    qtest_memread(dev->qts, room.addr, bytes, sizeof(bytes));
-    g_assert_cmpmem(bytes, mlx5_get(cqe, CQE_BYTE_CNT), expected->bytes,
-                    expected->len);
-    return cqe;
-}
-
-static const uint8_t *expect_on(QMlx5EthQueue *rq, const QMlx5Frame *frame)
-{
-    return receive(rq, frame, frame);
-}
-
-static void expect_drop(QMlx5 *dev, const QMlx5Frame *frame, const char *why)
-{
-    uint64_t before = qmlx5_port_counter(dev, why);
-
-    qmlx5_wire_send(dev, frame);
-    QMLX5_WAIT(dev, qmlx5_port_counter(dev, why) == before + 1);
+    qmlx5_wire_expect(dev, good);
 }
 
 static void test_receive_checksums(QMlx5 *dev)
@@ -203,7 +163,7 @@ static void test_receive_checksums(QMlx5 *dev)
     uint32_t sum = 0;
 
     qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
-    cqe = expect_on(rq, frame);
+    cqe = qmlx5_eth_receive(rq, frame);
     qmlx5_assert_field(cqe, CQE_L3_OK, 1);
     qmlx5_assert_field(cqe, CQE_L4_OK, 1);
     qmlx5_assert_field(cqe, CQE_QPN, 0);
@@ -213,9 +173,9 @@ static void test_receive_checksums(QMlx5 *dev)
     qmlx5_assert_field(cqe, CQE_CHECK_SUM, (sum - 1) % 0xffff + 1);
 
     frame->bytes[frame->len - 1]++;
-    qmlx5_assert_field(expect_on(rq, frame), CQE_L4_OK, 0);
+    qmlx5_assert_field(qmlx5_eth_receive(rq, frame), CQE_L4_OK, 0);
     frame->bytes[QMLX5_IP + 2] = 0xff;
-    qmlx5_assert_field(expect_on(rq, frame), CQE_L3_OK, 0);
+    qmlx5_assert_field(qmlx5_eth_receive(rq, frame), CQE_L3_OK, 0);
 }
 
 static void test_vlan_stripping(QMlx5 *dev)
@@ -230,7 +190,7 @@ static void test_vlan_stripping(QMlx5 *dev)
         const uint8_t *cqe;
 
         qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
-        cqe = receive(rq, frame, keep ? frame : incoming(dev, IPPROTO_UDP, 80));
+        cqe = qmlx5_eth_receive_as(rq, frame, keep ? frame : incoming(dev, IPPROTO_UDP, 80));
         qmlx5_assert_field(cqe, CQE_HAS_VLAN, !keep);
         qmlx5_assert_field(cqe, CQE_VLAN_INFO, keep ? 0 : 7);
     }
@@ -241,12 +201,12 @@ static void test_receive_drops(QMlx5 *dev)
     QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
     QMlx5Frame *frame = incoming(dev, IPPROTO_UDP, 80);
 
-    expect_drop(dev, frame, "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, frame, "drop-rx-steering");
     qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
-    expect_drop(dev, frame, "drop-rx-no-buffer");
-    expect_drop(dev, &(QMlx5Frame) { 13 }, "drop-rx-runt");
-    expect_drop(dev, &(QMlx5Frame) { 1519 }, "drop-rx-too-long");
-    expect_on(rq, &(QMlx5Frame) { 1518 });
+    qmlx5_wire_expect_drop(dev, frame, "drop-rx-no-buffer");
+    qmlx5_wire_expect_drop(dev, &(QMlx5Frame) { 13 }, "drop-rx-runt");
+    qmlx5_wire_expect_drop(dev, &(QMlx5Frame) { 1519 }, "drop-rx-too-long");
+    qmlx5_eth_receive(rq, &(QMlx5Frame) { 1518 });
 
     qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 64, 0));
     qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
@@ -302,22 +262,22 @@ static void test_tables_are_walked(QMlx5 *dev)
                                0, QMLX5_TO_TIR(qmlx5_tir_new(rest))));
     qmlx5_flow_set_root(dev, root);
 
-    qmlx5_assert_field(expect_on(web, incoming(dev, IPPROTO_TCP, 80)), CQE_QPN,
+    qmlx5_assert_field(qmlx5_eth_receive(web, incoming(dev, IPPROTO_TCP, 80)), CQE_QPN,
                        0x42);
-    expect_on(rest, incoming(dev, IPPROTO_TCP, 81));
-    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_eth_receive(rest, incoming(dev, IPPROTO_TCP, 81));
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
 
     /* A lower index wins, until it is deleted. */
     first = qmlx5_flow_group_new(dev, ports, 0, 1, MATCH_IP_VERSION);
     qmlx5_run(qmlx5_flow_entry(dev, ports, first, 0, QMLX5_DROP,
                                { MATCH_IP_VERSION, 4 }));
-    expect_drop(dev, incoming(dev, IPPROTO_TCP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_TCP, 80), "drop-rx-steering");
     qmlx5_do(dev, DELETE_FLOW_TABLE_ENTRY, { SET_FTE_IN_TABLE_ID, ports });
-    expect_on(web, incoming(dev, IPPROTO_TCP, 80));
+    qmlx5_eth_receive(web, incoming(dev, IPPROTO_TCP, 80));
 
     qmlx5_do(dev, MODIFY_FLOW_TABLE, { SET_FTE_IN_TABLE_ID, ports },
              { MODIFY_FLOW_TABLE_IN_MODIFY_FIELD_SELECT, 1 });
-    expect_drop(dev, incoming(dev, IPPROTO_TCP, 81), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_TCP, 81), "drop-rx-steering");
 }
 
 static void test_flow_refusals(QMlx5 *dev)
@@ -355,13 +315,13 @@ static void test_entry_can_change(QMlx5 *dev)
     qmlx5_run(qmlx5_flow_entry(dev, table, group, 0, QMLX5_DROP));
     qmlx5_flow_set_root(dev, table);
     mlx5_set(change->in, CMD_IN_OP_MOD, 1);
-    mlx5_set(change->in, SET_FTE_IN_MODIFY_ENABLE_MASK, 0xf);
+    mlx5_set(change->in, SET_FTE_IN_MODIFY_ENABLE_MASK, 0x1f);
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-mask");
     qmlx5_run(change);
-    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
     mlx5_set(change->in, SET_FTE_IN_MODIFY_ENABLE_MASK, 0x7);
     qmlx5_run(change);
-    expect_on(rq, incoming(dev, IPPROTO_UDP, 80));
+    qmlx5_eth_receive(rq, incoming(dev, IPPROTO_UDP, 80));
 }
 
 static void test_equal_entries_are_limited(QMlx5 *dev)
@@ -387,7 +347,7 @@ static void test_loop_ends(QMlx5 *dev)
     mlx5_set(loop->in, SET_FTE_IN_IGNORE_FLOW_LEVEL, 1);
     qmlx5_run(loop);
     qmlx5_flow_set_root(dev, table);
-    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
 }
 
 /* 32 visits to 200 groups are too many, so the table behind is never seen. */
@@ -416,9 +376,9 @@ static void test_walk_is_limited(QMlx5 *dev)
     qmlx5_run(fan_out);
 
     qmlx5_flow_set_root(dev, wide);
-    expect_on(rq, incoming(dev, IPPROTO_UDP, 80));
+    qmlx5_eth_receive(rq, incoming(dev, IPPROTO_UDP, 80));
     qmlx5_flow_set_root(dev, root);
-    expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
 }
 
 /* The first IPv4 example of Microsoft's "Verifying the RSS Hash Calculation" */
@@ -446,12 +406,37 @@ static void test_rss(QMlx5 *dev)
     mlx5_set_bytes(tirc, TIRC_RX_HASH_TOEPLITZ_KEY, key);
     qmlx5_flow_all_to(dev, qmlx5_create(cmd));
 
-    qmlx5_assert_field(expect_on(rqs[0], qmlx5_ip_frame(dev, &from, &to,
+    qmlx5_assert_field(qmlx5_eth_receive(rqs[0], qmlx5_ip_frame(dev, &from, &to,
                                          IPPROTO_TCP, 2794, 1766, key, 40)),
                        CQE_RSS_HASH_RESULT, 0x51ccc178);
-    qmlx5_assert_field(expect_on(rqs[2], qmlx5_ip_frame(dev, &from, &to,
+    qmlx5_assert_field(qmlx5_eth_receive(rqs[2], qmlx5_ip_frame(dev, &from, &to,
                                          IPPROTO_UDP, 2794, 1766, key, 40)),
                        CQE_RSS_HASH_RESULT, 0x323e8fc2);
+}
+
+static void test_symmetric_and_xor_hashes(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame *there = qmlx5_ip_frame(dev, &qmlx5_local, &qmlx5_remote,
+                                       IPPROTO_TCP, 0x0500, 0x0003, "", 0);
+    QMlx5Frame *back = qmlx5_ip_frame(dev, &qmlx5_remote, &qmlx5_local,
+                                      IPPROTO_TCP, 0x0003, 0x0500, "", 0);
+    uint32_t hash;
+
+    there->len = back->len = 60;
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq,
+        { TIRC_RX_HASH_FN, MLX5_RX_HASH_FN_INVERTED_XOR8 },
+        { TIRC_RX_HASH_FIELD_SELECTOR_OUTER, 0xc }));
+    qmlx5_assert_field(qmlx5_eth_receive(rq, there), CQE_RSS_HASH_RESULT, 0x60);
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq,
+        { TIRC_RX_HASH_FN, MLX5_RX_HASH_FN_TOEPLITZ },
+        { TIRC_RX_HASH_SYMMETRIC, 1 },
+        { TIRC_RX_HASH_FIELD_SELECTOR_OUTER, 0xf },
+        { MLX5_WITHIN(TIRC_RX_HASH_TOEPLITZ_KEY, 64), 0x6d5a56da255b0ec2 }));
+    hash = mlx5_get(qmlx5_eth_receive(rq, there), CQE_RSS_HASH_RESULT);
+    g_assert_cmphex(hash, !=, 0);
+    qmlx5_assert_field(qmlx5_eth_receive(rq, back), CQE_RSS_HASH_RESULT, hash);
 }
 
 static void register_tests(void)
@@ -474,6 +459,8 @@ static void register_tests(void)
     qmlx5_add_test("eth/loop-ends", test_loop_ends);
     qmlx5_add_test("eth/walk-is-limited", test_walk_is_limited);
     qmlx5_add_test("eth/rss", test_rss);
+    qmlx5_add_test("eth/symmetric-and-xor-hashes",
+                   test_symmetric_and_xor_hashes);
 }
 
 qmlx5_test_init(register_tests);

@@ -272,7 +272,7 @@ static void test_registers(QMlx5 *dev)
                                       { PTYS_PROTO_MASK, MLX5_PTYS_EN }),
                        PTYS_ETH_PROTO_OPER, BIT(MLX5E_100GBASE_CR4));
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "not-implemented");
-    qmlx5_register(dev, PFCC, true, { PFCC_PPTX, 1 });
+    qmlx5_register(dev, PPCNT, false, { PPCNT_CLR, 1 });
 }
 
 static void register_tests(void)

@@ -229,10 +229,7 @@ static const uint8_t *call(QMlx5 *dev, const QMlx5Frame *frame)
 static void assert_unanswered(QMlx5 *dev, const QMlx5Frame *frame,
                               const char *counter)
 {
-    uint64_t before = qmlx5_port_counter(dev, counter);
-
-    qmlx5_wire_send(dev, frame);
-    QMLX5_WAIT(dev, qmlx5_port_counter(dev, counter) == before + 1);
+    qmlx5_wire_expect_drop(dev, frame, counter);
     g_assert_null(qmlx5_wire_poll(dev));
 }
 

@@ -163,11 +163,11 @@ static void test_refusals(QMlx5 *dev)
     qmlx5_expect_refusal(dev, BAD_RES_ERR, "object-unknown");
     qmlx5_key_new(dev, { MKC_PD, 99 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
-    qmlx5_key_new(dev, MODE(KSM));
+    qmlx5_key_new(dev, { MKC_ACCESS_MODE_4_2, 1 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
     qmlx5_key_new(dev, MODE(MTT), { MKC_LOG_PAGE_SIZE, 0 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-exceeded");
-    qmlx5_key_new(dev, MODE(KLMS), { MKC_TRANSLATIONS_OCTWORD_SIZE, 4097 });
+    qmlx5_key_new(dev, MODE(KLMS), { MKC_TRANSLATIONS_OCTWORD_SIZE, 65537 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "key-translations");
     qmlx5_key_create(dev, pages, sizeof(pages), QMLX5_FIELDS(
         MODE(MTT), { MKC_TRANSLATIONS_OCTWORD_SIZE, 4 }));
@@ -311,6 +311,27 @@ static void test_umr_errors(QMlx5 *dev)
                                    MKC_FREE), 1);
 }
 
+static void test_fixed_size_entries(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+    QMlx5Buffer data = qmlx5_buffer(dev, 1000, 1);
+    QMlx5Buffer room = qmlx5_buffer(dev, 300, 0);
+    QMlx5Buffer through = { VA + 200, 300 };
+    uint8_t ksms[4][KLM_BYTES] = { 0 };
+
+    for (int i = 0; i < ARRAY_SIZE(ksms); i++) {
+        mlx5_set(ksms[i], KLM_KEY, data.key);
+        mlx5_set(ksms[i], KLM_VA, data.addr + 701 - 200 * i);
+    }
+    through.key = qmlx5_key_create(dev, ksms, sizeof(ksms), QMLX5_FIELDS(
+        MODE(KSM), { MKC_LOG_PAGE_SIZE, 8 }, { MKC_START_ADDR, VA },
+        { MKC_LEN, 1024 }));
+    qmlx5_post_read(pair.a, room, through);
+    qmlx5_cq_expect(pair.a->cq, REQ);
+    qmlx5_assert_same(dev, room.addr, data.addr + 901, 56);
+    qmlx5_assert_same(dev, room.addr + 56, data.addr + 501, 244);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("mkey/page-list", test_page_list);
@@ -322,6 +343,7 @@ static void register_tests(void)
     qmlx5_add_test("mkey/umr-registration", test_umr_registration);
     qmlx5_add_test("mkey/remote-invalidation", test_remote_invalidation);
     qmlx5_add_test("mkey/umr-errors", test_umr_errors);
+    qmlx5_add_test("mkey/fixed-size-entries", test_fixed_size_entries);
 }
 
 qmlx5_test_init(register_tests);

@@ -60,6 +60,8 @@ QMlx5EthQueue *qmlx5_eth_rq_create(QMlx5 *dev, const QMlx5Field *rqc)
     mlx5_set(context, RQC_CQN, rq->cq->ring.number);
     mlx5_set(context, RQC_FLUSH_IN_ERROR_EN, 1);
     qmlx5_set_fields(context, rqc);
+    rq->wq.linked = mlx5_get(context, QMLX5_WQ(WQ_WQ_TYPE)) !=
+                    MLX5_WQ_TYPE_CYCLIC;
     rq->wq.number = qmlx5_create(cmd);
     qmlx5_eth_rq_modify(rq, MLX5_RQC_STATE_RST, MLX5_RQC_STATE_RDY);
     return rq;
@@ -80,6 +82,25 @@ void qmlx5_eth_post_frame(QMlx5EthQueue *sq, uint8_t opcode,
     memcpy(mlx5_ptr(segment, ETH_SEG_INLINE_START), frame->bytes, inline_len);
     qtest_bufwrite(dev->qts, rest.addr, frame->bytes + inline_len, rest.len);
     qmlx5_sq_post(&sq->wq, qmlx5_wqe_add_data(wqe, rest));
+}
+
+const uint8_t *qmlx5_eth_receive_as(QMlx5EthQueue *rq, const QMlx5Frame *frame,
+                                    const QMlx5Frame *expected)
+{
+    QMlx5 *dev = rq->wq.dev;
+    QMlx5Buffer room = qmlx5_buffer(dev, 2048, 0);
+    uint8_t bytes[2048];
+    const uint8_t *cqe;
+
+    /* mlx5e sets the top bit of each length. */
+    room.len |= 0x80000000;
+    qmlx5_rq_post(&rq->wq, room);
+    qmlx5_wire_send(dev, frame);
+    cqe = qmlx5_cq_expect(rq->cq, RESP_SEND);
+    qtest_memread(dev->qts, room.addr, bytes, sizeof(bytes));
+    g_assert_cmpmem(bytes, mlx5_get(cqe, CQE_BYTE_CNT), expected->bytes,
+                    expected->len);
+    return cqe;
 }
 
 uint32_t qmlx5_tir_create(QMlx5EthQueue *rq, const QMlx5Field *tirc)
@@ -131,7 +152,8 @@ uint32_t qmlx5_flow_group_create(QMlx5 *dev, uint32_t table, uint32_t first,
         { CREATE_FLOW_GROUP_IN_START_FLOW_INDEX, first },
         { CREATE_FLOW_GROUP_IN_END_FLOW_INDEX, first + count - 1 },
         { CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE,
-          MLX5_MATCH_OUTER_HEADERS });
+          MLX5_MATCH_OUTER_HEADERS | MLX5_MATCH_MISC_PARAMETERS |
+          MLX5_MATCH_INNER_HEADERS });
 
     for (; *match; match++) {
         mlx5_set(mlx5_ptr(cmd->in, CREATE_FLOW_GROUP_IN_MATCH_CRITERIA), *match,
@@ -156,6 +178,18 @@ QMlx5Cmd *qmlx5_flow_entry_cmd(QMlx5 *dev, uint32_t table, uint32_t group,
         { FLOW_CONTEXT_DESTINATION_LIST_SIZE, !!destination }));
     qmlx5_set_fields(mlx5_ptr(context, FLOW_CONTEXT_MATCH_VALUE), match);
     stl_be_p(mlx5_ptr(context, FLOW_CONTEXT_DESTINATION), destination);
+    return cmd;
+}
+
+QMlx5Cmd *qmlx5_flow_count(QMlx5Cmd *cmd, uint32_t counter)
+{
+    uint8_t *context = mlx5_ptr(cmd->in, SET_FTE_IN_FLOW_CONTEXT);
+
+    mlx5_set(context, FLOW_CONTEXT_ACTION, MLX5_FLOW_CONTEXT_ACTION_COUNT |
+                                        mlx5_get(context, FLOW_CONTEXT_ACTION));
+    mlx5_set(context, FLOW_CONTEXT_FLOW_COUNTER_LIST_SIZE, 1);
+    stl_be_p(mlx5_ptr(context, FLOW_CONTEXT_DESTINATION) + DEST_BYTES *
+             mlx5_get(context, FLOW_CONTEXT_DESTINATION_LIST_SIZE), counter);
     return cmd;
 }
 

@@ -26,6 +26,15 @@ QMlx5EthQueue *qmlx5_eth_sq_create(QMlx5 *dev, const QMlx5Field *sqc);
     qmlx5_eth_rq_create(dev, QMLX5_FIELDS(__VA_ARGS__))
 QMlx5EthQueue *qmlx5_eth_rq_create(QMlx5 *dev, const QMlx5Field *rqc);
 
+/* A field of the RQ's wq */
+#define QMLX5_WQ(field) MLX5_WITHIN(RQC_WQ, field)
+
+/* The fields of an RQ with 8 strides of 128 bytes in each WQE */
+#define QMLX5_STRIDING(type) \
+    { QMLX5_WQ(WQ_WQ_TYPE), MLX5_WQ_TYPE_ ## type ## _STRIDING_RQ }, \
+    { QMLX5_WQ(WQ_LOG_WQE_NUM_OF_STRIDES), -6 }, \
+    { QMLX5_WQ(WQ_LOG_WQE_STRIDE_SIZE), 1 }
+
 /* @from and @to are MLX5_SQC_STATE_* or MLX5_RQC_STATE_*. */
 void qmlx5_eth_sq_modify(QMlx5EthQueue *sq, unsigned from, unsigned to);
 void qmlx5_eth_rq_modify(QMlx5EthQueue *rq, unsigned from, unsigned to);
@@ -38,6 +47,16 @@ void qmlx5_eth_post_frame(QMlx5EthQueue *sq, uint8_t opcode,
                           const QMlx5Frame *frame, size_t inline_len,
                           const QMlx5Field *eth);
 
+/* Post a buffer and send @frame. Check what arrives, and return its CQE. */
+const uint8_t *qmlx5_eth_receive_as(QMlx5EthQueue *rq, const QMlx5Frame *frame,
+                                    const QMlx5Frame *expected);
+
+static inline const uint8_t *qmlx5_eth_receive(QMlx5EthQueue *rq,
+                                               const QMlx5Frame *frame)
+{
+    return qmlx5_eth_receive_as(rq, frame, frame);
+}
+
 /* A TIR that leads straight to @rq */
 #define qmlx5_tir_new(rq, ...) qmlx5_tir_create(rq, QMLX5_FIELDS(__VA_ARGS__))
 uint32_t qmlx5_tir_create(QMlx5EthQueue *rq, const QMlx5Field *tirc);
@@ -47,6 +66,10 @@ uint32_t qmlx5_rqt_new(QMlx5 *dev, QMlx5EthQueue **queues, size_t count);
 /* A table of 256 entries. A miss goes to @miss, or nowhere if that is 0. */
 uint32_t qmlx5_flow_table_new(QMlx5 *dev, unsigned level, uint32_t miss);
 void qmlx5_flow_set_root(QMlx5 *dev, uint32_t table);
+
+/* A field to match, other than one of the outer headers */
+#define QMLX5_INNER(field)  MLX5_WITHIN(MATCH_PARAM_INNER_HEADERS, field)
+#define QMLX5_MISC(field)   MLX5_WITHIN(MATCH_PARAM_MISC_PARAMETERS, field)
 
 /* A group for @count entries from @first on, which compares whole fields */
 #define qmlx5_flow_group_new(dev, table, first, count, ...) \
@@ -67,6 +90,9 @@ uint32_t qmlx5_flow_group_create(QMlx5 *dev, uint32_t table, uint32_t first,
 QMlx5Cmd *qmlx5_flow_entry_cmd(QMlx5 *dev, uint32_t table, uint32_t group,
                                uint32_t index, uint32_t destination,
                                const QMlx5Field *match);
+
+/* Have the entry that @cmd makes count its frames too. */
+QMlx5Cmd *qmlx5_flow_count(QMlx5Cmd *cmd, uint32_t counter);
 
 /* A new root table that sends every frame to @tir */
 void qmlx5_flow_all_to(QMlx5 *dev, uint32_t tir);

@@ -70,6 +70,22 @@ QMlx5Frame *qmlx5_wire_poll(QMlx5 *dev)
     return frame;
 }
 
+void qmlx5_wire_expect(QMlx5 *dev, const QMlx5Frame *expected)
+{
+    QMlx5Frame *frame = qmlx5_wire_wait(dev);
+
+    g_assert_cmpmem(frame->bytes, frame->len, expected->bytes, expected->len);
+}
+
+void qmlx5_wire_expect_drop(QMlx5 *dev, const QMlx5Frame *frame,
+                            const char *counter)
+{
+    uint64_t before = qmlx5_port_counter(dev, counter);
+
+    qmlx5_wire_send(dev, frame);
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, counter) == before + 1);
+}
+
 void qmlx5_wire_drain(QMlx5 *dev)
 {
     static uint8_t scrap[1 << 20];
@@ -145,6 +161,35 @@ QMlx5Frame *qmlx5_ip_frame(QMlx5 *dev, const QMlx5Address *from,
     stw_be_p(l4 + (udp ? 6 : 16), l4_checksum(ip, end - ip));
     frame->len = end - frame->bytes;
     return frame;
+}
+
+QMlx5Frame *qmlx5_tunnel_frame(QMlx5 *dev, uint8_t protocol, const void *header,
+                               size_t header_len, const uint8_t *inner,
+                               size_t inner_len)
+{
+    QMlx5Frame *frame = qmlx5_ip_frame(dev, &qmlx5_local, &qmlx5_remote,
+                                       IPPROTO_UDP, 0, 0, "", 0);
+    uint8_t *ip = frame->bytes + QMLX5_IP;
+
+    memcpy(frame->bytes + QMLX5_L4, header, header_len);
+    memcpy(frame->bytes + QMLX5_L4 + header_len, inner, inner_len);
+    frame->len = QMLX5_L4 + header_len + inner_len;
+    stw_be_p(ip + 2, frame->len - QMLX5_IP);
+    stl_be_p(ip + 8, 64 << 24 | protocol << 16);
+    stw_be_p(ip + 10, checksum(0, ip, 20));
+    return frame;
+}
+
+QMlx5Frame *qmlx5_vxlan_frame(QMlx5 *dev, uint16_t port, uint32_t vni,
+                              const QMlx5Frame *inner)
+{
+    uint8_t header[16] = { [8] = 0x08 };
+
+    stw_be_p(header + 2, port);
+    stw_be_p(header + 4, sizeof(header) + inner->len);
+    stl_be_p(header + 12, vni << 8);
+    return qmlx5_tunnel_frame(dev, IPPROTO_UDP, header, sizeof(header),
+                              inner->bytes, inner->len);
 }
 
 void qmlx5_assert_checksums(const QMlx5Frame *frame)

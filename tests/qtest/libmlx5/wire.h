@@ -31,6 +31,11 @@ void qmlx5_wire_send(QMlx5 *dev, const QMlx5Frame *frame);
 /* The next frame that the port has sent, or NULL */
 QMlx5Frame *qmlx5_wire_poll(QMlx5 *dev);
 QMlx5Frame *qmlx5_wire_wait(QMlx5 *dev);
+void qmlx5_wire_expect(QMlx5 *dev, const QMlx5Frame *expected);
+
+/* Send @frame, and wait until the port has counted it under @counter. */
+void qmlx5_wire_expect_drop(QMlx5 *dev, const QMlx5Frame *frame,
+                            const char *counter);
 
 /* Throw away what the port sends, until it has stopped. */
 void qmlx5_wire_drain(QMlx5 *dev);
@@ -48,6 +53,13 @@ QMlx5Frame *qmlx5_ip_frame(QMlx5 *dev, const QMlx5Address *from,
                            const QMlx5Address *to, uint8_t protocol,
                            uint16_t source_port, uint16_t dest_port,
                            const void *payload, size_t len);
+
+/* @inner behind an outer IPv4 header and the tunnel's own @header */
+QMlx5Frame *qmlx5_tunnel_frame(QMlx5 *dev, uint8_t protocol, const void *header,
+                               size_t header_len, const uint8_t *inner,
+                               size_t inner_len);
+QMlx5Frame *qmlx5_vxlan_frame(QMlx5 *dev, uint16_t port, uint32_t vni,
+                              const QMlx5Frame *inner);
 
 /* Check the IP length, the IPv4 checksum and the TCP or UDP checksum. */
 void qmlx5_assert_checksums(const QMlx5Frame *frame);

@@ -28,6 +28,7 @@ const Mlx5Capability mlx5_capabilities[] = {
             .initial = MLX5_CHECKSUM_OUTPUT,
             .choices = BIT(MLX5_CHECKSUM_OFF) | BIT(MLX5_CHECKSUM_OUTPUT) |
                        BIT(MLX5_CHECKSUM_BOTH)),
+    GENERAL(VPORT_GROUP_MANAGER, 1),    /* Linux sets pause only with it */
     GENERAL(PCAM_REG, 1),
     GENERAL(MCAM_REG, 1),
     GENERAL(LOG_PG_SZ, ONLY(MLX5_PAGE_SHIFT)),

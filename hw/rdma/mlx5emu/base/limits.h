@@ -36,7 +36,7 @@
 #define MLX5_MAX_COMPRESSED_CQES    64
 
 #define MLX5_MAX_INDIRECTION        4
-#define MLX5_LOG_MAX_KLMS           12
+#define MLX5_LOG_MAX_KLMS           16
 #define MLX5_MAX_KEY_TABLE          (64 * MiB)
 
 #define MLX5_GIDS                   256

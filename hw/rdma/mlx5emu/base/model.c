@@ -36,6 +36,7 @@ static const Mlx5CapLimit *const link_limits[MLX5_LINK__MAX] = {
         { HCA_CAP_SET_DETH_SQPN, 0 }),
     [MLX5_LINK_IB] = LIMITS(
         { HCA_CAP_PORT_TYPE, MLX5_CAP_PORT_TYPE_IB },
+        { HCA_CAP_VPORT_GROUP_MANAGER, 0 },
         { HCA_CAP_ROCE, 0 },
         { HCA_CAP_ETH_NET_OFFLOADS, 0 },
         { HCA_CAP_NIC_FLOW_TABLE, 0 },

@@ -87,7 +87,9 @@ Mlx5Rule mlx5_pfcc_read(Mlx5Cmd *cmd, uint8_t *reg)
 Mlx5Rule mlx5_pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
     Mlx5Phy *phy = &cmd->port->phy;
-    Mlx5Rule broken = mlx5_cmd_need(cmd, "priority flow control",
+    Mlx5Rule broken = mlx5_cmd_need(cmd, "setting pause", true,
+                                    HCA_CAP_VPORT_GROUP_MANAGER) ?:
+                      mlx5_cmd_need(cmd, "priority flow control",
                                     mlx5_get(reg, PFCC_PFCTX) ||
                                     mlx5_get(reg, PFCC_PFCRX), 0);
 

@@ -9,7 +9,7 @@
 #include "hw/rdma/mlx5emu/queue/mkey.h"
 
 #define MTT_FLAG_BITS   3
-#define MAX_KLMS_SEEN   (MLX5_MAX_INDIRECTION << MLX5_LOG_MAX_KLMS)
+#define MAX_KLMS_SEEN   (2 << MLX5_LOG_MAX_KLMS)
 #define KLMS_PER_STEP   256
 #define COPIES_PER_STEP 16
 
@@ -272,12 +272,14 @@ static const char *klm_fault(Mlx5Mkey *outer, const uint8_t *klm, uint64_t len)
 
 /* These return how many of the key's bytes have no entry. */
 
-static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len)
+static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
+                           uint64_t end)
 {
     for (size_t i = 0; len && i < mkey->table_bytes / KLM_BYTES; i++) {
         const uint8_t *klm = mkey->table + i * KLM_BYTES;
         uint64_t part = MIN(len, klm_bytes(mkey, klm));
-        const char *fault = part ? klm_fault(mkey, klm, part) : NULL;
+        bool is_new = first == end || (i >= first && i < end);
+        const char *fault = part && is_new ? klm_fault(mkey, klm, part) : NULL;
 
         if (fault) {
             mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "KLM entry %zu names "
@@ -326,7 +328,8 @@ void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes)
         return;
     }
     missing = mlx5_mkey_is_indirect(mkey->context)
-              ? check_klms(mkey, len)
+              ? check_klms(mkey, len, offset / KLM_BYTES,
+                           (offset + bytes) / KLM_BYTES)
               : check_mtts(mkey, len, offset / MLX5_MTT_BYTES,
                            (offset + bytes) / MLX5_MTT_BYTES);
     if (missing) {

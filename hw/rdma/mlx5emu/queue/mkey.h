@@ -69,8 +69,8 @@ const char *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key);
 Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context);
 
 /*
- * Report translations that cannot work, if the key is valid. Of page addresses,
- * only the @bytes from @offset on are new.
+ * Report translations that cannot work, if the key is valid. Only the @bytes
+ * from @offset on are new; if none are, all of an indirect key's are checked.
  */
 void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes);
 

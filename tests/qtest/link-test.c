@@ -1,0 +1,215 @@
+/*
+ * mlx5emu: an Ethernet port's modes, pauses, counters and cable
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "libmlx5/mlx5.h"
+
+#define SPEED_25G   BIT(MLX5E_25GBASE_CR)
+#define SPEED_40G   BIT(MLX5E_40GBASE_CR4)
+#define SPEED_100G  BIT(MLX5E_100GBASE_CR4)
+
+#define ptys(dev, write, ...) \
+    qmlx5_register(dev, PTYS, write, { PTYS_PROTO_MASK, MLX5_PTYS_EN }, \
+                   ## __VA_ARGS__)
+
+static uint32_t speed(QMlx5 *dev)
+{
+    return mlx5_get(ptys(dev, false), PTYS_ETH_PROTO_OPER);
+}
+
+static QMlx5Frame *control_frame(QMlx5 *dev, uint16_t opcode, uint64_t rest)
+{
+    static const uint8_t header[] = {
+        1, 0x80, 0xc2, 0, 0, 1, 0x52, 0x54, 0, 0x12, 0x34, 0x56, 0x88, 0x08,
+    };
+    QMlx5Frame *frame = qmlx5_host_alloc(dev, sizeof(*frame));
+
+    frame->len = 60;
+    memcpy(frame->bytes, header, sizeof(header));
+    stw_be_p(frame->bytes + 14, opcode);
+    stq_be_p(frame->bytes + 16, rest);
+    return frame;
+}
+
+static QMlx5Frame *advertisement(QMlx5 *dev, uint32_t modes)
+{
+    return control_frame(dev, 0xfffe, 0x52540001ull << 32 | modes);
+}
+
+static void expect_change(QMlx5 *dev, uint8_t subtype)
+{
+    qmlx5_assert_field(qmlx5_eq_expect(dev->events,
+                                       MLX5_EVENT_TYPE_PORT_CHANGE),
+                       EQE_SUB_TYPE, subtype);
+}
+
+static void test_negotiation(QMlx5 *dev)
+{
+    uint32_t all = mlx5_get(ptys(dev, false), PTYS_ETH_PROTO_CAPABILITY);
+
+    g_assert_cmphex(speed(dev), ==, SPEED_100G);
+    ptys(dev, true, { PTYS_ETH_PROTO_ADMIN, all });
+    qmlx5_settle(dev);
+    g_assert_null(qmlx5_wire_poll(dev));
+
+    ptys(dev, true, { PTYS_ETH_PROTO_ADMIN, SPEED_25G | SPEED_40G });
+    qmlx5_wire_expect(dev, advertisement(dev, SPEED_25G | SPEED_40G));
+    g_assert_cmphex(speed(dev), ==, SPEED_40G);
+
+    qmlx5_wire_send(dev, advertisement(dev, SPEED_100G));
+    expect_change(dev, MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    qmlx5_wire_expect_drop(dev, &(QMlx5Frame) { 60 }, "drop-rx-link-down");
+    qmlx5_wire_send(dev, advertisement(dev, SPEED_100G | SPEED_25G));
+    expect_change(dev, MLX5_PORT_CHANGE_SUBTYPE_ACTIVE);
+    g_assert_cmphex(speed(dev), ==, SPEED_25G);
+    qmlx5_assert_field(ptys(dev, false), PTYS_ETH_PROTO_LP_ADVERTISE,
+                       SPEED_100G | SPEED_25G);
+
+    qtest_system_reset(dev->qts);
+    qmlx5_wire_expect(dev, advertisement(dev, all));
+}
+
+static void test_forced_speed_and_fec(QMlx5 *dev)
+{
+    const Mlx5Field fec = PPLM_FEC_OVERRIDE_ADMIN_25G;
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+    ptys(dev, true, { PTYS_ETH_PROTO_ADMIN, 1 });
+    ptys(dev, true, { PTYS_ETH_PROTO_ADMIN, SPEED_25G },
+         { PTYS_AN_DISABLE_ADMIN, 1 });
+    qmlx5_assert_field(qmlx5_register(dev, PPLM, false), PPLM_FEC_MODE_ACTIVE,
+                       MLX5_FEC_RS);
+    qmlx5_register(dev, PPLM, true, { fec, MLX5_FEC_FIRECODE });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+    qmlx5_register(dev, PPLM, true,
+                   { PPLM_FEC_OVERRIDE_ADMIN_100G, MLX5_FEC_FIRECODE });
+
+    qmlx5_migrate(dev);
+    qmlx5_assert_field(ptys(dev, false), PTYS_AN_STATUS, MLX5_AN_LINK_UP);
+    qmlx5_assert_field(qmlx5_register(dev, PPLM, false), PPLM_FEC_MODE_ACTIVE,
+                       MLX5_FEC_FIRECODE);
+}
+
+#define counter(dev, group, high_word, ...) \
+    ldq_be_p(mlx5_ptr(qmlx5_register(dev, PPCNT, false, \
+        { PPCNT_GRP, MLX5_ ## group ## _COUNTERS_GROUP }, ## __VA_ARGS__), \
+        MLX5_WITHIN(PPCNT_COUNTER_SET, high_word)))
+
+static void test_pause(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+    QMlx5Frame *pause = control_frame(dev, 1, 0xffffull << 48);
+
+    /* At 1 Gb/s, the longest pause is 33 ms. */
+    ptys(dev, true, { PTYS_ETH_PROTO_ADMIN, BIT(MLX5E_1000BASE_KX) });
+    qmlx5_wire_wait(dev);
+    qmlx5_wire_expect_drop(dev, pause, "rx-pauses");
+    qmlx5_eth_post(sq, SEND, (&(QMlx5Frame) { 60 }), 0);
+    qmlx5_settle(dev);
+    g_assert_null(qmlx5_wire_poll(dev));
+    qtest_clock_step(dev->qts, 34 * SCALE_MS);
+    qmlx5_wire_wait(dev);
+
+    qmlx5_register(dev, PFCC, true, { PFCC_PPTX_MASK_N, 1 });
+    qmlx5_assert_field(qmlx5_register(dev, PFCC, false), PFCC_PPTX, 1);
+    qmlx5_wire_expect_drop(dev, pause, "rx-pauses");
+    qmlx5_eth_post(sq, SEND, (&(QMlx5Frame) { 60 }), 0);
+    qmlx5_settle(dev);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "tx-frames"), ==, 2);
+
+    qmlx5_wire_expect_drop(dev, control_frame(dev, 0x101, 0),
+                           "drop-rx-control");
+    g_assert_cmpuint(counter(dev, IEEE_802_3,
+                             IEEE_A_MAC_CONTROL_FRAMES_RECEIVED_HIGH), ==, 3);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+    qmlx5_register(dev, PFCC, true, { PFCC_PFCRX, 1 });
+}
+
+static void test_counters(QMlx5 *dev)
+{
+    const Mlx5Field size_65 = RFC_2819_ETHER_STATS_PKTS64OCTETS_HIGH +
+                              (64 << 15);
+
+    qmlx5_wire_send(dev, &(QMlx5Frame) { 60, { 1 } });
+    qmlx5_wire_send(dev, &(QMlx5Frame) { 61, { [12] = 0x81, 0, 0xa0 } });
+    qmlx5_wire_send(dev, &(QMlx5Frame) { 123 });
+    qmlx5_wire_expect_drop(dev, &(QMlx5Frame) { 1600 }, "drop-rx-too-long");
+
+    g_assert_cmpuint(counter(dev, RFC_2819, size_65), ==, 2);
+    g_assert_cmpuint(counter(dev, RFC_2819, RFC_2819_ETHER_STATS_PKTS_HIGH), ==,
+                     4);
+    g_assert_cmpuint(counter(dev, RFC_2863, RFC_2863_IF_IN_UCAST_PKTS_HIGH), ==,
+                     2);
+    g_assert_cmpuint(counter(dev, RFC_2863, RFC_2863_IF_IN_ERRORS_HIGH), ==, 1);
+    g_assert_cmpuint(counter(dev, PER_PRIORITY, PER_PRIO_RX_OCTETS_HIGH,
+                             { PPCNT_PRIO_TC, 5 }), ==, 65);
+    qmlx5_expect_refusal(dev, IX_ERR, "table-index");
+    qmlx5_register(dev, PPCNT, false, { PPCNT_PRIO_TC, 8 },
+                   { PPCNT_GRP, MLX5_PER_PRIORITY_COUNTERS_GROUP });
+
+    qmlx5_inject(dev, "{ 'type': 'port-down' }");
+    expect_change(dev, MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    g_assert_cmpuint(counter(dev, PHYSICAL_LAYER,
+                             PHYS_LAYER_LINK_DOWN_EVENTS) >> 32, ==, 1);
+}
+
+#define eeprom(dev, start, ...) \
+    qmlx5_register(dev, MCIA, false, { MCIA_MODULE, 0 }, { MCIA_SIZE, 32 }, \
+                   { MCIA_I2C_DEVICE_ADDRESS, 0x50 }, \
+                   { MCIA_DEVICE_ADDRESS, start }, ## __VA_ARGS__)
+
+static void test_cable(QMlx5 *dev)
+{
+    uint8_t page[64], sum = 0;
+
+    qmlx5_assert_field(qmlx5_register(dev, PMLP, false), PMLP_WIDTH, 4);
+    memcpy(page, mlx5_ptr(eeprom(dev, 128), MCIA_DWORDS), 32);
+    memcpy(page + 32, mlx5_ptr(eeprom(dev, 160), MCIA_DWORDS), 32);
+    g_assert_cmpmem(page + 20, 5, "QEMU ", 5);
+    for (int i = 0; i < 63; i++) {
+        sum += page[i];
+    }
+    g_assert_cmphex(sum, ==, page[63]);
+
+    qmlx5_assert_field(eeprom(dev, 225), MCIA_STATUS,
+                       MLX5_MCIA_STATUS_I2C_ERROR);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    eeprom(dev, 0, { MCIA_SIZE, 49 });
+}
+
+static bool is_listed(const uint8_t *reg, unsigned id)
+{
+    return mlx5_ptr(reg, PCAM_PORT_ACCESS_REG_CAP_MASK)[15 - id % 128 / 8] &
+           BIT(id % 8);
+}
+
+static void test_firmware_version(QMlx5 *dev)
+{
+    const uint8_t *mcam = qmlx5_register(dev, MCAM, false);
+
+    g_assert_true(is_listed(mcam, MLX5_REG_MCQI));
+    g_assert_false(is_listed(mcam, MLX5_REG_MCQI + 1));
+    g_assert_true(is_listed(qmlx5_register(dev, PCAM, false), MLX5_REG_PPLM));
+    qmlx5_assert_field(qmlx5_register(dev, MCQS, false), MCQS_IDENTIFIER,
+                       MLX5_MCQS_IDENTIFIER_BOOT_IMG);
+    qmlx5_assert_field(qmlx5_register(dev, MCQI, false, { MCQI_INFO_TYPE, 1 }),
+                       MLX5_WITHIN(MCQI_DATA, MCQI_VERSION_VERSION),
+                       16 << 24 | 35 << 16);
+    qmlx5_expect_refusal(dev, IX_ERR, "table-index");
+    qmlx5_register(dev, MCQS, false, { MCQS_COMPONENT_INDEX, 1 });
+}
+
+static void register_tests(void)
+{
+    qmlx5_add_test("link/negotiation", test_negotiation);
+    qmlx5_add_test("link/forced-speed-and-fec", test_forced_speed_and_fec);
+    qmlx5_add_test("link/pause", test_pause);
+    qmlx5_add_test("link/counters", test_counters);
+    qmlx5_add_test("link/cable", test_cable);
+    qmlx5_add_test("link/firmware-version", test_firmware_version);
+}
+
+qmlx5_test_init(register_tests);
