@@ -80,7 +80,8 @@ def test_striding_queues_are_the_default(guest):
 
 
 @pytest.mark.parametrize("striding", [True, False])
-def test_cqe_compression(guest, striding):
+def test_cqe_compression(guest, striding, expected_noise):
+    expected_noise += ["Disabling rxhash, not supported when CQE compress"]
     with setting(guest, "ethtool --set-priv-flags eth0 rx_striding_rq "
                  f"{'on' if striding else 'off'}",
                  "ethtool --set-priv-flags eth0 rx_striding_rq on"):
@@ -183,7 +184,9 @@ def test_flow_counters_tags_and_drops(guest):
         f"dropped 30 {30 * 146}", f"tagged 20 {20 * 146}"]
 
 
-def test_promiscuous_and_multicast_modes(guest):
+def test_promiscuous_and_multicast_modes(guest, expected_noise):
+    expected_noise += ["S-tagged traffic will be dropped while C-tag"]
+
     def received(mac):
         guest.check(f"ip -n far neighbour replace {vm.SUBNET}.9 dev eth1 "
                     f"lladdr {mac}")
@@ -247,6 +250,13 @@ def test_link_modes_pause_and_fec(guest):
         assert re.search(r"RX:\s+off\s+TX:\s+on",
                          guest.check("ethtool --show-pause eth0"))
     assert speeds() == ["100000"] * 2
+
+
+def test_set_link(guest):
+    guest.qmp("set_link", name=vm.ADAPTER, up=False)
+    harness.until(guest, "ethtool eth0 | grep -q 'detected: no (No cable)'")
+    guest.qmp("set_link", name=vm.ADAPTER, up=True)
+    guest.check(f"ping -c 1 -w 60 {FAR}")
 
 
 def test_module_eeprom(guest):

@@ -75,8 +75,9 @@ def test_fatal_health_error(guest, expected_noise):
 
 
 def test_lowered_capabilities(config):
+    """mlx5e sizes a striding RQ's CQ with no look at log_max_cq_sz."""
     lowered = ["bf=0", "log-max-cq-sz=13", "log-max-qp=12", "cqe-version=0",
-               "atomic=0", "sctr-data-cqe=0",
+               "atomic=0", "sctr-data-cqe=0", "striding-rq=0",
                "max-lso-cap=16", "wqe-inline-mode=0", "log-max-ra-req-qp=1",
                "roce-address-table-size=8", "uar-sz=1"]
     with harness.running(config(label="-lowered", properties=[

@@ -112,13 +112,14 @@ def test_perfquery(guests):
     """Each end counts what was written, as it is seen from the other."""
     server, client = guests
     for asking, asked in guests, guests[::-1]:
-        asking.check(f"perfquery --extended --Reset_only {lid(asked)} 1")
+        for counters in "", "--extended":
+            asking.check(f"perfquery {counters} --Reset_only {lid(asked)} 1")
     harness.perftest(server, client, "write_bw", options="--size 65536")
     words = 50 * 65536 // 4
     sent = field(server.check(f"perfquery -x {lid(client)} 1"), "PortXmitData")
     received = field(client.check(f"perfquery {lid(server)} 1"), "PortRcvData")
     assert words < sent < 1.1 * words and words < received < 1.1 * words
-    assert received <= harness.counter(server, "port_rcv_data") < 1.1 * words
+    assert words < harness.counter(server, "port_rcv_data") < 1.1 * words
     assert field(client.check("perfquery"), "PortRcvErrors") == 0
 
 

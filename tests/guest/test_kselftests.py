@@ -3,13 +3,14 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import harness
 import kselftests
-from mlx5emu import fabric, paths, vm
+from mlx5emu import fabric, paths
 
 pytestmark = pytest.mark.full
 
@@ -22,32 +23,58 @@ CPUS = 6
 # These take both ends of the cable as arguments, in one namespace.
 OLDER_STYLE = {"ethtool.sh", "ethtool_extended_state.sh", "ethtool_mm.sh",
                "hw_stats_l3.sh", "hw_stats_l3_gre.sh", "loopback.sh"}
-ENVIRONMENT = (f"NETIF=eth0 LOCAL_V4={vm.SUBNET}.1 LOCAL_V6={vm.SUBNET6}1 "
-               f"REMOTE_V4={vm.SUBNET}.2 REMOTE_V6={vm.SUBNET6}2 "
+# The tests take the usual subnets for their tunnels.
+SUBNET, SUBNET6 = "203.0.113", "2001:db8:1::"
+ENVIRONMENT = (f"NETIF=eth0 LOCAL_V4={SUBNET}.1 LOCAL_V6={SUBNET6}1 "
+               f"REMOTE_V4={SUBNET}.2 REMOTE_V6={SUBNET6}2 "
                "LOCAL_PREFIX_V6=2001:db8:2::0/64 "
                "REMOTE_TYPE=netns REMOTE_ARGS=far")
 
 # Cases that fail whatever the device does, with what their output says
-NOT_THE_DEVICE = {}
+NOT_THE_DEVICE = {
+    # Debian 13's ethtool is older than these tests.
+    "napi_threaded.py": "ethtool: bad command line argument",
+    "rss_flow_label.py": "ethtool: bad command line argument",
+    # They mean to skip, before they can.
+    "psp.py": "Family 'psp' not supported by the kernel",
+    "netpoll_basic.py": "KsftSkipEx",
+    # Its clean-up needs a setting that the driver shows only with hardware GRO.
+    "hds.py:hds.set_hds_disable": "KeyError: 'tcp-data-split'",
+    # Linux's own GRO does not merge a frame that was padded to 60 bytes.
+    r"gro.py:gro.test.sw_\w+v4_data_lrg_1byte": r"Received {100 \[!=101\]1 ",
+    # It gives an emulated CPU 150 ms. It must lose no frame all the same.
+    "rss_ctx.py:rss_ctx.test_hitless_key_update":
+        r"(?s)\A(?!.*!= 0).*Check failed \S+ >= 0.15",
+}
 
-ON_PURPOSE = []
+ON_PURPOSE = [
+    "Not supported link mode", "Expected slowdown with XSK frame size",
+    "Failed to send a RSS delete notification",
+]
 
 
 def config(name="kselftests"):
-    return fabric.with_second_adapter(harness.config(
+    """eth0 is cabled to eth1, and can take its link. eth2 has no cable."""
+    pair = fabric.with_second_adapter(harness.config(
         name, kselftests.KERNEL, cpus=CPUS, memory=3072,
         packages=kselftests.GUEST_PACKAGES))
+    return replace(pair, properties=["signal-down=on"], qemu_args=[
+        *pair.qemu_args, "-device", "pcie-root-port,id=third-port,chassis=3",
+        "-device", "mlx5emu,id=third,bus=third-port"])
 
 
 def install(guest):
     """Return the programs, with those of the older style first."""
     shutil.copy(kselftests.tarball(), guest.folder)
+    guest.qmp("set_link", name="third", up=False)
     listing = guest.check("""
         tar --extract --file /host/kselftest.tar --directory /opt
         mount -t debugfs none /sys/kernel/debug
         mount -t bpf none /sys/fs/bpf
+        modprobe pppoe
         sysctl --quiet net.ipv6.conf.eth0.keep_addr_on_down=1
-        ip link set eth0 mtu 1500
+        ip address flush dev eth0
+        ip link set eth0 mtu 1500 down
         cat /opt/kselftest/kselftest-list.txt""")
     return sorted((line.replace(":", "/") for line in listing.split()
                    if line.partition(":")[0] in kselftests.COLLECTIONS),
@@ -57,13 +84,14 @@ def install(guest):
 def run(guest, program):
     path = Path("/opt/kselftest", program)
     if path.name in OLDER_STYLE:
-        command = f"./{path.name} eth0 eth1"
+        command = f"env NETIF_NO_CABLE=eth2 ./{path.name} eth1 eth0"
     else:
         command = f"env {ENVIRONMENT} ./{path.name}"
         if guest.wait(guest.start("[ -e /run/netns/far ]")).status:
-            fabric.start_adapters([guest])
-            guest.check("ip link set eth0 mtu 1500")
-            fabric.move_far(guest)
+            guest.check(f"""ip link set eth0 up
+                ip address add {SUBNET}.1/24 dev eth0
+                ip address add {SUBNET6}1/64 dev eth0 nodad""")
+            fabric.move_far(guest, "eth1", SUBNET, SUBNET6)
     guest.extend_time(2 * PROGRAM_SECONDS)
     result = guest.wait(guest.start(
         f"cd {path.parent}; KSFT_MACHINE_SLOW=yes "
@@ -82,7 +110,8 @@ def outcomes(program, result):
                             re.M):
         failed, case, skipped, older_case, verdict = line.groups()
         outcome = ("failed" if failed or verdict == "FAIL" else
-                   "skipped" if skipped or verdict not in (None, "OK") else
+                   "skipped" if skipped or verdict not in (None, "OK") or
+                   "TEST: SKIP" in line[0] else
                    "passed")
         found[f"{name}:{case or older_case}"] = (
             outcome, result.output[start:line.end()])

@@ -95,6 +95,8 @@ def test_devlink_reload(busy, expected_noise):
 def test_function_level_reset(busy, expected_noise):
     """The driver is not told. It finds the adapter dead, and recovers."""
     expected_noise += [r"^mlx5_core ", r"^infiniband mlx5_0: "]
+    # Linux turns bus mastering off first, with the traffic still running.
+    expected_noise += [r"\[dma-failed\]", "points outside memory"]
     busy.check(f"""cd /sys/bus/pci/devices/{DEVICE}
                    echo flr > reset_method; echo 1 > reset""")
     until(busy, "dmesg | grep -c 'health recovery succeeded'")

@@ -439,6 +439,80 @@ static void test_symmetric_and_xor_hashes(QMlx5 *dev)
     qmlx5_assert_field(qmlx5_eth_receive(rq, back), CQE_RSS_HASH_RESULT, hash);
 }
 
+static void insert(QMlx5Frame *frame, size_t at, const void *bytes, size_t len)
+{
+    memmove(frame->bytes + at + len, frame->bytes + at, frame->len - at);
+    memcpy(frame->bytes + at, bytes, len);
+    frame->len += len;
+}
+
+static void expect_mended(QMlx5EthQueue *sq, QMlx5Frame *good, size_t checksum)
+{
+    QMlx5Frame bad = *good;
+
+    bad.bytes[checksum] ^= 0x55;
+    qmlx5_eth_post(sq, SEND, &bad, 0, { ETH_SEG_L4_CSUM, 1 });
+    qmlx5_wire_expect(sq->wq.dev, good);
+}
+
+static void test_checksums_behind_more_headers(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+    QMlx5Frame *mpls = outgoing(dev, false, IPPROTO_UDP, 50);
+    QMlx5Frame *routed = outgoing(dev, true, IPPROTO_UDP, 50);
+    uint8_t route[24] = { IPPROTO_UDP, 2, 4, 1 };
+
+    stw_be_p(mpls->bytes + 12, 0x8847);
+    insert(mpls, QMLX5_IP, (uint8_t[]) { 0, 1, 0, 64, 0, 2, 1, 64 }, 8);
+    expect_mended(sq, mpls, QMLX5_L4 + 8 + 6);
+
+    memcpy(route + 8, remote6.gid, 16);
+    insert(routed, QMLX5_IP + 40, route, sizeof(route));
+    routed->bytes[QMLX5_IP + 5] += sizeof(route);
+    routed->bytes[QMLX5_IP + 6] = IPPROTO_ROUTING;
+    routed->bytes[QMLX5_IP + 39] = 9;
+    expect_mended(sq, routed, QMLX5_IP + 40 + sizeof(route) + 6);
+}
+
+static void test_sum_without_padding(void)
+{
+    QMlx5 *dev = qmlx5_start("cap-cqe-checksum-full=0");
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame *frame = incoming(dev, IPPROTO_UDP, 80);
+    uint16_t sum;
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    sum = mlx5_get(qmlx5_eth_receive(rq, frame), CQE_CHECK_SUM);
+    frame->bytes[frame->len++] = 0x77;
+    qmlx5_assert_field(qmlx5_eth_receive(rq, frame), CQE_CHECK_SUM, sum);
+    qmlx5_stop(dev);
+}
+
+static void test_pause_for_buffers(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev, { QMLX5_WQ(WQ_LOG_WQ_SZ), 2 });
+    QMlx5Frame *frame = incoming(dev, IPPROTO_UDP, 80);
+    QMlx5Buffer buffer = qmlx5_buffer(dev, 200, 0);
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    for (int i = 0; i < 4; i++) {
+        qmlx5_rq_post(&rq->wq, buffer);
+    }
+    for (int i = 0; i < 6; i++) {
+        qmlx5_wire_send(dev, frame);
+    }
+    for (int i = 0; i < 4; i++) {
+        qmlx5_cq_expect(rq->cq, RESP_SEND);
+    }
+    qmlx5_cq_assert_empty(rq->cq);
+    qmlx5_rq_post(&rq->wq, buffer);
+    qmlx5_cq_expect(rq->cq, RESP_SEND);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rx-no-buffer"), ==, 0);
+
+    qtest_clock_step(dev->qts, 251 * SCALE_MS);
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer") == 1);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("eth/checksums", test_checksums);
@@ -461,6 +535,10 @@ static void register_tests(void)
     qmlx5_add_test("eth/rss", test_rss);
     qmlx5_add_test("eth/symmetric-and-xor-hashes",
                    test_symmetric_and_xor_hashes);
+    qmlx5_add_test("eth/checksums-behind-more-headers",
+                   test_checksums_behind_more_headers);
+    qtest_add_func("eth/sum-without-padding", test_sum_without_padding);
+    qmlx5_add_test("eth/pause-for-buffers", test_pause_for_buffers);
 }
 
 qmlx5_test_init(register_tests);

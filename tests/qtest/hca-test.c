@@ -247,8 +247,7 @@ static void test_link_state(QMlx5 *dev)
         assert_link(dev, up);
     }
     for (int up = 0; up < 2; up++) {
-        qtest_qmp_assert_success(dev->qts, "{ 'execute': 'set_link', "
-            "'arguments': { 'name': 'mlx5', 'up': %i } }", up);
+        qmlx5_set_link(dev, "mlx5", up);
         assert_link(dev, up);
     }
 }

@@ -20,6 +20,14 @@ static uint32_t speed(QMlx5 *dev)
     return mlx5_get(ptys(dev, false), PTYS_ETH_PROTO_OPER);
 }
 
+static void assert_status(QMlx5 *dev, unsigned status)
+{
+    qmlx5_assert_field(qmlx5_register(dev, PDDR, false,
+                                      { PDDR_PAGE_SELECT, 1 }),
+                       MLX5_WITHIN(PDDR_PAGE_DATA, PDDR_TROUBLE_STATUS_OPCODE),
+                       status);
+}
+
 static QMlx5Frame *control_frame(QMlx5 *dev, uint16_t opcode, uint64_t rest)
 {
     static const uint8_t header[] = {
@@ -61,6 +69,7 @@ static void test_negotiation(QMlx5 *dev)
 
     qmlx5_wire_send(dev, advertisement(dev, SPEED_100G));
     expect_change(dev, MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    assert_status(dev, MLX5_LINK_STATUS_NO_COMMON_MODE);
     qmlx5_wire_expect_drop(dev, &(QMlx5Frame) { 60 }, "drop-rx-link-down");
     qmlx5_wire_send(dev, advertisement(dev, SPEED_100G | SPEED_25G));
     expect_change(dev, MLX5_PORT_CHANGE_SUBTYPE_ACTIVE);
@@ -70,6 +79,46 @@ static void test_negotiation(QMlx5 *dev)
 
     qtest_system_reset(dev->qts);
     qmlx5_wire_expect(dev, advertisement(dev, all));
+}
+
+static void set_admin(QMlx5 *dev, unsigned status)
+{
+    qmlx5_register(dev, PAOS, true, { PAOS_ASE, 1 },
+                   { PAOS_ADMIN_STATUS, status });
+}
+
+static void test_why_it_is_down(QMlx5 *dev)
+{
+    assert_status(dev, MLX5_LINK_STATUS_NO_ISSUE);
+    set_admin(dev, MLX5_PORT_DOWN);
+    assert_status(dev, MLX5_LINK_STATUS_CLOSED);
+    qmlx5_settle(dev);
+    g_assert_null(qmlx5_wire_poll(dev));
+
+    set_admin(dev, MLX5_PORT_UP);
+    qmlx5_wire_send(dev, advertisement(dev, 0));
+    qmlx5_wire_expect_drop(dev, &(QMlx5Frame) { 60 }, "drop-rx-link-down");
+    assert_status(dev, MLX5_LINK_STATUS_NO_PARTNER);
+    ptys(dev, true, { PTYS_ETH_PROTO_ADMIN, SPEED_25G },
+         { PTYS_AN_DISABLE_ADMIN, 1 });
+    assert_status(dev, MLX5_LINK_STATUS_NO_PARTNER_FORCED);
+    qmlx5_set_link(dev, "mlx5", false);
+    assert_status(dev, MLX5_LINK_STATUS_NO_CABLE);
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "not-implemented");
+    qmlx5_register(dev, PDDR, false);
+}
+
+static void test_signal_down(void)
+{
+    QMlx5 *dev = qmlx5_start("signal-down=on");
+
+    set_admin(dev, MLX5_PORT_DOWN);
+    qmlx5_wire_expect(dev, advertisement(dev, 0));
+    set_admin(dev, MLX5_PORT_UP);
+    qmlx5_wire_expect(dev, advertisement(dev, mlx5_get(ptys(dev, false),
+                                                       PTYS_ETH_PROTO_ADMIN)));
+    qmlx5_stop(dev);
 }
 
 static void test_forced_speed_and_fec(QMlx5 *dev)
@@ -202,14 +251,35 @@ static void test_firmware_version(QMlx5 *dev)
     qmlx5_register(dev, MCQS, false, { MCQS_COMPONENT_INDEX, 1 });
 }
 
+static void test_new_cable(QMlx5 *dev)
+{
+    uint32_t all = mlx5_get(ptys(dev, false), PTYS_ETH_PROTO_CAPABILITY);
+    QMlx5Frame *question = advertisement(dev, all);
+    QMlx5Frame *from_afar = advertisement(dev, 0);
+
+    memset(from_afar->bytes, 0xff, 6);
+    qmlx5_wire_expect_drop(dev, from_afar, "drop-rx-control");
+    g_assert_cmphex(speed(dev), ==, SPEED_100G);
+
+    question->bytes[24] = 1;
+    qmlx5_wire_send(dev, question);
+    qmlx5_wire_expect(dev, advertisement(dev, all));
+    qmlx5_set_link(dev, "mlx5", false);
+    qmlx5_set_link(dev, "mlx5", true);
+    qmlx5_wire_expect(dev, question);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("link/negotiation", test_negotiation);
+    qmlx5_add_test("link/why-it-is-down", test_why_it_is_down);
+    qtest_add_func("link/signal-down", test_signal_down);
     qmlx5_add_test("link/forced-speed-and-fec", test_forced_speed_and_fec);
     qmlx5_add_test("link/pause", test_pause);
     qmlx5_add_test("link/counters", test_counters);
     qmlx5_add_test("link/cable", test_cable);
     qmlx5_add_test("link/firmware-version", test_firmware_version);
+    qmlx5_add_test("link/new-cable", test_new_cable);
 }
 
 qmlx5_test_init(register_tests);

@@ -225,8 +225,7 @@ static void test_two_ports(void)
         { QMLX5_LOCAL(BTH_DEST_QP), b->number }));
     QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rdma-no-qp") == 1);
 
-    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'set_link', 'arguments': "
-                             "{ 'name': 'mlx5.2', 'up': false } }");
+    qmlx5_set_link(dev, "mlx5.2", false);
     QMLX5_WAIT(dev, qmlx5_port_info(dev, 2, PORT_INFO_STATE) == IB_LINK_DOWN);
     g_assert_cmpuint(qmlx5_port_info(dev, 1, PORT_INFO_STATE), ==,
                      IB_LINK_ACTIVE);

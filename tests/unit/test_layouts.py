@@ -42,6 +42,8 @@ IFC_NAMES = {
     "PAOS": "paos_reg",
     "PCAM": "pcam_reg",
     "PCAP": "pcap_reg",
+    "PDDR": "pddr_reg",
+    "PDDR_TROUBLE": "pddr_troubleshooting_page",
     "PER_PRIO": "eth_per_prio_grp_data_layout",
     "PFCC": "pfcc_reg",
     "PHYS_LAYER": "phys_layer_cntrs",
@@ -255,7 +257,8 @@ CONSTANTS = {
 # Only Linux's .c files have these, so only the guest tests can check them.
 NOT_IN_HEADERS = re.compile(
     r"MLX5_(PCI_(VENDOR|DEVICE)_|CMDIF_REVISION|EQ_DOORBELL_|MAILBOX_ALIGN"
-    r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB|FEC_|MCQS_|MCQI_|MCIA_)")
+    r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB|FEC_|MCQS_|MCQI_|MCIA_"
+    r"|LINK_STATUS_)")
 
 # Just enough of the kernel for its type definitions to compile.
 PRELUDE = """

@@ -151,6 +151,7 @@ static void mlx5emu_init_ports(Mlx5State *s)
         port->link = links[s->link].link;
         port->vport = &s->fw.vports[i];
         port->capture_fd = &s->capture_fd;
+        port->signals_down = s->signal_down;
         port->ib.node = node;
         port->ib.number = i + 1;
         port->tamperer.faults = &s->faults;

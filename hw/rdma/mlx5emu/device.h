@@ -40,6 +40,7 @@ struct Mlx5State {
     NICConf conf;
     NICConf second_conf;
     uint32_t min_ack_timeout_ms;
+    bool signal_down;
     char *pcap;
 };
 

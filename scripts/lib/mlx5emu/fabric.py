@@ -51,7 +51,7 @@ def with_second_adapter(config: Config) -> Config:
 
 
 def move_far(guest: Guest, netdev: str = "eth1", subnet: str = SUBNET,
-             mtu: int = 1500) -> None:
+             subnet6: str = SUBNET6) -> None:
     """Make `netdev` node 2, in a namespace, so that traffic takes the wire."""
     guest.check(f"""
         [ -e /run/netns/far ] || ip netns add far
@@ -60,9 +60,9 @@ def move_far(guest: Guest, netdev: str = "eth1", subnet: str = SUBNET,
             sysctl --quiet net.ipv6.conf.{netdev}.accept_dad=0 \\
                 net.ipv6.conf.{netdev}.keep_addr_on_down=1
             ip link set lo up
-            ip link set {netdev} mtu {mtu} up
+            ip link set {netdev} mtu 1500 up
             ip address add {subnet}.2/24 dev {netdev}
-            ip address add {SUBNET6}2/64 dev {netdev} nodad
+            ip address add {subnet6}2/64 dev {netdev} nodad
             until grep -q 1 /sys/class/net/{netdev}/carrier
             do sleep 0.1; done'""")
 

@@ -15,7 +15,7 @@ PACKAGES = [
     "ethtool", "ibverbs-providers", "ibverbs-utils", "infiniband-diags",
     "iperf3", "iproute2", "iputils-ping", "kmod", "linuxptp", "mount",
     "nfs-kernel-server", "nvme-cli", "opensm", "pciutils", "perftest", "procps",
-    "python3", "python3-pyverbs", "rdmacm-utils", "socat",
+    "python3", "python3-pyverbs", "python3-scapy", "rdmacm-utils", "socat",
 ]
 KERNEL_SUITES = ["bookworm", debian.SUITE, f"{debian.SUITE}-backports"]
 FREE_SPACE = 1 << 30

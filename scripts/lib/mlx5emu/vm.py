@@ -33,6 +33,9 @@ MTU = 4200
 # guest/init starts the other CPUs. On a busy host, the TSC's watchdog warns.
 KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1 "
                   "tsc=nowatchdog")
+# With five levels of page tables, Linux 6.12 makes an implicit on-demand key
+# 1 GiB of translations long.
+CPU = "max,la57=off"
 IOMMU_OPTIONS = " intel_iommu=on iommu.strict=1"
 
 # Has the kernel end a command when we die, in whatever way.
@@ -173,7 +176,7 @@ class Guest:
         writes = "cache=unsafe" if config.migratable else "snapshot=on"
         return [
             "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35",
-            "-accel", config.accel, "-cpu", "max", "-smp", str(config.cpus),
+            "-accel", config.accel, "-cpu", CPU, "-smp", str(config.cpus),
             "-m", str(config.memory), "-kernel", str(image.kernel),
             "-initrd", str(image.initramfs),
             "-append", KERNEL_OPTIONS + (IOMMU_OPTIONS if config.iommu else ""),

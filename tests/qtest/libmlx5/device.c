@@ -333,6 +333,12 @@ void qmlx5_stop(QMlx5 *dev)
     g_free(dev);
 }
 
+void qmlx5_set_link(QMlx5 *dev, const char *port, bool up)
+{
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'set_link', 'arguments': "
+                             "{ 'name': %s, 'up': %i } }", port, up);
+}
+
 void qmlx5_migrate(QMlx5 *dev)
 {
     int64_t now = qtest_clock_step(dev->qts, 1);

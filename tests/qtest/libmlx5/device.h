@@ -81,6 +81,9 @@ QMlx5 *qmlx5_start(const char *properties);
 /* Fails the test if the device has reported anything that it did not expect. */
 void qmlx5_stop(QMlx5 *dev);
 
+/* Plug or pull the cable of @port: "mlx5", or "mlx5.2" for a second one. */
+void qmlx5_set_link(QMlx5 *dev, const char *port, bool up);
+
 /* Carry on in a new QEMU. The wire is a new one too. */
 void qmlx5_migrate(QMlx5 *dev);
 

@@ -85,6 +85,14 @@ static inline void mlx5_engine_spend_on(Mlx5Engine *engine, uint64_t count,
     engine->odd_ticks %= MLX5_STEP_TICKS;
 }
 
+/* A step that serves many receivers gives up on the rest when this holds. */
+static inline bool mlx5_engine_is_overdrawn(const Mlx5Engine *engine)
+{
+    enum { OVERDRAFT = 4096 };
+
+    return engine->budget < -OVERDRAFT;
+}
+
 /* Ask for a run soon, if only for the sake of after_run(). */
 void mlx5_engine_kick(Mlx5Engine *engine);
 

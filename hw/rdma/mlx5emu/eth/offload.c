@@ -15,7 +15,8 @@ static uint16_t l4_checksum(const uint8_t *frame, const Mlx5Headers *h)
     size_t len = h->l3_end - h->l4;
 
     return net_checksum_finish(
-        mlx5_sum(frame + h->addresses, 2 * h->address_bytes) + h->protocol +
+        mlx5_sum(frame + h->addresses, h->address_bytes) +
+        mlx5_sum(frame + h->destination, h->address_bytes) + h->protocol +
         len + mlx5_sum(frame + h->l4, len));
 }
 

@@ -13,6 +13,10 @@
 
 #define ADDRESS_BYTES   (2 * ETH_ALEN)
 
+/* How long the port waits for a driver that has run out of buffers */
+#define REFILL_LIMIT    (250 * SCALE_MS)
+#define REFILL_POLL     (200 * SCALE_US)
+
 /* Where a frame goes in the current WQE */
 typedef struct Place {
     uint32_t offset;
@@ -75,12 +79,17 @@ static void complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
     }
 }
 
+static unsigned stride_shift(Mlx5EthRq *rq)
+{
+    return MLX5_MPWQE_LOG_STRIDE_SZ_BASE +
+           mlx5_get(rq->context, MLX5_WITHIN(RQC_WQ, WQ_LOG_WQE_STRIDE_SIZE));
+}
+
 /* A frame never spans two WQEs. A filler CQE gives up the rest of one. */
 static Mlx5PortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
 {
     const uint8_t *wq = mlx5_ptr(rq->context, RQC_WQ);
-    unsigned shift = MLX5_MPWQE_LOG_STRIDE_SZ_BASE +
-                     mlx5_get(wq, WQ_LOG_WQE_STRIDE_SIZE);
+    unsigned shift = stride_shift(rq);
     unsigned gap = 2 * mlx5_get(wq, WQ_TWO_BYTE_SHIFT_EN);
     uint8_t filler[CQE_BYTES] = { 0 };
 
@@ -122,6 +131,62 @@ static uint8_t write_frame(Mlx5EthRq *rq, uint32_t offset,
                          frame->len - first - tag);
 }
 
+static bool has_room(Mlx5EthRq *rq)
+{
+    unsigned shift = stride_shift(rq);
+    uint16_t waiting = (uint16_t)(rq->rq.posted - rq->rq.taken) ?:
+                       mlx5_rq_available(&rq->rq);
+
+    rq->is_stocked |= waiting >= rq->rq.entries / 2 && waiting;
+    return waiting || (rq->holds_wqe && (rq->strides - rq->next_stride) << shift
+                                        > rq->port->mtu);
+}
+
+/*
+ * Our kind of pause: rather than drop frames, leave them with the sender. It
+ * is only for queues that their driver has been keeping full.
+ */
+static void pause_if_dry(Mlx5EthRq *rq)
+{
+    if (!has_room(rq) && rq->is_stocked && !rq->pauses_until &&
+        rq->port->phy.may_send_pause) {
+        rq->pauses_until = mlx5_now() + REFILL_LIMIT;
+        mlx5_port_hold_ingress(rq->port, true);
+        mlx5_task_schedule(&rq->task);
+    }
+}
+
+void mlx5_eth_rq_end_pause(Mlx5EthRq *rq)
+{
+    if (rq->pauses_until) {
+        rq->pauses_until = 0;
+        mlx5_port_hold_ingress(rq->port, false);
+    }
+}
+
+static void await_refill(Mlx5EthRq *rq)
+{
+    rq->is_stocked = is_ready(rq) && mlx5_now() < rq->pauses_until;
+    if (!rq->is_stocked || has_room(rq)) {
+        mlx5_eth_rq_end_pause(rq);
+    } else {
+        mlx5_task_schedule_by(&rq->task, mlx5_now() + REFILL_POLL);
+    }
+}
+
+/* Without cqe_checksum_full, the sum leaves out tags and padding. */
+static uint16_t checksum(Mlx5EthRq *rq, const Mlx5Frame *frame,
+                         const Mlx5Headers *h, size_t stripped)
+{
+    size_t start = ETH_HLEN + stripped, end = frame->len;
+
+    if (h->l3_end && !mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(CQE_CHECKSUM_FULL))) {
+        start = h->l3;
+        end = h->l3_end;
+    }
+    return mlx5_sum(frame->data + start, end - start);
+}
+
 static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
                        const Mlx5Headers *h, uint8_t *cqe)
 {
@@ -139,9 +204,9 @@ static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
     mlx5_set(cqe, CQE_BYTE_CNT, len);
     mlx5_set(cqe, CQE_HAS_VLAN, strip);
     mlx5_set(cqe, CQE_VLAN_INFO, strip ? h->vlan_tci : 0);
-    mlx5_set(cqe, CQE_CHECK_SUM,
-             mlx5_sum(frame->data + tag + ETH_HLEN, len - ETH_HLEN));
+    mlx5_set(cqe, CQE_CHECK_SUM, checksum(rq, frame, h, tag));
     complete(rq, cqe, place.strides, write_frame(rq, place.offset, frame, tag));
+    pause_if_dry(rq);
 }
 
 bool mlx5_eth_rq_step(Mlx5Task *task)
@@ -150,6 +215,9 @@ bool mlx5_eth_rq_step(Mlx5Task *task)
     uint8_t cqe[CQE_BYTES];
     bool found;
 
+    if (rq->pauses_until) {
+        await_refill(rq);
+    }
     if (mlx5_get(rq->context, RQC_STATE) != MLX5_RQC_STATE_ERR ||
         !mlx5_get(rq->context, RQC_FLUSH_IN_ERROR_EN)) {
         return false;

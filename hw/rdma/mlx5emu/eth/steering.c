@@ -139,6 +139,7 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
         for (unsigned t = 0; t < count; t++) {
             if (targets[t]->class->type == MLX5_OBJ_TIR) {
                 taken |= offered++ < MAX_DELIVERIES &&
+                         !mlx5_engine_is_overdrawn(root->obj.fn->engine) &&
                          mlx5_tir_receive((Mlx5Tir *)targets[t], frame, &layers,
                                           tag);
             } else if (planned < MAX_TABLE_VISITS) {

@@ -134,6 +134,7 @@ static size_t offload(Mlx5EthSq *sq, const Send *send, uint8_t *frame,
     Mlx5Layers layers;
 
     mlx5_headers_parse(&layers.outer, frame, len);
+    mlx5_headers_parse_mpls(&layers.outer, frame, len);
     mlx5_layers_find_tunnel(&layers, sq->obj.fn, sq->port->vport, frame, len);
     if (send->mss && !mlx5_offload_can_segment(&layers, send->header_len)) {
         mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "the inline bytes of an LSO "

@@ -128,6 +128,7 @@ static const Register registers[] = {
     PORT_REGISTER(PVLC, IB, mlx5_pvlc_read),
     PORT_REGISTER(PCAP, IB, mlx5_pcap_read, mlx5_pcap_write),
     PORT_REGISTER(PMLP, ETH, mlx5_pmlp_read),
+    PORT_REGISTER(PDDR, ETH, mlx5_pddr_read),
 
     /* Later drivers know longer forms of these two. */
     REGISTER(PPLM, MLX5_OFFSET(PPLM_FEC_OVERRIDE_ADMIN_10G_40G) + 1, ETH,

@@ -14,7 +14,8 @@ typedef Mlx5Rule Mlx5RegRead(Mlx5Cmd *cmd, uint8_t *reg);
 typedef Mlx5Rule Mlx5RegWrite(Mlx5Cmd *cmd, const uint8_t *reg);
 
 /* reg-ethernet.c */
-Mlx5RegRead mlx5_pmtu_read, mlx5_ptys_read, mlx5_pfcc_read, mlx5_pplm_read;
+Mlx5RegRead mlx5_pmtu_read, mlx5_ptys_read, mlx5_pfcc_read, mlx5_pplm_read,
+    mlx5_pddr_read;
 Mlx5RegWrite mlx5_pmtu_write, mlx5_ptys_write, mlx5_pfcc_write, mlx5_pplm_write;
 
 /* reg-infiniband.c */

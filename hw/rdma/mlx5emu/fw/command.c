@@ -174,7 +174,7 @@ static const Command commands[] = {
     CREATE(CREATE_RQ, mlx5_create_rq, 0x110, RQ, ETHERNET),
     ON(RQ, QUERY_RQ, mlx5_query_rq, 0xc, 0x110),
     ON(RQ, MODIFY_RQ, mlx5_modify_rq, 0x110, 0x8),
-    DESTROY(DESTROY_RQ, RQ),
+    ON(RQ, DESTROY_RQ, mlx5_destroy_rq, 0xc, 0x8),
 
     CREATE(CREATE_RQT, mlx5_create_rqt, 0x110, RQT, ETHERNET),
     ON(RQT, MODIFY_RQT, mlx5_modify_rqt, 0x110, 0x8),

@@ -158,7 +158,7 @@ Mlx5CmdHandler mlx5_create_sq, mlx5_query_sq, mlx5_modify_sq;
 
 /* rq.c */
 extern const Mlx5ObjectClass mlx5_rq_class;
-Mlx5CmdHandler mlx5_create_rq, mlx5_query_rq, mlx5_modify_rq;
+Mlx5CmdHandler mlx5_create_rq, mlx5_query_rq, mlx5_modify_rq, mlx5_destroy_rq;
 
 /* rqt.c */
 extern const Mlx5ObjectClass mlx5_rqt_class;

@@ -77,6 +77,38 @@ Mlx5Rule mlx5_ptys_write(Mlx5Cmd *cmd, const uint8_t *reg)
     return broken;
 }
 
+static unsigned link_status(Mlx5Port *port)
+{
+    if (mlx5_port_is_up(port)) {
+        return MLX5_LINK_STATUS_NO_ISSUE;
+    }
+    if (!mlx5_port_has_cable(port)) {
+        return MLX5_LINK_STATUS_NO_CABLE;
+    }
+    if (!port->admin_up) {
+        return MLX5_LINK_STATUS_CLOSED;
+    }
+    if (port->phy.forced) {
+        return MLX5_LINK_STATUS_NO_PARTNER_FORCED;
+    }
+    return mlx5_all_link_modes() & ~port->phy.partner_lacks && !port->down_until
+           ? MLX5_LINK_STATUS_NO_COMMON_MODE : MLX5_LINK_STATUS_NO_PARTNER;
+}
+
+Mlx5Rule mlx5_pddr_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
+    uint8_t *page = mlx5_ptr(reg, PDDR_PAGE_DATA);
+
+    if (mlx5_get(reg, PDDR_PAGE_SELECT) !=
+        MLX5_PDDR_REG_PAGE_SELECT_TROUBLESHOOTING_INFO_PAGE ||
+        mlx5_get(page, PDDR_TROUBLE_GROUP_OPCODE)) {
+        return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED, "of PDDR's pages, "
+                               "only the link's status can be read");
+    }
+    mlx5_set(page, PDDR_TROUBLE_STATUS_OPCODE, link_status(cmd->port));
+    return MLX5_OK;
+}
+
 Mlx5Rule mlx5_pfcc_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     mlx5_set(reg, PFCC_PPTX, cmd->port->phy.may_send_pause);

@@ -63,6 +63,7 @@ static void rq_release(Mlx5Object *obj)
 {
     Mlx5EthRq *eth = (Mlx5EthRq *)obj;
 
+    mlx5_eth_rq_end_pause(eth);
     mlx5_task_cancel(&eth->task);
     mlx5_object_link(&eth->pd, NULL);
     mlx5_object_link(&eth->cq, NULL);
@@ -135,6 +136,7 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
     if (mask & RQ_MODIFY_COUNTER) {
         mlx5_copy(eth->context, wanted, RQC_COUNTER_SET_ID);
     }
+    mlx5_cq_end_run(eth->cq);
     mlx5_set(eth->context, RQC_STATE, to);
     if (to == MLX5_RQC_STATE_RST) {
         mlx5_rq_reset(&eth->rq);
@@ -142,6 +144,13 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
     }
     mlx5_task_schedule(&eth->task);
     return MLX5_OK;
+}
+
+/* The driver may clean the CQ as soon as this is over. */
+Mlx5Rule mlx5_destroy_rq(Mlx5Cmd *cmd)
+{
+    mlx5_cq_end_run(((Mlx5EthRq *)cmd->object)->cq);
+    return mlx5_cmd_destroy(cmd);
 }
 
 static const VMStateDescription vmstate_rq = {

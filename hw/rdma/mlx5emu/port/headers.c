@@ -63,6 +63,7 @@ static size_t parse_ipv4(Mlx5Headers *h, const uint8_t *frame, size_t len,
     h->l3_end = end >= next && end <= len ? end : 0;
     h->addresses = l3 + IPV4_SOURCE;
     h->address_bytes = 4;
+    h->destination = h->addresses + 4;
     return next;
 }
 
@@ -70,6 +71,19 @@ static bool is_ipv6_extension(uint8_t type)
 {
     return type == IP6_HOP_BY_HOP || type == IP6_ROUTING ||
            type == IP6_DESTINATON || type == IP6_FRAGMENT;
+}
+
+/* Segment routing lists its addresses backwards, and the others forwards. */
+static void follow_route(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                         size_t at)
+{
+    enum { LENGTH = 1, TYPE, SEGMENTS_LEFT, FIRST = 8, SEGMENT_ROUTING = 4 };
+    size_t end = at + FIRST + frame[at + LENGTH] * 8;
+
+    if (frame[at + SEGMENTS_LEFT] && end >= at + FIRST + 16 && end <= len) {
+        h->destination = frame[at + TYPE] == SEGMENT_ROUTING ? at + FIRST
+                                                             : end - 16;
+    }
 }
 
 static size_t parse_ipv6(Mlx5Headers *h, const uint8_t *frame, size_t len,
@@ -89,10 +103,14 @@ static size_t parse_ipv6(Mlx5Headers *h, const uint8_t *frame, size_t len,
     h->l3_end = end <= len ? end : 0;
     h->addresses = l3 + IPV6_SOURCE;
     h->address_bytes = 16;
+    h->destination = h->addresses + 16;
 
     for (int i = 0; is_ipv6_extension(h->protocol) && !h->fragment; i++) {
         if (i == MAX_IPV6_EXTENSIONS || len < next + 8) {
             return 0;
+        }
+        if (h->protocol == IP6_ROUTING) {
+            follow_route(h, frame, len, next);
         }
         h->fragment = h->protocol == IP6_FRAGMENT;
         h->protocol = frame[next];
@@ -146,6 +164,27 @@ void mlx5_headers_parse_from(Mlx5Headers *h, const uint8_t *frame, size_t len,
 {
     *h = (Mlx5Headers) { 0 };
     mlx5_headers_parse_ip(h, frame, len, parse_ethernet(h, frame, len, start));
+}
+
+void mlx5_headers_parse_mpls(Mlx5Headers *h, const uint8_t *frame, size_t len)
+{
+    enum { MPLS = 0x8847, MULTICAST = 1, LABEL_BYTES = 4, MAX_LABELS = 30 };
+    size_t at = ETH_HLEN + (!!h->vlan_type + !!h->second_vlan_type) *
+                           MLX5_VLAN_BYTES;
+
+    if (h->ethertype != MPLS && h->ethertype != MPLS + MULTICAST) {
+        return;
+    }
+    for (int i = 0; i < MAX_LABELS && at + LABEL_BYTES < len; i++) {
+        bool is_last = frame[at + 2] & 1;
+
+        at += LABEL_BYTES;
+        if (is_last) {
+            h->ethertype = frame[at] >> 4 == 6 ? ETH_P_IPV6 : ETH_P_IP;
+            mlx5_headers_parse_ip(h, frame, len, at);
+            return;
+        }
+    }
 }
 
 /* net_checksum_add() goes byte by byte. The sum works in either byte order. */

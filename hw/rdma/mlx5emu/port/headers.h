@@ -55,6 +55,7 @@ typedef struct Mlx5Headers {
     uint16_t l3;
     uint16_t addresses;         /* the source, then the destination */
     uint8_t address_bytes;
+    uint16_t destination;       /* the final one, which checksums cover */
     uint16_t l3_end;            /* 0 if the IP length is impossible */
 
     uint16_t upper;             /* what IP carries; 0 in a fragment */
@@ -71,6 +72,9 @@ static inline void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame,
 {
     mlx5_headers_parse_from(h, frame, len, 0);
 }
+
+/* Go on behind MPLS labels, if the frame has any. */
+void mlx5_headers_parse_mpls(Mlx5Headers *h, const uint8_t *frame, size_t len);
 
 /* Go on at @l3, with nothing after h->ethertype filled in yet. */
 void mlx5_headers_parse_ip(Mlx5Headers *h, const uint8_t *frame, size_t len,

@@ -1,8 +1,8 @@
 /*
  * mlx5emu: an Ethernet port's speeds, FEC and flow control
  *
- * A netdev carries only frames. So a port whose speeds were restricted says so in
- * a MAC control frame, which no bridge forwards and other NICs ignore.
+ * A netdev carries only frames. So a port whose speeds were restricted says so
+ * in a MAC control frame, which no bridge forwards and other NICs ignore.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -28,7 +28,8 @@ enum {
     PAUSE_QUANTA = CONTROL_OPCODE + 2,
     EXTENSION_OWNER = CONTROL_OPCODE + 2,
     EXTENSION_MODES = EXTENSION_OWNER + 4,
-    CONTROL_BYTES = EXTENSION_MODES + 4,
+    EXTENSION_ASKS = EXTENSION_MODES + 4,
+    CONTROL_BYTES = EXTENSION_ASKS + 1,
 };
 
 /* QEMU's prefix for MAC addresses, and our type of message */
@@ -58,22 +59,18 @@ uint32_t mlx5_all_link_modes(void)
     return modes;
 }
 
-void mlx5_phy_set_modes(Mlx5Phy *phy, uint32_t modes)
-{
-    phy->must_advertise |= phy->modes && phy->modes != modes;
-    phy->modes = modes;
-}
-
 void mlx5_phy_reset(Mlx5Phy *phy)
 {
     *phy = (Mlx5Phy) {
-        .modes = phy->modes,
+        .modes = mlx5_all_link_modes(),
         .partner_lacks = phy->partner_lacks,
-        .must_advertise = phy->must_advertise,
+        .withdrawn = phy->withdrawn,
+        .has_negotiated = phy->has_negotiated,
+        .must_tell = phy->must_tell,
+        .must_ask = phy->must_ask,
         .may_send_pause = true,
         .obeys_pause = true,
     };
-    mlx5_phy_set_modes(phy, mlx5_all_link_modes());
 }
 
 const Mlx5LinkMode *mlx5_phy_mode(const Mlx5Phy *phy)
@@ -116,10 +113,14 @@ Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len)
     if (lduw_be_p(frame + 2 * ETH_ALEN) != ETH_P_MAC_CONTROL) {
         return MLX5_CONTROL_NONE;
     }
-    opcode = len < CONTROL_BYTES ? 0 : lduw_be_p(frame + CONTROL_OPCODE);
+    /* One with another address may have come from afar. */
+    opcode = len < CONTROL_BYTES || memcmp(frame, control_address, ETH_ALEN)
+             ? 0 : lduw_be_p(frame + CONTROL_OPCODE);
     if (opcode == OPCODE_EXTENSION &&
         ldl_be_p(frame + EXTENSION_OWNER) == ADVERTISEMENT) {
         phy->partner_lacks = ~ldl_be_p(frame + EXTENSION_MODES);
+        phy->has_negotiated = true;
+        phy->must_tell |= frame[EXTENSION_ASKS];
         return MLX5_CONTROL_ADVERTISEMENT;
     }
     if (opcode != OPCODE_PAUSE) {
@@ -133,16 +134,33 @@ Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len)
     return MLX5_CONTROL_PAUSE;
 }
 
-void mlx5_phy_advertise(Mlx5Phy *phy, const uint8_t *mac, uint8_t *frame)
+bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
+                        uint8_t *frame)
 {
+    uint32_t withdrawn = mlx5_all_link_modes() & ~modes;
+
+    if (withdrawn == phy->withdrawn && !phy->must_tell && !phy->must_ask) {
+        return false;
+    }
     memset(frame, 0, ETH_ZLEN);
     memcpy(frame, control_address, ETH_ALEN);
     memcpy(frame + ETH_ALEN, mac, ETH_ALEN);
     stw_be_p(frame + 2 * ETH_ALEN, ETH_P_MAC_CONTROL);
     stw_be_p(frame + CONTROL_OPCODE, OPCODE_EXTENSION);
     stl_be_p(frame + EXTENSION_OWNER, ADVERTISEMENT);
-    stl_be_p(frame + EXTENSION_MODES, phy->modes);
-    phy->must_advertise = false;
+    stl_be_p(frame + EXTENSION_MODES, modes);
+    frame[EXTENSION_ASKS] = phy->must_ask;
+
+    phy->withdrawn = withdrawn;
+    phy->has_negotiated = true;
+    phy->must_tell = phy->must_ask = false;
+    return true;
+}
+
+void mlx5_phy_forget_partner(Mlx5Phy *phy)
+{
+    phy->partner_lacks = 0;
+    phy->must_ask = phy->has_negotiated;
 }
 
 static const VMStateDescription vmstate_priorities = {
@@ -161,7 +179,10 @@ const VMStateDescription vmstate_mlx5_phy = {
         VMSTATE_BOOL(forced, Mlx5Phy),
         VMSTATE_UINT8_ARRAY(fec, Mlx5Phy, MLX5_MODE__MAX),
         VMSTATE_UINT32(partner_lacks, Mlx5Phy),
-        VMSTATE_BOOL(must_advertise, Mlx5Phy),
+        VMSTATE_UINT32(withdrawn, Mlx5Phy),
+        VMSTATE_BOOL(has_negotiated, Mlx5Phy),
+        VMSTATE_BOOL(must_tell, Mlx5Phy),
+        VMSTATE_BOOL(must_ask, Mlx5Phy),
         VMSTATE_BOOL(may_send_pause, Mlx5Phy),
         VMSTATE_BOOL(obeys_pause, Mlx5Phy),
         VMSTATE_INT64(paused_until, Mlx5Phy),

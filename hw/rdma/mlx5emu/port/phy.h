@@ -41,9 +41,12 @@ typedef struct Mlx5Phy {
     bool forced;                /* and does not negotiate */
     uint8_t fec[MLX5_MODE__MAX];        /* 0 for the default */
 
-    /* These two belong to the cable, and outlast a reset. */
+    /* These belong to the cable, and outlast a reset. */
     uint32_t partner_lacks;     /* modes; none until it says otherwise */
-    bool must_advertise;
+    uint32_t withdrawn;         /* what we have told it that we lack */
+    bool has_negotiated;
+    bool must_tell;
+    bool must_ask;
 
     bool may_send_pause;
     bool obeys_pause;
@@ -58,7 +61,6 @@ extern const VMStateDescription vmstate_mlx5_phy;
 
 uint32_t mlx5_all_link_modes(void);
 void mlx5_phy_reset(Mlx5Phy *phy);
-void mlx5_phy_set_modes(Mlx5Phy *phy, uint32_t modes);
 
 /* The fastest that both ends allow, or NULL: then there is no link. */
 const Mlx5LinkMode *mlx5_phy_mode(const Mlx5Phy *phy);
@@ -76,7 +78,11 @@ typedef enum Mlx5MacControl {
 /* Act on a MAC control frame of at least ETH_HLEN bytes. */
 Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len);
 
-/* Write the ETH_ZLEN bytes that tell the other end of our modes. */
-void mlx5_phy_advertise(Mlx5Phy *phy, const uint8_t *mac, uint8_t *frame);
+/* The cable may lead somewhere else now. */
+void mlx5_phy_forget_partner(Mlx5Phy *phy);
+
+/* Unless the other end knows @modes, write ETH_ZLEN bytes that tell it. */
+bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
+                        uint8_t *frame);
 
 #endif

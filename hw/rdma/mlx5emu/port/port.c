@@ -16,12 +16,17 @@
 /* A peer that takes nothing for this long is not slow, but dead. */
 #define STALL_LIMIT         (10 * NANOSECONDS_PER_SECOND)
 
+bool mlx5_port_has_cable(Mlx5Port *port)
+{
+    return !qemu_get_queue(port->nic)->link_down;
+}
+
 bool mlx5_port_is_up(Mlx5Port *port)
 {
     return port->admin_up && !port->down_until &&
            (port->started || !port->link->needs_driver) &&
            port->phy.modes & ~port->phy.partner_lacks &&
-           !qemu_get_queue(port->nic)->link_down;
+           mlx5_port_has_cable(port);
 }
 
 static bool link_step(Mlx5Task *task)
@@ -44,21 +49,22 @@ static bool link_step(Mlx5Task *task)
     return false;
 }
 
-void mlx5_port_set_admin(Mlx5Port *port, bool up)
-{
-    port->admin_up = up;
-    mlx5_task_schedule(&port->link_task);
-}
-
 static void reconsider(Mlx5Port *port)
 {
+    port->may_have_news = true;
     mlx5_task_schedule(&port->link_task);
     mlx5_task_schedule(&port->egress_task);
 }
 
+void mlx5_port_set_admin(Mlx5Port *port, bool up)
+{
+    port->admin_up = up;
+    reconsider(port);
+}
+
 void mlx5_port_set_modes(Mlx5Port *port, uint32_t modes)
 {
-    mlx5_phy_set_modes(&port->phy, modes);
+    port->phy.modes = modes;
     reconsider(port);
 }
 
@@ -159,6 +165,14 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
     }
 }
 
+static void netdev_link_changed(NetClientState *nc)
+{
+    Mlx5Port *port = qemu_get_nic_opaque(nc);
+
+    mlx5_phy_forget_partner(&port->phy);
+    reconsider(port);
+}
+
 /*
  * A stream that loses its connection forgets to ask for the frame that it has
  * refused, and tells us nothing. It may be connected again after one more turn
@@ -169,6 +183,10 @@ static void watch_netdev(Notifier *notifier, void *poll)
     Mlx5Port *port = container_of(notifier, Mlx5Port, netdev_watch);
     NetClientState *peer = qemu_get_queue(port->nic)->peer;
 
+    if (peer && peer->link_down != port->peer_was_down) {
+        port->peer_was_down = peer->link_down;
+        netdev_link_changed(qemu_get_queue(port->nic));
+    }
     if (port->netdev_busy && peer && peer->link_down) {
         qemu_flush_queued_packets(peer);
     }
@@ -218,19 +236,27 @@ static bool route(Mlx5Port *port, Mlx5Frame *frame)
     return true;
 }
 
+static void advertise(Mlx5Port *port)
+{
+    uint32_t modes = port->signals_down && !port->admin_up ? 0
+                                                           : port->phy.modes;
+    uint8_t frame[ETH_ZLEN];
+
+    if (port->link->has_mac_control && mlx5_port_has_cable(port) &&
+        mlx5_phy_advertise(&port->phy, modes, port->vport->permanent_mac,
+                           frame)) {
+        hand_to_netdev(port, frame, ETH_ZLEN);
+    }
+}
+
 static bool egress_step(Mlx5Task *task)
 {
     Mlx5Port *port = container_of(task, Mlx5Port, egress_task);
     Mlx5Frame *frame = mlx5_frames_first(&port->egress);
 
-    if (port->phy.must_advertise && !port->netdev_busy &&
-        !qemu_get_queue(port->nic)->link_down) {
-        uint8_t advertisement[ETH_ZLEN];
-
-        mlx5_phy_advertise(&port->phy, port->vport->permanent_mac,
-                           advertisement);
-        hand_to_netdev(port, advertisement, ETH_ZLEN);
-        return true;
+    if (port->may_have_news && !port->netdev_busy) {
+        port->may_have_news = false;
+        advertise(port);
     }
     if (!frame) {
         mlx5_task_wake_all(&port->senders);
@@ -363,11 +389,20 @@ static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
     return mlx5_port_receive(qemu_get_nic_opaque(nc), buf, len) ? len : 0;
 }
 
+void mlx5_port_hold_ingress(Mlx5Port *port, bool hold)
+{
+    port->ingress_holds += hold ? 1 : -1;
+    mlx5_task_schedule(&port->ingress_task);
+}
+
 static bool ingress_step(Mlx5Task *task)
 {
     Mlx5Port *port = container_of(task, Mlx5Port, ingress_task);
     Mlx5Frame *frame = mlx5_frames_first(&port->ingress);
 
+    if (port->ingress_holds) {
+        return false;
+    }
     if (frame) {
         port->link->deliver(port, frame);
         mlx5_frames_pop(&port->ingress);
@@ -376,16 +411,6 @@ static bool ingress_step(Mlx5Task *task)
         qemu_flush_queued_packets(qemu_get_queue(port->nic));
     }
     return frame;
-}
-
-static void netdev_link_changed(NetClientState *nc)
-{
-    Mlx5Port *port = qemu_get_nic_opaque(nc);
-
-    /* The cable may lead somewhere else now. */
-    port->phy.partner_lacks = 0;
-    port->phy.must_advertise |= port->phy.modes != mlx5_all_link_modes();
-    reconsider(port);
 }
 
 static NetClientInfo netdev_info = {
@@ -450,6 +475,7 @@ void mlx5_port_reset(Mlx5Port *port)
     mlx5_frames_clear(&port->egress);
     mlx5_frames_clear(&port->ingress);
     mlx5_tamperer_reset(&port->tamperer);
+    port->may_have_news = true;
     mlx5_task_schedule(&port->egress_task);
     mlx5_task_schedule(&port->ingress_task);
 }

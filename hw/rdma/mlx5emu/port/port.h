@@ -48,6 +48,7 @@ struct Mlx5Port {
     Mlx5Vport *vport;
     NICState *nic;
     int *capture_fd;            /* the adapter's; -1 if there is no capture */
+    bool signals_down;          /* the other end loses its link when we do */
 
     IbEndport ib;               /* Ethernet uses only its P_Keys and counters */
     Mlx5Terminator terminator;
@@ -56,6 +57,7 @@ struct Mlx5Port {
     bool admin_up;
     int64_t down_until;         /* by an injected fault; a reset keeps it */
     bool announced_up;          /* what the link layer was told last */
+    bool may_have_news;         /* for the other end */
     Mlx5Task link_task;
     bool saved_link_down;       /* carries the netdev's flag in a migration */
     uint16_t mtu;
@@ -69,10 +71,12 @@ struct Mlx5Port {
     bool netdev_busy;           /* it still holds a frame of ours */
     int64_t busy_since;
     Notifier netdev_watch;
+    bool peer_was_down;
 
     Mlx5FrameQueue ingress;
     Mlx5Task ingress_task;
     bool ingress_stalled;       /* the netdev holds frames that we refused */
+    unsigned ingress_holds;
 
     Mlx5Tamperer tamperer;
 };
@@ -94,6 +98,10 @@ static inline bool mlx5_port_fits_mtu(const Mlx5Port *port, size_t len)
     return len + ETH_FCS_LEN <= port->mtu;
 }
 
+/* Received frames wait while anyone holds them. */
+void mlx5_port_hold_ingress(Mlx5Port *port, bool hold);
+
+bool mlx5_port_has_cable(Mlx5Port *port);
 bool mlx5_port_is_up(Mlx5Port *port);
 void mlx5_port_set_admin(Mlx5Port *port, bool up);
 void mlx5_port_set_modes(Mlx5Port *port, uint32_t modes);

@@ -30,8 +30,11 @@ static void cq_try_event(Mlx5Cq *cq)
     uint32_t max_count = mlx5_get(cq->context, CQC_CQ_MAX_COUNT);
     uint8_t eqe[EQE_BYTES] = { 0 };
 
-    if (cq->event_time && cq->cqes_since_arm < max_count &&
-        mlx5_now() < cq->event_time) {
+    if (cq->run_length) {
+        /* The task is about to end the run, and must not be made to wait. */
+        mlx5_task_schedule(&cq->task);
+    } else if (cq->event_time && cq->cqes_since_arm < max_count &&
+               mlx5_now() < cq->event_time) {
         mlx5_task_schedule_by(&cq->task, cq->event_time);
     } else if (mlx5_eq_is_full(cq->eq)) {
         mlx5_task_wait(&cq->task, &cq->eq->waiters);
@@ -276,7 +279,7 @@ static void announce(Mlx5Cq *cq, uint32_t count, bool solicited)
     cq_notify(cq, solicited);
 }
 
-static void end_run(Mlx5Cq *cq)
+void mlx5_cq_end_run(Mlx5Cq *cq)
 {
     uint32_t count = cq->run_length;
     bool striding = mlx5_get(cq->title, CQE_STRIDES);
@@ -296,7 +299,7 @@ bool mlx5_cq_step(Mlx5Task *task)
 {
     Mlx5Cq *cq = container_of(task, Mlx5Cq, task);
 
-    end_run(cq);
+    mlx5_cq_end_run(cq);
     if (cq->event_due) {
         cq_try_event(cq);
     }
@@ -307,7 +310,7 @@ static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data,
                      bool striding)
 {
     if (cq->run_length) {
-        end_run(cq);
+        mlx5_cq_end_run(cq);
     }
     if (!has_room(cq, 0)) {
         return false;
@@ -373,7 +376,7 @@ bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe)
         return mlx5_cq_post(cq, queue, cqe, false, NULL);
     }
     if (cq->run_length && !continues_run(cq, queue, cqe)) {
-        end_run(cq);
+        mlx5_cq_end_run(cq);
     }
     if (!has_room(cq, cq->run_length)) {
         return false;

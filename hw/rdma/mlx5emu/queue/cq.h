@@ -63,6 +63,9 @@ bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe);
 
+/* Show the driver the frames that wait to be compressed. */
+void mlx5_cq_end_run(Mlx5Cq *cq);
+
 /* Version 0 of the CQE has the SRQ's number, or 0, in place of the index. */
 static inline void mlx5_cqe_identify(Mlx5Function *fn, uint8_t *cqe,
                                      uint32_t user_index, uint32_t srqn)

@@ -123,6 +123,9 @@ bool mlx5_demux_deliver(Mlx5Demux *demux, Mlx5Port *port, const IbPacket *pkt,
     for (unsigned i = 0; members && i < members->len; i++) {
         Mlx5Qp *qp = ((Mlx5McgMember *)members->pdata[i])->qp;
 
+        if (mlx5_engine_is_overdrawn(demux->fn->engine)) {
+            break;
+        }
         if (qp->port == port && (qp->obj.number != sender ||
                                  !mlx5_get(qp->context, QPC_BLOCK_LB_MC))) {
             mlx5_engine_spend(demux->fn->engine, 1);

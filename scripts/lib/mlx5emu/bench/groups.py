@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .. import fabric, paths, vm
 from ..steps import Step
-from . import perftest
+from . import iperf, perftest
 from .perftest import INFINIBAND, MLX5, SOFT_ROCE
 from .results import Goal, Results, Row
 
@@ -106,6 +106,17 @@ def infiniband(config: vm.Config, found: Results) -> None:
                 partial(perftest.bandwidth, roce_ends, MLX5, tool, LARGE))
             found.rows.append(Row(f"ib_{tool}, 64 KiB, two guests, link=ib",
                                   "MiB/s", ours, "RoCE", theirs, Goal(0.8)))
+
+
+def ethernet(config: vm.Config, found: Results) -> None:
+    with iperf.guest(config) as guest:
+        ours, theirs = found.sample(partial(iperf.rate, guest, iperf.MLX5),
+                                    partial(iperf.rate, guest, iperf.IGB))
+        found.rows += [
+            Row("iperf3 TCP between two ports", "Mbit/s", ours, "igb", theirs,
+                Goal(2)),
+            Row("Frames lost in those runs", "", [iperf.lost_frames(guest)],
+                goal=Goal(0, at_most=True))]
 
 
 def sizes(config: vm.Config, found: Results) -> None:
@@ -214,6 +225,7 @@ def start_up(config: vm.Config, found: Results) -> None:
 
 GROUPS: dict[str, Callable[[vm.Config, Results], None]] = {
     "one-adapter": one_adapter, "no-blue-flame": no_blue_flame,
-    "two-guests": two_guests, "infiniband": infiniband, "sizes": sizes,
-    "busy-qps": busy_qps, "idle-objects": idle_objects, "start-up": start_up,
+    "two-guests": two_guests, "infiniband": infiniband, "ethernet": ethernet,
+    "sizes": sizes, "busy-qps": busy_qps, "idle-objects": idle_objects,
+    "start-up": start_up,
 }

@@ -57,7 +57,7 @@ class Row:
 
     def cells(self) -> list[str]:
         def median(samples: Sequence[float]) -> str:
-            return f"{rounded(statistics.median(samples))} {self.unit}"
+            return f"{rounded(statistics.median(samples))} {self.unit}".strip()
 
         met = self.goal and self.goal.is_met(self.figure)
         verdict = self.goal and f"{self.goal}: {'met' if met else 'MISSED'}"
