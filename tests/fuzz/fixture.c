@@ -136,9 +136,8 @@ static void make_ethernet(Fixture *f, QMlx5 *dev)
     f->flow_counter = qmlx5_new(dev, ALLOC_FLOW_COUNTER);
     f->sq = qmlx5_eth_sq_new(dev, { SQC_REG_UMR, 1 });
     f->rqs[0] = qmlx5_eth_rq_new(dev, { RQC_COUNTER_SET_ID, f->counters });
-    f->rqs[1] = qmlx5_eth_rq_new(dev, { RQC_VSD, 1 },
-                                 { RQC_CQN, compressed->ring.number },
-                                 QMLX5_STRIDING(LINKED_LIST));
+    f->rqs[1] = qmlx5_striding_rq_new(dev, LINKED_LIST, { RQC_VSD, 1 },
+                                      { RQC_CQN, compressed->ring.number });
     f->rqt = qmlx5_rqt_new(dev, f->rqs, ARRAY_SIZE(f->rqs));
     f->rss_tir = qmlx5_tir_new(f->rqs[0],
         { TIRC_DISP_TYPE, MLX5_TIRC_DISP_TYPE_INDIRECT },

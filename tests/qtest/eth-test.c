@@ -190,7 +190,9 @@ static void test_vlan_stripping(QMlx5 *dev)
         const uint8_t *cqe;
 
         qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
-        cqe = qmlx5_eth_receive_as(rq, frame, keep ? frame : incoming(dev, IPPROTO_UDP, 80));
+        cqe = qmlx5_eth_receive_as(rq, frame,
+                                   keep ? frame
+                                        : incoming(dev, IPPROTO_UDP, 80));
         qmlx5_assert_field(cqe, CQE_HAS_VLAN, !keep);
         qmlx5_assert_field(cqe, CQE_VLAN_INFO, keep ? 0 : 7);
     }
@@ -262,22 +264,25 @@ static void test_tables_are_walked(QMlx5 *dev)
                                0, QMLX5_TO_TIR(qmlx5_tir_new(rest))));
     qmlx5_flow_set_root(dev, root);
 
-    qmlx5_assert_field(qmlx5_eth_receive(web, incoming(dev, IPPROTO_TCP, 80)), CQE_QPN,
-                       0x42);
+    qmlx5_assert_field(qmlx5_eth_receive(web, incoming(dev, IPPROTO_TCP, 80)),
+                       CQE_QPN, 0x42);
     qmlx5_eth_receive(rest, incoming(dev, IPPROTO_TCP, 81));
-    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80),
+                           "drop-rx-steering");
 
     /* A lower index wins, until it is deleted. */
     first = qmlx5_flow_group_new(dev, ports, 0, 1, MATCH_IP_VERSION);
     qmlx5_run(qmlx5_flow_entry(dev, ports, first, 0, QMLX5_DROP,
                                { MATCH_IP_VERSION, 4 }));
-    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_TCP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_TCP, 80),
+                           "drop-rx-steering");
     qmlx5_do(dev, DELETE_FLOW_TABLE_ENTRY, { SET_FTE_IN_TABLE_ID, ports });
     qmlx5_eth_receive(web, incoming(dev, IPPROTO_TCP, 80));
 
     qmlx5_do(dev, MODIFY_FLOW_TABLE, { SET_FTE_IN_TABLE_ID, ports },
              { MODIFY_FLOW_TABLE_IN_MODIFY_FIELD_SELECT, 1 });
-    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_TCP, 81), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_TCP, 81),
+                           "drop-rx-steering");
 }
 
 static void test_flow_refusals(QMlx5 *dev)
@@ -318,7 +323,8 @@ static void test_entry_can_change(QMlx5 *dev)
     mlx5_set(change->in, SET_FTE_IN_MODIFY_ENABLE_MASK, 0x1f);
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-mask");
     qmlx5_run(change);
-    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80),
+                           "drop-rx-steering");
     mlx5_set(change->in, SET_FTE_IN_MODIFY_ENABLE_MASK, 0x7);
     qmlx5_run(change);
     qmlx5_eth_receive(rq, incoming(dev, IPPROTO_UDP, 80));
@@ -347,7 +353,8 @@ static void test_loop_ends(QMlx5 *dev)
     mlx5_set(loop->in, SET_FTE_IN_IGNORE_FLOW_LEVEL, 1);
     qmlx5_run(loop);
     qmlx5_flow_set_root(dev, table);
-    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80),
+                           "drop-rx-steering");
 }
 
 /* 32 visits to 200 groups are too many, so the table behind is never seen. */
@@ -378,7 +385,8 @@ static void test_walk_is_limited(QMlx5 *dev)
     qmlx5_flow_set_root(dev, wide);
     qmlx5_eth_receive(rq, incoming(dev, IPPROTO_UDP, 80));
     qmlx5_flow_set_root(dev, root);
-    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80), "drop-rx-steering");
+    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80),
+                           "drop-rx-steering");
 }
 
 /* The first IPv4 example of Microsoft's "Verifying the RSS Hash Calculation" */

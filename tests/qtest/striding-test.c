@@ -78,20 +78,20 @@ static void fill_two_wqes(QMlx5EthQueue *rq)
 
 static void test_linked(QMlx5 *dev)
 {
-    fill_two_wqes(steered(qmlx5_eth_rq_new(dev, QMLX5_STRIDING(LINKED_LIST))));
+    fill_two_wqes(steered(qmlx5_striding_rq_new(dev, LINKED_LIST)));
 }
 
 static void test_cyclic_and_awkward(void)
 {
     QMlx5 *dev = qmlx5_start("awkward=on");
 
-    fill_two_wqes(steered(qmlx5_eth_rq_new(dev, QMLX5_STRIDING(CYCLIC))));
+    fill_two_wqes(steered(qmlx5_striding_rq_new(dev, CYCLIC)));
     qmlx5_stop(dev);
 }
 
 static void test_two_byte_shift(QMlx5 *dev)
 {
-    QMlx5EthQueue *rq = steered(qmlx5_eth_rq_new(dev, QMLX5_STRIDING(CYCLIC),
+    QMlx5EthQueue *rq = steered(qmlx5_striding_rq_new(dev, CYCLIC,
         { QMLX5_WQ(WQ_TWO_BYTE_SHIFT_EN), 1 }));
     QMlx5Buffer room = post_wqe(rq);
 
@@ -102,7 +102,7 @@ static void test_two_byte_shift(QMlx5 *dev)
 
 static void test_flush_and_reset(QMlx5 *dev)
 {
-    QMlx5EthQueue *rq = steered(qmlx5_eth_rq_new(dev, QMLX5_STRIDING(CYCLIC)));
+    QMlx5EthQueue *rq = steered(qmlx5_striding_rq_new(dev, CYCLIC));
 
     post_wqe(rq);
     post_wqe(rq);
@@ -162,7 +162,7 @@ static void post_umr(QMlx5EthQueue *sq, uint32_t key, uint64_t page)
 
 static void test_pages_come_by_umr(QMlx5 *dev)
 {
-    QMlx5EthQueue *rq = steered(qmlx5_eth_rq_new(dev, QMLX5_STRIDING(CYCLIC)));
+    QMlx5EthQueue *rq = steered(qmlx5_striding_rq_new(dev, CYCLIC));
     QMlx5EthQueue *plain = qmlx5_eth_sq_new(dev);
     QMlx5EthQueue *internal = qmlx5_eth_sq_new(dev, { SQC_REG_UMR, 1 },
                                                { SQC_TIS_LST_SZ, 0 });
@@ -237,7 +237,7 @@ static unsigned count_runs(const char *properties, unsigned format,
     QMlx5 *dev = qmlx5_start(properties);
     QMlx5Cq *cq = qmlx5_cq_new(dev, { CQC_CQE_COMP_EN, 1 },
                                { CQC_MINI_CQE_RES_FORMAT, format });
-    QMlx5EthQueue *rq = steered(qmlx5_eth_rq_new(dev, QMLX5_STRIDING(CYCLIC),
+    QMlx5EthQueue *rq = steered(qmlx5_striding_rq_new(dev, CYCLIC,
         { QMLX5_WQ(WQ_WQ_TYPE), wq_type }, { RQC_CQN, cq->ring.number }));
     unsigned runs = 0;
 

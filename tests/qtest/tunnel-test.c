@@ -8,8 +8,11 @@
 #include "libmlx5/mlx5.h"
 
 #define VXLAN_PORT      4789
-#define INNER_CHECKSUMS { ETH_SEG_L3_INNER_CSUM, 1 }, \
-                        { ETH_SEG_L4_INNER_CSUM, 1 }, { ETH_SEG_L3_CSUM, 1 }
+
+#define post_with_checksums(sq, opcode, frame, inline_bytes, ...) \
+    qmlx5_eth_post(sq, opcode, frame, inline_bytes, { ETH_SEG_L3_CSUM, 1 }, \
+                   { ETH_SEG_L3_INNER_CSUM, 1 }, { ETH_SEG_L4_INNER_CSUM, 1 }, \
+                   ## __VA_ARGS__)
 
 typedef enum Kind {
     VXLAN,
@@ -56,7 +59,7 @@ static void test_inner_checksums(QMlx5 *dev)
 
     bad->bytes[QMLX5_IP + 10] ^= 1;
     for (Kind kind = 0; kind < KINDS; kind++) {
-        qmlx5_eth_post(sq, SEND, wrap(dev, kind, bad), 0, INNER_CHECKSUMS);
+        post_with_checksums(sq, SEND, wrap(dev, kind, bad), 0);
         qmlx5_wire_expect(dev, wrap(dev, kind, tcp_frame(dev, 80, 33)));
     }
 }
@@ -69,8 +72,7 @@ static void test_segmentation(QMlx5 *dev)
         QMlx5Frame *large = wrap(dev, kind, tcp_frame(dev, 80, 2500));
         size_t headers = large->len - 2500, start = headers - QMLX5_L4 - 20;
 
-        qmlx5_eth_post(sq, LSO, large, headers, INNER_CHECKSUMS,
-                       { ETH_SEG_MSS, 1000 });
+        post_with_checksums(sq, LSO, large, headers, { ETH_SEG_MSS, 1000 });
         for (int i = 0; i < 3; i++) {
             QMlx5Frame *part = qmlx5_wire_wait(dev);
             QMlx5Frame inner = { part->len - start };
@@ -218,7 +220,7 @@ static void test_can_be_turned_off(void)
     qmlx5_tir_new(rq, { TIRC_TUNNELED_OFFLOAD_EN, 1 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
     vxlan_port(dev, ADD, 9);
-    qmlx5_eth_post(sq, SEND, tcp_frame(dev, 1, 9), 0, INNER_CHECKSUMS);
+    post_with_checksums(sq, SEND, tcp_frame(dev, 1, 9), 0);
     qmlx5_cq_expect_error(sq->cq, REQ, LOCAL_QP_OP_ERR);
     qmlx5_assert_report_says(dev, "cap-missing", "inner checksum");
     qmlx5_stop(dev);

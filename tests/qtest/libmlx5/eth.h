@@ -29,11 +29,12 @@ QMlx5EthQueue *qmlx5_eth_rq_create(QMlx5 *dev, const QMlx5Field *rqc);
 /* A field of the RQ's wq */
 #define QMLX5_WQ(field) MLX5_WITHIN(RQC_WQ, field)
 
-/* The fields of an RQ with 8 strides of 128 bytes in each WQE */
-#define QMLX5_STRIDING(type) \
-    { QMLX5_WQ(WQ_WQ_TYPE), MLX5_WQ_TYPE_ ## type ## _STRIDING_RQ }, \
-    { QMLX5_WQ(WQ_LOG_WQE_NUM_OF_STRIDES), -6 }, \
-    { QMLX5_WQ(WQ_LOG_WQE_STRIDE_SIZE), 1 }
+/* An RQ with 8 strides of 128 bytes in each WQE */
+#define qmlx5_striding_rq_new(dev, type, ...) \
+    qmlx5_eth_rq_new(dev, \
+        { QMLX5_WQ(WQ_WQ_TYPE), MLX5_WQ_TYPE_ ## type ## _STRIDING_RQ }, \
+        { QMLX5_WQ(WQ_LOG_WQE_NUM_OF_STRIDES), -6 }, \
+        { QMLX5_WQ(WQ_LOG_WQE_STRIDE_SIZE), 1 }, ## __VA_ARGS__)
 
 /* @from and @to are MLX5_SQC_STATE_* or MLX5_RQC_STATE_*. */
 void qmlx5_eth_sq_modify(QMlx5EthQueue *sq, unsigned from, unsigned to);
