@@ -17,7 +17,7 @@
 
 /* Small tables are quick to restore, and an input can fill them. */
 #define FEW_OBJECTS \
-    "cap-log-max-qp=5,cap-log-max-cq=4,cap-log-max-mkey=4,cap-log-max-pd=3," \
+    "cap-log-max-qp=5,cap-log-max-cq=4,cap-log-max-mkey=5,cap-log-max-pd=3," \
     "cap-log-max-srq=2,cap-log-max-xrcd=2,cap-log-max-mcg=1"
 #define SMALL_CONNECTX FEW_OBJECTS \
     ",cap-log-max-rmp=2,cap-log-max-transport-domain=3,cap-log-max-tis=2," \
@@ -25,6 +25,9 @@
     "cap-log-max-flow=4,cap-log-max-ft-num=3,cap-max-flow-counter-15-0=4"
 #define SMALL_CONNECTIB FEW_OBJECTS ",model=connectib"
 
+#define SMALL_DIRECT FEW_OBJECTS \
+    ",link=ib,cap-log-max-rmp=2,cap-log-max-xrq=1,cap-log-max-uctx=2," \
+    "cap-log-max-umem=2"
 const QMlx5Address local6 = { { 0xfd, [15] = 1 }, { 2, [5] = 1 }, 100 };
 const QMlx5Address remote6 = { { 0xfd, [15] = 2 }, { 2, [5] = 2 }, 100 };
 const QMlx5Address group = {
@@ -236,20 +239,85 @@ static void make_infiniband_adapter(Fixture *f, QMlx5 *dev)
     qmlx5_settle(dev);
 }
 
-void fixture_build(bool awkward, bool infiniband)
+static void make_direct_keys(Fixture *f, QMlx5 *dev)
 {
+    const unsigned rights = MLX5_MTT_READ | MLX5_MTT_WRITE;
+
+    dev->uid = f->uid = qmlx5_new(dev, CREATE_UCTX);
+    f->umem = qmlx5_umem_new(dev, f->physical, rights);
+    dev->uid = 0;
+
+    f->on_demand = qmlx5_paged_buffer(dev, f->physical);
+    f->memic = qmlx5_memic_new(dev, 256, &f->memic_offset);
+    f->psv = qmlx5_psv_new(dev);
+    f->signed_wire = (QMlx5Buffer) { 0, 4 * (512 + 4),
+                                     qmlx5_signable_key_new(dev) };
+    qmlx5_sq_post(&f->rc.a->sq, qmlx5_signing_wqe(
+        dev, f->signed_wire.key, slice(f->physical, 4 * 512),
+        { BSF_WIRE_PSV, f->psv }, { BSF_WIRE_BLOCK, 1 },
+        { BSF_WIRE_FORMAT, MLX5_BFS_CRC32 }, { BSF_CHECK_MASK, 0xff }));
+}
+
+static void make_tag_matching(Fixture *f, QMlx5 *dev)
+{
+    QMlx5Qp *on_xrq[2];
+
+    f->xrq = qmlx5_xrq_new(f->cq);
+    for (int i = 0; i < ARRAY_SIZE(on_xrq); i++) {
+        on_xrq[i] = qp_new(RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                           { QPC_SRQN_RMPN_XRQN, f->xrq->number },
+                           { QPC_OFFLOAD_TYPE, 1 });
+    }
+    f->tag_commands = qmlx5_qp_connect_to_lid(on_xrq[0], QMLX5_LID, 0);
+    f->tagged.a = qmlx5_qp_connect_to_lid(qp_new(RC), QMLX5_LID,
+                                          on_xrq[1]->number);
+    f->tagged.b = qmlx5_qp_connect_to_lid(on_xrq[1], QMLX5_LID,
+                                          f->tagged.a->number);
+    for (int tag = 1; tag <= RECEIVES; tag++) {
+        qmlx5_rq_post(f->xrq, f->paged);
+        qmlx5_sq_post(&f->tag_commands->sq, qmlx5_wqe_add_data(
+            qmlx5_tag_wqe(dev, APPEND, { TM_SEG_INDEX, tag },
+                          { TM_SEG_APPEND_TAG, tag }), f->paged));
+    }
+}
+
+static void make_direct_adapter(Fixture *f, QMlx5 *dev)
+{
+    qmlx5_activate(dev, 1, QMLX5_LID);
+    f->cq = qmlx5_cq_new(dev);
+    f->rc = (QMlx5Pair) { qp_new(RC), qp_new(RC) };
+    ready_on_infiniband(f->rc.a, QMLX5_LID, f->rc.b->number);
+    ready_on_infiniband(f->rc.b, QMLX5_LID, f->rc.a->number);
+    f->umr = qmlx5_qp_connect_to_lid(qp_new(REG_UMR, { QPC_RLKY, 1 }), 0, 0);
+    make_direct_keys(f, dev);
+    make_tag_matching(f, dev);
+
+    f->srq = qmlx5_srq_new(dev);
+    for (int n = 0; n < RECEIVES; n++) {
+        qmlx5_rq_post(f->srq, n == RECEIVES - 1 ? f->on_demand : f->paged);
+    }
+    f->dct = qmlx5_dct_new(f->cq, f->srq);
+    f->dci = qmlx5_dci_new(dev, f->cq);
+    qmlx5_settle(dev);
+}
+
+void fixture_build(FixtureKind kind, bool awkward)
+{
+    static const struct {
+        const char *properties;
+        void (*make)(Fixture *f, QMlx5 *dev);
+    } kinds[] = {
+        [FIXTURE_ETHERNET] = { SMALL_CONNECTX, make_ethernet_adapter },
+        [FIXTURE_CONNECTIB] = { SMALL_CONNECTIB, make_infiniband_adapter },
+        [FIXTURE_DIRECT] = { SMALL_DIRECT, make_direct_adapter },
+    };
     g_autofree char *properties = g_strconcat(
-        infiniband ? SMALL_CONNECTIB : SMALL_CONNECTX,
-        awkward ? ",awkward=on" : "", NULL);
+        kinds[kind].properties, awkward ? ",awkward=on" : "", NULL);
     QMlx5 *dev = fixture.dev = qmlx5_start(properties);
 
     cable_plug();
     make_keys(&fixture, dev);
-    if (infiniband) {
-        make_infiniband_adapter(&fixture, dev);
-    } else {
-        make_ethernet_adapter(&fixture, dev);
-    }
+    kinds[kind].make(&fixture, dev);
 
     rings_snapshot();
     snapshot_take();

@@ -42,15 +42,28 @@ typedef struct Fixture {
 
     QMlx5EthQueue *sq, *rqs[2];
     uint32_t rqt, rss_tir, table, flow_group, flow_counter;
+
+    /* Only in FIXTURE_DIRECT */
+    uint32_t uid, umem, dct, psv;
+    QMlx5Buffer on_demand, memic, signed_wire;
+    uint64_t memic_offset;      /* in the BAR */
+    QMlx5Qp *dci;
+    QMlx5Wq *xrq;
+    QMlx5Pair tagged;           /* b receives on the XRQ */
+    QMlx5Qp *tag_commands;
 } Fixture;
 
 extern Fixture fixture;
 
-/*
- * Start QEMU, and fill in the above. @awkward is the device's property. With
- * @infiniband it is a Connect-IB, which gets only some of these objects.
- */
-void fixture_build(bool awkward, bool infiniband);
+/* Each has only some of the objects above. */
+typedef enum FixtureKind {
+    FIXTURE_ETHERNET,
+    FIXTURE_CONNECTIB,
+    FIXTURE_DIRECT,             /* a ConnectX-5 on InfiniBand */
+} FixtureKind;
+
+/* Start QEMU, and fill in the above. @awkward is the device's property. */
+void fixture_build(FixtureKind kind, bool awkward);
 
 /* Undo all that has happened since. */
 void fixture_restore(void);

@@ -25,6 +25,7 @@ static const struct {
     { "wire", wire_seeds },
     { "migration", migration_seeds },
     { "infiniband", infiniband_seeds },
+    { "direct", direct_seeds },
 };
 
 /* libFuzzer leaves alone the options that start with two dashes. */
@@ -55,7 +56,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     g_auto(GStrv) names = g_strsplit(option(*argv, "--targets=") ?: "", ",", 0);
 
-    fixture_build(option(*argv, "--awkward"), option(*argv, "--infiniband"));
+    fixture_build(option(*argv, "--infiniband") ? FIXTURE_CONNECTIB :
+                  option(*argv, "--direct") ? FIXTURE_DIRECT : FIXTURE_ETHERNET,
+                  option(*argv, "--awkward"));
 
     /* An input says all that it does, so a replay needs no target. */
     for (int i = 0; i < ARRAY_SIZE(targets); i++) {

@@ -87,6 +87,11 @@ void rings_learn(const QMlx5Cmd *cmd, uint32_t number)
         learn_wq(RING_RECEIVE,
                  mlx5_ptr(in, MLX5_WITHIN(CREATE_RMP_IN_CTX, RMPC_WQ)), wq);
         break;
+    case MLX5_CMD_OP_CREATE_XRQ:
+        learn_wq(RING_RECEIVE,
+                 mlx5_ptr(in, MLX5_WITHIN(CREATE_XRQ_IN_XRQ_CONTEXT, XRQC_WQ)),
+                 wq);
+        break;
     case MLX5_CMD_OP_CREATE_SRQ:
     case MLX5_CMD_OP_CREATE_XRC_SRQ:
         learn_xrc_srq(cmd, wq);

@@ -15,8 +15,9 @@ extern Scenario *const uar_seeds[];
 extern Scenario *const wire_seeds[];
 extern Scenario *const migration_seeds[];
 
-/* These need the InfiniBand fixture, and the others cannot use it. */
+/* Each of these needs a fixture of its own. */
 extern Scenario *const infiniband_seeds[];
+extern Scenario *const direct_seeds[];
 
 /* What a target needs to see the effects of its own operations */
 void seed_traffic(void);

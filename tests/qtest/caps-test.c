@@ -182,8 +182,8 @@ static void test_registers(void)
     qmlx5_write64(dev, qmlx5_bf_offset(dev, 4), ldq_be_p(nop->bytes));
     qmlx5_assert_report(dev, "register-access");
 
-    /* 1 MiB has 256 pages, of which 3 are not UARs. */
-    for (int i = 1; i < 253; i++) {
+    /* 1 MiB has 256 pages, of which 64 are device memory and 3 registers. */
+    for (int i = 1; i < 189; i++) {
         qmlx5_do(dev, ALLOC_UAR);
     }
     qmlx5_expect_refusal(dev, LIM_ERR, "object-limit");

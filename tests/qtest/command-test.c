@@ -165,7 +165,7 @@ static void test_refusals(QMlx5 *dev)
         { qmlx5_cmd(dev, QUERY_ADAPTER), 0x51, "command-output-length" },
         { qmlx5_cmd_new(dev, 0x7ff, QMLX5_FIELDS()), 2, "command-opcode" },
         { qmlx5_cmd(dev, NOP, { CMD_IN_OP_MOD, 1 }), 2, "command-modifier" },
-        { qmlx5_cmd(dev, NOP, { CMD_IN_UID, 1 }), 3, "cap-missing" },
+        { qmlx5_cmd(dev, NOP, { CMD_IN_UID, 1 }), 5, "object-unknown" },
         { qmlx5_cmd(dev, INIT_HCA), 4, "command-state" },
         { qmlx5_cmd(dev, QUERY_VPORT_STATE, { CMD_IN_FUNCTION, 1 }), 3,
           "command-function" },

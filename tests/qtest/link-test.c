@@ -269,8 +269,41 @@ static void test_new_cable(QMlx5 *dev)
     qmlx5_wire_expect(dev, question);
 }
 
+static void set_rate(QMlx5 *dev, uint32_t kbps)
+{
+    qmlx5_do(dev, SET_PP_RATE_LIMIT,
+             { SET_PP_RATE_LIMIT_IN_RATE_LIMIT_INDEX, 3 },
+             { MLX5_WITHIN(SET_PP_RATE_LIMIT_IN_CTX, RATE_RATE_LIMIT), kbps });
+}
+
+/* At 80 kbit/s, a frame of 1000 bytes takes 100 ms. */
+static void test_packet_pacing(QMlx5 *dev)
+{
+    QMlx5Frame frame = { 1000, { 2, [6] = 2 } };
+    QMlx5EthQueue *sq;
+
+    set_rate(dev, 80);
+    sq = qmlx5_eth_sq_new(dev, { SQC_PACKET_PACING_RATE_LIMIT_INDEX, 3 });
+    for (int i = 0; i < 2; i++) {
+        qmlx5_eth_post(sq, SEND, &frame, 0);
+    }
+    qmlx5_wire_expect(dev, &frame);
+    qmlx5_migrate(dev);
+    qtest_clock_step(dev->qts, 90 * SCALE_MS);
+    g_assert_null(qmlx5_wire_poll(dev));
+    qtest_clock_step(dev->qts, 10 * SCALE_MS);
+    qmlx5_cq_expect(sq->cq, REQ);
+    g_assert_nonnull(qmlx5_cq_poll(sq->cq));
+
+    qmlx5_expect_refusal(dev, RES_BUSY, "object-exists");
+    set_rate(dev, 90);
+    set_rate(dev, 0);
+    g_assert_cmpuint(qmlx5_count_objects(dev, "rate"), ==, 0);
+}
+
 static void register_tests(void)
 {
+    qmlx5_add_test("link/packet-pacing", test_packet_pacing);
     qmlx5_add_test("link/negotiation", test_negotiation);
     qmlx5_add_test("link/why-it-is-down", test_why_it_is_down);
     qtest_add_func("link/signal-down", test_signal_down);

@@ -220,9 +220,10 @@ static void run(QMlx5Qp *qp, QMlx5Wqe *wqe)
     qmlx5_cq_expect(qp->cq, REQ);
 }
 
-/* The steps of ibv_reg_mr() and ibv_dereg_mr() */
-static void test_umr_registration(QMlx5 *dev)
+/* The steps of ibv_reg_mr() and ibv_dereg_mr(). Paging would allow holes. */
+static void test_umr_registration(void)
 {
+    QMlx5 *dev = qmlx5_start("cap-pg=0");
     QMlx5Qp *qp = kernel_qp(dev, MLX5_QP_ST_REG_UMR);
     uint32_t cache_pd = qmlx5_new(dev, ALLOC_PD);
     uint32_t key = free_key(dev, { MKC_PD, cache_pd }) & ~0xff;
@@ -247,6 +248,7 @@ static void test_umr_registration(QMlx5 *dev)
     mlx5_set(revoke->bytes + CTRL_BYTES + UMR_BYTES, MKC_FREE, 1);
     run(qp, revoke);
     g_assert_false(peer_can_write(dev, (QMlx5Buffer) { VA, 64, key | 0x77 }));
+    qmlx5_stop(dev);
 }
 
 static void test_remote_invalidation(QMlx5 *dev)
@@ -280,6 +282,7 @@ static void expect_umr_error(QMlx5Qp *qp, QMlx5Wqe *wqe, const char *rule)
 static void test_umr_errors(QMlx5 *dev)
 {
     uint32_t key = free_key(dev);
+    uint32_t bound = free_key(dev, { MKC_QPN, 0x1234 });
     uint32_t huge = free_key(dev, { MKC_TRANSLATIONS_OCTWORD_SIZE, 1 << 30 });
     uint32_t foreign = free_key(dev, { MKC_PD, qmlx5_new(dev, ALLOC_PD) });
     const struct {
@@ -290,7 +293,7 @@ static void test_umr_errors(QMlx5 *dev)
         { umr(dev, dev->key), "umr-target" },
         { umr(dev, foreign), "umr-target" },
         { umr(dev, key, { UMR_FAIL_IF_FREE, 1 }), "umr-target" },
-        { umr(dev, key, { UMR_CHECK_QPN, 1 }), "umr-target" },
+        { umr(dev, bound, { UMR_CHECK_QPN, 1 }), "umr-target" },
         { umr(dev, key, { UMR_MKEY_MASK, BIT_ULL(60) }), "umr-mask" },
         { with_page(umr(dev, key, { UMR_OFFSET_VALID, 1 },
                         { UMR_XLT_OFFSET, 8 }), 0), "key-translations" },
@@ -340,7 +343,7 @@ static void register_tests(void)
     qmlx5_add_test("mkey/remote-checks", test_remote_checks);
     qmlx5_add_test("mkey/local-checks", test_local_checks);
     qmlx5_add_test("mkey/refusals", test_refusals);
-    qmlx5_add_test("mkey/umr-registration", test_umr_registration);
+    qtest_add_func("mkey/umr-registration", test_umr_registration);
     qmlx5_add_test("mkey/remote-invalidation", test_remote_invalidation);
     qmlx5_add_test("mkey/umr-errors", test_umr_errors);
     qmlx5_add_test("mkey/fixed-size-entries", test_fixed_size_entries);

@@ -91,12 +91,13 @@ static void test_optional_parameters(QMlx5 *dev)
 
 static void test_create_refusals(QMlx5 *dev)
 {
+    enum { SYNC_UMR = 0xb };
     static const struct {
         QMlx5Field field;
         uint8_t status;
         const char *rule;
     } cases[] = {
-        { { QPC_ST, MLX5_QP_ST_DCI }, 3, "cap-missing" },
+        { { QPC_ST, SYNC_UMR }, 3, "cap-missing" },
         { { QPC_RQ_TYPE, 7 }, 3, "field-value" },
         { { QPC_LOG_RQ_STRIDE, 6 }, 3, "cap-exceeded" },
         { { QPC_PAGE_OFFSET, 63 }, 0x50, "queue-pages" },

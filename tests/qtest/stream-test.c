@@ -46,6 +46,23 @@ static char *temporary_file(const char *bytes, size_t len)
     return path;
 }
 
+static void add_direct_objects(QMlx5 *dev)
+{
+    QMlx5Buffer page = qmlx5_buffer(dev, MLX5_PAGE_SIZE, 0);
+    QMlx5Qp *dci = qmlx5_dci_new(dev, NULL);
+    uint32_t dct = qmlx5_dct_new(dci->cq, qmlx5_srq_new(dev));
+    uint64_t offset;
+
+    qmlx5_sq_post(&dci->sq, qmlx5_wqe_add_data(qmlx5_wqe_add_remote(
+        qmlx5_dc_wqe(dev, RDMA_WRITE, dct), page), page));
+    qmlx5_cq_expect(dci->cq, REQ);
+    qmlx5_memic_new(dev, 64, &offset);
+    qmlx5_psv_new(dev);
+    qmlx5_signable_key_new(dev);
+    qmlx5_paged_buffer(dev, page);
+    qmlx5_new(dev, CREATE_UCTX);
+}
+
 /* A send that waits for a receive, a read behind it, and one of each object */
 static void set_scene(QMlx5 *dev)
 {
@@ -72,6 +89,7 @@ static void set_scene(QMlx5 *dev)
         { TIRC_INDIRECT_TABLE, qmlx5_rqt_new(dev, &rq, 1) }));
     qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
 
+    add_direct_objects(dev);
     /* The receive is written, but not in the doorbell record yet. */
     qmlx5_rq_post(srq, sent);
     qtest_writel(dev->qts, srq->record, 0);
@@ -271,16 +289,16 @@ static void test_of_another_adapter(void)
 
 static void test_damage(void)
 {
-    /* From the name of a type: its count, its first number, and contexts */
+    /* From the name of a type: count, first number, its uid, and contexts */
     static const struct {
         const char *type;
         size_t offset;
     } places[] = {
-        { "\2pd", 0 }, { "\2pd", 4 }, { "\2pd", 8 },
-        { "\2cq", 12 + MLX5_OFFSET(CQC_LOG_CQ_SIZE) },
-        { "\2cq", 12 + MLX5_OFFSET(CQC_UAR_PAGE) },
-        { "\2qp", 12 + MLX5_OFFSET(QPC_CQN_SND) },
-        { "\2qp", 12 + QPC_BYTES },
+        { "\2pd", 0 }, { "\2pd", 4 }, { "\2pd", 8 }, { "\2pd", 12 },
+        { "\2cq", 14 + MLX5_OFFSET(CQC_LOG_CQ_SIZE) },
+        { "\2cq", 14 + MLX5_OFFSET(CQC_UAR_PAGE) },
+        { "\2qp", 14 + MLX5_OFFSET(QPC_CQN_SND) },
+        { "\2qp", 14 + QPC_BYTES },
     };
     g_autoptr(GString) whole = save_stream();
     const char *section = memmem(whole->str, whole->len, "\3uar", 4);

@@ -492,8 +492,55 @@ static void test_xrc(QMlx5 *dev)
     qmlx5_cq_assert_empty(cq);
 }
 
+/* Returns what becomes of @old. The operands are as the WQE has them. */
+static uint64_t masked(QMlx5 *dev, uint8_t opcode, unsigned size, uint64_t old,
+                       const uint64_t operands[4])
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    QMlx5Buffer word = qmlx5_buffer(dev, 8, 0);
+    QMlx5Buffer result = qmlx5_buffer(dev, size, 0);
+    QMlx5Wqe *wqe = qmlx5_wqe_new(dev, opcode, QMLX5_FIELDS(
+        { CTRL_OPMOD, size == 4 ? MLX5_OPMOD_ATOMIC_32
+                                : MLX5_OPMOD_ATOMIC_64 }));
+    unsigned count = opcode == MLX5_OPCODE_ATOMIC_MASKED_CS ? 4 : 2;
+    uint8_t *segment = qmlx5_wqe_append(qmlx5_wqe_add_remote(wqe, word),
+                                        count * size, QMLX5_FIELDS());
+    uint8_t bytes[8];
+
+    for (int i = 0; i < count; i++) {
+        stn_be_p(segment + i * size, size, operands[i]);
+    }
+    qtest_writeq(dev->qts, word.addr, old);
+    qmlx5_sq_post(&qp->sq, qmlx5_wqe_add_data(wqe, result));
+    qmlx5_cq_expect(qp->cq, REQ);
+    qtest_memread(dev->qts, result.addr, bytes, size);
+    /* Only results of 8 bytes have a mode for the host's byte order. */
+    g_assert_cmphex(size == 8 ? ldq_le_p(bytes) : (uint32_t)ldl_be_p(bytes), ==,
+                    extract64(old, 0, 8 * size));
+    return qtest_readq(dev->qts, word.addr);
+}
+
+static void test_masked_atomics(QMlx5 *dev)
+{
+    enum {
+        ADD = MLX5_OPCODE_ATOMIC_MASKED_FA, SWAP = MLX5_OPCODE_ATOMIC_MASKED_CS,
+    };
+
+    g_assert_cmphex(masked(dev, ADD, 4, 0x5ffffffff, (uint64_t[4]) { 2 }), ==,
+                    0x500000001);
+    g_assert_cmphex(masked(dev, ADD, 8, 0x1ff, (uint64_t[4]) { 0x101, 0x80 }),
+                    ==, 0x200);
+    g_assert_cmphex(masked(dev, SWAP, 4, 0x1234,
+                           (uint64_t[4]) { 0xabcd, 0x4, 0xff00, 0xf }), ==,
+                    0xab34);
+    g_assert_cmphex(masked(dev, SWAP, 8, 0x1234,
+                           (uint64_t[4]) { 0xabcd, 0x5, 0xff00, 0xf }), ==,
+                    0x1234);
+}
+
 static void register_tests(void)
 {
+    qmlx5_add_test("verbs/masked-atomics", test_masked_atomics);
     qmlx5_add_test("verbs/send", test_send);
     qmlx5_add_test("verbs/write", test_write);
     qmlx5_add_test("verbs/read", test_read);

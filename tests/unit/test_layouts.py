@@ -14,7 +14,7 @@ import pytest
 from mlx5emu import debian, paths, steps
 
 OURS = paths.PROJECT / "include/hw/rdma/mlx5emu"
-USER_HEADERS = ["mlx5dv.h", "iba/ib_types.h"]
+USER_HEADERS = ["mlx5dv.h", "tm_types.h", "iba/ib_types.h"]
 
 # Layouts in mlx5_ifc.h whose name there is not ours in lower case.
 IFC_NAMES = {
@@ -38,7 +38,11 @@ IFC_NAMES = {
     "MCIA": "mcia_reg",
     "MCQI": "mcqi_reg",
     "MCQS": "mcqs_reg",
+    "MEMIC_CAP": "device_mem_cap",
     "MODIFY_QP_IN": "rst2init_qp_in",
+    "ODP_CAP": "odp_scheme_cap",
+    "ODP_SERVICE": "odp_per_transport_service_cap",
+    "PAGE_FAULT_INFO": "trans_page_fault_info",
     "PAOS": "paos_reg",
     "PCAM": "pcam_reg",
     "PCAP": "pcap_reg",
@@ -53,9 +57,11 @@ IFC_NAMES = {
     "PPLM": "pplm_reg",
     "PTYS": "ptys_reg",
     "PVLC": "pvlc_reg",
+    "RATE": "set_pp_rate_limit_context",
     "RFC_2819": "eth_2819_cntrs_grp_data_layout",
     "RFC_2863": "eth_2863_cntrs_grp_data_layout",
     "ROCE_ADDR": "roce_addr_layout",
+    "TAG_LIST": "tag_matching_topology_context",
     "TIR_BITMASK": "modify_tir_bitmask",
     "TIS_BITMASK": "modify_tis_bitmask",
     "TRAFFIC": "traffic_counter",
@@ -73,11 +79,14 @@ IFC_FIELDS = {
         destroy_qp_in.qpn destroy_cq_in.cqn dealloc_pd_in.pd dealloc_uar_in.uar
         destroy_mkey_in.mkey_index modify_sq_in.sqn modify_rq_in.rqn
         modify_rmp_in.rmpn arm_xrc_srq_in.xrc_srqn modify_tir_in.tirn
-        modify_tis_in.tisn modify_rqt_in.rqtn attach_to_mcg_in.qpn""",
+        modify_tis_in.tisn modify_rqt_in.rqtn attach_to_mcg_in.qpn
+        destroy_umem_in.umem_id destroy_psv_in.psvn drain_dct_in.dctn
+        arm_dct_in.dct_number arm_rq_in.srq_number""",
     "CMD_OUT_OBJECT": """
         create_qp_out.qpn create_cq_out.cqn alloc_pd_out.pd alloc_uar_out.uar
         create_mkey_out.mkey_index create_flow_table_out.table_id
-        create_flow_group_out.group_id""",
+        create_flow_group_out.group_id create_umem_out.umem_id
+        create_dct_out.dctn create_xrq_out.xrqn""",
     "CMD_IN_FUNCTION": """
         enable_hca_in.function_id query_hca_cap_in.function_id
         query_vport_state_in.vport_number set_fte_in.vport_number""",
@@ -105,6 +114,14 @@ IFC_FIELDS = {
     "PCAM_PORT_ACCESS_REG_CAP_MASK": """
         pcam_reg.port_access_reg_cap_mask mcam_reg.mng_access_reg_cap_mask""",
     "CREATE_RQT_IN_RQT_CONTEXT": "create_rqt_in.rqt_context modify_rqt_in.ctx",
+}
+
+# Linux calls these bits reserved, because only user space has a use for them.
+# So the guest tests have to check the rest.
+USERS_FIELDS = {
+    "CQC_DBR_UMEM_ID", "CREATE_CQ_IN_CQ_UMEM_ID", "CREATE_CQ_IN_CQ_UMEM_OFFSET",
+    "CREATE_MKEY_IN_MKEY_UMEM_ID", "CREATE_MKEY_IN_MKEY_UMEM_OFFSET",
+    "HCA_CAP_SIGERR_DOMAIN_AND_SIG_TYPE", "QPC_DBR_UMEM_ID",
 }
 
 # The other layouts are C structures. A field is the member with its name,
@@ -142,6 +159,7 @@ STRUCTS = {
     "ATOMIC_SEG": ("mlx5_wqe_atomic_seg", {}),
     "AV": ("mlx5_av", {
         "QKEY": "key.qkey.qkey",
+        "DC_KEY": "key.dc_key",
         "EXTENDED": "dqp_dct & MLX5_EXTENDED_UD_AV",
         "SL": "stat_rate_sl & 0xf",
         "FL": "fl_mlid & 0x80",
@@ -193,6 +211,11 @@ STRUCTS = {
         "L3_TYPE": "l4_l3_hdr_type & 0xc",
         "HAS_VLAN": "l4_l3_hdr_type & 1",
         "USER_INDEX": "srqn & 0xffffff",
+        "APP": "dv_mlx5_cqe64/app",
+        "APP_OP": "dv_mlx5_cqe64/app_op",
+        "APP_INFO": "dv_mlx5_cqe64/app_info",
+        "TM_SUCCESS": "dv_mlx5_cqe64/tm_cqe.success & MLX5_TMC_SUCCESS",
+        "TM_HW_PHASE_CNT": "dv_mlx5_cqe64/tm_cqe.hw_phase_cnt",
         "TIMESTAMP": "timestamp_h + timestamp_l",
         "VENDOR_ERR_SYND": "mlx5_err_cqe/vendor_err_synd",
         "SYNDROME": "mlx5_err_cqe/syndrome",
@@ -209,7 +232,54 @@ STRUCTS = {
         "PORT": "data.port.port & 0xf0",
         "QUEUE_TYPE": "data.qp_srq.type",
         "QUEUE_NUMBER": "data.qp_srq.qp_srq_n",
+        "FAULT_WQE_INDEX": "data.page_fault.wqe.wqe_index",
+        "FAULT_WQE_TOKEN": "data.page_fault.wqe.token",
+        "FAULT_RKEY": "data.page_fault.rdma.r_key",
+        "FAULT_LENGTH": "data.page_fault.rdma.rdma_op_len",
+        "FAULT_VA": "data.page_fault.rdma.rdma_va",
+        "FAULT_TYPE": "data.page_fault.wqe.pftype_wq & 0xff000000",
+        "FAULT_NUMBER": "data.page_fault.wqe.pftype_wq & 0xffffff",
         "OWNER": "owner & 1"}),
+    "REPEAT": ("mlx5_stride_block_ctrl_seg", {}),
+    "REPEAT_ENTRY": ("mlx5_stride_block_entry", {}),
+    "BSF": ("mlx5_bsf", {
+        "SAME_BLOCKS": "basic.bsf_size_sbs & 0x10",
+        "CHECK_MASK": "basic.check_byte_mask",
+        "COPY_MASK": "basic.wire.copy_byte_mask",
+        "WIRE_BLOCK": "basic.wire.bs_selector",
+        "MEMORY_BLOCK": "basic.mem.bs_selector",
+        "WIRE_FORMAT": "basic.w_bfs_psv & 0xff000000",
+        "WIRE_PSV": "basic.w_bfs_psv & 0xffffff",
+        "MEMORY_FORMAT": "basic.m_bfs_psv & 0xff000000",
+        "MEMORY_PSV": "basic.m_bfs_psv & 0xffffff",
+        "WIRE_DIF": "w_inl",
+        "MEMORY_DIF": "m_inl"}),
+    "DIF": ("mlx5_bsf_inl", {
+        "VALID": "vld_refresh & MLX5_BSF_INL_VALID",
+        "APP_TAG": "dif_apptag",
+        "REF_TAG": "dif_reftag",
+        "GUARD_TYPE": "sig_type",
+        "SEED_ONES": "rp_inv_seed & 0x8",
+        "COUNTS_BLOCKS": "dif_inc_ref_guard_check & MLX5_BSF_INC_REFTAG",
+        "APP_REF_ESCAPE": "dif_inc_ref_guard_check & MLX5_BSF_APPREF_ESCAPE",
+        "APP_ESCAPE": "dif_inc_ref_guard_check & MLX5_BSF_APPTAG_ESCAPE",
+        "APP_MASK": "dif_app_bitmask_check"}),
+    "PSV_SEG": ("mlx5_seg_set_psv", {"PSV": "psv_num & 0xffffff"}),
+    "SIG_CQE": ("mlx5_sig_err_cqe", {
+        "EXPECTED": "expected_trans_sig",
+        "ACTUAL": "actual_trans_sig",
+        "BAD_GUARD": "syndrome & 0x2000",
+        "BAD_APP_TAG": "syndrome & 0x1000",
+        "BAD_REF_TAG": "syndrome & 0x800",
+        "IN_MEMORY": "rsvd22 & 1"}),
+
+    # rdma-core's
+    "TM_SEG": ("dv_mlx5_wqe_tm_seg", {
+        "OPCODE": "opcode & 0xf0",
+        "WANTS_CQE": "flags & 0x80",
+        "HAS_SW_CNT": "flags & 0x40"}),
+    "TMH": ("ibv_tmh", {}),
+    "RVH": ("ibv_rvh", {}),
 
     # OpenSM's
     "MAD": ("_ib_smp", {"RETURNING": "status & IB_SMP_DIRECTION"}),
@@ -246,6 +316,9 @@ STRUCTS = {
 
 # Constants that the headers have under another name, or in another form.
 CONSTANTS = {
+    "MLX5_REPEAT_OP": "MLX5_STRIDE_BLOCK_OP",
+    "MLX5_COMPACT_AV_BYTES": "sizeof(struct mlx5_base_av)",
+    "MLX5_INLINE_HEADER_BYTES": "sizeof(struct mlx5_wqe_inline_seg)",
     "MLX5_PAGE_SHIFT": "MLX5_ADAPTER_PAGE_SHIFT",
     "MLX5_TERMINATE_LKEY": "MLX5_INVALID_LKEY",
     "MLX5_OCTOWORD": "sizeof(struct mlx5_klm)",
@@ -258,7 +331,8 @@ CONSTANTS = {
 NOT_IN_HEADERS = re.compile(
     r"MLX5_(PCI_(VENDOR|DEVICE)_|CMDIF_REVISION|EQ_DOORBELL_|MAILBOX_ALIGN"
     r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB|FEC_|MCQS_|MCQI_|MCIA_"
-    r"|LINK_STATUS_)")
+    r"|LINK_STATUS_|CQE_APP_|TM_OPCODE_|BFS_|MTT_[RW]|PFAULT_(REQ|WRITE|RDMA)"
+    r"|DIF_(CRC|IPCS)|CQE_VENDOR_|MEMIC_|OPMOD_ATOMIC_)")
 
 # Just enough of the kernel for its type definitions to compile.
 PRELUDE = """
@@ -327,6 +401,7 @@ class Headers:
         self.known.update(definitions(re.sub(
             r"^typedef (struct \w+ {.*?^}).*?;", r"\1 __packed;",
             (folder / "ib_types.h").read_text(), flags=re.M | re.S)))
+        self.known.update(definitions((folder / "tm_types.h").read_text()))
         for header in sorted((folder / "linux").glob("*.h")):
             self.known.update(definitions(header.read_text()))
         for name in list(self.known):
@@ -398,11 +473,16 @@ def position(layout, offset, size, mask):
     return 8 * (offset + size) - mask.bit_length(), mask.bit_count()
 
 
-def wrong_fields(headers, text):
+def fields_in(text):
     fields = re.findall(r"^MLX5_FIELD\((\w+),\s+(\w+),\s+(\w+),\s+(\w+)\)",
                         text, re.M)
     assert len(fields) == len(re.findall(r"^MLX5_FIELD", text, re.M))
-    checks = [(field, place) for field in fields
+    return fields
+
+
+def wrong_fields(headers, text):
+    checks = [(field, place) for field in fields_in(text)
+              if "_".join(field[:2]) not in USERS_FIELDS
               for place in counterparts(*field[:2])]
     answers = headers.evaluate(["MEMBERS(%s, %s, %s, %s)" % place
                                 for _, place in checks])
@@ -450,6 +530,7 @@ COMMAND_NAMES = {
     "2ERR_QP": "qp_2err", "2RST_QP": "qp_2rst", "SQD_RTS_QP": "sqd2rts_qp",
     "ACCESS_REG": "access_register", "SET_FLOW_TABLE_ENTRY": "set_fte",
     "DELETE_FLOW_TABLE_ENTRY": "delete_fte",
+    "ARM_DCT_FOR_KEY_VIOLATION": "arm_dct",
 }
 COMMAND_HEADER_BITS = 0x40
 
@@ -478,7 +559,13 @@ def their_spans(headers, struct, contexts):
     return bits, held
 
 
-def test_reserved_bits(headers):
+def users_bits(text, layout):
+    return {int(offset, 0) + bit for own, name, offset, width in fields_in(text)
+            if own == layout and f"{own}_{name}" in USERS_FIELDS
+            for bit in range(int(width))}
+
+
+def test_reserved_bits(headers, ours):
     device = paths.PROJECT / "hw/rdma/mlx5emu"
     rows = re.findall(r"^    (CONTEXT|COMMAND)\((\w+),(.*?)\),$(?!\n {5})",
                       (device / "fw/reserved.c").read_text(), re.M | re.S)
@@ -492,6 +579,9 @@ def test_reserved_bits(headers):
         struct = (context_struct(name) if kind == "CONTEXT" else
                   COMMAND_NAMES.get(name, name.lower()) + "_in")
         bits, held = their_spans(headers, struct, contexts)
+        in_use = users_bits(ours, name if kind == "CONTEXT" else f"{name}_IN")
+        assert in_use <= bits
+        bits -= in_use
         if kind == "COMMAND":
             bits -= set(range(COMMAND_HEADER_BITS))
         assert bits == {

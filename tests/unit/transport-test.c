@@ -132,7 +132,7 @@ static void fake_work_complete(IbQp *qp, IbWork *work, IbStatus status)
     }
 }
 
-static bool fake_receive_claim(IbQp *qp, uint32_t srqn)
+static bool fake_receive_claim(IbQp *qp, const IbPacket *pkt)
 {
     return !chance(to_node(qp)->link);
 }
@@ -163,8 +163,9 @@ static void fake_receive_complete(IbQp *qp, IbStatus status,
     node->received++;
 }
 
-static bool fake_region_access(IbQp *qp, const IbRegion *region,
-                               IbAccess access, uint8_t *buf, bool to_memory)
+static IbStatus fake_region_access(IbQp *qp, const IbRegion *region,
+                                   IbAccess access, uint8_t *buf, uint32_t len,
+                                   bool to_memory)
 {
     Node *node = to_node(qp);
     uint8_t *memory = access == IB_REMOTE_ATOMIC ? node->counter :
@@ -173,10 +174,9 @@ static bool fake_region_access(IbQp *qp, const IbRegion *region,
     g_assert_true(access == IB_REMOTE_ATOMIC ||
                   region->va + region->length <= MEMORY);
     if (buf) {
-        memcpy(to_memory ? memory : buf, to_memory ? buf : memory,
-               region->length);
+        memcpy(to_memory ? memory : buf, to_memory ? buf : memory, len);
     }
-    return true;
+    return IB_SUCCESS;
 }
 
 static const IbQpOps fake_ops = {
@@ -213,7 +213,7 @@ static void plan_work(Node *node, IbService service)
             .length = atomic ? IB_ATOMIC_BYTES
                              : g_rand_int_range(rand, 0, SLOT_BYTES),
             .region.va = atomic ? COUNTER_VA : i * SLOT_BYTES,
-            .swap_add = 1,
+            .atomic.swap_add = 1,
         };
     }
 }
@@ -239,6 +239,7 @@ static Node *node_new(Link *link, IbService service, uint32_t mtu)
         .mtu = mtu,
         .access = IB_REMOTE_READ | IB_REMOTE_WRITE | IB_REMOTE_ATOMIC,
         .atomics = BIT(IB_COMPARE_SWAP) | BIT(IB_FETCH_ADD),
+        .atomic_sizes = IB_ATOMIC_BYTES,
         .ack_timeout = 5 * SCALE_MS,
         .retry_limit = 7,
         .rnr_retry_limit = IB_RNR_FOREVER,

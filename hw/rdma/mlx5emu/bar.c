@@ -1,5 +1,5 @@
 /*
- * mlx5emu: BAR 0: the initialization segment, then the UAR pages
+ * mlx5emu: BAR 0: the initialization segment, the UAR pages and device memory
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -8,6 +8,7 @@
 #include "hw/rdma/mlx5emu/bar.h"
 #include "hw/rdma/mlx5emu/eth/tx.h"
 #include "hw/rdma/mlx5emu/fw/firmware.h"
+#include "hw/rdma/mlx5emu/queue/memic.h"
 #include "hw/rdma/mlx5emu/queue/uar.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -59,11 +60,15 @@ static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
 {
     Mlx5Firmware *fw = opaque;
     hwaddr first = ROUND_DOWN(addr, 4);
+    uint8_t *memic = mlx5_memic_at(&fw->fn, addr, size);
     uint8_t words[8];
 
+    if (memic) {
+        return ldn_be_p(memic, size);
+    }
     if (addr >= INIT_SEG_BYTES) {
         mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
-                    ", but UAR pages can only be written", addr);
+                    ", which is a UAR page or free device memory", addr);
         return 0;
     }
     stl_be_p(words, init_segment_word(fw, first));
@@ -278,8 +283,13 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     unsigned shift = MLX5_PAGE_SHIFT +
                      mlx5_cap(&fw->fn, HCA_CAP_LOG_UAR_PAGE_SZ);
     Mlx5Uar *uar = mlx5_object_find(&fw->fn, MLX5_OBJ_UAR, addr >> shift);
+    uint8_t *memic = uar ? NULL : mlx5_memic_at(&fw->fn, addr, size);
 
     trace_mlx5emu_bar_write(addr, value, size);
+    if (memic) {
+        stn_be_p(memic, size, value);
+        return;
+    }
     mlx5_engine_enter(fw->fn.engine);
     if (!uar && addr >= INIT_SEG_BYTES) {
         if (!fw->objects_lost) {

@@ -14,6 +14,7 @@ INTERFACES = ["command", "uar", "wire", "migration"]
 TARGETS = {name: [f"--targets={name}"] for name in INTERFACES} | {
     "awkward": [f"--targets={','.join(INTERFACES)}", "--awkward"],
     "infiniband": ["--targets=infiniband", "--infiniband"],
+    "direct": ["--targets=direct", "--direct"],
 }
 
 # Past these, an input is a finding. The process holds the sanitizer's shadow

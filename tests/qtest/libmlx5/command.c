@@ -18,6 +18,7 @@ QMlx5Cmd *qmlx5_cmd_new(QMlx5 *dev, uint16_t opcode, const QMlx5Field *fields)
     cmd->dev = dev;
     cmd->in_len = cmd->out_len = 0x400;
     mlx5_set(cmd->in, CMD_IN_OPCODE, opcode);
+    mlx5_set(cmd->in, CMD_IN_UID, dev->uid);
     qmlx5_set_fields(cmd->in, fields);
     return cmd;
 }

@@ -45,6 +45,8 @@ typedef struct QMlx5 {
     QMlx5Eq *events;            /* takes all but command events; vector 0 */
     QMlx5Eq *completions;       /* vector 1 */
 
+    uint16_t uid;               /* the user context of all later commands */
+
     /* private: */
     char *properties;
     char *machine;

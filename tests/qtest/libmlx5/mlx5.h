@@ -9,6 +9,7 @@
 
 #include "qemu/timer.h"
 #include "qemu/units.h"
+#include "direct.h"
 #include "eth.h"
 #include "ib.h"
 #include "qp.h"

@@ -9,7 +9,9 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/base/caps.h"
 #include "hw/rdma/mlx5emu/base/limits.h"
+#include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define GENERAL(name, ...)  { HCA_CAP_ ## name, #name, __VA_ARGS__ }
@@ -18,6 +20,11 @@
 #define ATOMIC(name, ...)   { MLX5_ATOMIC_CAP(name), #name, __VA_ARGS__ }
 #define FLOW(name, ...)     { MLX5_FLOW_CAP(name), #name, __VA_ARGS__ }
 #define MATCH(name)         { MLX5_MATCH_CAP(name), #name, 1 }
+#define QOS(name, ...)      { MLX5_QOS_CAP(name), #name, __VA_ARGS__ }
+#define MEMIC(name, ...)    { MLX5_MEMIC_CAP(name), #name, __VA_ARGS__ }
+#define ODP(service, name) \
+    { MLX5_WITHIN(MLX5_ODP_CAPS(service), ODP_SERVICE_ ## name), \
+      #service "_ODP_" #name, 1 }
 #define ONLY(value)         value, .least = value
 
 const Mlx5Capability mlx5_capabilities[] = {
@@ -63,6 +70,18 @@ const Mlx5Capability mlx5_capabilities[] = {
     GENERAL(UMR_PTR_RLKY, 1),
     GENERAL(IMAICL, 1),         /* memory windows */
 
+    GENERAL(PG, 1),             /* on-demand paging */
+    GENERAL(NULL_MKEY, 1),
+    GENERAL(DUMP_FILL_MKEY, 1),
+    GENERAL(UMR_EXTENDED_TRANSLATION_OFFSET, 1),
+    GENERAL(SHO, 1),            /* signatures */
+    GENERAL(SIGERR_DOMAIN_AND_SIG_TYPE, 1),
+    GENERAL(DEVICE_MEMORY, 1),
+
+    GENERAL(LOG_MAX_UCTX, 15),
+    GENERAL(LOG_MAX_UMEM, 16),
+    GENERAL(UCTX_CAP, MLX5_UCTX_CAP_RAW_TX),
+
     GENERAL(ROCE, 1),
     GENERAL(RC, 1),
     GENERAL(UC, 1),
@@ -82,6 +101,15 @@ const Mlx5Capability mlx5_capabilities[] = {
     GENERAL(LOG_MAX_RMP, 16),
     GENERAL(LOG_MAX_SRQ_SZ, 15),
     GENERAL(LOG_MAX_XRCD, 16),
+    GENERAL(DCT, 1),
+    GENERAL(COMPACT_ADDRESS_VECTOR, 1),
+    GENERAL(MAX_WQE_SZ_SQ_DC, MLX5_MAX_SEND_WQE, .least = CTRL_BYTES),
+    GENERAL(LOG_MAX_RA_REQ_DC, MLX5_LOG_MAX_FETCHES),
+    GENERAL(LOG_MAX_RA_RES_DC, MLX5_LOG_MAX_FETCHES),
+    GENERAL(TAG_MATCHING, 1),
+    GENERAL(RNDV_OFFLOAD_RC, 1),
+    GENERAL(LOG_TAG_MATCHING_LIST_SZ, MLX5_LOG_MAX_TAGS),
+    GENERAL(LOG_MAX_XRQ, 10),
     GENERAL(LOG_MAX_MCG, 10),
     GENERAL(MAX_QP_MCG, 48),
     GENERAL(BLOCK_LB_MC, 1),
@@ -103,6 +131,7 @@ const Mlx5Capability mlx5_capabilities[] = {
 
     GENERAL(ETH_NET_OFFLOADS, 1),
     GENERAL(NIC_FLOW_TABLE, 1),
+    GENERAL(QOS, 1),
     GENERAL(MAX_FLOW_COUNTER_15_0, UINT16_MAX),
     GENERAL(LOG_MAX_FLOW_COUNTER_BULK, 15, .least = 2),
     GENERAL(STRIDING_RQ, 1),
@@ -146,10 +175,43 @@ const Mlx5Capability mlx5_capabilities[] = {
     ROCE(R_ROCE_MAX_SRC_UDP_PORT, UINT16_MAX, .least = MLX5_ROCE_MIN_SPORT),
 
     ATOMIC(ATOMIC_OPERATIONS,
-           MLX5_ATOMIC_OPS_CMP_SWAP | MLX5_ATOMIC_OPS_FETCH_ADD),
-    ATOMIC(ATOMIC_SIZE_QP, 8, .choices = BIT(0) | BIT(8)),
+           MLX5_ATOMIC_OPS_CMP_SWAP | MLX5_ATOMIC_OPS_FETCH_ADD |
+           MLX5_ATOMIC_OPS_EXTENDED_CMP_SWAP |
+           MLX5_ATOMIC_OPS_EXTENDED_FETCH_ADD),
+    ATOMIC(ATOMIC_SIZE_QP, 4 | 8, .choices = BIT(0) | BIT(8) | BIT(4 | 8)),
+    ATOMIC(ATOMIC_SIZE_DC, 4 | 8, .choices = BIT(0) | BIT(8) | BIT(4 | 8)),
     ATOMIC(SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1, 1),
     ATOMIC(ATOMIC_REQ_8B_ENDIANNESS_MODE, 1, .writable = true, .initial = 0),
+
+    ODP(RC, SEND),
+    ODP(RC, RECEIVE),
+    ODP(RC, WRITE),
+    ODP(RC, READ),
+    ODP(RC, ATOMIC),
+    ODP(RC, SRQ_RECEIVE),
+    ODP(XRC, SEND),
+    ODP(XRC, WRITE),
+    ODP(XRC, READ),
+    ODP(XRC, ATOMIC),
+    ODP(XRC, SRQ_RECEIVE),
+    ODP(DC, SEND),
+    ODP(DC, WRITE),
+    ODP(DC, READ),
+    ODP(DC, ATOMIC),
+    ODP(DC, SRQ_RECEIVE),
+    ODP(UD, SEND),
+
+    MEMIC(MEMIC, 1),
+    MEMIC(MEMIC_BAR_SIZE, ONLY(MLX5_MEMIC_BYTES)),
+    MEMIC(MAX_MEMIC_SIZE, MLX5_MEMIC_BYTES / 2),
+    MEMIC(LOG_MIN_MEMIC_ALLOC_SIZE, ONLY(MLX5_MEMIC_LOG_UNIT)),
+    MEMIC(LOG_MAX_MEMIC_ADDR_ALIGNMENT, MLX5_PAGE_SHIFT - MLX5_MEMIC_LOG_UNIT),
+
+    QOS(PACKET_PACING, 1),
+    QOS(PACKET_PACING_UID, 1),
+    QOS(PACKET_PACING_MIN_RATE, ONLY(1)),       /* in kbit/s */
+    QOS(PACKET_PACING_MAX_RATE, 100000000),
+    QOS(PACKET_PACING_RATE_TABLE_SIZE, 1024, .least = 1),
 
     FLOW(FT_SUPPORT, 1),
     FLOW(FLOW_MODIFY_EN, 1),
@@ -201,6 +263,9 @@ void mlx5_caps_reset(Mlx5Caps *caps)
     /* Two fields describe one clock. */
     mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_KHZ, khz);
     mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_MHZ, khz / 1000);
+
+    mlx5_set(maximum, MLX5_MEMIC_CAP(MEMIC_BAR_START_ADDR),
+             (MiB << mlx5_get(maximum, HCA_CAP_UAR_SZ)) - MLX5_MEMIC_BYTES);
 
     memcpy(caps->current, maximum, MLX5_CAP_BYTES);
     MLX5_FOREACH_CAPABILITY(cap) {

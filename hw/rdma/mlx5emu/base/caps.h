@@ -10,7 +10,7 @@
 #include "migration/vmstate.h"
 #include "hw/rdma/mlx5emu/capabilities.h"
 
-#define MLX5_CAP_PAGES      8
+#define MLX5_CAP_PAGES      16
 #define MLX5_CAP_PAGE_BYTES 0x100       /* the rest of each page is 0 */
 #define MLX5_CAP_BYTES      (MLX5_CAP_PAGES * MLX5_CAP_PAGE_BYTES)
 
@@ -23,6 +23,10 @@
 #define MLX5_ETH_CAP(name)      MLX5_CAP_IN(ETHERNET_OFFLOADS, ETH_CAP_ ## name)
 #define MLX5_ROCE_CAP(name)     MLX5_CAP_IN(ROCE, ROCE_CAP_ ## name)
 #define MLX5_ATOMIC_CAP(name)   MLX5_CAP_IN(ATOMIC, ATOMIC_CAP_ ## name)
+#define MLX5_QOS_CAP(name)      MLX5_CAP_IN(QOS, QOS_CAP_ ## name)
+#define MLX5_MEMIC_CAP(name)    MLX5_CAP_IN(DEV_MEM, MEMIC_CAP_ ## name)
+#define MLX5_ODP_CAPS(service) \
+    MLX5_CAP_IN(ODP, ODP_CAP_ ## service ## _ODP_CAPS)
 #define MLX5_FLOW_CAP(name) \
     MLX5_CAP_IN(FLOW_TABLE, MLX5_WITHIN( \
         FLOW_CAP_FLOW_TABLE_PROPERTIES_NIC_RECEIVE, FT_PROP_ ## name))

@@ -39,6 +39,12 @@
 #define MLX5_LOG_MAX_KLMS           16
 #define MLX5_MAX_KEY_TABLE          (64 * MiB)
 
+#define MLX5_LOG_MAX_TAGS           7
+#define MLX5_MEMIC_BYTES            (256 * KiB)
+
+/* The DC initiators that all targets together are in touch with */
+#define MLX5_MAX_DC_RESPONDERS      4096
+
 #define MLX5_GIDS                   256
 #define MLX5_LOG_MAX_UC_LIST        7
 #define MLX5_LOG_MAX_MC_LIST        10

@@ -11,18 +11,26 @@
 const char *mlx5_object_type_name(Mlx5ObjectType type)
 {
     static const char *const names[MLX5_OBJ__MAX] = {
+        [MLX5_OBJ_UCTX] = "uctx",
+        [MLX5_OBJ_UMEM] = "umem",
         [MLX5_OBJ_UAR] = "uar",
         [MLX5_OBJ_PD] = "pd",
         [MLX5_OBJ_XRCD] = "xrcd",
         [MLX5_OBJ_TRANSPORT_DOMAIN] = "transport-domain",
         [MLX5_OBJ_Q_COUNTER] = "q-counter",
+        [MLX5_OBJ_RATE] = "rate",
+        [MLX5_OBJ_MEMIC] = "memic",
+        [MLX5_OBJ_PSV] = "psv",
         [MLX5_OBJ_MKEY] = "mkey",
         [MLX5_OBJ_EQ] = "eq",
         [MLX5_OBJ_CQ] = "cq",
         [MLX5_OBJ_RMP] = "rmp",
         [MLX5_OBJ_XRC_SRQ] = "xrc-srq",
         [MLX5_OBJ_SRQ] = "srq",
+        [MLX5_OBJ_XRQ] = "xrq",
         [MLX5_OBJ_QP] = "qp",
+        [MLX5_OBJ_DCT] = "dct",
+        [MLX5_OBJ_DC_RESPONDER] = "dc-responder",
         [MLX5_OBJ_MCG_MEMBER] = "mcg-member",
         [MLX5_OBJ_TIS] = "tis",
         [MLX5_OBJ_SQ] = "sq",
@@ -58,6 +66,7 @@ static void object_release(Mlx5Object *obj)
     if (obj->class->release) {
         obj->class->release(obj);
     }
+    mlx5_object_link(&obj->user_context, NULL);
 }
 
 static void object_free(Mlx5Object *obj)
@@ -93,6 +102,14 @@ static void object_insert(Mlx5Object *obj, uint32_t slot)
 
 Mlx5Rule mlx5_object_attach(Mlx5Object *obj)
 {
+    if (!mlx5_uid_is_kernels(obj->uid)) {
+        mlx5_object_link(&obj->user_context,
+                         mlx5_object_find(obj->fn, MLX5_OBJ_UCTX, obj->uid));
+        if (!obj->user_context) {
+            return mlx5_report_on(obj, RULE_OBJECT_UNKNOWN,
+                                  "there is no uctx 0x%x", obj->uid);
+        }
+    }
     return mlx5_object_charge(obj, obj->extra_bytes) ?:
            (obj->class->attach ? obj->class->attach(obj) : MLX5_OK);
 }
@@ -145,6 +162,19 @@ bool mlx5_object_restore(Mlx5Object *obj, uint32_t number)
     return true;
 }
 
+Mlx5Rule mlx5_object_add_at(Mlx5Object *obj, uint32_t number)
+{
+    Mlx5Rule broken = mlx5_object_restore(obj, number)
+        ? mlx5_object_attach(obj)
+        : mlx5_report_on(obj, RULE_OBJECT_EXISTS, "0x%x is not a free number",
+                         number);
+
+    if (broken) {
+        mlx5_object_discard(obj);
+    }
+    return broken;
+}
+
 Mlx5Rule mlx5_object_destroy(Mlx5Object *obj)
 {
     if (obj->users) {
@@ -163,16 +193,42 @@ void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type, uint32_t number)
     return slot < table->capacity ? table->slots[slot] : NULL;
 }
 
-void *mlx5_object_require(Mlx5Object *user, Mlx5ObjectType type,
-                          uint32_t number)
+/* Linux makes the objects of these types for itself and for its users alike. */
+static bool is_shared(const Mlx5Object *obj)
 {
-    void *target = mlx5_object_find(user->fn, type, number);
+    Mlx5ObjectType type = obj->class->type;
+
+    return obj->uid == MLX5_SHARED_RESOURCE_UID ||
+           (!obj->uid && (type == MLX5_OBJ_EQ || type == MLX5_OBJ_XRCD ||
+                          type == MLX5_OBJ_Q_COUNTER));
+}
+
+Mlx5Rule mlx5_object_require(Mlx5Object *user, Mlx5ObjectType type,
+                             uint32_t number)
+{
+    Mlx5Object *target = mlx5_object_find(user->fn, type, number);
 
     if (!target) {
-        mlx5_report_on(user, RULE_OBJECT_UNKNOWN, "there is no %s 0x%x",
-                       mlx5_object_type_name(type), number);
+        return mlx5_report_on(user, RULE_OBJECT_UNKNOWN, "there is no %s 0x%x",
+                              mlx5_object_type_name(type), number);
     }
-    return target;
+    if (!mlx5_uid_is_kernels(user->uid) && target->uid != user->uid &&
+        !is_shared(target)) {
+        return mlx5_report_on(user, RULE_OBJECT_OWNER, "%s 0x%x belongs to "
+                              "uid 0x%x, not to uid 0x%x",
+                              mlx5_object_type_name(type), number, target->uid,
+                              user->uid);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_object_need_kernel(Mlx5Object *obj, const char *what, bool wanted)
+{
+    if (wanted && !mlx5_uid_is_kernels(obj->uid)) {
+        return mlx5_report_on(obj, RULE_USER_PRIVILEGE, "%s is for the kernel, "
+                              "not for uid 0x%x", what, obj->uid);
+    }
+    return MLX5_OK;
 }
 
 void mlx5_object_link(void *link, void *target)
@@ -191,13 +247,12 @@ void mlx5_object_link(void *link, void *target)
 Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
                          uint32_t number)
 {
-    void *target = mlx5_object_require(user, type, number);
+    Mlx5Rule broken = mlx5_object_require(user, type, number);
 
-    if (!target) {
-        return RULE_OBJECT_UNKNOWN;
+    if (!broken) {
+        mlx5_object_link(link, mlx5_object_find(user->fn, type, number));
     }
-    mlx5_object_link(link, target);
-    return MLX5_OK;
+    return broken;
 }
 
 void mlx5_object_set_charge(Mlx5Object *obj, uint64_t bytes)

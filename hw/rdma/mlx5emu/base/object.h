@@ -9,6 +9,7 @@
 
 #include "migration/vmstate.h"
 #include "hw/rdma/mlx5emu/base/rules.h"
+#include "hw/rdma/mlx5emu/commands.h"
 
 typedef struct Mlx5Function Mlx5Function;
 typedef struct Mlx5Object Mlx5Object;
@@ -16,18 +17,26 @@ typedef struct Mlx5Object Mlx5Object;
 /* An object refers only to objects of its own type or of an earlier one. */
 typedef enum Mlx5ObjectType {
     MLX5_OBJ_NONE,
+    MLX5_OBJ_UCTX,
+    MLX5_OBJ_UMEM,
     MLX5_OBJ_UAR,
     MLX5_OBJ_PD,
     MLX5_OBJ_XRCD,
     MLX5_OBJ_TRANSPORT_DOMAIN,
     MLX5_OBJ_Q_COUNTER,
+    MLX5_OBJ_RATE,
+    MLX5_OBJ_MEMIC,
+    MLX5_OBJ_PSV,
     MLX5_OBJ_MKEY,
     MLX5_OBJ_EQ,
     MLX5_OBJ_CQ,
     MLX5_OBJ_RMP,
     MLX5_OBJ_XRC_SRQ,
     MLX5_OBJ_SRQ,
+    MLX5_OBJ_XRQ,
     MLX5_OBJ_QP,
+    MLX5_OBJ_DCT,
+    MLX5_OBJ_DC_RESPONDER,
     MLX5_OBJ_MCG_MEMBER,
     MLX5_OBJ_TIS,
     MLX5_OBJ_SQ,
@@ -73,7 +82,14 @@ struct Mlx5Object {
     uint32_t number;            /* never 0, once it has been added */
     uint32_t users;
     size_t extra_bytes;
+    uint16_t uid;
+    Mlx5Object *user_context;   /* NULL if the uid is the kernel's */
 };
+
+static inline bool mlx5_uid_is_kernels(uint16_t uid)
+{
+    return !uid || uid == MLX5_SHARED_RESOURCE_UID;
+}
 
 /* For the user only, so a migration starts them afresh */
 typedef struct Mlx5QueueCounters {
@@ -125,6 +141,9 @@ void *mlx5_object_new(Mlx5Function *fn, const Mlx5ObjectClass *class);
 /* Attach a new object and give it a number. If that fails, it is freed. */
 Mlx5Rule mlx5_object_add(Mlx5Object *obj);
 
+/* The same as mlx5_object_add(), for a number that the driver has chosen */
+Mlx5Rule mlx5_object_add_at(Mlx5Object *obj, uint32_t number);
+
 /* Put a loaded object back under @number; attach it after that. */
 bool mlx5_object_restore(Mlx5Object *obj, uint32_t number);
 Mlx5Rule mlx5_object_attach(Mlx5Object *obj);
@@ -137,9 +156,13 @@ Mlx5Rule mlx5_object_destroy(Mlx5Object *obj);
 
 void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type, uint32_t number);
 
-/* The same, but reports that @user names an object that does not exist. */
-void *mlx5_object_require(Mlx5Object *user, Mlx5ObjectType type,
-                          uint32_t number);
+/* Refuse @user, unless there is such an object and @user may refer to it. */
+Mlx5Rule mlx5_object_require(Mlx5Object *user, Mlx5ObjectType type,
+                             uint32_t number);
+
+/* Refuse @what, if it is @wanted and @obj belongs to a user context. */
+Mlx5Rule mlx5_object_need_kernel(Mlx5Object *obj, const char *what,
+                                 bool wanted);
 
 /*
  * Point the pointer at @link to @target, or to nothing. An object cannot be

@@ -84,4 +84,13 @@ const Mlx5RuleInfo mlx5_rules[RULE__MAX] = {
     [RULE_WQE_SIGNATURE] = { "wqe-signature", .on_data_path = true },
     [RULE_WQE_VALUE] = { "wqe-value", .on_data_path = true },
     [RULE_KEY_ENTRY] = { "key-entry", .on_data_path = true },
+    [RULE_OBJECT_OWNER] = { "object-owner", MLX5_CMD_STAT_BAD_RES_ERR },
+    [RULE_USER_PRIVILEGE] = { "user-privilege", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_UMEM_RANGE] = { "umem-range", MLX5_CMD_STAT_BAD_PARAM_ERR },
+    [RULE_KEY_SIGNATURE] = {
+        "key-signature", MLX5_CMD_STAT_BAD_PARAM_ERR, .on_data_path = true,
+    },
+    [RULE_TAG_LIST] = {
+        "tag-list", MLX5_CMD_STAT_BAD_PARAM_ERR, .on_data_path = true,
+    },
 };

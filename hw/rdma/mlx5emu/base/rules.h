@@ -85,6 +85,11 @@ typedef enum Mlx5Rule {
     RULE_WQE_VALUE,
     RULE_KEY_ENTRY,
 
+    RULE_OBJECT_OWNER,
+    RULE_USER_PRIVILEGE,
+    RULE_UMEM_RANGE,
+    RULE_KEY_SIGNATURE,
+    RULE_TAG_LIST,
     RULE__MAX
 } Mlx5Rule;
 

@@ -72,10 +72,15 @@ void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES],
     case MLX5_CQE_RESIZE_CQ:
         copy_between(cqe, junk, 0, index);
         copy_between(cqe, junk, after_index, MLX5_OFFSET(CQE_SYNDROME));
+        if (mlx5_get(defined, CQE_VENDOR_ERR_SYND)) {
+            mlx5_copy(cqe, defined, CQE_VENDOR_ERR_SYND);
+        }
         break;
     default:
-        /* The fields for striding queues and for LRO */
-        copy_between(cqe, junk, 2, MLX5_OFFSET(CQE_RSS_HASH_RESULT));
+        /* The fields for striding queues and for LRO, or else for a tag */
+        if (!mlx5_get(cqe, CQE_APP)) {
+            copy_between(cqe, junk, 2, MLX5_OFFSET(CQE_RSS_HASH_RESULT));
+        }
         break;
     }
     if (striding) {

@@ -42,6 +42,7 @@ QList *mlx5_inspect_objects(Mlx5Function *fn)
                                          ? obj->class->state_name(obj)
                                          : "allocated");
             qdict_put_str(item, "owner", owner);
+            qdict_put_int(item, "uid", obj->uid);
             qdict_put_int(item, "users", obj->users);
         }
     }

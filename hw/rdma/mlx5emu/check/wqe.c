@@ -39,9 +39,12 @@ static inline void check_unused(Mlx5Object *queue, uint16_t index,
 void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl)
 {
     unsigned fence = mlx5_get(ctrl, CTRL_FENCE);
+    unsigned opcode = mlx5_get(ctrl, CTRL_OPCODE);
+    bool has_opmod = opcode == MLX5_OPCODE_ATOMIC_MASKED_CS ||
+                     opcode == MLX5_OPCODE_ATOMIC_MASKED_FA;
 
     check_unused(queue, index, ctrl, "control segment", UNUSED(
-        { CTRL_OPMOD, ~0, "opmod" },
+        { CTRL_OPMOD, has_opmod ? 0 : ~0, "opmod" },
         { CTRL_RSVD, ~0, "the reserved field" },
         { CTRL_FM_CE_SE, 0x11, "fm_ce_se" }));
     if (fence > LAST_FENCE_MODE) {
@@ -107,7 +110,8 @@ void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
         mlx5_report_on(queue, RULE_WQE_VALUE, "the address vector of WQE %u %s",
                        index, fault);
     }
-    if (!mlx5_get(av, AV_EXTENDED)) {
+    if (!mlx5_get(av, AV_EXTENDED) &&
+        !mlx5_cap(queue->fn, HCA_CAP_COMPACT_ADDRESS_VECTOR)) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has a short address "
                        "vector; it needs the extended bit of dqp_dct", index);
     }

@@ -241,7 +241,7 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
     uint32_t hash;
 
     /* Despite their name, these bits allow frames from the TIR's own domain. */
-    if (frame->sender == tir->domain->number &&
+    if (tir->domain && frame->sender == tir->domain->number &&
         !(mlx5_get(tir->context, TIRC_SELF_LB_BLOCK) & loopback)) {
         return false;
     }

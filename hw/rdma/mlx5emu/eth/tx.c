@@ -14,6 +14,9 @@
 
 #define MAX_UNTAGGED_FRAME  (MLX5_MAX_FRAME - MLX5_VLAN_BYTES)
 
+/* A paced queue may make up for a timer that was this late. */
+#define PACING_CREDIT       (1 * SCALE_MS)
+
 /* What a WQE sends next: inline bytes, followed by those of a gather list */
 typedef struct Send {
     const uint8_t *eth;
@@ -154,6 +157,17 @@ static size_t offload(Mlx5EthSq *sq, const Send *send, uint8_t *frame,
     return len;
 }
 
+static void pace(Mlx5EthSq *sq, size_t bytes)
+{
+    Mlx5Rate *rate = mlx5_object_find(
+        sq->obj.fn, MLX5_OBJ_RATE,
+        mlx5_get(sq->context, SQC_PACKET_PACING_RATE_LIMIT_INDEX));
+
+    sq->next_frame_time = !rate ? 0 :
+        MAX(sq->next_frame_time, mlx5_now() - PACING_CREDIT) +
+        bytes * BITS_PER_BYTE * SCALE_MS / rate->kbps;
+}
+
 /* Build and send the WQE's next frame. Sets *@last if there is no other. */
 static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
 {
@@ -184,6 +198,7 @@ static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
     frame->rdma = false;
     frame->sender = sq->tis->domain->number;
     mlx5_port_send(sq->port, frame);
+    pace(sq, len);
     sq->segments_sent++;
     return 0;
 }
@@ -263,6 +278,10 @@ bool mlx5_eth_sq_step(Mlx5Task *task)
         syndrome = MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
     } else if (!syndrome && !sends_frames(sq)) {
         syndrome = run_locally(sq);
+    } else if (!syndrome && sq->next_frame_time &&
+               mlx5_now() < sq->next_frame_time) {
+        mlx5_task_schedule_by(task, sq->next_frame_time);
+        return false;
     } else if (!syndrome) {
         Mlx5Frame *frame = mlx5_port_claim(sq->port, task, false);
 
@@ -283,4 +302,5 @@ void mlx5_eth_sq_reset(Mlx5EthSq *sq)
     mlx5_task_cancel(&sq->task);
     sq->holds_wqe = false;
     sq->segments_sent = 0;
+    sq->next_frame_time = 0;
 }

@@ -18,12 +18,18 @@ typedef struct Mlx5Tis {
     Mlx5Object *domain;
 } Mlx5Tis;
 
+typedef struct Mlx5Rate {
+    Mlx5Object obj;
+    uint32_t kbps;
+} Mlx5Rate;
+
 typedef struct Mlx5EthSq {
     Mlx5Object obj;
     uint8_t context[SQC_BYTES];
     Mlx5Ring ring;
     Mlx5SendQueue sq;
     uint32_t segments_sent;     /* frames of the oldest WQE */
+    int64_t next_frame_time;    /* 0 unless it is paced */
 
     Mlx5QueueCounters counters;
     Mlx5Port *port;

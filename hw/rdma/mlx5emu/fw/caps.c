@@ -12,21 +12,27 @@ static unsigned page_of(const Mlx5Capability *cap)
     return MLX5_OFFSET(cap->field) / MLX5_CAP_PAGE_BYTES;
 }
 
-static Mlx5Rule check_page(Mlx5Cmd *cmd, unsigned page)
+static bool is_announced(Mlx5Cmd *cmd, unsigned page)
 {
     static const Mlx5Field announced_by[MLX5_CAP_PAGES] = {
         [MLX5_CAP_ETHERNET_OFFLOADS] = HCA_CAP_ETH_NET_OFFLOADS,
+        [MLX5_CAP_ODP] = HCA_CAP_PG,
         [MLX5_CAP_ATOMIC] = HCA_CAP_ATOMIC,
         [MLX5_CAP_ROCE] = HCA_CAP_ROCE,
         [MLX5_CAP_FLOW_TABLE] = HCA_CAP_NIC_FLOW_TABLE,
+        [MLX5_CAP_QOS] = HCA_CAP_QOS,
+        [MLX5_CAP_DEV_MEM] = HCA_CAP_DEVICE_MEMORY,
     };
 
-    if (page == MLX5_CAP_GENERAL ||
-        (page < MLX5_CAP_PAGES && announced_by[page] &&
-         mlx5_cap(&cmd->fw->fn, announced_by[page]))) {
-        return MLX5_OK;
-    }
-    return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+    return page == MLX5_CAP_GENERAL ||
+           (page < MLX5_CAP_PAGES && announced_by[page] &&
+            mlx5_cap(&cmd->fw->fn, announced_by[page]));
+}
+
+static Mlx5Rule check_page(Mlx5Cmd *cmd, unsigned page)
+{
+    return is_announced(cmd, page) ? MLX5_OK :
+           mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
                            "capability page 0x%x is not advertised", page);
 }
 
@@ -36,13 +42,13 @@ Mlx5Rule mlx5_query_hca_cap(Mlx5Cmd *cmd)
     const uint8_t *pages = cmd->op_mod & HCA_CAP_OPMOD_GET_CUR ? caps->current
                                                                : caps->maximum;
     unsigned page = cmd->op_mod >> 1;
-    Mlx5Rule broken = check_page(cmd, page);
 
-    if (!broken) {
+    if (is_announced(cmd, page)) {
         memcpy(mlx5_ptr(cmd->out, QUERY_HCA_CAP_OUT_CAPABILITY),
                pages + page * MLX5_CAP_PAGE_BYTES, MLX5_CAP_PAGE_BYTES);
     }
-    return broken;
+    /* Libraries read pages without asking first, and take zeros for a no. */
+    return mlx5_uid_is_kernels(cmd->uid) ? check_page(cmd, page) : MLX5_OK;
 }
 
 static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,

@@ -6,8 +6,11 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
+#include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/fw/format.h"
+#include "hw/rdma/mlx5emu/signature.h"
+#include "hw/rdma/mlx5emu/tag-matching.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define DISABLED    BIT(MLX5_HCA_DISABLED)
@@ -16,6 +19,8 @@
 
 #define STEP_0      .steps = BIT(0)
 #define STEP_1      .steps = BIT(1)
+#define FOR_USERS   .for_users = true
+#define FOR_KERNEL  .for_kernel = true
 #define INFINIBAND  .links = BIT(MLX5_CAP_PORT_TYPE_IB)
 #define ETHERNET    .links = BIT(MLX5_CAP_PORT_TYPE_ETH)
 
@@ -34,6 +39,10 @@ typedef struct Command {
     Mlx5Field needs;            /* a capability */
     Mlx5ObjectType creates;
     Mlx5ObjectType names;       /* in CMD_IN_OBJECT */
+
+    /* User contexts get the commands that create or name objects, but for: */
+    bool for_users;
+    bool for_kernel;
 } Command;
 
 #define CMD(name, handler, in, out, ...) \
@@ -57,12 +66,12 @@ static const Command commands[] = {
     CMD(INIT_HCA, mlx5_init_hca, 0x8, 0x8, .states = ENABLED),
     CMD(TEARDOWN_HCA, mlx5_teardown_hca, 0x8, 0x8),
     CMD(QUERY_ISSI, mlx5_query_issi, 0x8, QUERY_ISSI_OUT_BYTES,
-        .states = ENABLED | RUNNING),
+        .states = ENABLED | RUNNING, FOR_USERS),
     CMD(SET_ISSI, mlx5_set_issi, 0xc, 0x8, .states = ENABLED),
     CMD(QUERY_ADAPTER, mlx5_query_adapter, 0x8, QUERY_ADAPTER_OUT_BYTES,
-        .states = ENABLED | RUNNING),
+        .states = ENABLED | RUNNING, FOR_USERS),
     FUNCTION(QUERY_HCA_CAP, mlx5_query_hca_cap, 0x8, 0x110,
-             .states = ENABLED | RUNNING, .last_op_mod = UINT16_MAX),
+             .states = ENABLED | RUNNING, .last_op_mod = UINT16_MAX, FOR_USERS),
     FUNCTION(SET_HCA_CAP, mlx5_set_hca_cap, 0x110, 0x8, .states = ENABLED,
              .last_op_mod = UINT16_MAX),
     FUNCTION(QUERY_PAGES, mlx5_query_pages, 0x8, 0x10,
@@ -71,35 +80,46 @@ static const Command commands[] = {
              .states = ENABLED | RUNNING, .last_op_mod = 2),
     CMD(ACCESS_REG, mlx5_access_reg, 0x10, 0x8, .states = ENABLED | RUNNING,
         .last_op_mod = 1),
-    CMD(QUERY_SPECIAL_CONTEXTS, mlx5_query_special_contexts, 0x8, 0x10),
-    CMD(NOP, mlx5_nop, 0x8, 0x8, .states = DISABLED | ENABLED | RUNNING),
+    CMD(QUERY_SPECIAL_CONTEXTS, mlx5_query_special_contexts, 0x8, 0x10,
+        FOR_USERS),
+    CMD(QUERY_LAG, mlx5_query_lag, 0x8, 0x10, FOR_USERS),
+    CMD(NOP, mlx5_nop, 0x8, 0x8, .states = DISABLED | ENABLED | RUNNING,
+        FOR_USERS),
 
-    FUNCTION(QUERY_VPORT_STATE, mlx5_query_vport_state, 0x8, 0x10),
+    FUNCTION(QUERY_VPORT_STATE, mlx5_query_vport_state, 0x8, 0x10, FOR_USERS),
     FUNCTION(QUERY_NIC_VPORT_CONTEXT, mlx5_query_nic_vport_context, 0x8,
-             QUERY_NIC_VPORT_CONTEXT_OUT_BYTES),
+             QUERY_NIC_VPORT_CONTEXT_OUT_BYTES, FOR_USERS),
     FUNCTION(MODIFY_NIC_VPORT_CONTEXT, mlx5_modify_nic_vport_context,
              MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8, ETHERNET),
     FUNCTION(QUERY_VPORT_COUNTER, mlx5_query_vport_counter, 0x10,
-             QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS),
-    FUNCTION(QUERY_VNIC_ENV, mlx5_query_vnic_env, 0x8, 0x30),
+             QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS,
+             FOR_USERS),
+    FUNCTION(QUERY_VNIC_ENV, mlx5_query_vnic_env, 0x8, 0x30, FOR_USERS),
     CMD(ADD_VXLAN_UDP_DPORT, mlx5_add_vxlan_udp_dport, 0x10, 0x8, ETHERNET,
         .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)),
     CMD(DELETE_VXLAN_UDP_DPORT, mlx5_delete_vxlan_udp_dport, 0x10, 0x8,
         ETHERNET, .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)),
     CMD(QUERY_ROCE_ADDRESS, mlx5_query_roce_address, 0xc, 0x30,
-        .needs = HCA_CAP_ROCE),
+        .needs = HCA_CAP_ROCE, FOR_USERS),
     CMD(SET_ROCE_ADDRESS, mlx5_set_roce_address, 0x30, 0x8,
         .needs = HCA_CAP_ROCE),
 
     CMD(MAD_IFC, mlx5_mad_ifc, MAD_IFC_IN_BYTES, MAD_IFC_OUT_BYTES, INFINIBAND,
         .last_op_mod = 3),
     FUNCTION(QUERY_HCA_VPORT_CONTEXT, mlx5_query_hca_vport_context, 0xc,
-             QUERY_HCA_VPORT_CONTEXT_OUT_BYTES, INFINIBAND),
+             QUERY_HCA_VPORT_CONTEXT_OUT_BYTES, INFINIBAND, FOR_USERS),
     FUNCTION(MODIFY_HCA_VPORT_CONTEXT, mlx5_modify_hca_vport_context,
              MODIFY_HCA_VPORT_CONTEXT_IN_BYTES, 0x8, .needs = HCA_CAP_IB_VIRT),
     FUNCTION(QUERY_HCA_VPORT_GID, mlx5_query_hca_vport_gid, 0x10, 0x20,
              .needs = HCA_CAP_IB_VIRT),
     FUNCTION(QUERY_HCA_VPORT_PKEY, mlx5_query_hca_vport_pkey, 0x10, 0x14),
+
+    CREATE(CREATE_UCTX, mlx5_create_uctx, 0x14, UCTX, FOR_KERNEL,
+           .needs = HCA_CAP_LOG_MAX_UCTX),
+    DESTROY(DESTROY_UCTX, UCTX),
+    CREATE(CREATE_UMEM, mlx5_create_umem, CREATE_UMEM_IN_BYTES, UMEM,
+           .needs = HCA_CAP_LOG_MAX_UMEM),
+    DESTROY(DESTROY_UMEM, UMEM),
 
     ALLOCATE(ALLOC_UAR, UAR),
     DESTROY(DEALLOC_UAR, UAR),
@@ -111,14 +131,22 @@ static const Command commands[] = {
     DESTROY(DEALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
     ALLOCATE(ALLOC_Q_COUNTER, Q_COUNTER),
     FUNCTION(QUERY_Q_COUNTER, mlx5_query_q_counter, 0x20,
-             QUERY_Q_COUNTER_OUT_BYTES),
+             QUERY_Q_COUNTER_OUT_BYTES, FOR_USERS),
     DESTROY(DEALLOC_Q_COUNTER, Q_COUNTER),
 
     CREATE(CREATE_MKEY, mlx5_create_mkey, 0x110, MKEY),
     ON(MKEY, QUERY_MKEY, mlx5_query_mkey, 0xc, 0x50),
     DESTROY(DESTROY_MKEY, MKEY),
+    CMD(PAGE_FAULT_RESUME, mlx5_page_fault_resume, 0x10, 0x8,
+        .needs = HCA_CAP_PG),
+    CMD(ALLOC_MEMIC, mlx5_alloc_memic, 0x20, 0x10, .creates = MLX5_OBJ_MEMIC,
+        .needs = HCA_CAP_DEVICE_MEMORY, FOR_KERNEL),
+    CMD(DEALLOC_MEMIC, mlx5_dealloc_memic, 0x20, 0x8),
+    CMD(CREATE_PSV, mlx5_create_psv, 0xc, CREATE_PSV_OUT_BYTES,
+        .creates = MLX5_OBJ_PSV, .needs = HCA_CAP_SHO),
+    DESTROY(DESTROY_PSV, PSV),
 
-    CREATE(CREATE_EQ, mlx5_create_eq, 0x110, EQ),
+    CREATE(CREATE_EQ, mlx5_create_eq, 0x110, EQ, FOR_KERNEL),
     ON(EQ, QUERY_EQ, mlx5_query_eq, 0xc, 0x110),
     DESTROY(DESTROY_EQ, EQ),
 
@@ -142,9 +170,20 @@ static const Command commands[] = {
     /* Their formats are part of those of an XRC SRQ. */
     CREATE(CREATE_SRQ, mlx5_create_xrc_srq, 0x110, SRQ, STEP_0),
     ON(SRQ, QUERY_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
-    ON(SRQ, ARM_RQ, mlx5_arm_xrc_srq, 0x10, 0x8,
-       .first_op_mod = 1, .last_op_mod = 1),
+    CMD(ARM_RQ, mlx5_arm_rq, 0x10, 0x8, .first_op_mod = 1, .last_op_mod = 2,
+        FOR_USERS),
     DESTROY(DESTROY_SRQ, SRQ),
+
+    CREATE(CREATE_XRQ, mlx5_create_xrq, CREATE_XRQ_IN_BYTES, XRQ, STEP_1,
+           .needs = HCA_CAP_TAG_MATCHING),
+    ON(XRQ, QUERY_XRQ, mlx5_query_xrq, 0xc, QUERY_XRQ_OUT_BYTES),
+    DESTROY(DESTROY_XRQ, XRQ),
+
+    CREATE(CREATE_DCT, mlx5_create_dct, 0x50, DCT, .needs = HCA_CAP_DCT),
+    ON(DCT, QUERY_DCT, mlx5_query_dct, 0xc, 0x50),
+    ON(DCT, ARM_DCT_FOR_KEY_VIOLATION, mlx5_arm_dct, 0xc, 0x8),
+    ON(DCT, DRAIN_DCT, mlx5_drain_dct, 0xc, 0x8),
+    ON(DCT, DESTROY_DCT, mlx5_destroy_dct, 0xc, 0x8),
 
     CREATE(CREATE_QP, mlx5_create_qp, 0x110, QP),
     ON(QP, QUERY_QP, mlx5_query_qp, 0xc, QP_IN),
@@ -170,6 +209,8 @@ static const Command commands[] = {
     ON(SQ, QUERY_SQ, mlx5_query_sq, 0xc, 0x110),
     ON(SQ, MODIFY_SQ, mlx5_modify_sq, 0x110, 0x8),
     DESTROY(DESTROY_SQ, SQ),
+    CMD(SET_PP_RATE_LIMIT, mlx5_set_pp_rate_limit, 0x1c, 0x8,
+        .creates = MLX5_OBJ_RATE, .needs = HCA_CAP_QOS),
 
     CREATE(CREATE_RQ, mlx5_create_rq, 0x110, RQ, ETHERNET),
     ON(RQ, QUERY_RQ, mlx5_query_rq, 0xc, 0x110),
@@ -186,22 +227,23 @@ static const Command commands[] = {
 
     CREATE(ALLOC_FLOW_COUNTER, mlx5_alloc_flow_counter, 0x8, FLOW_COUNTER,
            .needs = HCA_CAP_MAX_FLOW_COUNTER_15_0),
-    CMD(QUERY_FLOW_COUNTER, mlx5_query_flow_counter, 0x20, 0x20),
+    CMD(QUERY_FLOW_COUNTER, mlx5_query_flow_counter, 0x20, 0x20, FOR_USERS),
     DESTROY(DEALLOC_FLOW_COUNTER, FLOW_COUNTER),
 
     FUNCTION(CREATE_FLOW_TABLE, mlx5_create_flow_table, 0x40, 0xc,
              .creates = MLX5_OBJ_FLOW_TABLE, .needs = HCA_CAP_NIC_FLOW_TABLE),
     FUNCTION(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8,
-             .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY)),
-    FUNCTION(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8),
+             .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY), FOR_USERS),
+    FUNCTION(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8, FOR_USERS),
     FUNCTION(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
              .last_op_mod = 1, .needs = MLX5_FLOW_CAP(MODIFY_ROOT)),
     FUNCTION(CREATE_FLOW_GROUP, mlx5_create_flow_group, 0x240, 0xc,
              .creates = MLX5_OBJ_FLOW_GROUP),
-    FUNCTION(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8),
+    FUNCTION(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8, FOR_USERS),
     FUNCTION(SET_FLOW_TABLE_ENTRY, mlx5_set_flow_table_entry, 0x280, 0x8,
              .last_op_mod = 1, .creates = MLX5_OBJ_FLOW_ENTRY),
-    FUNCTION(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8),
+    FUNCTION(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8,
+             FOR_USERS),
 };
 
 Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed)
@@ -244,20 +286,38 @@ Mlx5Rule mlx5_cmd_check_index(Mlx5Cmd *cmd, unsigned index, unsigned size)
     return MLX5_OK;
 }
 
-void *mlx5_cmd_find(Mlx5Cmd *cmd, Mlx5ObjectType type, uint32_t number)
+Mlx5Rule mlx5_cmd_need_kernel(Mlx5Cmd *cmd, const char *what, bool wanted)
 {
-    void *obj = mlx5_object_find(&cmd->fw->fn, type, number);
-
-    if (!obj) {
-        mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN, "there is no %s 0x%x",
-                        mlx5_object_type_name(type), number);
+    if (wanted && !mlx5_uid_is_kernels(cmd->uid)) {
+        return mlx5_cmd_refuse(cmd, RULE_USER_PRIVILEGE, "%s is for the "
+                               "kernel, not for uid 0x%x", what, cmd->uid);
     }
-    return obj;
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_find(Mlx5Cmd *cmd, void *found, Mlx5ObjectType type,
+                       uint32_t number)
+{
+    Mlx5Object *obj = mlx5_object_find(&cmd->fw->fn, type, number);
+
+    *(Mlx5Object **)found = obj;
+    if (!obj) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN, "there is no %s 0x%x",
+                               mlx5_object_type_name(type), number);
+    }
+    if (!mlx5_cmd_owns(cmd, obj)) {
+        return mlx5_report_on(obj, RULE_OBJECT_OWNER, "it belongs to uid 0x%x, "
+                              "not to uid 0x%x", obj->uid, cmd->uid);
+    }
+    return MLX5_OK;
 }
 
 void *mlx5_cmd_new_object(Mlx5Cmd *cmd)
 {
-    return mlx5_object_new(&cmd->fw->fn, cmd->class);
+    Mlx5Object *obj = mlx5_object_new(&cmd->fw->fn, cmd->class);
+
+    obj->uid = cmd->uid;
+    return obj;
 }
 
 void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring)
@@ -292,6 +352,19 @@ static Mlx5Rule check_exists(Mlx5Cmd *cmd, const Command *command)
     return mlx5_cmd_need(cmd, "the command", command->needs, command->needs);
 }
 
+static Mlx5Rule check_user(Mlx5Cmd *cmd, const Command *command)
+{
+    bool on_objects = command->creates || command->names;
+
+    if (!mlx5_uid_is_kernels(cmd->uid) &&
+        !mlx5_object_find(&cmd->fw->fn, MLX5_OBJ_UCTX, cmd->uid)) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN,
+                               "there is no uctx 0x%x", cmd->uid);
+    }
+    return mlx5_cmd_need_kernel(cmd, "the command", command->for_kernel ||
+                                !(on_objects || command->for_users));
+}
+
 static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
 {
     static const char *const state_names[MLX5_HCA__MAX] = {
@@ -299,7 +372,6 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
         [MLX5_HCA_ENABLED] = "between ENABLE_HCA and INIT_HCA",
         [MLX5_HCA_RUNNING] = "after INIT_HCA",
     };
-    unsigned uid = mlx5_get(cmd->in, CMD_IN_UID);
 
     if (!((command->states ?: RUNNING) & BIT(cmd->fw->state))) {
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "not valid %s",
@@ -320,17 +392,12 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_MODIFIER,
                                "unknown op_mod 0x%x", cmd->op_mod);
     }
-    if (uid && uid != MLX5_SHARED_RESOURCE_UID) {
-        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
-                               "uid is set, but user contexts are not "
-                               "advertised");
-    }
     if (command->has_function && mlx5_get(cmd->in, CMD_IN_FUNCTION)) {
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
                                "there is no function or vport %" PRIu64,
                                mlx5_get(cmd->in, CMD_IN_FUNCTION));
     }
-    return check_exists(cmd, command);
+    return check_user(cmd, command) ?: check_exists(cmd, command);
 }
 
 static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
@@ -343,13 +410,11 @@ static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
     cmd->port = cmd->fw->ports;
     cmd->class = mlx5_classes[command->creates];
     if (command->names) {
-        cmd->object = mlx5_cmd_find(cmd, command->names,
-                                    mlx5_get(cmd->in, CMD_IN_OBJECT));
-        if (!cmd->object) {
-            return RULE_OBJECT_UNKNOWN;
-        }
+        broken = mlx5_cmd_find(cmd, &cmd->object, command->names,
+                               mlx5_get(cmd->in, CMD_IN_OBJECT));
     }
-    return mlx5_cmd_check_format(cmd, command->opcode) ?: command->handler(cmd);
+    return broken ?: mlx5_cmd_check_format(cmd, command->opcode) ?:
+           command->handler(cmd);
 }
 
 static const Command *find_command(uint16_t opcode)
@@ -389,6 +454,7 @@ void mlx5_cmd_execute(Mlx5Cmd *cmd)
     Mlx5Rule broken;
 
     cmd->op_mod = mlx5_get(cmd->in, CMD_IN_OP_MOD);
+    cmd->uid = mlx5_get(cmd->in, CMD_IN_UID);
     trace_mlx5emu_command(name, opcode, cmd->op_mod, cmd->in_len, cmd->out_len);
     if (mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_ERROR,
                          mlx5_command_key(opcode, cmd->op_mod), &fault)) {

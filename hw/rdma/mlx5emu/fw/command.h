@@ -23,6 +23,7 @@ typedef struct Mlx5Cmd {
     uint32_t out_len;
 
     uint16_t op_mod;
+    uint16_t uid;
     Mlx5Port *port;             /* the first, unless the command names one */
     void *object;               /* the one that the command names, if any */
     const Mlx5ObjectClass *class;
@@ -58,8 +59,17 @@ Mlx5Rule mlx5_cmd_use_port(Mlx5Cmd *cmd, unsigned number);
 
 Mlx5Rule mlx5_cmd_check_index(Mlx5Cmd *cmd, unsigned index, unsigned size);
 
-/* Refuse an object that does not exist, by returning NULL. */
-void *mlx5_cmd_find(Mlx5Cmd *cmd, Mlx5ObjectType type, uint32_t number);
+/* Refuse @what, if it is @wanted and the command is a user context's. */
+Mlx5Rule mlx5_cmd_need_kernel(Mlx5Cmd *cmd, const char *what, bool wanted);
+
+static inline bool mlx5_cmd_owns(const Mlx5Cmd *cmd, const Mlx5Object *obj)
+{
+    return mlx5_uid_is_kernels(cmd->uid) || cmd->uid == obj->uid;
+}
+
+/* Set the pointer at @found to an object that the command owns, or refuse. */
+Mlx5Rule mlx5_cmd_find(Mlx5Cmd *cmd, void *found, Mlx5ObjectType type,
+                       uint32_t number);
 
 /* A blank object of the type that the command creates */
 void *mlx5_cmd_new_object(Mlx5Cmd *cmd);
@@ -79,7 +89,7 @@ Mlx5CmdHandler mlx5_cmd_allocate, mlx5_cmd_destroy;
 /* hca.c */
 Mlx5CmdHandler mlx5_enable_hca, mlx5_disable_hca, mlx5_init_hca,
     mlx5_teardown_hca, mlx5_query_issi, mlx5_set_issi, mlx5_query_adapter,
-    mlx5_query_special_contexts, mlx5_nop;
+    mlx5_query_special_contexts, mlx5_query_lag, mlx5_nop;
 
 /* caps.c */
 Mlx5CmdHandler mlx5_query_hca_cap, mlx5_set_hca_cap;
@@ -104,13 +114,32 @@ Mlx5CmdHandler mlx5_mad_ifc, mlx5_query_hca_vport_context,
     mlx5_modify_hca_vport_context, mlx5_query_hca_vport_pkey,
     mlx5_query_hca_vport_gid;
 
+/* user-context.c */
+extern const Mlx5ObjectClass mlx5_uctx_class, mlx5_umem_class;
+Mlx5CmdHandler mlx5_create_uctx, mlx5_create_umem;
+
+/* Refuse @obj if its user context may not send frames of its own making. */
+Mlx5Rule mlx5_uctx_need_raw_tx(Mlx5Object *obj);
+
+/* rate.c */
+extern const Mlx5ObjectClass mlx5_rate_class;
+Mlx5CmdHandler mlx5_set_pp_rate_limit;
+
+/* memic.c */
+extern const Mlx5ObjectClass mlx5_memic_class;
+Mlx5CmdHandler mlx5_alloc_memic, mlx5_dealloc_memic;
+
+/* psv.c */
+extern const Mlx5ObjectClass mlx5_psv_class;
+Mlx5CmdHandler mlx5_create_psv;
+
 /* q-counter.c */
 extern const Mlx5ObjectClass mlx5_q_counter_class;
 Mlx5CmdHandler mlx5_query_q_counter;
 
 /* mkey.c */
 extern const Mlx5ObjectClass mlx5_mkey_class;
-Mlx5CmdHandler mlx5_create_mkey, mlx5_query_mkey;
+Mlx5CmdHandler mlx5_create_mkey, mlx5_query_mkey, mlx5_page_fault_resume;
 
 /* eq.c */
 extern const Mlx5ObjectClass mlx5_eq_class;
@@ -122,7 +151,7 @@ Mlx5CmdHandler mlx5_create_cq, mlx5_query_cq, mlx5_modify_cq;
 
 /* wq.c */
 Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
-                        Mlx5Object **pd);
+                        dma_addr_t *record, Mlx5Object **pd);
 Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
                                 Mlx5Ring *ring, Mlx5RecvQueue *rq,
                                 Mlx5Object **pd);
@@ -134,11 +163,37 @@ const char *mlx5_wq_state_name(unsigned state);
 /* srq.c */
 extern const Mlx5ObjectClass mlx5_rmp_class, mlx5_xrc_srq_class, mlx5_srq_class;
 Mlx5CmdHandler mlx5_create_rmp, mlx5_query_rmp, mlx5_modify_rmp,
-    mlx5_create_xrc_srq, mlx5_query_xrc_srq, mlx5_arm_xrc_srq;
+    mlx5_create_xrc_srq, mlx5_query_xrc_srq, mlx5_arm_xrc_srq, mlx5_arm_rq;
+
+/* Link @user to an SRQ that is not for XRC. */
+Mlx5Rule mlx5_srq_use(Mlx5Object *user, Mlx5Srq **link, uint32_t number);
+
+/* What an XRQ has in common with the others */
+extern const VMStateDescription vmstate_mlx5_srq;
+Mlx5Rule mlx5_srq_attach_wq(Mlx5Srq *srq, const uint8_t *wq);
+void mlx5_srq_release(Mlx5Object *obj);
+
+/* xrq.c */
+extern const Mlx5ObjectClass mlx5_xrq_class;
+Mlx5CmdHandler mlx5_create_xrq, mlx5_query_xrq;
 
 /* qp.c */
 extern const Mlx5ObjectClass mlx5_qp_class;
 Mlx5CmdHandler mlx5_create_qp, mlx5_query_qp, mlx5_modify_qp;
+
+/* transport.c: what QPs and DCTs have in common */
+Mlx5Rule mlx5_check_port(Mlx5Object *obj, unsigned port);
+Mlx5Rule mlx5_check_path(Mlx5Object *obj, unsigned pkey_index, unsigned gid);
+Mlx5Rule mlx5_check_mtu(Mlx5Object *obj, unsigned mtu);
+
+/* Give the transport what the capabilities say about @attr->service. */
+void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
+                             Mlx5Paging *paging);
+
+/* dct.c */
+extern const Mlx5ObjectClass mlx5_dct_class;
+Mlx5CmdHandler mlx5_create_dct, mlx5_query_dct, mlx5_arm_dct, mlx5_drain_dct,
+    mlx5_destroy_dct;
 
 /* qp-transition.c: the @context and @state that a modify command asks for */
 Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,

@@ -48,6 +48,11 @@ static Mlx5Rule cq_attach(Mlx5Object *obj)
                            mlx5_get(cq->context, CQC_UAR_PAGE)) ?:
            mlx5_object_use(obj, &cq->eq, MLX5_OBJ_EQ,
                            mlx5_get(cq->context, CQC_C_EQN_OR_APU_ELEMENT)) ?:
+           mlx5_ring_find_record(&cq->ring, obj,
+                                 mlx5_get(cq->context, CQC_DBR_UMEM_VALID),
+                                 mlx5_get(cq->context, CQC_DBR_UMEM_ID),
+                                 mlx5_get(cq->context, CQC_DBR_ADDR),
+                                 &cq->record) ?:
            attach_ring(cq, cq->context, &cq->ring);
 }
 
@@ -76,9 +81,14 @@ Mlx5Rule mlx5_create_cq(Mlx5Cmd *cmd)
 
     mlx5_get_bytes(cmd->in, CREATE_CQ_IN_CQ_CONTEXT, cq->context);
     mlx5_cmd_take_pages(cmd, CREATE_CQ_IN_PAS, &cq->ring);
+    cq->ring.in_umem = mlx5_get(cmd->in, CREATE_CQ_IN_CQ_UMEM_VALID);
+    cq->ring.umem_id = mlx5_get(cmd->in, CREATE_CQ_IN_CQ_UMEM_ID);
+    cq->ring.umem_offset = mlx5_get(cmd->in, CREATE_CQ_IN_CQ_UMEM_OFFSET);
     cq->state = MLX5_CQC_ST_FIRED;
     broken = mlx5_cmd_add_object(cmd, &cq->obj);
-    if (!broken) {
+
+    /* Libraries prepare a buffer of their own only once they have the CQ. */
+    if (!broken && !cq->ring.in_umem) {
         mlx5_cq_check_buffer(cq);
     }
     return broken;
@@ -139,6 +149,11 @@ static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
     Mlx5Ring ring = { 0 };
     Mlx5Rule broken;
 
+    if (cq->ring.umem || cq->ring.record_umem ||
+        mlx5_get(cmd->in, MODIFY_CQ_IN_CQ_UMEM_VALID)) {
+        return mlx5_report_on(&cq->obj, RULE_NOT_IMPLEMENTED,
+                              "resizing a CQ in a umem");
+    }
     memcpy(context, cq->context, CQC_BYTES);
     if (select & MLX5_MODIFY_CQ_MASK_LOG_SIZE) {
         mlx5_copy(context, wanted, CQC_LOG_CQ_SIZE);

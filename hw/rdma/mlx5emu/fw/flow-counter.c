@@ -24,15 +24,15 @@ static Mlx5Rule check_range(Mlx5Cmd *cmd, uint32_t first, uint32_t count)
     unsigned log_most = mlx5_cap(&cmd->fw->fn,
                                  HCA_CAP_LOG_MAX_FLOW_COUNTER_BULK);
 
-    if (!count && !mlx5_cmd_find(cmd, MLX5_OBJ_FLOW_COUNTER, first)) {
-        return RULE_OBJECT_UNKNOWN;
+    if (!count) {
+        return mlx5_cmd_find(cmd, &cmd->object, MLX5_OBJ_FLOW_COUNTER, first);
     }
     if (count > BIT(log_most)) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED, "num_of_counters is %u, "
                                "but log_max_flow_counter_bulk is %u", count,
                                log_most);
     }
-    if (count && first % BULK_ALIGN) {
+    if (first % BULK_ALIGN) {
         return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "a range starts at "
                                "counter 0x%x, which is no multiple of %u",
                                first, BULK_ALIGN);
@@ -56,7 +56,7 @@ Mlx5Rule mlx5_query_flow_counter(Mlx5Cmd *cmd)
         Mlx5FlowCounter *counter =
             mlx5_object_find(&cmd->fw->fn, MLX5_OBJ_FLOW_COUNTER, first + i);
 
-        if (!counter) {
+        if (!counter || !mlx5_cmd_owns(cmd, &counter->obj)) {
             continue;
         }
         mlx5_set(out + i * TRAFFIC_BYTES, TRAFFIC_PACKETS, counter->packets);

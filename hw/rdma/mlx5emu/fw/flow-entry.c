@@ -45,10 +45,8 @@ static Mlx5Rule check_counters(Mlx5Object *obj, const Mlx5FlowAction *action)
                                 action->counter_count);
     }
     for (uint32_t i = 0; i < action->counter_count && !broken; i++) {
-        if (!mlx5_object_require(obj, MLX5_OBJ_FLOW_COUNTER,
-                                 action->counters[i])) {
-            broken = RULE_OBJECT_UNKNOWN;
-        }
+        broken = mlx5_object_require(obj, MLX5_OBJ_FLOW_COUNTER,
+                                     action->counters[i]);
     }
     return broken;
 }
@@ -81,8 +79,8 @@ static Mlx5Rule check_action(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
             broken = mlx5_flow_check_next(obj, entry->group->table, id);
         } else if (type == MLX5_OBJ_NONE) {
             broken = mlx5_cap_forbid(obj, "this type of destination", true);
-        } else if (!mlx5_object_require(obj, type, id)) {
-            broken = RULE_OBJECT_UNKNOWN;
+        } else {
+            broken = mlx5_object_require(obj, type, id);
         }
     }
     return broken;

@@ -23,21 +23,19 @@ static Mlx5Rule check_table_type(Mlx5Cmd *cmd)
 
 Mlx5Rule mlx5_cmd_find_flow_table(Mlx5Cmd *cmd, Mlx5FlowTable **table)
 {
-    Mlx5Rule broken = check_table_type(cmd);
-
-    *table = broken ? NULL :
-             mlx5_cmd_find(cmd, MLX5_OBJ_FLOW_TABLE,
-                           mlx5_get(cmd->in, SET_FTE_IN_TABLE_ID));
-    return *table ? MLX5_OK : broken ?: RULE_OBJECT_UNKNOWN;
+    return check_table_type(cmd) ?:
+           mlx5_cmd_find(cmd, table, MLX5_OBJ_FLOW_TABLE,
+                         mlx5_get(cmd->in, SET_FTE_IN_TABLE_ID));
 }
 
 Mlx5Rule mlx5_flow_check_next(Mlx5Object *user, Mlx5FlowTable *from,
                               uint32_t number)
 {
-    Mlx5FlowTable *to = mlx5_object_require(user, MLX5_OBJ_FLOW_TABLE, number);
+    Mlx5FlowTable *to = mlx5_object_find(user->fn, MLX5_OBJ_FLOW_TABLE, number);
+    Mlx5Rule broken = mlx5_object_require(user, MLX5_OBJ_FLOW_TABLE, number);
 
-    if (!to) {
-        return RULE_OBJECT_UNKNOWN;
+    if (broken) {
+        return broken;
     }
     if (mlx5_get(to->context, FLOW_TABLE_CONTEXT_LEVEL) <=
         mlx5_get(from->context, FLOW_TABLE_CONTEXT_LEVEL)) {
@@ -280,12 +278,12 @@ Mlx5Rule mlx5_cmd_find_flow_group(Mlx5Cmd *cmd, Mlx5Field field,
                                   Mlx5FlowGroup **group)
 {
     Mlx5FlowTable *table;
-    Mlx5Rule broken = mlx5_cmd_find_flow_table(cmd, &table);
+    Mlx5Rule broken = mlx5_cmd_find_flow_table(cmd, &table) ?:
+                      mlx5_cmd_find(cmd, group, MLX5_OBJ_FLOW_GROUP,
+                                    mlx5_get(cmd->in, field));
 
-    *group = broken ? NULL : mlx5_cmd_find(cmd, MLX5_OBJ_FLOW_GROUP,
-                                           mlx5_get(cmd->in, field));
-    if (!*group) {
-        return broken ?: RULE_OBJECT_UNKNOWN;
+    if (broken) {
+        return broken;
     }
     if ((*group)->table != table) {
         return mlx5_report_on(&(*group)->obj, RULE_OBJECT_UNKNOWN,

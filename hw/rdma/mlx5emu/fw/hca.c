@@ -149,7 +149,9 @@ Mlx5Rule mlx5_teardown_hca(Mlx5Cmd *cmd)
                                "only a graceful teardown is advertised");
     }
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
-        report_leaks(fn, type);
+        if (type != MLX5_OBJ_DC_RESPONDER) {
+            report_leaks(fn, type);
+        }
     }
     stop(cmd->fw);
     cmd->fw->state = MLX5_HCA_ENABLED;
@@ -190,6 +192,19 @@ Mlx5Rule mlx5_query_special_contexts(Mlx5Cmd *cmd)
 {
     mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_RESD_LKEY,
              MLX5_RESERVED_LKEY);
+    if (mlx5_cap(&cmd->fw->fn, HCA_CAP_NULL_MKEY)) {
+        mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_NULL_MKEY, MLX5_NULL_KEY);
+    }
+    if (mlx5_cap(&cmd->fw->fn, HCA_CAP_DUMP_FILL_MKEY)) {
+        mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_DUMP_FILL_MKEY,
+                 MLX5_DUMP_FILL_KEY);
+    }
+    return MLX5_OK;
+}
+
+/* Libraries ask without a capability. All zeros says that nothing is bonded. */
+Mlx5Rule mlx5_query_lag(Mlx5Cmd *cmd)
+{
     return MLX5_OK;
 }
 

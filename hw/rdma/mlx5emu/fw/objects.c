@@ -10,6 +10,7 @@
 #include "hw/rdma/mlx5emu/eth/steering.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/queue/uar.h"
+#include "hw/rdma/mlx5emu/signature.h"
 
 /* These are nothing but a number that other objects have in common. */
 #define PLAIN_CLASS(object_type) \
@@ -35,18 +36,26 @@ static const Mlx5ObjectClass uar_class = {
 };
 
 const Mlx5ObjectClass *const mlx5_classes[MLX5_OBJ__MAX] = {
+    [MLX5_OBJ_UCTX] = &mlx5_uctx_class,
+    [MLX5_OBJ_UMEM] = &mlx5_umem_class,
     [MLX5_OBJ_UAR] = &uar_class,
     [MLX5_OBJ_PD] = PLAIN_CLASS(MLX5_OBJ_PD),
     [MLX5_OBJ_XRCD] = PLAIN_CLASS(MLX5_OBJ_XRCD),
     [MLX5_OBJ_TRANSPORT_DOMAIN] = PLAIN_CLASS(MLX5_OBJ_TRANSPORT_DOMAIN),
     [MLX5_OBJ_Q_COUNTER] = &mlx5_q_counter_class,
+    [MLX5_OBJ_RATE] = &mlx5_rate_class,
+    [MLX5_OBJ_MEMIC] = &mlx5_memic_class,
+    [MLX5_OBJ_PSV] = &mlx5_psv_class,
     [MLX5_OBJ_MKEY] = &mlx5_mkey_class,
     [MLX5_OBJ_EQ] = &mlx5_eq_class,
     [MLX5_OBJ_CQ] = &mlx5_cq_class,
     [MLX5_OBJ_RMP] = &mlx5_rmp_class,
     [MLX5_OBJ_XRC_SRQ] = &mlx5_xrc_srq_class,
     [MLX5_OBJ_SRQ] = &mlx5_srq_class,
+    [MLX5_OBJ_XRQ] = &mlx5_xrq_class,
     [MLX5_OBJ_QP] = &mlx5_qp_class,
+    [MLX5_OBJ_DCT] = &mlx5_dct_class,
+    [MLX5_OBJ_DC_RESPONDER] = &mlx5_dc_responder_class,
     [MLX5_OBJ_MCG_MEMBER] = &mlx5_mcg_member_class,
     [MLX5_OBJ_TIS] = &mlx5_tis_class,
     [MLX5_OBJ_SQ] = &mlx5_sq_class,
@@ -61,22 +70,29 @@ const Mlx5ObjectClass *const mlx5_classes[MLX5_OBJ__MAX] = {
 
 /*
  * Drivers take 0 for "none". A doorbell does not say whether it is for a QP or
- * an SQ, nor an event whether for an RMP or an XRC SRQ, so those ranges differ.
+ * an SQ, nor a packet whether for a QP or a DCT, nor an event for which kind of
+ * SRQ, so those ranges differ. A key must not look like the head of a repeating
+ * list.
  */
 static const struct {
     uint32_t first;
     Mlx5Field log_limit;
 } numbering[MLX5_OBJ__MAX] = {
+    [MLX5_OBJ_UCTX] = { 1, HCA_CAP_LOG_MAX_UCTX },
+    [MLX5_OBJ_UMEM] = { 1, HCA_CAP_LOG_MAX_UMEM },
     [MLX5_OBJ_PD] = { 1, HCA_CAP_LOG_MAX_PD },
     [MLX5_OBJ_XRCD] = { 1, HCA_CAP_LOG_MAX_XRCD },
     [MLX5_OBJ_TRANSPORT_DOMAIN] = { 1, HCA_CAP_LOG_MAX_TRANSPORT_DOMAIN },
-    [MLX5_OBJ_MKEY] = { (MLX5_TERMINATE_LKEY >> 8) + 1, HCA_CAP_LOG_MAX_MKEY },
+    [MLX5_OBJ_PSV] = { 1, HCA_CAP_LOG_MAX_MKEY },
+    [MLX5_OBJ_MKEY] = { (MLX5_REPEAT_OP >> 8) + 1, HCA_CAP_LOG_MAX_MKEY },
     [MLX5_OBJ_EQ] = { 1, HCA_CAP_LOG_MAX_EQ },
     [MLX5_OBJ_CQ] = { 1, HCA_CAP_LOG_MAX_CQ },
     [MLX5_OBJ_RMP] = { 1, HCA_CAP_LOG_MAX_RMP },
     [MLX5_OBJ_XRC_SRQ] = { 0x100000, HCA_CAP_LOG_MAX_SRQ },
     [MLX5_OBJ_SRQ] = { 1, HCA_CAP_LOG_MAX_SRQ },
+    [MLX5_OBJ_XRQ] = { 0x200000, HCA_CAP_LOG_MAX_XRQ },
     [MLX5_OBJ_QP] = { 0x100, HCA_CAP_LOG_MAX_QP },
+    [MLX5_OBJ_DCT] = { 0x300000, HCA_CAP_LOG_MAX_QP },
     [MLX5_OBJ_TIS] = { 1, HCA_CAP_LOG_MAX_TIS },
     [MLX5_OBJ_SQ] = { 0x100000, HCA_CAP_LOG_MAX_SQ },
     [MLX5_OBJ_RQ] = { 0x200000, HCA_CAP_LOG_MAX_RQ },
@@ -101,6 +117,8 @@ void mlx5_objects_open(Mlx5Firmware *fw)
     uint32_t uar_bytes = MLX5_PAGE_SIZE << mlx5_cap(fn,
                                                     HCA_CAP_LOG_UAR_PAGE_SZ);
     uint32_t first_uar = DIV_ROUND_UP(INIT_SEG_BYTES, uar_bytes);
+    uint32_t memic = mlx5_cap(fn, HCA_CAP_DEVICE_MEMORY) ? MLX5_MEMIC_BYTES : 0;
+    uint32_t uars_end = mlx5_bar_bytes(fn) - memic;
 
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
         if (numbering[type].first) {
@@ -109,7 +127,14 @@ void mlx5_objects_open(Mlx5Firmware *fw)
         }
     }
     mlx5_object_table_open(fn, MLX5_OBJ_UAR, first_uar,
-                           mlx5_bar_bytes(fn) / uar_bytes - first_uar);
+                           uars_end / uar_bytes - first_uar);
+    mlx5_object_table_open(fn, MLX5_OBJ_MEMIC, uars_end / MLX5_PAGE_SIZE,
+                           memic / MLX5_PAGE_SIZE);
+    mlx5_object_table_open(
+        fn, MLX5_OBJ_RATE, 1,
+        mlx5_cap(fn, MLX5_QOS_CAP(PACKET_PACING_RATE_TABLE_SIZE)) - 1);
+    mlx5_object_table_open(fn, MLX5_OBJ_DC_RESPONDER, 0x400000,
+                           MLX5_MAX_DC_RESPONDERS);
     mlx5_object_table_open(fn, MLX5_OBJ_Q_COUNTER, 1,
                            mlx5_cap(fn, HCA_CAP_MAX_QP_CNT));
     mlx5_object_table_open(fn, MLX5_OBJ_MCG_MEMBER, 1,
@@ -133,8 +158,8 @@ Mlx5Rule mlx5_cmd_destroy(Mlx5Cmd *cmd)
 
 /*
  * In the stream, each type that has ever had an object is its name, a cursor,
- * a count, and that many numbers and objects. An empty name ends the list. So
- * later versions can add types.
+ * a count, and that many numbers, uids and objects. An empty name ends the
+ * list. So later versions can add types.
  */
 static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
 {
@@ -150,6 +175,7 @@ static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
         int ret;
 
         qemu_put_be32(f, obj->number);
+        qemu_put_be16(f, obj->uid);
         ret = vmsd ? vmstate_save_state(f, vmsd, obj, NULL) : 0;
         if (ret) {
             return ret;
@@ -183,6 +209,7 @@ static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
         uint32_t number = qemu_get_be32(f);
 
         obj = mlx5_object_new(fn, class);
+        obj->uid = qemu_get_be16(f);
         if (!mlx5_object_restore(obj, number)) {
             mlx5_object_discard(obj);
             return false;

@@ -19,13 +19,14 @@ static void hide(Mlx5Cmd *cmd, Mlx5Field cap, Mlx5Field first, Mlx5Field last)
 
 Mlx5Rule mlx5_query_q_counter(Mlx5Cmd *cmd)
 {
-    Mlx5QCounter *set = mlx5_cmd_find(
-        cmd, MLX5_OBJ_Q_COUNTER,
+    Mlx5QCounter *set;
+    Mlx5Rule broken = mlx5_cmd_find(
+        cmd, &set, MLX5_OBJ_Q_COUNTER,
         mlx5_get(cmd->in, QUERY_Q_COUNTER_IN_COUNTER_SET_ID));
     size_t start = MLX5_OFFSET(QUERY_Q_COUNTER_OUT_RX_WRITE_REQUESTS);
 
-    if (!set) {
-        return RULE_OBJECT_UNKNOWN;
+    if (broken) {
+        return broken;
     }
     memcpy(cmd->out + start, set->values + start, sizeof(set->values) - start);
     hide(cmd, HCA_CAP_OUT_OF_SEQ_CNT, QUERY_Q_COUNTER_OUT_OUT_OF_SEQUENCE,

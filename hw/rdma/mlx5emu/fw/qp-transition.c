@@ -60,7 +60,7 @@ static const Transition transitions[] = {
 
 #define RELIABLE    (BIT(IB_RC) | BIT(IB_XRC))
 #define CONNECTED   (RELIABLE | BIT(IB_UC))
-#define ANY         (CONNECTED | BIT(IB_UD))
+#define ANY         (CONNECTED | BIT(IB_UD) | BIT(IB_DC))
 
 static const struct OptionalField {
     uint32_t bit;
@@ -178,6 +178,10 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
     memcpy(context, qp->context, QPC_BYTES);
     for (const Mlx5Field *f = transition->required; f && *f; f++) {
         mlx5_copy(context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC), *f);
+    }
+    /* DEVX users name the PD only when they create the QP. */
+    if (!mlx5_get(context, QPC_PD)) {
+        mlx5_copy(context, qp->context, QPC_PD);
     }
     for (int i = 0; i < ARRAY_SIZE(constant_fields); i++) {
         IbQpState since = constant_fields[i].since;

@@ -22,6 +22,7 @@ static const struct Service {
     { MLX5_QP_ST_UC, IB_UC, HCA_CAP_UC },
     { MLX5_QP_ST_UD, IB_UD, HCA_CAP_UD },
     { MLX5_QP_ST_XRC, IB_XRC, HCA_CAP_XRC },
+    { MLX5_QP_ST_DCI, IB_DC, HCA_CAP_DCT },
     { MLX5_QP_ST_QP0, IB_UD },
     { MLX5_QP_ST_QP1, IB_UD },
     { MLX5_QP_ST_REG_UMR, IB_RC },
@@ -36,8 +37,10 @@ static Mlx5Rule choose_service(Mlx5Qp *qp)
     for (int i = 0; i < ARRAY_SIZE(services); i++) {
         if (services[i].type == mlx5_qp_type(qp)) {
             qp->ib.attr.service = services[i].service;
-            return mlx5_cap_need(&qp->obj, "its service type", services[i].cap,
-                                 services[i].cap);
+            return services[i].cap
+                ? mlx5_cap_need(&qp->obj, "its service type", true,
+                                services[i].cap)
+                : mlx5_object_need_kernel(&qp->obj, "its service type", true);
         }
     }
     return mlx5_report_on(&qp->obj, RULE_CAP_MISSING,
@@ -50,16 +53,12 @@ static Mlx5Rule check_port(Mlx5Qp *qp, unsigned port)
     Mlx5Firmware *fw = mlx5_firmware_of(&qp->obj);
     uint32_t qpn = mlx5_qp_wire_number(qp);
 
-    if (port < 1 || port > fw->node.port_count) {
-        return mlx5_report_on(&qp->obj, RULE_PORT_NUMBER, "there is no port %u",
-                              port);
-    }
     if (mlx5_qp_is_special(qp) &&
         (mlx5_demux_find(&fw->demux, port, qpn) ?: qp) != qp) {
         return mlx5_report_on(&qp->obj, RULE_OBJECT_EXISTS,
                               "port %u has its QP %u already", port, qpn);
     }
-    return MLX5_OK;
+    return mlx5_check_port(&qp->obj, port);
 }
 
 /* Check the fields that modify commands set, for a QP in @state. */
@@ -67,42 +66,28 @@ static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
                                  IbQpState state)
 {
     Mlx5Object *obj = &qp->obj;
-    unsigned pkeys = mlx5_firmware_of(obj)->node.pkey_count;
     unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
-    unsigned pkey_index = mlx5_get(context, PATH(ADS_PKEY_INDEX));
-    unsigned gid = mlx5_get(context, PATH(ADS_SRC_ADDR_INDEX));
-    unsigned gids = mlx5_gid_table_size(obj->fn);
     unsigned sport = mlx5_get(context, PATH(ADS_UDP_SPORT));
     unsigned mtu = mlx5_get(context, QPC_MTU);
     bool active = mlx5_qp_is_active(state);
-    Mlx5Rule broken = active ? check_port(qp, port) : MLX5_OK;
+    bool dc = qp->ib.attr.service == IB_DC;
 
-    if (broken) {
-        return broken;
-    }
-    if (pkey_index >= pkeys) {
-        return mlx5_report_on(obj, RULE_TABLE_INDEX,
-                              "pkey_index %u in a table of %u", pkey_index,
-                              pkeys);
-    }
-    if (gid && gid >= gids) {
-        return mlx5_report_on(obj, RULE_TABLE_INDEX,
-                              "src_addr_index %u in a table of %u", gid, gids);
-    }
-    if (mtu > IB_MTU_LEN_4096 ||
-        (mtu < IB_MTU_LEN_256 && active && state != IB_QP_INIT)) {
-        return mlx5_report_on(obj, RULE_FIELD_VALUE, "mtu %u is not defined",
-                              mtu);
-    }
     /* A QP is limited in the responses and the requests that it takes in. */
-    return (sport ? mlx5_cap_check_source_port(obj, RULE_FIELD_VALUE, sport)
+    return (active ? check_port(qp, port) : MLX5_OK) ?:
+           mlx5_check_path(obj, mlx5_get(context, PATH(ADS_PKEY_INDEX)),
+                           mlx5_get(context, PATH(ADS_SRC_ADDR_INDEX))) ?:
+           (mtu || (active && state != IB_QP_INIT) ? mlx5_check_mtu(obj, mtu)
+                                                   : MLX5_OK) ?:
+           (sport ? mlx5_cap_check_source_port(obj, RULE_FIELD_VALUE, sport)
                   : MLX5_OK) ?:
+           mlx5_object_need_kernel(obj, "rlky", mlx5_get(context, QPC_RLKY)) ?:
            mlx5_cap_check(obj, "log_msg_max",
                           mlx5_get(context, QPC_LOG_MSG_MAX),
                           HCA_CAP_LOG_MAX_MSG) ?:
            mlx5_cap_check(obj, "log_sra_max",
                           mlx5_get(context, QPC_LOG_SRA_MAX),
-                          HCA_CAP_LOG_MAX_RA_RES_QP) ?:
+                          dc ? HCA_CAP_LOG_MAX_RA_RES_DC
+                             : HCA_CAP_LOG_MAX_RA_RES_QP) ?:
            mlx5_cap_check(obj, "log_rra_max",
                           mlx5_get(context, QPC_LOG_RRA_MAX),
                           HCA_CAP_LOG_MAX_RA_REQ_QP);
@@ -137,18 +122,6 @@ static void decode_path(IbPath *path, const uint8_t *ads)
     memcpy(path->dmac, mlx5_ptr(ads, ADS_RMAC_47_32), ETH_ALEN);
 }
 
-static unsigned advertised_atomics(Mlx5Function *fn)
-{
-    unsigned ops = mlx5_cap(fn, MLX5_ATOMIC_CAP(ATOMIC_OPERATIONS));
-
-    if (!mlx5_cap(fn, HCA_CAP_ATOMIC) ||
-        !mlx5_cap(fn, MLX5_ATOMIC_CAP(ATOMIC_SIZE_QP))) {
-        return 0;
-    }
-    return (ops & MLX5_ATOMIC_OPS_CMP_SWAP ? BIT(IB_COMPARE_SWAP) : 0) |
-           (ops & MLX5_ATOMIC_OPS_FETCH_ADD ? BIT(IB_FETCH_ADD) : 0);
-}
-
 /* Hand the context to the transport. */
 static void apply_attributes(Mlx5Qp *qp)
 {
@@ -172,12 +145,7 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
                    (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
-    attr->atomics = advertised_atomics(&fw->fn);
-    attr->big_endian_atomics =
-        fw->big_endian_host ||
-        !mlx5_cap(&fw->fn, MLX5_ATOMIC_CAP(ATOMIC_REQ_8B_ENDIANNESS_MODE)) ||
-        !mlx5_cap(&fw->fn,
-                  MLX5_ATOMIC_CAP(SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1));
+    mlx5_apply_capabilities(fw, attr, &qp->paging);
 
     /* An emulated peer can be far slower than any timeout meant for a cable. */
     attr->ack_timeout = timeout ? MAX((int64_t)ACK_TIMEOUT_UNIT_NS << timeout,
@@ -207,7 +175,11 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
     Mlx5Rule broken;
 
     qp->ib.attr.shared_receives = type != MLX5_NON_ZERO_RQ ||
-                                  qp->ib.attr.service == IB_XRC;
+                                  qp->ib.attr.service == IB_XRC ||
+                                  qp->ib.attr.service == IB_DC;
+    if (qp->ib.attr.service == IB_DC) {
+        return MLX5_OK;
+    }
     if (qp->ib.attr.service == IB_XRC) {
         qp->xrc_srq_type = mlx5_srq_type(fw, true);
         return mlx5_object_use(obj, &qp->xrcd, MLX5_OBJ_XRCD,
@@ -218,8 +190,8 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
     case MLX5_ZERO_LEN_RQ:
         return MLX5_OK;
     case MLX5_SRQ_RQ:
-        broken = mlx5_object_use(obj, &qp->srq, mlx5_srq_type(fw, false),
-                                 mlx5_get(context, QPC_SRQN_RMPN_XRQN));
+        broken = mlx5_srq_use(obj, &qp->srq,
+                              mlx5_get(context, QPC_SRQN_RMPN_XRQN));
         break;
     case MLX5_NON_ZERO_RQ:
         rq->owner = obj;
@@ -227,7 +199,6 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
         rq->entries = BIT(log_size);
         rq->stride = DATA_SEG_BYTES << mlx5_get(context, QPC_LOG_RQ_STRIDE);
         rq->has_signature = mlx5_get(context, QPC_WQ_SIGNATURE);
-        rq->record = mlx5_get(context, QPC_DBR_ADDR);
         broken = mlx5_cap_check(obj, "log_rq_size", log_size,
                                 HCA_CAP_LOG_MAX_QP_SZ) ?:
                  mlx5_wq_check_stride(obj, rq->stride);
@@ -257,8 +228,9 @@ static Mlx5Rule attach_send_side(Mlx5Qp *qp)
         return MLX5_OK;
     }
     sq->blocks = BIT(log_size);
-    sq->max_wqe_bytes = mlx5_cap(obj->fn, HCA_CAP_MAX_WQE_SZ_SQ);
-    sq->record = mlx5_get(context, QPC_DBR_ADDR);
+    sq->max_wqe_bytes = mlx5_cap(obj->fn, qp->ib.attr.service == IB_DC
+                                          ? HCA_CAP_MAX_WQE_SZ_SQ_DC
+                                          : HCA_CAP_MAX_WQE_SZ_SQ);
     sq->user_index = mlx5_get(context, QPC_USER_INDEX);
     sq->has_signature = mlx5_get(context, QPC_WQ_SIGNATURE);
     return mlx5_cap_check(obj, "log_sq_size", log_size,
@@ -267,6 +239,22 @@ static Mlx5Rule attach_send_side(Mlx5Qp *qp)
                            mlx5_get(context, QPC_UAR_PAGE)) ?:
            mlx5_object_use(obj, &sq->cq, MLX5_OBJ_CQ,
                            mlx5_get(context, QPC_CQN_SND));
+}
+
+static Mlx5Rule attach_buffers(Mlx5Qp *qp)
+{
+    const uint8_t *context = qp->context;
+    uint64_t bytes = qp->sq.ring_offset + qp->sq.blocks * MLX5_SEND_WQE_BB;
+    Mlx5Rule broken =
+        mlx5_ring_find_record(&qp->ring, &qp->obj,
+                              mlx5_get(context, QPC_DBR_UMEM_VALID),
+                              mlx5_get(context, QPC_DBR_UMEM_ID),
+                              mlx5_get(context, QPC_DBR_ADDR), &qp->sq.record);
+
+    qp->rq.record = qp->sq.record;
+    return broken ?: mlx5_ring_attach(&qp->ring, &qp->obj, bytes,
+                                      mlx5_get(context, QPC_LOG_PAGE_SIZE),
+                                      mlx5_get(context, QPC_PAGE_OFFSET));
 }
 
 static Mlx5Rule qp_attach(Mlx5Object *obj)
@@ -281,10 +269,7 @@ static Mlx5Rule qp_attach(Mlx5Object *obj)
              use_pd(qp, qp->context, qp->ib.state) ?:
              attach_receive_side(qp) ?:
              attach_send_side(qp) ?:
-             mlx5_ring_attach(&qp->ring, obj, qp->sq.ring_offset +
-                              qp->sq.blocks * MLX5_SEND_WQE_BB,
-                              mlx5_get(qp->context, QPC_LOG_PAGE_SIZE),
-                              mlx5_get(qp->context, QPC_PAGE_OFFSET));
+             attach_buffers(qp);
     if (broken) {
         return broken;
     }
@@ -322,6 +307,9 @@ Mlx5Rule mlx5_create_qp(Mlx5Cmd *cmd)
 
     mlx5_get_bytes(cmd->in, CREATE_QP_IN_QPC, qp->context);
     mlx5_cmd_take_pages(cmd, CREATE_QP_IN_PAS, &qp->ring);
+    qp->ring.in_umem = mlx5_get(cmd->in, CREATE_QP_IN_WQ_UMEM_VALID);
+    qp->ring.umem_id = mlx5_get(cmd->in, CREATE_QP_IN_WQ_UMEM_ID);
+    qp->ring.umem_offset = mlx5_get(cmd->in, CREATE_QP_IN_WQ_UMEM_OFFSET);
     return mlx5_cmd_add_object(cmd, &qp->obj);
 }
 
@@ -356,9 +344,8 @@ static Mlx5Rule check_counter_set(Mlx5Qp *qp, const uint8_t *context)
 {
     uint32_t set = mlx5_get(context, QPC_COUNTER_SET_ID);
 
-    return !set || set == mlx5_get(qp->context, QPC_COUNTER_SET_ID) ||
-           mlx5_object_require(&qp->obj, MLX5_OBJ_Q_COUNTER, set)
-           ? MLX5_OK : RULE_OBJECT_UNKNOWN;
+    return set && set != mlx5_get(qp->context, QPC_COUNTER_SET_ID)
+           ? mlx5_object_require(&qp->obj, MLX5_OBJ_Q_COUNTER, set) : MLX5_OK;
 }
 
 static void enter_state(Mlx5Qp *qp, IbQpState state)
@@ -408,9 +395,7 @@ static const VMStateDescription vmstate_qp = {
         VMSTATE_MLX5_RING(ring, Mlx5Qp),
         VMSTATE_STRUCT(sq, Mlx5Qp, 0, vmstate_mlx5_send_queue, Mlx5SendQueue),
         VMSTATE_STRUCT(rq, Mlx5Qp, 0, vmstate_mlx5_recv_queue, Mlx5RecvQueue),
-        VMSTATE_STRUCT(ib, Mlx5Qp, 0, vmstate_ib_qp, IbQp),
-        VMSTATE_STRUCT(receive, Mlx5Qp, 0, vmstate_mlx5_recv_wqe, Mlx5RecvWqe),
-        VMSTATE_UINT32(receive_srqn, Mlx5Qp),
+        VMSTATE_MLX5_TRANSPORT(),
         VMSTATE_BOOL(last_wqe_reported, Mlx5Qp),
         VMSTATE_END_OF_LIST()
     },

@@ -76,24 +76,24 @@ static const char *rq_state_name(Mlx5Object *obj)
 }
 
 /* A set may go away later, but has to exist when an RQ is pointed at it. */
-static Mlx5Rule check_counter_set(Mlx5Cmd *cmd, const uint8_t *context)
+static Mlx5Rule check_counter_set(Mlx5EthRq *eth, const uint8_t *context)
 {
     uint32_t set = mlx5_get(context, RQC_COUNTER_SET_ID);
 
-    return !set || mlx5_cmd_find(cmd, MLX5_OBJ_Q_COUNTER, set)
-           ? MLX5_OK : RULE_OBJECT_UNKNOWN;
+    return set ? mlx5_object_require(&eth->obj, MLX5_OBJ_Q_COUNTER, set)
+               : MLX5_OK;
 }
 
 Mlx5Rule mlx5_create_rq(Mlx5Cmd *cmd)
 {
-    Mlx5Rule broken = check_counter_set(cmd,
+    Mlx5EthRq *eth = mlx5_cmd_new_object(cmd);
+    Mlx5Rule broken = check_counter_set(eth,
                                         mlx5_ptr(cmd->in, CREATE_RQ_IN_CTX));
-    Mlx5EthRq *eth;
 
     if (broken) {
+        mlx5_object_discard(&eth->obj);
         return broken;
     }
-    eth = mlx5_cmd_new_object(cmd);
     mlx5_get_bytes(cmd->in, CREATE_RQ_IN_CTX, eth->context);
     mlx5_set(eth->context, RQC_STATE, MLX5_RQC_STATE_RST);
     mlx5_cmd_take_pages(cmd, MLX5_WITHIN(CREATE_RQ_IN_CTX,
@@ -123,7 +123,7 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
         mlx5_cmd_check_mask(cmd, mask, RQ_MODIFY_VSD | RQ_MODIFY_COUNTER) ?:
         mlx5_cmd_need(cmd, "changing the counter set", mask & RQ_MODIFY_COUNTER,
                       HCA_CAP_MODIFY_RQ_COUNTER_SET_ID) ?:
-        (mask & RQ_MODIFY_COUNTER ? check_counter_set(cmd, wanted) : MLX5_OK) ?:
+        (mask & RQ_MODIFY_COUNTER ? check_counter_set(eth, wanted) : MLX5_OK) ?:
         mlx5_wq_check_transition(&eth->obj, mlx5_get(eth->context, RQC_STATE),
                                  mlx5_get(cmd->in, MODIFY_RQ_IN_RQ_STATE), to);
 

@@ -17,8 +17,11 @@ static Mlx5Rule rqt_check_list(Mlx5Rqt *rqt, const uint32_t *numbers,
                               rqt->max_size);
     }
     for (uint32_t i = 0; i < size; i++) {
-        if (!mlx5_object_require(&rqt->obj, MLX5_OBJ_RQ, numbers[i])) {
-            return RULE_OBJECT_UNKNOWN;
+        Mlx5Rule broken = mlx5_object_require(&rqt->obj, MLX5_OBJ_RQ,
+                                              numbers[i]);
+
+        if (broken) {
+            return broken;
         }
     }
     return MLX5_OK;

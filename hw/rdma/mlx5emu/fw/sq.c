@@ -8,6 +8,8 @@
 #include "hw/rdma/mlx5emu/eth/tx.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 
+#define SQ_MODIFY_RATE  BIT(0)
+
 static Mlx5Rule sq_attach(Mlx5Object *obj)
 {
     Mlx5Firmware *fw = mlx5_firmware_of(obj);
@@ -23,7 +25,6 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
     sq->ring = &eth->ring;
     sq->blocks = BIT(mlx5_get(wq, WQ_LOG_WQ_SZ));
     sq->max_wqe_bytes = mlx5_cap(&fw->fn, HCA_CAP_MAX_WQE_SZ_SQ);
-    sq->record = mlx5_get(wq, WQ_DBR_ADDR);
     sq->user_index = mlx5_get(context, SQC_USER_INDEX);
     sq->has_signature = mlx5_get(wq, WQ_WQ_SIGNATURE);
     sq->open = mlx5_get(context, SQC_STATE) != MLX5_SQC_STATE_RST;
@@ -33,6 +34,9 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
                               "the stride is not %u bytes", MLX5_SEND_WQE_BB);
     }
     return mlx5_cap_forbid(obj, "hairpin", mlx5_get(context, SQC_HAIRPIN)) ?:
+           mlx5_uctx_need_raw_tx(obj) ?:
+           mlx5_object_need_kernel(obj, "reg_umr",
+                                   mlx5_get(context, SQC_REG_UMR)) ?:
            (mlx5_get(context, SQC_TIS_LST_SZ)
             ? mlx5_object_use(obj, &eth->tis, MLX5_OBJ_TIS,
                               mlx5_get(context, SQC_TIS_NUM_0)) : MLX5_OK) ?:
@@ -40,7 +44,7 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
                            mlx5_get(context, SQC_CQN)) ?:
            mlx5_object_use(obj, &sq->uar, MLX5_OBJ_UAR,
                            mlx5_get(wq, WQ_UAR_PAGE)) ?:
-           mlx5_wq_attach(obj, wq, &eth->ring, &eth->pd);
+           mlx5_wq_attach(obj, wq, &eth->ring, &sq->record, &eth->pd);
 }
 
 static void sq_release(Mlx5Object *obj)
@@ -60,10 +64,24 @@ static const char *sq_state_name(Mlx5Object *obj)
     return mlx5_wq_state_name(mlx5_get(((Mlx5EthSq *)obj)->context, SQC_STATE));
 }
 
+/* A rate may go away later, but has to exist when an SQ is pointed at it. */
+static Mlx5Rule check_rate(Mlx5EthSq *eth, const uint8_t *context)
+{
+    uint32_t index = mlx5_get(context, SQC_PACKET_PACING_RATE_LIMIT_INDEX);
+
+    return index ? mlx5_object_require(&eth->obj, MLX5_OBJ_RATE, index)
+                 : MLX5_OK;
+}
+
 Mlx5Rule mlx5_create_sq(Mlx5Cmd *cmd)
 {
     Mlx5EthSq *eth = mlx5_cmd_new_object(cmd);
+    Mlx5Rule broken = check_rate(eth, mlx5_ptr(cmd->in, CREATE_SQ_IN_CTX));
 
+    if (broken) {
+        mlx5_object_discard(&eth->obj);
+        return broken;
+    }
     mlx5_get_bytes(cmd->in, CREATE_SQ_IN_CTX, eth->context);
     mlx5_set(eth->context, SQC_STATE, MLX5_SQC_STATE_RST);
     mlx5_cmd_take_pages(cmd, MLX5_WITHIN(CREATE_SQ_IN_CTX,
@@ -86,15 +104,21 @@ Mlx5Rule mlx5_query_sq(Mlx5Cmd *cmd)
 Mlx5Rule mlx5_modify_sq(Mlx5Cmd *cmd)
 {
     Mlx5EthSq *eth = cmd->object;
-    unsigned to = mlx5_get(cmd->in, MLX5_WITHIN(MODIFY_SQ_IN_CTX, SQC_STATE));
+    const uint8_t *wanted = mlx5_ptr(cmd->in, MODIFY_SQ_IN_CTX);
+    uint64_t mask = mlx5_get(cmd->in, MODIFY_SQ_IN_MODIFY_BITMASK);
+    unsigned to = mlx5_get(wanted, SQC_STATE);
     Mlx5Rule broken =
-        mlx5_cmd_check_mask(cmd, mlx5_get(cmd->in, MODIFY_SQ_IN_MODIFY_BITMASK),
-                            0) ?:
+        mlx5_cmd_check_mask(cmd, mask, SQ_MODIFY_RATE) ?:
+        (mask ? check_rate(eth, wanted) : MLX5_OK) ?:
         mlx5_wq_check_transition(&eth->obj, mlx5_get(eth->context, SQC_STATE),
                                  mlx5_get(cmd->in, MODIFY_SQ_IN_SQ_STATE), to);
 
     if (broken) {
         return broken;
+    }
+    if (mask) {
+        mlx5_copy(eth->context, wanted, SQC_PACKET_PACING_RATE_LIMIT_INDEX);
+        eth->next_frame_time = 0;
     }
     mlx5_set(eth->context, SQC_STATE, to);
     eth->sq.open = to != MLX5_SQC_STATE_RST;
@@ -113,6 +137,7 @@ static const VMStateDescription vmstate_sq = {
         VMSTATE_STRUCT(sq, Mlx5EthSq, 0, vmstate_mlx5_send_queue,
                        Mlx5SendQueue),
         VMSTATE_UINT32(segments_sent, Mlx5EthSq),
+        VMSTATE_INT64(next_frame_time, Mlx5EthSq),
         VMSTATE_END_OF_LIST()
     },
 };

@@ -7,16 +7,32 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 
-QEMU_BUILD_BUG_ON((int)XRC_SRQC_BYTES > (int)RMPC_BYTES);
+QEMU_BUILD_BUG_ON(MAX_CONST((int)XRC_SRQC_BYTES, (int)RMPC_BYTES) >
+                  (int)XRQC_BYTES);
 
-static Mlx5Rule rmp_attach(Mlx5Object *obj)
+Mlx5Rule mlx5_srq_use(Mlx5Object *user, Mlx5Srq **link, uint32_t number)
 {
-    Mlx5Srq *srq = (Mlx5Srq *)obj;
-    const uint8_t *wq = mlx5_ptr(srq->context, RMPC_WQ);
+    bool xrq = mlx5_object_find(user->fn, MLX5_OBJ_XRQ, number);
+
+    return mlx5_object_use(user, link, xrq ? MLX5_OBJ_XRQ :
+                           mlx5_srq_type(mlx5_firmware_of(user), false),
+                           number);
+}
+
+Mlx5Rule mlx5_srq_attach_wq(Mlx5Srq *srq, const uint8_t *wq)
+{
+    Mlx5Object *obj = &srq->obj;
 
     return mlx5_cap_check(obj, "log_wq_sz", mlx5_get(wq, WQ_LOG_WQ_SZ),
                           HCA_CAP_LOG_MAX_SRQ_SZ) ?:
            mlx5_wq_attach_receive(obj, wq, &srq->ring, &srq->rq, &srq->pd);
+}
+
+static Mlx5Rule rmp_attach(Mlx5Object *obj)
+{
+    Mlx5Srq *srq = (Mlx5Srq *)obj;
+
+    return mlx5_srq_attach_wq(srq, mlx5_ptr(srq->context, RMPC_WQ));
 }
 
 static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
@@ -33,12 +49,14 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
     rq->stride = DATA_SEG_BYTES << mlx5_get(context, XRC_SRQC_LOG_RQ_STRIDE);
     rq->linked = true;
     srq->privileged = mlx5_get(context, XRC_SRQC_RLKY);
+    srq->user_index = mlx5_get(context, XRC_SRQC_USER_INDEX);
     rq->record = ldq_be_p(mlx5_ptr(context, XRC_SRQC_DB_RECORD_ADDR_H));
 
     /* Linux makes a placeholder SRQ that is in no domain. */
     return mlx5_cap_check(obj, "log_xrc_srq_size", log_size,
                           HCA_CAP_LOG_MAX_SRQ_SZ) ?:
            mlx5_wq_check_stride(obj, rq->stride) ?:
+           mlx5_object_need_kernel(obj, "rlky", srq->privileged) ?:
            (xrcd ? mlx5_object_use(obj, &srq->xrcd, MLX5_OBJ_XRCD, xrcd)
                  : MLX5_OK) ?:
            mlx5_object_use(obj, &srq->pd, MLX5_OBJ_PD,
@@ -50,7 +68,7 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
                             mlx5_get(context, XRC_SRQC_PAGE_OFFSET));
 }
 
-static void srq_release(Mlx5Object *obj)
+void mlx5_srq_release(Mlx5Object *obj)
 {
     Mlx5Srq *srq = (Mlx5Srq *)obj;
 
@@ -138,7 +156,16 @@ Mlx5Rule mlx5_arm_xrc_srq(Mlx5Cmd *cmd)
     return arm(cmd->object, mlx5_get(cmd->in, ARM_XRC_SRQ_IN_LWM));
 }
 
-static const VMStateDescription vmstate_srq = {
+Mlx5Rule mlx5_arm_rq(Mlx5Cmd *cmd)
+{
+    return mlx5_cmd_find(cmd, &cmd->object,
+                         cmd->op_mod == MLX5_ARM_RQ_IN_OP_MOD_XRQ
+                         ? MLX5_OBJ_XRQ : MLX5_OBJ_SRQ,
+                         mlx5_get(cmd->in, CMD_IN_OBJECT)) ?:
+           mlx5_arm_xrc_srq(cmd);
+}
+
+const VMStateDescription vmstate_mlx5_srq = {
     .name = "mlx5emu/srq",
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(context, Mlx5Srq),
@@ -152,9 +179,9 @@ static const VMStateDescription vmstate_srq = {
 #define SRQ_CLASS(object_type, attach_fn) { \
     .type = object_type, \
     .size = sizeof(Mlx5Srq), \
-    .vmsd = &vmstate_srq, \
+    .vmsd = &vmstate_mlx5_srq, \
     .attach = attach_fn, \
-    .release = srq_release, \
+    .release = mlx5_srq_release, \
     .owner = offsetof(Mlx5Srq, pd), \
     .counters = offsetof(Mlx5Srq, counters), \
 }

@@ -37,10 +37,13 @@ static Mlx5Rule tir_attach(Mlx5Object *obj)
 {
     Mlx5Tir *tir = (Mlx5Tir *)obj;
     const uint8_t *context = tir->context;
+    uint32_t domain = mlx5_get(context, TIRC_TRANSPORT_DOMAIN);
 
+    /* The TIRs of DPDK are in no domain. */
     return tir_check(tir, context) ?:
-           mlx5_object_use(obj, &tir->domain, MLX5_OBJ_TRANSPORT_DOMAIN,
-                           mlx5_get(context, TIRC_TRANSPORT_DOMAIN)) ?:
+           (domain ? mlx5_object_use(obj, &tir->domain,
+                                     MLX5_OBJ_TRANSPORT_DOMAIN, domain)
+                   : MLX5_OK) ?:
            (mlx5_get(context, TIRC_DISP_TYPE) == MLX5_TIRC_DISP_TYPE_DIRECT
             ? mlx5_object_use(obj, &tir->rq, MLX5_OBJ_RQ,
                               mlx5_get(context, TIRC_INLINE_RQN))

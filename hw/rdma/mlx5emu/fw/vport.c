@@ -230,7 +230,9 @@ Mlx5Rule mlx5_query_vport_counter(Mlx5Cmd *cmd)
         },
     };
     Mlx5Rule broken = mlx5_cmd_use_port(
-        cmd, mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_PORT_NUM));
+        cmd, mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_PORT_NUM)) ?:
+        mlx5_cmd_need_kernel(cmd, "clearing the counters",
+                             mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_CLEAR));
     Mlx5Vport *vport = cmd->port->vport;
 
     if (broken) {

@@ -8,14 +8,21 @@
 #include "hw/rdma/mlx5emu/fw/command.h"
 
 Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
-                        Mlx5Object **pd)
+                        dma_addr_t *record, Mlx5Object **pd)
 {
     unsigned log_size = mlx5_get(wq, WQ_LOG_WQ_SZ);
     uint32_t pdn = mlx5_get(wq, WQ_PD);
 
+    ring->in_umem = mlx5_get(wq, WQ_WQ_UMEM_VALID);
+    ring->umem_id = mlx5_get(wq, WQ_WQ_UMEM_ID);
+    ring->umem_offset = mlx5_get(wq, WQ_WQ_UMEM_OFFSET);
+
     /* A queue that never touches data, like mlx5e's drop RQ, names no PD. */
     return mlx5_cap_check(obj, "log_wq_sz", log_size, HCA_CAP_LOG_MAX_WQ_SZ) ?:
            (pdn ? mlx5_object_use(obj, pd, MLX5_OBJ_PD, pdn) : MLX5_OK) ?:
+           mlx5_ring_find_record(ring, obj, mlx5_get(wq, WQ_DBR_UMEM_VALID),
+                                 mlx5_get(wq, WQ_DBR_UMEM_ID),
+                                 mlx5_get(wq, WQ_DBR_ADDR), record) ?:
            mlx5_ring_attach(ring, obj,
                             BIT_ULL(log_size + mlx5_get(wq, WQ_LOG_WQ_STRIDE)),
                             mlx5_get(wq, WQ_LOG_WQ_PG_SZ),
@@ -46,7 +53,7 @@ Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
     rq->striding = type == MLX5_WQ_TYPE_LINKED_LIST_STRIDING_RQ ||
                    type == MLX5_WQ_TYPE_CYCLIC_STRIDING_RQ;
     rq->has_signature = mlx5_get(wq, WQ_WQ_SIGNATURE);
-    rq->record = mlx5_get(wq, WQ_DBR_ADDR);
+
     if (type > MLX5_WQ_TYPE_CYCLIC_STRIDING_RQ) {
         return mlx5_report_on(obj, RULE_FIELD_VALUE,
                               "wq_type %u is not defined", type);
@@ -56,7 +63,7 @@ Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
            mlx5_cap_forbid(obj, "a striding RMP",
                            rq->striding && obj->class->type != MLX5_OBJ_RQ) ?:
            mlx5_wq_check_stride(obj, rq->stride) ?:
-           mlx5_wq_attach(obj, wq, ring, pd);
+           mlx5_wq_attach(obj, wq, ring, &rq->record, pd);
 }
 
 /* SQs and RQs number their states alike. */

@@ -10,6 +10,7 @@
 #include "hw/rdma/mlx5emu/ib/internal.h"
 
 #define MIN_RNR_DELAY   (100 * SCALE_US)
+#define PAGING_DELAY    (2 * SCALE_MS)
 
 /* The timer field of an RNR NAK: 10, 20, 30, 40, 60, 80 ... 655360 us */
 static int64_t rnr_delay(unsigned code)
@@ -42,6 +43,14 @@ static void go_back(IbRequester *req)
     req->current = QSIMPLEQ_FIRST(&req->work);
     req->resending = true;
     req->deadline = 0;
+}
+
+static void go_back_after(IbQp *qp, int64_t delay)
+{
+    go_back(&qp->req);
+    qp->req.retries = 0;
+    qp->req.rnr_wait = true;
+    qp->req.deadline = qp->ops->now(qp) + delay;
 }
 
 static void retry(IbQp *qp)
@@ -126,8 +135,9 @@ static IbStatus accept_atomic_response(IbQp *qp, IbWork *work,
     if (!ib_is_atomic(work->operation) || !work->packets) {
         return IB_BAD_RESPONSE;
     }
-    ib_atomic_store(qp, result, pkt->original);
-    return qp->ops->work_copy(qp, work, 0, result, sizeof(result));
+    ib_atomic_store(result, work->length, qp->attr.big_endian_results ||
+                    work->length < IB_ATOMIC_BYTES, pkt->original);
+    return qp->ops->work_copy(qp, work, 0, result, work->length);
 }
 
 static void handle_data(IbQp *qp, const IbPacket *pkt)
@@ -137,7 +147,9 @@ static void handle_data(IbQp *qp, const IbPacket *pkt)
                       ? accept_read_response(qp, work, pkt)
                       : accept_atomic_response(qp, work, pkt);
 
-    if (status) {
+    if (status == IB_NOT_PRESENT) {
+        go_back_after(qp, PAGING_DELAY);
+    } else if (status) {
         ib_requester_fail(qp, status);
     } else {
         progress(qp, qp->req.acked_seq + 1);
@@ -157,10 +169,7 @@ static void handle_rnr(IbQp *qp, unsigned timer)
         ib_requester_fail(qp, IB_RNR_RETRY_EXCEEDED);
         return;
     }
-    go_back(req);
-    req->retries = 0;
-    req->rnr_wait = true;
-    req->deadline = qp->ops->now(qp) + rnr_delay(timer);
+    go_back_after(qp, rnr_delay(timer));
 }
 
 static void handle_nak(IbQp *qp, uint8_t syndrome)
@@ -196,6 +205,13 @@ static bool syndrome_is_defined(const IbPacket *pkt)
              (kind == IB_AETH_NAK && pkt->syndrome <= IB_NAK_OPERATIONAL)));
 }
 
+/* All work that is under way has one target. */
+static bool is_from_target(IbQp *qp, const IbPacket *pkt)
+{
+    return qp->attr.service != IB_DC ||
+           ib_comes_from(pkt->origin, &QSIMPLEQ_FIRST(&qp->req.work)->path);
+}
+
 void ib_completer_receive(IbQp *qp, const IbPacket *pkt)
 {
     IbRequester *req = &qp->req;
@@ -203,7 +219,8 @@ void ib_completer_receive(IbQp *qp, const IbPacket *pkt)
     uint32_t seq = req->acked_seq + ahead;
 
     if (qp->state != IB_QP_RTS || !syndrome_is_defined(pkt) ||
-        ahead >= req->sent_seq - req->acked_seq || !has_work_for(qp, seq)) {
+        ahead >= req->sent_seq - req->acked_seq || !has_work_for(qp, seq) ||
+        !is_from_target(qp, pkt)) {
         ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
     } else if (pkt->operation != IB_ACKNOWLEDGE) {
         if (acknowledge_before(qp, seq)) {

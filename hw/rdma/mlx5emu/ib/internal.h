@@ -29,18 +29,26 @@ static inline void ib_packet_to_peer(IbPacket *pkt, IbQp *qp,
     pkt->psn = psn & IB_PSN_MASK;
 }
 
-static inline uint64_t ib_atomic_load(IbQp *qp, const uint8_t *bytes)
+static inline uint64_t ib_atomic_load(const uint8_t *bytes, unsigned size,
+                                      bool big_endian)
 {
-    return qp->attr.big_endian_atomics ? ldq_be_p(bytes) : ldq_le_p(bytes);
+    return big_endian ? ldn_be_p(bytes, size) : ldn_le_p(bytes, size);
 }
 
-static inline void ib_atomic_store(IbQp *qp, uint8_t *bytes, uint64_t value)
+static inline void ib_atomic_store(uint8_t *bytes, unsigned size,
+                                   bool big_endian, uint64_t value)
 {
-    if (qp->attr.big_endian_atomics) {
-        stq_be_p(bytes, value);
+    if (big_endian) {
+        stn_be_p(bytes, size, value);
     } else {
-        stq_le_p(bytes, value);
+        stn_le_p(bytes, size, value);
     }
+}
+
+static inline bool ib_comes_from(const IbOrigin *origin, const IbPath *path)
+{
+    return (!origin->has_lrh || origin->slid == path->dlid) &&
+           (origin->local || !memcmp(origin->sgid, path->dgid, IB_GID_BYTES));
 }
 
 /* requester.c: turns work into packets */

@@ -12,15 +12,17 @@
 enum {
     DETH = BIT(0),
     XRCETH = BIT(1),
-    RETH = BIT(2),
-    ATOMIC_ETH = BIT(3),
-    AETH = BIT(4),
-    ATOMIC_ACK_ETH = BIT(5),
-    IMM_OR_IETH = BIT(6),
-    PAYLOAD = BIT(7),
+    DCETH = BIT(2),
+    RETH = BIT(3),
+    ATOMIC_ETH = BIT(4),
+    MASK_ETH = BIT(5),
+    AETH = BIT(6),
+    ATOMIC_ACK_ETH = BIT(7),
+    IMM_OR_IETH = BIT(8),
+    PAYLOAD = BIT(9),
 };
 
-#define RELIABLE    (BIT(IB_RC) | BIT(IB_XRC))
+#define RELIABLE    (BIT(IB_RC) | BIT(IB_XRC) | BIT(IB_DC))
 #define CONNECTED   (RELIABLE | BIT(IB_UC))
 #define ANY         (CONNECTED | BIT(IB_UD))
 
@@ -28,7 +30,7 @@ typedef struct Opcode {
     const char *name;
     IbOperation operation;
     uint8_t flags;
-    uint8_t parts;
+    uint16_t parts;
     uint8_t services;
 } Opcode;
 
@@ -63,6 +65,10 @@ static const Opcode opcodes[] = {
     { "RESERVED", IB_RESERVED, IB_ONLY, PAYLOAD, RELIABLE },
     { "SEND_LAST_INV", IB_SEND, IB_LAST | IB_INVALIDATE, PAYLOAD, RELIABLE },
     { "SEND_ONLY_INV", IB_SEND, IB_ONLY | IB_INVALIDATE, PAYLOAD, RELIABLE },
+    { "MASKED_COMPARE_SWAP", IB_MASKED_COMPARE_SWAP, IB_ONLY,
+      ATOMIC_ETH | MASK_ETH, RELIABLE },
+    { "MASKED_FETCH_ADD", IB_MASKED_FETCH_ADD, IB_ONLY, ATOMIC_ETH | MASK_ETH,
+      RELIABLE },
 };
 
 static const Opcode *find_opcode(IbOperation operation, unsigned flags)
@@ -86,6 +92,7 @@ const char *ib_service_name(IbService service)
 {
     static const char *const names[] = {
         [IB_RC] = "RC", [IB_UC] = "UC", [IB_UD] = "UD", [IB_XRC] = "XRC",
+        [IB_DC] = "DC",
     };
 
     return names[service];
@@ -106,6 +113,9 @@ static unsigned parts_of(IbService service, const Opcode *opcode)
     if (service == IB_XRC && !ib_is_response(opcode->operation)) {
         parts |= XRCETH;
     }
+    if (service == IB_DC && !ib_is_response(opcode->operation)) {
+        parts |= DCETH;
+    }
     if (opcode->flags & (IB_IMMEDIATE | IB_INVALIDATE)) {
         parts |= IMM_OR_IETH;
     }
@@ -114,7 +124,7 @@ static unsigned parts_of(IbService service, const Opcode *opcode)
 
 static size_t header_bytes(unsigned parts)
 {
-    static const uint8_t sizes[] = { 8, 4, 16, 28, 4, 8, 4 };
+    static const uint8_t sizes[] = { 8, 4, 20, 16, 28, 20, 4, 8, 4 };
     size_t bytes = IB_BTH_BYTES;
 
     for (parts &= ~PAYLOAD; parts; parts &= parts - 1) {
@@ -144,14 +154,26 @@ static void parse_extensions(IbPacket *pkt, unsigned parts, const uint8_t *p)
     if (parts & XRCETH) {
         pkt->region.srqn = extract32(take(&p, 4), 0, 24);
     }
+    if (parts & DCETH) {
+        pkt->connection.key = take(&p, 8);
+        pkt->connection.mtu = 128 << MIN(MAX(*p, 1), 5);
+        pkt->source_qpn = extract32(take(&p, 4), 0, 24);
+        pkt->connection.number = take(&p, 4);
+        pkt->connection.oldest_psn = take(&p, 4) & IB_PSN_MASK;
+    }
     if (parts & (RETH | ATOMIC_ETH)) {
         pkt->region.va = take(&p, 8);
         pkt->region.rkey = take(&p, 4);
         pkt->region.length = parts & RETH ? take(&p, 4) : IB_ATOMIC_BYTES;
     }
     if (parts & ATOMIC_ETH) {
-        pkt->swap_add = take(&p, 8);
-        pkt->compare = take(&p, 8);
+        pkt->atomic.swap_add = take(&p, 8);
+        pkt->atomic.compare = take(&p, 8);
+    }
+    if (parts & MASK_ETH) {
+        pkt->atomic.swap_mask = take(&p, 8);
+        pkt->atomic.compare_mask = take(&p, 8);
+        pkt->region.length = take(&p, 4);
     }
     if (parts & AETH) {
         pkt->syndrome = *p;
@@ -174,6 +196,13 @@ static void build_extensions(const IbPacket *pkt, unsigned parts, uint8_t *p)
     if (parts & XRCETH) {
         put(&p, 4, pkt->region.srqn);
     }
+    if (parts & DCETH) {
+        put(&p, 8, pkt->connection.key);
+        put(&p, 4, deposit32(pkt->source_qpn, 24, 8,
+                             ctz32(pkt->connection.mtu / 128)));
+        put(&p, 4, pkt->connection.number);
+        put(&p, 4, pkt->connection.oldest_psn & IB_PSN_MASK);
+    }
     if (parts & (RETH | ATOMIC_ETH)) {
         put(&p, 8, pkt->region.va);
         put(&p, 4, pkt->region.rkey);
@@ -182,8 +211,13 @@ static void build_extensions(const IbPacket *pkt, unsigned parts, uint8_t *p)
         put(&p, 4, pkt->region.length);
     }
     if (parts & ATOMIC_ETH) {
-        put(&p, 8, pkt->swap_add);
-        put(&p, 8, pkt->compare);
+        put(&p, 8, pkt->atomic.swap_add);
+        put(&p, 8, pkt->atomic.compare);
+    }
+    if (parts & MASK_ETH) {
+        put(&p, 8, pkt->atomic.swap_mask);
+        put(&p, 8, pkt->atomic.compare_mask);
+        put(&p, 4, pkt->region.length);
     }
     if (parts & AETH) {
         put(&p, 4, deposit32(pkt->msn, 24, 8, pkt->syndrome));

@@ -31,6 +31,7 @@ typedef enum IbService {
     IB_UC = 1,
     IB_UD = 3,
     IB_XRC = 5,
+    IB_DC = 6,                  /* our own format: see docs/direct.md */
 } IbService;
 
 typedef enum IbOperation {
@@ -39,6 +40,8 @@ typedef enum IbOperation {
     IB_READ,
     IB_COMPARE_SWAP,
     IB_FETCH_ADD,
+    IB_MASKED_COMPARE_SWAP,     /* these two are our own, too */
+    IB_MASKED_FETCH_ADD,
     IB_READ_RESPONSE,
     IB_ACKNOWLEDGE,
     IB_ATOMIC_ACKNOWLEDGE,
@@ -78,6 +81,22 @@ typedef struct IbRegion {
     uint32_t srqn;              /* XRC: the SRQ whose domain the key is in */
 } IbRegion;
 
+/* The operands of an atomic. Its size is the length of its region. */
+typedef struct IbAtomic {
+    uint64_t swap_add;
+    uint64_t compare;
+    uint64_t swap_mask;         /* or the top bits of fields that add apart */
+    uint64_t compare_mask;
+} IbAtomic;
+
+/* What each DC request says, so that a target can answer it from scratch */
+typedef struct IbConnection {
+    uint64_t key;
+    uint32_t number;            /* grows whenever the initiator starts anew */
+    uint32_t oldest_psn;        /* of the work that it has not completed */
+    uint16_t mtu;
+} IbConnection;
+
 /* Where a packet goes. Only the link layer looks inside. */
 typedef struct IbPath {
     uint8_t dgid[IB_GID_BYTES];
@@ -109,6 +128,8 @@ typedef struct IbOrigin {
     bool ipv4;
     bool has_vlan;
     uint16_t vlan_tci;
+    uint8_t smac[6];
+    uint8_t gid_index;          /* of dgid */
 
     /* InfiniBand */
     bool has_lrh;
@@ -132,8 +153,8 @@ typedef struct IbPacket {
     uint32_t qkey;
     uint32_t source_qpn;
     IbRegion region;
-    uint64_t swap_add;
-    uint64_t compare;
+    IbAtomic atomic;
+    IbConnection connection;
     uint8_t syndrome;
     uint32_t msn;
     uint64_t original;
@@ -145,27 +166,43 @@ typedef struct IbPacket {
 } IbPacket;
 
 /*
- * In halves, which compilers clear with a few stores. For the whole they use a
+ * In parts, which compilers clear with a few stores. For the whole they use a
  * string instruction, which costs as much as all else that a packet needs.
  */
-static inline void ib_clear_in_halves(void *bytes, size_t len)
+static inline void ib_clear_in_parts(void *bytes, size_t len)
 {
-    memset(bytes, 0, len / 2);
+    size_t part = len / 3 & -16;
+
+    memset(bytes, 0, part);
     barrier();
-    memset(bytes + len / 2, 0, len - len / 2);
+    memset(bytes + part, 0, part);
+    barrier();
+    memset(bytes + 2 * part, 0, len - 2 * part);
 }
 
-#define ib_packet_clear(pkt)    ib_clear_in_halves(pkt, sizeof(IbPacket))
-#define ib_origin_clear(origin) ib_clear_in_halves(origin, sizeof(IbOrigin))
+#define ib_packet_clear(pkt)    ib_clear_in_parts(pkt, sizeof(IbPacket))
+#define ib_origin_clear(origin) ib_clear_in_parts(origin, sizeof(IbOrigin))
 
 static inline bool ib_is_reliable(IbService service)
 {
-    return service == IB_RC || service == IB_XRC;
+    return service == IB_RC || service == IB_XRC || service == IB_DC;
 }
 
 static inline bool ib_is_atomic(IbOperation operation)
 {
-    return operation == IB_COMPARE_SWAP || operation == IB_FETCH_ADD;
+    return operation >= IB_COMPARE_SWAP && operation <= IB_MASKED_FETCH_ADD;
+}
+
+static inline bool ib_is_masked(IbOperation operation)
+{
+    return operation == IB_MASKED_COMPARE_SWAP ||
+           operation == IB_MASKED_FETCH_ADD;
+}
+
+/* Does each piece of work say where it goes? */
+static inline bool ib_is_addressed(IbService service)
+{
+    return service == IB_UD || service == IB_DC;
 }
 
 /* Is it answered with data, where others are answered with an ACK? */

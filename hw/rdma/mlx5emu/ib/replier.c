@@ -135,7 +135,7 @@ static bool send_response(IbQp *qp, IbFetch *fetch)
 {
     uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path, false);
     QEMU_UNINITIALIZED IbPacket pkt;
-    IbRegion part = fetch->rest;
+    IbStatus status = IB_SUCCESS;
     uint8_t *payload;
     size_t len;
 
@@ -149,15 +149,22 @@ static bool send_response(IbQp *qp, IbFetch *fetch)
     pkt.original = fetch->original;
     if (!fetch->atomic) {
         pkt.operation = IB_READ_RESPONSE;
-        pkt.payload_len = part.length = MIN(part.length, qp->attr.mtu);
+        pkt.payload_len = MIN(fetch->rest.length, qp->attr.mtu);
         pkt.flags = (fetch->starting ? IB_FIRST : 0) |
-                    (part.length == fetch->rest.length ? IB_LAST : 0);
+                    (pkt.payload_len == fetch->rest.length ? IB_LAST : 0);
     }
 
     len = ib_packet_build(&pkt, buffer, &payload);
-    if (pkt.payload_len &&
-        (!(qp->attr.access & IB_REMOTE_READ) ||
-         !qp->ops->region_access(qp, &part, IB_REMOTE_READ, payload, false))) {
+    if (pkt.payload_len) {
+        status = qp->attr.access & IB_REMOTE_READ
+                 ? qp->ops->region_access(qp, &fetch->rest, IB_REMOTE_READ,
+                                          payload, pkt.payload_len, false)
+                 : IB_LOCAL_ACCESS_ERROR;
+    }
+    if (status == IB_NOT_PRESENT) {
+        return false;
+    }
+    if (status) {
         fail_read(qp, fetch);
         return true;
     }

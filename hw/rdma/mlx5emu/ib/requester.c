@@ -94,6 +94,15 @@ static unsigned fetches_before(IbRequester *req, IbWork *last)
     return count;
 }
 
+static bool same_target(const IbWork *a, const IbWork *b)
+{
+    return a->dest_qpn == b->dest_qpn && a->key == b->key &&
+           a->path.dlid == b->path.dlid && a->path.global == b->path.global &&
+           a->path.path_bits == b->path.path_bits &&
+           a->path.sgid_index == b->path.sgid_index &&
+           !memcmp(a->path.dgid, b->path.dgid, IB_GID_BYTES);
+}
+
 static bool must_wait(IbQp *qp, IbWork *work)
 {
     IbRequester *req = &qp->req;
@@ -105,6 +114,10 @@ static bool must_wait(IbQp *qp, IbWork *work)
     }
     if (work->error) {
         return false;
+    }
+    if (qp->attr.service == IB_DC &&
+        !same_target(work, QSIMPLEQ_FIRST(&req->work))) {
+        return true;
     }
     return req->next_seq - req->acked_seq >= IB_SEND_WINDOW ||
            (ib_fetches_data(work->operation) &&
@@ -134,13 +147,15 @@ static void describe_packet(IbPacket *pkt, IbQp *qp, IbWork *work,
     pkt->region.va += offset;
     pkt->region.length = rest;
     pkt->immediate = work->immediate;
-    pkt->swap_add = work->swap_add;
-    pkt->compare = work->compare;
+    pkt->atomic = work->atomic;
 
-    if (pkt->service == IB_UD) {
+    if (ib_is_addressed(pkt->service)) {
         pkt->dest_qpn = work->dest_qpn;
         pkt->source_qpn = qp->attr.qpn;
-        pkt->qkey = work->qkey & QKEY_CONTROLLED ? qp->attr.qkey : work->qkey;
+        pkt->qkey = work->key & QKEY_CONTROLLED ? qp->attr.qkey : work->key;
+        pkt->connection = (IbConnection) {
+            work->key, qp->connection, qp->req.oldest_seq, qp->attr.mtu,
+        };
     }
 }
 
@@ -168,8 +183,8 @@ static void advance(IbQp *qp, IbWork *work, const IbPacket *pkt)
 static bool send_packet(IbQp *qp, IbWork *work)
 {
     uint32_t offset = (qp->req.next_seq - work->first_seq) * qp->attr.mtu;
-    const IbPath *path = qp->attr.service == IB_UD ? &work->path
-                                                   : &qp->attr.path;
+    const IbPath *path = ib_is_addressed(qp->attr.service) ? &work->path
+                                                           : &qp->attr.path;
     uint8_t *buffer = qp->ops->packet_buffer(qp, path, false);
     uint8_t *payload;
     QEMU_UNINITIALIZED IbPacket pkt;
@@ -178,11 +193,21 @@ static bool send_packet(IbQp *qp, IbWork *work)
     if (!buffer) {
         return false;
     }
+    /* With nothing under way, a DC initiator needs no target's memory. */
+    if (qp->attr.service == IB_DC && qp->req.sent_seq == qp->req.oldest_seq) {
+        qp->connection++;
+    }
     describe_packet(&pkt, qp, work, offset);
     len = ib_packet_build(&pkt, buffer, &payload);
     if (pkt.payload_len) {
         work->error = qp->ops->work_copy(qp, work, offset, payload,
                                          pkt.payload_len);
+    }
+    if (work->error == IB_NOT_PRESENT) {
+        /* The packets before this one may not have asked for an ACK. */
+        work->error = IB_SUCCESS;
+        ib_requester_restart_timer(qp);
+        return false;
     }
     if (!work->error) {
         qp->ops->packet_send(qp, &pkt, len);

@@ -6,6 +6,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/ib/internal.h"
 
 typedef enum Verdict {
@@ -75,13 +76,23 @@ static Verdict check_length(IbQp *qp, const IbPacket *pkt)
 static Verdict claim_receive(IbQp *qp, const IbPacket *pkt)
 {
     if (!qp->resp.holds_receive) {
-        qp->resp.holds_receive = qp->ops->receive_claim(qp, pkt->region.srqn);
+        qp->resp.holds_receive = qp->ops->receive_claim(qp, pkt);
     }
     if (!qp->resp.holds_receive) {
         ib_event(qp, IB_EVENT_OUT_OF_BUFFER);
         return NOT_READY;
     }
     return ACCEPTED;
+}
+
+static Verdict access_region(IbQp *qp, const IbRegion *region, IbAccess access,
+                             uint8_t *buf, uint32_t len, bool to_memory)
+{
+    IbStatus status = len ? qp->ops->region_access(qp, region, access, buf, len,
+                                                   to_memory) : IB_SUCCESS;
+
+    return !status ? ACCEPTED :
+           status == IB_NOT_PRESENT ? NOT_READY : ACCESS_VIOLATION;
 }
 
 /*
@@ -93,11 +104,7 @@ static Verdict check_region(IbQp *qp, const IbRegion *region, IbAccess access)
     if (!(qp->attr.access & access)) {
         return INVALID_REQUEST;
     }
-    if (region->length &&
-        !qp->ops->region_access(qp, region, access, NULL, false)) {
-        return ACCESS_VIOLATION;
-    }
-    return ACCEPTED;
+    return access_region(qp, region, access, NULL, region->length, false);
 }
 
 static Verdict deliver(IbQp *qp, const IbPacket *pkt, const uint8_t *bytes,
@@ -107,7 +114,8 @@ static Verdict deliver(IbQp *qp, const IbPacket *pkt, const uint8_t *bytes,
                                              len);
 
     if (status) {
-        return status == IB_LOCAL_LENGTH_ERROR ? RECEIVE_TOO_SHORT
+        return status == IB_NOT_PRESENT ? NOT_READY :
+               status == IB_LOCAL_LENGTH_ERROR ? RECEIVE_TOO_SHORT
                                                : RECEIVE_UNUSABLE;
     }
     qp->resp.received += len;
@@ -132,7 +140,7 @@ static Verdict execute_send(IbQp *qp, const IbPacket *pkt)
 static Verdict execute_write(IbQp *qp, const IbPacket *pkt)
 {
     IbResponder *resp = &qp->resp;
-    IbRegion part = resp->target;
+    IbRegion rest = resp->target;
     Verdict verdict = ACCEPTED;
 
     if (pkt->flags & IB_IMMEDIATE) {
@@ -141,17 +149,15 @@ static Verdict execute_write(IbQp *qp, const IbPacket *pkt)
     if (!verdict && pkt->flags & IB_FIRST) {
         verdict = check_region(qp, &resp->target, IB_REMOTE_WRITE);
     }
+    rest.va += resp->received;
+    rest.length -= resp->received;
+    verdict = verdict ?: access_region(qp, &rest, IB_REMOTE_WRITE,
+                                       (uint8_t *)pkt->payload,
+                                       pkt->payload_len, true);
     if (verdict) {
         return verdict;
     }
-
-    part.va += resp->received;
-    part.length = pkt->payload_len;
-    if (part.length && !qp->ops->region_access(qp, &part, IB_REMOTE_WRITE,
-                                               (uint8_t *)pkt->payload, true)) {
-        return ACCESS_VIOLATION;
-    }
-    resp->received += part.length;
+    resp->received += pkt->payload_len;
     if (pkt->flags & IB_FIRST) {
         ib_event(qp, IB_EVENT_WRITE_REQUEST);
     }
@@ -171,32 +177,52 @@ static Verdict execute_read(IbQp *qp, const IbPacket *pkt)
     return verdict;
 }
 
+static uint64_t atomic_result(const IbPacket *pkt, uint64_t old)
+{
+    const IbAtomic *op = &pkt->atomic;
+    uint64_t mask = op->swap_mask;
+
+    switch (pkt->operation) {
+    case IB_COMPARE_SWAP:
+        return old == op->compare ? op->swap_add : old;
+    case IB_MASKED_COMPARE_SWAP:
+        return (old ^ op->compare) & op->compare_mask
+               ? old : (old & ~mask) | (op->swap_add & mask);
+    default:
+        /* Without its top bit, a field cannot carry into the next. */
+        return ((old & ~mask) + (op->swap_add & ~mask)) ^
+               ((old ^ op->swap_add) & mask);
+    }
+}
+
 static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
 {
+    bool big_endian = qp->attr.big_endian_memory;
+    uint32_t size = pkt->region.length;
     uint8_t word[IB_ATOMIC_BYTES];
-    uint64_t original;
-    bool add = pkt->operation == IB_FETCH_ADD;
+    uint64_t original, result;
+    Verdict verdict;
 
     if (!(qp->attr.access & IB_REMOTE_ATOMIC) || !ib_replier_has_room(qp) ||
-        !(qp->attr.atomics & BIT(pkt->operation)) ||
-        pkt->region.va % IB_ATOMIC_BYTES) {
+        !(qp->attr.atomics & BIT(pkt->operation)) || !is_power_of_2(size) ||
+        !(qp->attr.atomic_sizes & size) || pkt->region.va % size) {
         return INVALID_REQUEST;
     }
-    if (!qp->ops->region_access(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
-                                false)) {
-        return ACCESS_VIOLATION;
+    verdict = access_region(qp, &pkt->region, IB_REMOTE_ATOMIC, word, size,
+                            false);
+    if (verdict) {
+        return verdict;
     }
-    original = ib_atomic_load(qp, word);
-    if (add || original == pkt->compare) {
-        ib_atomic_store(qp, word, pkt->swap_add + (add ? original : 0));
-        if (!qp->ops->region_access(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
-                                    true)) {
-            return ACCESS_VIOLATION;
-        }
+    original = ib_atomic_load(word, size, big_endian);
+    result = atomic_result(pkt, original);
+    ib_atomic_store(word, size, big_endian, result);
+    verdict = access_region(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
+                            result == original ? 0 : size, true);
+    if (!verdict) {
+        ib_event(qp, IB_EVENT_ATOMIC_REQUEST);
+        ib_replier_add(qp, pkt, original);
     }
-    ib_event(qp, IB_EVENT_ATOMIC_REQUEST);
-    ib_replier_add(qp, pkt, original);
-    return ACCEPTED;
+    return verdict;
 }
 
 static Verdict execute(IbQp *qp, const IbPacket *pkt)
@@ -357,7 +383,7 @@ void ib_responder_receive(IbQp *qp, const IbPacket *pkt)
 bool ib_responder_flush(IbQp *qp)
 {
     if (!qp->resp.holds_receive &&
-        (qp->attr.shared_receives || !qp->ops->receive_claim(qp, 0))) {
+        (qp->attr.shared_receives || !qp->ops->receive_claim(qp, NULL))) {
         return false;
     }
     complete_receive(qp, IB_FLUSHED, NULL);

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "hw/rdma/mlx5emu/ib/internal.h"
 
 const char *ib_qp_state_name(IbQpState state)
@@ -50,6 +51,15 @@ void ib_qp_start_receiving(IbQp *qp, uint32_t psn)
     qp->resp.expected_psn = psn;
 }
 
+void ib_qp_restart_receiving(IbQp *qp, uint32_t psn)
+{
+    if (qp->resp.holds_receive) {
+        qp->ops->receive_complete(qp, IB_ABANDONED, NULL, 0);
+    }
+    qp->resp = (IbResponder) { .established = true };
+    ib_qp_start_receiving(qp, psn);
+}
+
 void ib_qp_start_sending(IbQp *qp, uint32_t psn)
 {
     IbRequester *req = &qp->req;
@@ -60,6 +70,11 @@ void ib_qp_start_sending(IbQp *qp, uint32_t psn)
     }
     req->oldest_seq = req->acked_seq = req->next_seq = psn;
     req->sent_seq = req->fetched_seq = psn;
+
+    /* Targets may remember an earlier initiator that had our number. */
+    if (qp->attr.service == IB_DC && !qp->connection) {
+        qp->connection = qp->ops->now(qp) / SCALE_US;
+    }
     if (qp->state != IB_QP_ERROR) {
         qp->state = IB_QP_RTS;
     }
@@ -71,12 +86,6 @@ void ib_qp_fail(IbQp *qp)
     qp->req.deadline = 0;
 }
 
-static bool comes_from(const IbOrigin *origin, const IbPath *path)
-{
-    return (!origin->has_lrh || origin->slid == path->dlid) &&
-           (origin->local || !memcmp(origin->sgid, path->dgid, IB_GID_BYTES));
-}
-
 static bool is_expected(IbQp *qp, const IbPacket *pkt)
 {
     if (qp->state != IB_QP_RTR && qp->state != IB_QP_RTS &&
@@ -86,7 +95,8 @@ static bool is_expected(IbQp *qp, const IbPacket *pkt)
     if (pkt->service != qp->attr.service) {
         return false;
     }
-    return pkt->service == IB_UD || comes_from(pkt->origin, &qp->attr.path);
+    return ib_is_addressed(pkt->service) ||
+           ib_comes_from(pkt->origin, &qp->attr.path);
 }
 
 void ib_qp_receive(IbQp *qp, const IbPacket *pkt)

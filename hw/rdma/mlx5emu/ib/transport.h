@@ -49,6 +49,8 @@ typedef enum IbStatus {
     IB_REMOTE_OPERATION_ERROR,
     IB_RETRY_EXCEEDED,
     IB_RNR_RETRY_EXCEEDED,
+    IB_ABANDONED,               /* DC: the rest of the message will not come */
+    IB_NOT_PRESENT,             /* no error: memory that may be there later */
     IB_STATUS__MAX
 } IbStatus;
 
@@ -91,13 +93,12 @@ typedef struct IbWork {
     uint32_t length;
     uint32_t immediate;
     IbRegion region;
-    uint64_t swap_add;
-    uint64_t compare;
+    IbAtomic atomic;
 
-    /* For a datagram */
+    /* For UD and DC */
     IbPath path;
     uint32_t dest_qpn;
-    uint32_t qkey;
+    uint64_t key;               /* the Q_Key, or the target's access key */
 
     /* The requester's own */
     uint32_t first_seq;
@@ -131,17 +132,21 @@ typedef struct IbQpOps {
 
     /*
      * The receive queue. One request is held from claim to complete. @last is
-     * the message's last packet, or NULL with an error.
+     * the message's last packet, or NULL with an error. The claim has the
+     * packet that needs the request, or NULL if it is to be flushed.
      */
-    bool (*receive_claim)(IbQp *qp, uint32_t srqn);
+    bool (*receive_claim)(IbQp *qp, const IbPacket *pkt);
     IbStatus (*receive_write)(IbQp *qp, const IbPacket *pkt, uint32_t offset,
                               const uint8_t *buf, uint32_t len);
     void (*receive_complete)(IbQp *qp, IbStatus status, const IbPacket *last,
                              uint32_t length);
 
-    /* Memory on behalf of the peer. Without @buf, only check the access. */
-    bool (*region_access)(IbQp *qp, const IbRegion *region, IbAccess access,
-                          uint8_t *buf, bool to_memory);
+    /*
+     * The first @len bytes of @region, on behalf of the peer. Without @buf,
+     * only check the access.
+     */
+    IbStatus (*region_access)(IbQp *qp, const IbRegion *region, IbAccess access,
+                              uint8_t *buf, uint32_t len, bool to_memory);
     bool (*key_invalidate)(IbQp *qp, uint32_t rkey, uint32_t srqn);
     bool (*xrc_srq_exists)(IbQp *qp, uint32_t srqn);
 } IbQpOps;
@@ -217,7 +222,9 @@ typedef struct IbQpAttributes {
     uint32_t mtu;
     unsigned access;
     unsigned atomics;           /* a bit for each operation that there is */
-    bool big_endian_atomics;
+    unsigned atomic_sizes;      /* the sum of those that there are */
+    bool big_endian_memory;     /* for atomics, */
+    bool big_endian_results;    /* and for those of their results that have 8 */
     bool shared_receives;       /* an error does not flush them */
     int64_t ack_timeout;        /* in ns; 0 waits for ever */
     uint8_t retry_limit;
@@ -231,6 +238,7 @@ struct IbQp {
     const IbQpOps *ops;
     IbQpAttributes attr;
     uint8_t state;              /* IbQpState */
+    uint32_t connection;        /* DC: the latest one; a reset keeps it */
     IbRequester req;
     IbResponder resp;
 };
@@ -248,11 +256,35 @@ void ib_qp_reset(IbQp *qp);
 void ib_qp_start_receiving(IbQp *qp, uint32_t psn);
 void ib_qp_start_sending(IbQp *qp, uint32_t psn);
 
+/* DC: give up on what the initiator has left unfinished, and start at @psn. */
+void ib_qp_restart_receiving(IbQp *qp, uint32_t psn);
+
 /* Enter the error state. Steps then flush the queues. */
 void ib_qp_fail(IbQp *qp);
 
 void ib_qp_receive(IbQp *qp, const IbPacket *pkt);
 bool ib_qp_step(IbQp *qp);
+
+static inline bool ib_qp_has_work(const IbQp *qp)
+{
+    return !QSIMPLEQ_EMPTY(&qp->req.work);
+}
+
+/* After a migration: is the next work to fetch one that was sent already? */
+static inline bool ib_qp_is_refetching(const IbQp *qp)
+{
+    return qp->state == IB_QP_RTS &&
+           (int32_t)(qp->req.sent_seq - qp->req.fetched_seq) > 0;
+}
+
+/* Is the responder between two messages, with nothing left to say? */
+static inline bool ib_qp_is_at_rest(const IbQp *qp)
+{
+    const IbResponder *resp = &qp->resp;
+
+    return (!resp->in_message || qp->state == IB_QP_ERROR) && !resp->ack_due &&
+           !resp->fetches_due;
+}
 
 /* When a step is next needed; 0 for never. */
 static inline int64_t ib_qp_deadline(const IbQp *qp)

@@ -52,6 +52,7 @@ const VMStateDescription vmstate_ib_qp = {
     .name = "mlx5emu/ib/qp",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT8(state, IbQp),
+        VMSTATE_UINT32(connection, IbQp),
 
         VMSTATE_UINT32(req.oldest_seq, IbQp),
         VMSTATE_UINT32(req.acked_seq, IbQp),

@@ -75,16 +75,20 @@ static unsigned route(Mlx5Port *port, const Mlx5Frame *frame)
 }
 
 static bool is_our_roce(Mlx5Port *port, const Mlx5Frame *frame,
-                        const IbOrigin *origin)
+                        IbOrigin *origin)
 {
+    int index;
+
     if (!port->vport->roce_enabled) {
         return false;
     }
     if (is_multicast_ether_addr(frame->data)) {
         return port->ops->has_group(port, origin->dgid);
     }
-    return mlx5_vport_owns_gid(port->vport, origin->dgid, frame->data,
-                               origin->vlan_tci & VLAN_VID_MASK);
+    index = mlx5_vport_find_gid(port->vport, origin->dgid, frame->data,
+                                origin->vlan_tci & VLAN_VID_MASK);
+    origin->gid_index = index;
+    return index >= 0;
 }
 
 static void deliver_roce(Mlx5Port *port, const Mlx5Frame *frame,

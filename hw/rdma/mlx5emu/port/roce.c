@@ -116,6 +116,7 @@ bool mlx5_roce_recognize(IbOrigin *origin, const uint8_t *frame,
     origin->ipv4 = h->ip_version == 4;
     origin->has_vlan = h->vlan_type;
     origin->vlan_tci = h->vlan_tci;
+    memcpy(origin->smac, frame + ETH_ALEN, ETH_ALEN);
     address_to_gid(origin->sgid, frame + h->addresses, h->address_bytes);
     address_to_gid(origin->dgid, frame + h->addresses + h->address_bytes,
                    h->address_bytes);

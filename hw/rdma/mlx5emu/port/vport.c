@@ -54,8 +54,8 @@ bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce)
     return !list->count && !memcmp(vport->permanent_mac, mac, ETH_ALEN);
 }
 
-bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
-                         const uint8_t *mac, uint16_t vlan_id)
+int mlx5_vport_find_gid(const Mlx5Vport *vport, const uint8_t *address,
+                        const uint8_t *mac, uint16_t vlan_id)
 {
     for (unsigned i = 0; i < vport->gids_end; i++) {
         const Mlx5Gid *gid = &vport->gids[i];
@@ -63,10 +63,10 @@ bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
         if (gid->valid && !memcmp(gid->address, address, IB_GID_BYTES) &&
             !memcmp(gid->mac, mac, ETH_ALEN) &&
             vlan_id == (gid->has_vlan ? gid->vlan_id : 0)) {
-            return true;
+            return i;
         }
     }
-    return false;
+    return -1;
 }
 
 bool mlx5_vport_is_vxlan(const Mlx5Vport *vport, uint16_t udp_port)

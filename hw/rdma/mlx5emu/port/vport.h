@@ -74,9 +74,9 @@ void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid);
 /* Does a unicast frame that we send to @mac come back in? */
 bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);
 
-/* @vlan_id is 0 for an untagged frame. */
-bool mlx5_vport_owns_gid(const Mlx5Vport *vport, const uint8_t *address,
-                         const uint8_t *mac, uint16_t vlan_id);
+/* Its index, or -1. @vlan_id is 0 for an untagged frame. */
+int mlx5_vport_find_gid(const Mlx5Vport *vport, const uint8_t *address,
+                        const uint8_t *mac, uint16_t vlan_id);
 
 /* IANA's port always is, and takes no entry. */
 bool mlx5_vport_is_vxlan(const Mlx5Vport *vport, uint16_t udp_port);

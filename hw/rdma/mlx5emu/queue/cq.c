@@ -93,8 +93,7 @@ static void cq_arm(Mlx5Cq *cq, uint32_t request)
 
 static bool read_record(Mlx5Cq *cq, unsigned word, uint32_t *value)
 {
-    return mlx5_dma_read_record(cq->obj.fn, mlx5_get(cq->context, CQC_DBR_ADDR),
-                                word, value);
+    return mlx5_dma_read_record(cq->obj.fn, cq->record, word, value);
 }
 
 static bool is_ahead(uint32_t index, uint32_t of)
@@ -156,8 +155,11 @@ uint32_t mlx5_cq_backlog(Mlx5Cq *cq)
 {
     uint32_t record;
 
+    /* DPDK keeps only 16 bits of the index, which is enough for its sizes. */
     if (read_record(cq, MLX5_CQ_SET_CI, &record)) {
-        cq->consumed = record;
+        unsigned bits = MAX(mlx5_get(cq->context, CQC_LOG_CQ_SIZE) + 1, 16);
+
+        cq->consumed = cq->produced - extract32(cq->produced - record, 0, bits);
     }
     return since(cq->produced, cq->consumed);
 }
@@ -342,6 +344,16 @@ bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
 
     /* An error wakes a consumer that waits for solicited CQEs only. */
     announce(cq, 1, solicited || error);
+    return true;
+}
+
+bool mlx5_cq_post_notice(Mlx5Cq *cq, uint8_t *cqe)
+{
+    if (!cq_write(cq, cqe, NULL, false)) {
+        return false;
+    }
+    cq->counters.completions++;
+    announce(cq, 1, false);
     return true;
 }
 

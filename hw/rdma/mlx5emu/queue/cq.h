@@ -33,6 +33,7 @@ typedef struct Mlx5Cq {
     uint8_t title[CQE_BYTES];   /* until then, the first one's CQE */
 
     Mlx5QueueCounters counters;
+    dma_addr_t record;
     Mlx5Object *uar;
     Mlx5Eq *eq;
     Mlx5Task task;
@@ -62,6 +63,9 @@ bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
 /* The same for a frame that was received well, whose CQE may be compressed */
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe);
+
+/* Write a CQE that completes no WQE. Returns false if the CQ has failed. */
+bool mlx5_cq_post_notice(Mlx5Cq *cq, uint8_t *cqe);
 
 /* Show the driver the frames that wait to be compressed. */
 void mlx5_cq_end_run(Mlx5Cq *cq);

@@ -23,11 +23,13 @@ void mlx5_demux_init(Mlx5Demux *demux, Mlx5Function *fn)
     demux->fn = fn;
     demux->groups = g_hash_table_new_full(gid_hash, gid_equal, g_free,
                                           (GDestroyNotify)g_ptr_array_unref);
+    mlx5_dc_table_init(&demux->dc);
 }
 
 void mlx5_demux_cleanup(Mlx5Demux *demux)
 {
     g_hash_table_unref(demux->groups);
+    mlx5_dc_table_cleanup(&demux->dc);
 }
 
 static bool replace_special(Mlx5Demux *demux, uint32_t qpn, Mlx5Qp *old,
@@ -110,6 +112,15 @@ bool mlx5_demux_deliver(Mlx5Demux *demux, Mlx5Port *port, const IbPacket *pkt,
 {
     GPtrArray *members;
 
+    if (pkt->service == IB_DC && !ib_is_response(pkt->operation)) {
+        Mlx5Dct *dct = mlx5_object_find(demux->fn, MLX5_OBJ_DCT, pkt->dest_qpn);
+
+        if (!dct || dct->port != port) {
+            return false;
+        }
+        mlx5_dct_receive(dct, pkt);
+        return true;
+    }
     if (pkt->dest_qpn != IB_MULTICAST_QPN) {
         Mlx5Qp *qp = mlx5_demux_find(demux, port->ib.number, pkt->dest_qpn);
 

@@ -7,7 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_QUEUE_DEMUX_H
 #define HW_RDMA_MLX5EMU_QUEUE_DEMUX_H
 
-#include "hw/rdma/mlx5emu/queue/qp.h"
+#include "hw/rdma/mlx5emu/queue/dct.h"
 
 /* A QP's membership of a multicast group */
 typedef struct Mlx5McgMember {
@@ -24,6 +24,8 @@ typedef struct Mlx5Demux {
 
     /* QPs 0 and 1 of the ports, in no order. They have ordinary numbers too. */
     Mlx5Qp *special[IB_GSI_QPN + 1][IB_MAX_PORTS];
+
+    Mlx5DcTable dc;
 } Mlx5Demux;
 
 void mlx5_demux_init(Mlx5Demux *demux, Mlx5Function *fn);

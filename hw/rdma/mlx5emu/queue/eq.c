@@ -124,7 +124,8 @@ void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
 {
     uint8_t eqe[EQE_BYTES] = { 0 };
 
-    if (queue->class->type == MLX5_OBJ_RQ) {
+    if (queue->class->type == MLX5_OBJ_RQ ||
+        queue->class->type == MLX5_OBJ_RMP) {
         mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_RQ);
     } else if (queue->class->type == MLX5_OBJ_SQ) {
         mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_SQ);

@@ -9,12 +9,28 @@
 
 #include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
-#include "hw/rdma/mlx5emu/base/function.h"
+#include "hw/rdma/mlx5emu/queue/memic.h"
+#include "hw/rdma/mlx5emu/queue/ring.h"
+#include "hw/rdma/mlx5emu/signature.h"
 
 #define MLX5_ANY_QPN            0xffffff
 
-/* It stands for physical addresses. No key has its index. */
+/* No key has their index. The first stands for physical addresses. */
 #define MLX5_RESERVED_LKEY      (MLX5_TERMINATE_LKEY + 1)
+
+/* These read as zeros, and drop what is written. */
+#define MLX5_NULL_KEY           (MLX5_TERMINATE_LKEY + 2)
+#define MLX5_DUMP_FILL_KEY      (MLX5_TERMINATE_LKEY + 3)
+
+/* Walking this many entries is a step of the engine. */
+#define MLX5_KLMS_PER_STEP      256
+
+/* The state of a key whose blocks are signed */
+typedef struct Mlx5Signature {
+    uint8_t bsf[BSF_BYTES];
+    uint8_t trailer[8];         /* of the block that is coming in */
+    bool odd_errors;            /* the parity of those that were reported */
+} Mlx5Signature;
 
 typedef struct Mlx5Mkey {
     Mlx5Object obj;
@@ -23,8 +39,17 @@ typedef struct Mlx5Mkey {
     /* The entries that were ever loaded. Cached keys declare far more. */
     uint32_t table_bytes;
     uint8_t *table;
+    bool paged;                 /* entries may be missing until they are used */
+    Mlx5Signature signature;
+
+    /* A user context's key has no translations, but a place in a umem. */
+    bool in_umem;
+    uint32_t umem_id;
+    uint64_t umem_offset;
 
     Mlx5Object *pd;
+    Mlx5Umem *umem;
+    Mlx5Memic *memic;
 } Mlx5Mkey;
 
 /* Who uses a key, and for what */
@@ -34,6 +59,7 @@ typedef struct Mlx5KeyUser {
     uint32_t qpn;
     Mlx5Field right;            /* MKC_LR, MKC_LW, MKC_RR, MKC_RW or MKC_A */
     bool privileged;            /* may use the reserved lkey */
+    struct Mlx5Cq *cq;          /* takes its signature errors, unless NULL */
 } Mlx5KeyUser;
 
 static inline unsigned mlx5_mkey_mode(const uint8_t *context)
@@ -49,11 +75,36 @@ static inline bool mlx5_mkey_is_indirect(const uint8_t *context)
            mlx5_mkey_mode(context) == MLX5_MKC_ACCESS_MODE_KSM;
 }
 
+/* The address of its first byte. Device memory counts from 0. */
+static inline uint64_t mlx5_mkey_base(const Mlx5Mkey *mkey)
+{
+    return mkey->memic ? 0 : mlx5_get(mkey->context, MKC_START_ADDR);
+}
+
+/* A KSM is a KLM whose size is the key's page size. */
+static inline uint64_t mlx5_klm_bytes(const Mlx5Mkey *mkey, const uint8_t *klm)
+{
+    return mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM
+           ? BIT_ULL(mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE))
+           : mlx5_get(klm, KLM_BCOUNT);
+}
+
+/* Its KLM list is a pattern, which interleaves other keys. */
+static inline bool mlx5_mkey_repeats(const Mlx5Mkey *mkey)
+{
+    return mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KLMS &&
+           mkey->table_bytes >= REPEAT_BYTES &&
+           mlx5_get(mkey->table, REPEAT_OP) == MLX5_REPEAT_OP;
+}
+
 /* Find a key by its index alone, whatever its low byte. */
 static inline Mlx5Mkey *mlx5_mkey_find(Mlx5Function *fn, uint32_t key)
 {
     return mlx5_object_find(fn, MLX5_OBJ_MKEY, key >> 8);
 }
+
+/* The refusal that a page fault could mend */
+extern const char mlx5_page_absent[];
 
 /*
  * Copy between @buf and the memory at @va; without @buf, only check the key.

@@ -27,7 +27,11 @@ const char *mlx5_wqe_opcode_name(uint8_t opcode)
         NAME(MLX5_OPCODE, RDMA_READ),
         NAME(MLX5_OPCODE, ATOMIC_CS),
         NAME(MLX5_OPCODE, ATOMIC_FA),
+        NAME(MLX5_OPCODE, ATOMIC_MASKED_CS),
+        NAME(MLX5_OPCODE, ATOMIC_MASKED_FA),
+        NAME(MLX5_OPCODE, SET_PSV),
         NAME(MLX5_OPCODE, UMR),
+        NAME(MLX5_OPCODE, TAG_MATCHING),
         NAME(MLX5_OPCODE, ENHANCED_MPSW),
     };
 
@@ -43,6 +47,8 @@ const char *mlx5_cqe_opcode_name(uint8_t opcode)
         NAME(MLX5_CQE, RESP_SEND_IMM),
         NAME(MLX5_CQE, RESP_SEND_INV),
         NAME(MLX5_CQE, RESIZE_CQ),
+        NAME(MLX5_CQE, NO_PACKET),
+        NAME(MLX5_CQE, SIG_ERR),
         NAME(MLX5_CQE, REQ_ERR),
         NAME(MLX5_CQE, RESP_ERR),
     };
@@ -66,6 +72,7 @@ const char *mlx5_cqe_syndrome_name(uint8_t syndrome)
         NAME(MLX5_CQE_SYNDROME, REMOTE_OP_ERR),
         NAME(MLX5_CQE_SYNDROME, TRANSPORT_RETRY_EXC_ERR),
         NAME(MLX5_CQE_SYNDROME, RNR_RETRY_EXC_ERR),
+        NAME(MLX5_CQE_SYNDROME, REMOTE_ABORTED_ERR),
     };
 
     return LOOK_UP(names, syndrome);
@@ -85,10 +92,13 @@ const char *mlx5_event_name(uint8_t type)
         NAME(MLX5_EVENT_TYPE, WQ_CATAS_ERROR),
         NAME(MLX5_EVENT_TYPE, PORT_CHANGE),
         NAME(MLX5_EVENT_TYPE, CMD),
+        NAME(MLX5_EVENT_TYPE, PAGE_FAULT),
         NAME(MLX5_EVENT_TYPE, WQ_INVAL_REQ_ERROR),
         NAME(MLX5_EVENT_TYPE, WQ_ACCESS_ERROR),
         NAME(MLX5_EVENT_TYPE, SRQ_LAST_WQE),
         NAME(MLX5_EVENT_TYPE, SRQ_RQ_LIMIT),
+        NAME(MLX5_EVENT_TYPE, DCT_DRAINED),
+        NAME(MLX5_EVENT_TYPE, DCT_KEY_VIOLATION),
     };
 
     return LOOK_UP(names, type);

@@ -7,127 +7,26 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
-#include "hw/rdma/mlx5emu/queue/q-counter.h"
+#include "hw/rdma/mlx5emu/queue/outcome.h"
 #include "hw/rdma/mlx5emu/queue/qp.h"
+#include "hw/rdma/mlx5emu/queue/receive.h"
+#include "hw/rdma/mlx5emu/queue/signature.h"
 #include "hw/rdma/mlx5emu/queue/umr.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_MESSAGE != IB_LOG_MAX_MESSAGE);
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_FETCHES != IB_LOG_MAX_FETCHES);
 
-static const struct {
-    uint8_t syndrome;
-    Mlx5Field requester_counter;
-    Mlx5Field responder_counter;
-} statuses[IB_STATUS__MAX] = {
-    [IB_LOCAL_LENGTH_ERROR] = {
-        MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR,
-        .responder_counter = QUERY_Q_COUNTER_OUT_RESP_LOCAL_LENGTH_ERROR,
-    },
-    [IB_LOCAL_OPERATION_ERROR] = { MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR },
-    [IB_LOCAL_PROTECTION_ERROR] = { MLX5_CQE_SYNDROME_LOCAL_PROT_ERR },
-    [IB_LOCAL_ACCESS_ERROR] = {
-        MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR,
-        .responder_counter = QUERY_Q_COUNTER_OUT_RESP_REMOTE_ACCESS_ERRORS,
-    },
-    [IB_FLUSHED] = {
-        MLX5_CQE_SYNDROME_WR_FLUSH_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_CQE_FLUSH_ERROR,
-        QUERY_Q_COUNTER_OUT_RESP_CQE_FLUSH_ERROR,
-    },
-    [IB_BIND_ERROR] = { MLX5_CQE_SYNDROME_MW_BIND_ERR },
-    [IB_BAD_RESPONSE] = { MLX5_CQE_SYNDROME_BAD_RESP_ERR },
-    [IB_REMOTE_INVALID_REQUEST] = {
-        MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_REMOTE_INVALID_REQUEST,
-    },
-    [IB_REMOTE_ACCESS_ERROR] = {
-        MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_REMOTE_ACCESS_ERRORS,
-    },
-    [IB_REMOTE_OPERATION_ERROR] = { MLX5_CQE_SYNDROME_REMOTE_OP_ERR },
-    [IB_RETRY_EXCEEDED] = {
-        MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_TRANSPORT_RETRIES_EXCEEDED,
-    },
-    [IB_RNR_RETRY_EXCEEDED] = {
-        MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_RNR_RETRIES_EXCEEDED,
-    },
-};
-
-/* What becomes of each event of the transport; 0 stands for nothing. */
-static const struct {
-    Mlx5Field counter;
-    uint8_t async_event;
-    Mlx5PortCounter drop;
-    Mlx5Field violations;
-    Mlx5Field counted_if;       /* a capability */
-} events[IB_EVENT__MAX] = {
-    [IB_EVENT_ESTABLISHED] = { .async_event = MLX5_EVENT_TYPE_COMM_EST },
-    [IB_EVENT_INVALID_REQUEST] = {
-        .async_event = MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR,
-    },
-    [IB_EVENT_ACCESS_ERROR] = {
-        QUERY_Q_COUNTER_OUT_RESP_REMOTE_ACCESS_ERRORS,
-        MLX5_EVENT_TYPE_WQ_ACCESS_ERROR,
-    },
-    [IB_EVENT_WRITE_REQUEST] = { QUERY_Q_COUNTER_OUT_RX_WRITE_REQUESTS },
-    [IB_EVENT_READ_REQUEST] = { QUERY_Q_COUNTER_OUT_RX_READ_REQUESTS },
-    [IB_EVENT_ATOMIC_REQUEST] = { QUERY_Q_COUNTER_OUT_RX_ATOMIC_REQUESTS },
-    [IB_EVENT_OUT_OF_BUFFER] = {
-        QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER,
-        .drop = MLX5_DROP_RX_NO_BUFFER,
-    },
-    [IB_EVENT_OUT_OF_SEQUENCE] = { QUERY_Q_COUNTER_OUT_OUT_OF_SEQUENCE },
-    [IB_EVENT_DUPLICATE_REQUEST] = { QUERY_Q_COUNTER_OUT_DUPLICATE_REQUEST },
-    [IB_EVENT_RNR_NAK] = { QUERY_Q_COUNTER_OUT_RNR_NAK_RETRY_ERR },
-    [IB_EVENT_SEQUENCE_NAK] = { QUERY_Q_COUNTER_OUT_PACKET_SEQ_ERR },
-    [IB_EVENT_IMPLIED_NAK] = { QUERY_Q_COUNTER_OUT_IMPLIED_NAK_SEQ_ERR },
-    [IB_EVENT_ACK_TIMEOUT] = { QUERY_Q_COUNTER_OUT_LOCAL_ACK_TIMEOUT_ERR },
-    [IB_EVENT_BAD_PKEY] = {
-        .drop = MLX5_DROP_RDMA_PKEY, PORT_INFO_P_KEY_VIOLATIONS, HCA_CAP_PKV,
-    },
-    [IB_EVENT_BAD_QKEY] = {
-        .drop = MLX5_DROP_RDMA_QKEY, PORT_INFO_Q_KEY_VIOLATIONS, HCA_CAP_QKV,
-    },
-    [IB_EVENT_UNEXPECTED_PACKET] = { .drop = MLX5_DROP_RDMA_UNEXPECTED },
-};
-
-static Mlx5Qp *to_qp(IbQp *ib)
-{
-    return container_of(ib, Mlx5Qp, ib);
-}
-
 static Mlx5SendWork *to_work(IbWork *ib)
 {
     return container_of(ib, Mlx5SendWork, ib);
 }
 
-static IbStatus to_status(uint8_t syndrome)
-{
-    IbStatus status = IB_SUCCESS;
-
-    while (statuses[status].syndrome != syndrome) {
-        status++;
-        assert(status < IB_STATUS__MAX);
-    }
-    return status;
-}
-
-static void count(Mlx5Qp *qp, Mlx5Field counter)
-{
-    if (counter) {
-        mlx5_q_count(qp->obj.fn, mlx5_get(qp->context, QPC_COUNTER_SET_ID),
-                     counter);
-    }
-}
-
-static void cq_failed(Mlx5Qp *qp)
+void mlx5_qp_cq_failed(Mlx5Qp *qp)
 {
     if (qp->ib.state != IB_QP_ERROR) {
         ib_qp_fail(&qp->ib);
-        mlx5_event_raise_on_queue(&qp->obj, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+        mlx5_qp_raise(qp, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
     }
 }
 
@@ -136,26 +35,9 @@ static int64_t qp_now(IbQp *ib)
     return mlx5_now();
 }
 
-static void qp_event(IbQp *ib, IbEvent event)
-{
-    Mlx5Qp *qp = to_qp(ib);
-
-    count(qp, events[event].counter);
-    if (events[event].async_event) {
-        mlx5_event_raise_on_queue(&qp->obj, events[event].async_event);
-    }
-    if (events[event].drop) {
-        mlx5_port_drop(qp->port, events[event].drop);
-    }
-    if (events[event].violations &&
-        mlx5_cap(qp->obj.fn, events[event].counted_if)) {
-        ib_count_violation(&qp->port->ib, events[event].violations);
-    }
-}
-
 static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
 {
-    Mlx5Qp *qp = to_qp(ib);
+    Mlx5Qp *qp = mlx5_qp_of(ib);
 
     qp->packet_path = path;
     return mlx5_port_claim_packet(qp->port, &qp->task, is_ack, path);
@@ -173,7 +55,7 @@ static void trace_packet(Mlx5Qp *qp, const char *direction, const IbPacket *pkt)
 
 static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
 {
-    Mlx5Qp *qp = to_qp(ib);
+    Mlx5Qp *qp = mlx5_qp_of(ib);
 
     trace_packet(qp, "sends", pkt);
     mlx5_port_send_packet(qp->port, qp->packet_path, len, qp->obj.number);
@@ -201,24 +83,46 @@ static void count_work_memory(Mlx5Function *fn, ssize_t bytes)
     fn->work_memory += bytes;
 }
 
+static Mlx5SendWork *work_new(Mlx5Qp *qp, const Mlx5WqeInfo *info)
+{
+    Mlx5SendWork *work = g_malloc(sizeof(*work) + info->bytes);
+
+    *work = (Mlx5SendWork) { .info = *info };
+    count_work_memory(qp->obj.fn, sizeof(*work) + info->bytes);
+    return work;
+}
+
+static IbWork *fetch_rendezvous(Mlx5Qp *qp)
+{
+    Mlx5SendWork *work;
+
+    /* So that it is the first to be fetched again after a migration */
+    if (ib_qp_has_work(&qp->ib)) {
+        return NULL;
+    }
+    work = work_new(qp, &(Mlx5WqeInfo) { .bytes = MLX5_RENDEZVOUS_BYTES });
+    mlx5_rendezvous_describe(qp, work);
+    return &work->ib;
+}
+
 static IbWork *qp_work_fetch(IbQp *ib)
 {
-    Mlx5Qp *qp = to_qp(ib);
-    Mlx5Function *fn = qp->obj.fn;
+    Mlx5Qp *qp = mlx5_qp_of(ib);
     QEMU_UNINITIALIZED uint8_t wqe[MLX5_MAX_SEND_WQE];
     Mlx5SendWork *work;
     Mlx5WqeInfo info;
 
+    if (mlx5_xrq_of(qp->srq) && mlx5_rendezvous_is_due(qp)) {
+        return fetch_rendezvous(qp);
+    }
     if (!may_fetch(qp) || !mlx5_sq_fetch(&qp->sq, &info, wqe)) {
         return NULL;
     }
-    work = g_malloc(sizeof(*work) + info.bytes);
-    *work = (Mlx5SendWork) { .info = info };
+    work = work_new(qp, &info);
     memcpy(work->wqe, wqe, info.bytes);
-    count_work_memory(fn, sizeof(*work) + info.bytes);
     mlx5_send_work_decode(qp, work);
     if (!work->ib.error) {
-        work->ib.error = to_status(mlx5_sq_injected_error(&qp->sq));
+        work->ib.error = mlx5_status_of(mlx5_sq_injected_error(&qp->sq));
     }
     return &work->ib;
 }
@@ -227,13 +131,14 @@ static void qp_work_discard(IbQp *ib, IbWork *ib_work)
 {
     Mlx5SendWork *work = to_work(ib_work);
 
-    count_work_memory(to_qp(ib)->obj.fn, -(sizeof(*work) + work->info.bytes));
+    count_work_memory(mlx5_qp_of(ib)->obj.fn,
+                      -(sizeof(*work) + work->info.bytes));
     g_free(work);
 }
 
 static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
 {
-    Mlx5Qp *qp = to_qp(ib);
+    Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5SendWork *work = to_work(ib_work);
     Mlx5UmrIssuer issuer = {
         .qp = &qp->obj,
@@ -241,11 +146,18 @@ static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
         .privileged = mlx5_get(qp->context, QPC_RLKY),
         .any_pd = mlx5_qp_type(qp) == MLX5_QP_ST_REG_UMR,
     };
+    size_t bytes = work->info.bytes;
 
-    if (work->info.opcode == MLX5_OPCODE_NOP) {
+    switch (work->info.opcode) {
+    case MLX5_OPCODE_UMR:
+        return mlx5_status_of(mlx5_umr_execute(&issuer, work->wqe, bytes));
+    case MLX5_OPCODE_SET_PSV:
+        return mlx5_status_of(mlx5_psv_set(&qp->obj, qp->pd, work->wqe, bytes));
+    case MLX5_OPCODE_TAG_MATCHING:
+        return mlx5_status_of(mlx5_tags_execute(qp, work));
+    default:
         return IB_SUCCESS;
     }
-    return to_status(mlx5_umr_execute(&issuer, work->wqe, work->info.bytes));
 }
 
 /*
@@ -256,7 +168,7 @@ static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
 static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
 {
     unsigned offer = mlx5_get(qp->context, QPC_CS_REQ);
-    unsigned room = mlx5_cq_data_room(qp->sq.cq);
+    unsigned room = offer && qp->sq.cq ? mlx5_cq_data_room(qp->sq.cq) : 0;
 
     return ib_fetches_data(work->ib.operation) && work->info.signalled &&
            offer && qp->ib.attr.service == IB_RC && work->ib.length &&
@@ -268,198 +180,43 @@ static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
 static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
                              uint8_t *buf, uint32_t len)
 {
+    Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5SendWork *work = to_work(ib_work);
+    uint8_t syndrome;
 
-    if (result_goes_in_cqe(to_qp(ib), work)) {
+    if (result_goes_in_cqe(qp, work)) {
         work->result_in_cqe = true;
         memcpy(work->result + offset, buf, len);
         buf = NULL;
     }
-    return to_status(mlx5_sgl_copy(&work->data, offset, buf, len));
+    syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
+    if (syndrome == MLX5_SGL_PAGE_FAULT && !mlx5_page_in_send(qp, work)) {
+        work->data.may_fault = false;
+        syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
+    }
+    return mlx5_status_of(syndrome);
 }
 
 static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
 {
-    Mlx5Qp *qp = to_qp(ib);
+    Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5SendWork *work = to_work(ib_work);
     bool has_result = work->result_in_cqe && !status;
 
-    if (status) {
-        count(qp, QUERY_Q_COUNTER_OUT_REQ_CQE_ERROR);
-        count(qp, statuses[status].requester_counter);
-    }
-    if (!mlx5_sq_complete(&qp->sq, &work->info, statuses[status].syndrome,
-                          ib_work->length, has_result ? work->result : NULL)) {
-        cq_failed(qp);
+    if (work->rendezvous) {
+        mlx5_rendezvous_advance(qp, status == IB_SUCCESS);
+    } else if (!mlx5_sq_complete(&qp->sq, &work->info,
+                                 status ? mlx5_send_failed(qp, status) : 0,
+                                 ib_work->length,
+                                 has_result ? work->result : NULL)) {
+        mlx5_qp_cq_failed(qp);
     }
     qp_work_discard(ib, ib_work);
 }
 
-/* The SRQ that serves a packet. An XRC SRQ can be destroyed at any time. */
-static Mlx5Srq *srq_for(Mlx5Qp *qp, uint32_t srqn)
-{
-    Mlx5Srq *srq;
-
-    if (qp->ib.attr.service != IB_XRC) {
-        return qp->srq;
-    }
-    srq = mlx5_object_find(qp->obj.fn, qp->xrc_srq_type, srqn);
-    return srq && srq->xrcd && srq->xrcd == qp->xrcd ? srq : NULL;
-}
-
-static bool qp_xrc_srq_exists(IbQp *ib, uint32_t srqn)
-{
-    return srq_for(to_qp(ib), srqn);
-}
-
-static bool qp_receive_claim(IbQp *ib, uint32_t srqn)
-{
-    Mlx5Qp *qp = to_qp(ib);
-    Mlx5Srq *srq = srq_for(qp, srqn);
-
-    qp->receive_srqn = srqn;
-    return srq ? mlx5_srq_take(srq, &qp->receive)
-               : mlx5_rq_take(&qp->rq, &qp->receive);
-}
-
-static bool message_goes_in_cqe(Mlx5Qp *qp, const IbPacket *pkt)
-{
-    unsigned offer = mlx5_get(qp->context, QPC_CS_RES);
-
-    return offer && pkt && pkt->operation == IB_SEND && pkt->service != IB_UD &&
-           pkt->flags & IB_FIRST && pkt->payload_len && qp->receive_cq &&
-           pkt->payload_len <= (offer == MLX5_QPC_CS_RES_UP_TO_64B
-                                ? mlx5_cq_data_room(qp->receive_cq)
-                                : CQE_BYTES / 2);
-}
-
-static IbStatus qp_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
-                                 const uint8_t *buf, uint32_t len)
-{
-    Mlx5Qp *qp = to_qp(ib);
-    Mlx5Srq *srq = srq_for(qp, qp->receive_srqn);
-    Mlx5Sgl owner = {
-        .queue = &qp->obj,
-        .pd = srq ? srq->pd : qp->pd,
-        .privileged = srq ? srq->privileged : mlx5_get(qp->context, QPC_RLKY),
-    };
-
-    /* The WQE is checked all the same. */
-    if (message_goes_in_cqe(qp, pkt)) {
-        buf = NULL;
-    }
-    return to_status(mlx5_recv_wqe_write(&qp->receive, owner, offset, buf,
-                                         len));
-}
-
-static void describe_message(uint8_t *cqe, const IbPacket *last)
-{
-    const IbOrigin *origin = last->origin;
-    uint8_t opcode = MLX5_CQE_RESP_SEND;
-
-    if (last->operation == IB_WRITE) {
-        opcode = MLX5_CQE_RESP_WR_IMM;
-    } else if (last->flags & IB_IMMEDIATE) {
-        opcode = MLX5_CQE_RESP_SEND_IMM;
-    } else if (last->flags & IB_INVALIDATE) {
-        opcode = MLX5_CQE_RESP_SEND_INV;
-    }
-    mlx5_set(cqe, CQE_OPCODE, opcode);
-    mlx5_set(cqe, CQE_IMMEDIATE, opcode == MLX5_CQE_RESP_SEND
-                                 ? last->pkey : last->immediate);
-    mlx5_set(cqe, CQE_SOURCE_QPN, last->source_qpn);
-    mlx5_set(cqe, CQE_GRH, last->service == IB_UD && !origin->local);
-    if (origin->has_lrh) {
-        mlx5_set(cqe, CQE_SLID, origin->slid);
-        mlx5_set(cqe, CQE_SL, origin->sl);
-        mlx5_set(cqe, CQE_ML_PATH, origin->path_bits);
-        return;
-    }
-    mlx5_set(cqe, CQE_ROCE_L3_TYPE, origin->ipv4
-                                    ? MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4
-                                    : MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6);
-    mlx5_set(cqe, CQE_HAS_VLAN, origin->has_vlan);
-    mlx5_set(cqe, CQE_VLAN_INFO, origin->vlan_tci);
-}
-
-static void qp_receive_complete(IbQp *ib, IbStatus status, const IbPacket *last,
-                                uint32_t length)
-{
-    Mlx5Qp *qp = to_qp(ib);
-    Mlx5Srq *srq = srq_for(qp, qp->receive_srqn);
-    bool xrc = srq && ib->attr.service == IB_XRC;
-    Mlx5Cq *cq = xrc ? srq->cq : qp->receive_cq;
-    uint8_t cqe[CQE_BYTES] = { 0 };
-
-    if (status) {
-        count(qp, QUERY_Q_COUNTER_OUT_RESP_CQE_ERROR);
-        count(qp, statuses[status].responder_counter);
-        mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESP_ERR);
-        mlx5_set(cqe, CQE_SYNDROME,
-                 qp->receive.injected_error ?: statuses[status].syndrome);
-    } else {
-        describe_message(cqe, last);
-    }
-    mlx5_set(cqe, CQE_QPN, qp->obj.number);
-    mlx5_cqe_identify(qp->obj.fn, cqe,
-                      xrc ? mlx5_get(srq->context, XRC_SRQC_USER_INDEX)
-                          : mlx5_get(qp->context, QPC_USER_INDEX),
-                      srq ? srq->obj.number : 0);
-    mlx5_set(cqe, CQE_WQE_COUNTER, qp->receive.index);
-    mlx5_set(cqe, CQE_BYTE_CNT, length);
-    if (!cq || !mlx5_cq_post(cq, &qp->obj, cqe, last && last->solicited,
-                             message_goes_in_cqe(qp, last) ? last->payload
-                                                           : NULL)) {
-        cq_failed(qp);
-    }
-}
-
-/* For XRC, the peer's keys belong to the PD of the SRQ that it names. */
-static Mlx5KeyUser peer_as_key_user(Mlx5Qp *qp, uint32_t srqn)
-{
-    Mlx5KeyUser user = { qp->obj.fn, qp->pd, qp->obj.number };
-
-    if (qp->ib.attr.service == IB_XRC) {
-        Mlx5Srq *srq = srq_for(qp, srqn);
-
-        user.pd = srq ? srq->pd : NULL;
-    }
-    return user;
-}
-
-/* A peer's bad key is not our driver's fault, so it is only traced. */
-static bool peer_key_accepted(Mlx5Qp *qp, uint32_t rkey, const char *refusal)
-{
-    if (refusal) {
-        trace_mlx5emu_rkey_refused(qp->obj.number, rkey, refusal);
-    }
-    return !refusal;
-}
-
-static bool qp_region_access(IbQp *ib, const IbRegion *region, IbAccess access,
-                             uint8_t *buf, bool to_memory)
-{
-    Mlx5Qp *qp = to_qp(ib);
-    Mlx5KeyUser user = peer_as_key_user(qp, region->srqn);
-
-    user.right = access == IB_REMOTE_READ ? MKC_RR :
-                 access == IB_REMOTE_WRITE ? MKC_RW : MKC_A;
-    return peer_key_accepted(qp, region->rkey,
-                             mlx5_mkey_access(&user, region->rkey, region->va,
-                                              buf, region->length, to_memory));
-}
-
-static bool qp_key_invalidate(IbQp *ib, uint32_t rkey, uint32_t srqn)
-{
-    Mlx5Qp *qp = to_qp(ib);
-    Mlx5KeyUser user = peer_as_key_user(qp, srqn);
-
-    return peer_key_accepted(qp, rkey, mlx5_mkey_invalidate(&user, rkey));
-}
-
 static const IbQpOps qp_ops = {
     .now = qp_now,
-    .event = qp_event,
+    .event = mlx5_qp_event,
     .packet_buffer = qp_packet_buffer,
     .packet_send = qp_packet_send,
     .work_fetch = qp_work_fetch,
@@ -467,12 +224,12 @@ static const IbQpOps qp_ops = {
     .work_copy = qp_work_copy,
     .work_complete = qp_work_complete,
     .work_discard = qp_work_discard,
-    .receive_claim = qp_receive_claim,
-    .receive_write = qp_receive_write,
-    .receive_complete = qp_receive_complete,
-    .region_access = qp_region_access,
-    .key_invalidate = qp_key_invalidate,
-    .xrc_srq_exists = qp_xrc_srq_exists,
+    .receive_claim = mlx5_receive_claim,
+    .receive_write = mlx5_receive_write,
+    .receive_complete = mlx5_receive_complete,
+    .region_access = mlx5_region_access,
+    .key_invalidate = mlx5_key_invalidate,
+    .xrc_srq_exists = mlx5_xrc_srq_exists,
 };
 
 static bool qp_step(Mlx5Task *task)
@@ -494,13 +251,14 @@ static bool qp_step(Mlx5Task *task)
         mlx5_flush_poll(&qp->flush_poll, qp->obj.fn, task, worked);
     } else if (qp->srq && !worked && !qp->last_wqe_reported) {
         qp->last_wqe_reported = true;
-        mlx5_event_raise_on_queue(&qp->obj, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
+        mlx5_qp_raise(qp, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
     }
     return worked;
 }
 
 void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port)
 {
+    qp->queue = &qp->obj;
     qp->port = port;
     ib_qp_init(&qp->ib, &qp_ops);
     mlx5_task_init(&qp->task, qp->obj.fn->engine, qp_step);
@@ -512,6 +270,8 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     ib_qp_reset(&qp->ib);
     mlx5_sq_reset(&qp->sq);
     mlx5_rq_reset(&qp->rq);
+    mlx5_tags_forget(qp);
+    mlx5_paging_forget(&qp->paging);
     mlx5_task_cancel(&qp->task);
     qp->flush_poll = (Mlx5FlushPoll) { 0 };
     qp->last_wqe_reported = false;
@@ -529,3 +289,15 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
     ib_qp_receive(&qp->ib, pkt);
     mlx5_task_schedule(&qp->task);
 }
+
+const VMStateDescription vmstate_mlx5_transport = {
+    .name = "mlx5emu/transport",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(ib, Mlx5Qp, 0, vmstate_ib_qp, IbQp),
+        VMSTATE_STRUCT(receive, Mlx5Qp, 0, vmstate_mlx5_recv_wqe, Mlx5RecvWqe),
+        VMSTATE_UINT32(receive_srqn, Mlx5Qp),
+        VMSTATE_STRUCT(tagging, Mlx5Qp, 0, vmstate_mlx5_tagging, Mlx5Tagging),
+        VMSTATE_STRUCT(paging, Mlx5Qp, 0, vmstate_mlx5_paging, Mlx5Paging),
+        VMSTATE_END_OF_LIST()
+    },
+};

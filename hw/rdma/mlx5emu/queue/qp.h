@@ -9,10 +9,12 @@
 
 #include "hw/rdma/mlx5emu/ib/transport.h"
 #include "hw/rdma/mlx5emu/port/port.h"
+#include "hw/rdma/mlx5emu/queue/paging.h"
 #include "hw/rdma/mlx5emu/queue/rq.h"
 #include "hw/rdma/mlx5emu/queue/sq.h"
+#include "hw/rdma/mlx5emu/queue/tags.h"
 
-typedef struct Mlx5Qp {
+struct Mlx5Qp {
     Mlx5Object obj;
     uint8_t context[QPC_BYTES];
     Mlx5Ring ring;
@@ -21,9 +23,12 @@ typedef struct Mlx5Qp {
     IbQp ib;
     Mlx5RecvWqe receive;        /* while the responder holds one */
     uint32_t receive_srqn;      /* XRC: the SRQ that it came from */
+    Mlx5Tagging tagging;
+    Mlx5Paging paging;
     bool last_wqe_reported;
 
     Mlx5QueueCounters counters;
+    Mlx5Object *queue;          /* as the driver knows it: itself, or a DCT */
     Mlx5Port *port;
     Mlx5Task task;
     Mlx5FlushPoll flush_poll;
@@ -35,17 +40,23 @@ typedef struct Mlx5Qp {
     Mlx5Object *xrcd;
     Mlx5Cq *receive_cq;
     Mlx5Srq *srq;
-} Mlx5Qp;
+};
 
 /* A send WQE, from its fetch to its completion */
-typedef struct Mlx5SendWork {
+struct Mlx5SendWork {
     IbWork ib;
     Mlx5WqeInfo info;
     Mlx5Sgl data;
+    bool rendezvous;            /* it is our own, and has no WQE */
     bool result_in_cqe;
     uint8_t result[CQE_BYTES];
     uint8_t wqe[];
-} Mlx5SendWork;
+};
+
+static inline Mlx5Qp *mlx5_qp_of(IbQp *ib)
+{
+    return container_of(ib, Mlx5Qp, ib);
+}
 
 static inline uint8_t mlx5_qp_type(const Mlx5Qp *qp)
 {
@@ -70,6 +81,16 @@ static inline bool mlx5_qp_is_active(IbQpState state)
     return state != IB_QP_RESET && state != IB_QP_ERROR;
 }
 
+/* What a QP has in common with the responder of a DCT */
+extern const VMStateDescription vmstate_mlx5_transport;
+
+#define VMSTATE_MLX5_TRANSPORT() { \
+    .name = "transport", \
+    .vmsd = &vmstate_mlx5_transport, \
+    .size = sizeof(Mlx5Qp), \
+    .flags = VMS_STRUCT, \
+}
+
 /* Connect a new or loaded QP to the transport and to the engine. */
 void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port);
 
@@ -77,6 +98,9 @@ void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port);
 void mlx5_qp_reset(Mlx5Qp *qp);
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt);
+
+/* Its CQ has failed, and so it must stop. */
+void mlx5_qp_cq_failed(Mlx5Qp *qp);
 
 /* Fill in work->ib and work->data from work->wqe, or set work->ib.error. */
 void mlx5_send_work_decode(Mlx5Qp *qp, Mlx5SendWork *work);

@@ -9,9 +9,8 @@
 #include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/queue/ring.h"
 
-/* The largest ring is a CQ of 2^22 entries of 128 bytes. */
-#define MAX_PAGES   ((512 * MiB >> MLX5_PAGE_SHIFT) + 1)
-
+#define BUFFER_ALIGN        64
+#define RECORD_BYTES        8
 #define MAX_LOG_PAGE_SIZE   31
 
 /* Of a larger ring we look at a sample, to keep the command quick. */
@@ -20,11 +19,86 @@
 
 void mlx5_ring_set_pages(Mlx5Ring *ring, const uint8_t *list, size_t bytes)
 {
-    ring->page_count = MIN(bytes / sizeof(uint64_t), MAX_PAGES);
+    ring->page_count = MIN(bytes / sizeof(uint64_t), MLX5_MAX_RING_PAGES);
     ring->pages = g_new(uint64_t, ring->page_count);
     for (size_t i = 0; i < ring->page_count; i++) {
         ring->pages[i] = ldq_be_p(list + i * sizeof(uint64_t));
     }
+}
+
+Mlx5Rule mlx5_umem_use(Mlx5Object *user, Mlx5Umem **link, uint32_t number,
+                       uint64_t offset, uint64_t bytes, bool writes)
+{
+    Mlx5Rule broken = mlx5_object_use(user, link, MLX5_OBJ_UMEM, number);
+    Mlx5Umem *umem = *link;
+
+    if (broken) {
+        return broken;
+    }
+    if (bytes > umem->bytes || offset > umem->bytes - bytes) {
+        return mlx5_report_on(user, RULE_UMEM_RANGE, "%" PRIu64 " bytes at %"
+                              PRIu64 " in umem 0x%x, which has %" PRIu64, bytes,
+                              offset, number, umem->bytes);
+    }
+    if (writes && !umem->writable) {
+        return mlx5_report_on(user, RULE_UMEM_RANGE, "umem 0x%x is read-only",
+                              number);
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule check_alignment(Mlx5Object *owner, const char *what,
+                                uint64_t position, unsigned alignment)
+{
+    if (position % alignment) {
+        return mlx5_report_on(owner, RULE_UMEM_RANGE, "its %s is not aligned "
+                              "to %u bytes", what, alignment);
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule attach_in_umem(Mlx5Ring *ring, Mlx5Object *owner,
+                               uint64_t bytes)
+{
+    Mlx5Rule broken = mlx5_umem_use(owner, &ring->umem, ring->umem_id,
+                                    ring->umem_offset, bytes,
+                                    owner->class->type == MLX5_OBJ_CQ);
+    uint64_t position;
+
+    if (broken) {
+        return broken;
+    }
+    position = ring->umem->page_offset + ring->umem_offset;
+    ring->page_shift = ring->umem->ring.page_shift;
+    ring->start = extract64(position, 0, ring->page_shift);
+    ring->page_count = DIV_ROUND_UP(ring->start + bytes,
+                                    BIT_ULL(ring->page_shift));
+    g_free(ring->pages);
+    ring->pages = g_memdup2(ring->umem->ring.pages +
+                            (position >> ring->page_shift),
+                            ring->page_count * sizeof(uint64_t));
+    return check_alignment(owner, "buffer", position, BUFFER_ALIGN) ?:
+           mlx5_object_charge(owner, ring->page_count * sizeof(uint64_t));
+}
+
+Mlx5Rule mlx5_ring_find_record(Mlx5Ring *ring, Mlx5Object *owner, bool in_umem,
+                               uint32_t umem_id, uint64_t address,
+                               dma_addr_t *record)
+{
+    Mlx5Rule broken;
+
+    if (!in_umem) {
+        *record = address;
+        return MLX5_OK;
+    }
+    broken = mlx5_umem_use(owner, &ring->record_umem, umem_id, address,
+                           RECORD_BYTES, false);
+    if (broken) {
+        return broken;
+    }
+    *record = mlx5_ring_address(&ring->record_umem->ring,
+                                ring->record_umem->page_offset + address);
+    return check_alignment(owner, "doorbell record", *record, RECORD_BYTES);
 }
 
 Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
@@ -32,11 +106,14 @@ Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
 {
     uint64_t needed = 0;
 
+    ring->fn = owner->fn;
+    if (ring->in_umem && bytes) {
+        return attach_in_umem(ring, owner, bytes);
+    }
     if (log_page_size > MAX_LOG_PAGE_SIZE) {
         return mlx5_report_on(owner, RULE_FIELD_VALUE, "log_page_size is %u",
                               log_page_size);
     }
-    ring->fn = owner->fn;
     ring->page_shift = MLX5_PAGE_SHIFT + log_page_size;
     if (bytes) {
         ring->start = (uint64_t)page_offset << (ring->page_shift - 6);
@@ -62,6 +139,8 @@ Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
 void mlx5_ring_release(Mlx5Ring *ring)
 {
     g_clear_pointer(&ring->pages, g_free);
+    mlx5_object_link(&ring->umem, NULL);
+    mlx5_object_link(&ring->record_umem, NULL);
 }
 
 dma_addr_t mlx5_ring_address(const Mlx5Ring *ring, uint64_t offset)
@@ -73,15 +152,15 @@ dma_addr_t mlx5_ring_address(const Mlx5Ring *ring, uint64_t offset)
     return ring->pages[page] + extract64(position, 0, ring->page_shift);
 }
 
-bool mlx5_ring_read(const Mlx5Ring *ring, uint64_t offset, uint8_t *buf,
-                    size_t len)
+bool mlx5_ring_copy(const Mlx5Ring *ring, uint64_t offset, uint8_t *buf,
+                    size_t len, bool to_memory)
 {
     while (len) {
         uint64_t in_page = extract64(ring->start + offset, 0, ring->page_shift);
         size_t part = MIN(len, BIT_ULL(ring->page_shift) - in_page);
 
-        if (!mlx5_dma_read(ring->fn, mlx5_ring_address(ring, offset), buf,
-                           part)) {
+        if (!mlx5_dma(ring->fn, mlx5_ring_address(ring, offset), buf, part,
+                      to_memory)) {
             return false;
         }
         offset += part;
@@ -122,7 +201,7 @@ static bool pages_fit(void *opaque, int version_id)
 {
     Mlx5Ring *ring = opaque;
 
-    return ring->page_count <= MAX_PAGES;
+    return ring->page_count <= MLX5_MAX_RING_PAGES;
 }
 
 const VMStateDescription vmstate_mlx5_ring = {
@@ -132,6 +211,9 @@ const VMStateDescription vmstate_mlx5_ring = {
         VMSTATE_VALIDATE("page list fits", pages_fit),
         VMSTATE_VARRAY_UINT32_ALLOC(pages, Mlx5Ring, page_count, 0,
                                     vmstate_info_uint64, uint64_t),
+        VMSTATE_BOOL(in_umem, Mlx5Ring),
+        VMSTATE_UINT32(umem_id, Mlx5Ring),
+        VMSTATE_UINT64(umem_offset, Mlx5Ring),
         VMSTATE_END_OF_LIST()
     },
 };

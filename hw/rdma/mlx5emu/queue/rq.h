@@ -9,6 +9,7 @@
 
 #include "hw/rdma/mlx5emu/queue/cq.h"
 #include "hw/rdma/mlx5emu/queue/sgl.h"
+#include "hw/rdma/mlx5emu/tag-matching.h"
 
 typedef struct Mlx5RecvQueue {
     uint16_t posted;            /* as last read from the doorbell record */
@@ -33,16 +34,17 @@ typedef struct Mlx5RecvWqe {
     uint8_t injected_error;     /* lasts only until the step ends */
 } Mlx5RecvWqe;
 
-/* An SRQ, an XRC SRQ, or an RMP, which has no domain and no CQ */
+/* An SRQ, an XRC SRQ, part of an XRQ, or an RMP, which has no CQ */
 typedef struct Mlx5Srq {
     Mlx5Object obj;
-    uint8_t context[RMPC_BYTES];
+    uint8_t context[XRQC_BYTES];
     Mlx5Ring ring;
     Mlx5RecvQueue rq;
     uint16_t limit;             /* raise an event below this, once */
 
     Mlx5QueueCounters counters;
     bool privileged;
+    uint32_t user_index;
     Mlx5Object *pd;
     Mlx5Object *xrcd;
     Mlx5Cq *cq;

@@ -7,8 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/queue/sgl.h"
 
-#define INLINE_HEADER_BYTES 4
-
 /* In a receive WQE, the same bit is a hint about padding. */
 static bool is_inline(const Mlx5Sgl *sgl, const uint8_t *segment)
 {
@@ -25,7 +23,7 @@ static size_t segment_bytes(const Mlx5Sgl *sgl, size_t at)
         return 0;
     }
     if (is_inline(sgl, segment)) {
-        bytes = ROUND_UP(INLINE_HEADER_BYTES +
+        bytes = ROUND_UP(MLX5_INLINE_HEADER_BYTES +
                          mlx5_get(segment, DATA_SEG_BYTE_COUNT),
                          MLX5_SEND_WQE_DS);
         return sgl->kind == MLX5_SGL_GATHER && bytes <= sgl->bytes - at
@@ -77,20 +75,21 @@ bool mlx5_sgl_select(Mlx5Sgl *sgl, unsigned index)
     return last;
 }
 
-static bool copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
-                         uint64_t offset, uint8_t *buf, size_t len)
+static uint8_t copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
+                            uint64_t offset, uint8_t *buf, size_t len)
 {
     bool to_memory = sgl->kind != MLX5_SGL_GATHER;
     Mlx5KeyUser user = { sgl->queue->fn, sgl->pd, sgl->queue->number,
-                         to_memory ? MKC_LW : MKC_LR, sgl->privileged };
+                         to_memory ? MKC_LW : MKC_LR, sgl->privileged,
+                         sgl->cq };
     uint32_t lkey = mlx5_get(segment, DATA_SEG_LKEY);
     uint64_t addr = mlx5_get(segment, DATA_SEG_ADDR);
     uint64_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
     const char *refusal = NULL;
 
     if (is_inline(sgl, segment)) {
-        memcpy(buf, segment + INLINE_HEADER_BYTES + offset, len);
-        return true;
+        memcpy(buf, segment + MLX5_INLINE_HEADER_BYTES + offset, len);
+        return 0;
     }
 
     /* Find a bad segment before its first part has had any effect. */
@@ -99,12 +98,15 @@ static bool copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
     }
     refusal = refusal ?: mlx5_mkey_access(&user, lkey, addr + offset, buf, len,
                                           to_memory);
+    if (refusal == mlx5_page_absent && sgl->may_fault) {
+        return MLX5_SGL_PAGE_FAULT;
+    }
     if (refusal) {
         mlx5_report_on(sgl->queue, RULE_WQE_KEY, "lkey 0x%x %s (%s %" PRIu64
                        " bytes at 0x%" PRIx64 ")", lkey, refusal,
                        to_memory ? "writing" : "reading", size, addr);
     }
-    return !refusal;
+    return refusal ? MLX5_CQE_SYNDROME_LOCAL_PROT_ERR : 0;
 }
 
 uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
@@ -116,14 +118,16 @@ uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
         const uint8_t *segment = sgl->segments + at;
         uint64_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
         size_t part;
+        uint8_t syndrome;
 
         if (offset >= size) {
             offset -= size;
             continue;
         }
         part = MIN(len, size - offset);
-        if (!copy_segment(sgl, segment, offset, buf, part)) {
-            return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
+        syndrome = copy_segment(sgl, segment, offset, buf, part);
+        if (syndrome) {
+            return syndrome;
         }
         offset = 0;
         buf = buf ? buf + part : NULL;

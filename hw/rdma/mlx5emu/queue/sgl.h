@@ -23,7 +23,12 @@ typedef struct Mlx5Sgl {
     Mlx5Object *queue;
     Mlx5Object *pd;
     bool privileged;            /* may use the reserved lkey */
+    bool may_fault;
+    struct Mlx5Cq *cq;          /* takes signature errors, unless it is NULL */
 } Mlx5Sgl;
+
+/* In place of a syndrome: a list that may fault has met a missing page. */
+#define MLX5_SGL_PAGE_FAULT     0xff
 
 /* Add up the lengths. Reports a malformed list, and returns false. */
 bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length);

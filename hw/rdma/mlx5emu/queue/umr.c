@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/check/wqe.h"
+#include "hw/rdma/mlx5emu/queue/signature.h"
 #include "hw/rdma/mlx5emu/queue/umr.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -23,6 +24,8 @@ static const struct {
     { MLX5_MKEY_MASK_START_ADDR, MKC_START_ADDR },
     { MLX5_MKEY_MASK_PD, MKC_PD },
     { MLX5_MKEY_MASK_EN_RINVAL, MKC_EN_RINVAL },
+    { MLX5_MKEY_MASK_EN_SIGERR, MKC_EXPECTED_SIGERR_COUNT },
+    { MLX5_MKEY_MASK_BSF_EN, MKC_BSF_EN },
     { MLX5_MKEY_MASK_KEY, MKC_MKEY_7_0 },
     { MLX5_MKEY_MASK_QPN, MKC_QPN },
     { MLX5_MKEY_MASK_LR, MKC_LR },
@@ -43,6 +46,9 @@ static const char *check_target(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
     if (!mlx5_get(mkey->context, MKC_UMR_EN)) {
         return "does not allow UMR";
     }
+    if (mkey->memic || mkey->umem) {
+        return "is tied to its memory";
+    }
     if (!issuer->any_pd && mkey->pd != issuer->pd) {
         return "belongs to another PD";
     }
@@ -57,6 +63,7 @@ static const char *check_target(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
         return "is not free";
     }
     if (mlx5_get(umr, UMR_CHECK_QPN) &&
+        mlx5_get(mkey->context, MKC_QPN) != MLX5_ANY_QPN &&
         mlx5_get(mkey->context, MKC_QPN) != issuer->qp->number) {
         return "is not bound to this QP";
     }
@@ -150,6 +157,32 @@ static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
            ? MLX5_CQE_SYNDROME_MW_BIND_ERR : 0;
 }
 
+/* Set *@bsf to the one that follows the translations, if there is one. */
+static Mlx5Rule find_bsf(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
+                         const uint8_t *wqe, size_t wqe_bytes,
+                         const uint8_t **bsf)
+{
+    const uint8_t *umr = wqe + CTRL_BYTES;
+    size_t bytes = mlx5_get(umr, UMR_BSF_OCTOWORDS) * MLX5_OCTOWORD;
+    size_t start = HEADER_BYTES + translation_bytes(umr);
+
+    if (!bytes || mlx5_get(umr, UMR_OFFSET_VALID)) {
+        return MLX5_OK;
+    }
+    if (bytes != BSF_BYTES || !mlx5_get(umr, UMR_INLINE) ||
+        start + bytes > wqe_bytes) {
+        return mlx5_report_on(issuer->qp, RULE_KEY_SIGNATURE, "a UMR has a BSF "
+                              "of %zu bytes; it takes %d, inline and within "
+                              "the WQE", bytes, BSF_BYTES);
+    }
+    if (mlx5_get(mkey->context, MKC_BSF_OCTWORD_SIZE) * MLX5_OCTOWORD < bytes) {
+        return mlx5_report_on(&mkey->obj, RULE_KEY_SIGNATURE,
+                              "it was made without room for a BSF");
+    }
+    *bsf = wqe + start;
+    return mlx5_signature_check(mkey, *bsf);
+}
+
 uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
                          size_t wqe_bytes)
 {
@@ -157,6 +190,7 @@ uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
     Mlx5Mkey *mkey = mlx5_mkey_find(issuer->qp->fn, key);
     const uint8_t *umr = wqe + CTRL_BYTES;
     uint8_t context[MKC_BYTES], syndrome;
+    const uint8_t *bsf = NULL;
     const char *refusal;
 
     if (wqe_bytes < HEADER_BYTES) {
@@ -169,7 +203,10 @@ uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
                       mlx5_get(umr, UMR_XLT_OCTOWORDS));
     mlx5_check_umr(issuer->qp, mlx5_get(wqe, CTRL_INDEX), umr);
     if (mlx5_cap_need(issuer->qp, "binding a window", !issuer->privileged,
-                      HCA_CAP_IMAICL)) {
+                      HCA_CAP_IMAICL) ||
+        mlx5_cap_need(issuer->qp, "xlt_offset_47_16",
+                      mlx5_get(umr, UMR_XLT_OFFSET_47_16),
+                      HCA_CAP_UMR_EXTENDED_TRANSLATION_OFFSET)) {
         return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
     }
     refusal = check_target(issuer, mkey, umr);
@@ -181,12 +218,18 @@ uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
 
     memcpy(context, mkey->context, MKC_BYTES);
     if (apply_mask(issuer, context, umr) ||
-        mlx5_mkey_check_context(mkey, context)) {
+        mlx5_mkey_check_context(mkey, context) ||
+        find_bsf(issuer, mkey, wqe, wqe_bytes, &bsf)) {
         return MLX5_CQE_SYNDROME_MW_BIND_ERR;
     }
     syndrome = load_translations(issuer, mkey, wqe, wqe_bytes);
     if (!syndrome) {
         memcpy(mkey->context, context, MKC_BYTES);
+        if (bsf) {
+            memcpy(mkey->signature.bsf, bsf, BSF_BYTES);
+        }
+        /* Linux caches keys, and only this QP knows what they will be for. */
+        mkey->paged |= issuer->any_pd && mlx5_cap(mkey->obj.fn, HCA_CAP_PG);
         mlx5_object_use(&mkey->obj, &mkey->pd, MLX5_OBJ_PD,
                         mlx5_get(context, MKC_PD));
         mlx5_mkey_check_entries(mkey, translation_offset(umr),

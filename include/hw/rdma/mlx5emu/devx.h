@@ -1,0 +1,32 @@
+/*
+ * mlx5emu: the formats of user contexts and their memory
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_DEVX_H
+#define HW_RDMA_MLX5EMU_DEVX_H
+
+#include "hw/rdma/mlx5emu/field.h"
+
+MLX5_LAYOUT(UCTX, 0x30)
+MLX5_FIELD(UCTX, CAP, 0x0, 32)
+
+MLX5_LAYOUT(CREATE_UCTX_IN, 0x40)
+MLX5_FIELD(CREATE_UCTX_IN, UCTX, 0x80, 384)
+
+MLX5_LAYOUT(UMEM, 0x20)
+MLX5_FIELD(UMEM, ATS, 0x80, 1)
+MLX5_FIELD(UMEM, LOG_PAGE_SIZE, 0x9b, 5)
+MLX5_FIELD(UMEM, PAGE_OFFSET, 0xa0, 32)
+MLX5_FIELD(UMEM, NUM_OF_MTT, 0xc0, 64)
+MLX5_FIELD(UMEM, MTT, 0x100, 0)
+
+MLX5_LAYOUT(CREATE_UMEM_IN, 0x30)
+MLX5_FIELD(CREATE_UMEM_IN, UMEM, 0x80, 256)
+
+enum {
+    MLX5_UCTX_CAP_RAW_TX = 0x1,
+};
+
+#endif

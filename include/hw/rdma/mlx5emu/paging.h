@@ -1,0 +1,40 @@
+/*
+ * mlx5emu: the formats of on-demand paging
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_PAGING_H
+#define HW_RDMA_MLX5EMU_PAGING_H
+
+#include "hw/rdma/mlx5emu/field.h"
+
+MLX5_LAYOUT(PAGE_FAULT_INFO, 0x8)
+MLX5_FIELD(PAGE_FAULT_INFO, ERROR, 0x0, 1)
+MLX5_FIELD(PAGE_FAULT_INFO, PAGE_FAULT_TYPE, 0x5, 3)
+MLX5_FIELD(PAGE_FAULT_INFO, WQ_NUMBER, 0x8, 24)
+MLX5_FIELD(PAGE_FAULT_INFO, FAULT_TOKEN, 0x28, 24)
+
+MLX5_LAYOUT(PAGE_FAULT_RESUME_IN, 0x10)
+MLX5_FIELD(PAGE_FAULT_RESUME_IN, PAGE_FAULT_INFO, 0x40, 64)
+
+enum {
+    MLX5_PFAULT_SUBTYPE_WQE = 0,
+    MLX5_PFAULT_SUBTYPE_RDMA = 1,
+};
+
+enum {
+    MLX5_WQE_PF_TYPE_RMP = 0,
+    MLX5_WQE_PF_TYPE_REQ_SEND_OR_WRITE = 1,
+    MLX5_WQE_PF_TYPE_RESP = 2,
+    MLX5_WQE_PF_TYPE_REQ_READ_OR_ATOMIC = 3,
+};
+
+/* The bits that those types, and the others, are made of */
+enum {
+    MLX5_PFAULT_REQUESTOR = 0x1,
+    MLX5_PFAULT_WRITE = 0x2,
+    MLX5_PFAULT_RDMA = 0x4,
+};
+
+#endif

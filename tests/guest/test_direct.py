@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Programs that bring their own mlx5 driver, and others that build on them."""
+
+import re
+
+import pytest
+
+import harness
+from mlx5emu import fabric
+
+pytestmark = [pytest.mark.full, pytest.mark.one_kernel]
+
+PACKAGES = ["dpdk-dev", "libfabric-bin", "openmpi-bin", "python3-mpi4py",
+            "ucx-utils"]
+TRANSPORTS = ["rc_mlx5", "dc_mlx5", "ud_mlx5"]
+ITERATIONS = 200
+
+
+def ucx_perftest(server, client, options, environment=""):
+    tool = (f"env {environment} ucx_perftest -p 18515 -n {ITERATIONS} -w 10 "
+            + options)
+    output = harness.serve_and_call(server, client, tool,
+                                    f"{tool} {server.config.address}")
+    assert re.search(rf"^Final: +{ITERATIONS} ", output, re.M), output
+    assert not re.search("UCX +(WARN|ERROR)", output), output
+
+
+class TestTwoGuests:
+    @pytest.fixture(scope="class", params=["eth", "ib"])
+    def booted(self, request, config):
+        link = request.param
+        with harness.running(*(
+                config(node, f"-{link}", [f"link={link}"], packages=PACKAGES)
+                for node in (1, 2))) as guests:
+            yield guests
+
+    @pytest.fixture
+    def guests(self, booted):
+        yield booted
+        for guest in booted:
+            harness.assert_quiet(guest)
+
+    @pytest.mark.parametrize("client", [0, 1], ids=["within", "between"])
+    @pytest.mark.parametrize("transport", TRANSPORTS)
+    def test_ucx_transport(self, guests, transport, client):
+        tests = ["am_bw -D short", "am_bw -D bcopy -s 2000"]
+        if transport != "ud_mlx5":
+            tests += ["put_bw -D zcopy -s 65536", "get -D zcopy -s 65536",
+                      "fadd -s 8", "cswap -s 4", "swap -s 8"]
+        for test in tests:
+            ucx_perftest(guests[0], guests[client],
+                         f"-d mlx5_0:1 -x {transport} -t {test}")
+
+    @pytest.mark.parametrize("transport", TRANSPORTS)
+    def test_ucx_tags(self, guests, transport):
+        for size in 8, 100_000:
+            ucx_perftest(*guests, f"-t tag_bw -s {size}",
+                         f"UCX_TLS={transport}")
+
+    @pytest.mark.parametrize("transport", TRANSPORTS)
+    def test_all_reduce(self, guests, transport):
+        for guest in guests:
+            guest.check(f"hostname node{guest.config.node}")
+        hosts = ",".join(guest.config.address for guest in guests)
+        # Debian's Open MPI leaves UCX out unless it is asked for.
+        output = harness.serve_and_call(
+            *guests, "socat -t 600 TCP-LISTEN:18515,reuseaddr EXEC:bash,stderr",
+            f"mpirun --allow-run-as-root --host {hosts} --mca pml ucx "
+            f"--prtemca plm_ssh_agent /host/remote-shell "
+            f"-x UCX_TLS={transport},self python3 /host/all_reduce.py")
+        for guest in guests:
+            assert f"node{guest.config.node}: right sums of 2 ranks" in output
+
+    @pytest.mark.parametrize("endpoint", ["msg", "rdm", "dgram"])
+    def test_libfabric(self, guests, endpoint):
+        tool = f"fi_pingpong -p verbs -e {endpoint} -c -I 20"
+        output = harness.serve_and_call(
+            *guests, f"{tool} -B 18515",
+            f"{tool} -P 18515 {guests[0].config.address}")
+        assert len(re.findall(r"^1k +20 +=20 ", output, re.M)) == 2, output
+
+
+class TestDpdk:
+    @pytest.fixture(scope="class")
+    def booted(self, config):
+        with harness.running(fabric.with_second_adapter(
+                config(label="-dpdk", packages=PACKAGES))) as guests:
+            guests[0].check("""sysctl --quiet vm.nr_hugepages=256
+                               mkdir -p /dev/hugepages
+                               mount -t hugetlbfs none /dev/hugepages""")
+            yield guests
+
+    @staticmethod
+    def run_testpmd(guest, *commands):
+        script = "\n".join([*commands, "quit"])
+        (guest.folder / "commands").write_text(script + "\n")
+        return guest.check("dpdk-testpmd -- --interactive --rxq 2 --txq 2 "
+                           "--total-num-mbufs 8192 < /host/commands",
+                           harness.COMMAND_SECONDS)
+
+    def test_forwarding(self, guest):
+        """A first burst goes round and round, through both ports."""
+        output = self.run_testpmd(guest, "start tx_first", "sleep 3", "stop")
+        print(output)
+        assert False
