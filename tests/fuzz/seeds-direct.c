@@ -22,7 +22,8 @@ static void post(QMlx5Qp *qp, QMlx5Wqe *wqe, QMlx5Buffer data)
 
 static void write_to(QMlx5Buffer from, QMlx5Buffer to)
 {
-    post(f->rc.a, qmlx5_wqe_add_remote(qmlx5_wqe(f->dev, RDMA_WRITE), to), from);
+    post(f->rc.a, qmlx5_wqe_add_remote(qmlx5_wqe(f->dev, RDMA_WRITE), to),
+         from);
 }
 
 static void user_commands(void)

@@ -16,9 +16,13 @@ TRANSPORTS = ["rc_mlx5", "dc_mlx5", "ud_mlx5"]
 ITERATIONS = 200
 
 
+def only(transport):
+    """The setting for UCX's upper layer, which sets up RC over UD."""
+    return f"UCX_TLS={transport},ud_mlx5:aux,self"
 def ucx_perftest(server, client, options, environment=""):
+    # Without a terminal, it takes itself for a rank of an MPI job.
     tool = (f"env {environment} ucx_perftest -p 18515 -n {ITERATIONS} -w 10 "
-            + options)
+            f"{options} < /dev/ttyS0")
     output = harness.serve_and_call(server, client, tool,
                                     f"{tool} {server.config.address}")
     assert re.search(rf"^Final: +{ITERATIONS} ", output, re.M), output
@@ -55,19 +59,21 @@ class TestTwoGuests:
     def test_ucx_tags(self, guests, transport):
         for size in 8, 100_000:
             ucx_perftest(*guests, f"-t tag_bw -s {size}",
-                         f"UCX_TLS={transport}")
+                         only(transport))
 
     @pytest.mark.parametrize("transport", TRANSPORTS)
     def test_all_reduce(self, guests, transport):
+        hosts = "".join(f"{guest.config.address} node{guest.config.node}\n"
+                        for guest in guests)
         for guest in guests:
-            guest.check(f"hostname node{guest.config.node}")
-        hosts = ",".join(guest.config.address for guest in guests)
+            guest.check(f"hostname node{guest.config.node}; "
+                        f"echo '127.0.0.1 localhost\n{hosts}' > /etc/hosts")
         # Debian's Open MPI leaves UCX out unless it is asked for.
         output = harness.serve_and_call(
             *guests, "socat -t 600 TCP-LISTEN:18515,reuseaddr EXEC:bash,stderr",
-            f"mpirun --allow-run-as-root --host {hosts} --mca pml ucx "
-            f"--prtemca plm_ssh_agent /host/remote-shell "
-            f"-x UCX_TLS={transport},self python3 /host/all_reduce.py")
+            "mpirun --allow-run-as-root -n 2 --host node1,node2 --mca pml ucx "
+            "--prtemca plm_ssh_agent /host/remote-shell "
+            f"-x {only(transport)} python3 /host/all_reduce.py")
         for guest in guests:
             assert f"node{guest.config.node}: right sums of 2 ranks" in output
 

@@ -228,10 +228,10 @@ static void test_control_values(QMlx5 *dev)
     run(qp, qmlx5_wqe(dev, NOP, { CTRL_FENCE, 5 }));
     qmlx5_assert_report_says(dev, "wqe-value", "fence mode 5");
 
+    /* UCX leaves anything in this field. */
     qmlx5_wqe_add(write, RADDR, { RADDR_RESERVED, 1 });
     data.len = 0;
     run(qp, qmlx5_wqe_add_data(write, data));
-    qmlx5_assert_report_says(dev, "wqe-value", "remote address");
     qmlx5_assert_report_says(dev, "wqe-value", "byte_count 0");
 }
 

@@ -42,6 +42,18 @@ static void post(QMlx5Qp *dci, QMlx5Wqe *wqe, QMlx5Buffer data)
     qmlx5_sq_post(&dci->sq, qmlx5_wqe_add_data(wqe, data));
 }
 
+static void test_initiator_of_ucx(QMlx5 *dev)
+{
+    QMlx5Qp *dci = qmlx5_qp_new(dev, DCI, NULL,
+                                { QPC_RQ_TYPE, MLX5_ZERO_LEN_RQ });
+
+    qmlx5_qp_modify(dci, RST2INIT, 0, { MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH,
+                                                    ADS_VHCA_PORT_NUM), 1 });
+    qmlx5_qp_modify(dci, INIT2RTR, MLX5_QP_OPTPAR_RAE, { QPC_RAE, 1 },
+                    { QPC_MTU, 3 }, { QPC_LOG_MSG_MAX, 30 });
+    g_assert_cmpuint(qmlx5_qp_query(dci, QPC_RAE), ==, 1);
+}
+
 static void test_one_initiator_and_two_targets(QMlx5 *dev)
 {
     Target targets[] = { target_new(dev), target_new(dev) };
@@ -268,6 +280,7 @@ static void test_compact_address(QMlx5 *dev)
 
 static void register_tests(void)
 {
+    qmlx5_add_test("dc/initiator-of-ucx", test_initiator_of_ucx);
     qmlx5_add_test("dc/one-initiator-and-two-targets",
                    test_one_initiator_and_two_targets);
     qmlx5_add_test("dc/write-read-and-atomic", test_write_read_and_atomic);

@@ -16,14 +16,24 @@
 /* The T10 CRC of 512 bytes of 0xff */
 #define GUARD_OF_ONES   0xe6a1
 
-#define WIRE(field)     MLX5_WITHIN(BSF_WIRE_DIF, DIF_ ## field)
-#define MEMORY(field)   MLX5_WITHIN(BSF_MEMORY_DIF, DIF_ ## field)
-#define WITH_DIF(DOMAIN, psv) \
-    { BSF_ ## DOMAIN ## _BLOCK, BLOCK_512 }, { BSF_ ## DOMAIN ## _PSV, psv }, \
-    { DOMAIN(VALID), 1 }, { DOMAIN(GUARD_TYPE), MLX5_DIF_CRC }, \
-    { DOMAIN(APP_TAG), 0x1234 }, { DOMAIN(APP_MASK), 0xffff }, \
-    { DOMAIN(REF_TAG), 10 }, { DOMAIN(COUNTS_BLOCKS), 1 }, \
-    { BSF_CHECK_MASK, 0xff }
+enum { ON_THE_WIRE, IN_MEMORY };
+
+/* A UMR that has DIFs follow the blocks of @memory, or those on the wire */
+static QMlx5Wqe *dif_wqe(QMlx5 *dev, uint32_t key, QMlx5Buffer memory,
+                         bool in_memory, unsigned block)
+{
+    Mlx5Field dif = in_memory ? BSF_MEMORY_DIF : BSF_WIRE_DIF;
+
+    return qmlx5_signing_wqe(dev, key, memory,
+        { in_memory ? BSF_MEMORY_BLOCK : BSF_WIRE_BLOCK, block },
+        { in_memory ? BSF_MEMORY_PSV : BSF_WIRE_PSV, qmlx5_psv_new(dev) },
+        { MLX5_WITHIN(dif, DIF_VALID), 1 },
+        { MLX5_WITHIN(dif, DIF_GUARD_TYPE), MLX5_DIF_CRC },
+        { MLX5_WITHIN(dif, DIF_APP_TAG), 0x1234 },
+        { MLX5_WITHIN(dif, DIF_APP_MASK), 0xffff },
+        { MLX5_WITHIN(dif, DIF_REF_TAG), 10 },
+        { MLX5_WITHIN(dif, DIF_COUNTS_BLOCKS), 1 }, { BSF_CHECK_MASK, 0xff });
+}
 
 static void run(QMlx5Qp *qp, QMlx5Wqe *wqe)
 {
@@ -63,14 +73,13 @@ static void test_dif_on_the_wire(QMlx5 *dev)
     QMlx5Buffer raw = qmlx5_buffer(dev, BLOCKS * (BLOCK + DIF_SIZE), 0);
     QMlx5Buffer data = ones(dev), back = qmlx5_buffer(dev, data.len, 0);
     QMlx5Buffer wire = { 0, raw.len, qmlx5_signable_key_new(dev) };
-    uint32_t psv = qmlx5_psv_new(dev);
 
-    run(pair.a, qmlx5_signing_wqe(dev, wire.key, data, WITH_DIF(WIRE, psv)));
+    run(pair.a, dif_wqe(dev, wire.key, data, ON_THE_WIRE, BLOCK_512));
     qmlx5_migrate(dev);
     write_to(pair.a, wire, raw);
     assert_difs(dev, raw);
 
-    run(pair.a, qmlx5_signing_wqe(dev, wire.key, back, WITH_DIF(WIRE, psv)));
+    run(pair.a, dif_wqe(dev, wire.key, back, ON_THE_WIRE, BLOCK_512));
     write_to(pair.a, raw, wire);
     qmlx5_assert_same(dev, data.addr, back.addr, data.len);
     qmlx5_cq_assert_empty(pair.b->cq);
@@ -84,8 +93,7 @@ static void test_dif_in_memory(QMlx5 *dev)
     QMlx5Buffer wire = { 0, data.len, qmlx5_signable_key_new(dev) };
     const uint8_t *cqe;
 
-    run(pair.a, qmlx5_signing_wqe(dev, wire.key, stored,
-                                  WITH_DIF(MEMORY, qmlx5_psv_new(dev))));
+    run(pair.a, dif_wqe(dev, wire.key, stored, IN_MEMORY, BLOCK_512));
     write_to(pair.a, data, wire);
     assert_difs(dev, stored);
 
@@ -131,9 +139,8 @@ static void test_bad_signatures(QMlx5 *dev)
     QMlx5Qp *second = qmlx5_pair_new(dev, RC).a;
     QMlx5Wqe *seed = qmlx5_wqe(dev, SET_PSV);
 
-    qmlx5_sq_post(&first->sq, qmlx5_signing_wqe(dev,
-        qmlx5_signable_key_new(dev), ones(dev),
-        WITH_DIF(WIRE, qmlx5_psv_new(dev)), { BSF_WIRE_BLOCK, 9 }));
+    qmlx5_sq_post(&first->sq, dif_wqe(dev, qmlx5_signable_key_new(dev),
+                                      ones(dev), ON_THE_WIRE, 9));
     qmlx5_cq_expect_error(first->cq, REQ, MW_BIND_ERR);
     qmlx5_assert_report_says(dev, "key-signature", "blocks of none");
 

@@ -461,6 +461,25 @@ static void test_shared_receive_queue(QMlx5 *dev)
     qmlx5_cq_assert_empty(pair.a->cq);
 }
 
+/* As in UCX, whose WQEs keep their next segment although it is not followed */
+static void test_cyclic_shared_queue(QMlx5 *dev)
+{
+    QMlx5Wq *srq = qmlx5_srq_new(dev, { WQ_WQ_TYPE, MLX5_WQ_TYPE_CYCLIC });
+    QMlx5Buffer data = qmlx5_buffer(dev, 64, 1);
+    QMlx5Buffer room = qmlx5_buffer(dev, 64, 0);
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                                    { QPC_SRQN_RMPN_XRQN, srq->number });
+
+    qmlx5_rq_post(srq, room);
+    qmlx5_post_send(pair.a, data);
+    qmlx5_cq_expect(pair.b->cq, RESP_SEND);
+    qmlx5_assert_same(dev, data.addr, room.addr, data.len);
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+    qmlx5_do(dev, CREATE_RMP,
+             { MLX5_WITHIN(CREATE_RMP_IN_CTX, RMPC_BASIC_CYCLIC_RCV_WQE), 1 });
+}
+
 static void send_xrc(QMlx5Qp *qp, QMlx5Wq *srq, QMlx5Buffer data)
 {
     QMlx5Wqe *wqe = qmlx5_wqe(qp->dev, SEND);
@@ -558,6 +577,7 @@ static void register_tests(void)
     qmlx5_add_test("verbs/gsi-over-ipv6-vlan", test_gsi_over_ipv6_vlan);
     qmlx5_add_test("verbs/multicast", test_multicast);
     qmlx5_add_test("verbs/shared-receive-queue", test_shared_receive_queue);
+    qmlx5_add_test("verbs/cyclic-shared-queue", test_cyclic_shared_queue);
     qmlx5_add_test("verbs/xrc", test_xrc);
 }
 

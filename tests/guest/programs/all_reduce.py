@@ -11,7 +11,7 @@ LENGTHS = [1, 500, 200_000]
 
 
 def vector(rank, length):
-    return array("q", ((index + 1) * 7 ** (rank + 1) for index in range(length)))
+    return array("q", (index * 7 ** (rank + 1) + 1 for index in range(length)))
 
 
 def main():

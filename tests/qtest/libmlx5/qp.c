@@ -135,6 +135,7 @@ QMlx5Wq *qmlx5_srq_create(QMlx5 *dev, const QMlx5Field *wq)
 
     qmlx5_wq_init(srq, cmd, where, wq);
     mlx5_set(cmd->in, MLX5_WITHIN(where, WQ_WQ_TYPE), MLX5_WQ_TYPE_LINKED_LIST);
+    qmlx5_set_fields(mlx5_ptr(cmd->in, where), wq);
     srq->linked = true;
     srq->number = qmlx5_create(cmd);
     return srq;

@@ -213,6 +213,8 @@ const Mlx5Capability mlx5_capabilities[] = {
     QOS(PACKET_PACING_MAX_RATE, 100000000),
     QOS(PACKET_PACING_RATE_TABLE_SIZE, 1024, .least = 1),
 
+    /* There are no meters. rdma-core's tests insist on this before they ask. */
+    QOS(FLOW_METER_REG_ID, ONLY(BIT(2))),
     FLOW(FT_SUPPORT, 1),
     FLOW(FLOW_MODIFY_EN, 1),
     FLOW(MODIFY_ROOT, 1),

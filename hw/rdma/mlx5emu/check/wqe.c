@@ -53,13 +53,6 @@ void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl)
     }
 }
 
-void mlx5_check_remote_address(Mlx5Object *queue, uint16_t index,
-                               const uint8_t *raddr)
-{
-    check_unused(queue, index, raddr, "remote address", UNUSED(
-        { RADDR_RESERVED, ~0, "the reserved field" }));
-}
-
 static void check_roce_address(Mlx5Object *queue, uint16_t index,
                                const uint8_t *av)
 {

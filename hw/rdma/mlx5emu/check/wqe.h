@@ -12,8 +12,6 @@
 
 /* The segment that each is named after, of the WQE at @index in @queue */
 void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl);
-void mlx5_check_remote_address(Mlx5Object *queue, uint16_t index,
-                               const uint8_t *raddr);
 void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
                                const uint8_t *av, bool from_qp0);
 void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth);

@@ -70,7 +70,7 @@ static const struct OptionalField {
 } optional_fields[] = {
     { MLX5_QP_OPTPAR_RRE, QPC_RRE, "rre", RELIABLE },
     { MLX5_QP_OPTPAR_RWE, QPC_RWE, "rwe", CONNECTED },
-    { MLX5_QP_OPTPAR_RAE, QPC_RAE, "rae", RELIABLE },
+    { MLX5_QP_OPTPAR_RAE, QPC_RAE, "rae", RELIABLE | BIT(IB_DC) },
     { MLX5_QP_OPTPAR_PKEY_INDEX, PATH(ADS_PKEY_INDEX), "pkey_index", ANY },
     { MLX5_QP_OPTPAR_Q_KEY, QPC_Q_KEY, "q_key", BIT(IB_UD) },
     { MLX5_QP_OPTPAR_RNR_TIMEOUT, QPC_MIN_RNR_NAK, "min_rnr_nak", RELIABLE },

@@ -23,6 +23,7 @@ Mlx5Rule mlx5_srq_attach_wq(Mlx5Srq *srq, const uint8_t *wq)
 {
     Mlx5Object *obj = &srq->obj;
 
+    srq->rq.shared = true;
     return mlx5_cap_check(obj, "log_wq_sz", mlx5_get(wq, WQ_LOG_WQ_SZ),
                           HCA_CAP_LOG_MAX_SRQ_SZ) ?:
            mlx5_wq_attach_receive(obj, wq, &srq->ring, &srq->rq, &srq->pd);
@@ -32,7 +33,9 @@ static Mlx5Rule rmp_attach(Mlx5Object *obj)
 {
     Mlx5Srq *srq = (Mlx5Srq *)obj;
 
-    return mlx5_srq_attach_wq(srq, mlx5_ptr(srq->context, RMPC_WQ));
+    return mlx5_cap_forbid(obj, "a WQE without a next segment",
+                           mlx5_get(srq->context, RMPC_BASIC_CYCLIC_RCV_WQE)) ?:
+           mlx5_srq_attach_wq(srq, mlx5_ptr(srq->context, RMPC_WQ));
 }
 
 static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)

@@ -1,8 +1,8 @@
 /*
  * mlx5emu: targets of the dynamically connected transport
  *
- * A target has no state of its own on the wire. For each initiator that it hears
- * from, it makes a responder, which is a QP that the driver knows nothing of.
+ * A target has no state of its own on the wire. For each initiator that it
+ * hears from, it makes a responder: a QP that the driver knows nothing of.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -41,8 +41,8 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
 
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
 {
-    size_t header = rq->linked || rq->striding || rq->has_signature
-                    ? SRQ_NEXT_BYTES : 0;
+    size_t header = rq->linked || rq->striding || rq->shared ||
+                    rq->has_signature ? SRQ_NEXT_BYTES : 0;
     QEMU_UNINITIALIZED uint8_t entry[MLX5_MAX_RECV_WQE];
     uint64_t slot;
 

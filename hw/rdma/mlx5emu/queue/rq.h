@@ -23,6 +23,7 @@ typedef struct Mlx5RecvQueue {
     uint32_t stride;
     bool linked;
     bool striding;
+    bool shared;
     bool has_signature;
     dma_addr_t record;
 } Mlx5RecvQueue;

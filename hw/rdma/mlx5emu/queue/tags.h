@@ -1,9 +1,9 @@
 /*
  * mlx5emu: tag matching
  *
- * An XRQ has a list of tagged buffers beside its ordinary WQEs. An eager message
- * goes to the oldest buffer that matches. For a rendezvous request, the QP itself
- * reads the data into that buffer, and then tells the sender.
+ * An XRQ has a list of tagged buffers beside its ordinary WQEs. An eager
+ * message goes to the oldest buffer that matches. For a rendezvous request, the
+ * QP itself reads the data into that buffer, and then tells the sender.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

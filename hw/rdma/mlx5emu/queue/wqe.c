@@ -147,8 +147,6 @@ static size_t decode_headers(Mlx5Qp *qp, Mlx5SendWork *work)
         decode_address(qp, work, raddr - route);
     }
     if (atomic > raddr) {
-        mlx5_check_remote_address(&qp->obj, work->info.index,
-                                  work->wqe + raddr);
         ib->region.va = mlx5_get(work->wqe + raddr, RADDR_RADDR);
         ib->region.rkey = mlx5_get(work->wqe + raddr, RADDR_RKEY);
     }
