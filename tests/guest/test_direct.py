@@ -16,6 +16,9 @@ TRANSPORTS = ["rc_mlx5", "dc_mlx5", "ud_mlx5"]
 ITERATIONS = 200
 
 
+
+# What testpmd sends at its start: a burst on each queue of each port
+FIRST_FRAMES = 32 * 2 * 2
 def only(transport):
     """The setting for UCX's upper layer, which sets up RC over UD."""
     return f"UCX_TLS={transport},ud_mlx5:aux,self"
@@ -91,21 +94,36 @@ class TestDpdk:
     def booted(self, config):
         with harness.running(fabric.with_second_adapter(
                 config(label="-dpdk", packages=PACKAGES))) as guests:
-            guests[0].check("""sysctl --quiet vm.nr_hugepages=256
+            # What the kernel sends for IPv6 would go round with the rest.
+            guests[0].check("""sysctl --quiet net.ipv6.conf.all.disable_ipv6=1
+                               sysctl --quiet vm.nr_hugepages=256
                                mkdir -p /dev/hugepages
                                mount -t hugetlbfs none /dev/hugepages""")
             yield guests
 
-    @staticmethod
-    def run_testpmd(guest, *commands):
-        script = "\n".join([*commands, "quit"])
-        (guest.folder / "commands").write_text(script + "\n")
-        return guest.check("dpdk-testpmd -- --interactive --rxq 2 --txq 2 "
-                           "--total-num-mbufs 8192 < /host/commands",
-                           harness.COMMAND_SECONDS)
+    def test_forwarding_and_steering(self, guest):
+        """The first bursts go round and round, through both ports."""
+        rule = ("flow create 0 ingress pattern eth / ipv4 / udp dst is 9 / end "
+                "actions queue index 1 / count / end")
+        output = guest.check(f"""
+            await() {{ until grep -qs "$1" /run/out; do sleep 0.1; done; }}
+            {{  echo '{rule}'
+                echo start tx_first; await 'io packet forwarding'; sleep 3
+                echo stop; await Accumulated
+                echo flow query 0 0 count
+                echo quit
+            }} | stdbuf -oL dpdk-testpmd -- --interactive --rxq 2 --txq 2 \
+                    --total-num-mbufs 8192 | tee /run/out""",
+                             harness.COMMAND_SECONDS)
+        received = {(int(port), int(queue)): int(count)
+                    for port, queue, count in re.findall(
+                        r"RX Port= (\d)/Queue= (\d).*\s+RX-packets: (\d+)",
+                        output)}
+        steered, plain = received[0, 1], received[1, 0]
+        hits = int(re.search(r"hits: (\d+)", output)[1])
 
-    def test_forwarding(self, guest):
-        """A first burst goes round and round, through both ports."""
-        output = self.run_testpmd(guest, "start tx_first", "sleep 3", "stop")
-        print(output)
-        assert False
+        # Without a rule, they all go to queue 0.
+        assert received[0, 0] == received[1, 1] == 0
+        assert min(steered, plain) > 2 * FIRST_FRAMES
+        assert steered <= hits <= steered + FIRST_FRAMES
+        assert not re.search("dropped: [1-9]", output), output

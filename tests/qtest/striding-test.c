@@ -283,6 +283,25 @@ static void test_a_run_cannot_overrun(QMlx5 *dev)
     g_assert_cmpuint(take_run(cq, 0, 0), ==, 4);
 }
 
+static void test_a_run_ends_with_the_ring(QMlx5 *dev)
+{
+    QMlx5Cq *cq = qmlx5_cq_new(dev, { CQC_CQE_COMP_EN, 1 },
+                               { CQC_LOG_CQ_SIZE, 3 });
+    QMlx5EthQueue *rq = steered(qmlx5_eth_rq_new(dev,
+                                                 { RQC_CQN, cq->ring.number }));
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+
+    for (int i = 0; i < 10; i++) {
+        post_wqe(rq);
+    }
+    post_burst(sq, 5);
+    g_assert_cmpuint(take_run(cq, 0, 0), ==, 5);
+    qtest_writel(dev->qts, cq->record, bswap32(5));
+    post_burst(sq, 5);
+    g_assert_cmpuint(take_run(cq, 0, 0), ==, 3);
+    g_assert_cmpuint(take_run(cq, 3, 0), ==, 2);
+}
+
 static void test_multi_packet_send(QMlx5 *dev)
 {
     QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
@@ -323,6 +342,8 @@ static void register_tests(void)
     qmlx5_add_test("striding/pages-come-by-umr", test_pages_come_by_umr);
     qtest_add_func("striding/compression", test_compression);
     qmlx5_add_test("striding/a-run-cannot-overrun", test_a_run_cannot_overrun);
+    qmlx5_add_test("striding/a-run-ends-with-the-ring",
+                   test_a_run_ends_with_the_ring);
     qmlx5_add_test("striding/multi-packet-send", test_multi_packet_send);
 }
 

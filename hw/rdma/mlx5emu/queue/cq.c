@@ -374,7 +374,9 @@ static bool continues_run(Mlx5Cq *cq, Mlx5Object *queue, const uint8_t *cqe)
 {
     uint32_t size = BIT(mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
 
+    /* DPDK does not follow a run around the end of the ring. */
     return cq->run_queue == queue->number &&
+           (cq->produced + cq->run_length) % size &&
            cq->run_length < mlx5_cap(cq->obj.fn,
                                      HCA_CAP_CQE_COMPRESSION_MAX_NUM) &&
            cq->run_length + mlx5_cq_backlog(cq) < size &&
