@@ -278,6 +278,20 @@ static void test_compact_address(QMlx5 *dev)
     qmlx5_cq_expect(dci->cq, REQ);
 }
 
+static void test_longest_packet(QMlx5 *dev)
+{
+    QMlx5Qp *dci = qmlx5_qp_new(dev, DCI, NULL,
+                                { QPC_RQ_TYPE, MLX5_ZERO_LEN_RQ },
+                                { QPC_MTU, 5 });
+    QMlx5Buffer data = qmlx5_buffer(dev, 4096, 1);
+
+    qmlx5_qp_connect_to(dci, &qmlx5_local, 0);
+    post(dci, qmlx5_wqe_add_remote(qmlx5_dc_wqe(dev, RDMA_WRITE_IMM, 1,
+             { AV_RLID, QMLX5_REMOTE_LID }), data), data);
+    g_assert_cmpuint(mlx5_get(qmlx5_wire_expect_ib(dev), LRH_WORDS) * 4, >,
+                     data.len);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("dc/initiator-of-ucx", test_initiator_of_ucx);
@@ -293,6 +307,7 @@ static void register_tests(void)
     qmlx5_add_test("dc/responders-are-limited", test_responders_are_limited);
     qmlx5_add_test("dc/refusals", test_refusals);
     qmlx5_add_ib_test("dc/compact-address", test_compact_address);
+    qmlx5_add_ib_test("dc/longest-packet", test_longest_packet);
 }
 
 qmlx5_test_init(register_tests);

@@ -319,12 +319,33 @@ static void test_damage(void)
     }
 }
 
+static void test_unknown_capability(void)
+{
+    g_autoptr(GString) stream = save_stream();
+    QMlx5 *dev = qmlx5_start("");
+    const uint8_t *page = mlx5_ptr(
+        qmlx5_do(dev, QUERY_HCA_CAP), QUERY_HCA_CAP_OUT_CAPABILITY);
+    const char *end = stream->str + stream->len;
+    uint8_t *saved = NULL;
+
+    /* The guest's memory may have copies, but it comes first. */
+    for (char *at = stream->str;
+         (at = memmem(at, end - at, page, HCA_CAP_BYTES)); at++) {
+        saved = (uint8_t *)at;
+    }
+    qmlx5_stop(dev);
+    g_assert_nonnull(saved);
+    mlx5_set(saved, HCA_CAP_GID_TABLE_SIZE, 64);
+    assert_refused(stream);
+}
+
 static void register_tests(void)
 {
     qtest_add_func("stream/of-today", test_of_today);
     qtest_add_func("stream/of-releases", test_of_releases);
     qtest_add_func("stream/of-another-adapter", test_of_another_adapter);
     qtest_add_func("stream/damage", test_damage);
+    qtest_add_func("stream/unknown-capability", test_unknown_capability);
 }
 
 qmlx5_test_init(register_tests);

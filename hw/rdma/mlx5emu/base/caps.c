@@ -256,6 +256,12 @@ const Mlx5Capability mlx5_capabilities[] = {
     { }
 };
 
+static void place_device_memory(uint8_t *pages)
+{
+    mlx5_set(pages, MLX5_MEMIC_CAP(MEMIC_BAR_START_ADDR),
+             (MiB << mlx5_get(pages, HCA_CAP_UAR_SZ)) - MLX5_MEMIC_BYTES);
+}
+
 void mlx5_caps_reset(Mlx5Caps *caps)
 {
     uint8_t *maximum = memcpy(caps->maximum, caps->configured, MLX5_CAP_BYTES);
@@ -266,9 +272,7 @@ void mlx5_caps_reset(Mlx5Caps *caps)
     mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_KHZ, khz);
     mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_MHZ, khz / 1000);
 
-    mlx5_set(maximum, MLX5_MEMIC_CAP(MEMIC_BAR_START_ADDR),
-             (MiB << mlx5_get(maximum, HCA_CAP_UAR_SZ)) - MLX5_MEMIC_BYTES);
-
+    place_device_memory(maximum);
     memcpy(caps->current, maximum, MLX5_CAP_BYTES);
     MLX5_FOREACH_CAPABILITY(cap) {
         if (cap->writable) {
@@ -312,6 +316,17 @@ char *mlx5_cap_describe(const Mlx5Capability *cap)
     return g_string_free(text, false);
 }
 
+static bool has_only_known_fields(const uint8_t *pages)
+{
+    g_autofree uint8_t *known = g_malloc0(MLX5_CAP_BYTES);
+
+    MLX5_FOREACH_CAPABILITY(cap) {
+        mlx5_copy(known, pages, cap->field);
+    }
+    place_device_memory(known);
+    return !memcmp(known, pages, MLX5_CAP_BYTES);
+}
+
 /* What a stream promised its guest, we must be able to keep. */
 static bool caps_are_possible(void *opaque, int version_id)
 {
@@ -329,7 +344,8 @@ static bool caps_are_possible(void *opaque, int version_id)
             return false;
         }
     }
-    return true;
+    return has_only_known_fields(loaded->maximum) &&
+           has_only_known_fields(loaded->current);
 }
 
 const VMStateDescription vmstate_mlx5_caps = {

@@ -11,8 +11,8 @@
 #include "hw/rdma/mlx5emu/port/lrh.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-/* The most that the transport's headers add to an MTU of payload */
-#define MAX_HEADER_BYTES    40
+/* The most that the transport's headers add to an MTU: in a DC write */
+#define MAX_HEADER_BYTES    56
 
 static void count(Mlx5Port *port, const Mlx5Lrh *lrh, bool received)
 {
