@@ -14,14 +14,15 @@ PACKAGES = ["dpdk-dev", "libfabric-bin", "openmpi-bin", "python3-mpi4py",
             "ucx-utils"]
 TRANSPORTS = ["rc_mlx5", "dc_mlx5", "ud_mlx5"]
 ITERATIONS = 200
-
-
-
 # What testpmd sends at its start: a burst on each queue of each port
 FIRST_FRAMES = 32 * 2 * 2
+
+
 def only(transport):
     """The setting for UCX's upper layer, which sets up RC over UD."""
     return f"UCX_TLS={transport},ud_mlx5:aux,self"
+
+
 def ucx_perftest(server, client, options, environment=""):
     # Without a terminal, it takes itself for a rank of an MPI job.
     tool = (f"env {environment} ucx_perftest -p 18515 -n {ITERATIONS} -w 10 "

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from mlx5emu import paths, qemu, steps
+from mlx5emu import fuzzer, paths, qemu, steps
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 
@@ -106,6 +106,16 @@ def test_meson_knows_the_suites(tmp_path):
         env=steps.environment())
     assert re.findall(r'"--only", "(\w+)"', listing) == [
         "lint", "unit", "qtest", "sanitize", "fuzz", "guest"]
+
+
+@pytest.mark.parametrize("adapter", ["--awkward", "--infiniband", "--direct"])
+def test_a_finding_replays_on_any_adapter(tmp_path, monkeypatch, adapter):
+    program = tmp_path / "fuzzer"
+    program.write_text('#!/bin/sh\nfor last; do :; done\n'
+                       f'[ "$last" != {adapter} ]\n')
+    program.chmod(0o755)
+    monkeypatch.setattr(fuzzer, "_sanitized", lambda: program)
+    assert not fuzzer.replay(program)
 
 
 def test_every_rule_is_documented():

@@ -11,6 +11,7 @@ from . import instrumented, paths
 from .steps import Command, environment, last_lines, say
 
 INTERFACES = ["command", "uar", "wire", "migration"]
+# Each target's seeds, and then the options that choose its adapter
 TARGETS = {name: [f"--targets={name}"] for name in INTERFACES} | {
     "awkward": [f"--targets={','.join(INTERFACES)}", "--awkward"],
     "infiniband": ["--targets=infiniband", "--infiniband"],
@@ -95,8 +96,8 @@ def check(target: str, inputs: int) -> bool:
 def replay(file: Path) -> bool:
     """Run an input on each adapter that the targets use."""
     command = [str(_sanitized()), *LIMITS, str(file.resolve(True))]
+    adapters = sorted({tuple(options) for _, *options in TARGETS.values()})
     return not any(
-        subprocess.call(words, stdin=subprocess.DEVNULL,
+        subprocess.call([*command, *adapter], stdin=subprocess.DEVNULL,
                         env=environment(ENVIRONMENT | FULL_STACKS))
-        for words in (command, [*command, "--awkward"],
-                      [*command, "--infiniband"]))
+        for adapter in adapters)
