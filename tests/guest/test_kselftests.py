@@ -25,9 +25,10 @@ OLDER_STYLE = {"ethtool.sh", "ethtool_extended_state.sh", "ethtool_mm.sh",
                "hw_stats_l3.sh", "hw_stats_l3_gre.sh", "loopback.sh"}
 # The tests take the usual subnets for their tunnels.
 SUBNET, SUBNET6 = "203.0.113", "2001:db8:1::"
+CONTAINERS6 = "2001:db8:2::0/64"
 ENVIRONMENT = (f"NETIF=eth0 LOCAL_V4={SUBNET}.1 LOCAL_V6={SUBNET6}1 "
                f"REMOTE_V4={SUBNET}.2 REMOTE_V6={SUBNET6}2 "
-               "LOCAL_PREFIX_V6=2001:db8:2::0/64 "
+               f"LOCAL_PREFIX_V6={CONTAINERS6} "
                "REMOTE_TYPE=netns REMOTE_ARGS=far")
 
 # Cases that fail whatever the device does, with what their output says
@@ -40,6 +41,13 @@ NOT_THE_DEVICE = {
     "netpoll_basic.py": "KsftSkipEx",
     # Its clean-up needs a setting that the driver shows only with hardware GRO.
     "hds.py:hds.set_hds_disable": "KeyError: 'tcp-data-split'",
+    # These need hardware GRO, which a ConnectX-5 lacks, and do not ask.
+    "iou-zcrx.py|nk_qlease.py": "TCP-data-split is not supported when GRO HW",
+    # The driver gives XDP no tailroom on a striding queue.
+    "xdp.py:xdp.test_xdp_native_adjst_tail_grow": "Adjustment failed",
+    # The driver's queue statistics leave out the frames that XDP consumes.
+    "xdp.py:xdp.test_xdp_native_qstats.(drop|tx)":
+        r"(?s)\A(?!.*stats mismatch).*ksft_ge\(after\['rx-packets'\]",
     # Linux's own GRO does not merge a frame that was padded to 60 bytes.
     r"gro.py:gro.test.sw_\w+v4_data_lrg_1byte": r"Received {100 \[!=101\]1 ",
     # It gives an emulated CPU 150 ms. It must lose no frame all the same.
@@ -50,6 +58,7 @@ NOT_THE_DEVICE = {
 ON_PURPOSE = [
     "Not supported link mode", "Expected slowdown with XSK frame size",
     "Failed to send a RSS delete notification",
+    "too big for an XDP program not aware of multi buffer",
 ]
 
 
@@ -92,9 +101,12 @@ def run(guest, program):
                 ip address add {SUBNET}.1/24 dev eth0
                 ip address add {SUBNET6}1/64 dev eth0 nodad""")
             fabric.move_far(guest, "eth1", SUBNET, SUBNET6)
+        # It goes whenever a test takes the interface down.
+        guest.check(f"ip -n far route replace {CONTAINERS6} via {SUBNET6}1")
     guest.extend_time(2 * PROGRAM_SECONDS)
+    # Some lack their x bit. The kernel's own runner starts those too.
     result = guest.wait(guest.start(
-        f"cd {path.parent}; KSFT_MACHINE_SLOW=yes "
+        f"cd {path.parent}; chmod +x {path.name}; KSFT_MACHINE_SLOW=yes "
         f"timeout {PROGRAM_SECONDS} {command}"))
     logs = paths.log_dir() / "kselftests"
     logs.mkdir(exist_ok=True)
