@@ -104,15 +104,20 @@ void mlx5_engine_leave(Mlx5Engine *engine)
 
 void mlx5_engine_kick(Mlx5Engine *engine)
 {
-    if (!engine->running) {
+    /* Scheduling it again would cost a system call for each frame. */
+    if (!engine->running && !engine->kicked) {
+        engine->kicked = true;
         qemu_bh_schedule(engine->bh);
     }
 }
 
 static void engine_bottom_half(void *opaque)
 {
-    mlx5_engine_enter(opaque);
-    engine_run(opaque, BOTTOM_HALF_BUDGET);
+    Mlx5Engine *engine = opaque;
+
+    engine->kicked = false;
+    mlx5_engine_enter(engine);
+    engine_run(engine, BOTTOM_HALF_BUDGET);
 }
 
 static void engine_timer_expired(void *opaque)

@@ -43,6 +43,7 @@ struct Mlx5Engine {
     Mlx5TaskList urgent;
     GSequence *alarms;          /* tasks, by alarm_time */
     bool running;
+    bool kicked;                /* the bottom half is scheduled */
     int64_t budget;             /* steps left in this run */
     uint64_t odd_ticks;         /* spent, but less than a step */
 

@@ -78,6 +78,8 @@ void mlx5_flow_index_remove(Mlx5FlowEntry *entry)
     index_store(index, entry->value, g_slist_remove(list, entry));
 }
 
+QEMU_BUILD_BUG_ON(MLX5_MATCH_KEY_BYTES % sizeof(uint64_t));
+
 /* One hash lookup for each group, however many entries it has */
 static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
                                    unsigned *groups_seen)
@@ -91,8 +93,9 @@ static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
         if (!g_hash_table_size(group->by_value)) {
             continue;
         }
-        for (int i = 0; i < MLX5_MATCH_KEY_BYTES; i++) {
-            masked[i] = match[i] & group->mask[i];
+        for (int i = 0; i < MLX5_MATCH_KEY_BYTES; i += sizeof(uint64_t)) {
+            stq_he_p(masked + i,
+                     ldq_he_p(match + i) & ldq_he_p(group->mask + i));
         }
         hits = g_hash_table_lookup(group->by_value, masked);
         if (hits) {

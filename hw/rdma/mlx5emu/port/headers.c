@@ -9,6 +9,7 @@
 
 #define MAX_VLAN_TAGS       2
 #define MAX_IPV6_EXTENSIONS 8
+#define SUM_BLOCK           64
 
 static size_t ipv4_header_bytes(const uint8_t *ip)
 {
@@ -192,9 +193,15 @@ uint16_t mlx5_sum(const uint8_t *bytes, size_t len)
 {
     uint64_t sum = 0;
     uint32_t tail = 0;
-    size_t at;
+    size_t at = 0;
 
-    for (at = 0; at + sizeof(tail) <= len; at += sizeof(tail)) {
+    /* At -O2, only a loop of a fixed length is vectorized. */
+    for (; at + SUM_BLOCK <= len; at += SUM_BLOCK) {
+        for (int i = 0; i < SUM_BLOCK; i += sizeof(tail)) {
+            sum += (uint32_t)ldl_he_p(bytes + at + i);
+        }
+    }
+    for (; at + sizeof(tail) <= len; at += sizeof(tail)) {
         sum += (uint32_t)ldl_he_p(bytes + at);
     }
     memcpy(&tail, bytes + at, len - at);
