@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """mlx5emu run and demo, as a user calls them."""
 
+import json
 import os
 import pty
 import re
@@ -171,3 +172,13 @@ def test_sweep():
     assert "| load | INIT_HCA | clean | the probe failed |" in done.stdout
     assert re.search(r"^\| unload \| DESTROY_TIS \| leak \| .*\btis\b",
                      done.stdout, re.M)
+
+
+@pytest.mark.full
+def test_bench_counts_only_the_losses_of_its_runs(tmp_path):
+    done = mlx5emu("bench", "--only", "ethernet", "--repeats", "1", "--output",
+                   tmp_path, text=True)
+    assert done.returncode == 0, done.stderr
+    tcp, lost = json.loads((tmp_path / "bench.json").read_text())["rows"]
+    assert tcp["ours"][0] > 0
+    assert lost["ours"] == [0]

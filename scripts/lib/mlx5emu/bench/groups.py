@@ -110,12 +110,14 @@ def infiniband(config: vm.Config, found: Results) -> None:
 
 def ethernet(config: vm.Config, found: Results) -> None:
     with iperf.guest(config) as guest:
+        lost_in_set_up = iperf.lost_frames(guest)
         ours, theirs = found.sample(partial(iperf.rate, guest, iperf.MLX5),
                                     partial(iperf.rate, guest, iperf.IGB))
         found.rows += [
             Row("iperf3 TCP between two ports", "Mbit/s", ours, "igb", theirs,
                 Goal(2)),
-            Row("Frames lost in those runs", "", [iperf.lost_frames(guest)],
+            Row("Frames lost in those runs", "",
+                [iperf.lost_frames(guest) - lost_in_set_up],
                 goal=Goal(0, at_most=True))]
 
 

@@ -13,6 +13,7 @@ from .perftest import SECONDS
 MLX5 = vm.SUBNET
 IGB = "198.51.100"
 RUN_SECONDS = 8
+NO_IPV6 = "sysctl --quiet net.ipv6.conf.all.disable_ipv6=1"
 
 
 def _igb(number: int) -> list[str]:
@@ -34,7 +35,10 @@ def guest(config: vm.Config) -> Iterator[vm.Guest]:
                          ip address add {IGB}.1/24 dev eth2""", SECONDS)
         fabric.move_far(booted)
         fabric.move_far(booted, "eth3", IGB, "2001:db8:1::")
-        booted.check("""ip netns exec far iperf3 --server --daemon
+        # IPv6 sends multicast that nobody wants, which would count as lost.
+        booted.check(f"""{NO_IPV6}
+                        ip netns exec far {NO_IPV6}
+                        ip netns exec far iperf3 --server --daemon
                         until ss -N far -Htln | grep -q .; do sleep 0.1; done
                         """, SECONDS)
         yield booted
