@@ -13,8 +13,9 @@ COLLECTIONS = ["drivers/net", "drivers/net/hw"]
 TOOLS = ["clang", "gcc", "libc6-dev", "libelf-dev", "liburing-dev", "make",
          "pkgconf", "python3", "python3-jsonschema", "python3-yaml", "rsync",
          "zlib1g-dev"]
-GUEST_PACKAGES = ["bpftool", "jq", "liburing2", "linux-libc-dev", "netsniff-ng",
-                  "python3-jsonschema", "python3-yaml", "tcpdump"]
+GUEST_PACKAGES = ["bc", "bpftool", "jq", "liburing2", "linux-libc-dev",
+                  "netsniff-ng", "python3-jsonschema", "python3-yaml",
+                  "tcpdump"]
 # The netlink code generator looks for MAINTAINERS, and without it never stops.
 SOURCES = ["Documentation/netlink", "Kbuild", "MAINTAINERS", "Makefile",
            "arch/x86", "include", "scripts", "tools", "usr"]

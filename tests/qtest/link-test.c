@@ -177,6 +177,21 @@ static void test_pause(QMlx5 *dev)
     qmlx5_register(dev, PFCC, true, { PFCC_PFCRX, 1 });
 }
 
+static void test_sent_control(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+
+    qmlx5_eth_post(sq, SEND, control_frame(dev, 1, 0), 0);
+    qmlx5_eth_post(sq, SEND, control_frame(dev, 0x101, 0), 0);
+    qmlx5_eth_post(sq, SEND, (&(QMlx5Frame) { 60 }), 0);
+    qmlx5_settle(dev);
+    g_assert_cmpuint(counter(dev, IEEE_802_3,
+        IEEE_A_MAC_CONTROL_FRAMES_TRANSMITTED_HIGH), ==, 2);
+    g_assert_cmpuint(counter(dev, IEEE_802_3,
+        IEEE_A_PAUSE_MAC_CTRL_FRAMES_TRANSMITTED_HIGH), ==, 1);
+    g_assert_cmpuint(counter(dev, PER_PRIORITY, PER_PRIO_TX_PAUSE_HIGH), ==, 1);
+}
+
 static void test_counters(QMlx5 *dev)
 {
     const Mlx5Field size_65 = RFC_2819_ETHER_STATS_PKTS64OCTETS_HIGH +
@@ -309,6 +324,7 @@ static void register_tests(void)
     qtest_add_func("link/signal-down", test_signal_down);
     qmlx5_add_test("link/forced-speed-and-fec", test_forced_speed_and_fec);
     qmlx5_add_test("link/pause", test_pause);
+    qmlx5_add_test("link/sent-control", test_sent_control);
     qmlx5_add_test("link/counters", test_counters);
     qmlx5_add_test("link/cable", test_cable);
     qmlx5_add_test("link/firmware-version", test_firmware_version);

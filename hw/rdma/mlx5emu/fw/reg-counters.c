@@ -27,10 +27,13 @@ static const Sum ieee_802_3[] = {
     { IEEE_A_MULTICAST_FRAMES_RECEIVED_OK_HIGH, OF(RX_MULTICAST) },
     { IEEE_A_BROADCAST_FRAMES_RECEIVED_OK_HIGH, OF(RX_BROADCAST) },
     { IEEE_A_FRAME_TOO_LONG_ERRORS_HIGH, OF(DROP_RX_TOO_LONG) },
+    { IEEE_A_MAC_CONTROL_FRAMES_TRANSMITTED_HIGH,
+      OF(TX_PAUSES) | OF(TX_OTHER_CONTROL) },
     { IEEE_A_MAC_CONTROL_FRAMES_RECEIVED_HIGH,
       OF(RX_PAUSES) | OF(DROP_RX_CONTROL) },
     { IEEE_A_UNSUPPORTED_OPCODES_RECEIVED_HIGH, OF(DROP_RX_CONTROL) },
     { IEEE_A_PAUSE_MAC_CTRL_FRAMES_RECEIVED_HIGH, OF(RX_PAUSES) },
+    { IEEE_A_PAUSE_MAC_CTRL_FRAMES_TRANSMITTED_HIGH, OF(TX_PAUSES) },
     { }
 };
 
@@ -101,6 +104,7 @@ static Mlx5Rule count_priority(Mlx5Cmd *cmd, uint8_t *set, unsigned priority)
     /* Drivers look here for the pauses of the whole port. */
     if (!priority) {
         put(set, PER_PRIO_RX_PAUSE_HIGH, cmd->port->counters[MLX5_RX_PAUSES]);
+        put(set, PER_PRIO_TX_PAUSE_HIGH, cmd->port->counters[MLX5_TX_PAUSES]);
     }
     return MLX5_OK;
 }

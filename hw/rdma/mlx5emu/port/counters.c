@@ -44,6 +44,8 @@ const char *mlx5_port_counter_name(Mlx5PortCounter counter)
         [MLX5_DROP_IB_M_KEY] = "drop-ib-m-key",
         [MLX5_DROP_RX_CONTROL] = "drop-rx-control",
         [MLX5_RX_PAUSES] = "rx-pauses",
+        [MLX5_TX_PAUSES] = "tx-pauses",
+        [MLX5_TX_OTHER_CONTROL] = "tx-other-control",
     };
 
     return names[counter];

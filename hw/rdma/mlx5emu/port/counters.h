@@ -47,6 +47,8 @@ typedef enum Mlx5PortCounter {
     MLX5_DROP_IB_M_KEY,
     MLX5_DROP_RX_CONTROL,
     MLX5_RX_PAUSES,
+    MLX5_TX_PAUSES,
+    MLX5_TX_OTHER_CONTROL,
 
     MLX5_PORT_COUNTER__MAX
 } Mlx5PortCounter;

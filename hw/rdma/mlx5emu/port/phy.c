@@ -105,12 +105,12 @@ void mlx5_phy_count(Mlx5Phy *phy, const uint8_t *frame, size_t len,
     phy->received_by_size[class] += received;
 }
 
-Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len)
+Mlx5MacControl mlx5_phy_classify(const uint8_t *frame, size_t len)
 {
-    const Mlx5LinkMode *mode = mlx5_phy_mode(phy);
     unsigned opcode;
 
-    if (lduw_be_p(frame + 2 * ETH_ALEN) != ETH_P_MAC_CONTROL) {
+    if (len < ETH_HLEN ||
+        lduw_be_p(frame + 2 * ETH_ALEN) != ETH_P_MAC_CONTROL) {
         return MLX5_CONTROL_NONE;
     }
     /* One with another address may have come from afar. */
@@ -118,20 +118,26 @@ Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len)
              ? 0 : lduw_be_p(frame + CONTROL_OPCODE);
     if (opcode == OPCODE_EXTENSION &&
         ldl_be_p(frame + EXTENSION_OWNER) == ADVERTISEMENT) {
+        return MLX5_CONTROL_ADVERTISEMENT;
+    }
+    return opcode == OPCODE_PAUSE ? MLX5_CONTROL_PAUSE : MLX5_CONTROL_UNKNOWN;
+}
+
+Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len)
+{
+    const Mlx5LinkMode *mode = mlx5_phy_mode(phy);
+    Mlx5MacControl control = mlx5_phy_classify(frame, len);
+
+    if (control == MLX5_CONTROL_ADVERTISEMENT) {
         phy->partner_lacks = ~ldl_be_p(frame + EXTENSION_MODES);
         phy->has_negotiated = true;
         phy->must_tell |= frame[EXTENSION_ASKS];
-        return MLX5_CONTROL_ADVERTISEMENT;
-    }
-    if (opcode != OPCODE_PAUSE) {
-        return MLX5_CONTROL_UNKNOWN;
-    }
-    if (mode && phy->obeys_pause) {
+    } else if (control == MLX5_CONTROL_PAUSE && mode && phy->obeys_pause) {
         phy->paused_until = mlx5_now() +
                             (int64_t)lduw_be_p(frame + PAUSE_QUANTA) *
                             PAUSE_QUANTUM_BITS * SCALE_US / mode->megabits;
     }
-    return MLX5_CONTROL_PAUSE;
+    return control;
 }
 
 bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,

@@ -75,7 +75,9 @@ typedef enum Mlx5MacControl {
     MLX5_CONTROL_ADVERTISEMENT, /* stands for signals that are no frame */
 } Mlx5MacControl;
 
-/* Act on a MAC control frame of at least ETH_HLEN bytes. */
+Mlx5MacControl mlx5_phy_classify(const uint8_t *frame, size_t len);
+
+/* Classify a received frame, and act on it if it is for MAC control. */
 Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len);
 
 /* The cable may lead somewhere else now. */

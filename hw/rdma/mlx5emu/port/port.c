@@ -106,6 +106,17 @@ static void count_on_wire(Mlx5Port *port, Mlx5PortCounter frames,
     }
 }
 
+/* A guest can send these as it sends any frame. */
+static void count_sent_control(Mlx5Port *port, const Mlx5Frame *frame)
+{
+    Mlx5MacControl control = mlx5_phy_classify(frame->data, frame->len);
+
+    if (port->link->has_mac_control && control != MLX5_CONTROL_NONE) {
+        port->counters[control == MLX5_CONTROL_PAUSE ? MLX5_TX_PAUSES
+                                                     : MLX5_TX_OTHER_CONTROL]++;
+    }
+}
+
 static void netdev_sent(NetClientState *nc, ssize_t len)
 {
     Mlx5Port *port = qemu_get_nic_opaque(nc);
@@ -158,6 +169,7 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
     reveal(port, frame);
     trace_mlx5emu_port_transmit(frame->len);
     count_on_wire(port, MLX5_TX_FRAMES, frame);
+    count_sent_control(port, frame);
     if (!qemu_get_queue(port->nic)->peer && port->link->send_unplugged) {
         port->link->send_unplugged(port, frame);
     } else {
@@ -350,7 +362,7 @@ void mlx5_port_send_packet(Mlx5Port *port, const IbPath *path, size_t len,
 bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
 {
     Mlx5Frame *frame = mlx5_frames_spare(&port->ingress);
-    Mlx5MacControl control = port->link->has_mac_control && len >= ETH_HLEN
+    Mlx5MacControl control = port->link->has_mac_control
         ? mlx5_phy_receive(&port->phy, buf, len) : MLX5_CONTROL_NONE;
 
     if (control == MLX5_CONTROL_ADVERTISEMENT) {
