@@ -44,6 +44,7 @@ static void test_impossible_combinations(void)
         { "cap-port-type=0", "a connectx5 with link=eth has 1" },
         { "cap-roce=1,link=ib", "cap-roce cannot be 1" },
         { "model=connectx4,cap-wqe-vlan-insert=1", "a connectx4 with" },
+        { "model=connectib,cap-rc-odp-atomic=1", "a connectib with" },
         { "cap-log-max-qp=17", "has 16" },
     };
     QTestState *qts = qtest_init("-machine q35 -nodefaults -device "

@@ -12,6 +12,8 @@
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define LIMITS(...) ((const Mlx5CapLimit[]) { __VA_ARGS__, { 0 } })
+#define ODP_ATOMIC(service) \
+    MLX5_WITHIN(MLX5_ODP_CAPS(service), ODP_SERVICE_ATOMIC)
 
 const QEnumLookup mlx5_link_names = {
     .array = (const char *const[]) {
@@ -124,6 +126,9 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
             { HCA_CAP_RNDV_OFFLOAD_RC, 0 },
             { HCA_CAP_DEVICE_MEMORY, 0 },
             { HCA_CAP_DUMP_FILL_MKEY, 0 },
+            { ODP_ATOMIC(RC), 0 },
+            { ODP_ATOMIC(XRC), 0 },
+            { ODP_ATOMIC(DC), 0 },
             { MLX5_ATOMIC_CAP(SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1), 0 },
             { MLX5_ATOMIC_CAP(ATOMIC_REQ_8B_ENDIANNESS_MODE), 0 }),
     },
