@@ -22,12 +22,8 @@ ON_PURPOSE = [
     r"MODIFY_CQ\(0x403\) op_mod\(0x1\) failed",
 ]
 
-# Tests that fail where they should skip, with the kernel or adapter to blame
+# Tests that fail where they should skip, with the adapter that they do it on
 SHOULD_SKIP = {
-    # This kernel refuses on-demand paging with EINVAL, in ib_check_mr_access()
-    # and so before the device is asked. The test expects EOPNOTSUPP.
-    "test_mlx5_dc.DCTest.test_odp_dc_traffic":
-        ("bookworm", r"Failed to register a MR.* Errno: 22"),
     # It does not ask whether there are atomics. The library refuses them.
     "test_mr.MRTest.test_mr_rereg_atomic":
         ("connectib", r"Failed to post send. Errno: 95"),
@@ -47,9 +43,9 @@ def booted(config, adapter):
         yield guests
 
 
-def should_skip(name, detail, *setting):
+def should_skip(name, detail, adapter):
     culprit, pattern = SHOULD_SKIP.get(name, (None, None))
-    return culprit in setting and re.search(pattern, detail)
+    return culprit == adapter and re.search(pattern, detail)
 
 
 def test_suite(guest, kernel, adapter, expected_noise):
@@ -62,7 +58,7 @@ def test_suite(guest, kernel, adapter, expected_noise):
 
     assert {name: detail for name, outcome, detail in results
             if outcome == "failed"
-            and not should_skip(name, detail, kernel, adapter)} == {}
+            and not should_skip(name, detail, adapter)} == {}
     passed = {name for name, outcome, _ in results if outcome == "passed"}
     pinned = (MUST_PASS / f"rdma-core-{adapter}.txt").read_text().split()
     assert set(pinned) - passed == set()
