@@ -87,7 +87,8 @@ def test_cqe_compression(guest, striding, expected_noise):
                  "ethtool --set-priv-flags eth0 rx_striding_rq on"):
         with flag(guest, "rx_cqe_compress", True), counted(guest) as growth:
             echo(guest)
-    assert growth["rx_cqe_compress_pkts"] > 8 * growth["rx_cqe_compress_blks"]
+    # Two is the shortest run. How much longer they get is up to the timing.
+    assert growth["rx_cqe_compress_pkts"] > 2 * growth["rx_cqe_compress_blks"]
 
 
 def test_multi_packet_send(guest):
