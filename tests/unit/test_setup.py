@@ -48,6 +48,7 @@ def test_an_interrupted_result_is_made_again(tmp_path):
 def make_tree(tmp_path):
     tree = tmp_path / "qemu"
     (tree / "include/hw").mkdir(parents=True)
+    (tree / "VERSION").write_text("10.0.0\n")
     for name, anchor, _ in qemu.EDITS:
         (tree / name).parent.mkdir(exist_ok=True)
         (tree / name).write_text(f"before\n{anchor}\nafter\n")
@@ -68,13 +69,13 @@ def test_adding_the_device_twice_changes_nothing(tmp_path):
 def test_missing_blobs_are_not_unpacked(tmp_path, monkeypatch, has_blobs):
     tree = make_tree(tmp_path)
     (tree / "pc-bios").mkdir()
-    (tree / "pc-bios/meson.build").write_text(qemu.UNPACK_BLOBS)
+    (tree / "pc-bios/meson.build").write_text(qemu.BLOB_RULES[0][0])
     if has_blobs:
         (tree / "pc-bios/edk2-x86_64-code.fd.bz2").touch()
     monkeypatch.setenv("MLX5EMU_QEMU_SRC", str(tree))
     qemu.prepare_source()
     assert (tree / "pc-bios/meson.build").read_text() == (
-        qemu.UNPACK_BLOBS if has_blobs else "if false")
+        qemu.BLOB_RULES[0][0] if has_blobs else "if false")
 
 
 def test_a_foreign_tree_is_left_alone(tmp_path):

@@ -104,7 +104,7 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
         return false;
     }
     pcie_cap_flr_init(pci);
-    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
+    mlx5_pcie_fill_link(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
 
     /* Linux warns without this. All zeros means that it leads nowhere. */
     if (pci_add_capability(pci, PCI_CAP_ID_VNDR, VSC_OFFSET, VSC_BYTES,
@@ -229,7 +229,7 @@ static const VMStateDescription vmstate_adapter = {
 static int adapter_save(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field, JSONWriter *vmdesc)
 {
-    return vmstate_save_state(f, &vmstate_adapter, opaque, vmdesc);
+    return mlx5_vmstate_save(f, &vmstate_adapter, opaque, vmdesc) ? 0 : -EINVAL;
 }
 
 /* A VM can be resumed after a failed load, and must not see half of it. */
@@ -237,19 +237,19 @@ static int adapter_load(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field)
 {
     Mlx5State *s = opaque;
-    int ret;
 
     mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
-    ret = vmstate_load_state(f, &vmstate_adapter, opaque, 0);
-    if (ret) {
-        /* These two outlast a reset. */
-        memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
-        MLX5_FOREACH_PORT(port, &s->fw) {
-            mlx5_port_interrupt_link(port, 0);
-        }
-        mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
+    if (mlx5_vmstate_load(f, &vmstate_adapter, opaque)) {
+        return 0;
     }
-    return ret;
+
+    /* These two outlast a reset. */
+    memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
+    MLX5_FOREACH_PORT(port, &s->fw) {
+        mlx5_port_interrupt_link(port, 0);
+    }
+    mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
+    return -EINVAL;
 }
 
 static const VMStateDescription vmstate_mlx5emu = {
@@ -289,7 +289,7 @@ static void mlx5emu_instance_finalize(Object *obj)
     mlx5_violations_cleanup(&s->violations);
 }
 
-static void mlx5emu_class_init(ObjectClass *class, void *data)
+static void mlx5emu_class_init(ObjectClass *class, Mlx5ClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(class);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(class);

@@ -17,6 +17,7 @@ from . import paths
 from .steps import Failure, Step, environment, locked
 
 SUITE = "trixie"
+BACKPORTS = f"{SUITE}-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 INDEX_LIFETIME = 3600
 

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "migration/qemu-file-types.h"
+#include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/eth/steering.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
@@ -172,13 +173,10 @@ static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
     qemu_put_be32(f, fn->objects[type].next);
     qemu_put_be32(f, fn->objects[type].count);
     MLX5_FOREACH_OBJECT(obj, fn, type) {
-        int ret;
-
         qemu_put_be32(f, obj->number);
         qemu_put_be16(f, obj->uid);
-        ret = vmsd ? vmstate_save_state(f, vmsd, obj, NULL) : 0;
-        if (ret) {
-            return ret;
+        if (vmsd && !mlx5_vmstate_save(f, vmsd, obj, NULL)) {
+            return -EINVAL;
         }
     }
     return 0;
@@ -214,7 +212,7 @@ static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
             mlx5_object_discard(obj);
             return false;
         }
-        if (class->vmsd && vmstate_load_state(f, class->vmsd, obj, 0)) {
+        if (class->vmsd && !mlx5_vmstate_load(f, class->vmsd, obj)) {
             return false;
         }
 

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "net/eth.h"
+#include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/port/frames.h"
 
 static bool frame_fits(void *opaque, int version_id)
@@ -25,7 +26,7 @@ static const VMStateDescription vmstate_frame = {
         VMSTATE_VALIDATE("frame fits", frame_fits),
         {
             .name = "data",
-            .size_offset = vmstate_offset_value(Mlx5Frame, len, uint32_t),
+            MLX5_VMSTATE_SIZE_IN(Mlx5Frame, len),
             .info = &vmstate_info_buffer,
             .flags = VMS_VBUFFER,
             .offset = offsetof(Mlx5Frame, data),
