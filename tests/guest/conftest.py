@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 import pytest
 
-from mlx5emu import debian, image
+from mlx5emu import debian
+from mlx5emu.kernel import SUITES
 
 pytest.register_assert_rewrite("harness")
 
@@ -22,7 +23,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", params=[
     pytest.param(suite, marks=[] if suite == debian.SUITE else pytest.mark.full)
-    for suite in image.KERNEL_SUITES])
+    for suite in SUITES])
 def kernel(request):
     return request.param
 

@@ -7,10 +7,13 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from mlx5emu import fabric, image, paths, qemu, reports, vm
+from mlx5emu import fabric, image, machine, paths, qemu, reports
+from mlx5emu.outside import case, pairs
 from mlx5emu.steps import Failure
 
+COMMAND = paths.PROJECT / "scripts/mlx5emu"
 PROGRAMS = Path(__file__).parent / "programs"
+MUST_PASS = Path(__file__).parent / "must-pass"
 GUEST_SECONDS = 1800
 COMMAND_SECONDS = 180
 
@@ -22,12 +25,17 @@ STARVED = [r"^hrtimer: interrupt took", r"^clocksource: Long",
            r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
 
 
+def mlx5emu(*words, command=COMMAND, **options):
+    return subprocess.run([command, *words], capture_output=True,
+                          timeout=GUEST_SECONDS, **options)
+
+
 def config(name, kernel, node=1, binary=None, packages=(), **options):
     """Tests always use TCG, which every machine has."""
-    return vm.Config(binary or paths.build_dir() / qemu.BINARY,
-                     image.prepare(kernel, packages),
-                     f"{name}-{kernel}-{node}", GUEST_SECONDS, node=node,
-                     **options)
+    return machine.Config(binary or paths.build_dir() / qemu.BINARY,
+                          image.prepare(kernel, packages),
+                          f"{name}-{kernel}-{node}", GUEST_SECONDS, node=node,
+                          **options)
 
 
 @contextmanager
@@ -54,7 +62,7 @@ def take_warnings(guest):
 
 def take_reports(guest):
     """The device's reports since the last call."""
-    adapters = [] if guest.config.soft_roce else [vm.ADAPTER]
+    adapters = [] if guest.config.soft_roce else [machine.ADAPTER]
     if any(f"id={fabric.SECOND_ADAPTER}," in argument
            for argument in guest.config.qemu_args):
         adapters.append(fabric.SECOND_ADAPTER)
@@ -70,25 +78,26 @@ def assert_quiet(guest, expected=()):
     assert not noise, "\n".join(noise)
 
 
+def assert_passed(cases, pinned):
+    """No case has failed, and those in a list of must-pass/ have passed."""
+    assert {each.name: each.output for each in cases
+            if each.outcome == case.FAILED} == {}
+    passed = {each.name for each in cases if each.outcome == case.PASSED}
+    names = (MUST_PASS / f"{pinned}.txt").read_text().splitlines()
+    assert set(names) - passed == set()
+
+
 def address(guest, ip):
     return guest.config.address if ip == 4 else guest.config.address6
 
 
 def serve_and_call(server, client, serve, call, by_cm=False):
     """Run `call` once `serve` listens. Both must succeed; return all output."""
-    listening = ("rdma resource show cm_id | grep -q LISTEN" if by_cm else
-                 "ss -Htln 'sport = 18515' | grep -q .")
-    job = server.start(f"timeout {COMMAND_SECONDS} {serve}")
-    server.check(f"""for _ in {{1..600}}; do
-                         {listening} && exit; sleep 0.05
-                     done; cat /host/{job}.out; false""")
-    try:
-        output = client.check(f"timeout {COMMAND_SECONDS} {call}")
-    except Failure:
-        # A server that is left over would fail the next test too.
-        server.check("pkill --exact timeout || true")
-        raise
-    return output + server.finish(job)
+    result = pairs.serve_and_call(server, client, serve, call, by_cm)
+    if result.status:
+        raise Failure(f"`{call}` or its server ended with status "
+                      f"{result.status}\n{result.output}")
+    return result.output
 
 
 def by_gid(guest, option, ip):
@@ -105,7 +114,7 @@ def pingpong(server, client, service, ip=4, options=""):
     assert output.count("100 iters in") == 2
     assert "invalid data" not in output
     if not server.config.infiniband:
-        assert output.count("::ffff:" if ip == 4 else vm.SUBNET6) >= 4
+        assert output.count("::ffff:" if ip == 4 else machine.SUBNET6) >= 4
 
 
 def rping(server, client, ip=4):

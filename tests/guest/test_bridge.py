@@ -10,7 +10,7 @@ import sys
 import pytest
 
 import harness
-from mlx5emu import steps, vm
+from mlx5emu import machine, steps
 
 NODES = 3
 
@@ -21,7 +21,7 @@ def make_taps():
     with ours, theirs:
         subprocess.run(["unshare", *own_user, "--net", sys.executable,
                         harness.PROGRAMS / "bridge.py", str(NODES),
-                        str(vm.MTU)],
+                        str(machine.MTU)],
                        stdin=theirs, env=steps.environment(), check=True)
         return socket.recv_fds(ours, 16, NODES)[1]
 

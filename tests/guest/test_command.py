@@ -10,17 +10,11 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
-from mlx5emu import paths
-
-COMMAND = paths.PROJECT / "scripts/mlx5emu"
-
-
-def mlx5emu(*words, **options):
-    return subprocess.run([COMMAND, *words], capture_output=True, timeout=600,
-                          **options)
+from harness import COMMAND, mlx5emu
 
 
 def qemus(marker):
@@ -50,15 +44,31 @@ def test_demo():
         assert text in done.stdout
 
 
-def test_everything_passes_through():
+def test_everything_passes_through(tmp_path):
+    folder = tmp_path / "a, b's $folder"
+    folder.mkdir()
+    (folder / "in").write_text("a file")
     data = bytes(range(256)) * 4096
     words = ["two words", "$HOME; `id`", "--", "", "'\"\n"]
     done = mlx5emu("run", "--strict", "--", "sh", "-c",
-                   'cat; printf "<%s>" "$@" > /dev/stderr; sleep 999 & exit 42',
-                   "sh", *words, input=data)
+                   'cat; printf "<%s>" "$@" > /dev/stderr; cp in out; '
+                   'pwd > place; sleep 999 & exit 42',
+                   "sh", *words, input=data, cwd=folder)
     assert done.returncode == 42
     assert done.stdout == data
     assert done.stderr.decode().endswith("".join(f"<{w}>" for w in words))
+    assert (folder / "out").read_text() == "a file"
+    assert (folder / "place").read_text() == f"{folder}\n"
+
+
+def test_a_crash_keeps_its_log(tmp_path):
+    done = mlx5emu("run", "--logs", tmp_path, "--", "sh", "-c",
+                   "echo c > /proc/sysrq-trigger", text=True, cwd="/")
+    log = tmp_path / "run-console.log"
+    assert done.returncode == 122
+    assert "crashed: Kernel panic - not syncing: sysrq" in done.stderr
+    assert str(log) in done.stderr
+    assert "sysrq_handle_crash" in log.read_text()
 
 
 def test_shell_on_a_terminal():
@@ -172,6 +182,41 @@ def test_sweep():
     assert "| load | INIT_HCA | clean | the probe failed |" in done.stdout
     assert re.search(r"^\| unload \| DESTROY_TIS \| leak \| .*\btis\b",
                      done.stdout, re.M)
+
+
+def verdicts(report):
+    return {case.get("name"): [child.tag for child in case]
+            for case in ElementTree.parse(report).iter("testcase")}
+
+
+def test_suite(tmp_path):
+    """The injected fault fails one case."""
+    expected = {"test_pd.PDTest.test_alloc_pd": [],
+                "test_device.DMTest.test_dm_read": ["failure"],
+                "test_efadv.EfaQueryDeviceTest.test_efadv_query": ["skipped"]}
+    done = mlx5emu("suite", "rdma-core", "--junit", tmp_path / "report.xml",
+                   *(f"--only={name}" for name in expected), "--property",
+                   "inject=command-error:command=ALLOC_MEMIC:status=15",
+                   text=True)
+    assert done.returncode == 1, done.stderr
+    assert done.stdout.endswith("1 passed, 1 failed, 0 excused, 1 skipped\n")
+    assert verdicts(tmp_path / "report.xml") == expected
+
+
+def test_a_suite_that_breaks_off(tmp_path):
+    done = mlx5emu("suite", "rdma-core", "--timeout", "1", "--logs", tmp_path)
+    assert done.returncode == 124
+    assert list(verdicts(tmp_path / "rdma-core.xml").values()) == [["failure"]]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name, link, count", [
+    ("perftest", "eth", 22), ("perftest", "ib", 22), ("ucx", "eth", 16)])
+def test_suites_of_two_guests(tmp_path, name, link, count):
+    done = mlx5emu("suite", name, "--strict", "--link", link, "--logs",
+                   tmp_path, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert list(verdicts(tmp_path / f"{name}.xml").values()) == count * [[]]
 
 
 @pytest.mark.full

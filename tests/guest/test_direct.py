@@ -7,13 +7,13 @@ import pytest
 
 import harness
 from mlx5emu import fabric
+from mlx5emu.outside import case, pairs
 
 pytestmark = [pytest.mark.full, pytest.mark.one_kernel]
 
 PACKAGES = ["dpdk-dev", "libfabric-bin", "openmpi-bin", "python3-mpi4py",
             "ucx-utils"]
-TRANSPORTS = ["rc_mlx5", "dc_mlx5", "ud_mlx5"]
-ITERATIONS = 200
+TRANSPORTS = pairs.UCX_TRANSPORTS
 # What testpmd sends at its start: a burst on each queue of each port
 FIRST_FRAMES = 32 * 2 * 2
 
@@ -21,16 +21,6 @@ FIRST_FRAMES = 32 * 2 * 2
 def only(transport):
     """The setting for UCX's upper layer, which sets up RC over UD."""
     return f"UCX_TLS={transport},ud_mlx5:aux,self"
-
-
-def ucx_perftest(server, client, options, environment=""):
-    # Without a terminal, it takes itself for a rank of an MPI job.
-    tool = (f"env {environment} ucx_perftest -p 18515 -n {ITERATIONS} -w 10 "
-            f"{options} < /dev/ttyS0")
-    output = harness.serve_and_call(server, client, tool,
-                                    f"{tool} {server.config.address}")
-    assert re.search(rf"^Final: +{ITERATIONS} ", output, re.M), output
-    assert not re.search("UCX +(WARN|ERROR)", output), output
 
 
 class TestTwoGuests:
@@ -51,19 +41,19 @@ class TestTwoGuests:
     @pytest.mark.parametrize("client", [0, 1], ids=["within", "between"])
     @pytest.mark.parametrize("transport", TRANSPORTS)
     def test_ucx_transport(self, guests, transport, client):
-        tests = ["am_bw -D short", "am_bw -D bcopy -s 2000"]
-        if transport != "ud_mlx5":
-            tests += ["put_bw -D zcopy -s 65536", "get -D zcopy -s 65536",
-                      "fadd -s 8", "cswap -s 4", "swap -s 8"]
-        for test in tests:
-            ucx_perftest(guests[0], guests[client],
-                         f"-d mlx5_0:1 -x {transport} -t {test}")
+        cases = list(pairs.UCX.run([guests[0], guests[client]], [transport]))
+        assert len(cases) == (2 if transport == "ud_mlx5" else 7)
+        assert [each for each in cases if each.outcome != case.PASSED] == []
 
     @pytest.mark.parametrize("transport", TRANSPORTS)
     def test_ucx_tags(self, guests, transport):
         for size in 8, 100_000:
-            ucx_perftest(*guests, f"-t tag_bw -s {size}",
-                         only(transport))
+            tool = (f"env {only(transport)} " +
+                    pairs.ucx_perftest(f"-t tag_bw -s {size}"))
+            output = harness.serve_and_call(
+                *guests, tool, f"{tool} {guests[0].config.address}")
+            assert re.search(rf"^Final: +{pairs.ITERATIONS} ", output, re.M)
+            assert not re.search("UCX +(WARN|ERROR)", output), output
 
     @pytest.mark.parametrize("transport", TRANSPORTS)
     def test_all_reduce(self, guests, transport):

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import pytest
 
 import harness
-from mlx5emu import fabric, vm
+from mlx5emu import fabric, machine
 
-NEAR, FAR = f"{vm.SUBNET}.1", f"{vm.SUBNET}.2"
+NEAR, FAR = f"{machine.SUBNET}.1", f"{machine.SUBNET}.2"
 THERE = "ip netns exec far"
 
 
@@ -75,7 +75,7 @@ def test_striding_queues_are_the_default(guest):
     assert re.search(r"rx_striding_rq *: on",
                      guest.check("ethtool --show-priv-flags eth0"))
     with counted(guest) as growth:
-        echo(guest, f"[{vm.SUBNET6}2]")
+        echo(guest, f"[{machine.SUBNET6}2]")
     assert growth["tx_tso_packets"] and growth["rx_csum_complete"]
 
 
@@ -189,11 +189,11 @@ def test_promiscuous_and_multicast_modes(guest, expected_noise):
     expected_noise += ["S-tagged traffic will be dropped while C-tag"]
 
     def received(mac):
-        guest.check(f"ip -n far neighbour replace {vm.SUBNET}.9 dev eth1 "
+        guest.check(f"ip -n far neighbour replace {machine.SUBNET}.9 dev eth1 "
                     f"lladdr {mac}")
         with counted(guest) as growth:
             guest.check(f"sleep 1; {THERE} python3 /host/datagrams.py "
-                        f"{vm.SUBNET}.9 9 20 100")
+                        f"{machine.SUBNET}.9 9 20 100")
         return growth["rx_packets"] >= 20
 
     stranger, group = "02:00:00:00:00:09", "01:00:5e:00:00:09"
@@ -254,9 +254,9 @@ def test_link_modes_pause_and_fec(guest):
 
 
 def test_set_link(guest):
-    guest.qmp("set_link", name=vm.ADAPTER, up=False)
+    guest.qmp("set_link", name=machine.ADAPTER, up=False)
     harness.until(guest, "ethtool eth0 | grep -q 'detected: no (No cable)'")
-    guest.qmp("set_link", name=vm.ADAPTER, up=True)
+    guest.qmp("set_link", name=machine.ADAPTER, up=True)
     guest.check(f"ping -c 1 -w 60 {FAR}")
 
 

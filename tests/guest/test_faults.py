@@ -7,11 +7,11 @@ import pytest
 
 import harness
 from harness import until
-from mlx5emu import fabric, vm
+from mlx5emu import fabric, machine
 
 pytestmark = pytest.mark.one_kernel
 
-PING = f"ping -c 3 -i 0.2 -w 30 {vm.SUBNET}.254"
+PING = f"ping -c 3 -i 0.2 -w 30 {machine.SUBNET}.254"
 
 
 def recovered(reporter):
@@ -23,11 +23,11 @@ def test_send_queue_error(guest, expected_noise):
     expected_noise += ["Error cqe on cqn", "ERR CQE on SQ", "^WQE DUMP",
                        r"^[0-9a-f]{8}: "]
     guest.check("ethtool -L eth0 combined 1")
-    guest.check(f"ping -c 50 -f {vm.SUBNET}.254")
+    guest.check(f"ping -c 50 -f {machine.SUBNET}.254")
     busiest = max((queue for queue in guest.inspect("counters")["queues"]
                    if queue["type"] == "sq"), key=lambda sq: sq["sends"])
     guest.inject({"type": "cqe-error", "queue": busiest["number"]})
-    guest.check(f"ping -c 1 -w 1 {vm.SUBNET}.254 || true")
+    guest.check(f"ping -c 1 -w 1 {machine.SUBNET}.254 || true")
     until(guest, recovered("tx"))
     guest.check(PING)
 

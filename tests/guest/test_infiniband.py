@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness import until
-from mlx5emu import fabric, vm
+from mlx5emu import fabric, machine
 
 PORT = "/sys/class/infiniband/mlx5_0/ports/1"
 GUIDS = ["52540003004d5801", "52540003004d5802"]
@@ -200,7 +200,7 @@ def test_partitions(guests):
     index = client.check(f"cd {PORT}/pkeys; grep -l 0x8006 *").strip()
     tool = "ib_write_bw --CPU-freq --connection UC --iters 5 --size 8"
     harness.serve_and_call(server, client, tool,
-                           f"{tool} --pkey_index {index} {vm.SUBNET}.1")
+                           f"{tool} --pkey_index {index} {machine.SUBNET}.1")
     assert server.inspect("counters")["port"]["drop-rdma-pkey"] == 5
     assert field(client.check(f"smpquery portinfo {lid(server)}"),
                  "PkeyViolations") == 5
@@ -219,9 +219,9 @@ def test_opensm_restarts(guests):
 
 @pytest.mark.parametrize("end", [0, 1])
 def test_link_flap(guests, end):
-    guests[end].qmp("set_link", name=vm.ADAPTER, up=False)
+    guests[end].qmp("set_link", name=machine.ADAPTER, up=False)
     until(guests[end], f"grep -q DOWN {PORT}/state")
-    guests[end].qmp("set_link", name=vm.ADAPTER, up=True)
+    guests[end].qmp("set_link", name=machine.ADAPTER, up=True)
     until(guests[end], f"! grep -q DOWN {PORT}/state")
     await_fabric(guests)
     harness.rping(*guests)

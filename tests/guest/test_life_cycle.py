@@ -10,7 +10,7 @@ import pytest
 
 import harness
 from harness import until
-from mlx5emu import fabric, instrumented, reports, vm
+from mlx5emu import fabric, instrumented, machine, reports
 
 pytestmark = pytest.mark.one_kernel
 
@@ -50,7 +50,7 @@ def start_traffic(guest):
     """RDMA in loopback and pings on the wire, until something ends them."""
     tool = "ibv_rc_pingpong --gid-idx 1 --events --size 500000 --iters 99999999"
     guest.check(f"""
-        setsid --fork ping -q -i 0.01 {vm.SUBNET}.254 &> /dev/null
+        setsid --fork ping -q -i 0.01 {machine.SUBNET}.254 &> /dev/null
         setsid --fork {tool} &> /dev/null""")
     until(guest, "ss -Htln | grep -q 18515")
     guest.check(f"setsid --fork {tool} localhost &> /dev/null")
@@ -71,7 +71,7 @@ def busy(guest):
     stop_traffic(guest)
     fabric.start_adapters([guest])
     harness.pingpong(guest, guest, "rc", options="--events")
-    guest.check(f"ping -c 2 -i 0.2 -w 30 {vm.SUBNET}.254")
+    guest.check(f"ping -c 2 -i 0.2 -w 30 {machine.SUBNET}.254")
     assert census(guest) == before
 
 
@@ -82,7 +82,7 @@ def test_behind_the_iommu(busy):
 
 def test_link_down_and_up(busy):
     for up, state in (False, "DOWN"), (True, "ACTIVE"):
-        busy.qmp("set_link", name=vm.ADAPTER, up=up)
+        busy.qmp("set_link", name=machine.ADAPTER, up=up)
         until(busy, f"grep -q {state} /sys/class/infiniband/*/ports/1/state")
         await_traffic(busy)
 
@@ -106,8 +106,8 @@ def test_function_level_reset(busy, expected_noise):
 def replug(guest):
     """The reports go with the device, so its log has to speak for them."""
     earlier = len(reports.logged(guest))
-    guest.qmp("device_del", id=vm.ADAPTER)
-    while any(child["name"] == vm.ADAPTER for child
+    guest.qmp("device_del", id=machine.ADAPTER)
+    while any(child["name"] == machine.ADAPTER for child
               in guest.qmp("qom-list", path="/machine/peripheral")):
         time.sleep(0.1)
     assert [line for line in reports.logged(guest)[earlier:]
@@ -116,7 +116,7 @@ def replug(guest):
     # The netdev is free only when QEMU has let go of the old device.
     while "netdev 'wire' already in use" in (complaint := guest.qmp(
             "human-monitor-command",
-            **{"command-line": f"device_add {guest.adapter_options}"})):
+            **{"command-line": f"device_add {guest.config.adapter_options}"})):
         time.sleep(0.1)
     assert complaint == ""
     until(guest, "[ -e /sys/class/infiniband/mlx5_0 ]")
@@ -141,8 +141,8 @@ def test_system_reset(busy):
 
 def test_kexec(busy, expected_noise):
     expected_noise += LATE_DOORBELLS
-    shutil.copy(busy.config.image.kernel, busy.folder / "kernel")
-    shutil.copy(busy.config.image.initramfs, busy.folder / "initramfs")
+    shutil.copy(busy.config.image.kernel.image, busy.folder / "kernel")
+    shutil.copy(busy.config.image.kernel.initramfs, busy.folder / "initramfs")
     busy.start("python3 /host/kexec.py /host/kernel /host/initramfs")
     restarted(busy)
 
@@ -152,7 +152,7 @@ def test_two_adapters_in_one_qemu(config):
             fabric.with_second_adapter(config(label="-two"))) as [guest]:
         # Linux routes between two addresses of its own only if link-local.
         guest.check("sysctl --quiet net.ipv6.conf.eth1.accept_dad=0; "
-                    f"ip link set eth1 mtu {vm.MTU} up")
+                    f"ip link set eth1 mtu {machine.MTU} up")
         until(guest, "grep -q ACTIVE /sys/class/infiniband/mlx5_1/*/1/state")
         tool = "ibv_rc_pingpong --gid-idx 0 --events --chk --iters 100 --ib-dev"
         output = harness.serve_and_call(guest, guest, f"{tool} mlx5_0",

@@ -16,11 +16,11 @@ import pytest
 import harness
 import mutants
 import workshop
-from mlx5emu import debian, fabric, vm
+from mlx5emu import debian, fabric, machine
 
 pytestmark = pytest.mark.full
 
-GATEWAY = f"{vm.SUBNET}.254"
+GATEWAY = f"{machine.SUBNET}.254"
 LIBRARY = "/usr/lib/x86_64-linux-gnu/libmlx5.so.1"
 HARMLESS = [r"loading out-of-tree module taints kernel", *harness.STARVED]
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 import harness
-from mlx5emu import fabric, vm
+from mlx5emu import fabric, machine
 
 
 @contextmanager
@@ -114,7 +114,7 @@ def test_a_qp_gets_its_own_counters(guest):
 
 
 def test_ping(guest):
-    guest.check(f"ping -c 3 -i 0.2 -w 20 -s 1400 {vm.SUBNET}.254")
+    guest.check(f"ping -c 3 -i 0.2 -w 20 -s 1400 {machine.SUBNET}.254")
 
 
 def test_tcp(guest):
@@ -144,7 +144,7 @@ def test_tcp(guest):
 
 def test_link_follows_set_link(guest):
     for up in False, True:
-        guest.qmp("set_link", name=vm.ADAPTER, up=up)
+        guest.qmp("set_link", name=machine.ADAPTER, up=up)
         guest.check(f"until grep -qx {int(up)} /sys/class/net/eth0/carrier;"
                     "do sleep 0.1; done", 60)
 

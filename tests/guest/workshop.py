@@ -5,20 +5,13 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mlx5emu import debian, image, paths
+from mlx5emu import arch, buildroot, debian, image, kernel, paths
+from mlx5emu.buildroot import run_in, untar, untar_linux
 from mlx5emu.steps import Step, fingerprint, produce
 
 TOOLS = ["cmake", "gcc", "libc6-dev", "libelf1t64", "libnl-3-dev",
          "libnl-route-3-dev", "make", "ninja-build", "pkgconf",
          "python3-minimal", "libpython3-stdlib"]
-
-# The tree is always at /mnt, so a copy of a built one is still up to date.
-ENTER = """root=$1 tree=$2 script=$3
-mount --rbind /dev "$root/dev"
-mount --rbind /proc "$root/proc"
-mount --bind "$tree" "$root/mnt"
-exec chroot "$root" env -i PATH=/usr/bin sh -ec "cd /mnt; $script"
-"""
 
 # Debian's configuration, less the debug information, which is slow to make.
 KBUILD = ("make -j$(nproc) -C /usr/src/linux-headers-*-amd64 M=$PWD "
@@ -58,43 +51,14 @@ class Edit:
         path.write_text(text.replace(self.old, self.new))
 
 
-def untar(step, tarball, folder, *arguments):
-    folder.mkdir()
-    step.run(["tar", "--extract", "--no-same-owner", "--file", tarball,
-              "--directory", folder, *arguments])
-    tarball.unlink()
-
-
-def make_root(step, folder, tools):
-    # By way of a tar file, so that the files are the user's own.
-    step.run(["mmdebstrap", "--verbose", "--variant=essential",
-              "--architectures=amd64", "--include=" + ",".join(tools),
-              "--aptopt=Acquire::Retries 3", debian.SUITE, folder / "root.tar",
-              debian.source_line(debian.SUITE)])
-    untar(step, folder / "root.tar", folder / "root", "--exclude=./dev/*")
-
-
-def run_in(step, root, tree, script):
-    step.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", ENTER, "-",
-              root, tree, script])
-
-
-def untar_linux(archive, downloads, tree, *parts):
-    archive.unpack(archive.dependencies("linux-source", r"linux-source\S+"),
-                   downloads)
-    untar(archive.step, next(downloads.glob("usr/src/linux-source-*.tar.xz")),
-          tree, "--strip-components=1", "--wildcards",
-          "--no-wildcards-match-slash", *(f"*/{part}" for part in parts))
-
-
 def _set_up(folder):
     step = Step("workshop", "making the drivers' build root")
-    make_root(step, folder, TOOLS)
+    buildroot.make(step, folder, TOOLS)
 
     # The usual guest's kernel may be older than the archive's headers.
     archive = debian.Archive(step)
     (folder / "kernel").mkdir()
-    image.make_kernel(debian.SUITE, folder / "kernel")
+    kernel.make_stock(debian.SUITE, arch.X86_64, folder / "kernel")
     [headers] = archive.dependencies("linux-headers-amd64", r"linux-headers\S+")
     parts = archive.dependencies(headers, r"linux-(?:headers|kbuild)\S+")
     archive.unpack([headers, *parts], folder / "root")
@@ -111,17 +75,16 @@ def _set_up(folder):
 
 def _workshop():
     recipe = fingerprint(TOOLS, MLX5_CORE.source, MLX5_IB.source,
-                         image.BOOT_MODULES, image.BOOT_SCRIPT.read_text())
+                         kernel.BOOT_MODULES, kernel.BOOT_SCRIPT.read_text())
     return produce(paths.cache_dir() / f"workshop-{debian.SUITE}-{recipe}",
                    _set_up)
 
 
 def guest_image():
     """The usual guest, with the kernel that the modules are built for."""
-    kernel = _workshop() / "kernel"
-    return replace(image.prepare(), kernel=kernel / "vmlinuz",
-                   initramfs=kernel / "initramfs",
-                   modules=kernel / "modules.ext2")
+    folder = _workshop() / "kernel"
+    return replace(image.prepare(),
+                   kernel=kernel.Kernel(folder, folder / "vmlinuz"))
 
 
 def _compile(driver, original, edits, tree):

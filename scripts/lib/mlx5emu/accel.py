@@ -19,7 +19,7 @@ def _kvm_boots(qemu: Path, image: Image) -> bool:
             [*DIE_WITH_US, qemu, "-nodefaults", "-no-reboot",
              "-display", "none",
              "-machine", "q35", "-accel", "kvm", "-cpu", "max", "-m", "512",
-             "-serial", "stdio", "-kernel", image.kernel,
+             "-serial", "stdio", "-kernel", image.kernel.image,
              "-append", "console=ttyS0 quiet panic=-1"],
             stdin=subprocess.DEVNULL, capture_output=True,
             timeout=TRIAL_SECONDS, check=False)
@@ -30,7 +30,7 @@ def _kvm_boots(qemu: Path, image: Image) -> bool:
 
 def detect(qemu: Path, image: Image) -> str:
     """KVM if it can run a guest, which /dev/kvm alone does not prove."""
-    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+    if not image.arch.native or not os.access("/dev/kvm", os.R_OK | os.W_OK):
         return "tcg"
     boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     memo = paths.cache_dir() / "accel"

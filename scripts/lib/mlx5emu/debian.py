@@ -9,6 +9,7 @@ import os
 import platform
 import re
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,18 +45,26 @@ def source_line(suite: str, kind: str = "deb") -> str:
     return f"{kind} [signed-by={KEYRING}] {mirror()} {suite} main"
 
 
+def extract(step: Step, debs: Sequence[Path], folder: Path) -> None:
+    for deb in debs:
+        step.run(["dpkg-deb", "--extract", deb, folder])
+
+
 class Archive:
     """One suite of the archive. Its commands run as part of `step`."""
 
-    def __init__(self, step: Step, suite: str = SUITE) -> None:
+    def __init__(self, step: Step, suite: str = SUITE,
+                 arch: str = "amd64") -> None:
         self.step = step
-        state = paths.cache_dir() / "apt" / suite
+        state = paths.cache_dir() / "apt" / f"{suite}-{arch}"
         self.options = [f"-o{key}={value}" for key, value in {
             "Dir::Etc::sourcelist": state / "sources.list",
             "Dir::Etc::sourceparts": "-",
             "Dir::State::lists": state / "lists",
             "Dir::State::status": "/dev/null",
             "Dir::Cache": state / "cache",
+            "APT::Architecture": arch,
+            "APT::Architectures": arch,
             "Acquire::Retries": 3,
         }.items()]
         with locked(state):
@@ -90,9 +99,19 @@ class Archive:
 
     def unpack(self, packages: Sequence[str], folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        for deb in self.download(packages, folder):
-            self.step.run(["dpkg-deb", "--extract", deb, folder])
+        debs = self.download(packages, folder)
+        extract(self.step, debs, folder)
+        for deb in debs:
             deb.unlink()
+
+    def unpack_with_needs(self, packages: Sequence[str], folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as debs:
+            Path(debs, "partial").mkdir()
+            self.step.run(["apt-get", *self.options, "-oDebug::NoLocking=1",
+                           f"-oDir::Cache::archives={debs}", "--download-only",
+                           "--yes", "--no-install-recommends", "install",
+                           *packages])
+            extract(self.step, sorted(Path(debs).glob("*.deb")), folder)
 
     def download_upstream_source(self, package: str, folder: Path) -> None:
         self.step.run(["apt-get", *self.options, "source", "--download-only",

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from .vm import SUBNET, SUBNET6, USER_NETWORK, Config, Guest
+from .machine import SUBNET, SUBNET6, USER_NETWORK, Config
+from .vm import Guest
 
 INFINIBAND_MODULES = "mlx5_core mlx5_ib rdma_ucm ib_umad ib_ipoib"
 SECOND_ADAPTER = "second"

@@ -5,26 +5,19 @@ Only the device and the fuzzer are compiled again, by clang. The rest of QEMU
 is linked as its own build has left it.
 """
 
-import json
 import re
 import shlex
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import paths, qemu
-from .steps import Step, environment, locked
+from . import compdb, paths, qemu
+from .steps import Step, locked
 
 DEVICE = "hw/rdma/mlx5emu/"
 FUZZER = "mlx5emu-fuzzer"
 FUZZER_SOURCES = paths.PROJECT / "tests/fuzz"
-QTEST = "tests/mlx5emu/mlx5emu-qtest"
 
-# What is kept of the words of gcc's command; the rest is warnings and output.
-KEPT_FLAG = re.compile(
-    r"-([IDUm]|std=|pthread|fPIE|fwrapv|fno-(strict|common))")
-FLAGS_WITH_PATH = ("-iquote", "-isystem")
 COMMON_FLAGS = ["-O2", "-gline-tables-only", "-fno-omit-frame-pointer"]
 # Tracing comparisons as well halves the speed, for values that the seeds have.
 GUIDANCE = ["-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=trace-cmp"]
@@ -56,22 +49,6 @@ SANITIZER_ENVIRONMENT = {
     "ASAN_OPTIONS": "detect_leaks=1",
     "UBSAN_OPTIONS": "print_stacktrace=1",
 }
-
-
-def _commands() -> dict[str, list[str]]:
-    """The words of the command for each object and program of QEMU's build."""
-    database = subprocess.check_output(
-        ["ninja", "-t", "compdb", "-x", "c_COMPILER", "c_LINKER",
-         "c_LINKER_RSP"], cwd=qemu.object_dir(), env=environment())
-    return {entry["output"]: shlex.split(entry["command"])
-            for entry in json.loads(database)
-            if "mlx5emu" in entry["output"] or entry["output"] == qemu.BINARY}
-
-
-def _portable_flags(command: Sequence[str]) -> list[str]:
-    return [word for before, word in zip(["", *command], command)
-            if KEPT_FLAG.match(word) or word in FLAGS_WITH_PATH
-            or before in FLAGS_WITH_PATH]
 
 
 def _link_inputs(command: Sequence[str]) -> list[str]:
@@ -119,9 +96,9 @@ class _NinjaFile:
 
 def _add_fuzzer(ninja: _NinjaFile, commands: dict[str, list[str]],
                 emulator: Sequence[str]) -> None:
-    driver = [word for word in commands[QTEST] if word.endswith(".o")
+    driver = [word for word in commands[qemu.QTEST] if word.endswith(".o")
               and ("libqos" in word or "libmlx5" in word)]
-    flags = [*_portable_flags(commands[next(
+    flags = [*compdb.portable_flags(commands[next(
                  word for word in driver if "libmlx5" in word)]),
              "-iquote", str(paths.PROJECT / "tests/qtest"), *FUZZER_WARNINGS]
     words = ["-fsanitize=fuzzer", *(
@@ -135,11 +112,12 @@ def _add_fuzzer(ninja: _NinjaFile, commands: dict[str, list[str]],
 
 
 def _write_rules(variant: Variant) -> Path:
-    commands, ninja = _commands(), _NinjaFile(variant)
+    commands, ninja = compdb.commands(), _NinjaFile(variant)
     # Only the device guides the fuzzer. Both programs share its objects.
     emulator = [
         ninja.compile(Path(word).name, commands[word][-1],
-                      [*_portable_flags(commands[word]), "-w", *GUIDANCE])
+                      [*compdb.portable_flags(commands[word]), "-w",
+                       *GUIDANCE])
         if word in commands and DEVICE in commands[word][-1] else word
         for word in _link_inputs(commands[qemu.BINARY])]
     ninja.link(qemu.BINARY, [*GUIDANCE, *emulator])
@@ -152,7 +130,7 @@ def _write_rules(variant: Variant) -> Path:
 
 def build(variant: Variant, program: str) -> Path:
     """Bring qemu.BINARY or FUZZER up to date, and return it."""
-    qemu.build([QTEST])
+    qemu.build([qemu.QTEST])
     with locked(qemu.object_dir()):
         variant.folder.mkdir(exist_ok=True)
         # QEMU looks for its firmware next to its binary.

@@ -5,7 +5,11 @@ import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
+# The checkout, or PREFIX/lib/mlx5emu
 PROJECT = PACKAGE.parents[2]
+INSTALLED = not (PROJECT / "hw/rdma").exists()
+
+VERSION = (PACKAGE / "VERSION").read_text().strip()
 
 
 def cache_dir() -> Path:
@@ -18,10 +22,11 @@ def cache_dir() -> Path:
 
 def build_dir() -> Path:
     """What belongs to this checkout: QEMU's tree, its objects, the logs."""
-    return Path(os.environ.get("MLX5EMU_BUILD") or PROJECT / "build").resolve()
+    usual = cache_dir() if INSTALLED else PROJECT / "build"
+    return Path(os.environ.get("MLX5EMU_BUILD") or usual).resolve()
 
 
 def log_dir() -> Path:
-    path = build_dir() / "logs"
+    path = Path(os.environ.get("MLX5EMU_LOGS") or build_dir() / "logs")
     path.mkdir(parents=True, exist_ok=True)
-    return path
+    return path.resolve()

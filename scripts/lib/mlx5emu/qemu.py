@@ -14,6 +14,10 @@ NATIVE = "x86_64"
 TARGETS = [NATIVE, "aarch64", "ppc64"]
 BINARY = f"qemu-system-{NATIVE}"
 
+# Programs that tests/meson.build adds to QEMU's build
+UNIT_TEST = "tests/mlx5emu/mlx5emu-unit-test"
+QTEST = "tests/mlx5emu/mlx5emu-qtest"
+
 # They have QEMU 10.0 and 11.1.
 SUITES = [debian.SUITE, debian.BACKPORTS]
 
@@ -27,7 +31,7 @@ CONFIGURE = [
 # Debian's source has no firmware blobs; these packages hold them.
 FIRMWARE_PACKAGES = ["seabios", "qemu-system-data", "ipxe-qemu"]
 FIRMWARE_FILES = ["usr/share/seabios/*.bin", "usr/share/qemu/*.bin",
-                  "usr/share/qemu/*.rom", "usr/lib/ipxe/qemu/*.rom"]
+                  "usr/share/qemu/*.rom"]
 
 # A rule in pc-bios/meson.build, the blobs that it needs, and what replaces it.
 BLOB_RULES = [
@@ -36,8 +40,10 @@ BLOB_RULES = [
 ]
 SUBPROJECTS = ["berkeley-softfloat-3", "berkeley-testfloat-3", "keycodemapdb"]
 
-# From QEMU 11 on, configure wants this module, which only the backports have.
-QMP_PACKAGE = "python3-qemu-qmp"
+# What each suite's QEMU wants, and the host may lack or have too old. They are
+# unpacked into the cache.
+PYTHON_PACKAGES = {debian.SUITE: ["meson", "python3-pycotap"],
+                   debian.BACKPORTS: ["python3-qemu-qmp"]}
 
 # Place in QEMU's tree: what of ours appears there.
 LINKS = {
@@ -80,8 +86,6 @@ def _download(suite: str, folder: Path) -> None:
     archive.download_upstream_source("qemu", folder)
     if suite == debian.SUITE:
         archive.unpack(FIRMWARE_PACKAGES, folder / "firmware")
-    else:
-        archive.unpack([QMP_PACKAGE], folder / "python")
 
 
 def _downloads(suite: str) -> Path:
@@ -148,14 +152,19 @@ def add_device(tree: Path) -> None:
         path.write_text(text)
 
 
-def _environment() -> dict[str, str]:
+def _python_modules(suite: str) -> str:
+    def unpack(folder: Path) -> None:
+        debian.Archive(Step("qemu-tools", "downloading QEMU's tools"),
+                       suite).unpack(PYTHON_PACKAGES[suite], folder)
+
+    return str(produce(paths.cache_dir() / f"qemu-tools-{suite}", unpack) /
+               "usr/lib/python3/dist-packages")
+
+
+def _ccache() -> dict[str, str]:
     # With relative paths, a second checkout reuses the first one's objects.
-    env = {"CCACHE_DIR": str(paths.cache_dir() / "ccache"),
-           "CCACHE_BASEDIR": str(paths.build_dir())}
-    if _nearest_suite(source_dir()) == debian.BACKPORTS:
-        env["PYTHONPATH"] = str(_downloads(debian.BACKPORTS) /
-                                "python/usr/lib/python3/dist-packages")
-    return env
+    return {"CCACHE_DIR": str(paths.cache_dir() / "ccache"),
+            "CCACHE_BASEDIR": str(paths.build_dir())}
 
 
 def _configure(target: str) -> None:
@@ -169,20 +178,34 @@ def _configure(target: str) -> None:
         return
     shutil.rmtree(objects, ignore_errors=True)
     objects.mkdir()
+    modules = [_python_modules(suite) for suite
+               in sorted({debian.SUITE, _nearest_suite(source_dir())})]
     Step(f"{objects.name}-configure", "configuring QEMU").run(
-        command, objects, _environment())
+        command, objects, _ccache() | {"PYTHONPATH": ":".join(modules)})
+    # So that ninja finds them too, whoever runs it.
+    for site in objects.glob("pyvenv/lib/*/site-packages"):
+        (site / "mlx5emu.pth").write_text("\n".join(modules))
     stamp.touch()
+
+
+def firmware() -> list[Path]:
+    return [blob for pattern in FIRMWARE_FILES for blob
+            in (_downloads(debian.SUITE) / "firmware").glob(pattern)
+            if not blob.is_symlink()]
+
+
+def licences() -> dict[str, Path]:
+    docs = _downloads(debian.SUITE) / "firmware/usr/share/doc"
+    return {"qemu": source_dir() / "LICENSE",
+            **{name: docs / name / "copyright" for name in FIRMWARE_PACKAGES}}
 
 
 def _link_firmware(target: str) -> None:
     # A binary in its build tree looks for firmware here and nowhere else.
     bundle = object_dir(target) / "qemu-bundle/usr/local/share/qemu-firmware"
     bundle.mkdir(parents=True, exist_ok=True)
-    firmware = _downloads(debian.SUITE) / "firmware"
-    for pattern in FIRMWARE_FILES:
-        for blob in firmware.glob(pattern):
-            if not blob.is_symlink():
-                _link(bundle / blob.name, blob)
+    for blob in firmware():
+        _link(bundle / blob.name, blob)
 
 
 def prepare_source() -> None:
@@ -201,7 +224,18 @@ def build(programs: Sequence[str] = (), target: str = NATIVE) -> Path:
         prepare_source()
         _configure(target)
         Step(f"{objects.name}-build", f"building {name}").run(
-            ["ninja", name, *programs], objects, _environment())
+            ["ninja", name, *programs], objects, _ccache())
         _link_firmware(target)
         _link(binary, Path(objects.name, name))
+    return binary
+
+
+def provide(target: str = NATIVE) -> Path:
+    """The installed QEMU, or in a checkout one that is up to date."""
+    if not paths.INSTALLED:
+        return build(target=target)
+    binary = paths.PROJECT / f"bin/qemu-system-{target}"
+    if not binary.exists():
+        raise Failure(f"there is no {binary}; in a checkout, \"scripts/mlx5emu "
+                      f"build --arch {target}\" makes one for --qemu")
     return binary

@@ -4,8 +4,9 @@
 import re
 from collections.abc import Sequence
 
+from .machine import ADAPTER
 from .steps import Failure, say
-from .vm import ADAPTER, Guest
+from .vm import Guest
 
 # For the last questions to a guest whose time is up.
 EXTRA_SECONDS = 10
@@ -27,17 +28,19 @@ def logged(guest: Guest) -> list[str]:
                       guest.qemu_log.read_text(errors="replace"), re.M)
 
 
-def show(guests: Sequence[Guest]) -> bool:
-    """Print the reports of guests that are done. Return whether any came."""
-    found = False
+def show(guests: Sequence[Guest], expected: Sequence[str] = ()) -> list[str]:
+    """Print and return the reports of guests that are done."""
+    found = []
     for guest in guests:
         guest.extend_time(EXTRA_SECONDS)
         try:
             lines = take(guest)
         except (Failure, OSError):
             lines = logged(guest)
+        lines = [line for line in lines
+                 if not any(re.search(pattern, line) for pattern in expected)]
         node = f"node {guest.config.node}: " if len(guests) > 1 else ""
         for line in lines:
             say(f"violation: {node}{line}")
-        found |= bool(lines)
+        found += lines
     return found

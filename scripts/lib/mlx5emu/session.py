@@ -14,6 +14,7 @@ import tty
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from .steps import Failure
 from .vm import Guest
 
 CHUNK = 1 << 16
@@ -72,7 +73,11 @@ def _attend(jobs: dict[Guest, str]) -> int:
         guest.ports["stdin"].shutdown(socket.SHUT_WR)
 
     while True:
-        statuses = [guest.poll_job(job) for guest, job in jobs.items()]
+        try:
+            statuses = [guest.poll_job(job) for guest, job in jobs.items()]
+        except Failure:
+            _relay(outputs, 0)
+            raise
         if any(statuses) or None not in statuses:
             break
         _relay(outputs, min(first.time_left(), 60),

@@ -20,6 +20,7 @@ from . import paths
 Command = Sequence[str | Path]
 
 PROGRESS_SECONDS = 1 if sys.stderr.isatty() else 30
+SHELF_SECONDS = 24 * 3600
 ERROR_LINE = re.compile(r"\berror\b|^E: |\bundefined reference\b", re.I)
 
 
@@ -138,6 +139,20 @@ def produce(folder: Path, fill: Callable[[Path], None]) -> Path:
             partial.mkdir()
             fill(partial)
             partial.rename(folder)
+    return folder
+
+
+def produce_recent(shelf: Path, name: str,
+                   fill: Callable[[Path], None]) -> Path:
+    """As produce(), for results that pile up: unused ones go after a while."""
+    folder = produce(shelf / name, fill)
+    os.utime(folder)
+    for other in shelf.iterdir():
+        with suppress(FileNotFoundError):
+            if (other.is_dir()
+                    and time.time() - other.stat().st_mtime > SHELF_SECONDS):
+                shutil.rmtree(other)
+                Path(f"{other}.lock").unlink()
     return folder
 
 

@@ -9,16 +9,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
-from . import fuzzer, image, instrumented, paths, qemu
+from . import debian, fuzzer, image, instrumented, paths, qemu
 from .steps import Command, environment, say
 
 TESTS = paths.PROJECT / "tests"
-C_PROGRAM_SECONDS = 600
-
-# Programs that tests/meson.build adds to QEMU's build.
-UNIT_TEST = "tests/mlx5emu/mlx5emu-unit-test"
-QTEST = instrumented.QTEST
+SOURCE_FOLDERS = ("examples", "hw", "include", "scripts", "tests")
+C_PROGRAM_SECONDS = 1200
 
 # For each fuzz target
 QUICK_FUZZ_INPUTS = 1500
@@ -42,7 +40,7 @@ class Tally:
 
 
 def _sources(*suffixes: str) -> list[Path]:
-    return sorted(path for top in ("hw", "include", "scripts", "tests")
+    return sorted(path for top in SOURCE_FOLDERS
                   for path in (paths.PROJECT / top).rglob("*")
                   if path.suffix in suffixes and path.is_file())
 
@@ -84,10 +82,10 @@ def lint(full: bool) -> Tally:
     return tally
 
 
-def _run_cases(target: str, binary: Path, name: str,
+def _run_cases(program: Path, binary: Path, name: str,
                env: Mapping[str, str]) -> Tally:
-    status, output = _run([qemu.object_dir() / target, "--tap", "--keep-going"],
-                          qemu.object_dir(),
+    status, output = _run([program, "--tap", "--keep-going"],
+                          program.parents[2],
                           QTEST_QEMU_BINARY=str(binary.resolve()), **env)
     log = paths.log_dir() / f"{name}.log"
     log.write_text(output)
@@ -103,13 +101,15 @@ def _run_cases(target: str, binary: Path, name: str,
     return Tally(len(results) - skipped, max(failed, bool(status)), skipped)
 
 
-def _c_program(target: str) -> Tally:
-    return _run_cases(target, qemu.build([target]), Path(target).name, {})
+def _c_program(program: str, target: str = qemu.NATIVE) -> Tally:
+    return _run_cases(qemu.object_dir(target) / program,
+                      qemu.build([program], target),
+                      f"{Path(program).name}-{target}", {})
 
 
 def qtests_on(binary: Path, log_name: str, env: Mapping[str, str]) -> Tally:
     """Run the qtests on a QEMU from instrumented.build()."""
-    return _run_cases(QTEST, binary, log_name, env)
+    return _run_cases(qemu.object_dir() / qemu.QTEST, binary, log_name, env)
 
 
 def _pytest(folder: Path, full: bool) -> Tally:
@@ -131,13 +131,13 @@ def _pytest(folder: Path, full: bool) -> Tally:
 
 
 def unit(full: bool) -> Tally:
-    tally = _c_program(UNIT_TEST)
+    tally = _c_program(qemu.UNIT_TEST)
     tally.add(_pytest(TESTS / "unit", full))
     return tally
 
 
 def qtest(full: bool) -> Tally:
-    return _c_program(QTEST)
+    return _c_program(qemu.QTEST)
 
 
 def sanitize(full: bool) -> Tally:
@@ -158,10 +158,25 @@ def guest(full: bool) -> Tally:
     return _pytest(TESTS / "guest", full)
 
 
+def ports(full: bool) -> Tally:
+    """The qtests on a big-endian machine and on the newest QEMU, and guests."""
+    tally = _c_program(qemu.QTEST, "ppc64")
+    with patch.dict(os.environ, MLX5EMU_QEMU_SUITE=debian.BACKPORTS,
+                    MLX5EMU_BUILD=str(paths.build_dir() / debian.BACKPORTS),
+                    MLX5EMU_QEMU_SRC=""):
+        tally.add(_c_program(qemu.QTEST))
+    tally.add(_pytest(TESTS / "ports", True))
+    return tally
+
+
 SUITES: dict[str, Callable[[bool], Tally]] = {
     "lint": lint, "unit": unit, "qtest": qtest, "sanitize": sanitize,
-    "fuzz": fuzz, "guest": guest,
+    "fuzz": fuzz, "guest": guest, "ports": ports,
 }
+
+
+def usual(full: bool) -> list[str]:
+    return [name for name in SUITES if full or name != "ports"]
 
 
 def run(names: Sequence[str], full: bool) -> int:

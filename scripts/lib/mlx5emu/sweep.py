@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from . import fabric, reports
+from . import console, fabric, reports
+from .machine import Config
 from .steps import Failure, say
-from .vm import Config, Guest, TimeLimit
+from .vm import Crashed, Guest, TimeLimit
 
 PHASES = ("load", "unload")
 VERDICTS = ("crash", "hang", "warn", "leak", "violation", "clean")
@@ -20,8 +21,6 @@ HANG_SECONDS = 30
 HANG_FACTOR = 10
 
 TRACED_COMMAND = re.compile(r"mlx5emu_command (\w+) \S+ op_mod (\w+)")
-CRASH = re.compile(r"(?:BUG:|general protection|kernel BUG|Kernel panic).*")
-WARNING = re.compile(r"WARNING: (?:CPU: \d+ PID: \d+ at )?(.*)")
 
 
 @dataclass(frozen=True)
@@ -108,8 +107,8 @@ def _leaks(guest: Guest, violations: Sequence[str]) -> list[str]:
 
 def _judge(guest: Guest, state: str) -> tuple[str, str]:
     violations = reports.take(guest)
-    if warning := WARNING.search(guest.check("dmesg --read-clear --notime")):
-        return "warn", warning[1]
+    if found := console.warnings(guest.check("dmesg --read-clear --notime")):
+        return "warn", found[0]
     if leaked := _leaks(guest, violations):
         return "leak", ", ".join(leaked)
     if violations:
@@ -132,20 +131,18 @@ def _attempt(bench: Bench, trial: Trial) -> tuple[str, str]:
 
 
 def _try(bench: Bench, trial: Trial) -> Outcome:
-    console = bench.guest.console_log
+    log = bench.guest.console_log
     try:
         verdict, detail = _attempt(bench, trial)
     except TimeLimit:
         verdict, detail = "hang", f"not done after {bench.patience:.0f} s"
-    except Failure:
-        if not (crash := CRASH.search(console.read_text(errors="replace"))):
-            raise
-        verdict, detail = "crash", crash[0].strip()
+    except Crashed:
+        verdict, detail = "crash", str(console.crash(log))
     if verdict in ("crash", "hang", "warn"):
-        kept = console.with_name(
+        kept = log.with_name(
             f"sweep-{trial.phase}-{trial.command}-{trial.op_mod}.log")
         bench.discard()
-        console.rename(kept)
+        log.rename(kept)
     return Outcome(trial, verdict, detail)
 
 

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A running guest with an adapter."""
 
+import fcntl
+import itertools
 import json
 import os
 import re
@@ -11,45 +13,23 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import paths
-from .image import Image
+from . import console, machine, paths
+from .machine import ADAPTER, MTU, Config
 from .steps import Failure, last_lines
-
-# Ranges that are reserved for documentation, and so are nobody's.
-SUBNET = "192.0.2"
-SUBNET6 = "2001:db8::"
-USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
-                "restrict=on,ipv6=off")
-
-# Room for RoCE's largest packets, of 4096 bytes.
-MTU = 4200
-
-# guest/init starts the other CPUs. On a busy host, the TSC's watchdog warns.
-KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off panic=-1 maxcpus=1 "
-                  "tsc=nowatchdog")
-# With five levels of page tables, Linux 6.12 makes an implicit on-demand key
-# 1 GiB of translations long.
-CPU = "max,la57=off"
-IOMMU_OPTIONS = " intel_iommu=on iommu.strict=1"
 
 # Has the kernel end a command when we die, in whatever way.
 DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
-
-# For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
-PLAIN_NIC = "virtio-net-pci,speed=100000,duplex=full"
 
 # QEMU polls two descriptors for each possible port, in each turn of its loop.
 SERIAL_PORTS = "virtio-serial,max_ports=5"
 
 MIGRATION_PARAMETERS = {"max-bandwidth": 1 << 40, "downtime-limit": 500}
 
-ADAPTER = "mlx5"
 STREAMS = ("stdin", "stdout", "stderr")
 
 
@@ -61,55 +41,14 @@ class Paused(Failure):
     """The device has paused the guest, as check=stop asks."""
 
 
-@dataclass(frozen=True)
-class Config:
-    qemu: Path
-    image: Image
-    name: str
-    time_limit: float
-    accel: str = "tcg"
-    cpus: int = 2
-    memory: int = 2048
-    node: int = 1
-    netdev: str = USER_NETWORK
-    netdev_fds: Sequence[int] = ()
-    soft_roce: bool = False
-    migratable: bool = False
-    iommu: bool = False
-    properties: Sequence[str] = ()
-    traces: Sequence[str] = ()
-    qemu_args: Sequence[str] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def infiniband(self) -> bool:
-        chosen = dict(setting.partition("=")[::2] for text in self.properties
-                      for setting in text.split(","))
-        return chosen.get("link") == "ib" or chosen.get("model") == "connectib"
-
-    @property
-    def plugged(self) -> bool:
-        """The user network speaks no InfiniBand."""
-        return not self.infiniband or self.netdev != USER_NETWORK
-
-    @property
-    def address(self) -> str:
-        return f"{SUBNET}.{self.node}"
-
-    @property
-    def address6(self) -> str:
-        return f"{SUBNET6}{self.node}"
+class Crashed(Failure):
+    """The guest's kernel has oopsed or panicked."""
 
 
 @dataclass(frozen=True)
 class Result:
     status: int
     output: str
-
-
-def option_text(value: object) -> str:
-    """`value` as QEMU's option parser must see it to leave it alone."""
-    return str(value).replace(",", ",,")
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
@@ -126,8 +65,6 @@ class Guest:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.console_log = paths.log_dir() / f"{config.name}-console.log"
-        self.qemu_log = paths.log_dir() / f"{config.name}-qemu.log"
         self.ports: dict[str, socket.socket] = {}
         self._deadline = time.monotonic() + config.time_limit
         self._cleanup = ExitStack()
@@ -145,8 +82,7 @@ class Guest:
                 tempfile.TemporaryDirectory(prefix="mlx5emu-")))
             shutil.copytree(paths.PACKAGE / "guest", self.folder,
                             dirs_exist_ok=True)
-            self.console_log.write_text("")
-            self.qemu_log.write_text("")
+            self._claim_logs()
             if self.config.migratable:
                 self._copy_root()
             self._start_qemu()
@@ -163,42 +99,24 @@ class Guest:
         subprocess.run(["cp", "--sparse=always", "--reflink=auto",
                         self.config.image.root, self._root], check=True)
 
-    @property
-    def adapter_options(self) -> str:
-        config = self.config
-        return ",".join([
-            PLAIN_NIC if config.soft_roce else "mlx5emu", f"id={ADAPTER}",
-            "bus=root-port", *(["netdev=wire"] if config.plugged else []),
-            f"mac=52:54:00:4d:58:{config.node:02x}", *config.properties])
-
-    def _machine_args(self) -> list[str]:
-        config, image = self.config, self.config.image
-        writes = "cache=unsafe" if config.migratable else "snapshot=on"
-        return [
-            "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35",
-            "-accel", config.accel, "-cpu", CPU, "-smp", str(config.cpus),
-            "-m", str(config.memory), "-kernel", str(image.kernel),
-            "-initrd", str(image.initramfs),
-            "-append", KERNEL_OPTIONS + (IOMMU_OPTIONS if config.iommu else ""),
-            *(["-device", "intel-iommu"] if config.iommu else []),
-            "-drive", f"file={option_text(self._root)},format=raw,if=virtio,"
-            + writes,
-            "-drive", f"file={option_text(image.modules)},format=raw,"
-            "if=virtio,readonly=on",
-            "-virtfs", f"local,path={option_text(self.folder)},mount_tag=host,"
-            "security_model=none",
-            "-chardev",
-            f"file,id=tty,append=on,path={option_text(self.console_log)}",
-            "-serial", "chardev:tty", "-d", "guest_errors,unimp",
-            *(word for name in config.traces for word in ("-trace", name)),
-            *(["-netdev", f"{config.netdev},id=wire"] if config.plugged
-              else []),
-            "-device", "pcie-root-port,id=root-port,chassis=1",
-            "-device", self.adapter_options,
-        ]
+    def _claim_logs(self) -> None:
+        """Guests of one name that run at once must not mix their logs."""
+        for number in itertools.count():
+            name = self.config.name + (f".{number}" if number else "")
+            self.console_log = paths.log_dir() / f"{name}-console.log"
+            self.qemu_log = paths.log_dir() / f"{name}-qemu.log"
+            with suppress(BlockingIOError):
+                fcntl.flock(
+                    self._cleanup.enter_context(self.qemu_log.open("a")),
+                    fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+        self.console_log.write_text("")
+        self.qemu_log.write_text("")
 
     def _start_qemu(self, *more_args: str) -> None:
-        command = [*DIE_WITH_US, str(self.config.qemu), *self._machine_args(),
+        command = [*DIE_WITH_US, str(self.config.qemu),
+                   *machine.arguments(self.config, self._root, self.folder,
+                                      self.console_log),
                    "-device", SERIAL_PORTS, *more_args]
         self.ports = {}
         self._unread = {"control": b"", "qmp": b""}
@@ -220,7 +138,14 @@ class Guest:
                 env=os.environ | dict(self.config.environment), process_group=0)
         self._cleanup.callback(_stop, self.process)
 
+    def check_console(self) -> None:
+        if crash := console.crash(self.console_log):
+            raise Crashed(f"the guest's kernel has crashed: {crash}\n"
+                          f"The log is {self.console_log}")
+
     def _explain(self, what: str) -> str:
+        """A crash, if there was one, is the cause and is raised instead."""
+        self.check_console()
         lines = last_lines(self.console_log, 8) + last_lines(self.qemu_log, 8)
         return (what + "".join(f"\n  {line}" for line in lines) +
                 f"\nThe logs are {self.console_log} and {self.qemu_log}")
@@ -267,8 +192,11 @@ class Guest:
         if self._was_paused and self._ends_when_paused:
             raise Paused("the guest was paused at a violation")
 
-    def poll_job(self, job: str) -> int | None:
+    def poll_job(self, job: str, patience: float = 0) -> int | None:
         """The job's exit status, if it has ended."""
+        if patience:
+            select.select([self.ports["control"], self.ports["qmp"]], [], [],
+                          min(patience, self.time_left()))
         self._check_events()
         if select.select([self.ports["control"]], [], [], 0)[0]:
             for line in self._receive("control"):
@@ -308,6 +236,12 @@ class Guest:
     def boot(self) -> None:
         self.await_init()
         self.qmp("qmp_capabilities")
+        mounts = [shlex.join(["mount", "--mkdir", "-t", "9p", "-o",
+                              "trans=virtio,msize=262144,cache=mmap",
+                              f"share{number}", share.place])
+                  for number, share in enumerate(self.config.all_shares)]
+        if scripts := [*mounts, *self.config.set_up]:
+            self.check("\n".join(scripts))
 
     def await_init(self) -> None:
         """Wait until a guest that starts, or starts again, takes jobs."""

@@ -4,7 +4,7 @@
 import argparse
 from pathlib import Path
 
-from .. import host, image, paths, qemu, vm
+from .. import host, image, machine, paths, qemu
 from ..steps import say
 from . import groups, results
 
@@ -21,15 +21,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     option("--accel", choices=["kvm", "tcg"], default="tcg",
            help="default: %(default)s")
     option("--output", type=Path, metavar="DIR",
-           help="for bench.json and the graphs (default: build/bench)")
+           help="for bench.json and the graphs (default: bench/, beside the "
+           "logs)")
 
 
 def bench(args: argparse.Namespace) -> int:
-    host.require(host.BUILD + host.GUEST + host.BENCH)
+    host.require(host.for_qemu() + host.GUEST + host.BENCH)
     folder = args.output or paths.build_dir() / "bench"
     folder.mkdir(parents=True, exist_ok=True)
-    config = vm.Config(qemu.build(), image.prepare(), "bench", TIME_LIMIT,
-                       accel=args.accel)
+    config = machine.Config(qemu.provide(), image.prepare(), "bench",
+                            TIME_LIMIT, accel=args.accel)
     found = results.Results(args.repeats, args.accel)
     for name in args.only or groups.GROUPS:
         say(f"measuring: {name}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from .. import fabric, paths, vm
+from .. import fabric, machine, paths, vm
 from ..steps import Step
 from . import iperf, perftest
 from .perftest import INFINIBAND, MLX5, SOFT_ROCE
@@ -48,7 +48,7 @@ def _against_host(found: Results, row: Row, kind: str) -> None:
     found.rows.append(replace(row, peer=kind, theirs=limit, goal=None))
 
 
-def one_adapter(config: vm.Config, found: Results) -> None:
+def one_adapter(config: machine.Config, found: Results) -> None:
     with perftest.guests(config, 1) as ends:
         for tool in "read_bw", "send_bw", "write_bw":
             row = _against_soft_roce(
@@ -65,7 +65,7 @@ def one_adapter(config: vm.Config, found: Results) -> None:
                            partial(perftest.latency, ends))
 
         def rate_with(check: str) -> float:
-            ends[0].qmp("qom-set", path=vm.ADAPTER, property="check",
+            ends[0].qmp("qom-set", path=machine.ADAPTER, property="check",
                         value=check)
             return perftest.message_rate(ends, MLX5)
 
@@ -75,7 +75,7 @@ def one_adapter(config: vm.Config, found: Results) -> None:
                               "check=off", off, Goal(0.9)))
 
 
-def no_blue_flame(config: vm.Config, found: Results) -> None:
+def no_blue_flame(config: machine.Config, found: Results) -> None:
     """A doorbell is then one store to the BAR, and not eight."""
     with perftest.guests(replace(config, properties=["cap-bf=0"]), 1) as ends:
         _against_soft_roce(found, "64-byte writes, cap-bf=0", RATE, None,
@@ -84,7 +84,7 @@ def no_blue_flame(config: vm.Config, found: Results) -> None:
                            partial(perftest.latency, ends))
 
 
-def two_guests(config: vm.Config, found: Results) -> None:
+def two_guests(config: machine.Config, found: Results) -> None:
     with perftest.guests(config, 2) as ends:
         row = _against_soft_roce(
             found, "ib_write_bw, 64 KiB, two guests", "MiB/s", Goal(30),
@@ -95,7 +95,7 @@ def two_guests(config: vm.Config, found: Results) -> None:
                            partial(perftest.latency, ends))
 
 
-def infiniband(config: vm.Config, found: Results) -> None:
+def infiniband(config: machine.Config, found: Results) -> None:
     """Both pairs are up at once, so that their runs can take turns."""
     native = replace(config, name="bench-ib", properties=["link=ib"])
     with (perftest.guests(native, 2) as ends,
@@ -108,7 +108,7 @@ def infiniband(config: vm.Config, found: Results) -> None:
                                   "MiB/s", ours, "RoCE", theirs, Goal(0.8)))
 
 
-def ethernet(config: vm.Config, found: Results) -> None:
+def ethernet(config: machine.Config, found: Results) -> None:
     with iperf.guest(config) as guest:
         lost_in_set_up = iperf.lost_frames(guest)
         ours, theirs = found.sample(partial(iperf.rate, guest, iperf.MLX5),
@@ -121,7 +121,7 @@ def ethernet(config: vm.Config, found: Results) -> None:
                 goal=Goal(0, at_most=True))]
 
 
-def sizes(config: vm.Config, found: Results) -> None:
+def sizes(config: machine.Config, found: Results) -> None:
     with perftest.guests(config, 1) as ends:
         found.curves["bandwidth", "ib\\\\_write\\\\_bw, MiB/s"] = {
             device.title: {size: perftest.bandwidth(ends, device, "write_bw",
@@ -144,7 +144,7 @@ def _frames(guest: vm.Guest) -> int:
         "cat /sys/class/infiniband/mlx5_0/*/1/counters/port_xmit_packets"))
 
 
-def busy_qps(config: vm.Config, found: Results) -> None:
+def busy_qps(config: machine.Config, found: Results) -> None:
     """One long run, which the device's own counters cut into samples."""
     with perftest.guests(config, 1) as ends:
         [guest] = ends
@@ -169,7 +169,7 @@ def busy_qps(config: vm.Config, found: Results) -> None:
             goal=Goal(50))]
 
 
-def idle_objects(config: vm.Config, found: Results) -> None:
+def idle_objects(config: machine.Config, found: Results) -> None:
     """Two guests, so that the runs with the objects and without take turns."""
     with (perftest.guests(config, 1) as crowded,
           perftest.guests(replace(config, name="bench-empty"), 1) as empty):
@@ -195,7 +195,7 @@ def _idle_share(guest: vm.Guest) -> float:
     return 100 * (guest.host_time() - used) / (time.monotonic() - started)
 
 
-def start_up(config: vm.Config, found: Results) -> None:
+def start_up(config: machine.Config, found: Results) -> None:
     """The idle figures are what is left beside a guest with Soft-RoCE."""
     memory: dict[bool, list[float]] = {False: [], True: []}
     shares: dict[bool, list[float]] = {False: [], True: []}
@@ -225,7 +225,7 @@ def start_up(config: vm.Config, found: Results) -> None:
             goal=Goal(16, at_most=True))]
 
 
-GROUPS: dict[str, Callable[[vm.Config, Results], None]] = {
+GROUPS: dict[str, Callable[[machine.Config, Results], None]] = {
     "one-adapter": one_adapter, "no-blue-flame": no_blue_flame,
     "two-guests": two_guests, "infiniband": infiniband, "ethernet": ethernet,
     "sizes": sizes, "busy-qps": busy_qps, "idle-objects": idle_objects,

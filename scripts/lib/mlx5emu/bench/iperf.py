@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from .. import fabric, vm
+from .. import fabric, machine, vm
 from .perftest import SECONDS
 
 # The subnet of each pair
-MLX5 = vm.SUBNET
+MLX5 = machine.SUBNET
 IGB = "198.51.100"
 RUN_SECONDS = 8
 NO_IPV6 = "sysctl --quiet net.ipv6.conf.all.disable_ipv6=1"
@@ -24,7 +24,7 @@ def _igb(number: int) -> list[str]:
 
 
 @contextmanager
-def guest(config: vm.Config) -> Iterator[vm.Guest]:
+def guest(config: machine.Config) -> Iterator[vm.Guest]:
     config = fabric.with_second_adapter(config)
     config = replace(config, qemu_args=[*config.qemu_args, *_igb(0), *_igb(1)])
     with fabric.booted([config]) as [booted]:
@@ -55,7 +55,7 @@ def rate(booted: vm.Guest, subnet: str) -> float:
 def lost_frames(booted: vm.Guest) -> int:
     """All that either port has dropped, whatever the reason."""
     return sum(
-        count for adapter in (vm.ADAPTER, fabric.SECOND_ADAPTER)
+        count for adapter in (machine.ADAPTER, fabric.SECOND_ADAPTER)
         for name, count in booted.qmp("qom-get", path=adapter,
                                       property="counters")["port"].items()
         if name.startswith("drop-"))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from .. import fabric, vm
+from .. import fabric, machine, vm
 from ..steps import Failure
 
 SOFT_SUBNET = "198.51.100"
@@ -31,22 +31,22 @@ class Device:
     options: str = "--gid-index 1"
 
 
-MLX5 = Device("mlx5emu", "mlx5_0", vm.SUBNET, 300000, 4 << 30)
+MLX5 = Device("mlx5emu", "mlx5_0", machine.SUBNET, 300000, 4 << 30)
 INFINIBAND = replace(MLX5, options="")
 SOFT_ROCE = Device("Soft-RoCE", "rxe0", SOFT_SUBNET, 10000, 24 << 20)
 
 
-def _with_plain_nic(config: vm.Config, node: int,
-                    cable: socket.socket) -> vm.Config:
+def _with_plain_nic(config: machine.Config, node: int,
+                    cable: socket.socket) -> machine.Config:
     return replace(
         config, name=f"{config.name}-{node}", node=node,
         netdev_fds=[cable.fileno()], qemu_args=[
             "-netdev", f"stream,id=soft,addr.type=fd,addr.str={cable.fileno()}",
-            "-device", f"{vm.PLAIN_NIC},netdev=soft,mac={SOFT_MAC}{node}"])
+            "-device", f"{machine.PLAIN_NIC},netdev=soft,mac={SOFT_MAC}{node}"])
 
 
 @contextmanager
-def guests(config: vm.Config, nodes: int) -> Iterator[list[vm.Guest]]:
+def guests(config: machine.Config, nodes: int) -> Iterator[list[vm.Guest]]:
     with ExitStack() as stack:
         cable = [stack.enter_context(end) for end in fabric.new_cable()]
         booted = stack.enter_context(fabric.booted(
@@ -58,7 +58,7 @@ def guests(config: vm.Config, nodes: int) -> Iterator[list[vm.Guest]]:
             guest.check(f"""
                 modprobe --all virtio_net rdma_rxe
                 sysctl --quiet net.ipv6.conf.{nic}.accept_dad=0
-                ip link set {nic} mtu {vm.MTU} up
+                ip link set {nic} mtu {machine.MTU} up
                 rdma link add rxe0 type rxe netdev {nic}
                 ip address add {SOFT_SUBNET}.{guest.config.node}/24 dev {nic}
                 until grep -qs :ffff: /sys/class/infiniband/rxe0/*/1/gids/1

@@ -1,25 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Run rdma-core's own tests, unmodified, and print one JSON line for each.
 
-Each runs in a process of its own, because a failure can crash the interpreter.
-Arguments select tests by a part of their name.
+This runs in the guest. Each test runs in a process of its own, because a
+failure can crash the interpreter. Arguments select tests by a part of their
+name.
 """
 
 import gzip
+import importlib
 import json
 import os
 import shutil
 import signal
 import sys
 import tempfile
+import time
 import unittest
+from collections.abc import Iterator
 from pathlib import Path
 
 INSTALLED = Path("/usr/share/doc/rdma-core/tests")
 SECONDS_PER_TEST = 120
 
 
-def unpack():
+def unpack() -> Path:
     """Debian compresses the larger files."""
     folder = Path(tempfile.mkdtemp()) / "tests"
     shutil.copytree(INSTALLED, folder)
@@ -28,7 +32,7 @@ def unpack():
     return folder
 
 
-def flatten(suite):
+def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
     for test in suite:
         if isinstance(test, unittest.TestSuite):
             yield from flatten(test)
@@ -36,7 +40,7 @@ def flatten(suite):
             yield test
 
 
-def run_here(test):
+def run_here(test: unittest.TestCase) -> tuple[str, str]:
     result = unittest.TestResult()
     unittest.TestSuite([test]).run(result)
     if not result.wasSuccessful():
@@ -46,7 +50,7 @@ def run_here(test):
     return "passed", ""
 
 
-def run_forked(test):
+def run_forked(test: unittest.TestCase) -> tuple[str, str]:
     with tempfile.TemporaryFile("w+") as verdict:
         child = os.fork()
         if child == 0:
@@ -64,22 +68,24 @@ def run_forked(test):
         if status:
             return "failed", f"the process ended with wait status {status}"
         verdict.seek(0)
-        return json.load(verdict)
+        outcome, detail = json.load(verdict)
+        return outcome, detail
 
 
-def main():
+def main() -> None:
     wanted = sys.argv[1:]
     sys.argv[1:] = ["--dev", "mlx5_0"]
     folder = unpack()
     sys.path[:0] = [str(folder.parent), str(folder)]
-    import tests
+    tests = importlib.import_module("tests")
     tests.parser.parse_args()
 
     for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(tests)):
         name = test.id().removeprefix("tests.")
         if not wanted or any(part in name for part in wanted):
-            outcome, detail = run_forked(test)
-            print(json.dumps([name, outcome, detail]), flush=True)
+            started = time.monotonic()
+            print(json.dumps([name, *run_forked(test),
+                              time.monotonic() - started]), flush=True)
 
 
 if __name__ == "__main__":

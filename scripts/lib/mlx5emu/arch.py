@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The architectures that guests can have."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Arch:
+    name: str
+    debian: str
+    machine: str
+    cpu: str
+    console: str
+    # In a kernel's build folder
+    image: str
+    kernel_needs: Sequence[str]
+    iommu_args: Sequence[str]
+    iommu_needs: Sequence[str]
+
+    @property
+    def native(self) -> bool:
+        return self.name == platform.machine()
+
+
+# With five levels of page tables, Linux 6.12 makes an implicit on-demand key
+# 1 GiB of translations long.
+X86_64 = Arch(
+    "x86_64", "amd64", "q35", "max,la57=off", "ttyS0", "arch/x86/boot/bzImage",
+    ["64BIT", "X86_64", "ACPI", "SERIAL_8250", "SERIAL_8250_CONSOLE"],
+    ["-device", "intel-iommu"], ["IOMMU_SUPPORT", "INTEL_IOMMU"])
+
+# Emulating the pointer authentication of later CPUs is slow.
+AARCH64 = Arch(
+    "aarch64", "arm64", "virt,gic-version=3", "neoverse-n1", "ttyAMA0",
+    "arch/arm64/boot/Image",
+    ["ARM64", "PCI_HOST_GENERIC", "SERIAL_AMBA_PL011",
+     "SERIAL_AMBA_PL011_CONSOLE"],
+    ["-machine", "iommu=smmuv3"], ["IOMMU_SUPPORT", "ARM_SMMU_V3"])
+
+ALL = {arch.name: arch for arch in (X86_64, AARCH64)}

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest's root file system: Debian, with the RDMA tools."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from . import debian, paths
+from .arch import Arch
+from .steps import Step, environment, fingerprint, produce
+
+PACKAGES = [
+    "ethtool", "ibverbs-providers", "ibverbs-utils", "infiniband-diags",
+    "iperf3", "iproute2", "iputils-ping", "kmod", "linuxptp", "mount",
+    "nfs-kernel-server", "nvme-cli", "opensm", "pciutils", "perftest", "procps",
+    "python3", "python3-pyverbs", "python3-scapy", "rdmacm-utils", "socat",
+]
+DISK = "root.ext2"
+FREE_SPACE = 1 << 30
+TITLE = "making the guest's root file system"
+
+
+def can_chroot() -> bool:
+    """Whether we are root, or can be in a user namespace with many users."""
+    return os.geteuid() == 0 or subprocess.call(
+        ["unshare", "--map-root-user", "--map-auto", "--mount", "true"],
+        env=environment(), stderr=subprocess.DEVNULL) == 0
+
+
+def bootstrap(step: Step, packages: Sequence[str], out: Path) -> None:
+    """Install Debian. The suffix of `out` says in what form."""
+    step.run(["mmdebstrap", "--verbose", "--variant=essential",
+              "--architectures=amd64", "--include=" + ",".join(packages),
+              "--aptopt=Acquire::Retries 3",
+              debian.SUITE, out, debian.source_line(debian.SUITE)])
+
+
+def _install(packages: Sequence[str], folder: Path) -> None:
+    step, disk = Step("guest-root", TITLE), folder / DISK
+    bootstrap(step, packages, disk)
+    kibibytes = (disk.stat().st_size + FREE_SPACE) >> 10
+    step.run(["resize2fs", "-f", disk, f"{kibibytes}K"])
+
+
+def _unpack(packages: Sequence[str], arch: Arch, folder: Path) -> None:
+    """Without the packages' scripts, which need a chroot and their own CPU."""
+    step, tree = Step("guest-root", TITLE), folder / "tree"
+    debian.Archive(step, arch=arch.debian).unpack_with_needs(
+        ["?essential", "mawk", *packages], tree)
+    for name in "passwd", "group":
+        shutil.copy(tree / f"usr/share/base-passwd/{name}.master",
+                    tree / "etc" / name)
+    for name, choice in ("awk", "mawk"), ("which", "which.debianutils"):
+        (tree / "usr/bin" / name).symlink_to(choice)
+    # The files are ours, so a set-user-ID bit would take root's rights away.
+    step.run(["chmod", "--recursive", "ug-s", tree])
+    size = sum(path.lstat().st_size for path in tree.rglob("*"))
+    step.run(["mke2fs", "-q", "-t", "ext2", "-d", tree, folder / DISK,
+              f"{(2 * size + FREE_SPACE) >> 10}K"])
+    shutil.rmtree(tree)
+
+
+def prepare(arch: Arch, more_packages: Sequence[str] = ()) -> Path:
+    packages = [*PACKAGES, *more_packages]
+    recipe = fingerprint(packages)
+    installed = paths.cache_dir() / f"root-{debian.SUITE}-{recipe}"
+    if arch.native and (installed.exists() or can_chroot()):
+        return produce(installed, partial(_install, packages)) / DISK
+    return produce(installed.with_name(f"{installed.name}-{arch.debian}"),
+                   partial(_unpack, packages, arch)) / DISK
