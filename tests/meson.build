@@ -17,6 +17,7 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/libmlx5/direct.c',
       'qtest/libmlx5/eth.c',
       'qtest/libmlx5/ib.c',
+      'qtest/libmlx5/machine.c',
       'qtest/libmlx5/main.c',
       'qtest/libmlx5/qp.c',
       'qtest/libmlx5/queues.c',

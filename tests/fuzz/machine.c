@@ -100,6 +100,12 @@ static void serve_qtest(void *opaque, const char *request)
     machine_run();
 }
 
+/* The driver asks before it starts QEMU, and there is no binary to go by. */
+const char *__wrap_qtest_get_arch(void)
+{
+    return "x86_64";
+}
+
 QTestState *__wrap_qtest_initf(const char *format, ...)
 {
     g_autoptr(GString) command = g_string_new("qemu ");
@@ -120,7 +126,7 @@ QTestState *__wrap_qtest_initf(const char *format, ...)
     signal(SIGTERM, SIG_DFL);
 
     qtest_server_set_send_handler(qtest_client_inproc_recv, &qts);
-    return qtest_inproc_init(&qts, false, "x86_64", serve_qtest);
+    return qtest_inproc_init(&qts, false, qtest_get_arch(), serve_qtest);
 }
 
 QDict *__wrap_qtest_qmp(QTestState *s, const char *format, ...)

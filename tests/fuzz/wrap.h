@@ -12,6 +12,7 @@
 #include "libmlx5/mlx5.h"
 
 /* machine.c */
+typeof(qtest_get_arch) __wrap_qtest_get_arch;
 typeof(qtest_initf) __wrap_qtest_initf;
 typeof(qtest_qmp) __wrap_qtest_qmp;
 typeof(qtest_memwrite) __wrap_qtest_memwrite;

@@ -150,8 +150,8 @@ static void test_device_memory(QMlx5 *dev)
 
     qmlx5_post_write(pair.a, data, memic);
     qmlx5_cq_expect(pair.a->cq, REQ);
-    g_assert_cmphex(qpci_io_readq(dev->pci, dev->bar, at + 8184), ==,
-                    qtest_readq(dev->qts, data.addr + 8184));
+    g_assert_cmphex(bswap64(qpci_io_readq(dev->pci, dev->bar, at + 8184)), ==,
+                    qmlx5_read_be(dev->qts, data.addr + 8184, 8));
 
     qpci_io_writeb(dev->pci, dev->bar, at + 5, 0);
     qtest_writeb(dev->qts, data.addr + 5, 0);

@@ -82,8 +82,9 @@ static void test_ring_parameters(QMlx5 *dev)
     /* A link that points far past the ring wraps within it. */
     qmlx5_rq_post(srq, qmlx5_buffer(dev, 8, 0));
     qmlx5_rq_post(srq, qmlx5_buffer(dev, 8, 0));
-    qtest_writew(dev->qts, srq->address + MLX5_OFFSET(SRQ_NEXT_NEXT_WQE_INDEX),
-                 bswap16(0xff00 + 1));
+    qmlx5_write_be(dev->qts,
+                   srq->address + MLX5_OFFSET(SRQ_NEXT_NEXT_WQE_INDEX), 2,
+                   0xff00 + 1);
     for (int i = 0; i < 2; i++) {
         qmlx5_sq_post(&pair.a->sq, qmlx5_wqe(dev, SEND));
         qmlx5_assert_field(qmlx5_cq_expect(pair.b->cq, RESP_SEND),
@@ -131,7 +132,7 @@ static void loop_of_mailboxes(QMlx5 *dev)
     uint64_t first = qmlx5_cmd_mailbox_address(cmd, false, 0);
 
     qmlx5_cmd_write(cmd);
-    qtest_writeq(dev->qts, first + MLX5_OFFSET(MAILBOX_NEXT), bswap64(first));
+    qmlx5_write_be(dev->qts, first + MLX5_OFFSET(MAILBOX_NEXT), 8, first);
     qmlx5_cmd_ring(dev, BIT(0));
     g_assert_cmpuint(qmlx5_cmd_finish(cmd), ==, MLX5_DELIVERY_BLOCK_NUMBER);
     qmlx5_assert_report(dev, "command-delivery");
@@ -230,7 +231,8 @@ static void test_missing_read_handler(void)
 
     for (int i = 0; i < ARRAY_SIZE(pages); i++) {
         for (int at = 0; at < MLX5_PAGE_SIZE; at += at < 0x50 ? 1 : 0x1f7) {
-            uint64_t address = dev->bar.addr + pages[i] * MLX5_PAGE_SIZE + at;
+            uint64_t address = qmlx5_bar_address(dev, at) +
+                               pages[i] * MLX5_PAGE_SIZE;
             uint64_t bits = qtest_readb(dev->qts, address) |
                             qtest_readw(dev->qts, address) |
                             qtest_readl(dev->qts, address) |

@@ -23,7 +23,8 @@ static void get_busy(QMlx5 *dev)
     qmlx5_eth_sq_new(dev);
     qmlx5_post_send(pair.a, qmlx5_buffer(dev, 64, 1));
     qmlx5_qp_connect_to(qp, &qmlx5_remote, REMOTE_QPN);
-    qmlx5_post_send(qp, (QMlx5Buffer) { 0x100000, 1 * MiB, dev->key });
+    qmlx5_post_send(qp, (QMlx5Buffer) { qmlx5_machine()->ram + 1 * MiB, 1 * MiB,
+                                        dev->key });
     qmlx5_settle(dev);
 }
 
@@ -55,14 +56,14 @@ static void test_50_system_resets(QMlx5 *dev)
 
 static void replug(QMlx5 *dev)
 {
-    qpci_unplug_acpi_device_test(dev->qts, "mlx5", 4);
+    qmlx5_unplug(dev->qts, "mlx5", 4);
     qtest_qmp_device_add(dev->qts, "mlx5emu", "mlx5",
                          "{ 'addr': '4', 'netdev': 'wire' }");
 }
 
 static void test_20_hot_plugs(void)
 {
-    QMlx5 *dev = qmlx5_power_on_in("-machine pc -m 256", "");
+    QMlx5 *dev = qmlx5_power_on_in(qmlx5_machine()->hot_plug_options, "");
 
     qmlx5_load(dev);
     assert_flat(dev, 20, replug);
@@ -149,8 +150,9 @@ static void test_peer_goes_and_returns(void)
 {
     g_autofree char *folder = g_dir_make_tmp("mlx5emu-XXXXXX", NULL);
     g_autofree char *path = g_build_filename(folder, "cable", NULL);
-    g_autofree char *machine = g_strdup_printf("-machine q35 -m 256 -netdev "
-        "stream,id=cable,reconnect-ms=1,addr.type=unix,addr.path=%s", path);
+    g_autofree char *machine = g_strdup_printf("%s -netdev "
+        "stream,id=cable,reconnect-ms=1,addr.type=unix,addr.path=%s",
+        qmlx5_machine()->options, path);
     int listener = unix_listen(path, &error_abort);
     QMlx5 *dev = qmlx5_power_on_in(machine, "netdev=cable,min-ack-timeout=1");
     QMlx5Qp *qp, *flood;
@@ -190,10 +192,11 @@ static void test_peer_goes_and_returns(void)
 
 static void test_two_ports_give_their_address_back_once(void)
 {
-    QMlx5 *dev = qmlx5_power_on_in("-machine pc -m 256", "model=connectib");
+    QMlx5 *dev = qmlx5_power_on_in(qmlx5_machine()->hot_plug_options,
+                                   "model=connectib");
     g_autofree char *nics = NULL;
 
-    qpci_unplug_acpi_device_test(dev->qts, "mlx5", 4);
+    qmlx5_unplug(dev->qts, "mlx5", 4);
     qtest_qmp_device_add(dev->qts, "mlx5emu", "mlx5", "{ 'addr': '4' }");
     qtest_qmp_device_add(dev->qts, "mlx5emu", "next", "{ 'addr': '5' }");
     nics = qtest_hmp(dev->qts, "info network");
@@ -205,12 +208,14 @@ static void test_two_ports_give_their_address_back_once(void)
 static void register_tests(void)
 {
     qmlx5_add_test("life-cycle/50-system-resets", test_50_system_resets);
-    qtest_add_func("life-cycle/20-hot-plugs", test_20_hot_plugs);
     qtest_add_func("life-cycle/snapshot", test_snapshot);
     qtest_add_func("life-cycle/peer-goes-and-returns",
                    test_peer_goes_and_returns);
-    qtest_add_func("life-cycle/two-ports-give-their-address-back-once",
-                   test_two_ports_give_their_address_back_once);
+    if (qmlx5_machine()->hot_plug_options) {
+        qtest_add_func("life-cycle/20-hot-plugs", test_20_hot_plugs);
+        qtest_add_func("life-cycle/two-ports-give-their-address-back-once",
+                       test_two_ports_give_their_address_back_once);
+    }
 }
 
 qmlx5_test_init(register_tests);

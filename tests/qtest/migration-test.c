@@ -130,6 +130,8 @@ static void test_damaged_stream_leaves_nothing(QMlx5 *dev)
 {
     /* The ledger's length, and the first page that the library gives */
     static const uint8_t ledger[] = { 0, 0, 4, 6, 0, 0, 1, 0, 0, 0, 0, 0 };
+    uint64_t cmdq = qmlx5_bar_address(dev,
+                                      MLX5_OFFSET(INIT_SEG_CMDQ_ADDR_L_SZ));
     g_autofree char *path = NULL, *uri = NULL, *stream = NULL;
     QTestState *target;
     char *found;
@@ -147,15 +149,13 @@ static void test_damaged_stream_leaves_nothing(QMlx5 *dev)
     found[0] = 0x7f;
     g_assert_true(g_file_set_contents(path, stream, len, NULL));
 
-    target = qtest_init("-machine q35 -nodefaults -m 256 -incoming defer "
-                        "-device mlx5emu,addr=4");
+    target = qtest_initf("%s -nodefaults -incoming defer "
+                         "-device mlx5emu,addr=4", qmlx5_machine()->options);
     want_migration_events(target);
     qtest_qmp_assert_success(target, "{ 'execute': 'migrate-incoming', "
         "'arguments': { 'uri': %s, 'exit-on-error': false } }", uri);
     await_migration(target, "failed");
-    g_assert_cmphex(qtest_readl(target, dev->bar.addr +
-                                MLX5_OFFSET(INIT_SEG_CMDQ_ADDR_L_SZ)), ==,
-                    bswap32(0x156));
+    g_assert_cmphex(qmlx5_read_be(target, cmdq, 4), ==, 0x156);
     qtest_quit(target);
     unlink(path);
 }

@@ -234,7 +234,7 @@ static void test_umr_registration(void)
     run(qp, with_page(umr(dev, key, { UMR_MKEY_MASK, 0 }), pages));
     g_assert_false(peer_can_write(dev, (QMlx5Buffer) { VA, 64, key | 0x77 }));
 
-    qtest_writeq(dev->qts, list.addr, bswap64(pages + MLX5_PAGE_SIZE));
+    qmlx5_write_be(dev->qts, list.addr, 8, pages + MLX5_PAGE_SIZE);
     run(qp, qmlx5_wqe_add_data(
         umr(dev, key, { UMR_MKEY_MASK, REGISTER_MASK | MLX5_MKEY_MASK_PD },
             { UMR_FAIL_UNLESS_FREE, 1 }, { UMR_OFFSET_VALID, 1 },

@@ -47,9 +47,10 @@ static void test_impossible_combinations(void)
         { "model=connectib,cap-rc-odp-atomic=1", "a connectib with" },
         { "cap-log-max-qp=17", "has 16" },
     };
-    QTestState *qts = qtest_init("-machine q35 -nodefaults -device "
-                                 "pcie-root-port,id=bay,chassis=1 "
-                                 "-netdev hubport,id=hub,hubid=0");
+    QTestState *qts = qtest_initf("%s -nodefaults -device "
+                                  "pcie-root-port,id=bay,chassis=1 "
+                                  "-netdev hubport,id=hub,hubid=0",
+                                  qmlx5_machine()->options);
 
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {
         g_autofree char *error = qtest_hmp(qts, "device_add mlx5emu,bus=bay,%s",
@@ -197,8 +198,8 @@ static void test_two_ports(void)
     QMlx5 *dev;
 
     g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, second), ==, 0);
-    machine = g_strdup_printf("-machine q35 -netdev socket,id=second,fd=%d",
-                              second[1]);
+    machine = g_strdup_printf("%s -netdev socket,id=second,fd=%d",
+                              qmlx5_machine()->options, second[1]);
     dev = qmlx5_power_on_in(machine, "model=connectib,netdev2=second");
     first = dev->wire;
     qmlx5_load(dev);

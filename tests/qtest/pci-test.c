@@ -118,8 +118,9 @@ static void test_no_bus_master(QMlx5 *dev)
 static void test_no_dma_to_devices(QMlx5 *dev)
 {
     QMlx5Pair pair = qmlx5_pair_new(dev, RC);
-    QMlx5Buffer doorbell = { dev->bar.addr + MLX5_OFFSET(INIT_SEG_CMD_DBELL), 4,
-                             dev->key };
+    QMlx5Buffer doorbell = {
+        qmlx5_bar_address(dev, MLX5_OFFSET(INIT_SEG_CMD_DBELL)), 4, dev->key
+    };
 
     qmlx5_post_write(pair.a, qmlx5_buffer(dev, 4, 1), doorbell);
     qmlx5_cq_expect_error(pair.a->cq, REQ, REMOTE_ACCESS_ERR);
@@ -128,7 +129,8 @@ static void test_no_dma_to_devices(QMlx5 *dev)
 
 static void test_hot_plug(void)
 {
-    QTestState *qts = qtest_init("-machine pc -nodefaults");
+    QTestState *qts = qtest_initf("%s -nodefaults",
+                                  qmlx5_machine()->hot_plug_options);
     QDict *reply = qtest_qmp(qts, "{ 'execute': 'device_add', 'arguments': "
         "{ 'driver': 'mlx5emu', 'mac': '01:00:5e:00:00:01' } }");
 
@@ -136,7 +138,7 @@ static void test_hot_plug(void)
                                           "desc"), "multicast"));
     qobject_unref(reply);
     qtest_qmp_device_add(qts, "mlx5emu", "mlx5", "{ 'addr': '4' }");
-    qpci_unplug_acpi_device_test(qts, "mlx5", 4);
+    qmlx5_unplug(qts, "mlx5", 4);
     qtest_quit(qts);
 }
 
@@ -150,7 +152,9 @@ static void register_tests(void)
                    test_new_command_queue_resets);
     qmlx5_add_test("pci/no-bus-master", test_no_bus_master);
     qmlx5_add_test("pci/no-dma-to-devices", test_no_dma_to_devices);
-    qtest_add_func("pci/hot-plug", test_hot_plug);
+    if (qmlx5_machine()->hot_plug_options) {
+        qtest_add_func("pci/hot-plug", test_hot_plug);
+    }
 }
 
 qmlx5_test_init(register_tests);

@@ -61,7 +61,7 @@ static void assert_difs(QMlx5 *dev, QMlx5Buffer blocks)
         uint64_t at = blocks.addr + i * (BLOCK + DIF_SIZE) + BLOCK;
 
         g_assert_cmphex(qtest_readq(dev->qts, at - 8), ==, UINT64_MAX);
-        g_assert_cmphex(bswap64(qtest_readq(dev->qts, at)), ==,
+        g_assert_cmphex(qmlx5_read_be(dev->qts, at, 8), ==,
                         (uint64_t)GUARD_OF_ONES << 48 | 0x1234ull << 32 |
                         (10 + i));
     }

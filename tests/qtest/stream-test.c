@@ -1,7 +1,7 @@
 /*
  * mlx5emu: migration streams that releases have saved
  * Each file in tests/streams must load, and carry on, for ever. To add one,
- * name it in MLX5EMU_SAVE_STREAM and run stream/of-today.
+ * name it in MLX5EMU_SAVE_STREAM and run stream/of-today on x86_64.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -18,7 +18,7 @@
 #define BIOS_BYTES  (64 * KiB)
 
 /* Where the saved guest keeps what the test needs. Only add at the end. */
-#define NOTES       0x1000
+#define NOTES       (qmlx5_machine()->ram + 0x1000)
 enum {
     NOTE_TIME, NOTE_OBJECTS, NOTE_DATA, NOTE_SENT, NOTE_READ, NOTE_SRQ_RECORD,
     NOTE_SENDER_CQ, NOTE_ETHERNET_CQ, NOTE_EQ, NOTE_PD, NOTE_BAR, NOTE_CMDQ,
@@ -126,7 +126,7 @@ static void carry_on(QMlx5 *dev)
     g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==,
                      noted(dev, NOTE_OBJECTS));
 
-    qtest_writel(dev->qts, noted(dev, NOTE_SRQ_RECORD), bswap32(1));
+    qmlx5_write_be(dev->qts, noted(dev, NOTE_SRQ_RECORD), 4, 1);
     await_entry(dev, NOTE_SENDER_CQ, 1, MLX5_CQE_REQ << 4);
     await_entry(dev, NOTE_EQ, 0, 0);
     qmlx5_assert_same(dev, noted(dev, NOTE_DATA), noted(dev, NOTE_SENT),
@@ -164,12 +164,18 @@ static bool await_migration(QMlx5 *dev)
     }
 }
 
+/* A stream holds the whole machine, so the saved ones load only in theirs. */
+static bool can_load_releases(void)
+{
+    return g_str_equal(qtest_get_arch(), "x86_64");
+}
+
 static QMlx5 *start_machine(const char *more)
 {
     static const char blank[BIOS_BYTES];
     g_autofree char *bios = temporary_file(blank, sizeof(blank));
-    g_autofree char *machine = g_strdup_printf(MACHINE " -bios %s %s", bios,
-                                               more);
+    g_autofree char *machine = g_strdup_printf("%s -bios %s %s",
+        can_load_releases() ? MACHINE : qmlx5_machine()->options, bios, more);
     QMlx5 *dev = qmlx5_power_on_in(machine, "");
 
     unlink(bios);
@@ -342,7 +348,9 @@ static void test_unknown_capability(void)
 static void register_tests(void)
 {
     qtest_add_func("stream/of-today", test_of_today);
-    qtest_add_func("stream/of-releases", test_of_releases);
+    if (can_load_releases()) {
+        qtest_add_func("stream/of-releases", test_of_releases);
+    }
     qtest_add_func("stream/of-another-adapter", test_of_another_adapter);
     qtest_add_func("stream/damage", test_damage);
     qtest_add_func("stream/unknown-capability", test_unknown_capability);

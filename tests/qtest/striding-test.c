@@ -296,7 +296,7 @@ static void test_a_run_ends_with_the_ring(QMlx5 *dev)
     }
     post_burst(sq, 5);
     g_assert_cmpuint(take_run(cq, 0, 0), ==, 5);
-    qtest_writel(dev->qts, cq->record, bswap32(5));
+    qmlx5_write_be(dev->qts, cq->record, 4, 5);
     post_burst(sq, 5);
     g_assert_cmpuint(take_run(cq, 0, 0), ==, 3);
     g_assert_cmpuint(take_run(cq, 3, 0), ==, 2);

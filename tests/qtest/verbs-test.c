@@ -511,7 +511,10 @@ static void test_xrc(QMlx5 *dev)
     qmlx5_cq_assert_empty(cq);
 }
 
-/* Returns what becomes of @old. The operands are as the WQE has them. */
+/*
+ * Returns what becomes of @old. The operands are as the WQE has them. With a
+ * @size of 4, the upper half of @old is the word after the target.
+ */
 static uint64_t masked(QMlx5 *dev, uint8_t opcode, unsigned size, uint64_t old,
                        const uint64_t operands[4])
 {
@@ -524,19 +527,27 @@ static uint64_t masked(QMlx5 *dev, uint8_t opcode, unsigned size, uint64_t old,
     unsigned count = opcode == MLX5_OPCODE_ATOMIC_MASKED_CS ? 4 : 2;
     uint8_t *segment = qmlx5_wqe_append(qmlx5_wqe_add_remote(wqe, word),
                                         count * size, QMLX5_FIELDS());
-    uint8_t bytes[8];
 
     for (int i = 0; i < count; i++) {
         stn_be_p(segment + i * size, size, operands[i]);
     }
-    qtest_writeq(dev->qts, word.addr, old);
+    if (size == 8) {
+        qtest_writeq(dev->qts, word.addr, old);
+    } else {
+        qtest_writel(dev->qts, word.addr, old);
+        qtest_writel(dev->qts, word.addr + 4, old >> 32);
+    }
     qmlx5_sq_post(&qp->sq, qmlx5_wqe_add_data(wqe, result));
     qmlx5_cq_expect(qp->cq, REQ);
-    qtest_memread(dev->qts, result.addr, bytes, size);
+
     /* Only results of 8 bytes have a mode for the host's byte order. */
-    g_assert_cmphex(size == 8 ? ldq_le_p(bytes) : (uint32_t)ldl_be_p(bytes), ==,
-                    extract64(old, 0, 8 * size));
-    return qtest_readq(dev->qts, word.addr);
+    if (size == 8) {
+        g_assert_cmphex(qtest_readq(dev->qts, result.addr), ==, old);
+        return qtest_readq(dev->qts, word.addr);
+    }
+    g_assert_cmphex(qmlx5_read_be(dev->qts, result.addr, 4), ==, (uint32_t)old);
+    return deposit64(qtest_readl(dev->qts, word.addr), 32, 32,
+                     qtest_readl(dev->qts, word.addr + 4));
 }
 
 static void test_masked_atomics(QMlx5 *dev)

@@ -6,11 +6,10 @@
 
 #include "qemu/osdep.h"
 #include "hw/pci/pci_regs.h"
-#include "libqos/malloc-pc.h"
-#include "libqos/pci-pc.h"
 #include "qemu/timer.h"
 #include "qemu/units.h"
 #include "qobject/qjson.h"
+#include "machine.h"
 #include "queues.h"
 #include "wire.h"
 
@@ -19,6 +18,8 @@
 #define WAIT_STEP       (100 * SCALE_US)
 #define WAIT_LIMIT      (30 * G_USEC_PER_SEC)
 #define FAKE_PAGES      (1ull << 40)
+
+MLX5_FIELD(HOST_ENDIANNESS, BIG, 0, 1)
 
 void qmlx5_set_fields(uint8_t *bytes, const QMlx5Field *fields)
 {
@@ -58,7 +59,7 @@ static void start_qemu(QMlx5 *dev, const char *extra)
 
 QMlx5 *qmlx5_power_on(const char *properties)
 {
-    return qmlx5_power_on_in("-machine q35 -m 256", properties);
+    return qmlx5_power_on_in(qmlx5_machine()->options, properties);
 }
 
 QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties)
@@ -69,9 +70,7 @@ QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties)
     dev->properties = g_strdup(properties);
     dev->owned = g_ptr_array_new_with_free_func(g_free);
     start_qemu(dev, "");
-    pc_alloc_init(&dev->alloc, dev->qts, ALLOC_NO_FLAGS);
-    dev->pci = qpci_device_find(qpci_new_pc(dev->qts, &dev->alloc),
-                                QPCI_DEVFN(SLOT, 0));
+    dev->pci = qpci_device_find(qmlx5_machine_open(dev), QPCI_DEVFN(SLOT, 0));
     g_assert_nonnull(dev->pci);
     dev->cmdq = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
     dev->mailboxes = qmlx5_guest_alloc(dev, 4 * MiB);
@@ -169,10 +168,11 @@ void qmlx5_set_up(QMlx5 *dev)
     qmlx5_set_gid(dev, 0, &qmlx5_local);
 }
 
-void qmlx5_load(QMlx5 *dev)
+/* As Linux does, have atomics and their results in the machine's byte order. */
+static void set_byte_order(QMlx5 *dev)
 {
-    qmlx5_attach(dev);
-    qmlx5_enable(dev);
+    qmlx5_register(dev, HOST_ENDIANNESS, true,
+                   { HOST_ENDIANNESS_BIG, qtest_big_endian(dev->qts) });
     if (mlx5_get(qmlx5_do(dev, QUERY_HCA_CAP,
                           { CMD_IN_OP_MOD, MLX5_CAP_ATOMIC << 1 }),
                  MLX5_WITHIN(QUERY_HCA_CAP_OUT_CAPABILITY,
@@ -180,6 +180,13 @@ void qmlx5_load(QMlx5 *dev)
         qmlx5_set_cap(dev, MLX5_CAP_ATOMIC,
                       ATOMIC_CAP_ATOMIC_REQ_8B_ENDIANNESS_MODE, 1);
     }
+}
+
+void qmlx5_load(QMlx5 *dev)
+{
+    qmlx5_attach(dev);
+    qmlx5_enable(dev);
+    set_byte_order(dev);
     qmlx5_init(dev);
     qmlx5_set_up(dev);
 }
@@ -324,8 +331,7 @@ void qmlx5_stop(QMlx5 *dev)
     assert_no_report(dev);
     qtest_quit(dev->qts);
     close(dev->wire);
-    qpci_free_pc(dev->pci->bus);
-    alloc_destroy(&dev->alloc);
+    qmlx5_machine_close(dev);
     g_ptr_array_unref(dev->owned);
     g_free(dev->properties);
     g_free(dev->machine);

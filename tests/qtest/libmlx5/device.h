@@ -51,6 +51,7 @@ typedef struct QMlx5 {
     char *properties;
     char *machine;
     QGuestAllocator alloc;
+    QGuestAllocator *bus_alloc;
     GPtrArray *owned;
     uint64_t cmdq;
     uint64_t mailboxes;
@@ -64,7 +65,7 @@ typedef struct QMlx5 {
 /* Start QEMU. @properties are the device's, such as "a=1,b=2", or "". */
 QMlx5 *qmlx5_power_on(const char *properties);
 
-/* The same, with other arguments for QEMU than a q35 with 256 MiB */
+/* The same, with other arguments for QEMU than qmlx5_machine()->options */
 QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties);
 
 /* The steps of a driver's start-up */

@@ -12,6 +12,7 @@
 #include "direct.h"
 #include "eth.h"
 #include "ib.h"
+#include "machine.h"
 #include "qp.h"
 
 /* Have main() call @function, which registers the cases of one file. */

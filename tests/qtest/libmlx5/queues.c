@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
+#include "machine.h"
 #include "queues.h"
 
 #define MAX_RING_PAGES  1024
@@ -114,8 +115,7 @@ static uint64_t uar_offset(QMlx5 *dev)
 
 static void write_record(QMlx5 *dev, uint64_t address, uint32_t value)
 {
-    value = cpu_to_be32(value);
-    qtest_memwrite(dev->qts, address, &value, sizeof(value));
+    qmlx5_write_be(dev->qts, address, sizeof(value), value);
 }
 
 QMlx5Eq *qmlx5_eq_create(QMlx5 *dev, uint64_t event_mask, const QMlx5Field *eqc)
