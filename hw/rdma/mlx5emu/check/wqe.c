@@ -7,10 +7,11 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
-#include "hw/rdma/mlx5emu/ib/endport.h"
+#include "hw/rdma/mlx5emu/management.h"
 
 #define LAST_FENCE_MODE     4
 #define XLT_ALIGN_OCTOWORDS 4
+#define MULTICAST_QPN       MAKE_64BIT_MASK(0, MLX5_BIT_WIDTH(AV_DQP))
 
 /* Bits of a field that have no meaning on this adapter */
 typedef struct Unused {
@@ -75,13 +76,13 @@ static const char *infiniband_address_fault(const uint8_t *av, bool from_qp0)
         return "forces a loopback, which is not advertised";
     }
     if (from_qp0) {
-        return qpn != IB_SMI_QPN ? "leads from QP 0 to another QP" :
+        return qpn ? "leads from QP 0 to another QP" :
                global ? "has a GRH, which QP 0 cannot send" : NULL;
     }
     if (lid == IB_LID_PERMISSIVE) {
         return "has the permissive LID, which is for QP 0";
     }
-    if (ib_lid_is_multicast(lid) && (!global || qpn != IB_MULTICAST_QPN)) {
+    if (lid >= IB_LID_MCAST_START && (!global || qpn != MULTICAST_QPN)) {
         return "has a multicast LID, which needs a GRH and QP 0xffffff";
     }
     return NULL;
