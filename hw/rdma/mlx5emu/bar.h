@@ -1,5 +1,5 @@
 /*
- * mlx5emu: BAR 0: the initialization segment, then the UAR pages
+ * mlx5emu: BAR 0: the initialization segment, the UAR pages and device memory
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -8,8 +8,13 @@
 #define HW_RDMA_MLX5EMU_BAR_H
 
 #include "hw/rdma/mlx5emu/base/compat.h"
+#include "hw/rdma/mlx5emu/queue/uar.h"
 
 /* The region's opaque is the function's Mlx5Firmware. */
 extern const MemoryRegionOps mlx5_bar_ops;
+
+/* doorbells.c: false if the page has no such register */
+bool mlx5_uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
+                    unsigned size);
 
 #endif

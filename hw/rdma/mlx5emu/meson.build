@@ -6,6 +6,7 @@ libdeflate = dependency('libdeflate')
 system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [libdeflate, files(
   'bar.c',
   'device.c',
+  'doorbells.c',
   'inject.c',
   'properties.c',
   'base/caps.c',
