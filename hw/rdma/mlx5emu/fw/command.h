@@ -80,11 +80,15 @@ void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring);
 /* Add a new object, and return its number to the driver. */
 Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj);
 
+/* The handlers for objects that need nothing more */
+Mlx5CmdHandler mlx5_cmd_allocate, mlx5_cmd_destroy;
+
 /* objects.c */
 extern const Mlx5ObjectClass *const mlx5_classes[MLX5_OBJ__MAX];
-extern const VMStateInfo vmstate_info_mlx5_objects;
 void mlx5_objects_open(Mlx5Firmware *fw);
-Mlx5CmdHandler mlx5_cmd_allocate, mlx5_cmd_destroy;
+
+/* object-stream.c */
+extern const VMStateInfo vmstate_info_mlx5_objects;
 
 /* hca.c */
 Mlx5CmdHandler mlx5_enable_hca, mlx5_disable_hca, mlx5_init_hca,
