@@ -312,6 +312,6 @@ void mlx5_inject(Mlx5State *s, QObject *value, Error **errp)
         mlx5_faults_add(&s->faults, &g_array_index(faults, Mlx5Fault, i));
     }
     if (DEVICE(s)->realized) {
-        mlx5_task_schedule(&s->fw.events_task);
+        mlx5_task_schedule(&s->fw.injected_task);
     }
 }

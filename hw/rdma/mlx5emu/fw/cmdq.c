@@ -278,7 +278,7 @@ bool mlx5_cmdq_step(Mlx5Task *task)
     mlx5_engine_spend(task->engine,
                       (slot.in.len + slot.out.len) / MLX5_STEP_BYTES);
     if (mlx5_get(slot.entry, CMDQE_STATUS) == MLX5_DELIVERY_OK) {
-        mlx5_events_after_command(fw, entry_key(slot.entry));
+        mlx5_injected_after_command(fw, entry_key(slot.entry));
     }
 
     g_free(slot.in.bytes);

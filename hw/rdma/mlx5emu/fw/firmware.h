@@ -65,7 +65,7 @@ typedef struct Mlx5Firmware {
     Mlx5Vport vports[IB_MAX_PORTS];
     uint32_t root_table;        /* no link: drivers destroy it while set */
     Mlx5Demux demux;
-    Mlx5Task events_task;
+    Mlx5Task injected_task;
 } Mlx5Firmware;
 
 extern const VMStateDescription vmstate_mlx5_firmware;
@@ -90,8 +90,8 @@ void mlx5_firmware_reset(Mlx5Firmware *fw);
 void mlx5_firmware_crash(Mlx5Firmware *fw, uint8_t syndrome);
 
 /* Let injected events happen: those that wait for a command, and the others. */
-void mlx5_events_after_command(Mlx5Firmware *fw, uint32_t key);
-Mlx5StepFn mlx5_events_step;
+void mlx5_injected_after_command(Mlx5Firmware *fw, uint32_t key);
+Mlx5StepFn mlx5_injected_step;
 
 static inline uint64_t mlx5_bar_bytes(const Mlx5Function *fn)
 {

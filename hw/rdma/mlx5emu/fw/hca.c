@@ -75,8 +75,8 @@ void mlx5_firmware_crash(Mlx5Firmware *fw, uint8_t syndrome)
 void mlx5_firmware_init(Mlx5Firmware *fw)
 {
     mlx5_task_init(&fw->cmdq.task, fw->fn.engine, mlx5_cmdq_step);
-    mlx5_task_init(&fw->events_task, fw->fn.engine, mlx5_events_step);
-    mlx5_task_schedule(&fw->events_task);
+    mlx5_task_init(&fw->injected_task, fw->fn.engine, mlx5_injected_step);
+    mlx5_task_schedule(&fw->injected_task);
     mlx5_demux_init(&fw->demux, &fw->fn);
     mlx5_firmware_reset(fw);
 }
@@ -85,7 +85,7 @@ void mlx5_firmware_cleanup(Mlx5Firmware *fw)
 {
     mlx5_firmware_reset(fw);
     mlx5_task_cancel(&fw->cmdq.task);
-    mlx5_task_cancel(&fw->events_task);
+    mlx5_task_cancel(&fw->injected_task);
     mlx5_demux_cleanup(&fw->demux);
 }
 

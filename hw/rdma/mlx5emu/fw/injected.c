@@ -69,16 +69,16 @@ static void fire(Mlx5Firmware *fw, Mlx5FaultType type, uint32_t key)
     }
 }
 
-void mlx5_events_after_command(Mlx5Firmware *fw, uint32_t key)
+void mlx5_injected_after_command(Mlx5Firmware *fw, uint32_t key)
 {
     for (int type = MLX5_FAULT_FIRST_EVENT; type < MLX5_FAULT__MAX; type++) {
         fire(fw, type, key);
     }
 }
 
-bool mlx5_events_step(Mlx5Task *task)
+bool mlx5_injected_step(Mlx5Task *task)
 {
-    Mlx5Firmware *fw = container_of(task, Mlx5Firmware, events_task);
+    Mlx5Firmware *fw = container_of(task, Mlx5Firmware, injected_task);
     GArray *pending = fw->fn.faults->pending;
 
     for (unsigned i = 0; i < pending->len; i++) {
