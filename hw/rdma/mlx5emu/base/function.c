@@ -42,6 +42,14 @@ Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,
                           "is %" PRIu64, what, value, name, limit);
 }
 
+Mlx5Rule mlx5_cap_check_log(Mlx5Object *obj, const char *what, uint32_t value,
+                            Mlx5Field cap)
+{
+    g_autofree char *logarithm = g_strconcat("the logarithm of ", what, NULL);
+
+    return mlx5_cap_check(obj, logarithm, ctz64(pow2ceil(value)), cap);
+}
+
 Mlx5Rule mlx5_cap_require(Mlx5Function *fn, const Mlx5Object *obj,
                           const char *what, bool wanted, Mlx5Field cap)
 {

@@ -81,6 +81,10 @@ static inline unsigned mlx5_gid_table_size(const Mlx5Function *fn)
 Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,
                         Mlx5Field cap);
 
+/* The same for a capability that is the logarithm of the limit */
+Mlx5Rule mlx5_cap_check_log(Mlx5Object *obj, const char *what, uint32_t value,
+                            Mlx5Field cap);
+
 /*
  * Refuse @what, if it is @wanted and the capability is 0. @obj may be NULL, and
  * @cap is 0 for one that we never have.

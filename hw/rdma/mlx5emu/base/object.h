@@ -174,6 +174,21 @@ void mlx5_object_link(void *link, void *target);
 Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
                          uint32_t number);
 
+/* As mlx5_object_require() and _use(), where the number 0 means "none" */
+static inline Mlx5Rule mlx5_object_require_optional(Mlx5Object *user,
+                                                    Mlx5ObjectType type,
+                                                    uint32_t number)
+{
+    return number ? mlx5_object_require(user, type, number) : MLX5_OK;
+}
+
+static inline Mlx5Rule mlx5_object_use_optional(Mlx5Object *user, void *link,
+                                                Mlx5ObjectType type,
+                                                uint32_t number)
+{
+    return number ? mlx5_object_use(user, link, type, number) : MLX5_OK;
+}
+
 /* Account for @bytes of host memory that hang off @obj, in all. */
 Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes);
 

@@ -47,6 +47,9 @@ uint16_t mlx5_command_opcode(const char *name);
 #define mlx5_cmd_need(cmd, what, wanted, cap) \
     mlx5_cap_require(&(cmd)->fw->fn, (cmd)->object, what, wanted, cap)
 
+/* The same for a feature that we never advertise */
+#define mlx5_cmd_forbid(cmd, what, wanted) mlx5_cmd_need(cmd, what, wanted, 0)
+
 /* Refuse bits of @mask that are not @allowed. */
 Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed);
 

@@ -94,15 +94,14 @@ static void dct_release(Mlx5Object *obj)
 Mlx5Rule mlx5_create_dct(Mlx5Cmd *cmd)
 {
     Mlx5Dct *dct = mlx5_cmd_new_object(cmd);
-    uint32_t counters;
     Mlx5Rule broken;
 
     mlx5_get_bytes(cmd->in, CREATE_DCT_IN_DCT_CONTEXT_ENTRY, dct->context);
     mlx5_set(dct->context, DCTC_STATE, MLX5_DCTC_STATE_ACTIVE);
     mlx5_set(dct->context, DCTC_DC_ACCESS_KEY_VIOLATION_COUNT, 0);
-    counters = mlx5_get(dct->context, DCTC_COUNTER_SET_ID);
-    broken = counters ? mlx5_object_require(&dct->obj, MLX5_OBJ_Q_COUNTER,
-                                            counters) : MLX5_OK;
+    broken = mlx5_object_require_optional(
+        &dct->obj, MLX5_OBJ_Q_COUNTER,
+        mlx5_get(dct->context, DCTC_COUNTER_SET_ID));
     if (broken) {
         mlx5_object_discard(&dct->obj);
         return broken;

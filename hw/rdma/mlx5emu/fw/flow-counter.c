@@ -12,10 +12,12 @@
 
 Mlx5Rule mlx5_alloc_flow_counter(Mlx5Cmd *cmd)
 {
-    return mlx5_cmd_need(cmd, "allocating counters in bulk",
+    bool bulk =
         mlx5_get(cmd->in, ALLOC_FLOW_COUNTER_IN_FLOW_COUNTER_BULK) ||
-        mlx5_get(cmd->in, ALLOC_FLOW_COUNTER_IN_FLOW_COUNTER_BULK_LOG_SIZE),
-        0) ?: mlx5_cmd_allocate(cmd);
+        mlx5_get(cmd->in, ALLOC_FLOW_COUNTER_IN_FLOW_COUNTER_BULK_LOG_SIZE);
+
+    return mlx5_cmd_forbid(cmd, "allocating counters in bulk", bulk) ?:
+           mlx5_cmd_allocate(cmd);
 }
 
 /* A range may have gaps, which read as 0; a single counter must exist. */

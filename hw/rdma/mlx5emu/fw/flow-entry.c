@@ -35,9 +35,8 @@ static Mlx5Rule check_counters(Mlx5Object *obj, const Mlx5FlowAction *action)
     bool counts = action->action & MLX5_FLOW_CONTEXT_ACTION_COUNT;
     Mlx5Rule broken =
         mlx5_cap_need(obj, "counting", counts, MLX5_FLOW_CAP(FLOW_COUNTER)) ?:
-        mlx5_cap_check(obj, "the logarithm of flow_counter_list_size",
-                       ctz64(pow2ceil(MAX(action->counter_count, 1))),
-                       MLX5_FLOW_CAP(LOG_MAX_FLOW_COUNTER));
+        mlx5_cap_check_log(obj, "flow_counter_list_size", action->counter_count,
+                           MLX5_FLOW_CAP(LOG_MAX_FLOW_COUNTER));
 
     if (!broken && counts != !!action->counter_count) {
         broken = mlx5_report_on(obj, RULE_FIELD_VALUE,
@@ -62,9 +61,8 @@ static Mlx5Rule check_action(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
         check_counters(obj, action) ?:
         mlx5_cap_need(obj, "ignore_flow_level", action->any_level,
                       MLX5_FLOW_CAP(IGNORE_FLOW_LEVEL)) ?:
-        mlx5_cap_check(obj, "the logarithm of destination_list_size",
-                       ctz64(pow2ceil(MAX(action->count, 1))),
-                       MLX5_FLOW_CAP(LOG_MAX_DESTINATION));
+        mlx5_cap_check_log(obj, "destination_list_size", action->count,
+                           MLX5_FLOW_CAP(LOG_MAX_DESTINATION));
 
     if (!broken && forward != !!action->count) {
         broken = mlx5_report_on(obj, RULE_FIELD_VALUE,

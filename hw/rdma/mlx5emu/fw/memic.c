@@ -74,14 +74,13 @@ Mlx5Rule mlx5_alloc_memic(Mlx5Cmd *cmd)
     uint64_t from = mlx5_get(cmd->in, ALLOC_MEMIC_IN_RANGE_START_ADDR);
     uint32_t range = mlx5_get(cmd->in, ALLOC_MEMIC_IN_RANGE_SIZE);
     uint32_t bytes = mlx5_get(cmd->in, ALLOC_MEMIC_IN_MEMIC_SIZE);
+    unsigned log_align =
+        mlx5_get(cmd->in, ALLOC_MEMIC_IN_LOG_MEMIC_ADDR_ALIGNMENT);
+    unsigned log_most =
+        mlx5_cap(fn, MLX5_MEMIC_CAP(LOG_MAX_MEMIC_ADDR_ALIGNMENT));
     Mlx5Rule broken =
         mlx5_cmd_need(cmd, "the command", true, MLX5_MEMIC_CAP(MEMIC)) ?:
-        mlx5_cmd_need(cmd, "such an alignment",
-                      mlx5_get(cmd->in,
-                               ALLOC_MEMIC_IN_LOG_MEMIC_ADDR_ALIGNMENT) >
-                      mlx5_cap(fn,
-                               MLX5_MEMIC_CAP(LOG_MAX_MEMIC_ADDR_ALIGNMENT)),
-                      0) ?:
+        mlx5_cmd_forbid(cmd, "such an alignment", log_align > log_most) ?:
         check_size(fn, bytes);
 
     if (broken) {

@@ -339,13 +339,17 @@ Mlx5Rule mlx5_query_qp(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
-/* A set may go away later, but has to exist when a QP is pointed at it. */
+/*
+ * A set has to exist when a QP is pointed at it, but is not linked. Linux frees
+ * it while the QP still names it, if mlx5_ib_qp_set_counter() unbinds a QP that
+ * is not in RTS.
+ */
 static Mlx5Rule check_counter_set(Mlx5Qp *qp, const uint8_t *context)
 {
     uint32_t set = mlx5_get(context, QPC_COUNTER_SET_ID);
 
-    return set && set != mlx5_get(qp->context, QPC_COUNTER_SET_ID)
-           ? mlx5_object_require(&qp->obj, MLX5_OBJ_Q_COUNTER, set) : MLX5_OK;
+    return set == mlx5_get(qp->context, QPC_COUNTER_SET_ID) ? MLX5_OK :
+           mlx5_object_require_optional(&qp->obj, MLX5_OBJ_Q_COUNTER, set);
 }
 
 static void enter_state(Mlx5Qp *qp, IbQpState state)

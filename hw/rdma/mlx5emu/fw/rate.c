@@ -32,9 +32,9 @@ Mlx5Rule mlx5_set_pp_rate_limit(Mlx5Cmd *cmd)
     Mlx5Rule broken =
         mlx5_cmd_check_index(cmd, index, mlx5_cap(
             &cmd->fw->fn, MLX5_QOS_CAP(PACKET_PACING_RATE_TABLE_SIZE))) ?:
-        mlx5_cmd_need(cmd, "shaping bursts",
-                      mlx5_get(context, RATE_BURST_UPPER_BOUND) ||
-                      mlx5_get(context, RATE_TYPICAL_PACKET_SIZE), 0);
+        mlx5_cmd_forbid(cmd, "shaping bursts",
+                        mlx5_get(context, RATE_BURST_UPPER_BOUND) ||
+                        mlx5_get(context, RATE_TYPICAL_PACKET_SIZE));
 
     if (broken) {
         return broken;

@@ -121,9 +121,9 @@ Mlx5Rule mlx5_pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
     Mlx5Phy *phy = &cmd->port->phy;
     Mlx5Rule broken = mlx5_cmd_need(cmd, "setting pause", true,
                                     HCA_CAP_VPORT_GROUP_MANAGER) ?:
-                      mlx5_cmd_need(cmd, "priority flow control",
-                                    mlx5_get(reg, PFCC_PFCTX) ||
-                                    mlx5_get(reg, PFCC_PFCRX), 0);
+                      mlx5_cmd_forbid(cmd, "priority flow control",
+                                      mlx5_get(reg, PFCC_PFCTX) ||
+                                      mlx5_get(reg, PFCC_PFCRX));
 
     if (!broken && !mlx5_get(reg, PFCC_PPTX_MASK_N)) {
         phy->may_send_pause = mlx5_get(reg, PFCC_PPTX);

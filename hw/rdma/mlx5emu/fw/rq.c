@@ -78,10 +78,8 @@ static const char *rq_state_name(Mlx5Object *obj)
 /* A set may go away later, but has to exist when an RQ is pointed at it. */
 static Mlx5Rule check_counter_set(Mlx5EthRq *eth, const uint8_t *context)
 {
-    uint32_t set = mlx5_get(context, RQC_COUNTER_SET_ID);
-
-    return set ? mlx5_object_require(&eth->obj, MLX5_OBJ_Q_COUNTER, set)
-               : MLX5_OK;
+    return mlx5_object_require_optional(&eth->obj, MLX5_OBJ_Q_COUNTER,
+                                        mlx5_get(context, RQC_COUNTER_SET_ID));
 }
 
 Mlx5Rule mlx5_create_rq(Mlx5Cmd *cmd)

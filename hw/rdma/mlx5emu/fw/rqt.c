@@ -41,9 +41,8 @@ static Mlx5Rule rqt_attach(Mlx5Object *obj)
 {
     Mlx5Rqt *rqt = (Mlx5Rqt *)obj;
     Mlx5Rule broken =
-        mlx5_cap_check(obj, "the logarithm of rqt_max_size",
-                       ctz64(pow2ceil(rqt->max_size)),
-                       HCA_CAP_LOG_MAX_RQT_SIZE) ?:
+        mlx5_cap_check_log(obj, "rqt_max_size", rqt->max_size,
+                           HCA_CAP_LOG_MAX_RQT_SIZE) ?:
         rqt_check_list(rqt, rqt->numbers, rqt->size) ?:
         mlx5_object_charge(obj, rqt->max_size * (sizeof(*rqt->numbers) +
                                                  sizeof(*rqt->queues)));

@@ -67,10 +67,9 @@ static const char *sq_state_name(Mlx5Object *obj)
 /* A rate may go away later, but has to exist when an SQ is pointed at it. */
 static Mlx5Rule check_rate(Mlx5EthSq *eth, const uint8_t *context)
 {
-    uint32_t index = mlx5_get(context, SQC_PACKET_PACING_RATE_LIMIT_INDEX);
-
-    return index ? mlx5_object_require(&eth->obj, MLX5_OBJ_RATE, index)
-                 : MLX5_OK;
+    return mlx5_object_require_optional(
+        &eth->obj, MLX5_OBJ_RATE,
+        mlx5_get(context, SQC_PACKET_PACING_RATE_LIMIT_INDEX));
 }
 
 Mlx5Rule mlx5_create_sq(Mlx5Cmd *cmd)

@@ -60,8 +60,7 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
                           HCA_CAP_LOG_MAX_SRQ_SZ) ?:
            mlx5_wq_check_stride(obj, rq->stride) ?:
            mlx5_object_need_kernel(obj, "rlky", srq->privileged) ?:
-           (xrcd ? mlx5_object_use(obj, &srq->xrcd, MLX5_OBJ_XRCD, xrcd)
-                 : MLX5_OK) ?:
+           mlx5_object_use_optional(obj, &srq->xrcd, MLX5_OBJ_XRCD, xrcd) ?:
            mlx5_object_use(obj, &srq->pd, MLX5_OBJ_PD,
                            mlx5_get(context, XRC_SRQC_PD)) ?:
            mlx5_object_use(obj, &srq->cq, MLX5_OBJ_CQ,

@@ -28,9 +28,8 @@ static Mlx5Rule use_table(Mlx5Tir *tir)
 {
     return mlx5_object_use(&tir->obj, &tir->rqt, MLX5_OBJ_RQT,
                            mlx5_get(tir->context, TIRC_INDIRECT_TABLE)) ?:
-           mlx5_cap_check(&tir->obj, "the logarithm of its table's size",
-                          ctz64(pow2ceil(tir->rqt->max_size)),
-                          MLX5_ETH_CAP(RSS_IND_TBL_CAP));
+           mlx5_cap_check_log(&tir->obj, "its table's size", tir->rqt->max_size,
+                              MLX5_ETH_CAP(RSS_IND_TBL_CAP));
 }
 
 static Mlx5Rule tir_attach(Mlx5Object *obj)
@@ -41,9 +40,8 @@ static Mlx5Rule tir_attach(Mlx5Object *obj)
 
     /* The TIRs of DPDK are in no domain. */
     return tir_check(tir, context) ?:
-           (domain ? mlx5_object_use(obj, &tir->domain,
-                                     MLX5_OBJ_TRANSPORT_DOMAIN, domain)
-                   : MLX5_OK) ?:
+           mlx5_object_use_optional(obj, &tir->domain,
+                                    MLX5_OBJ_TRANSPORT_DOMAIN, domain) ?:
            (mlx5_get(context, TIRC_DISP_TYPE) == MLX5_TIRC_DISP_TYPE_DIRECT
             ? mlx5_object_use(obj, &tir->rq, MLX5_OBJ_RQ,
                               mlx5_get(context, TIRC_INLINE_RQN))

@@ -86,7 +86,7 @@ Mlx5Rule mlx5_create_umem(Mlx5Cmd *cmd)
                           "; a umem can have %" PRIu64, count,
                           MLX5_MAX_RING_PAGES)
         : mlx5_cmd_check_list(cmd, list, count, MLX5_MTT_BYTES) ?:
-          mlx5_cmd_need(cmd, "ats", mlx5_get(context, UMEM_ATS), 0);
+          mlx5_cmd_forbid(cmd, "ats", mlx5_get(context, UMEM_ATS));
 
     if (broken) {
         return broken;

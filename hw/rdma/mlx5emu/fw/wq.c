@@ -19,7 +19,7 @@ Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
 
     /* A queue that never touches data, like mlx5e's drop RQ, names no PD. */
     return mlx5_cap_check(obj, "log_wq_sz", log_size, HCA_CAP_LOG_MAX_WQ_SZ) ?:
-           (pdn ? mlx5_object_use(obj, pd, MLX5_OBJ_PD, pdn) : MLX5_OK) ?:
+           mlx5_object_use_optional(obj, pd, MLX5_OBJ_PD, pdn) ?:
            mlx5_ring_find_record(ring, obj, mlx5_get(wq, WQ_DBR_UMEM_VALID),
                                  mlx5_get(wq, WQ_DBR_UMEM_ID),
                                  mlx5_get(wq, WQ_DBR_ADDR), record) ?:
