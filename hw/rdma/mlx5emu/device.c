@@ -243,7 +243,7 @@ static int adapter_load(QEMUFile *f, void *opaque, size_t size,
         return 0;
     }
 
-    /* These two outlast a reset. */
+    /* The address and a pulled cable outlast a reset. */
     memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
     MLX5_FOREACH_PORT(port, &s->fw) {
         mlx5_port_interrupt_link(port, 0);

@@ -278,7 +278,7 @@ void mlx5_add_properties(ObjectClass *class)
 
 void mlx5_init_properties(Mlx5State *s)
 {
-    /* So far, only the defaults have been set. */
+    /* QOM has set the defaults through set_capability(); no user chose them. */
     memset(s->caps_chosen, 0, MLX5_CAP_BYTES);
     s->link = MLX5_LINK__MAX;
     set_check_mode(s, MLX5_CHECK_WARN);

@@ -215,6 +215,7 @@ const Mlx5Capability mlx5_capabilities[] = {
 
     /* There are no meters. rdma-core's tests insist on this before they ask. */
     QOS(FLOW_METER_REG_ID, ONLY(BIT(2))),
+
     FLOW(FT_SUPPORT, 1),
     FLOW(FLOW_MODIFY_EN, 1),
     FLOW(MODIFY_ROOT, 1),

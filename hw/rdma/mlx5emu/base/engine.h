@@ -17,6 +17,8 @@
 
 /* A step is worth about this much copying. */
 #define MLX5_STEP_BYTES 4096
+
+/* Work that is less than a step counts in these parts of one. */
 #define MLX5_STEP_TICKS 4096
 
 typedef struct Mlx5Engine Mlx5Engine;

@@ -62,7 +62,7 @@ typedef struct Mlx5ObjectClass {
      * validator, for a command's input and for a migration stream alike.
      */
     Mlx5Rule (*attach)(Mlx5Object *obj);
-    bool names_its_kind;
+    bool names_its_kind;        /* so a stream loads all before it attaches */
 
     /* Undo attach(), which may have failed half-way or never have run. */
     void (*release)(Mlx5Object *obj);
@@ -148,7 +148,7 @@ Mlx5Rule mlx5_object_add_at(Mlx5Object *obj, uint32_t number);
 bool mlx5_object_restore(Mlx5Object *obj, uint32_t number);
 Mlx5Rule mlx5_object_attach(Mlx5Object *obj);
 
-/* Free an object that was never added. */
+/* Free an object that nothing links to, whether it was added or not. */
 void mlx5_object_discard(Mlx5Object *obj);
 
 /* Refuses while another object uses it. */

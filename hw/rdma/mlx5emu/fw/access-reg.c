@@ -206,7 +206,7 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
                  mlx5_cmd_refuse(cmd, RULE_COMMAND_MODIFIER,
                                  "register %s cannot be written", reg->name);
     }
-    if (!broken && reg->read) {
+    if (!broken) {
         memcpy(out, in, reg->bytes);
         broken = reg->read(cmd, out);
     }

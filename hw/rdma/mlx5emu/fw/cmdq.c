@@ -9,7 +9,6 @@
 #include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/queue/eq.h"
 #include "hw/rdma/mlx5emu/trace.h"

@@ -46,6 +46,7 @@ typedef struct Mlx5PageLedger {
 
 /* All that belongs to one PCI function, and not to the adapter */
 typedef struct Mlx5Firmware {
+    /* The configuration */
     Mlx5Function fn;
     const Mlx5Model *model;
     Mlx5Port *ports;            /* as many as the node has */
@@ -53,6 +54,7 @@ typedef struct Mlx5Firmware {
     int64_t min_ack_timeout;
     uint32_t command_timeout_ms;
 
+    /* The state */
     bool crashed;               /* only a reset helps */
     bool objects_lost;          /* and the driver may not know that yet */
     uint8_t nic_interface;
@@ -79,7 +81,7 @@ static inline Mlx5Firmware *mlx5_firmware_of(Mlx5Object *obj)
     for (Mlx5Port *port = (fw)->ports; \
          port < (fw)->ports + (fw)->node.port_count; port++)
 
-/* The caller has set all above crashed, and the node's ports. */
+/* The caller has set the configuration, and the node's ports. */
 void mlx5_firmware_init(Mlx5Firmware *fw);
 void mlx5_firmware_cleanup(Mlx5Firmware *fw);
 

@@ -6,9 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/queue/mkey.h"
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
+#include "hw/rdma/mlx5emu/queue/mkey.h"
 
 #define MAX_LEAKS_NAMED 8
 

@@ -8,7 +8,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/trace.h"
 

@@ -52,7 +52,6 @@ enum {
 /* What a message starts with; a rendezvous request has both. */
 MLX5_LAYOUT(TMH, 0x10)
 MLX5_FIELD(TMH, OPCODE, 0x0, 8)
-MLX5_FIELD(TMH, APP_CTX, 0x20, 32)
 MLX5_FIELD(TMH, TAG, 0x40, 64)
 
 MLX5_LAYOUT(RVH, 0x10)
