@@ -81,6 +81,7 @@ system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [libdeflate, files(
   'ib/transport.c',
   'ib/vmstate.c',
   'port/capture.c',
+  'port/carrier.c',
   'port/counters.c',
   'port/ethernet.c',
   'port/frames.c',

@@ -11,8 +11,6 @@
 #include "hw/rdma/mlx5emu/eth/rx.h"
 #include "hw/rdma/mlx5emu/queue/q-counter.h"
 
-#define ADDRESS_BYTES   (2 * ETH_ALEN)
-
 /* How long the port waits for a driver that has run out of buffers */
 #define REFILL_LIMIT    (250 * SCALE_MS)
 #define REFILL_POLL     (200 * SCALE_US)
@@ -123,7 +121,7 @@ static uint8_t write_frame(Mlx5EthRq *rq, uint32_t offset,
         MLX5_SGL_RECEIVE, rq->wqe.segments, rq->wqe.bytes, &rq->obj, rq->pd,
     };
     uint8_t *data = (uint8_t *)frame->data;
-    size_t first = tag ? ADDRESS_BYTES : 0;
+    size_t first = tag ? ETHERNET_TYPE : 0;
 
     return mlx5_rq_injected_error(&rq->obj) ?:
            mlx5_sgl_copy(&sgl, offset, data, first) ?:

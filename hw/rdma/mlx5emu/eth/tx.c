@@ -250,16 +250,37 @@ static void complete(Mlx5EthSq *sq, uint8_t syndrome)
     }
 }
 
+/* Returns false if the frame has to wait for its time, or for the port. */
+static bool send_step(Mlx5EthSq *sq)
+{
+    Mlx5Frame *frame;
+    uint8_t syndrome;
+    bool last = true;
+
+    if (sq->next_frame_time && mlx5_now() < sq->next_frame_time) {
+        mlx5_task_schedule_by(&sq->task, sq->next_frame_time);
+        return false;
+    }
+    frame = mlx5_port_claim(sq->port, &sq->task, false);
+    if (!frame) {
+        return false;
+    }
+    syndrome = send_frame(sq, frame, &last);
+    if (syndrome || last) {
+        complete(sq, syndrome);
+    }
+    return true;
+}
+
 bool mlx5_eth_sq_step(Mlx5Task *task)
 {
     Mlx5EthSq *sq = container_of(task, Mlx5EthSq, task);
     unsigned state = mlx5_get(sq->context, SQC_STATE);
-    uint8_t syndrome = 0;
-    bool last = true;
+    bool flushing = state == MLX5_SQC_STATE_ERR &&
+                    mlx5_get(sq->context, SQC_FLUSH_IN_ERROR_EN);
+    uint8_t injected = 0;
 
-    if (state != MLX5_SQC_STATE_RDY &&
-        (state != MLX5_SQC_STATE_ERR ||
-         !mlx5_get(sq->context, SQC_FLUSH_IN_ERROR_EN))) {
+    if (state != MLX5_SQC_STATE_RDY && !flushing) {
         return false;
     }
     if (!sq->holds_wqe) {
@@ -267,31 +288,20 @@ bool mlx5_eth_sq_step(Mlx5Task *task)
             return false;
         }
         sq->holds_wqe = true;
-        syndrome = state == MLX5_SQC_STATE_RDY ? mlx5_sq_injected_error(&sq->sq)
-                                               : 0;
+        injected = flushing ? 0 : mlx5_sq_injected_error(&sq->sq);
     }
 
-    if (state == MLX5_SQC_STATE_ERR) {
-        syndrome = MLX5_CQE_SYNDROME_WR_FLUSH_ERR;
+    if (flushing) {
         mlx5_awkward_slow_flush(sq->obj.fn, task);
+        complete(sq, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
     } else if (sq->info.broken) {
-        syndrome = MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
-    } else if (!syndrome && !sends_frames(sq)) {
-        syndrome = run_locally(sq);
-    } else if (!syndrome && sq->next_frame_time &&
-               mlx5_now() < sq->next_frame_time) {
-        mlx5_task_schedule_by(task, sq->next_frame_time);
-        return false;
-    } else if (!syndrome) {
-        Mlx5Frame *frame = mlx5_port_claim(sq->port, task, false);
-
-        if (!frame) {
-            return false;
-        }
-        syndrome = send_frame(sq, frame, &last);
-    }
-    if (syndrome || last) {
-        complete(sq, syndrome);
+        complete(sq, MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR);
+    } else if (injected) {
+        complete(sq, injected);
+    } else if (!sends_frames(sq)) {
+        complete(sq, run_locally(sq));
+    } else {
+        return send_step(sq);
     }
     return true;
 }

@@ -124,7 +124,17 @@ static unsigned parts_of(IbService service, const Opcode *opcode)
 
 static size_t header_bytes(unsigned parts)
 {
-    static const uint8_t sizes[] = { 8, 4, 20, 16, 28, 20, 4, 8, 4 };
+    static const uint8_t sizes[] = {
+        8,      /* DETH */
+        4,      /* XRCETH */
+        20,     /* DCETH */
+        16,     /* RETH */
+        28,     /* ATOMIC_ETH */
+        20,     /* MASK_ETH */
+        4,      /* AETH */
+        8,      /* ATOMIC_ACK_ETH */
+        4,      /* IMM_OR_IETH */
+    };
     size_t bytes = IB_BTH_BYTES;
 
     for (parts &= ~PAYLOAD; parts; parts &= parts - 1) {

@@ -63,8 +63,8 @@ typedef enum IbAccess {
 /* Things that the owner may want to count or to tell the consumer */
 typedef enum IbEvent {
     IB_EVENT_ESTABLISHED,       /* the first packet, while in RTR */
-    IB_EVENT_INVALID_REQUEST,   /* these two only if no receive could say so */
-    IB_EVENT_ACCESS_ERROR,
+    IB_EVENT_INVALID_REQUEST,   /* unless a receive completes with the error */
+    IB_EVENT_ACCESS_ERROR,      /* likewise */
 
     IB_EVENT_WRITE_REQUEST,
     IB_EVENT_READ_REQUEST,
@@ -181,7 +181,7 @@ typedef struct IbFetch {
     uint64_t original;
 
     bool answered;              /* in full, at least once */
-    bool due;                   /* the rest describes packets to send */
+    bool due;                   /* the members below say what is to be sent */
     bool starting;
     uint32_t next_psn;
     IbRegion rest;
@@ -217,14 +217,14 @@ typedef struct IbQpAttributes {
     uint32_t dest_qpn;
     uint32_t qkey;
     uint16_t pkey;
-    bool ignores_keys;          /* those two, as QP 0 does */
+    bool ignores_keys;          /* checks no Q_Key or P_Key, as QP 0 */
     IbPath path;
     uint32_t mtu;
     unsigned access;
-    unsigned atomics;           /* a bit for each operation that there is */
-    unsigned atomic_sizes;      /* the sum of those that there are */
-    bool big_endian_memory;     /* for atomics, */
-    bool big_endian_results;    /* and for those of their results that have 8 */
+    unsigned atomics;           /* a bit for each IbOperation that it takes */
+    unsigned atomic_sizes;      /* their sizes in bytes, ORed together */
+    bool big_endian_memory;     /* how an atomic reads its target */
+    bool big_endian_results;    /* of 8 bytes; shorter results always are */
     bool shared_receives;       /* an error does not flush them */
     int64_t ack_timeout;        /* in ns; 0 waits for ever */
     uint8_t retry_limit;

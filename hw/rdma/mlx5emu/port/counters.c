@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/port/port.h"
+#include "hw/rdma/mlx5emu/port/link.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 const char *mlx5_port_counter_name(Mlx5PortCounter counter)
@@ -65,6 +65,36 @@ uint64_t mlx5_port_total(Mlx5Port *port, uint64_t which)
         sum += port->counters[ctz64(which)];
     }
     return sum;
+}
+
+/* A guest can send these as it sends any frame. */
+static void count_sent_control(Mlx5Port *port, const Mlx5Frame *frame)
+{
+    Mlx5MacControl control = mlx5_phy_classify(frame->data, frame->len);
+
+    if (control != MLX5_CONTROL_NONE) {
+        port->counters[control == MLX5_CONTROL_PAUSE ? MLX5_TX_PAUSES
+                                                     : MLX5_TX_OTHER_CONTROL]++;
+    }
+}
+
+void mlx5_port_count_frame(Mlx5Port *port, const Mlx5Frame *frame,
+                           bool received)
+{
+    uint64_t *counters = port->counters;
+
+    counters[received ? MLX5_RX_FRAMES : MLX5_TX_FRAMES]++;
+    counters[received ? MLX5_RX_OCTETS : MLX5_TX_OCTETS] += frame->len +
+                                                            ETH_FCS_LEN;
+    if (is_broadcast_ether_addr(frame->data)) {
+        counters[received ? MLX5_RX_BROADCAST : MLX5_TX_BROADCAST]++;
+    } else if (is_multicast_ether_addr(frame->data)) {
+        counters[received ? MLX5_RX_MULTICAST : MLX5_TX_MULTICAST]++;
+    }
+    mlx5_phy_count(&port->phy, frame->data, frame->len, received);
+    if (!received && port->link->has_mac_control) {
+        count_sent_control(port, frame);
+    }
 }
 
 void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,

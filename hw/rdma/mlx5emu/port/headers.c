@@ -225,9 +225,9 @@ void mlx5_ipv4_set_checksum(uint8_t *ip)
 
 size_t mlx5_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci)
 {
-    uint8_t *tag = frame + 2 * ETH_ALEN;
+    uint8_t *tag = frame + ETHERNET_TYPE;
 
-    memmove(tag + MLX5_VLAN_BYTES, tag, len - 2 * ETH_ALEN);
+    memmove(tag + MLX5_VLAN_BYTES, tag, len - ETHERNET_TYPE);
     stw_be_p(tag, type);
     stw_be_p(tag + 2, tci);
     return len + MLX5_VLAN_BYTES;

@@ -15,8 +15,13 @@
 #define MLX5_UDP_BYTES      8
 #define MLX5_TCP_BYTES      20
 
+/* In a tag's TCI */
+#define MLX5_VLAN_PRIORITY_SHIFT    13
+
 /* Byte offsets within the headers, which are never cast to structures */
 enum {
+    ETHERNET_TYPE = 2 * ETH_ALEN,       /* or the first VLAN tag */
+
     IPV4_TOS = 1,
     IPV4_LENGTH = 2,
     IPV4_ID = 4,

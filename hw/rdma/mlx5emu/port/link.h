@@ -59,6 +59,17 @@ static inline uint32_t mlx5_frame_qp(const Mlx5Frame *frame)
     return frame->rdma ? frame->sender : 0;
 }
 
+Mlx5StepFn mlx5_port_carrier_step;
+
+/* Something has changed that may concern the carrier, or the other end. */
+void mlx5_port_reconsider(Mlx5Port *port);
+
+/* A frame on the wire, and an InfiniBand packet for the IBTA's counters */
+void mlx5_port_count_frame(Mlx5Port *port, const Mlx5Frame *frame,
+                           bool received);
+void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
+                            size_t bytes);
+
 /* Queue the frame that mlx5_port_claim() gave, as it is. */
 void mlx5_port_push(Mlx5Port *port);
 

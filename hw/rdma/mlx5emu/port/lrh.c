@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include <libdeflate.h>
-#include "hw/rdma/mlx5emu/port/headers.h"
 #include "hw/rdma/mlx5emu/port/lrh.h"
 #include "hw/rdma/mlx5emu/port/vcrc.h"
 
@@ -34,7 +33,7 @@ void mlx5_lrh_put_carrier(Mlx5Frame *frame, const uint8_t *mac,
 
     memcpy(frame->data, other_end, ETH_ALEN);
     memcpy(frame->data + ETH_ALEN, mac, ETH_ALEN);
-    stw_be_p(frame->data + 2 * ETH_ALEN, ethertype);
+    stw_be_p(frame->data + ETHERNET_TYPE, ethertype);
 }
 
 static size_t route_bytes(bool global)

@@ -7,9 +7,9 @@
 #ifndef HW_RDMA_MLX5EMU_PORT_LRH_H
 #define HW_RDMA_MLX5EMU_PORT_LRH_H
 
-#include "net/eth.h"
 #include "hw/rdma/mlx5emu/ib/endport.h"
 #include "hw/rdma/mlx5emu/port/frames.h"
+#include "hw/rdma/mlx5emu/port/headers.h"
 
 /* A netdev carries Ethernet, so each frame starts with such a header. */
 enum {
@@ -19,7 +19,7 @@ enum {
 
 static inline uint16_t mlx5_lrh_ethertype(const Mlx5Frame *frame)
 {
-    return lduw_be_p(frame->data + 2 * ETH_ALEN);
+    return lduw_be_p(frame->data + ETHERNET_TYPE);
 }
 
 void mlx5_lrh_put_carrier(Mlx5Frame *frame, const uint8_t *mac,

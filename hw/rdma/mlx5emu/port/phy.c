@@ -15,7 +15,6 @@
 
 #define ETH_P_MAC_CONTROL   0x8808
 #define PAUSE_QUANTUM_BITS  512
-#define PRIORITY_SHIFT      13
 
 enum {
     OPCODE_PAUSE = 0x0001,
@@ -92,9 +91,9 @@ void mlx5_phy_count(Mlx5Phy *phy, const uint8_t *frame, size_t len,
     };
     Mlx5PriorityCounters *counters = received ? &phy->received : &phy->sent;
     bool tagged = len >= ETH_HLEN + MLX5_VLAN_BYTES &&
-                  lduw_be_p(frame + 2 * ETH_ALEN) == ETH_P_VLAN;
-    unsigned priority = tagged ? lduw_be_p(frame + ETH_HLEN) >> PRIORITY_SHIFT
-                               : 0;
+                  lduw_be_p(frame + ETHERNET_TYPE) == ETH_P_VLAN;
+    unsigned tci = tagged ? lduw_be_p(frame + ETH_HLEN) : 0;
+    unsigned priority = tci >> MLX5_VLAN_PRIORITY_SHIFT;
     unsigned class = 0;
 
     counters->frames[priority]++;
@@ -110,7 +109,7 @@ Mlx5MacControl mlx5_phy_classify(const uint8_t *frame, size_t len)
     unsigned opcode;
 
     if (len < ETH_HLEN ||
-        lduw_be_p(frame + 2 * ETH_ALEN) != ETH_P_MAC_CONTROL) {
+        lduw_be_p(frame + ETHERNET_TYPE) != ETH_P_MAC_CONTROL) {
         return MLX5_CONTROL_NONE;
     }
     /* One with another address may have come from afar. */
@@ -151,7 +150,7 @@ bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
     memset(frame, 0, ETH_ZLEN);
     memcpy(frame, control_address, ETH_ALEN);
     memcpy(frame + ETH_ALEN, mac, ETH_ALEN);
-    stw_be_p(frame + 2 * ETH_ALEN, ETH_P_MAC_CONTROL);
+    stw_be_p(frame + ETHERNET_TYPE, ETH_P_MAC_CONTROL);
     stw_be_p(frame + CONTROL_OPCODE, OPCODE_EXTENSION);
     stl_be_p(frame + EXTENSION_OWNER, ADVERTISEMENT);
     stl_be_p(frame + EXTENSION_MODES, modes);

@@ -1,12 +1,11 @@
 /*
- * mlx5emu: a port's carrier, its queues and its netdev
+ * mlx5emu: a port's two queues of frames, and its netdev
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
-#include "hw/rdma/mlx5emu/base/compat.h"
 #include "hw/rdma/mlx5emu/port/link.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -15,107 +14,6 @@
 
 /* A peer that takes nothing for this long is not slow, but dead. */
 #define STALL_LIMIT         (10 * NANOSECONDS_PER_SECOND)
-
-bool mlx5_port_has_cable(Mlx5Port *port)
-{
-    return !qemu_get_queue(port->nic)->link_down;
-}
-
-bool mlx5_port_is_up(Mlx5Port *port)
-{
-    return port->admin_up && !port->down_until &&
-           (port->started || !port->link->needs_driver) &&
-           port->phy.modes & ~port->phy.partner_lacks &&
-           mlx5_port_has_cable(port);
-}
-
-static bool link_step(Mlx5Task *task)
-{
-    Mlx5Port *port = container_of(task, Mlx5Port, link_task);
-
-    if (port->down_until <= mlx5_now()) {
-        port->down_until = 0;
-    } else if (port->down_until != INT64_MAX) {
-        mlx5_task_schedule_by(task, port->down_until);
-    }
-    if (port->announced_up != mlx5_port_is_up(port)) {
-        port->announced_up = !port->announced_up;
-        port->counters[MLX5_LINK_DOWNS] += !port->announced_up;
-        port->link->carrier_changed(port, port->announced_up);
-    } else if (!port->announced_up && port->link->needs_driver) {
-        /* Why it is down may have changed. */
-        port->link->carrier_changed(port, false);
-    }
-    return false;
-}
-
-static void reconsider(Mlx5Port *port)
-{
-    port->may_have_news = true;
-    mlx5_task_schedule(&port->link_task);
-    mlx5_task_schedule(&port->egress_task);
-}
-
-void mlx5_port_set_admin(Mlx5Port *port, bool up)
-{
-    port->admin_up = up;
-    reconsider(port);
-}
-
-void mlx5_port_set_modes(Mlx5Port *port, uint32_t modes)
-{
-    port->phy.modes = modes;
-    reconsider(port);
-}
-
-void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time)
-{
-    port->down_until = time;
-    reconsider(port);
-}
-
-void mlx5_port_start(Mlx5Port *port)
-{
-    port->started = true;
-    mlx5_task_schedule(&port->link_task);
-}
-
-void mlx5_port_stop(Mlx5Port *port)
-{
-    port->started = false;
-    port->admin_up |= port->link->needs_driver;
-    port->announced_up &= !port->link->needs_driver;
-    ib_endport_reset(&port->ib);
-    mlx5_terminator_reset(&port->terminator);
-}
-
-/* @frames is MLX5_TX_FRAMES or MLX5_RX_FRAMES. */
-static void count_on_wire(Mlx5Port *port, Mlx5PortCounter frames,
-                          const Mlx5Frame *frame)
-{
-    bool sent = frames == MLX5_TX_FRAMES;
-
-    port->counters[frames]++;
-    mlx5_phy_count(&port->phy, frame->data, frame->len, !sent);
-    port->counters[sent ? MLX5_TX_OCTETS : MLX5_RX_OCTETS] +=
-        frame->len + ETH_FCS_LEN;
-    if (is_broadcast_ether_addr(frame->data)) {
-        port->counters[sent ? MLX5_TX_BROADCAST : MLX5_RX_BROADCAST]++;
-    } else if (is_multicast_ether_addr(frame->data)) {
-        port->counters[sent ? MLX5_TX_MULTICAST : MLX5_RX_MULTICAST]++;
-    }
-}
-
-/* A guest can send these as it sends any frame. */
-static void count_sent_control(Mlx5Port *port, const Mlx5Frame *frame)
-{
-    Mlx5MacControl control = mlx5_phy_classify(frame->data, frame->len);
-
-    if (port->link->has_mac_control && control != MLX5_CONTROL_NONE) {
-        port->counters[control == MLX5_CONTROL_PAUSE ? MLX5_TX_PAUSES
-                                                     : MLX5_TX_OTHER_CONTROL]++;
-    }
-}
 
 static void netdev_sent(NetClientState *nc, ssize_t len)
 {
@@ -168,8 +66,7 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
     }
     reveal(port, frame);
     trace_mlx5emu_port_transmit(frame->len);
-    count_on_wire(port, MLX5_TX_FRAMES, frame);
-    count_sent_control(port, frame);
+    mlx5_port_count_frame(port, frame, false);
     if (!qemu_get_queue(port->nic)->peer && port->link->send_unplugged) {
         port->link->send_unplugged(port, frame);
     } else {
@@ -182,7 +79,7 @@ static void netdev_link_changed(NetClientState *nc)
     Mlx5Port *port = qemu_get_nic_opaque(nc);
 
     mlx5_phy_forget_partner(&port->phy);
-    reconsider(port);
+    mlx5_port_reconsider(port);
 }
 
 /*
@@ -366,13 +263,13 @@ bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
         ? mlx5_phy_receive(&port->phy, buf, len) : MLX5_CONTROL_NONE;
 
     if (control == MLX5_CONTROL_ADVERTISEMENT) {
-        reconsider(port);
+        mlx5_port_reconsider(port);
     } else if (!port->admin_up || port->down_until ||
                !mlx5_phy_mode(&port->phy)) {
         mlx5_port_drop(port, MLX5_DROP_RX_LINK_DOWN);
     } else if (control == MLX5_CONTROL_PAUSE) {
         port->counters[MLX5_RX_PAUSES]++;
-        reconsider(port);
+        mlx5_port_reconsider(port);
     } else if (control == MLX5_CONTROL_UNKNOWN) {
         mlx5_port_drop(port, MLX5_DROP_RX_CONTROL);
     } else if (len < ETH_HLEN) {
@@ -388,7 +285,7 @@ bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
         frame->rdma = false;
         frame->sender = 0;
         memcpy(frame->data, buf, len);
-        count_on_wire(port, MLX5_RX_FRAMES, frame);
+        mlx5_port_count_frame(port, frame, true);
         capture(port, frame);
         enqueue(port, frame, true);
     }
@@ -445,7 +342,7 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
     port->egress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     port->ingress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     QTAILQ_INIT(&port->senders);
-    mlx5_task_init(&port->link_task, engine, link_step);
+    mlx5_task_init(&port->carrier_task, engine, mlx5_port_carrier_step);
     mlx5_task_init(&port->egress_task, engine, egress_step);
     mlx5_task_init(&port->ingress_task, engine, ingress_step);
     mlx5_tamperer_init(&port->tamperer, engine, release_held);
@@ -466,7 +363,7 @@ void mlx5_port_cleanup(Mlx5Port *port)
     /* A frame left with the peer would call netdev_sent() after we are gone. */
     qemu_purge_queued_packets(qemu_get_queue(port->nic));
     qemu_del_nic(port->nic);
-    mlx5_task_cancel(&port->link_task);
+    mlx5_task_cancel(&port->carrier_task);
     mlx5_task_cancel(&port->egress_task);
     mlx5_task_cancel(&port->ingress_task);
     mlx5_tamperer_reset(&port->tamperer);
@@ -513,7 +410,7 @@ static int port_post_load(void *opaque, int version_id)
 
     qemu_get_queue(port->nic)->link_down = port->saved_link_down ||
                                            port->nic->peer_deleted;
-    reconsider(port);
+    mlx5_port_reconsider(port);
     mlx5_task_schedule(&port->ingress_task);
     return 0;
 }

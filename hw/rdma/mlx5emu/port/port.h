@@ -58,7 +58,7 @@ struct Mlx5Port {
     int64_t down_until;         /* by an injected fault; a reset keeps it */
     bool announced_up;          /* what the link layer was told last */
     bool may_have_news;         /* for the other end */
-    Mlx5Task link_task;
+    Mlx5Task carrier_task;
     bool saved_link_down;       /* carries the netdev's flag in a migration */
     uint16_t mtu;
     uint64_t counters[MLX5_PORT_COUNTER_SLOTS];
@@ -83,7 +83,10 @@ struct Mlx5Port {
 
 extern const VMStateDescription vmstate_mlx5_port;
 
-/* The caller has set all above ib, ib.node, ib.number and tamperer.faults. */
+/*
+ * The caller has set the members from ops to signals_down, except for nic, and
+ * also ib.node, ib.number and tamperer.faults.
+ */
 void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
                     DeviceState *dev);
 void mlx5_port_cleanup(Mlx5Port *port);
@@ -117,8 +120,6 @@ uint64_t mlx5_port_total(Mlx5Port *port, uint64_t which);
 /* One of the IBTA's counters, which is first set to 0 if @clear says so */
 uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounterSet set,
                               IbCounter counter, bool clear);
-void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
-                            size_t bytes);
 
 void mlx5_trace_mad(Mlx5Port *port, const uint8_t *request,
                     const uint8_t *response);

@@ -9,7 +9,6 @@
 #include "hw/rdma/mlx5emu/port/roce.h"
 
 #define MAPPED_PREFIX_BYTES 12
-#define VLAN_PRIORITY_SHIFT 13
 
 static const uint8_t ipv4_mapped_prefix[MAPPED_PREFIX_BYTES] = {
     [10] = 0xff, [11] = 0xff,
@@ -43,11 +42,11 @@ static uint8_t *put_ethernet(uint8_t *frame, const Mlx5Gid *source,
 
     memcpy(frame, path->dmac, ETH_ALEN);
     memcpy(frame + ETH_ALEN, source->mac, ETH_ALEN);
-    stw_be_p(frame + 2 * ETH_ALEN,
+    stw_be_p(frame + ETHERNET_TYPE,
              mlx5_gid_is_ipv4(source->address) ? ETH_P_IP : ETH_P_IPV6);
     if (source->has_vlan) {
         len = mlx5_vlan_insert(frame, len, ETH_P_VLAN, source->vlan_id |
-                               path->priority << VLAN_PRIORITY_SHIFT);
+                               path->priority << MLX5_VLAN_PRIORITY_SHIFT);
     }
     return frame + len;
 }

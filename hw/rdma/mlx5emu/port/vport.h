@@ -78,7 +78,7 @@ bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);
 int mlx5_vport_find_gid(const Mlx5Vport *vport, const uint8_t *address,
                         const uint8_t *mac, uint16_t vlan_id);
 
-/* IANA's port always is, and takes no entry. */
+/* Does @udp_port carry VXLAN? IANA's always does, and takes no entry. */
 bool mlx5_vport_is_vxlan(const Mlx5Vport *vport, uint16_t udp_port);
 
 Mlx5Traffic mlx5_ethernet_traffic(const uint8_t *frame, bool roce);

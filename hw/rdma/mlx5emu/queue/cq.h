@@ -27,7 +27,7 @@ typedef struct Mlx5Cq {
     int64_t event_time;
     uint32_t cqes_since_arm;
 
-    /* Like completions, which get their title when no more come */
+    /* A run of similar completions, whose title is written when it ends */
     uint16_t run_length;
     uint32_t run_queue;
     uint8_t title[CQE_BYTES];   /* until then, the first one's CQE */

@@ -1,9 +1,9 @@
 /*
  * mlx5emu: the format of compressed completions
  *
- * A run of like completions takes as many entries as it would anyway. The first
- * is a title with all that they share. Arrays of eight mini CQEs, with the
- * rest, lie in the second entry and in every eighth.
+ * A run of similar completions takes as many entries as it would anyway. The
+ * first is a title with all that they share. Arrays of eight mini CQEs, with
+ * the rest, lie in the second entry and in every eighth.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

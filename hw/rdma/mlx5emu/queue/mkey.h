@@ -15,7 +15,7 @@
 
 #define MLX5_ANY_QPN            0xffffff
 
-/* No key has their index. The first stands for physical addresses. */
+/* Special keys, whose index no object has. This is for physical addresses. */
 #define MLX5_RESERVED_LKEY      (MLX5_TERMINATE_LKEY + 1)
 
 /* These read as zeros, and drop what is written. */

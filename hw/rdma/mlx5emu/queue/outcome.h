@@ -9,6 +9,7 @@
 
 #include "hw/rdma/mlx5emu/queue/qp.h"
 
+/* The transport's status for a CQE syndrome that is known, and is not 0 */
 IbStatus mlx5_error_status(uint8_t syndrome);
 
 static inline IbStatus mlx5_status_of(uint8_t syndrome)

@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/base/compat.h"
-#include "hw/rdma/mlx5emu/check/awkward.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/check/wqe.h"
 #include "hw/rdma/mlx5emu/queue/rq.h"

@@ -39,7 +39,7 @@ typedef struct Mlx5SendQueue {
     uint16_t completed;
     uint16_t announced;         /* what CQEs have told the driver of that */
     Mlx5BlueFlame bf;
-    uint8_t bf_register;        /* that of its first doorbell, from 1 */
+    uint8_t bf_register;        /* its first doorbell's, plus 1; 0 before it */
 
     uint16_t fetched;           /* after a migration, we fetch again */
 
