@@ -11,6 +11,7 @@
 #include "system/runstate.h"
 #include "hw/rdma/mlx5emu/check/inspect.h"
 #include "hw/rdma/mlx5emu/device.h"
+#include "hw/rdma/mlx5emu/fw/command.h"
 
 static const QEnumLookup check_modes = {
     .array = (const char *const[]) {
@@ -170,6 +171,16 @@ static QObject *view_counters(Mlx5State *s)
     return QOBJECT(all);
 }
 
+static QObject *view_commands(Mlx5State *s)
+{
+    return QOBJECT(mlx5_command_list(&s->fw));
+}
+
+static QObject *view_capabilities(Mlx5State *s)
+{
+    return QOBJECT(mlx5_inspect_capabilities(&s->fw.fn.caps));
+}
+
 static QObject *view_faults(Mlx5State *s)
 {
     return QOBJECT(mlx5_faults_list(&s->faults));
@@ -248,6 +259,8 @@ static const struct {
     { "violations", "What the driver did wrong, oldest first; [] clears it" },
     { "objects", "The driver's live objects (read-only)" },
     { "counters", "Port, queue, drop and fault counters (read-only)" },
+    { "commands", "The commands, and which this adapter has (read-only)" },
+    { "capabilities", "The capabilities that a driver sees (read-only)" },
 };
 
 void mlx5_add_properties(ObjectClass *class)
@@ -267,6 +280,10 @@ void mlx5_add_properties(ObjectClass *class)
                               view_objects);
     object_class_property_add(class, "counters", "any", get_view, NULL, NULL,
                               view_counters);
+    object_class_property_add(class, "commands", "any", get_view, NULL, NULL,
+                              view_commands);
+    object_class_property_add(class, "capabilities", "any", get_view, NULL,
+                              NULL, view_capabilities);
     for (int i = 0; i < ARRAY_SIZE(descriptions); i++) {
         object_class_property_set_description(class, descriptions[i].name,
                                               descriptions[i].text);

@@ -257,6 +257,34 @@ const Mlx5Capability mlx5_capabilities[] = {
     { }
 };
 
+static const struct {
+    const char *name;
+    Mlx5Field advertised_by;
+} page_types[MLX5_CAP_PAGES] = {
+    [MLX5_CAP_GENERAL] = { "general" },
+    [MLX5_CAP_ETHERNET_OFFLOADS] = {
+        "ethernet-offloads", HCA_CAP_ETH_NET_OFFLOADS,
+    },
+    [MLX5_CAP_ODP] = { "odp", HCA_CAP_PG },
+    [MLX5_CAP_ATOMIC] = { "atomic", HCA_CAP_ATOMIC },
+    [MLX5_CAP_ROCE] = { "roce", HCA_CAP_ROCE },
+    [MLX5_CAP_FLOW_TABLE] = { "flow-table", HCA_CAP_NIC_FLOW_TABLE },
+    [MLX5_CAP_QOS] = { "qos", HCA_CAP_QOS },
+    [MLX5_CAP_DEV_MEM] = { "device-memory", HCA_CAP_DEVICE_MEMORY },
+};
+
+const char *mlx5_cap_page_name(unsigned page)
+{
+    return page_types[page].name;
+}
+
+bool mlx5_cap_page_is_advertised(const Mlx5Caps *caps, unsigned page)
+{
+    return page == MLX5_CAP_GENERAL ||
+           (page < MLX5_CAP_PAGES && page_types[page].advertised_by &&
+            mlx5_get(caps->current, page_types[page].advertised_by));
+}
+
 static void place_device_memory(uint8_t *pages)
 {
     mlx5_set(pages, MLX5_MEMIC_CAP(MEMIC_BAR_START_ADDR),

@@ -60,6 +60,17 @@ extern const VMStateDescription vmstate_mlx5_caps;
 
 void mlx5_caps_reset(Mlx5Caps *caps);
 
+static inline unsigned mlx5_cap_page(const Mlx5Capability *cap)
+{
+    return MLX5_OFFSET(cap->field) / MLX5_CAP_PAGE_BYTES;
+}
+
+/* For a page that mlx5_cap_page() has given */
+const char *mlx5_cap_page_name(unsigned page);
+
+/* May the driver ask for it? @page can be any number. */
+bool mlx5_cap_page_is_advertised(const Mlx5Caps *caps, unsigned page);
+
 /* The interface's name for a capability of the table. The caller frees it. */
 char *mlx5_cap_name(Mlx5Field field);
 

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the live objects, for QMP
+ * mlx5emu: the live objects and the capabilities, for QMP
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -67,6 +67,27 @@ QList *mlx5_inspect_queues(Mlx5Function *fn)
                 qdict_put_int(item, "events", counters->events);
             }
         }
+    }
+    return list;
+}
+
+QList *mlx5_inspect_capabilities(const Mlx5Caps *caps)
+{
+    QList *list = qlist_new();
+
+    MLX5_FOREACH_CAPABILITY(cap) {
+        g_autofree char *name = mlx5_cap_name(cap->field);
+        unsigned page = mlx5_cap_page(cap);
+        QDict *item = qdict_new();
+
+        qdict_put_str(item, "name", name);
+        qdict_put_str(item, "page", mlx5_cap_page_name(page));
+        qdict_put_bool(item, "writable", cap->writable);
+        if (mlx5_cap_page_is_advertised(caps, page)) {
+            qdict_put_int(item, "maximum", mlx5_get(caps->maximum, cap->field));
+            qdict_put_int(item, "current", mlx5_get(caps->current, cap->field));
+        }
+        qlist_append(list, item);
     }
     return list;
 }

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the live objects, for QMP
+ * mlx5emu: the live objects and the capabilities, for QMP
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -14,5 +14,7 @@ QList *mlx5_inspect_objects(Mlx5Function *fn);
 
 /* The counters of each object that has some */
 QList *mlx5_inspect_queues(Mlx5Function *fn);
+
+QList *mlx5_inspect_capabilities(const Mlx5Caps *caps);
 
 #endif

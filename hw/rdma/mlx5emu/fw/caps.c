@@ -7,31 +7,9 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 
-static unsigned page_of(const Mlx5Capability *cap)
-{
-    return MLX5_OFFSET(cap->field) / MLX5_CAP_PAGE_BYTES;
-}
-
-static bool is_announced(Mlx5Cmd *cmd, unsigned page)
-{
-    static const Mlx5Field announced_by[MLX5_CAP_PAGES] = {
-        [MLX5_CAP_ETHERNET_OFFLOADS] = HCA_CAP_ETH_NET_OFFLOADS,
-        [MLX5_CAP_ODP] = HCA_CAP_PG,
-        [MLX5_CAP_ATOMIC] = HCA_CAP_ATOMIC,
-        [MLX5_CAP_ROCE] = HCA_CAP_ROCE,
-        [MLX5_CAP_FLOW_TABLE] = HCA_CAP_NIC_FLOW_TABLE,
-        [MLX5_CAP_QOS] = HCA_CAP_QOS,
-        [MLX5_CAP_DEV_MEM] = HCA_CAP_DEVICE_MEMORY,
-    };
-
-    return page == MLX5_CAP_GENERAL ||
-           (page < MLX5_CAP_PAGES && announced_by[page] &&
-            mlx5_cap(&cmd->fw->fn, announced_by[page]));
-}
-
 static Mlx5Rule check_page(Mlx5Cmd *cmd, unsigned page)
 {
-    return is_announced(cmd, page) ? MLX5_OK :
+    return mlx5_cap_page_is_advertised(&cmd->fw->fn.caps, page) ? MLX5_OK :
            mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
                            "capability page 0x%x is not advertised", page);
 }
@@ -43,7 +21,7 @@ Mlx5Rule mlx5_query_hca_cap(Mlx5Cmd *cmd)
                                                                : caps->maximum;
     unsigned page = cmd->op_mod >> 1;
 
-    if (is_announced(cmd, page)) {
+    if (mlx5_cap_page_is_advertised(caps, page)) {
         memcpy(mlx5_ptr(cmd->out, QUERY_HCA_CAP_OUT_CAPABILITY),
                pages + page * MLX5_CAP_PAGE_BYTES, MLX5_CAP_PAGE_BYTES);
     }
@@ -84,7 +62,7 @@ Mlx5Rule mlx5_set_hca_cap(Mlx5Cmd *cmd)
            mlx5_ptr(cmd->in, SET_HCA_CAP_IN_CAPABILITY), MLX5_CAP_PAGE_BYTES);
     memcpy(result, caps->current, MLX5_CAP_BYTES);
     MLX5_FOREACH_CAPABILITY(cap) {
-        if (page_of(cap) == page && cap->writable && !broken) {
+        if (mlx5_cap_page(cap) == page && cap->writable && !broken) {
             broken = check_value(cmd, cap, mlx5_get(wanted, cap->field));
             mlx5_copy(result, wanted, cap->field);
         }

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qobject/qdict.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
@@ -19,6 +20,7 @@
 
 #define STEP_0      .steps = BIT(0)
 #define STEP_1      .steps = BIT(1)
+#define FINDS(type) .finds = BIT_ULL(MLX5_OBJ_ ## type)
 #define FOR_USERS   .for_users = true
 #define FOR_KERNEL  .for_kernel = true
 #define INFINIBAND  .links = BIT(MLX5_CAP_PORT_TYPE_IB)
@@ -39,6 +41,7 @@ typedef struct Command {
     Mlx5Field needs;            /* a capability */
     Mlx5ObjectType creates;
     Mlx5ObjectType names;       /* in CMD_IN_OBJECT */
+    uint64_t finds;             /* a bit for each type that its handler seeks */
 
     /* User contexts get the commands that create or name objects, but for: */
     bool for_users;
@@ -131,7 +134,7 @@ static const Command commands[] = {
     DESTROY(DEALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
     ALLOCATE(ALLOC_Q_COUNTER, Q_COUNTER),
     FUNCTION(QUERY_Q_COUNTER, mlx5_query_q_counter, 0x20,
-             QUERY_Q_COUNTER_OUT_BYTES, FOR_USERS),
+             QUERY_Q_COUNTER_OUT_BYTES, FINDS(Q_COUNTER), FOR_USERS),
     DESTROY(DEALLOC_Q_COUNTER, Q_COUNTER),
 
     CREATE(CREATE_MKEY, mlx5_create_mkey, 0x110, MKEY),
@@ -141,7 +144,7 @@ static const Command commands[] = {
         .needs = HCA_CAP_PG),
     CMD(ALLOC_MEMIC, mlx5_alloc_memic, 0x20, 0x10, .creates = MLX5_OBJ_MEMIC,
         .needs = HCA_CAP_DEVICE_MEMORY, FOR_KERNEL),
-    CMD(DEALLOC_MEMIC, mlx5_dealloc_memic, 0x20, 0x8),
+    CMD(DEALLOC_MEMIC, mlx5_dealloc_memic, 0x20, 0x8, FINDS(MEMIC)),
     CMD(CREATE_PSV, mlx5_create_psv, 0xc, CREATE_PSV_OUT_BYTES,
         .creates = MLX5_OBJ_PSV, .needs = HCA_CAP_SHO),
     DESTROY(DESTROY_PSV, PSV),
@@ -171,7 +174,7 @@ static const Command commands[] = {
     CREATE(CREATE_SRQ, mlx5_create_xrc_srq, 0x110, SRQ, STEP_0),
     ON(SRQ, QUERY_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
     CMD(ARM_RQ, mlx5_arm_rq, 0x10, 0x8, .first_op_mod = 1, .last_op_mod = 2,
-        FOR_USERS),
+        .finds = BIT_ULL(MLX5_OBJ_SRQ) | BIT_ULL(MLX5_OBJ_XRQ), FOR_USERS),
     DESTROY(DESTROY_SRQ, SRQ),
 
     CREATE(CREATE_XRQ, mlx5_create_xrq, CREATE_XRQ_IN_BYTES, XRQ, STEP_1,
@@ -227,34 +230,54 @@ static const Command commands[] = {
 
     CREATE(ALLOC_FLOW_COUNTER, mlx5_alloc_flow_counter, 0x8, FLOW_COUNTER,
            .needs = HCA_CAP_MAX_FLOW_COUNTER_15_0),
-    CMD(QUERY_FLOW_COUNTER, mlx5_query_flow_counter, 0x20, 0x20, FOR_USERS),
+    CMD(QUERY_FLOW_COUNTER, mlx5_query_flow_counter, 0x20, 0x20,
+        FINDS(FLOW_COUNTER), FOR_USERS),
     DESTROY(DEALLOC_FLOW_COUNTER, FLOW_COUNTER),
 
     FUNCTION(CREATE_FLOW_TABLE, mlx5_create_flow_table, 0x40, 0xc,
              .creates = MLX5_OBJ_FLOW_TABLE, .needs = HCA_CAP_NIC_FLOW_TABLE),
     FUNCTION(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8,
-             .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY), FOR_USERS),
-    FUNCTION(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8, FOR_USERS),
-    FUNCTION(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
-             .last_op_mod = 1, .needs = MLX5_FLOW_CAP(MODIFY_ROOT)),
-    FUNCTION(CREATE_FLOW_GROUP, mlx5_create_flow_group, 0x240, 0xc,
-             .creates = MLX5_OBJ_FLOW_GROUP),
-    FUNCTION(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8, FOR_USERS),
-    FUNCTION(SET_FLOW_TABLE_ENTRY, mlx5_set_flow_table_entry, 0x280, 0x8,
-             .last_op_mod = 1, .creates = MLX5_OBJ_FLOW_ENTRY),
-    FUNCTION(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8,
+             FINDS(FLOW_TABLE), .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY),
              FOR_USERS),
+    FUNCTION(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8,
+             FINDS(FLOW_TABLE), FOR_USERS),
+    FUNCTION(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
+             FINDS(FLOW_TABLE), .last_op_mod = 1,
+             .needs = MLX5_FLOW_CAP(MODIFY_ROOT)),
+    FUNCTION(CREATE_FLOW_GROUP, mlx5_create_flow_group, 0x240, 0xc,
+             FINDS(FLOW_TABLE), .creates = MLX5_OBJ_FLOW_GROUP),
+    FUNCTION(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8,
+             FINDS(FLOW_GROUP), FOR_USERS),
+    FUNCTION(SET_FLOW_TABLE_ENTRY, mlx5_set_flow_table_entry, 0x280, 0x8,
+             FINDS(FLOW_GROUP), .last_op_mod = 1,
+             .creates = MLX5_OBJ_FLOW_ENTRY),
+    FUNCTION(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8,
+             FINDS(FLOW_GROUP), FOR_USERS),
 };
+
+QEMU_BUILD_BUG_ON(MLX5_OBJ__MAX > 64);
+
+/* @set is a command's steps or links. */
+static bool allows(uint8_t set, unsigned value)
+{
+    return !set || set & BIT(value);
+}
+
+static bool is_for_users(const Command *command)
+{
+    return !command->for_kernel &&
+           (command->creates || command->names || command->for_users);
+}
 
 static Mlx5Rule check_exists(Mlx5Cmd *cmd, const Command *command)
 {
     unsigned port_type = mlx5_cap(&cmd->fw->fn, HCA_CAP_PORT_TYPE);
 
-    if (command->steps && !(command->steps & BIT(cmd->fw->issi))) {
+    if (!allows(command->steps, cmd->fw->issi)) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "interface step %u does "
                                "not have the command", cmd->fw->issi);
     }
-    if (command->links && !(command->links & BIT(port_type))) {
+    if (!allows(command->links, port_type)) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "the command is not for "
                                "port_type %u", port_type);
     }
@@ -263,15 +286,12 @@ static Mlx5Rule check_exists(Mlx5Cmd *cmd, const Command *command)
 
 static Mlx5Rule check_user(Mlx5Cmd *cmd, const Command *command)
 {
-    bool on_objects = command->creates || command->names;
-
     if (!mlx5_uid_is_kernels(cmd->uid) &&
         !mlx5_object_find(&cmd->fw->fn, MLX5_OBJ_UCTX, cmd->uid)) {
         return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN,
                                "there is no uctx 0x%x", cmd->uid);
     }
-    return mlx5_cmd_need_kernel(cmd, "the command", command->for_kernel ||
-                                !(on_objects || command->for_users));
+    return mlx5_cmd_need_kernel(cmd, "the command", !is_for_users(command));
 }
 
 static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
@@ -351,6 +371,53 @@ uint16_t mlx5_command_opcode(const char *name)
         }
     }
     return 0;
+}
+
+static bool is_available(const Mlx5Firmware *fw, const Command *command);
+
+/* @types has a bit for each. */
+static bool can_create_any(const Mlx5Firmware *fw, uint64_t types)
+{
+    for (int i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (types & BIT_ULL(commands[i].creates) &&
+            is_available(fw, &commands[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Has it a use, for a driver that takes the interface step on offer? */
+static bool is_available(const Mlx5Firmware *fw, const Command *command)
+{
+    const Mlx5Function *fn = &fw->fn;
+    uint64_t types = command->names ? BIT_ULL(command->names) : command->finds;
+
+    /* Without counter sets this one runs, but only to meet their limit. */
+    if (command->creates == MLX5_OBJ_Q_COUNTER &&
+        !mlx5_cap(fn, HCA_CAP_MAX_QP_CNT)) {
+        return false;
+    }
+    return allows(command->steps, fw->model->issi) &&
+           allows(command->links, mlx5_cap(fn, HCA_CAP_PORT_TYPE)) &&
+           (!command->needs || mlx5_cap(fn, command->needs)) &&
+           (!types || can_create_any(fw, types));
+}
+
+QList *mlx5_command_list(const Mlx5Firmware *fw)
+{
+    QList *list = qlist_new();
+
+    for (int i = 0; i < ARRAY_SIZE(commands); i++) {
+        QDict *item = qdict_new();
+
+        qdict_put_str(item, "name", commands[i].name);
+        qdict_put_int(item, "opcode", commands[i].opcode);
+        qdict_put_bool(item, "available", is_available(fw, &commands[i]));
+        qdict_put_bool(item, "for-users", is_for_users(&commands[i]));
+        qlist_append(list, item);
+    }
+    return list;
 }
 
 void mlx5_cmd_execute(Mlx5Cmd *cmd)

@@ -7,6 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_FW_COMMAND_H
 #define HW_RDMA_MLX5EMU_FW_COMMAND_H
 
+#include "qobject/qlist.h"
 #include "hw/rdma/mlx5emu/fw/firmware.h"
 
 /*
@@ -39,6 +40,9 @@ const char *mlx5_command_name(uint16_t opcode);
 
 /* 0 if no command that we implement has this name */
 uint16_t mlx5_command_opcode(const char *name);
+
+/* Each command that we implement, and whether this adapter has it; for QMP */
+QList *mlx5_command_list(const Mlx5Firmware *fw);
 
 #define mlx5_cmd_refuse(cmd, rule, ...) \
     mlx5_report(&(cmd)->fw->fn, rule, __VA_ARGS__)

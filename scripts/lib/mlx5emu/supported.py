@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Write docs/supported.md from what the device says of itself."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from . import paths, qemu
+from .steps import Failure, say
+
+PAGE = paths.PROJECT / "docs/supported.md"
+QEMU_SECONDS = 120
+
+# A column's heading, and the properties that make its adapter
+ADAPTERS = {
+    "CX-5 eth": "model=connectx5,link=eth",
+    "CX-5 ib": "model=connectx5,link=ib",
+    "CX-4 eth": "model=connectx4,link=eth",
+    "CX-4 ib": "model=connectx4,link=ib",
+    "C-IB": "model=connectib",
+}
+
+INTRODUCTION = """\
+# Supported commands and capabilities
+
+The columns are the ConnectX-5 and the ConnectX-4 with each `link`, and the
+Connect-IB. The tables come from the device's `commands` and `capabilities`
+properties, which `qom-get` reads for any other configuration. Do not edit this
+page; `PYTHONPATH=scripts/lib python3 -m mlx5emu.supported` writes it.
+"""
+
+COMMANDS = """\
+## Commands
+
+A dash means that the adapter refuses the command, or cannot have the objects
+that it works on. "Users" marks those that a [user context](direct.md#devx) may
+send. A command that is not listed gets "bad opcode".
+"""
+
+CAPABILITIES = """\
+## Capabilities
+
+Each value is the maximum that `QUERY_HCA_CAP` gives, and the default of the
+[`cap-` property](device.md#capabilities) of that name. A dash means that the
+adapter does not advertise the page, and a star that the driver can choose the
+value with `SET_HCA_CAP`. A capability that is not listed is 0, except for
+`memic_bar_start_addr`, which follows from `uar_sz`.
+"""
+
+# One command or capability, as each of the adapters describes it
+Row = Sequence[Mapping[str, Any]]
+
+
+class Monitor:
+    """QMP on the standard input and output of a QEMU."""
+
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        assert process.stdin and process.stdout
+        self._requests, self._replies = process.stdin, process.stdout
+        self._receive()
+        self.execute("qmp_capabilities")
+
+    def _receive(self) -> Any:
+        line = self._replies.readline()
+        if not line:
+            raise Failure("QEMU ended before it had answered")
+        return json.loads(line)
+
+    def execute(self, command: str, **arguments: str) -> Any:
+        print(json.dumps({"execute": command, "arguments": arguments}),
+              file=self._requests, flush=True)
+        while "return" not in (reply := self._receive()):
+            if "error" in reply:
+                raise Failure(f"{command}: {reply['error']['desc']}")
+        return reply["return"]
+
+
+def _ask(binary: Path, *properties: str) -> list[list[Row]]:
+    """The rows of each property, from one QEMU that has all the adapters."""
+    devices = {f"adapter{index}": options
+               for index, options in enumerate(ADAPTERS.values())}
+    command = ["timeout", str(QEMU_SECONDS), str(binary), "-nodefaults", "-S",
+               "-machine", "q35", "-display", "none", "-qmp", "stdio"]
+    for name, options in devices.items():
+        command += ["-device", f"mlx5emu,id={name},{options}"]
+
+    with subprocess.Popen(command, text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as process:
+        try:
+            monitor = Monitor(process)
+            return [list(zip(*(monitor.execute("qom-get", path=device,
+                                               property=name)
+                               for device in devices), strict=True))
+                    for name in properties]
+        except Failure as failure:
+            process.terminate()
+            raise Failure(f"{failure}\n{process.communicate()[1]}") from None
+        finally:
+            process.terminate()
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(cells)} |\n"
+
+    return "".join([line(headings), "|---" * len(headings) + "|\n",
+                    *map(line, rows)])
+
+
+def _command_cells(row: Row) -> list[str]:
+    return [f"`{row[0]['name']}`", hex(row[0]["opcode"]),
+            "yes" if row[0]["for-users"] else "",
+            *("yes" if command["available"] else "-" for command in row)]
+
+
+def _capability_cells(row: Row) -> list[str]:
+    return [f"`{row[0]['name']}`" + (" \\*" if row[0]["writable"] else ""),
+            *(str(capability.get("maximum", "-")) for capability in row)]
+
+
+def _sections(commands: list[Row], capabilities: list[Row]) -> Iterator[str]:
+    yield INTRODUCTION
+    yield COMMANDS
+    yield _table(["Command", "Opcode", "Users", *ADAPTERS],
+                 map(_command_cells, commands))
+    yield CAPABILITIES
+    for page, rows in groupby(capabilities, lambda row: row[0]["page"]):
+        yield f"### The `{page}` page\n"
+        yield _table(["Capability", *ADAPTERS], map(_capability_cells, rows))
+
+
+def page_text(binary: Path) -> str:
+    """The page, as the device in this QEMU would have it."""
+    return "\n".join(_sections(*_ask(binary, "commands", "capabilities")))
+
+
+def main() -> int:
+    try:
+        PAGE.write_text(page_text(qemu.build()))
+    except Failure as failure:
+        say(str(failure))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
