@@ -18,8 +18,8 @@ BUILD = ["build-essential", "ccache", "debian-archive-keyring",
 GUEST = ["cpio", "debian-archive-keyring", "e2fsprogs", "genext2fs", "kmod",
          "mmdebstrap", "uidmap", "xz-utils", "zstd"]
 CLANG = ["clang", "libclang-rt-dev", "llvm"]
-TEST = [*CLANG, "flake8", "iproute2", "libibverbs-dev", "meson", "mypy",
-        "perl", "python3-pytest", "shellcheck", "tshark"]
+TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "libibverbs-dev",
+        "meson", "mypy", "perl", "python3-pytest", "shellcheck", "tshark"]
 BENCH = ["gcc", "gnuplot-nox", "libc6-dev", "libibverbs-dev"]
 
 

@@ -93,7 +93,7 @@ def _downloads(suite: str) -> Path:
                    partial(_download, suite))
 
 
-def _unpack(suite: str, folder: Path, *parts: str) -> None:
+def unpack(suite: str, folder: Path, *parts: str) -> None:
     tarball = next(_downloads(suite).glob("qemu_*.orig.tar.*"))
     Step("qemu-unpack", "unpacking QEMU").run(
         ["tar", "--extract", "--strip-components=1", "--no-same-owner",
@@ -111,7 +111,7 @@ def _add_subprojects(tree: Path) -> None:
                if (tree / f"subprojects/{name}.wrap").exists()
                and not (tree / "subprojects" / name).exists()]
     if missing:
-        _unpack(_nearest_suite(tree), tree, *missing)
+        unpack(_nearest_suite(tree), tree, *missing)
 
 
 def _skip_missing_blobs(tree: Path) -> None:
@@ -210,7 +210,7 @@ def _link_firmware(target: str) -> None:
 
 def prepare_source() -> None:
     if not os.environ.get("MLX5EMU_QEMU_SRC"):
-        produce(source_dir(), partial(_unpack, _suite()))
+        produce(source_dir(), partial(unpack, _suite()))
     add_device(source_dir())
     _add_subprojects(source_dir())
     _skip_missing_blobs(source_dir())
