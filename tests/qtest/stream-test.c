@@ -345,6 +345,22 @@ static void test_unknown_capability(void)
     assert_refused(stream);
 }
 
+static void test_impossible_service_level(void)
+{
+    /* A responder's SL, that it is global, its MTU and its target's number */
+    static const uint8_t path[] = { 0, 1, 0, 0, 4, 0, 0, 0x30, 0, 0 };
+    g_autoptr(GString) stream = save_stream();
+    const char *end = stream->str + stream->len;
+    char *section = memmem(stream->str, stream->len, "\14dc-responder", 13);
+    char *level;
+
+    g_assert_nonnull(section);
+    level = memmem(section, end - section, path, sizeof(path));
+    g_assert_nonnull(level);
+    *level = 16;
+    assert_refused(stream);
+}
+
 static void register_tests(void)
 {
     qtest_add_func("stream/of-today", test_of_today);
@@ -354,6 +370,8 @@ static void register_tests(void)
     qtest_add_func("stream/of-another-adapter", test_of_another_adapter);
     qtest_add_func("stream/damage", test_damage);
     qtest_add_func("stream/unknown-capability", test_unknown_capability);
+    qtest_add_func("stream/impossible-service-level",
+                   test_impossible_service_level);
 }
 
 qmlx5_test_init(register_tests);

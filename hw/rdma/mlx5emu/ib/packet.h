@@ -24,6 +24,7 @@
 #define IB_ICRC_BYTES       4
 #define IB_ATOMIC_BYTES     8
 #define IB_MAX_MTU          4096
+#define IB_SERVICE_LEVELS   16
 
 /* The top three bits of an opcode */
 typedef enum IbService {

@@ -79,7 +79,7 @@ static Mlx5Rule responder_attach(Mlx5Object *obj)
         mlx5_get(dct->context, DCTC_STATE) == MLX5_DCTC_STATE_DRAINED ||
         (qp->ib.state != IB_QP_RTR && qp->ib.state != IB_QP_ERROR) ||
         !is_power_of_2(mtu) || mtu < SMALLEST_MTU || mtu > dct->attr.mtu ||
-        responder->last_heard < 0) {
+        qp->ib.attr.path.sl >= IB_SERVICE_LEVELS || responder->last_heard < 0) {
         return mlx5_report_on(obj, RULE_FIELD_VALUE, "it fits no target");
     }
     mlx5_object_link(&responder->dct, dct);
