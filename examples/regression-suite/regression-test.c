@@ -15,10 +15,10 @@ static void test_counter_id_in_uar_page(QMlx5 *dev)
     QMlx5Qp *wrong = qmlx5_qp_new(dev, RC, NULL);
 
     qmlx5_qp_modify(right, RST2INIT, 0, { QPC_COUNTER_SET_ID, counter });
-    g_assert_cmpuint(qmlx5_qp_query(right, QPC_COUNTER_SET_ID), ==, counter);
+    g_assert(qmlx5_qp_query(right, QPC_COUNTER_SET_ID) == counter);
 
     qmlx5_qp_modify(wrong, RST2INIT, 0, { QPC_UAR_PAGE, counter << 16 });
-    g_assert_cmpuint(qmlx5_qp_query(wrong, QPC_COUNTER_SET_ID), !=, counter);
+    g_assert(qmlx5_qp_query(wrong, QPC_COUNTER_SET_ID) != counter);
     qmlx5_assert_report_says(dev, "field-ignored", "uar_page");
 }
 

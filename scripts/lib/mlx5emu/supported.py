@@ -129,7 +129,7 @@ def _sections(commands: list[Row], capabilities: list[Row]) -> Iterator[str]:
     yield _table(["Command", "Opcode", "Users", *ADAPTERS],
                  map(_command_cells, commands))
     yield CAPABILITIES
-    for page, rows in groupby(capabilities, lambda row: row[0]["page"]):
+    for page, rows in groupby(capabilities, lambda row: str(row[0]["page"])):
         yield f"### The `{page}` page\n"
         yield _table(["Capability", *ADAPTERS], map(_capability_cells, rows))
 
