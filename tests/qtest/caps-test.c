@@ -29,8 +29,7 @@ static void test_impossible_values(void)
         { "cap-log-bf-reg-size", "can honour 7 to 9" },
     };
     static const int values[] = { 18, 2, 2, 0, 6 };
-    QTestState *qts = qtest_initf("%s -nodefaults -device "
-                                  "pcie-root-port,id=bay,chassis=1",
+    QTestState *qts = qtest_initf("%s -nodefaults " QMLX5_BAY,
                                   qmlx5_machine()->options);
 
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -47,9 +47,8 @@ static void test_impossible_combinations(void)
         { "model=connectib,cap-rc-odp-atomic=1", "a connectib with" },
         { "cap-log-max-qp=17", "has 16" },
     };
-    QTestState *qts = qtest_initf("%s -nodefaults -device "
-                                  "pcie-root-port,id=bay,chassis=1 "
-                                  "-netdev hubport,id=hub,hubid=0",
+    QTestState *qts = qtest_initf("%s -nodefaults " QMLX5_BAY
+                                  " -netdev hubport,id=hub,hubid=0",
                                   qmlx5_machine()->options);
 
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -9,6 +9,9 @@
 
 #include "device.h"
 
+/* A bus named "bay", for device_add on any machine */
+#define QMLX5_BAY "-device pci-bridge,id=bay,chassis_nr=1,shpc=on"
+
 typedef struct QMlx5Machine {
     const char *arch;
 
