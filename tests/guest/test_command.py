@@ -196,7 +196,7 @@ def test_suite(tmp_path):
                 "test_efadv.EfaQueryDeviceTest.test_efadv_query": ["skipped"]}
     done = mlx5emu("suite", "rdma-core", "--junit", tmp_path / "report.xml",
                    *(f"--only={name}" for name in expected), "--property",
-                   "inject=command-error:command=ALLOC_MEMIC:status=15",
+                   "inject=command-error:command=ALLOC_MEMIC",
                    text=True)
     assert done.returncode == 1, done.stderr
     assert done.stdout.endswith("1 passed, 1 failed, 0 excused, 1 skipped\n")
