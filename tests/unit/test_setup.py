@@ -3,10 +3,12 @@
 
 import re
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mlx5emu import fuzzer, paths, qemu, steps
+from mlx5emu import fuzzer, host, paths, qemu, steps
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 
@@ -43,6 +45,21 @@ def test_an_interrupted_result_is_made_again(tmp_path):
     steps.produce(result, lambda folder: (folder / "whole").touch())
     steps.produce(result, interrupted)
     assert [path.name for path in result.iterdir()] == ["whole"]
+
+
+def test_two_runs_install_a_package_once(tmp_path, monkeypatch):
+    installed = []
+
+    def install(packages):
+        time.sleep(0.2)
+        installed.extend(packages)
+
+    monkeypatch.setenv("MLX5EMU_CACHE", str(tmp_path))
+    monkeypatch.setattr(host, "installed", installed.__contains__)
+    monkeypatch.setattr(host, "_install", install)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(host.require, [["one", "two"], ["two", "three"]]))
+    assert sorted(installed) == ["one", "three", "two"]
 
 
 def make_tree(tmp_path):

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 
 from . import paths
-from .steps import Failure, Step, say
+from .steps import Failure, Step, locked, say
 
 SUITES = ["bookworm", "trixie"]
 
@@ -49,16 +49,22 @@ def as_root(packages: Sequence[str]) -> list[str]:
     return ["sudo", "--non-interactive"]
 
 
-def require(packages: Sequence[str]) -> None:
-    if not shutil.which("dpkg-query"):
-        raise Failure("the set-up needs Debian 12 or later")
-    if not (missing := lacking(packages)):
-        return
-
-    root = [*as_root(missing), "env", "DEBIAN_FRONTEND=noninteractive"]
+def _install(packages: Sequence[str]) -> None:
+    root = [*as_root(packages), "env", "DEBIAN_FRONTEND=noninteractive"]
     apt = [*root, "apt-get", "--yes", "--no-install-recommends",
            "-oDPkg::Lock::Timeout=300"]
     step = Step("packages", "installing host packages")
     step.run([*root, "dpkg", "--configure", "--pending"])
     step.run([*apt, "update"])
-    step.run([*apt, "install", *missing])
+    step.run([*apt, "install", *packages])
+
+
+def require(packages: Sequence[str]) -> None:
+    if not shutil.which("dpkg-query"):
+        raise Failure("the set-up needs Debian 12 or later")
+    if not lacking(packages):
+        return
+    # Neither dpkg nor "apt-get update" waits for another's lock.
+    with locked(paths.cache_dir() / "host-packages"):
+        if missing := lacking(packages):
+            _install(missing)
