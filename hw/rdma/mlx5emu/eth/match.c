@@ -13,8 +13,10 @@
 #define MISC(name) \
     MLX5_WITHIN(MATCH_PARAM_MISC_PARAMETERS, MATCH_MISC_ ## name)
 
+/* Pastes at once: the C library has macros such as IP_PROTOCOL. */
 #define IN_LAYER(layer, name, cap) \
-    { layer(name), MLX5_MATCH_CAP(layer ## _ ## cap) }
+    { MLX5_WITHIN(MATCH_PARAM_ ## layer ## _HEADERS, MATCH_ ## name), \
+      MLX5_MATCH_CAP(layer ## _ ## cap) }
 
 /* Those without a capability of their own are always there. */
 static const struct {
