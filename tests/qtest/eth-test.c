@@ -217,6 +217,17 @@ static void test_receive_drops(QMlx5 *dev)
     qmlx5_cq_expect_error(rq->cq, RESP, WR_FLUSH_ERR);
 }
 
+static void test_short_frames_are_padded(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame frame = { 59 }, padded = { 60 };
+
+    memset(frame.bytes, 0xee, frame.len);
+    memset(padded.bytes, 0xee, frame.len);
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    qmlx5_eth_receive_as(rq, &frame, &padded);
+}
+
 static void test_loopback(QMlx5 *dev)
 {
     QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev), *rq = qmlx5_eth_rq_new(dev);
@@ -532,6 +543,7 @@ static void register_tests(void)
     qmlx5_add_test("eth/receive-checksums", test_receive_checksums);
     qmlx5_add_test("eth/vlan-stripping", test_vlan_stripping);
     qmlx5_add_test("eth/receive-drops", test_receive_drops);
+    qmlx5_add_test("eth/short-frames-are-padded", test_short_frames_are_padded);
     qmlx5_add_test("eth/loopback", test_loopback);
     qmlx5_add_test("eth/tables-are-walked", test_tables_are_walked);
     qmlx5_add_test("eth/flow-refusals", test_flow_refusals);

@@ -140,7 +140,11 @@ static void test_cut_short_anywhere(QMlx5 *dev)
         QMlx5Frame *frame = wrap(dev, kind, tcp_frame(dev, 1, 1));
 
         for (frame->len--; frame->len >= QMLX5_L4; frame->len -= 3) {
-            qmlx5_assert_field(qmlx5_eth_receive(rq, frame), CQE_L4_OK, 0);
+            QMlx5Frame padded = { MAX(frame->len, 60) };
+
+            memcpy(padded.bytes, frame->bytes, frame->len);
+            qmlx5_assert_field(qmlx5_eth_receive_as(rq, frame, &padded),
+                               CQE_L4_OK, 0);
         }
     }
 }

@@ -18,10 +18,7 @@ static void count(Mlx5TrafficCounters *counters, const Mlx5Frame *frame,
 
 static void finish(Mlx5Port *port, Mlx5Frame *frame)
 {
-    if (frame->len < ETH_ZLEN) {
-        memset(frame->data + frame->len, 0, ETH_ZLEN - frame->len);
-        frame->len = ETH_ZLEN;
-    }
+    mlx5_frame_pad(frame, ETH_ZLEN);
     count(&port->vport->sent, frame, frame->rdma);
 }
 
@@ -146,6 +143,7 @@ static void carrier_changed(Mlx5Port *port, bool up)
 
 const Mlx5Link mlx5_ethernet_link = {
     .has_mac_control = true,
+    .shortest_frame = ETH_ZLEN,
     .initial_mtu = MLX5_PORT_DEFAULT_MTU,
     .capture_type = MLX5_CAPTURE_ETHERNET,
     .header_bytes = header_bytes,

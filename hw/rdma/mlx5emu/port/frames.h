@@ -30,6 +30,14 @@ static inline void mlx5_frame_seal(Mlx5Frame *frame, Mlx5SealFn *seal)
     }
 }
 
+static inline void mlx5_frame_pad(Mlx5Frame *frame, uint32_t len)
+{
+    if (frame->len < len) {
+        memset(frame->data + frame->len, 0, len - frame->len);
+        frame->len = len;
+    }
+}
+
 /* The part of it that is in use */
 static inline size_t mlx5_frame_size(const Mlx5Frame *frame)
 {

@@ -20,6 +20,7 @@ enum {
 struct Mlx5Link {
     bool needs_driver;          /* it is down until INIT_HCA */
     bool has_mac_control;
+    uint16_t shortest_frame;
     uint16_t initial_mtu;       /* for frames from the netdev */
     Mlx5CaptureType capture_type;
 

@@ -285,6 +285,7 @@ bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
         frame->rdma = false;
         frame->sender = 0;
         memcpy(frame->data, buf, len);
+        mlx5_frame_pad(frame, port->link->shortest_frame);
         mlx5_port_count_frame(port, frame, true);
         capture(port, frame);
         enqueue(port, frame, true);
@@ -351,6 +352,8 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
     port->nic = qemu_new_nic(&netdev_info, conf,
                              object_get_typename(OBJECT(dev)), name,
                              &dev->mem_reentrancy_guard, port);
+    /* Whether QEMU would pad depends on its version and on the backend. */
+    qemu_get_queue(port->nic)->do_not_pad = true;
     qemu_format_nic_info_str(qemu_get_queue(port->nic), conf->macaddr.a);
     port->netdev_watch.notify = watch_netdev;
     main_loop_poll_add_notifier(&port->netdev_watch);
