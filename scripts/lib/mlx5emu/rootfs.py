@@ -53,6 +53,8 @@ def _unpack(packages: Sequence[str], arch: Arch, folder: Path) -> None:
     for name in "passwd", "group":
         shutil.copy(tree / f"usr/share/base-passwd/{name}.master",
                     tree / "etc" / name)
+    (tree / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
+    (tree / "etc/mtab").symlink_to("../proc/self/mounts")
     for name, choice in ("awk", "mawk"), ("which", "which.debianutils"):
         (tree / "usr/bin" / name).symlink_to(choice)
     # The files are ours, so a set-user-ID bit would take root's rights away.
