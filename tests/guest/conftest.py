@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
+from itertools import filterfalse
+
 import pytest
 
 from mlx5emu import debian
@@ -9,7 +11,7 @@ pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Other kernels and awkward mode each run the usual tests, and no more."""
     def is_wanted(item):
         kernel = getattr(item, "callspec", None) and item.callspec.params.get(
@@ -18,6 +20,7 @@ def pytest_collection_modifyitems(items):
             return False
         return len(list(item.iter_markers("full"))) < 2
 
+    config.hook.pytest_deselected(items=[*filterfalse(is_wanted, items)])
     items[:] = filter(is_wanted, items)
 
 
