@@ -70,11 +70,18 @@ def take_reports(guest):
             for line in reports.take(guest, adapter)]
 
 
+def messages(lines):
+    """The lines of a kernel WARNING are one message, with its call trace."""
+    return re.findall(r"-+\[ cut here [\s\S]*?\[ end trace .*|.+",
+                      "\n".join(lines))
+
+
 def assert_quiet(guest, expected=()):
     """No warning and no report, but for those that match a pattern."""
     patterns = [*expected, *STARVED]
-    noise = [line for line in take_warnings(guest) + take_reports(guest)
-             if not any(re.search(pattern, line) for pattern in patterns)]
+    noise = [text for text
+             in messages(take_warnings(guest)) + take_reports(guest)
+             if not any(re.search(pattern, text) for pattern in patterns)]
     assert not noise, "\n".join(noise)
 
 
