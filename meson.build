@@ -15,8 +15,9 @@ stage = meson.current_build_dir() / 'stage'
 custom_target('qemu', output: 'qemu-system-x86_64',
               command: [mlx5emu, 'install', stage], env: settings,
               console: true, build_by_default: true, build_always_stale: true)
-foreach folder : ['include', 'lib', 'share']
-  run_command('mkdir', '-p', stage / folder, check: true)
+foreach folder, first : {'include': 'mlx5emu', 'lib': 'mlx5emu', 'share': 'doc'}
+  # Meson warns of a folder that is empty when it is configured.
+  run_command('mkdir', '-p', stage / folder / first, check: true)
   install_subdir(stage / folder, install_dir: '.')
 endforeach
 install_symlink('mlx5emu', install_dir: 'bin',

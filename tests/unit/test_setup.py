@@ -117,7 +117,8 @@ def test_bad_arguments(words):
 
 
 def test_meson_knows_the_suites(tmp_path):
-    subprocess.run(["meson", "setup", tmp_path / "meson", paths.PROJECT],
+    subprocess.run(["meson", "setup", "--fatal-meson-warnings",
+                    tmp_path / "meson", paths.PROJECT],
                    check=True, capture_output=True, env=steps.environment())
     listing = subprocess.check_output(
         ["meson", "introspect", "--tests", tmp_path / "meson"], text=True,
