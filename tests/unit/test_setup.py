@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mlx5emu import fuzzer, host, paths, qemu, steps
+from mlx5emu import fuzzer, host, paths, qemu, rootfs, steps
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 
@@ -60,6 +60,15 @@ def test_two_runs_install_a_package_once(tmp_path, monkeypatch):
     with ThreadPoolExecutor() as pool:
         list(pool.map(host.require, [["one", "two"], ["two", "three"]]))
     assert sorted(installed) == ["one", "three", "two"]
+
+
+def test_no_users_are_mapped_where_namespaces_are_refused(monkeypatch):
+    commands = []
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
+    monkeypatch.setattr("subprocess.call",
+                        lambda words, **_: commands.append(words) or 1)
+    assert not rootfs.can_chroot()
+    assert ["--map-auto" in words for words in commands] == [False]
 
 
 def make_tree(tmp_path):

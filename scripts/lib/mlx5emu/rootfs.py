@@ -25,9 +25,12 @@ TITLE = "making the guest's root file system"
 
 def can_chroot() -> bool:
     """Whether we are root, or can be in a user namespace with many users."""
-    return os.geteuid() == 0 or subprocess.call(
-        ["unshare", "--map-root-user", "--map-auto", "--mount", "true"],
-        env=environment(), stderr=subprocess.DEVNULL) == 0
+    # If it gets no namespace, --map-auto leaves a process that holds our pipes.
+    trials = [["--user", "--mount"],
+              ["--map-root-user", "--map-auto", "--mount"]]
+    return os.geteuid() == 0 or all(
+        subprocess.call(["unshare", *options, "true"], env=environment(),
+                        stderr=subprocess.DEVNULL) == 0 for options in trials)
 
 
 def bootstrap(step: Step, packages: Sequence[str], out: Path) -> None:
