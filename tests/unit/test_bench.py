@@ -2,8 +2,12 @@
 """How the benchmark turns its samples into a verdict."""
 
 import json
+from unittest.mock import Mock
 
+import pytest
+from mlx5emu.bench import perftest
 from mlx5emu.bench.results import Goal, Results, Row
+from mlx5emu.steps import Failure
 
 
 def test_a_ratio_is_of_medians():
@@ -37,3 +41,22 @@ def test_json_keeps_each_sample(tmp_path):
     [row] = json.loads((tmp_path / "bench.json").read_text())["rows"]
     assert (row["ours"], row["theirs"], row["figure"]) == (
         [9, 8, 7], [1, 2, 3], 4)
+
+
+def ends_that_print(*figures):
+    client = Mock()
+    client.finish.side_effect = [f" 2  500  {figure}  {figure}  {figure}"
+                                 for figure in figures]
+    return [Mock(), client]
+
+
+@pytest.mark.parametrize("untimed", ["0.00", "inf", "-nan"])
+def test_a_run_that_perftest_could_not_time_is_no_sample(untimed):
+    ends = ends_that_print(untimed, "4.5")
+    assert perftest.latency(ends, perftest.MLX5) == 4.5
+
+
+def test_perftest_gets_only_so_many_attempts():
+    ends = ends_that_print(*["0.00"] * perftest.ATTEMPTS, "4.5")
+    with pytest.raises(Failure, match="no result"):
+        perftest.bandwidth(ends, perftest.MLX5, "write_bw", 64)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Guests that have both the adapter and Soft-RoCE, and perftest on either."""
 
+import math
 import re
 import socket
 from collections.abc import Iterator
@@ -8,11 +9,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from .. import fabric, machine, vm
-from ..steps import Failure
+from ..steps import Failure, say
 
 SOFT_SUBNET = "198.51.100"
 SOFT_MAC = "52:54:00:53:52:0"
 SECONDS = 900
+ATTEMPTS = 3
 
 # The columns of perftest's results
 MEDIAN_MICROSECONDS = 4
@@ -76,31 +78,38 @@ def start(ends: list[vm.Guest], device: Device, tool: str) -> list[str]:
     return [job, client.start(f"{command} {device.subnet}.1")]
 
 
-def finish(ends: list[vm.Guest], jobs: list[str], column: int) -> float:
-    output = ends[-1].finish(jobs[1], SECONDS)
-    ends[0].finish(jobs[0], SECONDS)
-    if not (line := re.search(r"^ \d+ +\d+ .*", output, re.M)):
-        raise Failure(f"perftest gave no result:\n{output}")
-    return float(line[0].split()[column])
+def _measure(ends: list[vm.Guest], device: Device, tool: str,
+             column: int) -> float:
+    """If perftest fails to calibrate its clock, it prints 0 or inf."""
+    for _ in range(ATTEMPTS):
+        server, client = start(ends, device, tool)
+        output = ends[-1].finish(client, SECONDS)
+        ends[0].finish(server, SECONDS)
+        if not (line := re.search(r"^ \d+ +\d+ .*", output, re.M)):
+            break
+        figure = float(line[0].split()[column])
+        if 0 < figure < math.inf:
+            return figure
+        say(f"perftest could not time a run on {device.title}")
+    raise Failure(f"perftest gave no result:\n{output}")
 
 
 def bandwidth(ends: list[vm.Guest], device: Device, tool: str,
               size: int) -> float:
     count = min(device.total_bytes // size, device.messages) // len(ends) ** 2
-    return finish(ends, start(ends, device, f"{tool} --noPeak --size {size} "
-                              f"--iters {max(count, 10)}"), MIB_PER_SECOND)
+    return _measure(ends, device, f"{tool} --noPeak --size {size} "
+                    f"--iters {max(count, 10)}", MIB_PER_SECOND)
 
 
 def message_rate(ends: list[vm.Guest], device: Device,
                  options: str = "") -> float:
     """In thousands of 64-byte writes a second."""
     tool = f"write_bw --noPeak --size 64 --iters {device.messages} {options}"
-    return 1000 * finish(ends, start(ends, device, tool), MILLIONS_PER_SECOND)
+    return 1000 * _measure(ends, device, tool, MILLIONS_PER_SECOND)
 
 
 def latency(ends: list[vm.Guest], device: Device, size: int = 2) -> float:
     count = min(device.total_bytes // size // 4, device.messages // 10)
     count = max(count, 10) if len(ends) == 1 else 500
-    return finish(ends, start(ends, device,
-                              f"send_lat --size {size} --iters {count}"),
-                  MEDIAN_MICROSECONDS)
+    return _measure(ends, device, f"send_lat --size {size} --iters {count}",
+                    MEDIAN_MICROSECONDS)
