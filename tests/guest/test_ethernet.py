@@ -12,6 +12,8 @@ from mlx5emu import fabric, machine
 
 NEAR, FAR = f"{machine.SUBNET}.1", f"{machine.SUBNET}.2"
 THERE = "ip netns exec far"
+# Without `xfrm`, ethtool fills in a field that Linux 6.1 wants to be zero.
+SET_RSS = "ethtool --rxfh eth0 xfrm none"
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +141,7 @@ def test_tunnel(guest, kind):
 
 @pytest.mark.parametrize("function", ["toeplitz", "xor"])
 def test_rss_spreads_flows(guest, function):
-    guest.check(f"ethtool --rxfh eth0 hfunc {function}")
+    guest.check(f"{SET_RSS} hfunc {function}")
     with counted(guest) as growth:
         guest.check(f"{THERE} python3 /host/datagrams.py {NEAR} 0 512 100")
     assert min(growth["rx0_packets"], growth["rx1_packets"]) > 100
@@ -159,11 +161,16 @@ def test_ntuple_rules(guest):
 
 
 def test_arfs(guest):
+    def rules():
+        return sum(each["type"] == "flow-entry"
+                   for each in guest.inspect("objects"))
+
     tables = ("for table in /proc/sys/net/core/rps_sock_flow_entries "
               "/sys/class/net/eth0/queues/rx-*/rps_flow_cnt; "
               "do echo {} > $table; done")
     with setting(guest, "ethtool --features eth0 ntuple on; " +
                  tables.format(1024), tables.format(0)):
+        before = rules()
         with counted(guest) as growth:
             guest.check(f"""
                 for cpu in 0 1 0 1 0 1 0 1 0 1 0 1; do
@@ -172,7 +179,8 @@ def test_arfs(guest):
                         TCP:{NEAR}:7,retry=100,interval=0.1
                     wait $!
                 done""", harness.COMMAND_SECONDS)
-    assert growth["rx_arfs_add"] and not growth["rx_arfs_err"]
+        assert rules() > before
+    assert not growth["rx_arfs_err"]
 
 
 def test_flow_counters_tags_and_drops(guest):
@@ -208,8 +216,7 @@ def test_af_xdp(guest, expected_noise):
     """In zero-copy mode, with each of the driver's ways to map frames."""
     harness.compile_for(guest, "xdp-mirror")
     expected_noise += ["Expected slowdown with XSK frame size"]
-    with setting(guest, "ethtool --rxfh eth0 equal 1",
-                 "ethtool --rxfh eth0 default"):
+    with setting(guest, f"{SET_RSS} equal 1", f"{SET_RSS} default"):
         for layout in "4096", "2048", "4096 unaligned", "3072 unaligned":
             with counted(guest) as growth:
                 job = guest.start(f"/host/xdp-mirror eth0 200 {layout}")
