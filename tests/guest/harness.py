@@ -21,7 +21,8 @@ COMMAND_SECONDS = 180
 GID_INDEX = {4: 1, 6: 2}
 
 # A starved guest says this by itself, with or without an adapter.
-STARVED = [r"^hrtimer: interrupt took", r"^clocksource: Long",
+STARVED = [r"^hrtimer: interrupt took", r"^clocksource: ",
+           r"^TSC found unstable",
            r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
 
 

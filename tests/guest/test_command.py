@@ -44,6 +44,17 @@ def test_demo():
         assert text in done.stdout
 
 
+def test_a_miscalibrated_clock_is_replaced():
+    """As on a busy host, the kernel takes the TSC for far slower than it is."""
+    rtc = "/sys/class/rtc/rtc0/since_epoch"
+    done = mlx5emu("run", "--strict", "--append", "tsc_early_khz=200000", "--",
+                   "sh", "-c", f"cat {rtc}; date +%s; sleep 5; date +%s; "
+                   f"cat {rtc}", text=True)
+    assert done.returncode == 0, done.stderr
+    true_start, start, end, true_end = map(int, done.stdout.split())
+    assert end - start <= true_end - true_start + 2
+
+
 def test_everything_passes_through(tmp_path):
     folder = tmp_path / "a, b's $folder"
     folder.mkdir()

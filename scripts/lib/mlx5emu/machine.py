@@ -16,8 +16,9 @@ USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
 # Room for RoCE's largest packets, of 4096 bytes.
 MTU = 4200
 
-# guest/init starts the other CPUs. On a busy host, the TSC's watchdog warns.
-KERNEL_OPTIONS = "quiet mitigations=off panic=-1 maxcpus=1 tsc=nowatchdog"
+# guest/init starts the other CPUs. The TSC keeps its watchdog: on a busy host,
+# the kernel can calibrate it ten times too fast.
+KERNEL_OPTIONS = "quiet mitigations=off panic=-1 maxcpus=1"
 IOMMU_OPTIONS = ("intel_iommu=on", "iommu.strict=1")
 
 # For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
