@@ -131,7 +131,7 @@ int main(int argc, char **argv)
     };
     struct xdp_mmap_offsets at;
     socklen_t len = sizeof(at);
-    Ring fill, done;
+    Ring fill, done, rx, tx;
 
     must(setsockopt(sock, SOL_XDP, XDP_UMEM_REG, &umem, sizeof(umem)), "umem");
     for (int i = 0; i < 4; i++) {
@@ -142,6 +142,8 @@ int main(int argc, char **argv)
     fill = map_ring(sock, &at.fr, XDP_UMEM_PGOFF_FILL_RING, sizeof(uint64_t));
     done = map_ring(sock, &at.cr, XDP_UMEM_PGOFF_COMPLETION_RING,
                     sizeof(uint64_t));
+    rx = map_ring(sock, &at.rx, XDP_PGOFF_RX_RING, sizeof(struct xdp_desc));
+    tx = map_ring(sock, &at.tx, XDP_PGOFF_TX_RING, sizeof(struct xdp_desc));
     for (int i = 0; i < ENTRIES; i++) {
         ((uint64_t *)fill.entries)[i] = i * PAGE;
     }
@@ -151,10 +153,7 @@ int main(int argc, char **argv)
     puts("ready");
     fflush(stdout);
 
-    mirror(sock, memory,
-           map_ring(sock, &at.rx, XDP_PGOFF_RX_RING, sizeof(struct xdp_desc)),
-           map_ring(sock, &at.tx, XDP_PGOFF_TX_RING, sizeof(struct xdp_desc)),
-           atoi(argv[2]));
+    mirror(sock, memory, rx, tx, atoi(argv[2]));
     while (*done.producer != atoi(argv[2])) {
         usleep(200);
     }
