@@ -10,16 +10,17 @@ import sys
 import pytest
 
 import harness
-from mlx5emu import machine, steps
+from mlx5emu import host, machine, steps
 
 NODES = 3
 
 
 def make_taps():
+    if lack := host.lacking_for_taps():
+        pytest.fail(f"these tests need {lack}", pytrace=False)
     ours, theirs = socket.socketpair()
-    own_user = [] if os.geteuid() == 0 else ["--map-root-user"]
     with ours, theirs:
-        subprocess.run(["unshare", *own_user, "--net", sys.executable,
+        subprocess.run([*host.in_own_network(), sys.executable,
                         harness.PROGRAMS / "bridge.py", str(NODES),
                         str(machine.MTU)],
                        stdin=theirs, env=steps.environment(), check=True)

@@ -71,6 +71,17 @@ def test_no_users_are_mapped_where_namespaces_are_refused(monkeypatch):
     assert ["--map-auto" in words for words in commands] == [False]
 
 
+def test_what_stands_in_the_way_of_taps_is_named(tmp_path, monkeypatch):
+    tun = tmp_path / "tun"
+    monkeypatch.setattr(host, "TUN", tun)
+    assert f"access to {tun}" in host.lacking_for_taps()
+    tun.touch()
+    monkeypatch.setattr(host, "in_own_network", lambda: ["false"])
+    assert "network namespace" in host.lacking_for_taps()
+    monkeypatch.setattr(host, "in_own_network", list)
+    assert host.lacking_for_taps() is None
+
+
 def make_tree(tmp_path):
     tree = tmp_path / "qemu"
     (tree / "include/hw").mkdir(parents=True)

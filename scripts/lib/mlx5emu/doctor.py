@@ -57,6 +57,12 @@ def _mirror() -> Finding:
     return Finding(FINE, "Debian's archive")
 
 
+def _taps() -> Finding:
+    if lack := host.lacking_for_taps():
+        return Finding(NOTE, f"the project's bridge tests need {lack}")
+    return Finding(FINE, "taps for the project's bridge tests")
+
+
 def _installed_qemu() -> Finding:
     try:
         subprocess.run([qemu.provide(), "-device", "mlx5emu,help"],
@@ -79,6 +85,7 @@ def _findings() -> Iterator[Finding]:
     else:
         yield _packages("building QEMU", host.for_qemu(), LACKING)
         yield _packages("the project's tests", host.TEST, NOTE)
+        yield _taps()
     yield from map(_room, dict.fromkeys([paths.cache_dir(), paths.build_dir()]))
     yield _mirror()
     yield (Finding(FINE, "a way to chroot") if rootfs.can_chroot() else

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 
 from . import paths
-from .steps import Failure, Step, locked, say
+from .steps import Failure, Step, environment, locked, say
 
 SUITES = ["bookworm", "trixie"]
 
@@ -21,6 +21,8 @@ CLANG = ["clang", "libclang-rt-dev", "llvm"]
 TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "libibverbs-dev",
         "meson", "mypy", "perl", "python3-pytest", "shellcheck", "tshark"]
 BENCH = ["gcc", "gnuplot-nox", "libc6-dev", "libibverbs-dev"]
+
+TUN = "/dev/net/tun"
 
 
 def installed(package: str) -> bool:
@@ -36,6 +38,20 @@ def for_qemu() -> list[str]:
 
 def lacking(packages: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(packages) if not installed(name)]
+
+
+def in_own_network() -> list[str]:
+    """The words that make a command the master of a new network namespace."""
+    return ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--net"]
+
+
+def lacking_for_taps() -> str | None:
+    if not os.access(TUN, os.R_OK | os.W_OK):
+        return f"access to {TUN}, to which udev gives the mode 0666"
+    if subprocess.call([*in_own_network(), "true"], env=environment(),
+                       stderr=subprocess.DEVNULL):
+        return "the right to make a network namespace"
+    return None
 
 
 def as_root(packages: Sequence[str]) -> list[str]:
