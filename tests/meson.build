@@ -58,6 +58,7 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/limits-test.c',
       'qtest/life-cycle-test.c',
       'qtest/stream-test.c',
+      'qtest/scene.c',
     ), c_args: '-DTESTS="@0@"'.format(meson.current_source_dir()),
     dependencies: libmlx5, build_by_default: false)
 endif

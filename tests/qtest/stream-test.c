@@ -1,14 +1,15 @@
 /*
  * mlx5emu: migration streams that releases have saved
- * Each file in tests/streams must load, and carry on, for ever. To add one,
- * name it in MLX5EMU_SAVE_STREAM and run stream/of-today on x86_64.
+ * Each file in tests/streams must load, and carry on, for ever. To add a set,
+ * run stream/of-today on x86_64, with a new folder in MLX5EMU_SAVE_STREAMS.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
+#include <glob.h>
 #include <zlib.h>
-#include "libmlx5/mlx5.h"
+#include "scene.h"
 
 /* A versioned machine with no firmware, so that the stream holds only ours */
 #define MACHINE     "-machine pc-q35-10.0,acpi=off,suppress-vmdesc=on -m 32 " \
@@ -17,25 +18,19 @@
 #define STREAMS     TESTS "/streams"
 #define BIOS_BYTES  (64 * KiB)
 
-/* Where the saved guest keeps what the test needs. Only add at the end. */
-#define NOTES       (qmlx5_machine()->ram + 0x1000)
-enum {
-    NOTE_TIME, NOTE_OBJECTS, NOTE_DATA, NOTE_SENT, NOTE_READ, NOTE_SRQ_RECORD,
-    NOTE_SENDER_CQ, NOTE_ETHERNET_CQ, NOTE_EQ, NOTE_PD, NOTE_BAR, NOTE_CMDQ,
-    NOTE_MAILBOXES,
+/* A stream's name starts with that of its adapter. */
+typedef struct Adapter {
+    const char *name;
+    const char *properties;
+} Adapter;
+
+static const Adapter adapters[] = {
+    { "connectx5-eth", "" },
+    { "connectx5-ib", "link=ib" },
+    { "connectx4-eth", "model=connectx4" },
+    { "connectx4-ib", "model=connectx4,link=ib" },
+    { "connectib-ib", "model=connectib" },
 };
-
-#define MESSAGE_BYTES   5000
-
-static void note(QMlx5 *dev, int index, uint64_t value)
-{
-    qtest_writeq(dev->qts, NOTES + 8 * index, value);
-}
-
-static uint64_t noted(QMlx5 *dev, int index)
-{
-    return qtest_readq(dev->qts, NOTES + 8 * index);
-}
 
 static char *temporary_file(const char *bytes, size_t len)
 {
@@ -44,104 +39,6 @@ static char *temporary_file(const char *bytes, size_t len)
     close(g_file_open_tmp("mlx5emu-XXXXXX", &path, NULL));
     g_assert_true(g_file_set_contents(path, bytes, len, NULL));
     return path;
-}
-
-static void add_direct_objects(QMlx5 *dev)
-{
-    QMlx5Buffer page = qmlx5_buffer(dev, MLX5_PAGE_SIZE, 0);
-    QMlx5Qp *dci = qmlx5_dci_new(dev, NULL);
-    uint32_t dct = qmlx5_dct_new(dci->cq, qmlx5_srq_new(dev));
-    uint64_t offset;
-
-    qmlx5_sq_post(&dci->sq, qmlx5_wqe_add_data(qmlx5_wqe_add_remote(
-        qmlx5_dc_wqe(dev, RDMA_WRITE, dct), page), page));
-    qmlx5_cq_expect(dci->cq, REQ);
-    qmlx5_memic_new(dev, 64, &offset);
-    qmlx5_psv_new(dev);
-    qmlx5_signable_key_new(dev);
-    qmlx5_paged_buffer(dev, page);
-    qmlx5_new(dev, CREATE_UCTX);
-}
-
-/* A send that waits for a receive, a read behind it, and one of each object */
-static void set_scene(QMlx5 *dev)
-{
-    QMlx5Wq *srq = qmlx5_srq_new(dev);
-    QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
-                                    { QPC_SRQN_RMPN_XRQN, srq->number });
-    QMlx5Buffer data = qmlx5_buffer(dev, MESSAGE_BYTES, 1);
-    QMlx5Buffer sent = qmlx5_buffer(dev, MESSAGE_BYTES, 0);
-    QMlx5Buffer read = qmlx5_buffer(dev, MESSAGE_BYTES, 0);
-    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
-    uint64_t pages[] = { cpu_to_be64(data.addr),
-                         cpu_to_be64(data.addr + MLX5_PAGE_SIZE) };
-
-    data.key = qmlx5_key_create(dev, pages, sizeof(pages), QMLX5_FIELDS(
-        { MKC_ACCESS_MODE_1_0, MLX5_MKC_ACCESS_MODE_MTT },
-        { MKC_START_ADDR, data.addr }, { MKC_LEN, data.len }));
-    qmlx5_do(dev, ALLOC_Q_COUNTER);
-    qmlx5_xrc_srq_new(dev, pair.b->cq, qmlx5_new(dev, ALLOC_XRCD));
-    qmlx5_do(dev, ATTACH_TO_MCG,
-             { CMD_IN_OBJECT, qmlx5_qp_new(dev, UD, NULL)->number });
-    qmlx5_eth_sq_new(dev);
-    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq,
-        { TIRC_DISP_TYPE, MLX5_TIRC_DISP_TYPE_INDIRECT },
-        { TIRC_INDIRECT_TABLE, qmlx5_rqt_new(dev, &rq, 1) }));
-    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
-
-    add_direct_objects(dev);
-    /* The receive is written, but not in the doorbell record yet. */
-    qmlx5_rq_post(srq, sent);
-    qtest_writel(dev->qts, srq->record, 0);
-    qmlx5_post_send(pair.a, data);
-    qmlx5_post_read(pair.a, read, data);
-    qmlx5_cq_arm(pair.a->cq, false);
-    qmlx5_cq_assert_empty(pair.a->cq);
-
-    note(dev, NOTE_TIME, qtest_clock_step(dev->qts, 1));
-    note(dev, NOTE_OBJECTS, qmlx5_count_objects(dev, NULL));
-    note(dev, NOTE_DATA, data.addr);
-    note(dev, NOTE_SENT, sent.addr);
-    note(dev, NOTE_READ, read.addr);
-    note(dev, NOTE_SRQ_RECORD, srq->record);
-    note(dev, NOTE_SENDER_CQ, pair.a->cq->ring.address);
-    note(dev, NOTE_ETHERNET_CQ, rq->cq->ring.address);
-    note(dev, NOTE_EQ, dev->completions->ring.address);
-    note(dev, NOTE_PD, dev->pd);
-    note(dev, NOTE_BAR, dev->bar.addr);
-    note(dev, NOTE_CMDQ, dev->cmdq);
-    note(dev, NOTE_MAILBOXES, dev->mailboxes);
-}
-
-static void await_entry(QMlx5 *dev, int ring, int index, uint8_t last_byte)
-{
-    uint64_t address = noted(dev, ring) + (index + 1) * CQE_BYTES - 1;
-
-    QMLX5_WAIT(dev, qtest_readb(dev->qts, address) == last_byte);
-}
-
-static void carry_on(QMlx5 *dev)
-{
-    qtest_clock_set(dev->qts, noted(dev, NOTE_TIME));
-    g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==,
-                     noted(dev, NOTE_OBJECTS));
-
-    qmlx5_write_be(dev->qts, noted(dev, NOTE_SRQ_RECORD), 4, 1);
-    await_entry(dev, NOTE_SENDER_CQ, 1, MLX5_CQE_REQ << 4);
-    await_entry(dev, NOTE_EQ, 0, 0);
-    qmlx5_assert_same(dev, noted(dev, NOTE_DATA), noted(dev, NOTE_SENT),
-                      MESSAGE_BYTES);
-    qmlx5_assert_same(dev, noted(dev, NOTE_DATA), noted(dev, NOTE_READ),
-                      MESSAGE_BYTES);
-
-    qmlx5_wire_send(dev, &(QMlx5Frame) { 60 });
-    await_entry(dev, NOTE_ETHERNET_CQ, 0, MLX5_CQE_RESP_SEND << 4);
-
-    dev->bar.addr = noted(dev, NOTE_BAR);
-    dev->cmdq = noted(dev, NOTE_CMDQ);
-    dev->mailboxes = noted(dev, NOTE_MAILBOXES);
-    qmlx5_expect_refusal(dev, BAD_RES_STATE_ERR, "object-in-use");
-    qmlx5_do(dev, DEALLOC_PD, { CMD_IN_OBJECT, noted(dev, NOTE_PD) });
 }
 
 static char *migration_status(QMlx5 *dev)
@@ -170,28 +67,28 @@ static bool can_load_releases(void)
     return g_str_equal(qtest_get_arch(), "x86_64");
 }
 
-static QMlx5 *start_machine(const char *more)
+static QMlx5 *start_machine(const Adapter *adapter, const char *more)
 {
     static const char blank[BIOS_BYTES];
     g_autofree char *bios = temporary_file(blank, sizeof(blank));
     g_autofree char *machine = g_strdup_printf("%s -bios %s %s",
         can_load_releases() ? MACHINE : qmlx5_machine()->options, bios, more);
-    QMlx5 *dev = qmlx5_power_on_in(machine, "");
+    QMlx5 *dev = qmlx5_power_on_in(machine, adapter->properties);
 
     unlink(bios);
     return dev;
 }
 
-static GString *save_stream(void)
+static GString *save_stream(const Adapter *adapter)
 {
-    QMlx5 *dev = start_machine("");
+    QMlx5 *dev = start_machine(adapter, "");
     g_autofree char *path = temporary_file("", 0);
     g_autofree char *uri = g_strconcat("file:", path, NULL);
     g_autofree char *bytes = NULL;
     size_t len;
 
     qmlx5_load(dev);
-    set_scene(dev);
+    scene_set(dev);
     qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate', "
                              "'arguments': { 'uri': %s } }", uri);
     g_assert_true(await_migration(dev));
@@ -214,32 +111,34 @@ static bool load_stream(QMlx5 *dev, const GString *stream)
     return loaded;
 }
 
-static void resume(const GString *stream)
+static void resume(const Adapter *adapter, const GString *stream)
 {
-    QMlx5 *dev = start_machine(INCOMING);
+    QMlx5 *dev = start_machine(adapter, INCOMING);
 
     g_assert_true(load_stream(dev, stream));
-    carry_on(dev);
+    scene_carry_on(dev);
     qmlx5_stop(dev);
 }
 
-static void test_of_today(void)
+static void test_of_today(const void *opaque)
 {
-    g_autoptr(GString) stream = save_stream();
-    const char *keep = getenv("MLX5EMU_SAVE_STREAM");
+    const Adapter *adapter = opaque;
+    g_autoptr(GString) stream = save_stream(adapter);
+    const char *folder = getenv("MLX5EMU_SAVE_STREAMS");
 
-    resume(stream);
-    if (keep) {
-        gzFile file = gzopen(keep, "wb9");
+    resume(adapter, stream);
+    if (folder) {
+        g_autofree char *path = g_strdup_printf("%s/%s.gz", folder,
+                                                adapter->name);
+        gzFile file = gzopen(path, "wb9");
 
         g_assert_cmpint(gzwrite(file, stream->str, stream->len), >, 0);
         g_assert_cmpint(gzclose(file), ==, Z_OK);
     }
 }
 
-static GString *read_stream(const char *name)
+static GString *read_stream(const char *path)
 {
-    g_autofree char *path = g_build_filename(STREAMS, name, NULL);
     GString *stream = g_string_new(NULL);
     gzFile file = gzopen(path, "rb");
     char piece[4096];
@@ -252,24 +151,26 @@ static GString *read_stream(const char *name)
     return stream;
 }
 
-static void test_of_releases(void)
+static void test_of_releases(const void *opaque)
 {
-    g_autoptr(GDir) folder = g_dir_open(STREAMS, 0, NULL);
-    const char *name;
-    int count = 0;
+    const Adapter *adapter = opaque;
+    g_autofree char *pattern = g_strdup_printf(STREAMS "/*/%s*.gz",
+                                               adapter->name);
+    glob_t found;
 
-    for (; (name = g_dir_read_name(folder)); count++) {
-        g_autoptr(GString) stream = read_stream(name);
+    g_assert_cmpint(glob(pattern, 0, NULL, &found), ==, 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        g_autoptr(GString) stream = read_stream(found.gl_pathv[i]);
 
-        g_test_message("%s", name);
-        resume(stream);
+        g_test_message("%s", found.gl_pathv[i]);
+        resume(adapter, stream);
     }
-    g_assert_cmpint(count, >, 0);
+    globfree(&found);
 }
 
 static void assert_refused(const GString *stream)
 {
-    QMlx5 *dev = start_machine(INCOMING);
+    QMlx5 *dev = start_machine(adapters, INCOMING);
 
     g_assert_false(load_stream(dev, stream));
     g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==, 0);
@@ -279,14 +180,10 @@ static void assert_refused(const GString *stream)
 
 static void test_of_another_adapter(void)
 {
-    g_autoptr(GString) stream = save_stream();
-    static const char *const others[] = {
-        INCOMING " -global mlx5emu.link=ib",
-        INCOMING " -global mlx5emu.model=connectx4",
-    };
+    g_autoptr(GString) stream = save_stream(adapters);
 
-    for (int i = 0; i < ARRAY_SIZE(others); i++) {
-        QMlx5 *dev = start_machine(others[i]);
+    for (int i = 1; i < ARRAY_SIZE(adapters); i++) {
+        QMlx5 *dev = start_machine(&adapters[i], INCOMING);
 
         g_assert_false(load_stream(dev, stream));
         qmlx5_stop(dev);
@@ -306,7 +203,7 @@ static void test_damage(void)
         { "\2qp", 14 + MLX5_OFFSET(QPC_CQN_SND) },
         { "\2qp", 14 + QPC_BYTES },
     };
-    g_autoptr(GString) whole = save_stream();
+    g_autoptr(GString) whole = save_stream(adapters);
     const char *section = memmem(whole->str, whole->len, "\3uar", 4);
 
     for (int i = 0; i < ARRAY_SIZE(places); i++) {
@@ -327,7 +224,7 @@ static void test_damage(void)
 
 static void test_unknown_capability(void)
 {
-    g_autoptr(GString) stream = save_stream();
+    g_autoptr(GString) stream = save_stream(adapters);
     QMlx5 *dev = qmlx5_start("");
     const uint8_t *page = mlx5_ptr(
         qmlx5_do(dev, QUERY_HCA_CAP), QUERY_HCA_CAP_OUT_CAPABILITY);
@@ -349,7 +246,7 @@ static void test_impossible_service_level(void)
 {
     /* A responder's SL, that it is global, its MTU and its target's number */
     static const uint8_t path[] = { 0, 1, 0, 0, 4, 0, 0, 0x30, 0, 0 };
-    g_autoptr(GString) stream = save_stream();
+    g_autoptr(GString) stream = save_stream(adapters);
     const char *end = stream->str + stream->len;
     char *section = memmem(stream->str, stream->len, "\14dc-responder", 13);
     char *level;
@@ -363,9 +260,15 @@ static void test_impossible_service_level(void)
 
 static void register_tests(void)
 {
-    qtest_add_func("stream/of-today", test_of_today);
-    if (can_load_releases()) {
-        qtest_add_func("stream/of-releases", test_of_releases);
+    for (int i = 0; i < ARRAY_SIZE(adapters); i++) {
+        const char *name = adapters[i].name;
+        g_autofree char *today = g_strconcat("stream/of-today/", name, NULL);
+        g_autofree char *old = g_strconcat("stream/of-releases/", name, NULL);
+
+        qtest_add_data_func(today, &adapters[i], test_of_today);
+        if (can_load_releases()) {
+            qtest_add_data_func(old, &adapters[i], test_of_releases);
+        }
     }
     qtest_add_func("stream/of-another-adapter", test_of_another_adapter);
     qtest_add_func("stream/damage", test_damage);
