@@ -17,8 +17,8 @@ MUST_PASS = Path(__file__).parent / "must-pass"
 GUEST_SECONDS = 1800
 COMMAND_SECONDS = 180
 
-# Where adapter-up leaves the guest's addresses in the GID table.
-GID_INDEX = {4: 1, 6: 2}
+# The RoCE v2 GIDs of the guest's addresses, on mlx5 and on Soft-RoCE
+GID_INDEX = {4: "$MLX5EMU_GID", 6: "$((MLX5EMU_GID + (MLX5EMU_GID + 1) / 2))"}
 
 # A starved guest says this by itself, with or without an adapter.
 STARVED = [r"^hrtimer: interrupt took", r"^clocksource: ",

@@ -137,9 +137,9 @@ both() {
         until "$@" "$MLX5EMU_PEER"; do sleep 0.5; done
     fi
 }
-both ibv_rc_pingpong --gid-idx 1 --iters 3 --size 5001
-both ibv_uc_pingpong --gid-idx 2 --iters 3 --size 5001
-both ibv_ud_pingpong --gid-idx 1 --iters 3
+both ibv_rc_pingpong --gid-idx 3 --iters 3 --size 5001
+both ibv_uc_pingpong --gid-idx 5 --iters 3 --size 5001
+both ibv_ud_pingpong --gid-idx 3 --iters 3
 for tool in write read atomic; do
     both ib_${tool}_bw --CPU-freq --iters 5 --rdma_cm
 done

@@ -48,7 +48,7 @@ def await_traffic(guest):
 
 def start_traffic(guest):
     """RDMA in loopback and pings on the wire, until something ends them."""
-    tool = "ibv_rc_pingpong --gid-idx 1 --events --size 500000 --iters 99999999"
+    tool = "ibv_rc_pingpong --gid-idx 3 --events --size 500000 --iters 99999999"
     guest.check(f"""
         setsid --fork ping -q -i 0.01 {machine.SUBNET}.254 &> /dev/null
         setsid --fork {tool} &> /dev/null""")
@@ -154,7 +154,7 @@ def test_two_adapters_in_one_qemu(config):
         guest.check("sysctl --quiet net.ipv6.conf.eth1.accept_dad=0; "
                     f"ip link set eth1 mtu {machine.MTU} up")
         until(guest, "grep -q ACTIVE /sys/class/infiniband/mlx5_1/*/1/state")
-        tool = "ibv_rc_pingpong --gid-idx 0 --events --chk --iters 100 --ib-dev"
+        tool = "ibv_rc_pingpong --gid-idx 1 --events --chk --iters 100 --ib-dev"
         output = harness.serve_and_call(guest, guest, f"{tool} mlx5_0",
                                         f"{tool} mlx5_1 localhost")
         assert output.count("100 iters in") == 2

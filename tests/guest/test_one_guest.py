@@ -42,7 +42,7 @@ def test_pingpong(guest, service, mode):
 
 
 def test_xrc_pingpong(guest):
-    tool = "ibv_xsrq_pingpong --gid-idx 1 --num_tests 20"
+    tool = "ibv_xsrq_pingpong --gid-idx 3 --num_tests 20"
     output = harness.serve_and_call(guest, guest, tool, f"{tool} localhost")
     assert output.count("success") == 2
 
@@ -97,7 +97,7 @@ def test_counters(guest):
 
 def test_a_qp_gets_its_own_counters(guest):
     guest.check("rdma statistic qp set link mlx5_0/1 auto type on")
-    tool = "ib_read_bw --CPU-freq --gid-index 1 --run_infinitely"
+    tool = "ib_read_bw --CPU-freq --gid-index 3 --run_infinitely"
     jobs = [guest.start(tool)]
     guest.check("until ss -Htln | grep -q 18515; do sleep 0.1; done", 60)
     jobs.append(guest.start(f"{tool} {guest.config.address}"))

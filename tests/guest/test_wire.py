@@ -69,7 +69,7 @@ def test_vlan(guests):
             ip link add link eth0 name eth0.7 up type vlan id 7
             ip address add 198.51.100.{guest.config.node}/24 dev eth0.7""")
         guest.check("until grep -qs :c633: /sys/class/infiniband/*/ports/1/"
-                    "gids/?; do sleep 0.1; done", 60)
+                    "gids/*; do sleep 0.1; done", 60)
     tool = "rping -V -v -C 5 -a 198.51.100.1"
     output = harness.serve_and_call(server, client, f"{tool} -s", f"{tool} -c",
                                     by_cm=True)

@@ -12,9 +12,9 @@ from mlx5emu import debian, paths, qemu
 TRAFFIC = """
 set -e
 uname --machine
-ibv_rc_pingpong --gid-idx 1 --chk --iters 50 &
+ibv_rc_pingpong --gid-idx 3 --chk --iters 50 &
 until ss -Htln 'sport = 18515' | grep -q .; do sleep 0.1; done
-ibv_rc_pingpong --gid-idx 1 --chk --iters 50 localhost
+ibv_rc_pingpong --gid-idx 3 --chk --iters 50 localhost
 wait $!
 rping -s -V -C 10 -a $MLX5EMU_ADDRESS &
 until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done

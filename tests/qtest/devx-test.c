@@ -169,7 +169,12 @@ static void test_device_memory(QMlx5 *dev)
         }
     }
     g_assert_cmphex(qpci_io_readq(dev->pci, dev->bar, at), ==, 0);
-    qmlx5_assert_report(dev, "register-access");
+
+    /* The next user gets zeros, whatever the last one has done since. */
+    qpci_io_writeb(dev->pci, dev->bar, at, 1);
+    qmlx5_memic_new(dev, 64, &at);
+    qmlx5_assert_report_says(dev, "register-access", "while it was free");
+    g_assert_cmphex(qpci_io_readq(dev->pci, dev->bar, at), ==, 0);
 }
 
 static void test_device_memory_runs_out(QMlx5 *dev)

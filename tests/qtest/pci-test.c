@@ -56,7 +56,7 @@ static void test_bad_accesses(QMlx5 *dev)
     qmlx5_assert_report(dev, "register-access");
     qmlx5_write32(dev, uar + MLX5_CQ_DOORBELL + 4, 0);
     qmlx5_assert_report(dev, "register-access");
-    qmlx5_write64(dev, 32 * MiB - 8, 0);
+    qmlx5_write64(dev, 16 * MiB, 0);
     qmlx5_assert_report(dev, "doorbell-uar");
     qmlx5_do(dev, NOP);
 }

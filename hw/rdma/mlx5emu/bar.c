@@ -1,5 +1,5 @@
 /*
- * mlx5emu: BAR 0: the initialization segment, the UAR pages and device memory
+ * mlx5emu: BAR 0: the initialization segment and the UAR pages
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/bar.h"
 #include "hw/rdma/mlx5emu/fw/firmware.h"
-#include "hw/rdma/mlx5emu/queue/memic.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define WORD_OF(field)      ROUND_DOWN(MLX5_OFFSET(field), 4)
@@ -58,15 +57,11 @@ static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
 {
     Mlx5Firmware *fw = opaque;
     hwaddr first = ROUND_DOWN(addr, 4);
-    uint8_t *memic = mlx5_memic_at(&fw->fn, addr, size);
     uint8_t words[8];
 
-    if (memic) {
-        return ldn_be_p(memic, size);
-    }
     if (addr >= INIT_SEG_BYTES) {
         mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
-                    ", which is a UAR page or free device memory", addr);
+                    ", which is a UAR page", addr);
         return 0;
     }
     stl_be_p(words, init_segment_word(fw, first));
@@ -127,14 +122,9 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     unsigned shift = MLX5_PAGE_SHIFT +
                      mlx5_cap(&fw->fn, HCA_CAP_LOG_UAR_PAGE_SZ);
     Mlx5Uar *uar = mlx5_object_find(&fw->fn, MLX5_OBJ_UAR, addr >> shift);
-    uint8_t *memic = uar ? NULL : mlx5_memic_at(&fw->fn, addr, size);
     bool defined = true;
 
     trace_mlx5emu_bar_write(addr, value, size);
-    if (memic) {
-        stn_be_p(memic, size, value);
-        return;
-    }
     mlx5_engine_enter(fw->fn.engine);
     if (uar) {
         defined = mlx5_uar_write(uar, extract64(addr, 0, shift), value, size);

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: BAR 0: the initialization segment, the UAR pages and device memory
+ * mlx5emu: BAR 0: the initialization segment and the UAR pages
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -73,17 +73,34 @@ static bool mlx5emu_has_group(Mlx5Port *port, const uint8_t *mgid)
     return mlx5_demux_group(&firmware_behind(port)->demux, mgid);
 }
 
+static bool mlx5emu_receive_cnp(Mlx5Port *port, uint32_t qpn)
+{
+    Mlx5Qp *qp = mlx5_demux_find(&firmware_behind(port)->demux, port->ib.number,
+                                 qpn);
+
+    if (qp) {
+        mlx5_qp_slow_down(qp);
+    }
+    return qp;
+}
+
 static const Mlx5PortOps mlx5emu_port_ops = {
     .changed = mlx5emu_port_changed,
     .lags_behind_changes = mlx5emu_lags_behind_changes,
     .receive_ethernet = mlx5emu_receive_ethernet,
     .receive_packet = mlx5emu_receive_packet,
     .has_group = mlx5emu_has_group,
+    .receive_cnp = mlx5emu_receive_cnp,
 };
 
 static void mlx5emu_after_run(Mlx5Engine *engine)
 {
-    mlx5_send_interrupts(&container_of(engine, Mlx5State, engine)->fw.fn);
+    Mlx5State *s = container_of(engine, Mlx5State, engine);
+
+    /* Without the capability, which a stream can change, the pages are UARs. */
+    memory_region_set_enabled(&s->device_memory,
+                              mlx5_cap(&s->fw.fn, HCA_CAP_DEVICE_MEMORY));
+    mlx5_send_interrupts(&s->fw.fn);
 }
 
 static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
@@ -91,6 +108,25 @@ static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
 {
     pci_default_write_config(pci, addr, value, len);
     pcie_cap_flr_write_config(pci, addr, value, len);
+}
+
+/*
+ * Programs use any instruction on device memory, and KVM can emulate only some.
+ * The allocations migrate with their objects.
+ */
+static bool mlx5emu_init_bar(Mlx5State *s, Error **errp)
+{
+    Mlx5Function *fn = &s->fw.fn;
+
+    memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fw,
+                          TYPE_MLX5EMU, mlx5_bar_bytes(fn));
+    if (!memory_region_init_ram_flags_nomigrate(&s->device_memory, OBJECT(s),
+                                                TYPE_MLX5EMU "-memic",
+                                                MLX5_MEMIC_BYTES, 0, errp)) {
+        return false;
+    }
+    fn->device_memory = memory_region_get_ram_ptr(&s->device_memory);
+    return true;
 }
 
 static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
@@ -120,8 +156,8 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
         msix_vector_use(pci, vector);
     }
 
-    memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fw,
-                          TYPE_MLX5EMU, mlx5_bar_bytes(&s->fw.fn));
+    memory_region_add_subregion(&s->bar, memory_region_size(&s->bar) -
+                                MLX5_MEMIC_BYTES, &s->device_memory);
     pci_register_bar(pci, MAIN_BAR, PCI_BASE_ADDRESS_MEM_TYPE_64 |
                      PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
     return true;
@@ -129,6 +165,9 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
 
 static void mlx5emu_cleanup_pci(PCIDevice *pci)
 {
+    Mlx5State *s = MLX5EMU(pci);
+
+    memory_region_del_subregion(&s->bar, &s->device_memory);
     msix_unuse_all_vectors(pci);
     msix_uninit_exclusive_bar(pci);
     pcie_cap_exit(pci);
@@ -165,7 +204,8 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     Mlx5State *s = MLX5EMU(pci);
     Mlx5Firmware *fw = &s->fw;
 
-    if (!mlx5_resolve_properties(s, errp) || !mlx5emu_init_pci(s, errp)) {
+    if (!mlx5_resolve_properties(s, errp) || !mlx5emu_init_bar(s, errp) ||
+        !mlx5emu_init_pci(s, errp)) {
         return;
     }
     s->capture_fd = -1;
@@ -214,6 +254,7 @@ static void mlx5emu_reset_hold(Object *obj, ResetType type)
     MLX5_FOREACH_PORT(port, &s->fw) {
         mlx5_port_reset(port);
     }
+    memset(s->fw.fn.device_memory, 0, MLX5_MEMIC_BYTES);
 }
 
 static const VMStateDescription vmstate_adapter = {

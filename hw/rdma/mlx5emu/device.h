@@ -25,6 +25,7 @@ struct Mlx5State {
     PCIDevice parent_obj;
 
     MemoryRegion bar;
+    MemoryRegion device_memory;
     Mlx5Engine engine;
     Mlx5Port ports[IB_MAX_PORTS];
     int capture_fd;

@@ -80,6 +80,7 @@ system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [libdeflate, files(
   'ib/sma.c',
   'ib/transport.c',
   'ib/vmstate.c',
+  'port/backlog.c',
   'port/capture.c',
   'port/carrier.c',
   'port/counters.c',

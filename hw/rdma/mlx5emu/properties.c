@@ -8,6 +8,7 @@
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 #include "system/cpus.h"
+#include "system/kvm.h"
 #include "system/runstate.h"
 #include "hw/rdma/mlx5emu/check/inspect.h"
 #include "hw/rdma/mlx5emu/device.h"
@@ -301,6 +302,19 @@ void mlx5_init_properties(Mlx5State *s)
     set_check_mode(s, MLX5_CHECK_WARN);
 }
 
+/*
+ * On Arm, libmlx5 copies to blue flame with NEON stores. Such a trap tells KVM
+ * nothing of the access, and so it would end the guest.
+ */
+static bool can_trap_blue_flame(void)
+{
+#ifdef __aarch64__
+    return !kvm_enabled();
+#else
+    return true;
+#endif
+}
+
 static bool resolve_capability(Mlx5State *s, const Mlx5Capability *cap,
                                Error **errp)
 {
@@ -310,7 +324,8 @@ static bool resolve_capability(Mlx5State *s, const Mlx5Capability *cap,
     g_autofree char *name = property_name(cap);
 
     if (!mlx5_get(s->caps_chosen, cap->field)) {
-        mlx5_set(configured, cap->field, most);
+        mlx5_set(configured, cap->field,
+                 cap->field != HCA_CAP_BF || can_trap_blue_flame() ? most : 0);
     } else if (value > most || (cap->fixed && value != most)) {
         error_setg(errp, "%s cannot be %u: a %s with link=%s has %u", name,
                    value, mlx5_model_names.array[s->model],

@@ -14,7 +14,7 @@
 #include <infiniband/verbs.h>
 
 #define PORT 1
-#define GID_INDEX 1
+#define GID_INDEX 3
 #define QKEY 0x1234
 #define READ_DEPTH 3
 #define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | \

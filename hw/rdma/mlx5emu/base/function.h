@@ -34,6 +34,8 @@ struct Mlx5Function {
     size_t memory_used;
     size_t work_memory;         /* the part of that in send WQEs */
 
+    uint8_t *device_memory;     /* the RAM at the end of the BAR */
+
     uint64_t pending_vectors;
     uint8_t health_syndrome;
 

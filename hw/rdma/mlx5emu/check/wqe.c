@@ -55,15 +55,17 @@ void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl)
 }
 
 static void check_roce_address(Mlx5Object *queue, uint16_t index,
-                               const uint8_t *av)
+                               const uint8_t *av, bool roce_v1)
 {
     if (mlx5_get(av, AV_SL_LOW_BIT)) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has bit 0 set in "
                        "stat_rate_sl of its address vector; on Ethernet the "
                        "priority is in bits 3 to 1", index);
     }
-    mlx5_cap_check_source_port(queue, RULE_WQE_VALUE,
-                               mlx5_get(av, AV_UDP_SPORT));
+    if (!roce_v1) {
+        mlx5_cap_check_source_port(queue, RULE_WQE_VALUE,
+                                   mlx5_get(av, AV_UDP_SPORT));
+    }
 }
 
 static const char *infiniband_address_fault(const uint8_t *av, bool from_qp0)
@@ -72,9 +74,6 @@ static const char *infiniband_address_fault(const uint8_t *av, bool from_qp0)
     uint32_t qpn = mlx5_get(av, AV_DQP);
     bool global = mlx5_get(av, AV_GRH);
 
-    if (mlx5_get(av, AV_FL)) {
-        return "forces a loopback, which is not advertised";
-    }
     if (from_qp0) {
         return qpn ? "leads from QP 0 to another QP" :
                global ? "has a GRH, which QP 0 cannot send" : NULL;
@@ -89,16 +88,18 @@ static const char *infiniband_address_fault(const uint8_t *av, bool from_qp0)
 }
 
 void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
-                               const uint8_t *av, bool from_qp0)
+                               const uint8_t *av, bool from_qp0, bool roce_v1)
 {
     unsigned gid = mlx5_get(av, AV_GID_INDEX);
     unsigned gids = mlx5_gid_table_size(queue->fn);
     const char *fault = NULL;
 
-    if (mlx5_is_infiniband(queue->fn)) {
+    if (mlx5_get(av, AV_FL)) {
+        fault = "forces a loopback, which is not advertised";
+    } else if (mlx5_is_infiniband(queue->fn)) {
         fault = infiniband_address_fault(av, from_qp0);
     } else {
-        check_roce_address(queue, index, av);
+        check_roce_address(queue, index, av, roce_v1);
     }
     if (fault) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "the address vector of WQE %u %s",

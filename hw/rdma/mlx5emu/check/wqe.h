@@ -13,7 +13,7 @@
 /* The segment that each is named after, of the WQE at @index in @queue */
 void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl);
 void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
-                               const uint8_t *av, bool from_qp0);
+                               const uint8_t *av, bool from_qp0, bool roce_v1);
 void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth);
 void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr);
 

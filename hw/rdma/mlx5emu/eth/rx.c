@@ -141,15 +141,15 @@ static bool has_room(Mlx5EthRq *rq)
 }
 
 /*
- * Our kind of pause: rather than drop frames, leave them with the sender. It
- * is only for queues that their driver has been keeping full.
+ * Our kind of pause: rather than drop frames, leave them with the port. It is
+ * only for queues that their driver has been keeping full.
  */
 static void pause_if_dry(Mlx5EthRq *rq)
 {
     if (!has_room(rq) && rq->is_stocked && !rq->pauses_until &&
         rq->port->phy.may_send_pause) {
         rq->pauses_until = mlx5_now() + REFILL_LIMIT;
-        mlx5_port_hold_ingress(rq->port, true);
+        mlx5_port_hold_ethernet(rq->port, true);
         mlx5_task_schedule(&rq->task);
     }
 }
@@ -158,7 +158,7 @@ void mlx5_eth_rq_end_pause(Mlx5EthRq *rq)
 {
     if (rq->pauses_until) {
         rq->pauses_until = 0;
-        mlx5_port_hold_ingress(rq->port, false);
+        mlx5_port_hold_ethernet(rq->port, false);
     }
 }
 
@@ -236,11 +236,17 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
                         ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST
                         : MLX5_TIRC_SELF_LB_BLOCK_BLOCK_UNICAST;
     uint8_t cqe[CQE_BYTES] = { 0 };
+    Mlx5EthRq *rq = tir->rq ?: tir->rqt->queues[0];
     uint32_t hash;
 
     /* Despite their name, these bits allow frames from the TIR's own domain. */
     if (tir->domain && frame->sender == tir->domain->number &&
         !(mlx5_get(tir->context, TIRC_SELF_LB_BLOCK) & loopback)) {
+        return false;
+    }
+    /* On a card, a process's own rules need no entry in the kernel's lists. */
+    if (mlx5_uid_is_kernels(tir->obj.uid) &&
+        !mlx5_vport_admits(rq->port->vport, frame->data)) {
         return false;
     }
     mlx5_set(cqe, CQE_QPN, flow_tag);

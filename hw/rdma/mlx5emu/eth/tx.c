@@ -168,8 +168,8 @@ static void pace(Mlx5EthSq *sq, size_t bytes)
         bytes * BITS_PER_BYTE * SCALE_MS / rate->kbps;
 }
 
-/* Build and send the WQE's next frame. Sets *@last if there is no other. */
-static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
+/* Build the WQE's next frame. Sets *@last if there is no other. */
+static uint8_t build_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
 {
     uint64_t offset;
     size_t len;
@@ -197,9 +197,6 @@ static uint8_t send_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
     frame->len = len;
     frame->rdma = false;
     frame->sender = sq->tis->domain->number;
-    mlx5_port_send(sq->port, frame);
-    pace(sq, len);
-    sq->segments_sent++;
     return 0;
 }
 
@@ -261,11 +258,20 @@ static bool send_step(Mlx5EthSq *sq)
         mlx5_task_schedule_by(&sq->task, sq->next_frame_time);
         return false;
     }
-    frame = mlx5_port_claim(sq->port, &sq->task, false);
+    frame = mlx5_port_claim(sq->port, &sq->task);
     if (!frame) {
         return false;
     }
-    syndrome = send_frame(sq, frame, &last);
+    syndrome = build_frame(sq, frame, &last);
+    if (!syndrome) {
+        size_t len = frame->len;
+
+        if (!mlx5_port_send(sq->port, &sq->task, frame)) {
+            return false;
+        }
+        pace(sq, len);
+        sq->segments_sent++;
+    }
     if (syndrome || last) {
         complete(sq, syndrome);
     }

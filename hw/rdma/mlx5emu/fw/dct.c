@@ -47,6 +47,9 @@ static void apply_context(Mlx5Dct *dct)
         .path = {
             .hop_limit = mlx5_get(context, DCTC_HOP_LIMIT),
             .traffic_class = mlx5_get(context, DCTC_TCLASS),
+            /* Linux gives a target only its class. */
+            .dscp = mlx5_get(context, DCTC_DSCP) ?:
+                    mlx5_get(context, DCTC_TCLASS) >> 2,
             .flow_label = mlx5_get(context, DCTC_FLOW_LABEL),
             .priority = mlx5_get(context, DCTC_ETH_PRIO),
             .udp_sport = MLX5_ROCE_MIN_SPORT,

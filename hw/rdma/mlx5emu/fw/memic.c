@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "qemu/range.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/queue/memic.h"
@@ -42,19 +43,18 @@ static Mlx5Rule check_size(Mlx5Function *fn, uint32_t bytes)
     return MLX5_OK;
 }
 
-static Mlx5Rule memic_attach(Mlx5Object *obj)
+static uint8_t *data_at(Mlx5Function *fn, uint64_t start)
 {
-    Mlx5Memic *memic = (Mlx5Memic *)obj;
-
-    if (!is_free(obj->fn, mlx5_memic_start(memic), memic->bytes, memic)) {
-        return mlx5_report_on(obj, RULE_OBJECT_EXISTS, "its range is not free");
-    }
-    return mlx5_object_charge(obj, memic->bytes);
+    return fn->device_memory + start - (mlx5_bar_bytes(fn) - MLX5_MEMIC_BYTES);
 }
 
 static void memic_release(Mlx5Object *obj)
 {
-    g_free(((Mlx5Memic *)obj)->data);
+    Mlx5Memic *memic = (Mlx5Memic *)obj;
+
+    if (memic->data) {
+        memset(memic->data, 0, memic->bytes);
+    }
 }
 
 static Mlx5Rule allocate_at(Mlx5Cmd *cmd, uint64_t start, uint32_t bytes)
@@ -62,7 +62,14 @@ static Mlx5Rule allocate_at(Mlx5Cmd *cmd, uint64_t start, uint32_t bytes)
     Mlx5Memic *memic = mlx5_cmd_new_object(cmd);
 
     memic->bytes = bytes;
-    memic->data = g_malloc0(bytes);
+    memic->data = data_at(&cmd->fw->fn, start);
+
+    /* It is RAM, so this is the first that we see of a stray write. */
+    if (!buffer_is_zero(memic->data, bytes)) {
+        mlx5_report(&cmd->fw->fn, RULE_REGISTER_ACCESS, "the device memory at "
+                    "0x%" PRIx64 " was written while it was free", start);
+        memset(memic->data, 0, bytes);
+    }
     mlx5_set(cmd->out, ALLOC_MEMIC_OUT_MEMIC_START_ADDR, start);
     return mlx5_object_add_at(&memic->obj, start >> MLX5_PAGE_SHIFT);
 }
@@ -110,19 +117,25 @@ Mlx5Rule mlx5_dealloc_memic(Mlx5Cmd *cmd)
     return mlx5_object_destroy(&memic->obj);
 }
 
-static bool size_is_valid(void *opaque, int version_id)
+static bool find_place(void *opaque, int version_id)
 {
     Mlx5Memic *memic = opaque;
+    Mlx5Function *fn = memic->obj.fn;
 
-    return !check_size(memic->obj.fn, memic->bytes);
+    if (check_size(fn, memic->bytes) ||
+        !is_free(fn, mlx5_memic_start(memic), memic->bytes, memic)) {
+        return false;
+    }
+    memic->data = data_at(fn, mlx5_memic_start(memic));
+    return true;
 }
 
 static const VMStateDescription vmstate_memic = {
     .name = "mlx5emu/memic",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(bytes, Mlx5Memic),
-        VMSTATE_VALIDATE("size is valid", size_is_valid),
-        VMSTATE_VBUFFER_ALLOC_UINT32(data, Mlx5Memic, 0, NULL, bytes),
+        VMSTATE_VALIDATE("it has a place", find_place),
+        VMSTATE_VBUFFER_UINT32(data, Mlx5Memic, 0, NULL, bytes),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -131,6 +144,5 @@ const Mlx5ObjectClass mlx5_memic_class = {
     .type = MLX5_OBJ_MEMIC,
     .size = sizeof(Mlx5Memic),
     .vmsd = &vmstate_memic,
-    .attach = memic_attach,
     .release = memic_release,
 };

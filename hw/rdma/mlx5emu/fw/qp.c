@@ -110,6 +110,7 @@ static void decode_path(IbPath *path, const uint8_t *ads)
         .sgid_index = mlx5_get(ads, ADS_SRC_ADDR_INDEX),
         .hop_limit = mlx5_get(ads, ADS_HOP_LIMIT),
         .traffic_class = mlx5_get(ads, ADS_TCLASS),
+        .dscp = mlx5_get(ads, ADS_DSCP),
         .priority = mlx5_get(ads, ADS_ETH_PRIO),
         .udp_sport = mlx5_get(ads, ADS_UDP_SPORT) ?: MLX5_ROCE_MIN_SPORT,
         .flow_label = mlx5_get(ads, ADS_FLOW_LABEL),

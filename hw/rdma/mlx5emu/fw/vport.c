@@ -257,6 +257,12 @@ static Mlx5Rule check_gid_index(Mlx5Cmd *cmd, unsigned *index)
                                            SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM));
 }
 
+static unsigned l3_type(const uint8_t *gid)
+{
+    return mlx5_gid_is_ipv4(gid) ? MLX5_ROCE_L3_TYPE_IPV4
+                                 : MLX5_ROCE_L3_TYPE_IPV6;
+}
+
 Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
 {
     uint8_t *out = mlx5_ptr(cmd->out, QUERY_ROCE_ADDRESS_OUT_ROCE_ADDRESS);
@@ -272,21 +278,27 @@ Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
     memcpy(mlx5_ptr(out, ROCE_ADDR_SOURCE_MAC_47_32), gid->mac, ETH_ALEN);
     mlx5_set(out, ROCE_ADDR_VLAN_VALID, gid->has_vlan);
     mlx5_set(out, ROCE_ADDR_VLAN_ID, gid->vlan_id);
-    mlx5_set(out, ROCE_ADDR_ROCE_VERSION, MLX5_ROCE_VERSION_2);
-    mlx5_set(out, ROCE_ADDR_ROCE_L3_TYPE, mlx5_gid_is_ipv4(gid->address)
-                                          ? MLX5_ROCE_L3_TYPE_IPV4
-                                          : MLX5_ROCE_L3_TYPE_IPV6);
+    if (!gid->roce_v1) {
+        mlx5_set(out, ROCE_ADDR_ROCE_VERSION, MLX5_ROCE_VERSION_2);
+        mlx5_set(out, ROCE_ADDR_ROCE_L3_TYPE, l3_type(gid->address));
+    }
     return MLX5_OK;
 }
 
 static Mlx5Rule check_gid(Mlx5Cmd *cmd, const uint8_t *in)
 {
     Mlx5Function *fn = &cmd->fw->fn;
-    bool ipv4 = mlx5_gid_is_ipv4(mlx5_ptr(in, ROCE_ADDR_SOURCE_L3_ADDRESS));
+    unsigned version = mlx5_get(in, ROCE_ADDR_ROCE_VERSION);
+    unsigned type = l3_type(mlx5_ptr(in, ROCE_ADDR_SOURCE_L3_ADDRESS));
+    bool ipv4 = type == MLX5_ROCE_L3_TYPE_IPV4;
 
-    if (mlx5_get(in, ROCE_ADDR_ROCE_VERSION) != MLX5_ROCE_VERSION_2) {
+    if (version > MLX5_ROCE_VERSION_2 ||
+        !(mlx5_cap(fn, MLX5_ROCE_CAP(ROCE_VERSION)) & BIT(version))) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
-                               "only RoCE v2 is advertised");
+                               "roce_version %u is not advertised", version);
+    }
+    if (version == MLX5_ROCE_VERSION_1) {
+        return MLX5_OK;
     }
     if (!(mlx5_cap(fn, MLX5_ROCE_CAP(L3_TYPE)) &
           (ipv4 ? MLX5_ROCE_L3_TYPE_IPV4_CAP : MLX5_ROCE_L3_TYPE_IPV6_CAP))) {
@@ -294,13 +306,18 @@ static Mlx5Rule check_gid(Mlx5Cmd *cmd, const uint8_t *in)
                                "l3_type does not advertise IPv%u",
                                ipv4 ? 4 : 6);
     }
-    return mlx5_cmd_need(cmd, "RoCE v2", true, MLX5_ROCE_CAP(ROCE_VERSION));
+    if (mlx5_get(in, ROCE_ADDR_ROCE_L3_TYPE) != type) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "roce_l3_type is not "
+                               "that of its IPv%u address", ipv4 ? 4 : 6);
+    }
+    return MLX5_OK;
 }
 
 Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
 {
     const uint8_t *in = mlx5_ptr(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS);
     Mlx5Gid gid = {
+        .roce_v1 = mlx5_get(in, ROCE_ADDR_ROCE_VERSION) == MLX5_ROCE_VERSION_1,
         .has_vlan = mlx5_get(in, ROCE_ADDR_VLAN_VALID),
         .vlan_id = mlx5_get(in, ROCE_ADDR_VLAN_ID),
     };
@@ -313,6 +330,7 @@ Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
     mlx5_get_bytes(in, ROCE_ADDR_SOURCE_L3_ADDRESS, gid.address);
     memcpy(gid.mac, mlx5_ptr(in, ROCE_ADDR_SOURCE_MAC_47_32), ETH_ALEN);
     gid.valid = !buffer_is_zero(gid.address, sizeof(gid.address));
+    gid.roce_v1 &= gid.valid;
     broken = gid.valid ? check_gid(cmd, in) : MLX5_OK;
     if (!broken) {
         mlx5_vport_set_gid(cmd->port->vport, index, &gid);

@@ -302,9 +302,9 @@ size_t ib_packet_build(const IbPacket *pkt, uint8_t *bytes, uint8_t **payload)
 }
 
 void ib_grh_build(uint8_t *grh, const uint8_t *sgid, const IbPath *path,
-                  uint8_t next_header, size_t len)
+                  uint8_t traffic_class, uint8_t next_header, size_t len)
 {
-    put(&grh, 4, 6 << 28 | path->traffic_class << 20 | path->flow_label);
+    put(&grh, 4, 6 << 28 | traffic_class << 20 | path->flow_label);
     put(&grh, 2, len);
     put(&grh, 1, next_header);
     put(&grh, 1, path->hop_limit);

@@ -20,6 +20,7 @@
 #define IB_GID_BYTES        16
 #define IB_LRH_BYTES        8
 #define IB_GRH_BYTES        40
+#define IB_GRH_NEXT_BTH     0x1b
 #define IB_BTH_BYTES        12
 #define IB_ICRC_BYTES       4
 #define IB_ATOMIC_BYTES     8
@@ -106,8 +107,9 @@ typedef struct IbPath {
     uint8_t traffic_class;
     uint32_t flow_label;
 
-    /* RoCE */
+    /* RoCE. In v2, the DSCP replaces the top six bits of the class. */
     uint8_t dmac[6];
+    uint8_t dscp;
     uint8_t priority;
     uint16_t udp_sport;
 
@@ -126,6 +128,7 @@ typedef struct IbOrigin {
     uint8_t grh[IB_GRH_BYTES];  /* as a datagram's receiver is to see it */
 
     /* RoCE */
+    bool roce_v1;
     bool ipv4;
     bool has_vlan;
     uint16_t vlan_tci;
@@ -240,7 +243,7 @@ static inline bool ib_pkeys_match(uint16_t a, uint16_t b)
 
 /* A GRH has the format of an IPv6 header. @len is what follows it. */
 void ib_grh_build(uint8_t *grh, const uint8_t *sgid, const IbPath *path,
-                  uint8_t next_header, size_t len);
+                  uint8_t traffic_class, uint8_t next_header, size_t len);
 
 /* For the ICRC, set the bits that may change on the way. */
 void ib_grh_mask(uint8_t *grh);

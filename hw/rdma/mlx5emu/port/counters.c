@@ -46,6 +46,11 @@ const char *mlx5_port_counter_name(Mlx5PortCounter counter)
         [MLX5_RX_PAUSES] = "rx-pauses",
         [MLX5_TX_PAUSES] = "tx-pauses",
         [MLX5_TX_OTHER_CONTROL] = "tx-other-control",
+        [MLX5_CNPS_HANDLED] = "cnps-handled",
+        [MLX5_CNPS_IGNORED] = "cnps-ignored",
+        [MLX5_RX_ECN_MARKED] = "rx-ecn-marked",
+        [MLX5_DROP_RX_VPORT_MTU] = "drop-rx-vport-mtu",
+        [MLX5_DROP_RDMA_TOO_LONG] = "drop-rdma-too-long",
     };
 
     return names[counter];

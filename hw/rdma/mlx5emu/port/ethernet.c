@@ -22,10 +22,31 @@ static void finish(Mlx5Port *port, Mlx5Frame *frame)
     count(&port->vport->sent, frame, frame->rdma);
 }
 
-void mlx5_port_send(Mlx5Port *port, Mlx5Frame *frame)
+static bool is_local(Mlx5Port *port, const uint8_t *mac, bool roce)
 {
+    return !is_multicast_ether_addr(mac) &&
+           mlx5_vport_owns_mac(port->vport, mac, roce);
+}
+
+static bool leads_back(Mlx5Port *port, const IbPath *path)
+{
+    return is_local(port, path->dmac, true);
+}
+
+Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender)
+{
+    return mlx5_port_reserve(port, sender, false, false);
+}
+
+bool mlx5_port_send(Mlx5Port *port, Mlx5Task *sender, Mlx5Frame *frame)
+{
+    if (!mlx5_port_reserve(port, sender, false,
+                           !is_local(port, frame->data, false))) {
+        return false;
+    }
     finish(port, frame);
     mlx5_port_push(port);
+    return true;
 }
 
 static size_t header_bytes(Mlx5Port *port, const IbPath *path)
@@ -57,11 +78,12 @@ static const uint8_t *visible_part(const Mlx5Frame *frame, size_t *len)
 static unsigned route(Mlx5Port *port, const Mlx5Frame *frame)
 {
     bool multicast = is_multicast_ether_addr(frame->data);
-    bool local = !multicast &&
-                 mlx5_vport_owns_mac(port->vport, frame->data, frame->rdma);
+    bool local = is_local(port, frame->data, frame->rdma);
+    bool fits = mlx5_port_fits_mtu(port, frame->len) &&
+                mlx5_vport_fits_mtu(port->vport, frame->len);
 
     /* The MTU protects Ethernet receive buffers too, but QPs have their own. */
-    if (!mlx5_port_fits_mtu(port, frame->len) && !(local && frame->rdma)) {
+    if (!fits && !(local && frame->rdma)) {
         mlx5_port_drop(port, MLX5_DROP_TX_TOO_LONG);
         return 0;
     }
@@ -82,28 +104,33 @@ static bool is_our_roce(Mlx5Port *port, const Mlx5Frame *frame,
     if (is_multicast_ether_addr(frame->data)) {
         return port->ops->has_group(port, origin->dgid);
     }
-    index = mlx5_vport_find_gid(port->vport, origin->dgid, frame->data,
-                                origin->vlan_tci & VLAN_VID_MASK);
+    index = mlx5_vport_find_gid(port->vport, origin, frame->data);
     origin->gid_index = index;
     return index >= 0;
 }
 
 static void deliver_roce(Mlx5Port *port, const Mlx5Frame *frame,
-                         const Mlx5Headers *h, const IbOrigin *origin)
+                         const Mlx5RoceLayout *at, const IbOrigin *origin)
 {
+    uint32_t congested = at->icrc ? mlx5_roce_cnp_target(frame->data, at) : 0;
     QEMU_UNINITIALIZED IbPacket pkt;
 
-    if (!mlx5_roce_is_well_formed(frame->data, h)) {
+    if (!at->icrc) {
         mlx5_port_drop(port, MLX5_DROP_RDMA_MALFORMED);
     } else if (mlx5_frame_has_crcs(frame) &&
-               !mlx5_roce_icrc_is_correct(frame->data, h)) {
+               !mlx5_roce_icrc_is_correct(frame->data, at)) {
         mlx5_port_drop(port, MLX5_DROP_RDMA_ICRC);
-    } else if (!ib_packet_parse(&pkt, frame->data + h->payload,
-                                h->l3_end - h->payload - IB_ICRC_BYTES)) {
+    } else if (congested) {
+        count(&port->vport->received, frame, true);
+        port->counters[port->ops->receive_cnp(port, congested)
+                       ? MLX5_CNPS_HANDLED : MLX5_CNPS_IGNORED]++;
+    } else if (!ib_packet_parse(&pkt, frame->data + at->bth,
+                                at->icrc - at->bth)) {
         mlx5_port_drop(port, MLX5_DROP_RDMA_MALFORMED);
     } else {
         pkt.origin = origin;
         count(&port->vport->received, frame, true);
+        port->counters[MLX5_RX_ECN_MARKED] += mlx5_roce_is_marked(origin);
         port->ops->receive_packet(port, &pkt, mlx5_frame_qp(frame));
     }
 }
@@ -118,20 +145,49 @@ static void deliver_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
     }
 }
 
+void mlx5_ethernet_steer_held(Mlx5Port *port)
+{
+    QEMU_UNINITIALIZED Mlx5Frame frame;
+    Mlx5Headers h;
+
+    mlx5_backlog_take(&port->unsteered, &frame);
+    mlx5_headers_parse(&h, frame.data, frame.len);
+    deliver_ethernet(port, &frame, &h);
+}
+
+/* When too many wait, the oldest take their chance with the dry RQ. */
+static void hold(Mlx5Port *port, const Mlx5Frame *frame)
+{
+    while (!mlx5_backlog_add(&port->unsteered, frame)) {
+        mlx5_engine_spend(port->ingress_task.engine, 1);
+        mlx5_ethernet_steer_held(port);
+    }
+}
+
 /* RoCE for one of our GIDs is taken out before the flow tables see it. */
 static void deliver(Mlx5Port *port, const Mlx5Frame *frame)
 {
     Mlx5Headers h;
+    Mlx5RoceLayout at;
     QEMU_UNINITIALIZED IbOrigin origin;
 
+    if (!frame->rdma && !mlx5_vport_fits_mtu(port->vport, frame->len)) {
+        mlx5_port_drop(port, MLX5_DROP_RX_VPORT_MTU);
+        return;
+    }
     mlx5_headers_parse(&h, frame->data, frame->len);
-    if (mlx5_roce_recognize(&origin, frame->data, &h) &&
+    if (mlx5_roce_recognize(&origin, &at, frame, &h) &&
         is_our_roce(port, frame, &origin)) {
-        deliver_roce(port, frame, &h, &origin);
-    } else if (!frame->rdma) {
+        deliver_roce(port, frame, &at, &origin);
+    } else if (frame->rdma) {
+        if (!is_multicast_ether_addr(frame->data)) {
+            mlx5_port_drop(port, MLX5_DROP_TX_NO_ROUTE);
+        }
+    } else if (!frame->sender && (port->dry_queues ||
+                                  !mlx5_backlog_is_empty(&port->unsteered))) {
+        hold(port, frame);
+    } else {
         deliver_ethernet(port, frame, &h);
-    } else if (!is_multicast_ether_addr(frame->data)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_NO_ROUTE);
     }
 }
 
@@ -147,6 +203,7 @@ const Mlx5Link mlx5_ethernet_link = {
     .initial_mtu = MLX5_PORT_DEFAULT_MTU,
     .capture_type = MLX5_CAPTURE_ETHERNET,
     .header_bytes = header_bytes,
+    .leads_back = leads_back,
     .wrap = wrap,
     .seal = mlx5_roce_seal,
     .visible_part = visible_part,

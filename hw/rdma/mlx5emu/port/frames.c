@@ -16,7 +16,7 @@ static bool frame_fits(void *opaque, int version_id)
     return frame->len >= ETH_HLEN && frame->len <= MLX5_MAX_FRAME;
 }
 
-static const VMStateDescription vmstate_frame = {
+const VMStateDescription vmstate_mlx5_frame = {
     .name = "mlx5emu/frame",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(len, Mlx5Frame),
@@ -67,7 +67,7 @@ const VMStateDescription vmstate_mlx5_frame_queue = {
         VMSTATE_UINT32(count, Mlx5FrameQueue),
         VMSTATE_VALIDATE("frame queue fits", queue_fits),
         VMSTATE_STRUCT_VARRAY_POINTER_UINT32(slots, Mlx5FrameQueue, count,
-                                             vmstate_frame, Mlx5Frame),
+                                             vmstate_mlx5_frame, Mlx5Frame),
         VMSTATE_END_OF_LIST()
     },
 };

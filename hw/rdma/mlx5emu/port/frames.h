@@ -20,6 +20,8 @@ typedef struct Mlx5Frame {
     uint8_t data[MLX5_MAX_FRAME];
 } Mlx5Frame;
 
+extern const VMStateDescription vmstate_mlx5_frame;
+
 typedef void Mlx5SealFn(Mlx5Frame *frame);
 
 static inline void mlx5_frame_seal(Mlx5Frame *frame, Mlx5SealFn *seal)

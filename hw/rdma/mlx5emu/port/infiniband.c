@@ -29,6 +29,11 @@ static size_t header_bytes(Mlx5Port *port, const IbPath *path)
     return mlx5_lrh_header_bytes(path->global);
 }
 
+static bool leads_back(Mlx5Port *port, const IbPath *path)
+{
+    return ib_owns_lid(&port->ib, path->dlid);
+}
+
 static bool is_too_long(Mlx5Port *port, const Mlx5Lrh *lrh)
 {
     return mlx5_lrh_packet_bytes(lrh) > MAX_HEADER_BYTES +
@@ -81,7 +86,7 @@ static unsigned route(Mlx5Port *port, const Mlx5Frame *frame)
 /* Both ends of a cable start afresh when one of them does. */
 static void train_peer(Mlx5Port *port)
 {
-    Mlx5Frame *frame = mlx5_port_claim(port, NULL, true);
+    Mlx5Frame *frame = mlx5_port_reserve(port, NULL, true, true);
 
     if (frame) {
         mlx5_lrh_put_carrier(frame, port->vport->permanent_mac,
@@ -302,6 +307,7 @@ const Mlx5Link mlx5_infiniband_link = {
     .initial_mtu = MLX5_PORT_MAX_MTU,
     .capture_type = MLX5_CAPTURE_ERF,
     .header_bytes = header_bytes,
+    .leads_back = leads_back,
     .wrap = wrap,
     .seal = mlx5_lrh_seal,
     .visible_part = mlx5_lrh_packet,

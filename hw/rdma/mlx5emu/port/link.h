@@ -27,6 +27,9 @@ struct Mlx5Link {
     /* Where the IBTA packet starts in a frame */
     size_t (*header_bytes)(Mlx5Port *port, const IbPath *path);
 
+    /* Is it sure that a packet on @path needs no wire? */
+    bool (*leads_back)(Mlx5Port *port, const IbPath *path);
+
     /* Put headers around the packet of @len bytes that @frame holds. */
     bool (*wrap)(Mlx5Port *port, Mlx5Frame *frame, const IbPath *path,
                  size_t len);
@@ -71,7 +74,14 @@ void mlx5_port_count_frame(Mlx5Port *port, const Mlx5Frame *frame,
 void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
                             size_t bytes);
 
-/* Queue the frame that mlx5_port_claim() gave, as it is. */
+/* The frame to fill next, or NULL as from mlx5_port_claim_packet() */
+Mlx5Frame *mlx5_port_reserve(Mlx5Port *port, Mlx5Task *sender, bool privileged,
+                             bool to_wire);
+
+/* Steer the oldest of the Ethernet frames that were held. */
+void mlx5_ethernet_steer_held(Mlx5Port *port);
+
+/* Queue the frame that mlx5_port_reserve() gave, as it is. */
 void mlx5_port_push(Mlx5Port *port);
 
 /* A frame has come over the wire. Returns false if there is no room yet. */

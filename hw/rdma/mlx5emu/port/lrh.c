@@ -20,7 +20,6 @@ MLX5_FIELD(LRH, SLID, 0x30, 16)
 enum {
     NEXT_IS_BTH = 2,
     NEXT_IS_GRH = 3,
-    GRH_NEXT_IS_BTH = 0x1b,
 };
 
 #define VCRC_BYTES  2
@@ -77,8 +76,8 @@ bool mlx5_lrh_wrap(Mlx5Frame *frame, Mlx5Lrh *lrh, const IbEndport *from,
     mlx5_set(start, LRH_WORDS, lrh->bytes / 4);
     mlx5_set(start, LRH_SLID, lrh->slid);
     if (lrh->global) {
-        ib_grh_build(start + IB_LRH_BYTES, sgid, path, GRH_NEXT_IS_BTH,
-                     len + IB_ICRC_BYTES);
+        ib_grh_build(start + IB_LRH_BYTES, sgid, path, path->traffic_class,
+                     IB_GRH_NEXT_BTH, len + IB_ICRC_BYTES);
     }
     memset(start + lrh->bytes - IB_ICRC_BYTES, 0, IB_ICRC_BYTES + VCRC_BYTES);
     frame->len = ETH_HLEN + lrh->bytes + VCRC_BYTES;
@@ -109,7 +108,7 @@ bool mlx5_lrh_parse(Mlx5Lrh *lrh, const Mlx5Frame *frame)
         return false;
     }
     return !lrh->global ||
-           (grh[0] >> 4 == 6 && grh[IPV6_NEXT_HEADER] == GRH_NEXT_IS_BTH &&
+           (grh[0] >> 4 == 6 && grh[IPV6_NEXT_HEADER] == IB_GRH_NEXT_BTH &&
             lduw_be_p(grh + IPV6_LENGTH) == lrh->bytes - route_bytes(true));
 }
 

@@ -9,7 +9,7 @@
 #include "hw/rdma/mlx5emu/port/link.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-/* Beyond this, the egress queue takes only acknowledgements. */
+/* With this many frames ahead, only acknowledgements are taken. */
 #define EGRESS_HIGH_WATER   (MLX5_FRAME_SLOTS / 2)
 
 /* A peer that takes nothing for this long is not slow, but dead. */
@@ -123,26 +123,64 @@ static bool is_paused(Mlx5Port *port)
     return false;
 }
 
-/* Returns false if the frame has to wait. */
-static bool route(Mlx5Port *port, Mlx5Frame *frame)
+static bool wire_is_ready(Mlx5Port *port)
+{
+    return !must_wait_for_netdev(port) && !is_paused(port);
+}
+
+static void route(Mlx5Port *port, Mlx5Frame *frame)
 {
     unsigned where = port->link->route(port, frame);
 
-    if (where & MLX5_TO_WIRE) {
-        if (must_wait_for_netdev(port) || is_paused(port)) {
-            return false;
-        }
-        transmit(port, frame);
-    } else if (where) {
+    if (where == MLX5_TO_SELF) {
         port->counters[MLX5_LOOPBACK_FRAMES]++;
         if (*port->capture_fd >= 0) {
             reveal(port, frame);
         }
+    } else if (where && mlx5_backlog_is_empty(&port->unsent) &&
+               wire_is_ready(port)) {
+        transmit(port, frame);
+    } else if (where && !mlx5_backlog_add(&port->unsent, frame)) {
+        mlx5_port_drop(port, MLX5_DROP_TX_STALLED);
     }
     if (where & MLX5_TO_SELF) {
         port->link->deliver(port, frame);
     }
+}
+
+static bool transmit_unsent(Mlx5Port *port)
+{
+    QEMU_UNINITIALIZED Mlx5Frame frame;
+
+    if (mlx5_backlog_is_empty(&port->unsent) || !wire_is_ready(port)) {
+        return false;
+    }
+    mlx5_backlog_take(&port->unsent, &frame);
+    transmit(port, &frame);
     return true;
+}
+
+static unsigned frames_ahead(Mlx5Port *port, bool to_wire)
+{
+    return port->egress.count + (to_wire ? port->unsent.frames.length : 0);
+}
+
+static Mlx5TaskList *waiters_for(Mlx5Port *port, bool to_wire)
+{
+    return to_wire ? &port->wire_senders : &port->senders;
+}
+
+/* One for each frame that has left, and the rest when no more will. */
+static void wake_senders(Mlx5Port *port, bool to_wire, bool idle)
+{
+    if (frames_ahead(port, to_wire) >= EGRESS_HIGH_WATER) {
+        return;
+    }
+    if (idle) {
+        mlx5_task_wake_all(waiters_for(port, to_wire));
+    } else {
+        mlx5_task_wake_one(waiters_for(port, to_wire));
+    }
 }
 
 static void advertise(Mlx5Port *port)
@@ -162,23 +200,20 @@ static bool egress_step(Mlx5Task *task)
 {
     Mlx5Port *port = container_of(task, Mlx5Port, egress_task);
     Mlx5Frame *frame = mlx5_frames_first(&port->egress);
+    bool moved;
 
     if (port->may_have_news && !port->netdev_busy) {
         port->may_have_news = false;
         advertise(port);
     }
-    if (!frame) {
-        mlx5_task_wake_all(&port->senders);
-        return false;
+    moved = transmit_unsent(port) || frame;
+    if (frame) {
+        route(port, frame);
+        mlx5_frames_pop(&port->egress);
     }
-    if (!route(port, frame)) {
-        return false;
-    }
-    mlx5_frames_pop(&port->egress);
-    if (port->egress.count < EGRESS_HIGH_WATER) {
-        mlx5_task_wake_one(&port->senders);
-    }
-    return true;
+    wake_senders(port, false, !moved);
+    wake_senders(port, true, !moved && mlx5_backlog_is_empty(&port->unsent));
+    return moved;
 }
 
 static void push(Mlx5Port *port, bool received)
@@ -216,12 +251,13 @@ static void release_held(Mlx5Tamperer *tamperer, const Mlx5Frame *frame,
     push(port, received);
 }
 
-Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender, bool privileged)
+Mlx5Frame *mlx5_port_reserve(Mlx5Port *port, Mlx5Task *sender, bool privileged,
+                             bool to_wire)
 {
-    if (port->egress.count >= (privileged ? MLX5_FRAME_SLOTS
-                                          : EGRESS_HIGH_WATER)) {
+    if (frames_ahead(port, to_wire) >= (privileged ? MLX5_FRAME_SLOTS
+                                                   : EGRESS_HIGH_WATER)) {
         if (sender) {
-            mlx5_task_wait(sender, &port->senders);
+            mlx5_task_wait(sender, waiters_for(port, to_wire));
         }
         return NULL;
     }
@@ -239,7 +275,9 @@ void mlx5_port_push(Mlx5Port *port)
 uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,
                                 bool privileged, const IbPath *path)
 {
-    Mlx5Frame *frame = mlx5_port_claim(port, sender, privileged);
+    bool to_wire = !mlx5_backlog_is_empty(&port->unsent) &&
+                   !port->link->leads_back(port, path);
+    Mlx5Frame *frame = mlx5_port_reserve(port, sender, privileged, to_wire);
 
     return frame ? frame->data + port->link->header_bytes(port, path) : NULL;
 }
@@ -299,9 +337,9 @@ static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
     return mlx5_port_receive(qemu_get_nic_opaque(nc), buf, len) ? len : 0;
 }
 
-void mlx5_port_hold_ingress(Mlx5Port *port, bool hold)
+void mlx5_port_hold_ethernet(Mlx5Port *port, bool hold)
 {
-    port->ingress_holds += hold ? 1 : -1;
+    port->dry_queues += hold ? 1 : -1;
     mlx5_task_schedule(&port->ingress_task);
 }
 
@@ -309,9 +347,11 @@ static bool ingress_step(Mlx5Task *task)
 {
     Mlx5Port *port = container_of(task, Mlx5Port, ingress_task);
     Mlx5Frame *frame = mlx5_frames_first(&port->ingress);
+    bool releases = !port->dry_queues &&
+                    !mlx5_backlog_is_empty(&port->unsteered);
 
-    if (port->ingress_holds) {
-        return false;
+    if (releases) {
+        mlx5_ethernet_steer_held(port);
     }
     if (frame) {
         port->link->deliver(port, frame);
@@ -320,7 +360,7 @@ static bool ingress_step(Mlx5Task *task)
         port->ingress_stalled = false;
         qemu_flush_queued_packets(qemu_get_queue(port->nic));
     }
-    return frame;
+    return frame || releases;
 }
 
 static NetClientInfo netdev_info = {
@@ -343,6 +383,7 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
     port->egress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     port->ingress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
     QTAILQ_INIT(&port->senders);
+    QTAILQ_INIT(&port->wire_senders);
     mlx5_task_init(&port->carrier_task, engine, mlx5_port_carrier_step);
     mlx5_task_init(&port->egress_task, engine, egress_step);
     mlx5_task_init(&port->ingress_task, engine, ingress_step);
@@ -370,6 +411,8 @@ void mlx5_port_cleanup(Mlx5Port *port)
     mlx5_task_cancel(&port->egress_task);
     mlx5_task_cancel(&port->ingress_task);
     mlx5_tamperer_reset(&port->tamperer);
+    mlx5_backlog_clear(&port->unsent);
+    mlx5_backlog_clear(&port->unsteered);
     g_free(port->egress.slots);
     g_free(port->ingress.slots);
 }
@@ -386,6 +429,8 @@ void mlx5_port_reset(Mlx5Port *port)
     memset(port->cleared_at, 0, sizeof(port->cleared_at));
     mlx5_frames_clear(&port->egress);
     mlx5_frames_clear(&port->ingress);
+    mlx5_backlog_clear(&port->unsent);
+    mlx5_backlog_clear(&port->unsteered);
     mlx5_tamperer_reset(&port->tamperer);
     port->may_have_news = true;
     mlx5_task_schedule(&port->egress_task);
@@ -418,6 +463,24 @@ static int port_post_load(void *opaque, int version_id)
     return 0;
 }
 
+static bool has_backlog(void *opaque)
+{
+    Mlx5Port *port = opaque;
+
+    return !mlx5_backlog_is_empty(&port->unsent) ||
+           !mlx5_backlog_is_empty(&port->unsteered);
+}
+
+static const VMStateDescription vmstate_backlogs = {
+    .name = "mlx5emu/port/backlogs",
+    .needed = has_backlog,
+    .fields = (const VMStateField[]) {
+        VMSTATE_MLX5_BACKLOG(unsent, Mlx5Port),
+        VMSTATE_MLX5_BACKLOG(unsteered, Mlx5Port),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_mlx5_port = {
     .name = "mlx5emu/port",
     .pre_save = port_pre_save,
@@ -443,5 +506,9 @@ const VMStateDescription vmstate_mlx5_port = {
         VMSTATE_STRUCT(ingress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
                        Mlx5FrameQueue),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_backlogs,
+        NULL
     },
 };

@@ -2,7 +2,8 @@
  * mlx5emu: a port, whichever its link layer
  *
  * Everything that the adapter sends passes one queue, from which it goes to the
- * netdev, back into the adapter, or both.
+ * netdev, back into the adapter, or both. Neither that queue nor the one for
+ * received frames ever stops: a frame that has to wait moves to a backlog.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -13,8 +14,8 @@
 #include "net/net.h"
 #include "hw/rdma/mlx5emu/base/engine.h"
 #include "hw/rdma/mlx5emu/ib/endport.h"
+#include "hw/rdma/mlx5emu/port/backlog.h"
 #include "hw/rdma/mlx5emu/port/counters.h"
-#include "hw/rdma/mlx5emu/port/frames.h"
 #include "hw/rdma/mlx5emu/port/headers.h"
 #include "hw/rdma/mlx5emu/port/phy.h"
 #include "hw/rdma/mlx5emu/port/tamper.h"
@@ -40,6 +41,9 @@ typedef struct Mlx5PortOps {
     void (*receive_packet)(Mlx5Port *port, const IbPacket *pkt,
                            uint32_t sender);
     bool (*has_group)(Mlx5Port *port, const uint8_t *mgid);
+
+    /* Returns false if there is no such QP. */
+    bool (*receive_cnp)(Mlx5Port *port, uint32_t qpn);
 } Mlx5PortOps;
 
 struct Mlx5Port {
@@ -67,7 +71,9 @@ struct Mlx5Port {
 
     Mlx5FrameQueue egress;
     Mlx5Task egress_task;
-    Mlx5TaskList senders;       /* waiting for room */
+    Mlx5Backlog unsent;         /* the wire has not taken these yet */
+    Mlx5TaskList senders;       /* waiting for room in the queue */
+    Mlx5TaskList wire_senders;  /* waiting for the wire */
     bool netdev_busy;           /* it still holds a frame of ours */
     int64_t busy_since;
     Notifier netdev_watch;
@@ -76,7 +82,8 @@ struct Mlx5Port {
     Mlx5FrameQueue ingress;
     Mlx5Task ingress_task;
     bool ingress_stalled;       /* the netdev holds frames that we refused */
-    unsigned ingress_holds;
+    Mlx5Backlog unsteered;      /* Ethernet frames that wait for a dry RQ */
+    unsigned dry_queues;
 
     Mlx5Tamperer tamperer;
 };
@@ -101,8 +108,8 @@ static inline bool mlx5_port_fits_mtu(const Mlx5Port *port, size_t len)
     return len + ETH_FCS_LEN <= port->mtu;
 }
 
-/* Received frames wait while anyone holds them. */
-void mlx5_port_hold_ingress(Mlx5Port *port, bool hold);
+/* Ethernet frames from the wire wait while anyone holds them. RoCE passes. */
+void mlx5_port_hold_ethernet(Mlx5Port *port, bool hold);
 
 bool mlx5_port_has_cable(Mlx5Port *port);
 bool mlx5_port_is_up(Mlx5Port *port);
@@ -125,13 +132,16 @@ void mlx5_trace_mad(Mlx5Port *port, const uint8_t *request,
                     const uint8_t *response);
 
 /*
- * The Ethernet frame to fill and send. If there is no room, returns NULL and
- * wakes @sender, if any, later. A @privileged frame may take the last slots.
+ * The Ethernet frame to fill and send. Either call can find no room, and then
+ * returns NULL or false, and wakes @sender later.
  */
-Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender, bool privileged);
-void mlx5_port_send(Mlx5Port *port, Mlx5Frame *frame);
+Mlx5Frame *mlx5_port_claim(Mlx5Port *port, Mlx5Task *sender);
+bool mlx5_port_send(Mlx5Port *port, Mlx5Task *sender, Mlx5Frame *frame);
 
-/* The same pair for an IBTA packet, which the port wraps for the link. */
+/*
+ * The same pair for an IBTA packet, which the port wraps for the link. @sender
+ * may be NULL. A @privileged packet may take the last slots.
+ */
 uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,
                                 bool privileged, const IbPath *path);
 void mlx5_port_send_packet(Mlx5Port *port, const IbPath *path, size_t len,

@@ -30,6 +30,28 @@ void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid)
     find_gids_end(vport);
 }
 
+static bool is_listed(const Mlx5AddressList *list, const uint8_t *mac)
+{
+    for (unsigned i = 0; i < list->count; i++) {
+        if (list->entries[i] == mlx5_mac_to_number(mac)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A driver that gives no list, as some do, asks for no filter. */
+bool mlx5_vport_admits(const Mlx5Vport *vport, const uint8_t *mac)
+{
+    bool multicast = is_multicast_ether_addr(mac);
+    const Mlx5AddressList *list = &vport->lists[multicast ? MLX5_LIST_MULTICAST
+                                                          : MLX5_LIST_UNICAST];
+
+    return !list->count || is_listed(list, mac) || vport->promisc_all ||
+           (multicast ? vport->promisc_mc || is_broadcast_ether_addr(mac)
+                      : vport->promisc_uc);
+}
+
 bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce)
 {
     const Mlx5AddressList *list = &vport->lists[MLX5_LIST_UNICAST];
@@ -46,21 +68,20 @@ bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce)
     if (vport->no_unicast_loopback) {
         return false;
     }
-    for (unsigned i = 0; i < list->count; i++) {
-        if (list->entries[i] == mlx5_mac_to_number(mac)) {
-            return true;
-        }
-    }
-    return !list->count && !memcmp(vport->permanent_mac, mac, ETH_ALEN);
+    return list->count ? is_listed(list, mac)
+                       : !memcmp(vport->permanent_mac, mac, ETH_ALEN);
 }
 
-int mlx5_vport_find_gid(const Mlx5Vport *vport, const uint8_t *address,
-                        const uint8_t *mac, uint16_t vlan_id)
+int mlx5_vport_find_gid(const Mlx5Vport *vport, const IbOrigin *origin,
+                        const uint8_t *mac)
 {
+    uint16_t vlan_id = origin->vlan_tci & VLAN_VID_MASK;
+
     for (unsigned i = 0; i < vport->gids_end; i++) {
         const Mlx5Gid *gid = &vport->gids[i];
 
-        if (gid->valid && !memcmp(gid->address, address, IB_GID_BYTES) &&
+        if (gid->valid && gid->roce_v1 == origin->roce_v1 &&
+            !memcmp(gid->address, origin->dgid, IB_GID_BYTES) &&
             !memcmp(gid->mac, mac, ETH_ALEN) &&
             vlan_id == (gid->has_vlan ? gid->vlan_id : 0)) {
             return i;
@@ -93,6 +114,20 @@ Mlx5Traffic mlx5_ethernet_traffic(const uint8_t *frame, bool roce)
     return multicast ? MLX5_TRAFFIC_ETH_MULTICAST : MLX5_TRAFFIC_ETH_UNICAST;
 }
 
+static bool gid_is_v1(void *opaque)
+{
+    return ((Mlx5Gid *)opaque)->roce_v1;
+}
+
+static const VMStateDescription vmstate_gid_v1 = {
+    .name = "mlx5emu/gid/v1",
+    .needed = gid_is_v1,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(roce_v1, Mlx5Gid),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_gid = {
     .name = "mlx5emu/gid",
     .fields = (const VMStateField[]) {
@@ -102,6 +137,10 @@ static const VMStateDescription vmstate_gid = {
         VMSTATE_BOOL(has_vlan, Mlx5Gid),
         VMSTATE_UINT16(vlan_id, Mlx5Gid),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_gid_v1,
+        NULL
     },
 };
 

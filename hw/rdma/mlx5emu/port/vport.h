@@ -14,6 +14,7 @@
 
 typedef struct Mlx5Gid {
     bool valid;
+    bool roce_v1;
     uint8_t address[IB_GID_BYTES];      /* IPv4 is mapped into IPv6 */
     uint8_t mac[ETH_ALEN];
     bool has_vlan;
@@ -74,9 +75,18 @@ void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid);
 /* Does a unicast frame that we send to @mac come back in? */
 bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);
 
-/* Its index, or -1. @vlan_id is 0 for an untagged frame. */
-int mlx5_vport_find_gid(const Mlx5Vport *vport, const uint8_t *address,
-                        const uint8_t *mac, uint16_t vlan_id);
+/* The index of the GID that a frame to @mac is for, or -1 */
+int mlx5_vport_find_gid(const Mlx5Vport *vport, const IbOrigin *origin,
+                        const uint8_t *mac);
+
+/* Do its address lists and its promiscuity let in a frame to @mac? */
+bool mlx5_vport_admits(const Mlx5Vport *vport, const uint8_t *mac);
+
+/* Its MTU counts as the port's does, and is 0 until the driver sets it. */
+static inline bool mlx5_vport_fits_mtu(const Mlx5Vport *vport, size_t len)
+{
+    return !vport->mtu || len + ETH_FCS_LEN <= vport->mtu;
+}
 
 /* Does @udp_port carry VXLAN? IANA's always does, and takes no entry. */
 bool mlx5_vport_is_vxlan(const Mlx5Vport *vport, uint16_t udp_port);

@@ -55,6 +55,7 @@ static void inherit(Mlx5Qp *qp, Mlx5Dct *dct)
     }
     qp->ib.attr = dct->attr;
     qp->ib.attr.path = own.path;
+    qp->ib.attr.path.dscp = dct->attr.path.dscp;
     qp->ib.attr.mtu = own.mtu;
     memcpy(qp->paging.caps, dct->paging.caps, sizeof(qp->paging.caps));
     qp->pkey_index = mlx5_get(dct->context, DCTC_PKEY_INDEX);

@@ -14,7 +14,7 @@
 typedef struct Mlx5Memic {
     Mlx5Object obj;
     uint32_t bytes;
-    uint8_t *data;
+    uint8_t *data;              /* within the function's device_memory */
 } Mlx5Memic;
 
 static inline uint64_t mlx5_memic_start(const Mlx5Memic *memic)
@@ -35,7 +35,7 @@ static inline Mlx5Memic *mlx5_memic_before(Mlx5Function *fn, uint64_t addr)
     return memic;
 }
 
-/* Our copy of the @len bytes at @addr of the BAR, if they are allocated */
+/* The @len bytes at @addr of the BAR, if they are allocated */
 static inline uint8_t *mlx5_memic_at(Mlx5Function *fn, uint64_t addr,
                                      uint64_t len)
 {

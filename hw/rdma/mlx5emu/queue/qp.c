@@ -17,6 +17,9 @@
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_MESSAGE != IB_LOG_MAX_MESSAGE);
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_FETCHES != IB_LOG_MAX_FETCHES);
 
+/* With no rate to lower, a QP answers each CNP with a pause. */
+#define CNP_PAUSE   (50 * SCALE_US)
+
 static Mlx5SendWork *to_work(IbWork *ib)
 {
     return container_of(ib, Mlx5SendWork, ib);
@@ -277,9 +280,28 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     qp->last_wqe_reported = false;
 }
 
+/* Both ends of a connection must speak one version of RoCE. */
+static bool speaks_its_version(Mlx5Qp *qp, const IbOrigin *origin)
+{
+    const IbQpAttributes *attr = &qp->ib.attr;
+
+    return ib_is_addressed(attr->service) || origin->roce_v1 ==
+           qp->port->vport->gids[attr->path.sgid_index].roce_v1;
+}
+
+void mlx5_qp_slow_down(Mlx5Qp *qp)
+{
+    mlx5_task_hold(&qp->task, CNP_PAUSE);
+}
+
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
 {
     IbEndport *port = &qp->port->ib;
+
+    if (!speaks_its_version(qp, pkt->origin)) {
+        mlx5_qp_event(&qp->ib, IB_EVENT_UNEXPECTED_PACKET);
+        return;
+    }
 
     /* QP 1 is in all partitions of its port. */
     qp->ib.attr.pkey = mlx5_qp_type(qp) == MLX5_QP_ST_QP1

@@ -99,6 +99,9 @@ void mlx5_qp_reset(Mlx5Qp *qp);
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt);
 
+/* It has been told of congestion. */
+void mlx5_qp_slow_down(Mlx5Qp *qp);
+
 /* Its CQ has failed, and so it must stop. */
 void mlx5_qp_cq_failed(Mlx5Qp *qp);
 

@@ -115,9 +115,10 @@ static void describe_message(uint8_t *cqe, const IbPacket *last)
         mlx5_set(cqe, CQE_ML_PATH, origin->path_bits);
         return;
     }
-    mlx5_set(cqe, CQE_ROCE_L3_TYPE, origin->ipv4
-                                    ? MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4
-                                    : MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6);
+    mlx5_set(cqe, CQE_ROCE_L3_TYPE,
+             origin->roce_v1 ? MLX5_CQE_ROCE_L3_HEADER_TYPE_GRH :
+             origin->ipv4 ? MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4
+                          : MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6);
     mlx5_set(cqe, CQE_HAS_VLAN, origin->has_vlan);
     mlx5_set(cqe, CQE_VLAN_INFO, origin->vlan_tci);
 }

@@ -88,6 +88,7 @@ static void decode_address_vector(IbWork *work, const uint8_t *av)
         .sgid_index = mlx5_get(av, AV_GID_INDEX),
         .hop_limit = mlx5_get(av, AV_HOP_LIMIT),
         .traffic_class = mlx5_get(av, AV_TCLASS),
+        .dscp = mlx5_get(av, AV_TCLASS) >> 2,
         .priority = mlx5_get(av, AV_ETH_PRIO),
         .udp_sport = mlx5_get(av, AV_UDP_SPORT),
         .flow_label = mlx5_get(av, AV_FLOW_LABEL),
@@ -121,8 +122,9 @@ static void decode_address(Mlx5Qp *qp, Mlx5SendWork *work, size_t bytes)
     decode_address_vector(ib, av);
     ib->key = mlx5_get(av, qp->ib.attr.service == IB_DC ? AV_DC_KEY : AV_QKEY);
     ib->path.management = mlx5_qp_type(qp) == MLX5_QP_ST_QP0;
-    mlx5_check_address_vector(&qp->obj, work->info.index, av,
-                              ib->path.management);
+    mlx5_check_address_vector(
+        &qp->obj, work->info.index, av, ib->path.management,
+        qp->port->vport->gids[ib->path.sgid_index].roce_v1);
 }
 
 /* Decode what stands before the data. Returns its size, or 0 if cut short. */

@@ -377,6 +377,7 @@ enum {
 };
 
 enum {
+    MLX5_ROCE_VERSION_1_CAP = 0x1,
     MLX5_ROCE_VERSION_2_CAP = 0x4,
 };
 

@@ -650,6 +650,7 @@ enum {
 };
 
 enum {
+    MLX5_ROCE_VERSION_1 = 0x0,
     MLX5_ROCE_VERSION_2 = 0x2,
 };
 

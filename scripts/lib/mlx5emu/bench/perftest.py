@@ -30,12 +30,13 @@ class Device:
     # What makes a run take about a second
     messages: int
     total_bytes: int
-    options: str = "--gid-index 1"
+    options: str = "--gid-index $MLX5EMU_GID"
 
 
 MLX5 = Device("mlx5emu", "mlx5_0", machine.SUBNET, 300000, 4 << 30)
 INFINIBAND = replace(MLX5, options="")
-SOFT_ROCE = Device("Soft-RoCE", "rxe0", SOFT_SUBNET, 10000, 24 << 20)
+SOFT_ROCE = Device("Soft-RoCE", "rxe0", SOFT_SUBNET, 10000, 24 << 20,
+                   "--gid-index 1")
 
 
 def _with_plain_nic(config: machine.Config, node: int,

@@ -62,7 +62,7 @@ def _lacking(guest: Guest, atomics: str, dc: str) -> dict[str, str]:
 
 
 def _perftest(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
-    by_gid = "" if guests[0].config.infiniband else "--gid-index 1"
+    by_gid = "" if guests[0].config.infiniband else "--gid-index $MLX5EMU_GID"
     ways = {"RC": by_gid, "UC": f"--connection UC {by_gid}",
             "UD": f"--connection UD --size 1024 {by_gid}",
             "rdma_cm": "--rdma_cm"}
