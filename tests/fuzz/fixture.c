@@ -203,6 +203,8 @@ static void start_work(Fixture *f, QMlx5 *dev)
 static void make_ethernet_adapter(Fixture *f, QMlx5 *dev)
 {
     qmlx5_set_gid(dev, 1, &local6);
+    qmlx5_set_gid(dev, 2, &(QMlx5Address) {
+        { 0xfe, 0x80, [15] = 1 }, { 2, [5] = 1 }, .roce_v1 = true });
     make_shared_queues(f, dev);
     make_qps(f, dev);
     make_ethernet(f, dev);

@@ -16,6 +16,7 @@
 #define UDP_BYTES   sizeof(struct udp_header)
 #define VCRC_BYTES  2
 #define INFINIBAND  0x88b5
+#define ROCE_V1     0x8915
 #define ICRC_BYTES  4
 #define ROCE_PORT   4791
 
@@ -67,6 +68,26 @@ static void repair_packet(uint8_t *ip, size_t len, bool ipv4, unsigned keep)
     }
 }
 
+static void repair_roce_v1(uint8_t *grh, size_t len, unsigned keep)
+{
+    g_autofree uint8_t *lrh = g_malloc0(LRH_BYTES + len + VCRC_BYTES);
+
+    if (len < IPV6_BYTES + BTH_BYTES + ICRC_BYTES) {
+        return;
+    }
+    if (!(keep & KEEP_LENGTHS)) {
+        stw_be_p(grh + 4, len - IPV6_BYTES);
+    }
+
+    /* Its ICRC is that of a global packet on InfiniBand. */
+    if (!(keep & KEEP_ICRC)) {
+        mlx5_set(lrh, LRH_NEXT_HEADER, 3);
+        memcpy(lrh + LRH_BYTES, grh, len);
+        qmlx5_ib_set_icrc(lrh, LRH_BYTES + len + VCRC_BYTES);
+        memcpy(grh, lrh + LRH_BYTES, len);
+    }
+}
+
 static void repair_infiniband(uint8_t *lrh, size_t len, unsigned keep)
 {
     if (len < LRH_BYTES + BTH_BYTES) {
@@ -95,6 +116,9 @@ void frame_repair(uint8_t *frame, size_t len, unsigned keep)
 
         if (type == ETH_P_IP || type == ETH_P_IPV6) {
             repair_packet(frame + ip, len - ip, type == ETH_P_IP, keep);
+        }
+        if (type == ROCE_V1) {
+            repair_roce_v1(frame + ip, len - ip, keep);
         }
         if (type == INFINIBAND) {
             repair_infiniband(frame + ip, len - ip, keep);

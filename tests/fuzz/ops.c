@@ -275,6 +275,7 @@ static void run_migrate(Op *op)
     while (op->len) {
         damage(stream, choose_place(stream, first, marks, op), op);
     }
+    stream_seal(stream);
     if (!stream_load(stream) && !fixture.tampered) {
         g_error("the adapter refuses a stream that it has saved");
     }

@@ -101,6 +101,27 @@ static void datagrams(void)
     record_packet(&local6, 1, IB_UD | IB_SEND_ONLY, 0, 2, 256, 0x80010000, 1);
 }
 
+static void version_1(void)
+{
+    QMlx5Frame frame = { 86, {
+        2, [5] = 1, [12] = 0x89, 0x15, 0x60, [20] = 0x1b,
+        [38] = 0xfe, 0x80, [53] = 1,
+    } };
+
+    qmlx5_set_fields(frame.bytes + 54, QMLX5_FIELDS(
+        { BTH_OPCODE, IB_UD | IB_SEND_ONLY }, { BTH_PKEY, 0xffff },
+        { BTH_DEST_QP, f->ud->number }, { BTH_DETH_QKEY, QMLX5_QKEY }));
+    record_frame(&frame, 1);
+}
+
+static void notifications(void)
+{
+    to_qp(f->wire_rc, 0x81, 0, 4, 0);
+    record_packet(&qmlx5_local, 0x4242, 0x81, 0, 4, 0);
+    writes();
+    record_wait(SCALE_MS, 1);
+}
+
 static void ethernet(void)
 {
     static const uint8_t payload[32];
@@ -149,5 +170,5 @@ static void faults(void)
 Scenario *const wire_seeds[] = {
     sends, writes, fetches, congested_read, responses, refusals, unreliable,
     extended, datagrams, ethernet, tunnels, mac_control, faults, seed_events,
-    NULL,
+    version_1, notifications, NULL,
 };

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include <zlib.h>
 #include "hw/boards.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pci_device.h"
@@ -59,7 +60,16 @@ size_t stream_pci_bytes(void)
 {
     g_autoptr(GByteArray) pci = collect(save_pci);
 
-    return pci->len;
+    return sizeof(uint32_t) + pci->len;
+}
+
+void stream_seal(GByteArray *stream)
+{
+    uint8_t *state = stream->data + sizeof(uint32_t);
+    size_t len = stream->len - 2 * sizeof(uint32_t) - 1;
+
+    stl_be_p(stream->data, len);
+    stl_be_p(state + len, crc32(0, state, len));
 }
 
 bool stream_load(const GByteArray *stream)

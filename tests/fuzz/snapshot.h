@@ -11,7 +11,10 @@
 GByteArray *stream_save(void);
 bool stream_load(const GByteArray *stream);
 
-/* How much of a stream's start belongs to QEMU's PCI code, and not to ours */
+/* Make its length and its checksum fit a stream that was changed. */
+void stream_seal(GByteArray *stream);
+
+/* How much of a stream's start is the length, or belongs to QEMU's PCI code */
 size_t stream_pci_bytes(void);
 
 /* Of the adapter, the RAM and the clock */

@@ -452,6 +452,28 @@ static void test_command_mailbox(QMlx5 *dev)
     qmlx5_assert_report_says(dev, "command-slot", "had a mailbox written");
 }
 
+static void test_shared_receive_signature(QMlx5 *dev)
+{
+    QMlx5Wq *srq = qmlx5_srq_new(dev, { WQ_WQ_SIGNATURE, 1 });
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                                    { QPC_SRQN_RMPN_XRQN, srq->number });
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1);
+
+    for (int index = 0; index < 2; index++) {
+        uint64_t address = srq->address + index * srq->stride;
+        uint8_t wqe[2 * DATA_SEG_BYTES];
+
+        qmlx5_rq_post(srq, data);
+        qtest_memread(dev->qts, address, wqe, sizeof(wqe));
+        qtest_writeb(dev->qts, address + 4,
+                     ~(mlx5_xor8(wqe, sizeof(wqe)) ^ srq->number ^ index) +
+                     index * 0x40);
+        qmlx5_post_send(pair.a, data);
+        qmlx5_cq_expect(pair.b->cq, RESP_SEND);
+    }
+    qmlx5_assert_report_says(dev, "wqe-signature", "receive WQE 1");
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("checker/doorbell-register", test_doorbell_register);
@@ -476,6 +498,8 @@ static void register_tests(void)
     qmlx5_add_test("checker/objects-and-counters", test_objects_and_counters);
     qmlx5_add_test("checker/ignored-match-bits", test_ignored_match_bits);
     qmlx5_add_test("checker/command-mailbox", test_command_mailbox);
+    qmlx5_add_test("checker/shared-receive-signature",
+                   test_shared_receive_signature);
 }
 
 qmlx5_test_init(register_tests);

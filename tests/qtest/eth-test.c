@@ -532,6 +532,24 @@ static void test_pause_for_buffers(QMlx5 *dev)
     QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer") == 1);
 }
 
+static void test_hash_of_ipsec(QMlx5 *dev)
+{
+    static const uint8_t spi[] = { 0, 0, 0, 0, 0x80, 0, 0, 0, 0, 0, 0, 0 };
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq,
+        { TIRC_DISP_TYPE, MLX5_TIRC_DISP_TYPE_INDIRECT },
+        { TIRC_INDIRECT_TABLE, qmlx5_rqt_new(dev, &rq, 1) },
+        { TIRC_RX_HASH_FN, MLX5_RX_HASH_FN_INVERTED_XOR8 },
+        { TIRC_RX_HASH_FIELD_SELECTOR_OUTER, MLX5_HASH_FIELD_SEL_IPSEC_SPI }));
+    qmlx5_assert_field(qmlx5_eth_receive(rq, qmlx5_tunnel_frame(
+        dev, IPPROTO_ESP, spi + 4, 8, (uint8_t[40]) { 0 }, 40)),
+        CQE_RSS_HASH_RESULT, 1);
+    qmlx5_assert_field(qmlx5_eth_receive(rq, qmlx5_tunnel_frame(
+        dev, IPPROTO_AH, spi, 12, (uint8_t[40]) { 0 }, 40)),
+        CQE_RSS_HASH_RESULT, 1);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("eth/checksums", test_checksums);
@@ -559,6 +577,7 @@ static void register_tests(void)
                    test_checksums_behind_more_headers);
     qtest_add_func("eth/sum-without-padding", test_sum_without_padding);
     qmlx5_add_test("eth/pause-for-buffers", test_pause_for_buffers);
+    qmlx5_add_test("eth/hash-of-ipsec", test_hash_of_ipsec);
 }
 
 qmlx5_test_init(register_tests);

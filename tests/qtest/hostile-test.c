@@ -275,7 +275,7 @@ static void test_processes_are_apart(QMlx5 *dev)
     qmlx5_assert_report_says(dev, "key-entry", "another PD");
     qp = qmlx5_pair_new(dev, RC).a;
     qmlx5_post_read(qp, loot, through);
-    qmlx5_cq_expect_error(qp->cq, REQ, REMOTE_ACCESS_ERR);
+    qmlx5_cq_expect_error(qp->cq, REQ, REMOTE_OP_ERR);
 
     /* Our key, with the victim's address */
     qp = qmlx5_pair_new(dev, RC).a;

@@ -190,6 +190,30 @@ static void test_peer_goes_and_returns(void)
     rmdir(folder);
 }
 
+static char *default_mac(const char *more)
+{
+    QTestState *qts = qtest_initf("%s -nodefaults -device mlx5emu,id=mlx5 %s",
+                                  qmlx5_machine()->options, more);
+    g_autoptr(QDict) reply = qtest_qmp(qts, "{ 'execute': 'qom-get', "
+        "'arguments': { 'path': 'mlx5', 'property': 'mac' } }");
+
+    qtest_quit(qts);
+    return g_strdup(qdict_get_str(reply, "return"));
+}
+
+static void test_each_qemu_has_its_own_address(void)
+{
+    g_autofree char *first = default_mac("");
+    g_autofree char *second = default_mac("");
+    g_autofree char *seeded = default_mac("-seed 1");
+    g_autofree char *again = default_mac("-seed 1");
+
+    g_assert_true(g_str_has_prefix(first, "52:54:"));
+    g_assert_cmpstr(first, !=, second);
+    g_assert_cmpstr(seeded, ==, again);
+}
+
+/* The library gives the adapter the first of QEMU's own addresses. */
 static void test_two_ports_give_their_address_back_once(void)
 {
     QMlx5 *dev = qmlx5_power_on_in(qmlx5_machine()->hot_plug_options,
@@ -197,8 +221,11 @@ static void test_two_ports_give_their_address_back_once(void)
     g_autofree char *nics = NULL;
 
     qmlx5_unplug(dev->qts, "mlx5", 4);
+    qtest_qmp_device_add(dev->qts, "virtio-net-pci", "other",
+                         "{ 'addr': '5', 'romfile': '' }");
+    qtest_qmp_device_add(dev->qts, "virtio-net-pci", "next",
+                         "{ 'addr': '6', 'romfile': '' }");
     qtest_qmp_device_add(dev->qts, "mlx5emu", "mlx5", "{ 'addr': '4' }");
-    qtest_qmp_device_add(dev->qts, "mlx5emu", "next", "{ 'addr': '5' }");
     nics = qtest_hmp(dev->qts, "info network");
     g_assert_nonnull(strstr(nics, "52:54:00:12:34:56"));
     g_assert_nonnull(strstr(nics, "52:54:00:12:34:57"));
@@ -209,6 +236,8 @@ static void register_tests(void)
 {
     qmlx5_add_test("life-cycle/50-system-resets", test_50_system_resets);
     qtest_add_func("life-cycle/snapshot", test_snapshot);
+    qtest_add_func("life-cycle/each-qemu-has-its-own-address",
+                   test_each_qemu_has_its_own_address);
     qtest_add_func("life-cycle/peer-goes-and-returns",
                    test_peer_goes_and_returns);
     if (qmlx5_machine()->hot_plug_options) {

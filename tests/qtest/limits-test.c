@@ -167,6 +167,8 @@ static void test_host_memory(QMlx5 *dev)
     qmlx5_set_fields(mlx5_ptr(key->in, CREATE_MKEY_IN_MEMORY_KEY_MKEY_ENTRY),
                      QMLX5_FIELDS({ MKC_PD, dev->pd }, { MKC_FREE, 1 },
                                   { MKC_TRANSLATIONS_OCTWORD_SIZE, 44 }));
+    memset(mlx5_ptr(key->in, CREATE_MKEY_IN_KLM_PAS_MTT), 0x10,
+           44 * MLX5_OCTOWORD);
     fill_with(key);
     fill_with(qp);
     send_16_mib(dev);
@@ -285,23 +287,6 @@ static void test_work_under_way(QMlx5 *dev)
     qmlx5_cq_expect(pair.a->cq, REQ);
 }
 
-static void test_key_table(QMlx5 *dev)
-{
-    QMlx5Qp *qp = qmlx5_pair_new(dev, RC, { QPC_RLKY, 1 }).a;
-    QMlx5Wqe *umr = qmlx5_wqe(dev, UMR, { CTRL_IMM, qmlx5_key_new(dev,
-        { MKC_ACCESS_MODE_1_0, MLX5_MKC_ACCESS_MODE_MTT }, { MKC_FREE, 1 },
-        { MKC_UMR_EN, 1 }, { MKC_TRANSLATIONS_OCTWORD_SIZE, INT32_MAX }) });
-
-    qmlx5_wqe_add(umr, UMR, { UMR_INLINE, 1 }, { UMR_XLT_OCTOWORDS, 4 },
-                  { UMR_OFFSET_VALID, 1 },
-                  { UMR_XLT_OFFSET_47_16, 64 * MiB / MLX5_OCTOWORD >> 16 });
-    qmlx5_wqe_add(umr, MKC);
-    qmlx5_wqe_append(umr, 4 * MLX5_OCTOWORD, QMLX5_FIELDS());
-    qmlx5_sq_post(&qp->sq, umr);
-    qmlx5_cq_expect_error(qp->cq, REQ, MW_BIND_ERR);
-    qmlx5_assert_report(dev, "memory-limit");
-}
-
 /*
  * Each packet takes 1024 DMAs, so few fit in one budget. A mistake in the
  * doorbell pauses the VM, and shows how far the engine got until it yielded.
@@ -351,7 +336,6 @@ static void register_tests(void)
     qmlx5_add_test("limits/failed-resize-keeps-its-charge",
                    test_failed_resize_keeps_its_charge);
     qmlx5_add_test("limits/work-under-way", test_work_under_way);
-    qmlx5_add_test("limits/key-table", test_key_table);
     qtest_add_func("limits/scattered-bytes-count-as-work",
                    test_scattered_bytes_count_as_work);
 }

@@ -316,6 +316,26 @@ static void test_packet_pacing(QMlx5 *dev)
     g_assert_cmpuint(qmlx5_count_objects(dev, "rate"), ==, 0);
 }
 
+static void test_partners_choices(QMlx5 *dev)
+{
+    enum { FORCED = 25, FEC_25G = 28 };
+    QMlx5Frame *choices = advertisement(dev, SPEED_25G);
+
+    choices->bytes[FORCED] = true;
+    choices->bytes[FEC_25G] = MLX5_FEC_FIRECODE;
+    qmlx5_wire_send(dev, choices);
+    QMLX5_WAIT(dev, speed(dev) == SPEED_25G);
+    qmlx5_migrate(dev);
+    qmlx5_assert_field(ptys(dev, false), PTYS_ETH_PROTO_LP_ADVERTISE, 0);
+    qmlx5_assert_field(qmlx5_register(dev, PPLM, false), PPLM_FEC_MODE_ACTIVE,
+                       MLX5_FEC_FIRECODE);
+
+    qmlx5_register(dev, PPLM, true,
+                   { PPLM_FEC_OVERRIDE_ADMIN_25G, MLX5_FEC_RS });
+    expect_change(dev, MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    g_assert_cmphex(qmlx5_wire_wait(dev)->bytes[FEC_25G], ==, MLX5_FEC_RS);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("link/packet-pacing", test_packet_pacing);
@@ -329,6 +349,7 @@ static void register_tests(void)
     qmlx5_add_test("link/cable", test_cable);
     qmlx5_add_test("link/firmware-version", test_firmware_version);
     qmlx5_add_test("link/new-cable", test_new_cable);
+    qmlx5_add_test("link/partners-choices", test_partners_choices);
 }
 
 qmlx5_test_init(register_tests);

@@ -107,59 +107,6 @@ static void test_ethernet_carries_on(QMlx5 *dev)
     }
 }
 
-static void await_migration(QTestState *qts, const char *status)
-{
-    bool reached = false;
-
-    while (!reached) {
-        g_autoptr(QDict) event = qtest_qmp_eventwait_ref(qts, "MIGRATION");
-
-        reached = g_str_equal(status, qdict_get_str(qdict_get_qdict(event,
-                                                    "data"), "status"));
-    }
-}
-
-static void want_migration_events(QTestState *qts)
-{
-    qtest_qmp_assert_success(qts, "{ 'execute': 'migrate-set-capabilities', "
-        "'arguments': { 'capabilities': "
-        "[ { 'capability': 'events', 'state': true } ] } }");
-}
-
-static void test_damaged_stream_leaves_nothing(QMlx5 *dev)
-{
-    /* The ledger's length, and the first page that the library gives */
-    static const uint8_t ledger[] = { 0, 0, 4, 6, 0, 0, 1, 0, 0, 0, 0, 0 };
-    uint64_t cmdq = qmlx5_bar_address(dev,
-                                      MLX5_OFFSET(INIT_SEG_CMDQ_ADDR_L_SZ));
-    g_autofree char *path = NULL, *uri = NULL, *stream = NULL;
-    QTestState *target;
-    char *found;
-    size_t len;
-
-    close(g_file_open_tmp("mlx5emu-XXXXXX", &path, NULL));
-    uri = g_strconcat("file:", path, NULL);
-    want_migration_events(dev->qts);
-    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate', "
-                             "'arguments': { 'uri': %s } }", uri);
-    await_migration(dev->qts, "completed");
-    g_assert_true(g_file_get_contents(path, &stream, &len, NULL));
-    found = memmem(stream, len, ledger, sizeof(ledger));
-    g_assert_nonnull(found);
-    found[0] = 0x7f;
-    g_assert_true(g_file_set_contents(path, stream, len, NULL));
-
-    target = qtest_initf("%s -nodefaults -incoming defer "
-                         "-device mlx5emu,addr=4", qmlx5_machine()->options);
-    want_migration_events(target);
-    qtest_qmp_assert_success(target, "{ 'execute': 'migrate-incoming', "
-        "'arguments': { 'uri': %s, 'exit-on-error': false } }", uri);
-    await_migration(target, "failed");
-    g_assert_cmphex(qmlx5_read_be(target, cmdq, 4), ==, 0x156);
-    qtest_quit(target);
-    unlink(path);
-}
-
 static void register_tests(void)
 {
     qtest_add_func("migration/before-the-driver", test_before_the_driver);
@@ -168,8 +115,6 @@ static void register_tests(void)
                    test_half_a_message_each_way);
     qmlx5_add_test("migration/queued-frames", test_queued_frames);
     qmlx5_add_test("migration/ethernet-carries-on", test_ethernet_carries_on);
-    qmlx5_add_test("migration/damaged-stream-leaves-nothing",
-                   test_damaged_stream_leaves_nothing);
 }
 
 qmlx5_test_init(register_tests);

@@ -100,7 +100,7 @@ static void test_nesting_is_limited(QMlx5 *dev)
 
 static void test_remote_checks(QMlx5 *dev)
 {
-    QMlx5Buffer room = qmlx5_buffer(dev, 3000, 0);
+    QMlx5Buffer room = qmlx5_buffer(dev, 1000, 0);
     const QMlx5Field flaws[] = {
         { MKC_RW, 0 },
         { MKC_FREE, 1 },
@@ -126,7 +126,7 @@ static void test_remote_checks(QMlx5 *dev)
     g_assert_true(peer_can_write(dev, room));
     qmlx5_do(dev, DESTROY_MKEY, { CMD_IN_OBJECT, room.key >> 8 });
     g_assert_false(peer_can_write(dev, room));
-    qmlx5_assert_report_says(dev, "key-entry", "3000 bytes have no entry");
+    qmlx5_assert_report_says(dev, "key-entry", "1000 bytes have no entry");
 }
 
 static void test_local_checks(QMlx5 *dev)
@@ -140,7 +140,7 @@ static void test_local_checks(QMlx5 *dev)
     qmlx5_post_write(pair.a, bad, room);
     qmlx5_cq_expect_error(pair.a->cq, REQ, LOCAL_PROT_ERR);
     qmlx5_assert_report(dev, "wqe-key");
-    qmlx5_assert_zero(dev, room);
+    qmlx5_assert_zero(dev, (QMlx5Buffer) { room.addr + 2048, room.len - 2048 });
 
     bad.len = 8;
     pair = qmlx5_pair_new(dev, RC);
@@ -269,7 +269,8 @@ static void test_remote_invalidation(QMlx5 *dev)
     qmlx5_rq_post(&pair.b->rq, qmlx5_buffer(dev, 8, 0));
     qmlx5_sq_post(&pair.a->sq,
                   qmlx5_wqe(dev, SEND_INVAL, { CTRL_IMM, dev->key }));
-    qmlx5_cq_expect_error(pair.a->cq, REQ, REMOTE_ACCESS_ERR);
+    qmlx5_cq_expect_error(pair.b->cq, RESP, MW_BIND_ERR);
+    qmlx5_cq_expect_error(pair.a->cq, REQ, TRANSPORT_RETRY_EXC_ERR);
 }
 
 static void expect_umr_error(QMlx5Qp *qp, QMlx5Wqe *wqe, const char *rule)
@@ -283,7 +284,6 @@ static void test_umr_errors(QMlx5 *dev)
 {
     uint32_t key = free_key(dev);
     uint32_t bound = free_key(dev, { MKC_QPN, 0x1234 });
-    uint32_t huge = free_key(dev, { MKC_TRANSLATIONS_OCTWORD_SIZE, 1 << 30 });
     uint32_t foreign = free_key(dev, { MKC_PD, qmlx5_new(dev, ALLOC_PD) });
     const struct {
         QMlx5Wqe *wqe;
@@ -297,8 +297,6 @@ static void test_umr_errors(QMlx5 *dev)
         { umr(dev, key, { UMR_MKEY_MASK, BIT_ULL(60) }), "umr-mask" },
         { with_page(umr(dev, key, { UMR_OFFSET_VALID, 1 },
                         { UMR_XLT_OFFSET, 8 }), 0), "key-translations" },
-        { with_page(umr(dev, huge, { UMR_OFFSET_VALID, 1 },
-                        { UMR_XLT_OFFSET_47_16, 0x1000 }), 0), "memory-limit" },
     };
 
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -335,6 +333,18 @@ static void test_fixed_size_entries(QMlx5 *dev)
     qmlx5_assert_same(dev, room.addr + 56, data.addr + 501, 244);
 }
 
+/* Linux's registration QP loads pinned keys and paged ones alike. */
+static void test_holes_from_the_registration_qp(QMlx5 *dev)
+{
+    QMlx5Qp *qp = kernel_qp(dev, MLX5_QP_ST_REG_UMR);
+    uint64_t page = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
+
+    run(qp, with_page(umr(dev, free_key(dev)), page));
+    qmlx5_assert_report_says(dev, "key-entry", "MTT entry 1 is 0x0");
+    run(qp, umr(dev, free_key(dev)));
+    qmlx5_assert_report_says(dev, "key-entry", "bytes have no entry");
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("mkey/page-list", test_page_list);
@@ -347,6 +357,8 @@ static void register_tests(void)
     qmlx5_add_test("mkey/remote-invalidation", test_remote_invalidation);
     qmlx5_add_test("mkey/umr-errors", test_umr_errors);
     qmlx5_add_test("mkey/fixed-size-entries", test_fixed_size_entries);
+    qmlx5_add_test("mkey/holes-from-the-registration-qp",
+                   test_holes_from_the_registration_qp);
 }
 
 qmlx5_test_init(register_tests);

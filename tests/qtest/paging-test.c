@@ -180,6 +180,88 @@ static void test_null_and_dump_fill_keys(QMlx5 *dev)
     qmlx5_cq_expect_error(pair.a->cq, REQ, REMOTE_ACCESS_ERR);
 }
 
+static uint64_t memory_used(QMlx5 *dev)
+{
+    g_autoptr(QDict) all = qobject_to(QDict, qmlx5_property(dev, "counters"));
+
+    return qdict_get_int(all, "memory");
+}
+
+/* As Linux does it: @entries go to byte @offset of the key's table. */
+static void load(QMlx5Qp *qp, uint32_t key, uint64_t offset,
+                 QMlx5Buffer entries, uint64_t mask, bool free)
+{
+    QMlx5Wqe *wqe = qmlx5_wqe(qp->dev, UMR, { CTRL_IMM, key });
+
+    qmlx5_wqe_add(wqe, UMR, { UMR_OFFSET_VALID, 1 }, { UMR_MKEY_MASK, mask },
+                  { UMR_XLT_OCTOWORDS, entries.len / MLX5_OCTOWORD },
+                  { UMR_XLT_OFFSET, offset / MLX5_OCTOWORD },
+                  { UMR_XLT_OFFSET_47_16, offset / MLX5_OCTOWORD >> 16 });
+    qmlx5_wqe_add(wqe, MKC, { MKC_FREE, free });
+    qmlx5_sq_post(&qp->sq, entries.len ? qmlx5_wqe_add_data(wqe, entries)
+                                       : wqe);
+    qmlx5_cq_expect(qp->cq, REQ);
+}
+
+/* A region of 64 GiB, and an implicit one with five-level page tables */
+static void test_huge_keys(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_qp_new(dev, REG_UMR, NULL, { QPC_RLKY, 1 });
+    QMlx5Qp *user = qmlx5_pair_new(dev, RC).a;
+    QMlx5Buffer absent = qmlx5_buffer(dev, 512 * KiB, 0);
+    QMlx5Buffer present = qmlx5_buffer(dev, 64, 0);
+    QMlx5Buffer data = qmlx5_buffer(dev, 100, 1);
+    uint32_t null = mlx5_get(qmlx5_do(dev, QUERY_SPECIAL_CONTEXTS),
+                             QUERY_SPECIAL_CONTEXTS_OUT_NULL_MKEY);
+
+    qmlx5_qp_connect_to(qp, &qmlx5_local, 0);
+    for (int implicit = 0; implicit < 2; implicit++) {
+        uint64_t table = implicit ? GiB : 128 * MiB, before;
+        uint64_t len = implicit ? BIT_ULL(56) : 64 * GiB;
+        unsigned shift = implicit ? 30 : MLX5_PAGE_SHIFT;
+        QMlx5Buffer room = qmlx5_buffer(dev, data.len, 0);
+        QMlx5Buffer last = { len - BIT_ULL(shift), data.len, qmlx5_key_new(dev,
+            { MKC_ACCESS_MODE_1_0, implicit ? MLX5_MKC_ACCESS_MODE_KSM
+                                            : MLX5_MKC_ACCESS_MODE_MTT },
+            { MKC_FREE, 1 }, { MKC_UMR_EN, 1 }, { MKC_LOG_PAGE_SIZE, shift },
+            { MKC_LEN, len },
+            { MKC_TRANSLATIONS_OCTWORD_SIZE, table / MLX5_OCTOWORD }) };
+        g_autofree uint8_t *entries = g_malloc0(absent.len);
+        const uint8_t *eqe;
+
+        for (size_t at = 0; implicit && at < absent.len; at += KLM_BYTES) {
+            mlx5_set(entries + at, KLM_KEY, null);
+        }
+        qtest_bufwrite(dev->qts, absent.addr, entries, absent.len);
+        before = memory_used(dev);
+        for (uint64_t at = 0; at < table; at += table / 256) {
+            load(qp, last.key, at + table / 256 - absent.len, absent, 0, 0);
+        }
+        load(qp, last.key, 0, (QMlx5Buffer) { 0 }, MLX5_MKEY_MASK_FREE, false);
+        g_assert_cmpuint(memory_used(dev), ==, before);
+
+        qmlx5_post_write(user, data, last);
+        eqe = qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_PAGE_FAULT);
+        qmlx5_assert_field(eqe, EQE_FAULT_VA, last.addr);
+        qmlx5_write_be(dev->qts, present.addr + 48, 8, implicit ? dev->key : 0);
+        qmlx5_write_be(dev->qts, present.addr + 56, 8,
+                       room.addr | (implicit ? 0 : READ_WRITE));
+        load(qp, last.key, table - present.len, present, 0, 0);
+        qmlx5_migrate(dev);
+        qmlx5_page_fault_resume(dev, eqe, false);
+        qmlx5_cq_expect(user->cq, REQ);
+        qmlx5_assert_same(dev, data.addr, room.addr, data.len);
+        g_assert_cmpuint(memory_used(dev), >, before);
+
+        /* The page is taken away, or the whole key goes back to the cache. */
+        absent.len = implicit ? absent.len : 0;
+        load(qp, last.key, table - absent.len, absent,
+             implicit ? 0 : MLX5_MKEY_MASK_FREE, true);
+        g_assert_cmpuint(memory_used(dev), ==, before);
+        absent.len = 512 * KiB;
+    }
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("paging/send-and-receive", test_send_and_receive);
@@ -194,6 +276,7 @@ static void register_tests(void)
                    test_faults_do_not_overrun_the_eq);
     qmlx5_add_test("paging/null-and-dump-fill-keys",
                    test_null_and_dump_fill_keys);
+    qmlx5_add_test("paging/huge-keys", test_huge_keys);
 }
 
 qmlx5_test_init(register_tests);

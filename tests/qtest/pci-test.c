@@ -123,7 +123,7 @@ static void test_no_dma_to_devices(QMlx5 *dev)
     };
 
     qmlx5_post_write(pair.a, qmlx5_buffer(dev, 4, 1), doorbell);
-    qmlx5_cq_expect_error(pair.a->cq, REQ, REMOTE_ACCESS_ERR);
+    qmlx5_cq_expect_error(pair.a->cq, REQ, REMOTE_OP_ERR);
     qmlx5_assert_report(dev, "dma-failed");
 }
 

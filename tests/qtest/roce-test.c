@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include <zlib.h>
 #include "libmlx5/mlx5.h"
 
 #define PEER_QPN    0x77
@@ -218,10 +219,11 @@ static void test_invalid_requests(QMlx5 *dev)
     static const struct {
         uint8_t opcode;
         size_t len;
+        bool against_mtu;
     } cases[] = {
         { SEND_MIDDLE, 1024 },
-        { SEND_FIRST, 512 },
-        { SEND_ONLY, 1028 },
+        { SEND_FIRST, 512, true },
+        { SEND_ONLY, 1028, true },
         { WRITE_ONLY, 16 + 12 },
         { 0x1c, 20 },
     };
@@ -234,7 +236,9 @@ static void test_invalid_requests(QMlx5 *dev)
                    { BTH_RETH_VA, room.addr }, { BTH_RETH_RKEY, room.key },
                    { BTH_RETH_LENGTH, 8 });
         expect_ack(dev, 0, NAK_INVALID);
-        qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR);
+        qmlx5_eq_expect(dev->events, cases[i].against_mtu
+                                     ? MLX5_EVENT_TYPE_WQ_ACCESS_ERROR
+                                     : MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR);
         qmlx5_cq_expect_error(qp->cq, RESP, WR_FLUSH_ERR);
     }
     qmlx5_assert_zero(dev, room);
@@ -381,6 +385,66 @@ static void test_peer_dies_under_load(QMlx5 *dev)
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-tx-stalled"), ==, 0);
 }
 
+static void test_version_1(QMlx5 *dev)
+{
+    enum { GRH = QMLX5_IP, BTH = GRH + 40, LRH = 8, END = BTH + BTH_BYTES + 8 };
+    QMlx5Qp *qp = qmlx5_qp_new(dev, UC, NULL, { QMLX5_PATH(ADS_TCLASS), 0x5a },
+                               { QMLX5_PATH(ADS_SRC_ADDR_INDEX), 1 });
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1), room = qmlx5_buffer(dev, 8, 0);
+    QMlx5Address local = qmlx5_local, remote = qmlx5_remote;
+    uint8_t masked[LRH + END - GRH];
+    QMlx5Frame *frame;
+
+    local.roce_v1 = remote.roce_v1 = true;
+    qmlx5_set_gid(dev, 1, &local);
+    qmlx5_qp_connect_to(qp, &remote, qp->number);
+    qmlx5_migrate(dev);
+    qmlx5_post_send(qp, data);
+    qmlx5_cq_expect(qp->cq, REQ);
+    frame = qmlx5_wire_wait(dev);
+    g_assert_cmpuint(frame->len, ==, END + 4);
+    g_assert_cmphex(lduw_be_p(frame->bytes + GRH - 2), ==, 0x8915);
+    g_assert_cmphex(ldq_be_p(frame->bytes + GRH), ==, 0x65a0000000181b40);
+    g_assert_cmpmem(frame->bytes + GRH + 8, 16, local.gid, 16);
+    g_assert_cmpmem(frame->bytes + GRH + 24, 16, remote.gid, 16);
+
+    memset(masked, 0xff, LRH);
+    memcpy(masked + LRH, frame->bytes + GRH, END - GRH);
+    stl_be_p(masked + LRH, 0x6fffffff);
+    masked[LRH + 7] = masked[LRH + BTH - GRH + 4] = 0xff;
+    g_assert_cmphex((uint32_t)ldl_le_p(frame->bytes + END), ==,
+                    crc32(0, masked, sizeof(masked)));
+
+    /* Trade places with the peer, and have the frame come to us. */
+    qmlx5_set_gid(dev, 1, &remote);
+    qmlx5_qp_modify(qp, 2RST, 0);
+    qmlx5_qp_connect_to(qp, &local, qp->number);
+    qmlx5_rq_post(&qp->rq, room);
+    frame->bytes[END - 1] ^= 1;
+    qmlx5_wire_expect_drop(dev, frame, "drop-rdma-icrc");
+    frame->bytes[END - 1] ^= 1;
+    qmlx5_wire_send(dev, frame);
+    qmlx5_assert_field(qmlx5_cq_expect(qp->cq, RESP_SEND), CQE_ROCE_L3_TYPE,
+                       MLX5_CQE_ROCE_L3_HEADER_TYPE_GRH);
+    qmlx5_assert_same(dev, data.addr, room.addr, data.len);
+    frame->bytes[GRH + 5]++;
+    qmlx5_wire_expect_drop(dev, frame, "drop-rdma-malformed");
+}
+
+static void test_versions_do_not_mix(QMlx5 *dev)
+{
+    QMlx5Address local = qmlx5_local;
+    QMlx5Pair pair;
+
+    local.roce_v1 = true;
+    qmlx5_set_gid(dev, 1, &local);
+    pair = qmlx5_qp_connect(
+        qmlx5_qp_new(dev, RC, NULL, { QMLX5_PATH(ADS_SRC_ADDR_INDEX), 1 }),
+        qmlx5_qp_new(dev, RC, NULL));
+    qmlx5_sq_post(&pair.a->sq, qmlx5_wqe(dev, SEND));
+    qmlx5_cq_expect_error(pair.a->cq, REQ, TRANSPORT_RETRY_EXC_ERR);
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("roce/packets-of-a-send", test_packets_of_a_send);
@@ -399,6 +463,8 @@ static void register_tests(void)
     qmlx5_add_test("roce/frozen-peer-is-given-up",
                    test_frozen_peer_is_given_up);
     qmlx5_add_test("roce/peer-dies-under-load", test_peer_dies_under_load);
+    qmlx5_add_test("roce/version-1", test_version_1);
+    qmlx5_add_test("roce/versions-do-not-mix", test_versions_do_not_mix);
 }
 
 qmlx5_test_init(register_tests);

@@ -168,13 +168,69 @@ static void test_of_releases(const void *opaque)
     globfree(&found);
 }
 
-static void assert_refused(const GString *stream)
+/* Where the device's section has its length, which the state follows */
+static uint8_t *find_section(const GString *stream)
+{
+    static const char name[] = "/mlx5emu\0\0\0\0\0\0\0\2";
+    uint8_t *found = memmem(stream->str, stream->len, name, sizeof(name) - 1);
+
+    g_assert_nonnull(found);
+    return found + sizeof(name) - 1;
+}
+
+static void assert_refused_as_it_is(const GString *stream)
 {
     QMlx5 *dev = start_machine(adapters, INCOMING);
 
     g_assert_false(load_stream(dev, stream));
     g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==, 0);
     qmlx5_clear_reports(dev);
+    qmlx5_stop(dev);
+}
+
+/* With a checksum that is right, so that the validators have to find it */
+static void assert_refused(GString *stream)
+{
+    uint8_t *state = find_section(stream) + 4;
+    size_t len = ldl_be_p(state - 4);
+
+    stl_be_p(state + len, crc32(0, state, len));
+    assert_refused_as_it_is(stream);
+}
+
+static void test_flipped_bits(void)
+{
+    g_autoptr(GString) stream = save_stream(adapters);
+    uint8_t *section = find_section(stream);
+    size_t len = 4 + ldl_be_p(section) + 4;
+    size_t places[] = { 0, 3, 4 + 4 + 0x3c, len / 3, len / 2, len - 1 };
+
+    for (int i = 0; i < ARRAY_SIZE(places); i++) {
+        section[places[i]] ^= 0x10;
+        assert_refused_as_it_is(stream);
+        section[places[i]] ^= 0x10;
+    }
+    g_string_truncate(stream, section + len / 2 - (uint8_t *)stream->str);
+    assert_refused_as_it_is(stream);
+}
+
+static void test_damage_leaves_nothing(void)
+{
+    /* The ledger's length, and the first page that the library gives */
+    static const uint8_t ledger[] = { 0, 0, 4, 6, 0, 0, 1, 0, 0, 0, 0, 0 };
+    g_autoptr(GString) stream = save_stream(adapters);
+    uint8_t *state = find_section(stream) + 4;
+    size_t len = ldl_be_p(state - 4);
+    uint8_t *found = memmem(state, len, ledger, sizeof(ledger));
+    QMlx5 *dev = start_machine(adapters, INCOMING);
+
+    g_assert_nonnull(found);
+    found[0] = 0x7f;
+    stl_be_p(state + len, crc32(0, state, len));
+    dev->bar = qpci_iomap(dev->pci, 0, NULL);
+    g_assert_false(load_stream(dev, stream));
+    g_assert_cmphex(qmlx5_read_register(dev, INIT_SEG_CMDQ_ADDR_L_SZ), ==,
+                    0x156);
     qmlx5_stop(dev);
 }
 
@@ -197,11 +253,11 @@ static void test_damage(void)
         const char *type;
         size_t offset;
     } places[] = {
-        { "\2pd", 0 }, { "\2pd", 4 }, { "\2pd", 8 }, { "\2pd", 12 },
-        { "\2cq", 14 + MLX5_OFFSET(CQC_LOG_CQ_SIZE) },
-        { "\2cq", 14 + MLX5_OFFSET(CQC_UAR_PAGE) },
-        { "\2qp", 14 + MLX5_OFFSET(QPC_CQN_SND) },
-        { "\2qp", 14 + QPC_BYTES },
+        { "\2pd", 4 }, { "\2pd", 8 }, { "\2pd", 12 },
+        { "\2cq", 22 + MLX5_OFFSET(CQC_LOG_CQ_SIZE) },
+        { "\2cq", 22 + MLX5_OFFSET(CQC_UAR_PAGE) },
+        { "\2qp", 22 + MLX5_OFFSET(QPC_CQN_SND) },
+        { "\2qp", 22 + QPC_BYTES },
     };
     g_autoptr(GString) whole = save_stream(adapters);
     const char *section = memmem(whole->str, whole->len, "\3uar", 4);
@@ -212,12 +268,7 @@ static void test_damage(void)
                                   places[i].type, 3);
         size_t at = type - whole->str + 3 + places[i].offset;
 
-        /* At 0 is the cursor, which can have any value: cut the stream. */
-        if (places[i].offset) {
-            stream->str[at] = 0x7f;
-        } else {
-            g_string_truncate(stream, at);
-        }
+        stream->str[at] = 0x7f;
         assert_refused(stream);
     }
 }
@@ -271,7 +322,9 @@ static void register_tests(void)
         }
     }
     qtest_add_func("stream/of-another-adapter", test_of_another_adapter);
+    qtest_add_func("stream/flipped-bits", test_flipped_bits);
     qtest_add_func("stream/damage", test_damage);
+    qtest_add_func("stream/damage-leaves-nothing", test_damage_leaves_nothing);
     qtest_add_func("stream/unknown-capability", test_unknown_capability);
     qtest_add_func("stream/impossible-service-level",
                    test_impossible_service_level);

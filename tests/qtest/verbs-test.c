@@ -203,11 +203,11 @@ static void test_counter_set_can_change(QMlx5 *dev)
 
     g_assert_cmpuint(qmlx5_q_counter(dev, first, RX_WRITE_REQUESTS), ==, 1);
     g_assert_cmpuint(qmlx5_q_counter(dev, first, RX_READ_REQUESTS), ==, 0);
-    g_assert_cmpuint(qmlx5_q_counter(dev, second, RX_READ_REQUESTS), ==, 1);
+    g_assert_cmpuint(qmlx5_q_counter(dev, second, RX_READ_REQUESTS), ==, 2);
     g_assert_cmpuint(qmlx5_q_counter(dev, first, REQ_REMOTE_ACCESS_ERRORS), ==,
                      1);
     g_assert_cmpuint(qmlx5_q_counter(dev, second, RESP_REMOTE_ACCESS_ERRORS),
-                     ==, 1);
+                     ==, 0);
 }
 
 static void post_atomic(QMlx5Qp *qp, uint8_t opcode, QMlx5Buffer target,
@@ -246,7 +246,7 @@ static void test_atomics(QMlx5 *dev)
     word.addr += 4;
     post_atomic(qp, MLX5_OPCODE_ATOMIC_FA, word, 1, 0, old);
     qmlx5_cq_expect_error(qp->cq, REQ, REMOTE_INVAL_REQ_ERR);
-    qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR);
+    qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_WQ_ACCESS_ERROR);
 }
 
 static void test_qp_access_rights(QMlx5 *dev)
@@ -477,6 +477,7 @@ static void test_cyclic_shared_queue(QMlx5 *dev)
 
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
     qmlx5_do(dev, CREATE_RMP,
+             { MLX5_WITHIN(CREATE_RMP_IN_CTX, RMPC_STATE), 1 },
              { MLX5_WITHIN(CREATE_RMP_IN_CTX, RMPC_BASIC_CYCLIC_RCV_WQE), 1 });
 }
 

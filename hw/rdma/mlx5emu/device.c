@@ -183,7 +183,7 @@ static void mlx5emu_init_ports(Mlx5State *s)
         Mlx5Port *port = &s->ports[i];
         NICConf *conf = i ? &s->second_conf : &s->conf;
 
-        /* QEMU counts an address's users, and each NIC that goes is one. */
+        /* QEMU counts the users of its own addresses, NIC by NIC. */
         conf->macaddr = s->conf.macaddr;
         qemu_macaddr_default_if_unset(&conf->macaddr);
         port->ops = &mlx5emu_port_ops;
@@ -226,7 +226,6 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     fw->fn.engine = &s->engine;
     fw->fn.faults = &s->faults;
     fw->model = &mlx5_models[s->model];
-    fw->min_ack_timeout = (int64_t)s->min_ack_timeout_ms * SCALE_MS;
     memcpy(fw->mac, s->conf.macaddr.a, ETH_ALEN);
     mlx5_firmware_init(fw);
 }
@@ -246,10 +245,8 @@ static void mlx5emu_exit(PCIDevice *pci)
     mlx5emu_cleanup_pci(pci);
 }
 
-static void mlx5emu_reset_hold(Object *obj, ResetType type)
+void mlx5_reset(Mlx5State *s)
 {
-    Mlx5State *s = MLX5EMU(obj);
-
     mlx5_firmware_reset(&s->fw);
     MLX5_FOREACH_PORT(port, &s->fw) {
         mlx5_port_reset(port);
@@ -257,61 +254,10 @@ static void mlx5emu_reset_hold(Object *obj, ResetType type)
     memset(s->fw.fn.device_memory, 0, MLX5_MEMIC_BYTES);
 }
 
-static const VMStateDescription vmstate_adapter = {
-    .name = "mlx5emu/adapter",
-    .fields = (const VMStateField[]) {
-        VMSTATE_STRUCT(fw, Mlx5State, 0, vmstate_mlx5_firmware, Mlx5Firmware),
-        VMSTATE_STRUCT_VARRAY_UINT8(ports, Mlx5State, fw.node.port_count, 0,
-                                    vmstate_mlx5_port, Mlx5Port),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
-static int adapter_save(QEMUFile *f, void *opaque, size_t size,
-                        const VMStateField *field, JSONWriter *vmdesc)
+static void mlx5emu_reset_hold(Object *obj, ResetType type)
 {
-    return mlx5_vmstate_save(f, &vmstate_adapter, opaque, vmdesc) ? 0 : -EINVAL;
+    mlx5_reset(MLX5EMU(obj));
 }
-
-/* A VM can be resumed after a failed load, and must not see half of it. */
-static int adapter_load(QEMUFile *f, void *opaque, size_t size,
-                        const VMStateField *field)
-{
-    Mlx5State *s = opaque;
-
-    mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
-    if (mlx5_vmstate_load(f, &vmstate_adapter, opaque)) {
-        return 0;
-    }
-
-    /* The address and a pulled cable outlast a reset. */
-    memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
-    MLX5_FOREACH_PORT(port, &s->fw) {
-        mlx5_port_interrupt_link(port, 0);
-    }
-    mlx5emu_reset_hold(opaque, RESET_TYPE_COLD);
-    return -EINVAL;
-}
-
-static const VMStateDescription vmstate_mlx5emu = {
-    .name = TYPE_MLX5EMU,
-    .version_id = 1,
-    .minimum_version_id = 1,
-    .fields = (const VMStateField[]) {
-        VMSTATE_PCI_DEVICE(parent_obj, Mlx5State),
-        VMSTATE_MSIX(parent_obj, Mlx5State),
-        {
-            .name = "adapter",
-            .info = &(const VMStateInfo) {
-                .name = "mlx5emu-adapter",
-                .get = adapter_load,
-                .put = adapter_save,
-            },
-            .flags = VMS_SINGLE,
-        },
-        VMSTATE_END_OF_LIST()
-    },
-};
 
 static void mlx5emu_instance_init(Object *obj)
 {

@@ -40,10 +40,14 @@ struct Mlx5State {
     uint8_t caps_chosen[MLX5_CAP_BYTES];    /* 1 in each that the user set */
     NICConf conf;
     NICConf second_conf;
-    uint32_t min_ack_timeout_ms;
     bool signal_down;
     char *pcap;
 };
+
+void mlx5_reset(Mlx5State *s);
+
+/* stream.c */
+extern const VMStateDescription vmstate_mlx5emu;
 
 /* properties.c */
 void mlx5_add_properties(ObjectClass *class);

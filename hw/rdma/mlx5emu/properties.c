@@ -7,6 +7,8 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
+#include "qemu/cutils.h"
+#include "qemu/guest-random.h"
 #include "system/cpus.h"
 #include "system/kvm.h"
 #include "system/runstate.h"
@@ -230,7 +232,8 @@ static void set_violations(Object *obj, Visitor *v, const char *name,
 static const Property plain_properties[] = {
     DEFINE_NIC_PROPERTIES(Mlx5State, conf),
     DEFINE_PROP_NETDEV("netdev2", Mlx5State, second_conf.peers),
-    DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, min_ack_timeout_ms, 250),
+    DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, fw.min_ack_timeout_ms,
+                       MLX5_CARD_ACK_TIMEOUT_MS),
     DEFINE_PROP_UINT32("command-timeout", Mlx5State, fw.command_timeout_ms,
                        60000),
     DEFINE_PROP_BOOL("signal-down", Mlx5State, signal_down, false),
@@ -335,6 +338,21 @@ static bool resolve_capability(Mlx5State *s, const Mlx5Capability *cap,
     return true;
 }
 
+/*
+ * QEMU's default is the same in every process. Adapters that share it take
+ * each other's traffic for their own, and have one GUID.
+ */
+static void choose_mac(MACAddr *mac)
+{
+    enum { PREFIX_BYTES = 2 };
+
+    if (buffer_is_zero(mac->a, ETH_ALEN)) {
+        *mac = (MACAddr) { { 0x52, 0x54 } };
+        qemu_guest_getrandom_nofail(mac->a + PREFIX_BYTES,
+                                    ETH_ALEN - PREFIX_BYTES);
+    }
+}
+
 bool mlx5_resolve_properties(Mlx5State *s, Error **errp)
 {
     const char *model = mlx5_model_names.array[s->model];
@@ -351,6 +369,7 @@ bool mlx5_resolve_properties(Mlx5State *s, Error **errp)
         }
     }
     mlx5_caps_reset(&s->fw.fn.caps);
+    choose_mac(&s->conf.macaddr);
 
     if (s->second_conf.peers.queues &&
         mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS) < 2) {

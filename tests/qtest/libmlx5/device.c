@@ -51,7 +51,8 @@ static void start_qemu(QMlx5 *dev, const char *extra)
     dev->wire = cable[0];
     dev->qts = qtest_initf("%s -machine dump-guest-core=off -nodefaults "
                            "-netdev socket,id=wire,fd=%d "
-                           "-device mlx5emu,id=mlx5,addr=%d,netdev=wire%s%s %s",
+                           "-device mlx5emu,id=mlx5,addr=%d,netdev=wire,"
+                           "mac=52:54:00:12:34:56%s%s %s",
                            dev->machine, cable[1], SLOT,
                            *dev->properties ? "," : "", dev->properties, extra);
     close(cable[1]);

@@ -59,6 +59,7 @@ uint32_t qmlx5_dct_create(QMlx5Cq *cq, QMlx5Wq *srq, const QMlx5Field *dctc)
         { DCTC_SRQN_XRQN, srq->number }, { DCTC_PORT, 1 },
         { DCTC_MTU, IB_MTU_LEN_4096 }, { DCTC_DC_ACCESS_KEY, QMLX5_DC_KEY },
         { DCTC_RRE, 1 }, { DCTC_RWE, 1 }, { DCTC_RAE, 1 },
+        { DCTC_ATOMIC_MODE, MLX5_ATOMIC_MODE_8B },
         { DCTC_MIN_RNR_NAK, 1 }, { DCTC_HOP_LIMIT, 64 }));
     qmlx5_set_fields(context, dctc);
     return qmlx5_create(cmd);

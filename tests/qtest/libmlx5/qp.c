@@ -29,6 +29,7 @@ QMlx5Qp *qmlx5_qp_create(QMlx5 *dev, uint8_t type, QMlx5Cq *cq,
         { QPC_RRE, 1 }, { QPC_RWE, 1 }, { QPC_RAE, 1 }, { QPC_MTU, MTU_1024 },
         { QPC_LOG_MSG_MAX, 30 }, { QPC_LOG_SRA_MAX, 2 }, { QPC_LOG_RRA_MAX, 2 },
         { QPC_RETRY_COUNT, 3 }, { QPC_RNR_RETRY, 7 }, { QPC_MIN_RNR_NAK, 1 },
+        { QPC_ATOMIC_MODE, MLX5_ATOMIC_MODE_8B }, { QPC_LOG_ACK_REQ_FREQ, 8 },
         { QMLX5_PATH(ADS_VHCA_PORT_NUM), 1 },
         { QMLX5_PATH(ADS_HOP_LIMIT), 64 },
         { QMLX5_PATH(ADS_ACK_TIMEOUT), 12 }));
@@ -131,7 +132,8 @@ QMlx5Wq *qmlx5_srq_create(QMlx5 *dev, const QMlx5Field *wq)
 {
     const Mlx5Field where = MLX5_WITHIN(CREATE_RMP_IN_CTX, RMPC_WQ);
     QMlx5Wq *srq = qmlx5_host_alloc(dev, sizeof(*srq));
-    QMlx5Cmd *cmd = qmlx5_cmd(dev, CREATE_RMP);
+    QMlx5Cmd *cmd = qmlx5_cmd(dev, CREATE_RMP,
+        { MLX5_WITHIN(CREATE_RMP_IN_CTX, RMPC_STATE), MLX5_RMPC_STATE_RDY });
 
     qmlx5_wq_init(srq, cmd, where, wq);
     mlx5_set(cmd->in, MLX5_WITHIN(where, WQ_WQ_TYPE), MLX5_WQ_TYPE_LINKED_LIST);

@@ -38,7 +38,8 @@ void qmlx5_set_gid(QMlx5 *dev, unsigned index, const QMlx5Address *address)
     qmlx5_set_fields(entry, QMLX5_FIELDS(
         { ROCE_ADDR_VLAN_VALID, !!address->vlan },
         { ROCE_ADDR_VLAN_ID, address->vlan },
-        { ROCE_ADDR_ROCE_VERSION, MLX5_ROCE_VERSION_2 },
+        { ROCE_ADDR_ROCE_VERSION, address->roce_v1 ? MLX5_ROCE_VERSION_1
+                                                   : MLX5_ROCE_VERSION_2 },
         { ROCE_ADDR_ROCE_L3_TYPE, !is_ipv4(address) }));
     qmlx5_run(cmd);
 }

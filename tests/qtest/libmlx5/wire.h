@@ -14,6 +14,7 @@ typedef struct QMlx5Address {
     uint8_t gid[16];
     uint8_t mac[6];
     uint16_t vlan;              /* 0 for none */
+    bool roce_v1;
 } QMlx5Address;
 
 /* The adapter's GID 0, and the test's own address on the wire; both IPv4 */

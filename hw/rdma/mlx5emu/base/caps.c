@@ -111,9 +111,12 @@ const Mlx5Capability mlx5_capabilities[] = {
     GENERAL(LOG_TAG_MATCHING_LIST_SZ, MLX5_LOG_MAX_TAGS),
     GENERAL(LOG_MAX_XRQ, 10),
     GENERAL(LOG_MAX_MCG, 10),
-    GENERAL(MAX_QP_MCG, 48),
+    GENERAL(MAX_QP_MCG, 240),
     GENERAL(BLOCK_LB_MC, 1),
     GENERAL(WQ_SIGNATURE, 1),
+    GENERAL(QPC_EXTENSION, 1),
+    GENERAL(QP_ERROR_SYNDROME, 1),
+    GENERAL(ROCE_ACCL, 1),      /* adaptive retransmission */
 
     GENERAL(IB_VIRT, 1),
     GENERAL(SET_DETH_SQPN, 1),
@@ -126,6 +129,7 @@ const Mlx5Capability mlx5_capabilities[] = {
     GENERAL(RTS2RTS_QP_COUNTERS_SET_ID, 1),
     GENERAL(MODIFY_RQ_COUNTER_SET_ID, 1),
     GENERAL(NIC_RECEIVE_STEERING_DISCARD, 1),
+    GENERAL(CC_QUERY_ALLOWED, 1),
     GENERAL(PKV, 1),
     GENERAL(QKV, 1),
 
@@ -212,9 +216,6 @@ const Mlx5Capability mlx5_capabilities[] = {
     QOS(PACKET_PACING_MIN_RATE, ONLY(1)),       /* in kbit/s */
     QOS(PACKET_PACING_MAX_RATE, 100000000),
     QOS(PACKET_PACING_RATE_TABLE_SIZE, 1024, .least = 1),
-
-    /* There are no meters. rdma-core's tests insist on this before they ask. */
-    QOS(FLOW_METER_REG_ID, ONLY(BIT(2))),
 
     FLOW(FT_SUPPORT, 1),
     FLOW(FLOW_MODIFY_EN, 1),
@@ -356,6 +357,16 @@ static bool has_only_known_fields(const uint8_t *pages)
     return !memcmp(known, pages, MLX5_CAP_BYTES);
 }
 
+/* Format 1 named a register for flow meters, though it had no meters. */
+static bool forget_meters(void *opaque, int version_id)
+{
+    Mlx5Caps *loaded = opaque;
+
+    mlx5_set(loaded->maximum, MLX5_QOS_CAP(FLOW_METER_REG_ID), 0);
+    mlx5_set(loaded->current, MLX5_QOS_CAP(FLOW_METER_REG_ID), 0);
+    return true;
+}
+
 /* What a stream promised its guest, we must be able to keep. */
 static bool caps_are_possible(void *opaque, int version_id)
 {
@@ -382,6 +393,7 @@ const VMStateDescription vmstate_mlx5_caps = {
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(maximum, Mlx5Caps),
         VMSTATE_BUFFER(current, Mlx5Caps),
+        VMSTATE_VALIDATE("there are no meters", forget_meters),
         VMSTATE_VALIDATE("capabilities are possible", caps_are_possible),
         VMSTATE_END_OF_LIST()
     },

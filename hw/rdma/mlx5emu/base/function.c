@@ -80,16 +80,64 @@ Mlx5Rule mlx5_cap_check_source_port(Mlx5Object *obj, Mlx5Rule rule,
     return MLX5_OK;
 }
 
+/* memcpy() stores in any order. These stores are aligned, and ascend. */
+void mlx5_copy_in_order(uint8_t *to, const uint8_t *from, size_t len)
+{
+    enum { WIDEST = 16 };
+
+    /* Not every host has a wide store in one piece, so the end has none. */
+    for (size_t part; len; to += part, from += part, len -= part) {
+        if (likely(len > WIDEST && QEMU_PTR_IS_ALIGNED(to, WIDEST))) {
+            part = WIDEST;
+            memcpy(to, from, WIDEST);
+        } else {
+            part = 1 << ctz64((uintptr_t)to | pow2floor(len) | sizeof(uint64_t));
+            stn_he_p(to, part, ldn_he_p(from, part));
+        }
+        /* Pairs with the read barrier of whoever polls a later byte. */
+        smp_wmb();
+    }
+}
+
+static bool write_in_order(PCIDevice *pci, dma_addr_t addr, const uint8_t *buf,
+                           size_t len, MemTxAttrs attrs)
+{
+    AddressSpace *space = pci_get_address_space(pci);
+
+    for (hwaddr part; len; addr += part, buf += part, len -= part) {
+        ram_addr_t offset;
+        uint8_t *host;
+        bool is_ram;
+
+        part = len;
+        host = address_space_map(space, addr, &part, true, attrs);
+        if (!host) {
+            return false;
+        }
+
+        /* For anything else we have got a bounce buffer, to leave unused. */
+        is_ram = memory_region_from_host(host, &offset);
+        if (is_ram) {
+            mlx5_copy_in_order(host, buf, part);
+        }
+        address_space_unmap(space, host, part, true, is_ram ? part : 0);
+        if (!is_ram) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf, size_t len,
               bool write)
 {
     MemTxAttrs attrs = { .unspecified = true, .memory = true };
-    DMADirection direction = write ? DMA_DIRECTION_FROM_DEVICE
-                                   : DMA_DIRECTION_TO_DEVICE;
 
     if (likely(addr + len >= addr &&
-               pci_dma_rw(fn->pci, addr, buf, len, direction, attrs) ==
-               MEMTX_OK)) {
+               (write ? write_in_order(fn->pci, addr, buf, len, attrs)
+                      : pci_dma_rw(fn->pci, addr, buf, len,
+                                   DMA_DIRECTION_TO_DEVICE, attrs) ==
+                        MEMTX_OK))) {
         return true;
     }
     if (!write) {
@@ -98,13 +146,6 @@ bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf, size_t len,
     mlx5_report(fn, RULE_DMA_FAILED, "cannot %s %zu bytes at 0x%" PRIx64,
                 write ? "write" : "read", len, addr);
     return false;
-}
-
-bool mlx5_dma_publish(Mlx5Function *fn, dma_addr_t addr, const uint8_t *entry,
-                      size_t len)
-{
-    return mlx5_dma_write(fn, addr, entry, len - 1) &&
-           mlx5_dma_write(fn, addr + len - 1, entry + len - 1, 1);
 }
 
 bool mlx5_dma_read_record(Mlx5Function *fn, dma_addr_t record, unsigned word,

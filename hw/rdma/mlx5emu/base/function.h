@@ -38,6 +38,10 @@ struct Mlx5Function {
 
     uint64_t pending_vectors;
     uint8_t health_syndrome;
+    QTAILQ_HEAD(, Mlx5Object) with_held_events;
+    Mlx5Task held_events_task;
+
+    int stream_format;          /* of the one that is being loaded */
 
     const char *command;        /* the one that is running, for reports */
 
@@ -120,7 +124,8 @@ static inline uint64_t mlx5_clock(const Mlx5Function *fn)
 
 /*
  * DMA to and from RAM, never to a device. A failure is reported, and leaves
- * zeros in the buffer of a read.
+ * zeros in the buffer of a read. A vCPU sees the bytes of a write in their
+ * order, so it can poll the last of a message or of a queue's entry.
  */
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf, size_t len,
@@ -140,13 +145,8 @@ static inline bool mlx5_dma_write(Mlx5Function *fn, dma_addr_t addr,
     return mlx5_dma(fn, addr, (void *)buf, len, true);
 }
 
-/*
- * Write an entry whose last byte hands it to the driver. A vCPU may be polling
- * that byte, so it goes last.
- */
-G_GNUC_WARN_UNUSED_RESULT
-bool mlx5_dma_publish(Mlx5Function *fn, dma_addr_t addr, const uint8_t *entry,
-                      size_t len);
+/* Copy to memory that a vCPU may be reading, as mlx5_dma() does. */
+void mlx5_copy_in_order(uint8_t *to, const uint8_t *from, size_t len);
 
 /* Read one big-endian word of a doorbell record. */
 G_GNUC_WARN_UNUSED_RESULT

@@ -37,7 +37,6 @@
 
 #define MLX5_MAX_INDIRECTION        4
 #define MLX5_LOG_MAX_KLMS           16
-#define MLX5_MAX_KEY_TABLE          (64 * MiB)
 
 #define MLX5_LOG_MAX_TAGS           7
 #define MLX5_MEMIC_BYTES            (256 * KiB)

@@ -61,6 +61,22 @@ void *mlx5_object_new(Mlx5Function *fn, const Mlx5ObjectClass *class)
     return obj;
 }
 
+void mlx5_object_hold_events(Mlx5Object *obj, uint64_t events)
+{
+    if (events && !obj->held_events) {
+        QTAILQ_INSERT_TAIL(&obj->fn->with_held_events, obj, held_link);
+    }
+    obj->held_events |= events;
+}
+
+void mlx5_object_release_events(Mlx5Object *obj, uint64_t events)
+{
+    if (obj->held_events && !(obj->held_events & ~events)) {
+        QTAILQ_REMOVE(&obj->fn->with_held_events, obj, held_link);
+    }
+    obj->held_events &= ~events;
+}
+
 static void object_release(Mlx5Object *obj)
 {
     if (obj->class->release) {
@@ -79,6 +95,7 @@ static void object_free(Mlx5Object *obj)
         table->slots[obj->number - table->first] = NULL;
         table->count--;
     }
+    mlx5_object_release_events(obj, UINT64_MAX);
     obj->fn->memory_used -= obj->class->size + obj->extra_bytes;
     g_free(obj);
 }

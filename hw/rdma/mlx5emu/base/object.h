@@ -84,6 +84,10 @@ struct Mlx5Object {
     size_t extra_bytes;
     uint16_t uid;
     Mlx5Object *user_context;   /* NULL if the uid is the kernel's */
+
+    /* A bit for each type of event that waits for room in an EQ */
+    uint64_t held_events;
+    QTAILQ_ENTRY(Mlx5Object) held_link;
 };
 
 static inline bool mlx5_uid_is_kernels(uint16_t uid)
@@ -188,6 +192,10 @@ static inline Mlx5Rule mlx5_object_use_optional(Mlx5Object *user, void *link,
 {
     return number ? mlx5_object_use(user, link, type, number) : MLX5_OK;
 }
+
+/* Add to those that wait, and take one or more away. */
+void mlx5_object_hold_events(Mlx5Object *obj, uint64_t events);
+void mlx5_object_release_events(Mlx5Object *obj, uint64_t events);
 
 /* Account for @bytes of host memory that hang off @obj, in all. */
 Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes);

@@ -71,10 +71,7 @@ void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES],
     case MLX5_CQE_RESP_ERR:
     case MLX5_CQE_RESIZE_CQ:
         copy_between(cqe, junk, 0, index);
-        copy_between(cqe, junk, after_index, MLX5_OFFSET(CQE_SYNDROME));
-        if (mlx5_get(defined, CQE_VENDOR_ERR_SYND)) {
-            mlx5_copy(cqe, defined, CQE_VENDOR_ERR_SYND);
-        }
+        copy_between(cqe, junk, after_index, MLX5_OFFSET(CQE_ERROR_SYNDROME));
         break;
     default:
         /* The fields for striding queues and for LRO, or else for a tag */

@@ -12,6 +12,8 @@
 #include "hw/rdma/mlx5emu/eth/rss.h"
 
 #define MAX_ADDRESS_BYTES   16
+#define AH_SPI              4
+#define SPI_BYTES           4
 #define PORT_BYTES          2
 
 /* The selected halves of a source and destination pair */
@@ -47,6 +49,20 @@ static uint32_t hash(const uint8_t *context, uint8_t *input, size_t len)
     return result;
 }
 
+/* An IPsec packet has no ports, and its SPI takes their place. */
+static size_t select_spi(uint8_t *input, const uint8_t *frame,
+                         const Mlx5Headers *h)
+{
+    size_t at = h->upper + (h->protocol == IPPROTO_AH ? AH_SPI : 0);
+
+    if (!h->upper || at + SPI_BYTES > h->l3_end ||
+        (h->protocol != IPPROTO_ESP && h->protocol != IPPROTO_AH)) {
+        return 0;
+    }
+    memcpy(input, frame + at, SPI_BYTES);
+    return SPI_BYTES;
+}
+
 uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
                        const Mlx5Layers *layers, uint8_t *cqe)
 {
@@ -62,7 +78,7 @@ uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
     bool udp = mlx5_get(select, HASH_SELECT_L4_PROT_TYPE);
     bool symmetric = mlx5_get(tir_context, TIRC_RX_HASH_SYMMETRIC);
     uint8_t input[2 * (MAX_ADDRESS_BYTES + PORT_BYTES)];
-    size_t addresses, ports = 0;
+    size_t addresses, ports = 0, spi = 0;
     uint32_t result;
 
     if (mlx5_get(tir_context, TIRC_RX_HASH_FN) == MLX5_RX_HASH_FN_NONE ||
@@ -76,9 +92,11 @@ uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
         ports = select_pair(input + addresses, frame + h->l4, PORT_BYTES,
                             fields & MLX5_HASH_FIELD_SEL_L4_SPORT,
                             fields & MLX5_HASH_FIELD_SEL_L4_DPORT, symmetric);
+    } else if (fields & MLX5_HASH_FIELD_SEL_IPSEC_SPI) {
+        spi = select_spi(input + addresses, frame, h);
     }
 
-    result = hash(tir_context, input, addresses + ports);
+    result = hash(tir_context, input, addresses + ports + spi);
     mlx5_set(cqe, CQE_RSS_HASH_RESULT, result);
     if (addresses) {
         mlx5_set(cqe, CQE_RSS_IP_TYPE, ipv6 ? CQE_RSS_IPV6 : CQE_RSS_IPV4);

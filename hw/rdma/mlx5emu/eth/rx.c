@@ -37,19 +37,19 @@ static bool take_wqe(Mlx5EthRq *rq)
 
 /* Complete the current WQE, or on a striding RQ the next @strides of it. */
 static void complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
-                     uint8_t syndrome)
+                     Mlx5Syndrome syndrome)
 {
     bool was_ready = is_ready(rq), posted;
 
     /* A good CQE has the flow tag where an error CQE names the queue. */
     if (syndrome) {
         memset(cqe, 0, CQE_BYTES);
-        mlx5_set(cqe, CQE_SYNDROME, syndrome);
+        mlx5_cqe_set_error(cqe, syndrome, true);
         mlx5_set(cqe, CQE_QPN, rq->obj.number);
         strides = rq->strides - rq->next_stride;
+    } else {
+        mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESP_SEND);
     }
-    mlx5_set(cqe, CQE_OPCODE, syndrome ? MLX5_CQE_RESP_ERR
-                                       : MLX5_CQE_RESP_SEND);
     mlx5_cqe_identify(rq->obj.fn, cqe, mlx5_get(rq->context, RQC_USER_INDEX),
                       0);
     if (rq->strides) {
@@ -114,11 +114,12 @@ static Mlx5PortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
     return 0;
 }
 
-static uint8_t write_frame(Mlx5EthRq *rq, uint32_t offset,
-                           const Mlx5Frame *frame, size_t tag)
+static Mlx5Syndrome write_frame(Mlx5EthRq *rq, uint32_t offset,
+                                const Mlx5Frame *frame, size_t tag)
 {
     Mlx5Sgl sgl = {
         MLX5_SGL_RECEIVE, rq->wqe.segments, rq->wqe.bytes, &rq->obj, rq->pd,
+        mlx5_get(rq->context, RQC_RLKY) && mlx5_uid_is_kernels(rq->obj.uid),
     };
     uint8_t *data = (uint8_t *)frame->data;
     size_t first = tag ? ETHERNET_TYPE : 0;
@@ -222,7 +223,7 @@ bool mlx5_eth_rq_step(Mlx5Task *task)
     }
     found = take_wqe(rq);
     if (found) {
-        complete(rq, cqe, 0, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
+        complete(rq, cqe, 0, mlx5_flush_syndrome(&rq->rq.stopped_by_driver));
         mlx5_awkward_slow_flush(rq->obj.fn, task);
     }
     mlx5_flush_poll(&rq->flush_poll, rq->obj.fn, task, found);

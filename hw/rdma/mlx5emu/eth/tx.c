@@ -28,14 +28,14 @@ typedef struct Send {
     bool has_more_packets;      /* each segment of its list is one */
 } Send;
 
-static uint8_t refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
+static Mlx5Syndrome refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
 {
     mlx5_report_on(&sq->obj, RULE_WQE_LENGTH, "%s of %" PRIu64 " bytes", what,
                    len);
     return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
 }
 
-static uint8_t check_lengths(Mlx5EthSq *sq, const Send *send)
+static Mlx5Syndrome check_lengths(Mlx5EthSq *sq, const Send *send)
 {
     uint64_t total = send->header_len + send->data_len;
 
@@ -72,13 +72,6 @@ static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
                               "%zu inline bytes in its Ethernet segment",
                               send->header_len);
     }
-    if (!many && send->header_len < ETH_HLEN &&
-        mlx5_cap(obj->fn, MLX5_ETH_CAP(WQE_INLINE_MODE)) ==
-        MLX5_CAP_INLINE_MODE_L2) {
-        return mlx5_report_on(obj, RULE_WQE_SEGMENT, "%zu bytes are inline, "
-                              "but wqe_inline_mode asks for the whole "
-                              "Ethernet header", send->header_len);
-    }
     return mlx5_cap_need(obj, "an offload", checksum || send->mss,
                          HCA_CAP_ETH_NET_OFFLOADS) ?:
            mlx5_cap_need(obj, "a checksum offload", checksum,
@@ -94,7 +87,7 @@ static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
                          MLX5_ETH_CAP(WQE_VLAN_INSERT));
 }
 
-static uint8_t decode(Mlx5EthSq *sq, Send *send)
+static Mlx5Syndrome decode(Mlx5EthSq *sq, Send *send)
 {
     const uint8_t *eth = sq->wqe + CTRL_BYTES;
     uint8_t opcode = sq->info.opcode;
@@ -116,10 +109,20 @@ static uint8_t decode(Mlx5EthSq *sq, Send *send)
         return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
     }
     send->data = (Mlx5Sgl) { MLX5_SGL_GATHER, sq->wqe + data,
-                             sq->info.bytes - data, &sq->obj, sq->pd };
+                             sq->info.bytes - data, &sq->obj, sq->pd,
+                             mlx5_get(sq->context, SQC_RLKY) &&
+                             mlx5_uid_is_kernels(sq->obj.uid) };
     if (!mlx5_sgl_measure(&send->data, &send->data_len) ||
         check_offloads(sq, send)) {
         return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+    if (opcode != MLX5_OPCODE_ENHANCED_MPSW && send->header_len < ETH_HLEN &&
+        mlx5_cap(sq->obj.fn, MLX5_ETH_CAP(WQE_INLINE_MODE)) ==
+        MLX5_CAP_INLINE_MODE_L2) {
+        mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "%zu bytes are inline, but "
+                       "wqe_inline_mode asks for the whole Ethernet header",
+                       send->header_len);
+        return MLX5_HEADER_NOT_INLINE;
     }
     if (opcode == MLX5_OPCODE_ENHANCED_MPSW) {
         send->has_more_packets = !mlx5_sgl_select(&send->data,
@@ -169,12 +172,12 @@ static void pace(Mlx5EthSq *sq, size_t bytes)
 }
 
 /* Build the WQE's next frame. Sets *@last if there is no other. */
-static uint8_t build_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
+static Mlx5Syndrome build_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
 {
     uint64_t offset;
     size_t len;
     Send send;
-    uint8_t syndrome = decode(sq, &send);
+    Mlx5Syndrome syndrome = decode(sq, &send);
 
     if (syndrome) {
         return syndrome;
@@ -210,7 +213,7 @@ static bool sends_frames(Mlx5EthSq *sq)
 }
 
 /* A driver's internal SQs load the pages of its striding RQs. */
-static uint8_t run_locally(Mlx5EthSq *sq)
+static Mlx5Syndrome run_locally(Mlx5EthSq *sq)
 {
     Mlx5UmrIssuer issuer = { &sq->obj, sq->pd, .privileged = true };
     uint8_t opcode = sq->info.opcode;
@@ -232,7 +235,7 @@ static uint8_t run_locally(Mlx5EthSq *sq)
     return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
 }
 
-static void complete(Mlx5EthSq *sq, uint8_t syndrome)
+static void complete(Mlx5EthSq *sq, Mlx5Syndrome syndrome)
 {
     bool was_ready = mlx5_get(sq->context, SQC_STATE) == MLX5_SQC_STATE_RDY;
     bool posted = mlx5_sq_complete(&sq->sq, &sq->info, syndrome, 0, NULL);
@@ -251,7 +254,7 @@ static void complete(Mlx5EthSq *sq, uint8_t syndrome)
 static bool send_step(Mlx5EthSq *sq)
 {
     Mlx5Frame *frame;
-    uint8_t syndrome;
+    Mlx5Syndrome syndrome;
     bool last = true;
 
     if (sq->next_frame_time && mlx5_now() < sq->next_frame_time) {
@@ -299,7 +302,7 @@ bool mlx5_eth_sq_step(Mlx5Task *task)
 
     if (flushing) {
         mlx5_awkward_slow_flush(sq->obj.fn, task);
-        complete(sq, MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
+        complete(sq, mlx5_flush_syndrome(&sq->sq.stopped_by_driver));
     } else if (sq->info.broken) {
         complete(sq, MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR);
     } else if (injected) {

@@ -175,12 +175,51 @@ static Mlx5Rule list_registers(Mlx5Cmd *cmd, uint8_t *reg, unsigned own_id,
 
 static Mlx5Rule pcam_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    return list_registers(cmd, reg, MLX5_REG_PCAM, PCAM_BYTES);
+    list_registers(cmd, reg, MLX5_REG_PCAM, PCAM_BYTES);
+    if (!mlx5_get(reg, PCAM_FEATURE_GROUP)) {
+        mlx5_set(mlx5_ptr(reg, PCAM_FEATURE_CAP_MASK),
+                 PCAM_FEATURES_RX_ICRC_ENCAPSULATED_COUNTER,
+                 !mlx5_is_infiniband(&cmd->fw->fn));
+    }
+    return MLX5_OK;
 }
 
 static Mlx5Rule mcam_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     return list_registers(cmd, reg, MLX5_REG_MCAM, MCAM_BYTES);
+}
+
+#define OPTION(reg, name)   { MLX5_REG_ ## reg, reg ## _ ## name, #name }
+
+/* Refuse the fields that ask for what we never have. */
+static Mlx5Rule check_options(Mlx5Cmd *cmd, unsigned id, const uint8_t *in)
+{
+    static const struct {
+        unsigned id;
+        Mlx5Field field;
+        const char *name;
+    } absent[] = {
+        OPTION(PFCC, PPAN),
+        OPTION(PFCC, APTX),
+        OPTION(PFCC, APRX),
+        OPTION(PFCC, DEVICE_STALL_MINOR_WATERMARK),
+        OPTION(PFCC, DEVICE_STALL_CRITICAL_WATERMARK),
+        OPTION(PAOS, EE),
+        OPTION(PTYS, EXT_ETH_PROTO_ADMIN),
+        OPTION(PPLM, RS_FEC_CORRECTION_BYPASS_ADMIN),
+        OPTION(PPLM, FEC_OVERRIDE_ADMIN_56G),
+        OPTION(PPCNT, PNAT),
+        OPTION(MCQI, READ_PENDING_COMPONENT),
+    };
+
+    for (int i = 0; i < ARRAY_SIZE(absent); i++) {
+        if (absent[i].id == id && mlx5_get(in, absent[i].field)) {
+            g_autofree char *name = g_ascii_strdown(absent[i].name, -1);
+
+            return mlx5_cmd_forbid(cmd, name, true);
+        }
+    }
+    return MLX5_OK;
 }
 
 static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
@@ -190,7 +229,8 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
     bool write = cmd->op_mod == MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE;
     Mlx5Rule broken = mlx5_cmd_need(cmd, reg->name, reg->needs, reg->needs) ?:
                       mlx5_cmd_check_list(cmd, ACCESS_REGISTER_IN_REGISTER_DATA,
-                                          reg->bytes, 1);
+                                          reg->bytes, 1) ?:
+                      check_options(cmd, reg->id, in);
 
     trace_mlx5emu_access_register(reg->name, write ? "write" : "read");
     if (!broken && !write && out + reg->bytes > cmd->out + cmd->out_len) {

@@ -236,8 +236,8 @@ static void serve_slot(Slot *slot)
     mlx5_set(slot->entry, CMDQE_SIG, ~mlx5_xor8(slot->entry, CMDQE_BYTES));
 
     /* The command that creates the EQ is polled, and must raise no event. */
-    if (mlx5_dma_publish(fn, entry_address(slot->fw, slot->number), slot->entry,
-                         CMDQE_BYTES) && had_eq) {
+    if (mlx5_dma_write(fn, entry_address(slot->fw, slot->number), slot->entry,
+                       CMDQE_BYTES) && had_eq) {
         mlx5_set(eqe, EQE_CMD_VECTOR, BIT(slot->number));
         mlx5_event_raise(fn, MLX5_EVENT_TYPE_CMD, eqe);
     }

@@ -98,6 +98,8 @@ static const Command commands[] = {
              QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS,
              FOR_USERS),
     FUNCTION(QUERY_VNIC_ENV, mlx5_query_vnic_env, 0x8, 0x30, FOR_USERS),
+    CMD(QUERY_CONG_STATISTICS, mlx5_query_cong_statistics, 0xc,
+        QUERY_CONG_STATISTICS_OUT_BYTES, .needs = HCA_CAP_CC_QUERY_ALLOWED),
     CMD(ADD_VXLAN_UDP_DPORT, mlx5_add_vxlan_udp_dport, 0x10, 0x8, ETHERNET,
         .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)),
     CMD(DELETE_VXLAN_UDP_DPORT, mlx5_delete_vxlan_udp_dport, 0x10, 0x8,

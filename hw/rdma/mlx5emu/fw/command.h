@@ -120,6 +120,9 @@ Mlx5CmdHandler mlx5_query_vport_state, mlx5_query_nic_vport_context,
     mlx5_add_vxlan_udp_dport, mlx5_delete_vxlan_udp_dport, mlx5_query_vnic_env,
     mlx5_query_roce_address, mlx5_set_roce_address;
 
+/* congestion.c */
+Mlx5CmdHandler mlx5_query_cong_statistics;
+
 /* infiniband.c */
 Mlx5CmdHandler mlx5_mad_ifc, mlx5_query_hca_vport_context,
     mlx5_modify_hca_vport_context, mlx5_query_hca_vport_pkey,
@@ -167,6 +170,8 @@ Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
                                 Mlx5Ring *ring, Mlx5RecvQueue *rq,
                                 Mlx5Object **pd);
 Mlx5Rule mlx5_wq_check_stride(Mlx5Object *obj, uint64_t stride);
+Mlx5Rule mlx5_wq_check_new(Mlx5Object *queue, unsigned state, bool rlky,
+                           const uint8_t *wq);
 Mlx5Rule mlx5_wq_check_transition(Mlx5Object *obj, unsigned state,
                                   unsigned from, unsigned to);
 const char *mlx5_wq_state_name(unsigned state);
@@ -198,8 +203,9 @@ Mlx5Rule mlx5_check_path(Mlx5Object *obj, unsigned pkey_index, unsigned gid);
 Mlx5Rule mlx5_check_mtu(Mlx5Object *obj, unsigned mtu);
 
 /* Give the transport what the capabilities say about @attr->service. */
+Mlx5Atomics mlx5_advertised_atomics(const Mlx5Function *fn, IbService service);
 void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
-                             Mlx5Paging *paging);
+                             unsigned atomic_mode, Mlx5Paging *paging);
 
 /* dct.c */
 extern const Mlx5ObjectClass mlx5_dct_class;

@@ -46,7 +46,8 @@ static void apply_context(Mlx5Dct *dct)
         .service = IB_DC,
         .path = {
             .hop_limit = mlx5_get(context, DCTC_HOP_LIMIT),
-            .traffic_class = mlx5_get(context, DCTC_TCLASS),
+            .traffic_class = mlx5_get(context, DCTC_TCLASS) |
+                             mlx5_get(context, DCTC_ECN),
             /* Linux gives a target only its class. */
             .dscp = mlx5_get(context, DCTC_DSCP) ?:
                     mlx5_get(context, DCTC_TCLASS) >> 2,
@@ -62,7 +63,8 @@ static void apply_context(Mlx5Dct *dct)
         .rnr_timer = mlx5_get(context, DCTC_MIN_RNR_NAK),
         .max_fetches_in = BIT(mlx5_cap(&fw->fn, HCA_CAP_LOG_MAX_RA_REQ_DC)),
     };
-    mlx5_apply_capabilities(fw, &dct->attr, &dct->paging);
+    mlx5_apply_capabilities(fw, &dct->attr, mlx5_get(context, DCTC_ATOMIC_MODE),
+                            &dct->paging);
 }
 
 static Mlx5Rule dct_attach(Mlx5Object *obj)
@@ -156,8 +158,20 @@ Mlx5Rule mlx5_destroy_dct(Mlx5Cmd *cmd)
            mlx5_cmd_destroy(cmd);
 }
 
+/* A device of format 1 took every atomic. */
+static int dct_post_load(void *opaque, int version_id)
+{
+    Mlx5Dct *dct = opaque;
+
+    if (dct->obj.fn->stream_format == 1) {
+        mlx5_set(dct->context, DCTC_ATOMIC_MODE, MLX5_ATOMIC_MODE_8B);
+    }
+    return 0;
+}
+
 static const VMStateDescription vmstate_dct = {
     .name = "mlx5emu/dct",
+    .post_load = dct_post_load,
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(context, Mlx5Dct),
         VMSTATE_BOOL(armed, Mlx5Dct),

@@ -18,6 +18,9 @@
 /* What the initialization segment has room for */
 #define MLX5_MAX_COMMAND_TIMEOUT_MS 0xfffff
 
+/* The shortest timeout of a card. Only with this one are we timed as it is. */
+#define MLX5_CARD_ACK_TIMEOUT_MS    537
+
 typedef enum Mlx5HcaState {
     MLX5_HCA_DISABLED,
     MLX5_HCA_ENABLED,           /* takes pages and capabilities */
@@ -51,7 +54,7 @@ typedef struct Mlx5Firmware {
     const Mlx5Model *model;
     Mlx5Port *ports;            /* as many as the node has */
     uint8_t mac[ETH_ALEN];
-    int64_t min_ack_timeout;
+    uint32_t min_ack_timeout_ms;
     uint32_t command_timeout_ms;
 
     /* The state */

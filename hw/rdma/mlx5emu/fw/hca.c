@@ -76,6 +76,9 @@ void mlx5_firmware_init(Mlx5Firmware *fw)
     mlx5_task_init(&fw->cmdq.task, fw->fn.engine, mlx5_cmdq_step);
     mlx5_task_init(&fw->injected_task, fw->fn.engine, mlx5_injected_step);
     mlx5_task_schedule(&fw->injected_task);
+    mlx5_task_init(&fw->fn.held_events_task, fw->fn.engine,
+                   mlx5_held_events_step);
+    QTAILQ_INIT(&fw->fn.with_held_events);
     mlx5_demux_init(&fw->demux, &fw->fn);
     mlx5_firmware_reset(fw);
 }
@@ -85,6 +88,7 @@ void mlx5_firmware_cleanup(Mlx5Firmware *fw)
     mlx5_firmware_reset(fw);
     mlx5_task_cancel(&fw->cmdq.task);
     mlx5_task_cancel(&fw->injected_task);
+    mlx5_task_cancel(&fw->fn.held_events_task);
     mlx5_demux_cleanup(&fw->demux);
 }
 
@@ -231,6 +235,7 @@ static int firmware_post_load(void *opaque, int version_id)
     Mlx5Firmware *fw = opaque;
 
     mlx5_task_schedule(&fw->cmdq.task);
+    mlx5_events_reconsider(&fw->fn);
     return 0;
 }
 

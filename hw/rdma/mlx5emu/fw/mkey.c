@@ -46,8 +46,7 @@ static Mlx5Rule mkey_attach(Mlx5Object *obj)
            mlx5_cap_need(obj, "pg_access", mkey->paged, HCA_CAP_PG) ?:
            use_memory(mkey) ?:
            mlx5_object_use(obj, &mkey->pd, MLX5_OBJ_PD,
-                           mlx5_get(mkey->context, MKC_PD)) ?:
-           mlx5_object_charge(obj, mkey->table_bytes);
+                           mlx5_get(mkey->context, MKC_PD));
 }
 
 static void mkey_release(Mlx5Object *obj)
@@ -57,7 +56,7 @@ static void mkey_release(Mlx5Object *obj)
     mlx5_object_link(&mkey->pd, NULL);
     mlx5_object_link(&mkey->umem, NULL);
     mlx5_object_link(&mkey->memic, NULL);
-    g_free(mkey->table);
+    mlx5_translations_clear(&mkey->table, obj);
 }
 
 static const char *mkey_state_name(Mlx5Object *obj)
@@ -92,7 +91,7 @@ Mlx5Rule mlx5_create_mkey(Mlx5Cmd *cmd)
     }
     broken = mlx5_cmd_add_object(cmd, &mkey->obj);
     if (!broken) {
-        mlx5_mkey_check_entries(mkey, 0, mkey->table_bytes);
+        mlx5_mkey_check_entries(mkey, 0, mkey->table.bytes, false);
     }
     return broken;
 }
@@ -106,10 +105,11 @@ Mlx5Rule mlx5_query_mkey(Mlx5Cmd *cmd)
                    mkey->context);
 
     /* Linux follows an indirect key to the one that has a page fault. */
-    if (mlx5_mkey_is_indirect(mkey->context) && mkey->table &&
-        cmd->out_len > MLX5_OFFSET(list)) {
-        memcpy(mlx5_ptr(cmd->out, list), mkey->table,
-               MIN(mkey->table_bytes, cmd->out_len - MLX5_OFFSET(list)));
+    for (uint64_t at = 0;
+         mlx5_mkey_is_indirect(mkey->context) && at < mkey->table.bytes &&
+         MLX5_OFFSET(list) + at + KLM_BYTES <= cmd->out_len; at += KLM_BYTES) {
+        memcpy(mlx5_ptr(cmd->out, list) + at,
+               mlx5_translation(&mkey->table, at), KLM_BYTES);
     }
     return MLX5_OK;
 }
@@ -130,20 +130,32 @@ Mlx5Rule mlx5_page_fault_resume(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
-static bool table_fits(void *opaque, int version_id)
+static int table_save(QEMUFile *f, void *table, size_t size,
+                      const VMStateField *field, JSONWriter *vmdesc)
 {
-    Mlx5Mkey *mkey = opaque;
-
-    return !mlx5_object_charge(&mkey->obj, mkey->table_bytes);
+    mlx5_translations_save(f, table);
+    return 0;
 }
+
+static int table_load(QEMUFile *f, void *table, size_t size,
+                      const VMStateField *field)
+{
+    Mlx5Mkey *mkey = container_of(table, Mlx5Mkey, table);
+
+    return mlx5_translations_load(f, table, &mkey->obj) ? 0 : -EINVAL;
+}
+
+static const VMStateInfo info_table = {
+    .name = "mlx5emu-translations",
+    .get = table_load,
+    .put = table_save,
+};
 
 static const VMStateDescription vmstate_mkey = {
     .name = "mlx5emu/mkey",
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(context, Mlx5Mkey),
-        VMSTATE_UINT32(table_bytes, Mlx5Mkey),
-        VMSTATE_VALIDATE("translation table fits", table_fits),
-        VMSTATE_VBUFFER_ALLOC_UINT32(table, Mlx5Mkey, 0, NULL, table_bytes),
+        VMSTATE_SINGLE(table, Mlx5Mkey, 0, info_table, Mlx5Translations),
         VMSTATE_BOOL(paged, Mlx5Mkey),
         VMSTATE_BUFFER(signature.bsf, Mlx5Mkey),
         VMSTATE_BUFFER(signature.trailer, Mlx5Mkey),

@@ -11,8 +11,9 @@
 
 /*
  * In the stream, each type that has ever had an object is its name, a cursor,
- * a count, and that many numbers, uids and objects. An empty name ends the
- * list. So later versions can add types.
+ * a count, and that many objects, each behind its number, its uid and, from
+ * format 2 on, its held events. An empty name ends the list. So later versions
+ * can add types.
  */
 static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
 {
@@ -27,6 +28,7 @@ static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
     MLX5_FOREACH_OBJECT(obj, fn, type) {
         qemu_put_be32(f, obj->number);
         qemu_put_be16(f, obj->uid);
+        qemu_put_be64(f, obj->held_events);
         if (vmsd && !mlx5_vmstate_save(f, vmsd, obj, NULL)) {
             return -EINVAL;
         }
@@ -60,6 +62,9 @@ static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
 
         obj = mlx5_object_new(fn, class);
         obj->uid = qemu_get_be16(f);
+        if (fn->stream_format >= 2) {
+            mlx5_object_hold_events(obj, qemu_get_be64(f));
+        }
         if (!mlx5_object_restore(obj, number)) {
             mlx5_object_discard(obj);
             return false;

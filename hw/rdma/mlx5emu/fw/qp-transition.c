@@ -32,7 +32,8 @@ typedef struct Transition {
 static const Transition transitions[] = {
     { MLX5_CMD_OP_RST2INIT_QP, BIT(IB_QP_RESET), IB_QP_INIT, 0,
       FIELDS(QPC_PD, QPC_RLKY, QPC_COUNTER_SET_ID, QPC_Q_KEY, QPC_RRE, QPC_RWE,
-             QPC_RAE, PATH(ADS_VHCA_PORT_NUM), PATH(ADS_PKEY_INDEX)) },
+             QPC_RAE, QPC_ATOMIC_MODE, PATH(ADS_VHCA_PORT_NUM),
+             PATH(ADS_PKEY_INDEX)) },
     { MLX5_CMD_OP_INIT2INIT_QP, BIT(IB_QP_INIT), IB_QP_INIT,
       OPT_INIT | MLX5_QP_OPTPAR_PRI_PORT },
     { MLX5_CMD_OP_INIT2RTR_QP, BIT(IB_QP_INIT), IB_QP_RTR, OPT_INIT,
@@ -42,11 +43,11 @@ static const Transition transitions[] = {
              PATH(ADS_HOP_LIMIT), PATH(ADS_TCLASS), PATH(ADS_FLOW_LABEL),
              PATH(ADS_UDP_SPORT), PATH(ADS_DSCP), PATH(ADS_ETH_PRIO),
              PATH(ADS_SL), PATH(ADS_STAT_RATE), PATH(ADS_GRH), PATH(ADS_RLID),
-             PATH(ADS_MLID)) },
+             PATH(ADS_MLID), PATH(ADS_ECN)) },
     { MLX5_CMD_OP_RTR2RTS_QP, BIT(IB_QP_RTR), IB_QP_RTS,
       OPT_RTS | MLX5_QP_OPTPAR_PM_STATE,
       FIELDS(QPC_NEXT_SEND_PSN, QPC_RETRY_COUNT, QPC_RNR_RETRY, QPC_LOG_SRA_MAX,
-             PATH(ADS_ACK_TIMEOUT)) },
+             QPC_LOG_ACK_REQ_FREQ, PATH(ADS_ACK_TIMEOUT)) },
     { MLX5_CMD_OP_RTS2RTS_QP, BIT(IB_QP_RTS), IB_QP_RTS,
       OPT_RTS | MLX5_QP_OPTPAR_PM_STATE | MLX5_QP_OPTPAR_COUNTER_SET_ID },
     { MLX5_CMD_OP_SQERR2RTS_QP, BIT(IB_QP_SQ_ERROR), IB_QP_RTS, OPT_RTS },
@@ -71,6 +72,8 @@ static const struct OptionalField {
     { MLX5_QP_OPTPAR_RRE, QPC_RRE, "rre", RELIABLE },
     { MLX5_QP_OPTPAR_RWE, QPC_RWE, "rwe", CONNECTED },
     { MLX5_QP_OPTPAR_RAE, QPC_RAE, "rae", RELIABLE | BIT(IB_DC) },
+    { MLX5_QP_OPTPAR_RAE, QPC_ATOMIC_MODE, "atomic_mode",
+      RELIABLE | BIT(IB_DC) },
     { MLX5_QP_OPTPAR_PKEY_INDEX, PATH(ADS_PKEY_INDEX), "pkey_index", ANY },
     { MLX5_QP_OPTPAR_Q_KEY, QPC_Q_KEY, "q_key", BIT(IB_UD) },
     { MLX5_QP_OPTPAR_RNR_TIMEOUT, QPC_MIN_RNR_NAK, "min_rnr_nak", RELIABLE },
@@ -195,6 +198,10 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
     }
     return mlx5_cmd_check_mask(cmd, mask, merge_optional(cmd, transition, mask,
                                                          context)) ?:
+           mlx5_cmd_forbid(cmd, "arming path migration",
+                           mask & MLX5_QP_OPTPAR_PM_STATE &&
+                           mlx5_get(context, QPC_PM_STATE) !=
+                           MLX5_QP_PM_MIGRATED) ?:
            mlx5_cmd_need(cmd, "changing the counter set",
                          mask & MLX5_QP_OPTPAR_COUNTER_SET_ID,
                          HCA_CAP_RTS2RTS_QP_COUNTERS_SET_ID);

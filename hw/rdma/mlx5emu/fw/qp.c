@@ -5,13 +5,21 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 #include "hw/rdma/mlx5emu/port/roce.h"
+#include "hw/rdma/mlx5emu/queue/outcome.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define PATH(field)     MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH, field)
 
 #define ACK_TIMEOUT_UNIT_NS 4096
+
+/* A card takes a lower ack_timeout for this one. */
+#define LEAST_ACK_TIMEOUT   16
+
+/* What Linux asks for, and what format 1 did not keep */
+#define LOG_ACK_REQ_FREQ    8
 
 static const struct Service {
     uint8_t type;
@@ -109,7 +117,7 @@ static void decode_path(IbPath *path, const uint8_t *ads)
     *path = (IbPath) {
         .sgid_index = mlx5_get(ads, ADS_SRC_ADDR_INDEX),
         .hop_limit = mlx5_get(ads, ADS_HOP_LIMIT),
-        .traffic_class = mlx5_get(ads, ADS_TCLASS),
+        .traffic_class = mlx5_get(ads, ADS_TCLASS) | mlx5_get(ads, ADS_ECN),
         .dscp = mlx5_get(ads, ADS_DSCP),
         .priority = mlx5_get(ads, ADS_ETH_PRIO),
         .udp_sport = mlx5_get(ads, ADS_UDP_SPORT) ?: MLX5_ROCE_MIN_SPORT,
@@ -123,6 +131,19 @@ static void decode_path(IbPath *path, const uint8_t *ads)
     memcpy(path->dmac, mlx5_ptr(ads, ADS_RMAC_47_32), ETH_ALEN);
 }
 
+static void apply_timeout(Mlx5Firmware *fw, IbQpAttributes *attr,
+                          unsigned timeout)
+{
+    int64_t own = MAX((int64_t)ACK_TIMEOUT_UNIT_NS << timeout,
+                      (int64_t)fw->min_ack_timeout_ms * SCALE_MS);
+    bool as_a_card = fw->min_ack_timeout_ms == MLX5_CARD_ACK_TIMEOUT_MS;
+
+    /* A card waits twice as long as it is told. */
+    attr->ack_timeout = !timeout ? 0 : !as_a_card ? own + own / 8 :
+        2ll * ACK_TIMEOUT_UNIT_NS << MAX(timeout, LEAST_ACK_TIMEOUT);
+    attr->adaptive = as_a_card && mlx5_cap(&fw->fn, HCA_CAP_ROCE_ACCL);
+}
+
 /* Hand the context to the transport. */
 static void apply_attributes(Mlx5Qp *qp)
 {
@@ -130,7 +151,6 @@ static void apply_attributes(Mlx5Qp *qp)
     IbQpAttributes *attr = &qp->ib.attr;
     const uint8_t *context = qp->context;
     unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
-    unsigned timeout = mlx5_get(context, PATH(ADS_ACK_TIMEOUT));
     bool gsi = mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
 
     if (port >= 1 && port <= fw->node.port_count) {
@@ -146,11 +166,12 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
                    (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
-    mlx5_apply_capabilities(fw, attr, &qp->paging);
+    mlx5_apply_capabilities(fw, attr, mlx5_get(context, QPC_ATOMIC_MODE),
+                            &qp->paging);
+    qp->sendable = mlx5_advertised_atomics(&fw->fn, attr->service);
 
-    /* An emulated peer can be far slower than any timeout meant for a cable. */
-    attr->ack_timeout = timeout ? MAX((int64_t)ACK_TIMEOUT_UNIT_NS << timeout,
-                                      fw->min_ack_timeout) : 0;
+    apply_timeout(fw, attr, mlx5_get(context, PATH(ADS_ACK_TIMEOUT)));
+    attr->log_ack_interval = mlx5_get(context, QPC_LOG_ACK_REQ_FREQ);
     attr->retry_limit = mlx5_get(context, QPC_RETRY_COUNT);
     attr->rnr_retry_limit = mlx5_get(context, QPC_RNR_RETRY);
     attr->rnr_timer = mlx5_get(context, QPC_MIN_RNR_NAK);
@@ -302,12 +323,49 @@ static const char *qp_state_name(Mlx5Object *obj)
     return ib_qp_state_name(((Mlx5Qp *)obj)->ib.state);
 }
 
+/* All that it can ask for is beyond our capabilities. */
+static Mlx5Rule check_extension(Mlx5Cmd *cmd)
+{
+    return mlx5_cmd_need(cmd, "qpc_ext", true, HCA_CAP_QPC_EXTENSION) ?:
+           mlx5_cmd_check_list(cmd, CREATE_QP_IN_PAS, 1,
+                               QPC_EXTENSION_BYTES) ?:
+           mlx5_cmd_forbid(cmd, "an option of the extension",
+                           !buffer_is_zero(mlx5_ptr(cmd->in, CREATE_QP_IN_PAS),
+                                           QPC_EXTENSION_BYTES));
+}
+
+static Mlx5Rule query_extension(Mlx5Cmd *cmd, Mlx5Qp *qp)
+{
+    const Mlx5Field error = MLX5_WITHIN(
+        QUERY_QP_OUT_QP_PAS_OR_QPC_EXT_AND_PAS,
+        MLX5_WITHIN(QPC_EXT_QPC_DATA_EXTENSION, QPC_EXTENSION_ERROR_SYNDROME));
+    Mlx5Rule broken = mlx5_cmd_need(cmd, "qpc_ext", true,
+                                    HCA_CAP_QPC_EXTENSION);
+
+    if (!broken && cmd->out_len < MLX5_OFFSET(error) + MLX5_SIZE(error)) {
+        broken = mlx5_cmd_refuse(cmd, RULE_COMMAND_OUTPUT_LENGTH, "%u bytes "
+                                 "cannot hold the extension", cmd->out_len);
+    }
+    if (!broken && mlx5_cap(qp->obj.fn, HCA_CAP_QP_ERROR_SYNDROME)) {
+        mlx5_set(cmd->out, error, qp->error);
+    }
+    return broken;
+}
+
 Mlx5Rule mlx5_create_qp(Mlx5Cmd *cmd)
 {
-    Mlx5Qp *qp = mlx5_cmd_new_object(cmd);
+    bool extended = mlx5_get(cmd->in, CREATE_QP_IN_QPC_EXT);
+    Mlx5Rule broken = extended ? check_extension(cmd) : MLX5_OK;
+    Mlx5Qp *qp;
 
+    if (broken) {
+        return broken;
+    }
+    qp = mlx5_cmd_new_object(cmd);
     mlx5_get_bytes(cmd->in, CREATE_QP_IN_QPC, qp->context);
-    mlx5_cmd_take_pages(cmd, CREATE_QP_IN_PAS, &qp->ring);
+    mlx5_cmd_take_pages(cmd, extended ? MLX5_WITHIN(CREATE_QP_IN_PAS,
+                                                    QPC_EXT_PAS)
+                                      : CREATE_QP_IN_PAS, &qp->ring);
     qp->ring.in_umem = mlx5_get(cmd->in, CREATE_QP_IN_WQ_UMEM_VALID);
     qp->ring.umem_id = mlx5_get(cmd->in, CREATE_QP_IN_WQ_UMEM_ID);
     qp->ring.umem_offset = mlx5_get(cmd->in, CREATE_QP_IN_WQ_UMEM_OFFSET);
@@ -337,7 +395,8 @@ Mlx5Rule mlx5_query_qp(Mlx5Cmd *cmd)
     mlx5_set(context, QPC_SW_SQ_WQEBB_COUNTER, qp->sq.posted);
     mlx5_set(context, QPC_HW_RQ_COUNTER, qp->rq.taken);
     mlx5_set(context, QPC_SW_RQ_COUNTER, qp->rq.posted);
-    return MLX5_OK;
+    return mlx5_get(cmd->in, QUERY_QP_IN_QPC_EXT) ? query_extension(cmd, qp)
+                                                  : MLX5_OK;
 }
 
 /*
@@ -366,11 +425,16 @@ static void enter_state(Mlx5Qp *qp, IbQpState state)
     } else if (state == IB_QP_RTR) {
         ib_qp_start_receiving(ib, mlx5_get(qp->context, QPC_NEXT_RCV_PSN));
     } else if (state == IB_QP_ERROR) {
+        qp->sq.stopped_by_driver |= ib->state < IB_QP_SQ_ERROR;
+        qp->rq.stopped_by_driver |= ib->state != IB_QP_ERROR;
+        mlx5_qp_note_error(qp, MLX5_FIRST_FLUSH);
         ib_qp_fail(ib);
     } else if (ib->state == IB_QP_RTR) {
         ib_qp_start_sending(ib, mlx5_get(qp->context, QPC_NEXT_SEND_PSN));
     } else if (ib->state == IB_QP_SQ_ERROR) {
         ib_qp_start_sending(ib, ib->req.next_seq);
+        qp->sq.has_failed = false;
+        qp->error = 0;
     }
     apply_attributes(qp);
     mlx5_task_schedule(&qp->task);
@@ -393,8 +457,35 @@ Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)
     return broken;
 }
 
+/* A device of format 1 kept neither field, and took every atomic. */
+static int qp_post_load(void *opaque, int version_id)
+{
+    Mlx5Qp *qp = opaque;
+
+    if (qp->obj.fn->stream_format == 1) {
+        mlx5_set(qp->context, QPC_ATOMIC_MODE, MLX5_ATOMIC_MODE_8B);
+        mlx5_set(qp->context, QPC_LOG_ACK_REQ_FREQ, LOG_ACK_REQ_FREQ);
+    }
+    return 0;
+}
+
+static bool has_error(void *opaque)
+{
+    return ((Mlx5Qp *)opaque)->error;
+}
+
+static const VMStateDescription vmstate_error = {
+    .name = "mlx5emu/qp/error",
+    .needed = has_error,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(error, Mlx5Qp),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_qp = {
     .name = "mlx5emu/qp",
+    .post_load = qp_post_load,
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(context, Mlx5Qp),
         VMSTATE_MLX5_RING(ring, Mlx5Qp),
@@ -403,6 +494,10 @@ static const VMStateDescription vmstate_qp = {
         VMSTATE_MLX5_TRANSPORT(),
         VMSTATE_BOOL(last_wqe_reported, Mlx5Qp),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_error,
+        NULL
     },
 };
 

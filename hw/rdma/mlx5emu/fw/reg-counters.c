@@ -148,6 +148,10 @@ Mlx5Rule mlx5_ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
         put_sums(set, port, rfc_2819);
         count_sizes(set, &port->phy);
         break;
+    case MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP:
+        put(set, ETH_EXTENDED_RX_ICRC_ENCAPSULATED_HIGH,
+            port->counters[MLX5_DROP_RDMA_ICRC]);
+        break;
     case MLX5_PER_PRIORITY_COUNTERS_GROUP:
         return count_priority(cmd, set, mlx5_get(reg, PPCNT_PRIO_TC));
     case MLX5_PHYSICAL_LAYER_COUNTERS_GROUP:

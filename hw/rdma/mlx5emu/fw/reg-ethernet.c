@@ -46,7 +46,7 @@ Mlx5Rule mlx5_ptys_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     const Mlx5Phy *phy = &cmd->port->phy;
     const Mlx5LinkMode *mode = active_mode(cmd->port);
-    bool negotiated = mode && !phy->forced;
+    bool negotiated = mode && !phy->forced && !phy->partner.forced;
 
     mlx5_set(reg, PTYS_AN_DISABLE_CAP, 1);
     mlx5_set(reg, PTYS_AN_DISABLE_ADMIN, phy->forced);
@@ -152,6 +152,7 @@ Mlx5Rule mlx5_pplm_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     const Mlx5LinkMode *mode = active_mode(cmd->port);
     const uint8_t *chosen = cmd->port->phy.fec;
+    const uint8_t *partners = cmd->port->phy.partner.fec;
 
     for (int i = MLX5_MODE_10G; i < MLX5_MODE__MAX; i++) {
         mlx5_set(reg, fec_fields[i].cap, mlx5_link_modes[i].fecs);
@@ -159,6 +160,7 @@ Mlx5Rule mlx5_pplm_read(Mlx5Cmd *cmd, uint8_t *reg)
     }
     mlx5_set(reg, PPLM_FEC_MODE_ACTIVE,
              !mode ? 0 : chosen[mode - mlx5_link_modes] ?:
+                         partners[mode - mlx5_link_modes] ?:
                          pow2floor(mode->fecs));
     return MLX5_OK;
 }
@@ -177,5 +179,6 @@ Mlx5Rule mlx5_pplm_write(Mlx5Cmd *cmd, const uint8_t *reg)
         }
     }
     memcpy(cmd->port->phy.fec, chosen, sizeof(chosen));
+    mlx5_port_set_modes(cmd->port, cmd->port->phy.modes);
     return MLX5_OK;
 }

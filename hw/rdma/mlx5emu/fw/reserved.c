@@ -158,6 +158,7 @@ static const struct {
     COMMAND(QUERY_HCA_VPORT_GID, { 0x41, 11 }, { 0x60, 16 }),
     COMMAND(QUERY_HCA_VPORT_PKEY, { 0x41, 11 }, { 0x60, 16 }),
     COMMAND(QUERY_VNIC_ENV, { 0x41, 15 }, { 0x60, 32 }),
+    COMMAND(QUERY_CONG_STATISTICS, { 0x41, 31 }, { 0x60, 32 }),
     COMMAND(QUERY_VPORT_COUNTER, { 0x41, 11 }, { 0x60, 96 }, { 0xc1, 63 }),
     COMMAND(ALLOC_Q_COUNTER, { 0x40, 64 }),
     COMMAND(DEALLOC_Q_COUNTER, { 0x40, 24 }, { 0x60, 32 }),

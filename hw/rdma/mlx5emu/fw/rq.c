@@ -85,8 +85,12 @@ static Mlx5Rule check_counter_set(Mlx5EthRq *eth, const uint8_t *context)
 Mlx5Rule mlx5_create_rq(Mlx5Cmd *cmd)
 {
     Mlx5EthRq *eth = mlx5_cmd_new_object(cmd);
-    Mlx5Rule broken = check_counter_set(eth,
-                                        mlx5_ptr(cmd->in, CREATE_RQ_IN_CTX));
+    const uint8_t *context = mlx5_ptr(cmd->in, CREATE_RQ_IN_CTX);
+    Mlx5Rule broken =
+        check_counter_set(eth, context) ?:
+        mlx5_wq_check_new(&eth->obj, mlx5_get(context, RQC_STATE),
+                          mlx5_get(context, RQC_RLKY),
+                          mlx5_ptr(context, RQC_WQ));
 
     if (broken) {
         mlx5_object_discard(&eth->obj);
@@ -135,6 +139,8 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
         mlx5_copy(eth->context, wanted, RQC_COUNTER_SET_ID);
     }
     mlx5_cq_end_run(eth->cq);
+    eth->rq.stopped_by_driver |=
+        to == MLX5_RQC_STATE_ERR && mlx5_get(eth->context, RQC_STATE) != to;
     mlx5_set(eth->context, RQC_STATE, to);
     if (to == MLX5_RQC_STATE_RST) {
         mlx5_rq_reset(&eth->rq);

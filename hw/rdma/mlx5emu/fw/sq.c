@@ -75,7 +75,12 @@ static Mlx5Rule check_rate(Mlx5EthSq *eth, const uint8_t *context)
 Mlx5Rule mlx5_create_sq(Mlx5Cmd *cmd)
 {
     Mlx5EthSq *eth = mlx5_cmd_new_object(cmd);
-    Mlx5Rule broken = check_rate(eth, mlx5_ptr(cmd->in, CREATE_SQ_IN_CTX));
+    const uint8_t *context = mlx5_ptr(cmd->in, CREATE_SQ_IN_CTX);
+    Mlx5Rule broken =
+        check_rate(eth, context) ?:
+        mlx5_wq_check_new(&eth->obj, mlx5_get(context, SQC_STATE),
+                          mlx5_get(context, SQC_RLKY),
+                          mlx5_ptr(context, SQC_WQ));
 
     if (broken) {
         mlx5_object_discard(&eth->obj);
@@ -119,6 +124,8 @@ Mlx5Rule mlx5_modify_sq(Mlx5Cmd *cmd)
         mlx5_copy(eth->context, wanted, SQC_PACKET_PACING_RATE_LIMIT_INDEX);
         eth->next_frame_time = 0;
     }
+    eth->sq.stopped_by_driver |=
+        to == MLX5_SQC_STATE_ERR && mlx5_get(eth->context, SQC_STATE) != to;
     mlx5_set(eth->context, SQC_STATE, to);
     eth->sq.open = to != MLX5_SQC_STATE_RST;
     if (!eth->sq.open) {

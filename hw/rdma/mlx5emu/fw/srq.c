@@ -51,6 +51,7 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
     rq->entries = BIT(log_size);
     rq->stride = DATA_SEG_BYTES << mlx5_get(context, XRC_SRQC_LOG_RQ_STRIDE);
     rq->linked = true;
+    rq->has_signature = mlx5_get(context, XRC_SRQC_WQ_SIGNATURE);
     srq->privileged = mlx5_get(context, XRC_SRQC_RLKY);
     srq->user_index = mlx5_get(context, XRC_SRQC_USER_INDEX);
     rq->record = ldq_be_p(mlx5_ptr(context, XRC_SRQC_DB_RECORD_ADDR_H));
@@ -95,6 +96,12 @@ Mlx5Rule mlx5_create_rmp(Mlx5Cmd *cmd)
 {
     Mlx5Srq *srq = mlx5_cmd_new_object(cmd);
 
+    if (mlx5_get(cmd->in, MLX5_WITHIN(CREATE_RMP_IN_CTX, RMPC_STATE)) !=
+        MLX5_RMPC_STATE_RDY) {
+        mlx5_object_discard(&srq->obj);
+        return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
+                               "an RMP can only start ready");
+    }
     mlx5_get_bytes(cmd->in, CREATE_RMP_IN_CTX, srq->context);
     mlx5_cmd_take_pages(cmd, MLX5_WITHIN(CREATE_RMP_IN_CTX,
                                          MLX5_WITHIN(RMPC_WQ, WQ_PAS)),

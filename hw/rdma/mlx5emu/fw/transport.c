@@ -42,7 +42,7 @@ Mlx5Rule mlx5_check_mtu(Mlx5Object *obj, unsigned mtu)
     return MLX5_OK;
 }
 
-static void apply_atomics(Mlx5Firmware *fw, IbQpAttributes *attr)
+Mlx5Atomics mlx5_advertised_atomics(const Mlx5Function *fn, IbService service)
 {
     static const uint8_t operations[][2] = {
         { MLX5_ATOMIC_OPS_CMP_SWAP, IB_COMPARE_SWAP },
@@ -50,20 +50,37 @@ static void apply_atomics(Mlx5Firmware *fw, IbQpAttributes *attr)
         { MLX5_ATOMIC_OPS_EXTENDED_CMP_SWAP, IB_MASKED_COMPARE_SWAP },
         { MLX5_ATOMIC_OPS_EXTENDED_FETCH_ADD, IB_MASKED_FETCH_ADD },
     };
-    Mlx5Function *fn = &fw->fn;
     unsigned advertised = mlx5_cap(fn, HCA_CAP_ATOMIC)
                           ? mlx5_cap(fn, MLX5_ATOMIC_CAP(ATOMIC_OPERATIONS))
                           : 0;
+    Mlx5Atomics atomics = {
+        .sizes = mlx5_cap(fn, service == IB_DC
+                              ? MLX5_ATOMIC_CAP(ATOMIC_SIZE_DC)
+                              : MLX5_ATOMIC_CAP(ATOMIC_SIZE_QP)),
+    };
 
-    attr->atomics = 0;
     for (int i = 0; i < ARRAY_SIZE(operations); i++) {
         if (advertised & operations[i][0]) {
-            attr->atomics |= BIT(operations[i][1]);
+            atomics.operations |= BIT(operations[i][1]);
         }
     }
-    attr->atomic_sizes = mlx5_cap(fn, attr->service == IB_DC
-                                      ? MLX5_ATOMIC_CAP(ATOMIC_SIZE_DC)
-                                      : MLX5_ATOMIC_CAP(ATOMIC_SIZE_QP));
+    return atomics;
+}
+
+/* The mode limits what a responder takes, and not what a requester sends. */
+static void apply_atomics(Mlx5Firmware *fw, IbQpAttributes *attr, unsigned mode)
+{
+    Mlx5Function *fn = &fw->fn;
+    Mlx5Atomics atomics = mlx5_advertised_atomics(fn, attr->service);
+
+    attr->atomics = atomics.operations;
+    attr->atomic_sizes = atomics.sizes;
+    if (mode <= MLX5_ATOMIC_MODE_IB_COMP) {
+        attr->atomics &= mode ? BIT(IB_COMPARE_SWAP) | BIT(IB_FETCH_ADD) : 0;
+    }
+    if (mode < MLX5_ATOMIC_MODE_8B) {
+        attr->atomic_sizes &= IB_ATOMIC_BYTES;
+    }
     attr->big_endian_memory = fw->big_endian_host;
     attr->big_endian_results =
         fw->big_endian_host ||
@@ -73,7 +90,7 @@ static void apply_atomics(Mlx5Firmware *fw, IbQpAttributes *attr)
 }
 
 void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
-                             Mlx5Paging *paging)
+                             unsigned atomic_mode, Mlx5Paging *paging)
 {
     static const Mlx5Field paging_caps[] = {
         [IB_RC] = MLX5_ODP_CAPS(RC),
@@ -83,6 +100,6 @@ void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
     };
     Mlx5Field caps = paging_caps[attr->service];
 
-    apply_atomics(fw, attr);
+    apply_atomics(fw, attr, atomic_mode);
     stl_be_p(paging->caps, caps ? mlx5_cap(&fw->fn, caps) : 0);
 }

@@ -100,3 +100,15 @@ Mlx5Rule mlx5_wq_check_transition(Mlx5Object *obj, unsigned state,
     return mlx5_report_on(obj, RULE_QUEUE_STATE, "it cannot go from %s to %s",
                           mlx5_wq_state_name(from), mlx5_wq_state_name(to));
 }
+
+/* What the command that creates an SQ or an RQ may not ask for */
+Mlx5Rule mlx5_wq_check_new(Mlx5Object *queue, unsigned state, bool rlky,
+                           const uint8_t *wq)
+{
+    if (state != MLX5_RQC_STATE_RST) {
+        mlx5_report_on(queue, RULE_FIELD_IGNORED, "state is %u, but a queue "
+                       "starts in reset", state);
+    }
+    return mlx5_object_need_kernel(queue, "rlky", rlky) ?:
+           mlx5_cap_forbid(queue, "a limit event", mlx5_get(wq, WQ_LWM));
+}

@@ -12,6 +12,17 @@
 #define MIN_RNR_DELAY   (100 * SCALE_US)
 #define PAGING_DELAY    (2 * SCALE_MS)
 
+/*
+ * When a card with adaptive retransmission repeats, in milliseconds from the
+ * first packet. All that come before the timeout cost one retry together.
+ */
+static const uint16_t early_times[] = {
+    0, 71, 138, 239, 440, 977, 1782, 3930, 8225,
+};
+
+/* What such a card makes of a retry count of 0 */
+#define RETRIES_FOR_NONE    4
+
 /* The timer field of an RNR NAK: 10, 20, 30, 40, 60, 80 ... 655360 us */
 static int64_t rnr_delay(unsigned code)
 {
@@ -48,7 +59,7 @@ static void go_back(IbRequester *req)
 static void go_back_after(IbQp *qp, int64_t delay)
 {
     go_back(&qp->req);
-    qp->req.retries = 0;
+    qp->req.retries = qp->req.early_repeats = 0;
     qp->req.rnr_wait = true;
     qp->req.deadline = qp->ops->now(qp) + delay;
 }
@@ -82,7 +93,7 @@ static void progress(IbQp *qp, uint32_t seq)
     }
     req->acked_seq = seq;
     req->resending = req->rnr_wait = false;
-    req->retries = req->rnr_retries = 0;
+    req->retries = req->rnr_retries = req->early_repeats = 0;
     ib_requester_restart_timer(qp);
     if (seq == work->first_seq + work->packets) {
         ib_requester_retire(qp, IB_SUCCESS);
@@ -156,6 +167,13 @@ static void handle_data(IbQp *qp, const IbPacket *pkt)
     }
 }
 
+/* The send PSN is left at the packet that was refused. */
+static void rejected(IbQp *qp, IbStatus status)
+{
+    qp->req.next_seq = qp->req.sent_seq = qp->req.acked_seq;
+    ib_requester_fail(qp, status);
+}
+
 static void handle_rnr(IbQp *qp, unsigned timer)
 {
     IbRequester *req = &qp->req;
@@ -166,7 +184,7 @@ static void handle_rnr(IbQp *qp, unsigned timer)
     ib_event(qp, IB_EVENT_RNR_NAK);
     if (qp->attr.rnr_retry_limit != IB_RNR_FOREVER &&
         req->rnr_retries++ >= qp->attr.rnr_retry_limit) {
-        ib_requester_fail(qp, IB_RNR_RETRY_EXCEEDED);
+        rejected(qp, IB_RNR_RETRY_EXCEEDED);
         return;
     }
     go_back_after(qp, rnr_delay(timer));
@@ -182,13 +200,13 @@ static void handle_nak(IbQp *qp, uint8_t syndrome)
         handle_gap(qp, IB_EVENT_SEQUENCE_NAK);
         break;
     case IB_NAK_INVALID_REQUEST:
-        ib_requester_fail(qp, IB_REMOTE_INVALID_REQUEST);
+        rejected(qp, IB_REMOTE_INVALID_REQUEST);
         break;
     case IB_NAK_ACCESS:
-        ib_requester_fail(qp, IB_REMOTE_ACCESS_ERROR);
+        rejected(qp, IB_REMOTE_ACCESS_ERROR);
         break;
     case IB_NAK_OPERATIONAL:
-        ib_requester_fail(qp, IB_REMOTE_OPERATION_ERROR);
+        rejected(qp, IB_REMOTE_OPERATION_ERROR);
         break;
     default:
         g_assert_not_reached();
@@ -233,22 +251,56 @@ void ib_completer_receive(IbQp *qp, const IbPacket *pkt)
     }
 }
 
+/* The wait for the next early repeat, or 0 if there is none to come */
+static int64_t early_wait(const IbQp *qp)
+{
+    unsigned done = qp->req.early_repeats;
+
+    return qp->attr.adaptive && done < ARRAY_SIZE(early_times) - 1 &&
+           (int64_t)early_times[done + 1] * SCALE_MS < qp->attr.ack_timeout
+           ? (int64_t)(early_times[done + 1] - early_times[done]) * SCALE_MS
+           : 0;
+}
+
+int64_t ib_completer_timeout(const IbQp *qp)
+{
+    return early_wait(qp) ?: qp->attr.ack_timeout;
+}
+
+static void time_out(IbQp *qp)
+{
+    IbRequester *req = &qp->req;
+    bool early = early_wait(qp);
+    unsigned waits = !qp->attr.adaptive ? qp->attr.retry_limit + 1 :
+                     qp->attr.retry_limit ?: RETRIES_FOR_NONE;
+
+    ib_event(qp, early ? IB_EVENT_EARLY_REPEAT : IB_EVENT_ACK_TIMEOUT);
+    req->early_repeats += early;
+    if (!early_wait(qp) && ++req->retries >= waits) {
+        ib_requester_fail(qp, IB_RETRY_EXCEEDED);
+    } else {
+        ib_event(qp, IB_EVENT_REPEAT);
+        go_back(req);
+    }
+}
+
 void ib_completer_timer_expired(IbQp *qp)
 {
     IbRequester *req = &qp->req;
+    IbWork *oldest = QSIMPLEQ_FIRST(&req->work);
 
-    if (req->rnr_wait || QSIMPLEQ_EMPTY(&req->work)) {
+    if (req->rnr_wait || !oldest) {
         req->rnr_wait = false;
         req->deadline = 0;
-    } else if (!qp->ops->packet_buffer(qp, &qp->attr.path, false)) {
+    } else if (!qp->ops->packet_buffer(qp, ib_path_of(qp, oldest), false)) {
         /* The peer cannot answer what a congested link has not delivered. */
         ib_requester_restart_timer(qp);
     } else if (!req->overdue) {
         /* If the host kept us from running, the answer may be at the door. */
         req->overdue = true;
-        req->deadline = qp->ops->now(qp) + qp->attr.ack_timeout / 8;
+        req->deadline = qp->ops->now(qp) +
+                        ib_completer_timeout(qp) / IB_GRACE_PARTS;
     } else {
-        ib_event(qp, IB_EVENT_ACK_TIMEOUT);
-        retry(qp);
+        time_out(qp);
     }
 }

@@ -15,6 +15,14 @@ static inline void ib_event(IbQp *qp, IbEvent event)
     qp->ops->event(qp, event);
 }
 
+/* The last ninth of a wait is grace: see ib_completer_timer_expired(). */
+#define IB_GRACE_PARTS  9
+
+static inline const IbPath *ib_path_of(const IbQp *qp, const IbWork *work)
+{
+    return ib_is_addressed(qp->attr.service) ? &work->path : &qp->attr.path;
+}
+
 /* Start a packet to the connected peer, with only its BTH filled in. */
 static inline void ib_packet_to_peer(IbPacket *pkt, IbQp *qp,
                                      IbOperation operation, unsigned flags,
@@ -60,6 +68,7 @@ void ib_requester_restart_timer(IbQp *qp);
 
 /* completer.c: turns responses, and their absence, into completions */
 void ib_completer_receive(IbQp *qp, const IbPacket *pkt);
+int64_t ib_completer_timeout(const IbQp *qp);
 void ib_completer_timer_expired(IbQp *qp);
 
 /* responder.c: checks and executes requests */

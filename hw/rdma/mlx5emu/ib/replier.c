@@ -115,19 +115,23 @@ static void cancel_fetches(IbQp *qp)
     }
 }
 
-/* The key went away after the request had been accepted. */
-static void fail_read(IbQp *qp, IbFetch *fetch)
+/* The key, or what is behind it, is not what it seemed at the request. */
+static void fail_read(IbQp *qp, IbFetch *fetch, IbStatus status)
 {
+    bool by_peer = status == IB_LOCAL_ACCESS_ERROR;
+
     /* A stray duplicate of a finished read must not end the connection. */
     if (fetch->answered) {
         set_due(&qp->resp, fetch, false);
         return;
     }
     cancel_fetches(qp);
-    ib_replier_acknowledge(qp, fetch->next_psn, IB_NAK_ACCESS);
+    ib_replier_acknowledge(qp, fetch->next_psn,
+                           by_peer ? IB_NAK_ACCESS : IB_NAK_OPERATIONAL);
     if (qp->state != IB_QP_ERROR) {
         ib_qp_fail(qp);
-        ib_event(qp, IB_EVENT_ACCESS_ERROR);
+        ib_event(qp, by_peer ? IB_EVENT_ACCESS_ERROR
+                             : IB_EVENT_OPERATION_ERROR);
     }
 }
 
@@ -165,7 +169,7 @@ static bool send_response(IbQp *qp, IbFetch *fetch)
         return false;
     }
     if (status) {
-        fail_read(qp, fetch);
+        fail_read(qp, fetch, status);
         return true;
     }
     qp->ops->packet_send(qp, &pkt, len);

@@ -8,10 +8,10 @@
 #include "hw/rdma/mlx5emu/ib/internal.h"
 
 /* Some responders acknowledge only on request, so ask well within a window. */
-#define ACK_REQUEST_INTERVAL    (IB_SEND_WINDOW / 4)
+#define MAX_ACK_INTERVAL    (IB_SEND_WINDOW / 4)
 
 /* A Q_Key with this bit in a work request stands for the QP's own. */
-#define QKEY_CONTROLLED         0x80000000
+#define QKEY_CONTROLLED     0x80000000
 
 IbWork *ib_requester_fetch(IbQp *qp)
 {
@@ -65,9 +65,11 @@ void ib_requester_restart_timer(IbQp *qp)
     IbRequester *req = &qp->req;
     bool waiting = req->acked_seq != req->next_seq && qp->attr.ack_timeout &&
                    qp->state == IB_QP_RTS;
+    int64_t wait = ib_completer_timeout(qp);
 
     req->overdue = false;
-    req->deadline = waiting ? qp->ops->now(qp) + qp->attr.ack_timeout : 0;
+    req->deadline = waiting ? qp->ops->now(qp) + wait - wait / IB_GRACE_PARTS
+                            : 0;
 }
 
 /* The work that next_seq belongs to, if it has been fetched */
@@ -142,7 +144,8 @@ static void describe_packet(IbPacket *pkt, IbQp *qp, IbWork *work,
     }
     pkt->ack_request = ib_is_reliable(pkt->service) &&
                        (pkt->flags & IB_LAST ||
-                        seq % ACK_REQUEST_INTERVAL == 0);
+                        seq % MIN(BIT(qp->attr.log_ack_interval),
+                                  MAX_ACK_INTERVAL) == 0);
     pkt->region = work->region;
     pkt->region.va += offset;
     pkt->region.length = rest;
@@ -183,9 +186,7 @@ static void advance(IbQp *qp, IbWork *work, const IbPacket *pkt)
 static bool send_packet(IbQp *qp, IbWork *work)
 {
     uint32_t offset = (qp->req.next_seq - work->first_seq) * qp->attr.mtu;
-    const IbPath *path = ib_is_addressed(qp->attr.service) ? &work->path
-                                                           : &qp->attr.path;
-    uint8_t *buffer = qp->ops->packet_buffer(qp, path, false);
+    uint8_t *buffer = qp->ops->packet_buffer(qp, ib_path_of(qp, work), false);
     uint8_t *payload;
     QEMU_UNINITIALIZED IbPacket pkt;
     size_t len;

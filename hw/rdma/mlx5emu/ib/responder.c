@@ -13,20 +13,46 @@ typedef enum Verdict {
     ACCEPTED,
     NOT_READY,
     INVALID_REQUEST,
+    PACKET_LENGTH,
+    MISALIGNED_ATOMIC,
     ACCESS_VIOLATION,
+    MEMORY_UNUSABLE,
     RECEIVE_TOO_SHORT,
     RECEIVE_UNUSABLE,
+    INVALIDATE_REFUSED,
 } Verdict;
 
-/* What each side is told about a request that ends the connection */
+/*
+ * What each side is told about a request that ends the connection. The event
+ * is for a responder that holds no receive to complete with the status.
+ */
 static const struct {
     uint8_t nak;
     IbStatus status;
+    IbEvent event;
 } failures[] = {
-    [INVALID_REQUEST] = { IB_NAK_INVALID_REQUEST, IB_REMOTE_INVALID_REQUEST },
-    [ACCESS_VIOLATION] = { IB_NAK_ACCESS, IB_LOCAL_ACCESS_ERROR },
+    [INVALID_REQUEST] = {
+        IB_NAK_INVALID_REQUEST, IB_REMOTE_INVALID_REQUEST,
+        IB_EVENT_INVALID_REQUEST,
+    },
+    [PACKET_LENGTH] = {
+        IB_NAK_INVALID_REQUEST, IB_LOCAL_LENGTH_ERROR, IB_EVENT_PACKET_LENGTH,
+    },
+    [MISALIGNED_ATOMIC] = {
+        IB_NAK_INVALID_REQUEST, IB_REMOTE_INVALID_REQUEST,
+        IB_EVENT_MISALIGNED_ATOMIC,
+    },
+    [ACCESS_VIOLATION] = {
+        IB_NAK_ACCESS, IB_LOCAL_ACCESS_ERROR, IB_EVENT_ACCESS_ERROR,
+    },
+    [MEMORY_UNUSABLE] = {
+        IB_NAK_OPERATIONAL, IB_LOCAL_PROTECTION_ERROR, IB_EVENT_OPERATION_ERROR,
+    },
     [RECEIVE_TOO_SHORT] = { IB_NAK_INVALID_REQUEST, IB_LOCAL_LENGTH_ERROR },
     [RECEIVE_UNUSABLE] = { IB_NAK_OPERATIONAL, IB_LOCAL_PROTECTION_ERROR },
+
+    /* Class J of chapter 9.9.3: the requester hears nothing. */
+    [INVALIDATE_REFUSED] = { 0, IB_BIND_ERROR },
 };
 
 static void complete_receive(IbQp *qp, IbStatus status, const IbPacket *last)
@@ -62,7 +88,7 @@ static Verdict check_length(IbQp *qp, const IbPacket *pkt)
     uint32_t end = (first ? 0 : qp->resp.received) + len;
 
     if (last ? len > qp->attr.mtu || (!len && !first) : len != qp->attr.mtu) {
-        return INVALID_REQUEST;
+        return PACKET_LENGTH;
     }
     if (MAX(total, end) > BIT(IB_LOG_MAX_MESSAGE)) {
         return INVALID_REQUEST;
@@ -85,6 +111,7 @@ static Verdict claim_receive(IbQp *qp, const IbPacket *pkt)
     return ACCEPTED;
 }
 
+/* An empty region needs no valid key. */
 static Verdict access_region(IbQp *qp, const IbRegion *region, IbAccess access,
                              uint8_t *buf, uint32_t len, bool to_memory)
 {
@@ -92,19 +119,8 @@ static Verdict access_region(IbQp *qp, const IbRegion *region, IbAccess access,
                                                    to_memory) : IB_SUCCESS;
 
     return !status ? ACCEPTED :
-           status == IB_NOT_PRESENT ? NOT_READY : ACCESS_VIOLATION;
-}
-
-/*
- * An operation that the QP does not allow is an invalid request; only the key
- * can cause an access violation. An empty region needs no valid key.
- */
-static Verdict check_region(IbQp *qp, const IbRegion *region, IbAccess access)
-{
-    if (!(qp->attr.access & access)) {
-        return INVALID_REQUEST;
-    }
-    return access_region(qp, region, access, NULL, region->length, false);
+           status == IB_NOT_PRESENT ? NOT_READY :
+           status == IB_LOCAL_ACCESS_ERROR ? ACCESS_VIOLATION : MEMORY_UNUSABLE;
 }
 
 static Verdict deliver(IbQp *qp, const IbPacket *pkt, const uint8_t *bytes,
@@ -132,46 +148,38 @@ static Verdict execute_send(IbQp *qp, const IbPacket *pkt)
     verdict = verdict ?: deliver(qp, pkt, pkt->payload, pkt->payload_len);
     if (!verdict && pkt->flags & IB_INVALIDATE &&
         !qp->ops->key_invalidate(qp, pkt->immediate, pkt->region.srqn)) {
-        return ACCESS_VIOLATION;
+        return INVALIDATE_REFUSED;
     }
     return verdict;
 }
 
+/* The key is checked for each packet, so those that it covers land. */
 static Verdict execute_write(IbQp *qp, const IbPacket *pkt)
 {
     IbResponder *resp = &qp->resp;
     IbRegion rest = resp->target;
-    Verdict verdict = ACCEPTED;
+    Verdict verdict = pkt->flags & IB_IMMEDIATE ? claim_receive(qp, pkt)
+                                                : ACCEPTED;
 
-    if (pkt->flags & IB_IMMEDIATE) {
-        verdict = claim_receive(qp, pkt);
-    }
-    if (!verdict && pkt->flags & IB_FIRST) {
-        verdict = check_region(qp, &resp->target, IB_REMOTE_WRITE);
-    }
     rest.va += resp->received;
     rest.length -= resp->received;
     verdict = verdict ?: access_region(qp, &rest, IB_REMOTE_WRITE,
                                        (uint8_t *)pkt->payload,
                                        pkt->payload_len, true);
-    if (verdict) {
-        return verdict;
+    if (!verdict) {
+        resp->received += pkt->payload_len;
     }
-    resp->received += pkt->payload_len;
-    if (pkt->flags & IB_FIRST) {
-        ib_event(qp, IB_EVENT_WRITE_REQUEST);
-    }
-    return ACCEPTED;
+    return verdict;
 }
 
 static Verdict execute_read(IbQp *qp, const IbPacket *pkt)
 {
     Verdict verdict = ib_replier_has_room(qp)
-                      ? check_region(qp, &pkt->region, IB_REMOTE_READ)
+                      ? access_region(qp, &pkt->region, IB_REMOTE_READ, NULL,
+                                      pkt->region.length, false)
                       : INVALID_REQUEST;
 
     if (!verdict) {
-        ib_event(qp, IB_EVENT_READ_REQUEST);
         ib_replier_add(qp, pkt, 0);
     }
     return verdict;
@@ -203,10 +211,12 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     uint64_t original, result;
     Verdict verdict;
 
-    if (!(qp->attr.access & IB_REMOTE_ATOMIC) || !ib_replier_has_room(qp) ||
-        !(qp->attr.atomics & BIT(pkt->operation)) || !is_power_of_2(size) ||
-        !(qp->attr.atomic_sizes & size) || pkt->region.va % size) {
+    if (!ib_replier_has_room(qp) || !(qp->attr.atomics & BIT(pkt->operation)) ||
+        !is_power_of_2(size) || !(qp->attr.atomic_sizes & size)) {
         return INVALID_REQUEST;
+    }
+    if (pkt->region.va % size) {
+        return MISALIGNED_ATOMIC;
     }
     verdict = access_region(qp, &pkt->region, IB_REMOTE_ATOMIC, word, size,
                             false);
@@ -219,8 +229,28 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     verdict = access_region(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
                             result == original ? 0 : size, true);
     if (!verdict) {
-        ib_event(qp, IB_EVENT_ATOMIC_REQUEST);
         ib_replier_add(qp, pkt, original);
+    }
+    return verdict;
+}
+
+/*
+ * An operation that the QP does not allow is an invalid request. Any other is
+ * counted, whatever its key then says.
+ */
+static Verdict execute_rdma(IbQp *qp, const IbPacket *pkt, IbAccess access,
+                            Verdict (*execute)(IbQp *, const IbPacket *),
+                            IbEvent request)
+{
+    bool first = pkt->flags & IB_FIRST;
+    Verdict verdict;
+
+    if (first && !(qp->attr.access & access)) {
+        return INVALID_REQUEST;
+    }
+    verdict = execute(qp, pkt);
+    if (first && verdict != NOT_READY) {
+        ib_event(qp, request);
     }
     return verdict;
 }
@@ -238,11 +268,14 @@ static Verdict execute(IbQp *qp, const IbPacket *pkt)
     case IB_SEND:
         return execute_send(qp, pkt);
     case IB_WRITE:
-        return execute_write(qp, pkt);
+        return execute_rdma(qp, pkt, IB_REMOTE_WRITE, execute_write,
+                            IB_EVENT_WRITE_REQUEST);
     case IB_READ:
-        return execute_read(qp, pkt);
+        return execute_rdma(qp, pkt, IB_REMOTE_READ, execute_read,
+                            IB_EVENT_READ_REQUEST);
     default:
-        return execute_atomic(qp, pkt);
+        return execute_rdma(qp, pkt, IB_REMOTE_ATOMIC, execute_atomic,
+                            IB_EVENT_ATOMIC_REQUEST);
     }
 }
 
@@ -271,14 +304,13 @@ static void accept_packet(IbQp *qp, const IbPacket *pkt)
 static void fail(IbQp *qp, const IbPacket *pkt, Verdict verdict)
 {
     ib_qp_fail(qp);
-    if (ib_is_reliable(pkt->service)) {
+    if (ib_is_reliable(pkt->service) && failures[verdict].nak) {
         ib_replier_acknowledge(qp, pkt->psn, failures[verdict].nak);
     }
     if (qp->resp.holds_receive) {
         complete_receive(qp, failures[verdict].status, NULL);
     } else {
-        ib_event(qp, verdict == ACCESS_VIOLATION ? IB_EVENT_ACCESS_ERROR
-                                                 : IB_EVENT_INVALID_REQUEST);
+        ib_event(qp, failures[verdict].event);
     }
 }
 
@@ -350,13 +382,15 @@ static void receive_unreliable(IbQp *qp, const IbPacket *pkt)
     }
 
     verdict = process(qp, pkt);
-    if (verdict == RECEIVE_TOO_SHORT || verdict == RECEIVE_UNUSABLE) {
+    if (verdict == RECEIVE_UNUSABLE) {
         fail(qp, pkt, verdict);
     } else if (verdict != ACCEPTED) {
         resp->in_message = false;
         resp->expected_psn = (pkt->psn + 1) & IB_PSN_MASK;
         if (verdict != NOT_READY) {
-            ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
+            ib_event(qp, verdict == RECEIVE_TOO_SHORT
+                         ? IB_EVENT_MESSAGE_TOO_LONG
+                         : IB_EVENT_UNEXPECTED_PACKET);
         }
     }
 }

@@ -64,7 +64,10 @@ typedef enum IbAccess {
 typedef enum IbEvent {
     IB_EVENT_ESTABLISHED,       /* the first packet, while in RTR */
     IB_EVENT_INVALID_REQUEST,   /* unless a receive completes with the error */
-    IB_EVENT_ACCESS_ERROR,      /* likewise */
+    IB_EVENT_ACCESS_ERROR,      /* likewise, as are the next three */
+    IB_EVENT_PACKET_LENGTH,
+    IB_EVENT_MISALIGNED_ATOMIC,
+    IB_EVENT_OPERATION_ERROR,
 
     IB_EVENT_WRITE_REQUEST,
     IB_EVENT_READ_REQUEST,
@@ -76,10 +79,13 @@ typedef enum IbEvent {
     IB_EVENT_SEQUENCE_NAK,
     IB_EVENT_IMPLIED_NAK,
     IB_EVENT_ACK_TIMEOUT,
+    IB_EVENT_EARLY_REPEAT,
+    IB_EVENT_REPEAT,            /* after a timeout, early or not */
 
     IB_EVENT_BAD_PKEY,
     IB_EVENT_BAD_QKEY,
     IB_EVENT_UNEXPECTED_PACKET,
+    IB_EVENT_MESSAGE_TOO_LONG,
     IB_EVENT__MAX
 } IbEvent;
 
@@ -143,7 +149,8 @@ typedef struct IbQpOps {
 
     /*
      * The first @len bytes of @region, on behalf of the peer. Without @buf,
-     * only check the access.
+     * only check the access. IB_LOCAL_ACCESS_ERROR blames the peer, and any
+     * other error ourselves.
      */
     IbStatus (*region_access)(IbQp *qp, const IbRegion *region, IbAccess access,
                               uint8_t *buf, uint32_t len, bool to_memory);
@@ -166,6 +173,7 @@ typedef struct IbRequester {
     bool resending;             /* went back, and has seen no progress since */
     uint8_t retries;
     uint8_t rnr_retries;
+    uint8_t early_repeats;
 
     /* Not migrated: the work is fetched again, and gets the same numbers. */
     QSIMPLEQ_HEAD(, IbWork) work;
@@ -227,6 +235,8 @@ typedef struct IbQpAttributes {
     bool big_endian_results;    /* of 8 bytes; shorter results always are */
     bool shared_receives;       /* an error does not flush them */
     int64_t ack_timeout;        /* in ns; 0 waits for ever */
+    bool adaptive;              /* repeats early, within the first timeout */
+    uint8_t log_ack_interval;   /* in packets */
     uint8_t retry_limit;
     uint8_t rnr_retry_limit;
     uint8_t rnr_timer;

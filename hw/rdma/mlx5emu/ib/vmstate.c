@@ -48,6 +48,20 @@ static bool qp_is_consistent(void *opaque, int version_id)
            req->next_seq - req->acked_seq <= req->sent_seq - req->acked_seq;
 }
 
+static bool has_repeated_early(void *opaque)
+{
+    return ((IbQp *)opaque)->req.early_repeats;
+}
+
+static const VMStateDescription vmstate_early_repeats = {
+    .name = "mlx5emu/ib/qp/early-repeats",
+    .needed = has_repeated_early,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(req.early_repeats, IbQp),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_ib_qp = {
     .name = "mlx5emu/ib/qp",
     .fields = (const VMStateField[]) {
@@ -83,5 +97,9 @@ const VMStateDescription vmstate_ib_qp = {
 
         VMSTATE_VALIDATE("transport state is consistent", qp_is_consistent),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_early_repeats,
+        NULL
     },
 };

@@ -16,8 +16,7 @@ bool mlx5_port_is_up(Mlx5Port *port)
 {
     return port->admin_up && !port->down_until &&
            (port->started || !port->link->needs_driver) &&
-           port->phy.modes & ~port->phy.partner_lacks &&
-           mlx5_port_has_cable(port);
+           mlx5_phy_mode(&port->phy) && mlx5_port_has_cable(port);
 }
 
 bool mlx5_port_carrier_step(Mlx5Task *task)

@@ -8,6 +8,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/base/engine.h"
 #include "hw/rdma/mlx5emu/contexts.h"
 #include "hw/rdma/mlx5emu/port/headers.h"
@@ -28,7 +29,10 @@ enum {
     EXTENSION_OWNER = CONTROL_OPCODE + 2,
     EXTENSION_MODES = EXTENSION_OWNER + 4,
     EXTENSION_ASKS = EXTENSION_MODES + 4,
+    EXTENSION_FORCED = EXTENSION_ASKS + 1,
+    EXTENSION_FECS = EXTENSION_FORCED + 1,
     CONTROL_BYTES = EXTENSION_ASKS + 1,
+    EXTENSION_BYTES = EXTENSION_FECS + MLX5_MODE__MAX,
 };
 
 /* QEMU's prefix for MAC addresses, and our type of message */
@@ -63,6 +67,8 @@ void mlx5_phy_reset(Mlx5Phy *phy)
     *phy = (Mlx5Phy) {
         .modes = mlx5_all_link_modes(),
         .partner_lacks = phy->partner_lacks,
+        .partner = phy->partner,
+        .told = phy->told,
         .withdrawn = phy->withdrawn,
         .has_negotiated = phy->has_negotiated,
         .must_tell = phy->must_tell,
@@ -75,7 +81,10 @@ void mlx5_phy_reset(Mlx5Phy *phy)
 const Mlx5LinkMode *mlx5_phy_mode(const Mlx5Phy *phy)
 {
     for (int i = MLX5_MODE__MAX - 1; i >= 0; i--) {
-        if (mlx5_link_modes[i].bit & phy->modes & ~phy->partner_lacks) {
+        uint8_t ours = phy->fec[i], theirs = phy->partner.fec[i];
+
+        if (mlx5_link_modes[i].bit & phy->modes & ~phy->partner_lacks &&
+            (!ours || !theirs || ours == theirs)) {
             return &mlx5_link_modes[i];
         }
     }
@@ -115,7 +124,7 @@ Mlx5MacControl mlx5_phy_classify(const uint8_t *frame, size_t len)
     /* One with another address may have come from afar. */
     opcode = len < CONTROL_BYTES || memcmp(frame, control_address, ETH_ALEN)
              ? 0 : lduw_be_p(frame + CONTROL_OPCODE);
-    if (opcode == OPCODE_EXTENSION &&
+    if (opcode == OPCODE_EXTENSION && len >= EXTENSION_BYTES &&
         ldl_be_p(frame + EXTENSION_OWNER) == ADVERTISEMENT) {
         return MLX5_CONTROL_ADVERTISEMENT;
     }
@@ -129,6 +138,8 @@ Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len)
 
     if (control == MLX5_CONTROL_ADVERTISEMENT) {
         phy->partner_lacks = ~ldl_be_p(frame + EXTENSION_MODES);
+        phy->partner.forced = frame[EXTENSION_FORCED];
+        memcpy(phy->partner.fec, frame + EXTENSION_FECS, MLX5_MODE__MAX);
         phy->has_negotiated = true;
         phy->must_tell |= frame[EXTENSION_ASKS];
     } else if (control == MLX5_CONTROL_PAUSE && mode && phy->obeys_pause) {
@@ -143,8 +154,11 @@ bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
                         uint8_t *frame)
 {
     uint32_t withdrawn = mlx5_all_link_modes() & ~modes;
+    Mlx5PhyChoices choices = { phy->forced };
 
-    if (withdrawn == phy->withdrawn && !phy->must_tell && !phy->must_ask) {
+    memcpy(choices.fec, phy->fec, MLX5_MODE__MAX);
+    if (withdrawn == phy->withdrawn && !phy->must_tell && !phy->must_ask &&
+        !memcmp(&choices, &phy->told, sizeof(choices))) {
         return false;
     }
     memset(frame, 0, ETH_ZLEN);
@@ -155,7 +169,10 @@ bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
     stl_be_p(frame + EXTENSION_OWNER, ADVERTISEMENT);
     stl_be_p(frame + EXTENSION_MODES, modes);
     frame[EXTENSION_ASKS] = phy->must_ask;
+    frame[EXTENSION_FORCED] = phy->forced;
+    memcpy(frame + EXTENSION_FECS, phy->fec, MLX5_MODE__MAX);
 
+    phy->told = choices;
     phy->withdrawn = withdrawn;
     phy->has_negotiated = true;
     phy->must_tell = phy->must_ask = false;
@@ -165,6 +182,7 @@ bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
 void mlx5_phy_forget_partner(Mlx5Phy *phy)
 {
     phy->partner_lacks = 0;
+    phy->partner = (Mlx5PhyChoices) { 0 };
     phy->must_ask = phy->has_negotiated;
 }
 
@@ -173,6 +191,26 @@ static const VMStateDescription vmstate_priorities = {
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64_ARRAY(frames, Mlx5PriorityCounters, MLX5_PRIORITIES),
         VMSTATE_UINT64_ARRAY(octets, Mlx5PriorityCounters, MLX5_PRIORITIES),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static bool has_choices(void *opaque)
+{
+    Mlx5Phy *phy = opaque;
+
+    return !buffer_is_zero(&phy->partner, sizeof(phy->partner)) ||
+           !buffer_is_zero(&phy->told, sizeof(phy->told));
+}
+
+static const VMStateDescription vmstate_choices = {
+    .name = "mlx5emu/phy/choices",
+    .needed = has_choices,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(partner.forced, Mlx5Phy),
+        VMSTATE_BUFFER(partner.fec, Mlx5Phy),
+        VMSTATE_BOOL(told.forced, Mlx5Phy),
+        VMSTATE_BUFFER(told.fec, Mlx5Phy),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -197,5 +235,9 @@ const VMStateDescription vmstate_mlx5_phy = {
         VMSTATE_STRUCT(received, Mlx5Phy, 0, vmstate_priorities,
                        Mlx5PriorityCounters),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_choices,
+        NULL
     },
 };

@@ -36,6 +36,12 @@ typedef struct Mlx5PriorityCounters {
     uint64_t octets[MLX5_PRIORITIES];
 } Mlx5PriorityCounters;
 
+/* What one end has set by hand, and the other must know */
+typedef struct Mlx5PhyChoices {
+    bool forced;
+    uint8_t fec[MLX5_MODE__MAX];
+} Mlx5PhyChoices;
+
 typedef struct Mlx5Phy {
     uint32_t modes;             /* that the driver allows */
     bool forced;                /* and does not negotiate */
@@ -44,6 +50,8 @@ typedef struct Mlx5Phy {
     /* These belong to the cable, and outlast a reset. */
     uint32_t partner_lacks;     /* modes; none until it says otherwise */
     uint32_t withdrawn;         /* what we have told it that we lack */
+    Mlx5PhyChoices partner;
+    Mlx5PhyChoices told;
     bool has_negotiated;
     bool must_tell;
     bool must_ask;

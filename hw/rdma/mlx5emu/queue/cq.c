@@ -72,6 +72,13 @@ static void cq_notify(Mlx5Cq *cq, bool solicited)
     }
 }
 
+void mlx5_cq_force_event(Mlx5Cq *cq)
+{
+    cq->event_due = true;
+    cq->event_time = 0;
+    cq_try_event(cq);
+}
+
 static void cq_arm(Mlx5Cq *cq, uint32_t request)
 {
     bool solicited_only = request & MLX5_CQ_DB_REQ_NOT_SOL;
@@ -164,14 +171,10 @@ uint32_t mlx5_cq_backlog(Mlx5Cq *cq)
     return since(cq->produced, cq->consumed);
 }
 
-static bool cq_fail(Mlx5Cq *cq, uint8_t status, uint8_t syndrome)
+static bool cq_fail(Mlx5Cq *cq, uint8_t status)
 {
-    uint8_t eqe[EQE_BYTES] = { 0 };
-
     cq->status = status;
-    mlx5_set(eqe, EQE_CQ_ERR_CQN, cq->obj.number);
-    mlx5_set(eqe, EQE_CQ_ERR_SYNDROME, syndrome);
-    mlx5_event_raise(cq->obj.fn, MLX5_EVENT_TYPE_CQ_ERROR, eqe);
+    mlx5_event_raise_on_queue(&cq->obj, MLX5_EVENT_TYPE_CQ_ERROR);
     return false;
 }
 
@@ -205,14 +208,12 @@ static bool has_room(Mlx5Cq *cq, uint32_t ahead)
                                  cq->obj.number, NULL)) {
         return true;
     }
-    return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW,
-                   MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN);
+    return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW);
 }
 
 static bool write_failed(Mlx5Cq *cq)
 {
-    return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
-                   MLX5_CQ_ERROR_SYNDROME_CQ_ACCESS_VIOLATION_ERROR);
+    return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL);
 }
 
 static dma_addr_t entry_address(Mlx5Cq *cq, uint32_t ahead, unsigned offset)
@@ -264,8 +265,8 @@ static bool publish(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data,
     if ((cq->obj.fn->awkward && !add_junk(cq, cqe, striding)) ||
         (data && !place_data(cq, entry_address(cq, 0, 0), cqe, data,
                              data_len)) ||
-        !mlx5_dma_publish(cq->obj.fn, entry_address(cq, 0, last_half), cqe,
-                          CQE_BYTES)) {
+        !mlx5_dma_write(cq->obj.fn, entry_address(cq, 0, last_half), cqe,
+                        CQE_BYTES)) {
         return write_failed(cq);
     }
     cq->produced += count;

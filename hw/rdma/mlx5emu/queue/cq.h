@@ -67,6 +67,9 @@ bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe);
 /* Write a CQE that completes no WQE. Returns false if the CQ has failed. */
 bool mlx5_cq_post_notice(Mlx5Cq *cq, uint8_t *cqe);
 
+/* Raise its event now, armed or not. */
+void mlx5_cq_force_event(Mlx5Cq *cq);
+
 /* Show the driver the frames that wait to be compressed. */
 void mlx5_cq_end_run(Mlx5Cq *cq);
 

@@ -8,6 +8,7 @@
 #include "qemu/xxhash.h"
 #include "hw/rdma/mlx5emu/queue/dct.h"
 #include "hw/rdma/mlx5emu/queue/outcome.h"
+#include "hw/rdma/mlx5emu/queue/q-counter.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 /* After this silence, no retry and no stray packet is expected any more. */
@@ -201,6 +202,8 @@ static void connect_to(Mlx5DcResponder *responder, const IbPacket *pkt)
 
     trace_mlx5emu_dc_connect(dct->obj.number, qp->obj.number, pkt->source_qpn,
                              pkt->connection.number);
+    mlx5_q_count(dct->obj.fn, mlx5_get(dct->context, DCTC_COUNTER_SET_ID),
+                 QUERY_Q_COUNTER_OUT_RX_DCT_CONNECT);
     ib_qp_restart_receiving(&qp->ib, pkt->connection.oldest_psn);
     qp->ib.connection = pkt->connection.number;
     qp->ib.attr.path = path_back(dct, pkt->origin);

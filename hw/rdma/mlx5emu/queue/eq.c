@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/check/faults.h"
 #include "hw/rdma/mlx5emu/registers.h"
-#include "hw/rdma/mlx5emu/queue/eq.h"
+#include "hw/rdma/mlx5emu/queue/cq.h"
 #include "hw/rdma/mlx5emu/queue/names.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -46,9 +46,9 @@ static bool eq_write(Mlx5Eq *eq, uint8_t *eqe)
         return false;
     }
     mlx5_set(eqe, EQE_OWNER, eq->produced >> log_size);
-    return mlx5_dma_publish(eq->obj.fn,
-                            mlx5_ring_address(&eq->ring, slot * EQE_BYTES),
-                            eqe, EQE_BYTES);
+    return mlx5_dma_write(eq->obj.fn,
+                          mlx5_ring_address(&eq->ring, slot * EQE_BYTES), eqe,
+                          EQE_BYTES);
 }
 
 void mlx5_eq_post(Mlx5Eq *eq, uint8_t *eqe)
@@ -81,6 +81,7 @@ void mlx5_eq_doorbell(Mlx5Eq *eq, uint32_t consumer_index, bool arm)
     /* Handlers stop after a batch, and count on another interrupt. */
     eq_interrupt(eq);
     mlx5_task_wake_all(&eq->waiters);
+    mlx5_events_reconsider(eq->obj.fn);
 }
 
 bool mlx5_event_is_wanted(Mlx5Function *fn, uint8_t type)
@@ -120,19 +121,63 @@ void mlx5_event_raise(Mlx5Function *fn, uint8_t type, uint8_t *eqe)
     }
 }
 
-void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
+static void post_on_queue(Mlx5Object *queue, uint8_t type)
 {
+    Mlx5ObjectType kind = queue->class->type;
     uint8_t eqe[EQE_BYTES] = { 0 };
 
-    if (queue->class->type == MLX5_OBJ_RQ ||
-        queue->class->type == MLX5_OBJ_RMP) {
+    if (kind == MLX5_OBJ_CQ) {
+        mlx5_set(eqe, EQE_CQ_ERR_CQN, queue->number);
+        mlx5_set(eqe, EQE_CQ_ERR_SYNDROME,
+                 ((Mlx5Cq *)queue)->status == MLX5_CQC_STATUS_CQ_OVERFLOW
+                 ? MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN
+                 : MLX5_CQ_ERROR_SYNDROME_CQ_ACCESS_VIOLATION_ERROR);
+    } else {
+        mlx5_set(eqe, EQE_QUEUE_NUMBER, queue->number);
+    }
+    if (kind == MLX5_OBJ_RQ || kind == MLX5_OBJ_RMP) {
         mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_RQ);
-    } else if (queue->class->type == MLX5_OBJ_SQ) {
+    } else if (kind == MLX5_OBJ_SQ) {
         mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_SQ);
     }
-    mlx5_set(eqe, EQE_QUEUE_NUMBER, queue->number);
-    mlx5_queue_counters(queue)->events++;
     mlx5_event_raise(queue->fn, type, eqe);
+}
+
+/* Any process can cause these, so they leave half of an EQ to the others. */
+void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
+{
+    mlx5_queue_counters(queue)->events++;
+    if (QTAILQ_EMPTY(&queue->fn->with_held_events) &&
+        !mlx5_events_pile_up(queue->fn, type)) {
+        post_on_queue(queue, type);
+    } else {
+        mlx5_object_hold_events(queue, BIT_ULL(type));
+    }
+}
+
+bool mlx5_held_events_step(Mlx5Task *task)
+{
+    Mlx5Function *fn = container_of(task, Mlx5Function, held_events_task);
+    Mlx5Object *queue = QTAILQ_FIRST(&fn->with_held_events);
+    unsigned type;
+
+    if (!queue) {
+        return false;
+    }
+    type = ctz64(queue->held_events);
+    if (mlx5_events_pile_up(fn, type)) {
+        return false;
+    }
+    mlx5_object_release_events(queue, BIT_ULL(type));
+    post_on_queue(queue, type);
+    return true;
+}
+
+void mlx5_events_reconsider(Mlx5Function *fn)
+{
+    if (!QTAILQ_EMPTY(&fn->with_held_events)) {
+        mlx5_task_schedule(&fn->held_events_task);
+    }
 }
 
 void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event)

@@ -10,8 +10,15 @@
 #define MAX_KLMS_SEEN   (2 << MLX5_LOG_MAX_KLMS)
 #define COPIES_PER_STEP 16
 
-const char mlx5_page_absent[] = "has no page at the address";
-static const char no_translation[] = "has no translation for the address";
+const Mlx5Refusal mlx5_page_absent = {
+    MLX5_KEY_RANGE, "has no page at the address",
+};
+static const Mlx5Refusal no_translation = {
+    MLX5_KEY_RANGE, "has no translation for the address",
+};
+static const Mlx5Refusal no_memory = {
+    MLX5_KEY_MEMORY, "points outside memory",
+};
 
 /* One access, on its way down through indirect keys */
 typedef struct Walk {
@@ -22,29 +29,33 @@ typedef struct Walk {
     Mlx5Mkey *signed_key;
 } Walk;
 
-static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
-                            uint64_t len);
+static const Mlx5Refusal *walk_key(Walk *walk, uint32_t key, uint64_t va,
+                                   uint8_t *buf, uint64_t len);
 
-static const char *check_owner(const Mlx5KeyUser *user, Mlx5Mkey *mkey,
-                               uint32_t key)
+static const Mlx5Refusal *check_owner(const Mlx5KeyUser *user, Mlx5Mkey *mkey,
+                                      uint32_t key)
 {
     uint32_t qpn;
 
     if (!mkey) {
-        return "does not exist";
+        Mlx5ObjectTable *keys = &user->fn->objects[MLX5_OBJ_MKEY];
+
+        return key >> 8 < keys->first + keys->capacity
+               ? MLX5_REFUSAL(FREE, "does not exist")
+               : MLX5_REFUSAL(INDEX, "does not exist");
     }
     if (mlx5_get(mkey->context, MKC_FREE)) {
-        return "is free";
+        return MLX5_REFUSAL(FREE, "is free");
     }
     if (mlx5_get(mkey->context, MKC_MKEY_7_0) != (key & 0xff)) {
-        return "has another low byte";
+        return MLX5_REFUSAL(LOW_BYTE, "has another low byte");
     }
     if (mkey->pd != user->pd) {
-        return "belongs to another PD";
+        return MLX5_REFUSAL(PD, "belongs to another PD");
     }
     qpn = mlx5_get(mkey->context, MKC_QPN);
     if (qpn != MLX5_ANY_QPN && qpn != user->qpn) {
-        return "is bound to another QP";
+        return MLX5_REFUSAL(USE, "is bound to another QP");
     }
     return NULL;
 }
@@ -60,33 +71,33 @@ static bool in_range(const Mlx5Mkey *mkey, uint64_t va, uint64_t len)
            (va >= start && len <= size && va - start <= size - len);
 }
 
-static const char *copy(Walk *walk, dma_addr_t addr, uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *copy(Walk *walk, dma_addr_t addr, uint8_t *buf,
+                               uint64_t len)
 {
     /* Through KLMs, a packet can take a DMA for each of its bytes. */
     if (walk->depth) {
         mlx5_engine_spend_on(walk->user->fn->engine, 1, COPIES_PER_STEP);
     }
     return mlx5_dma(walk->user->fn, addr, buf, len, walk->to_memory)
-           ? NULL : "points outside memory";
+           ? NULL : &no_memory;
 }
 
-static const char *walk_mtt(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
-                            uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_mtt(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
+                                   uint8_t *buf, uint64_t len)
 {
     unsigned shift = mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE);
     uint64_t page = (va >> shift) - (mlx5_mkey_base(mkey) >> shift);
     uint64_t offset = extract64(va, 0, shift);
     uint64_t present = !mkey->paged ? UINT64_MAX :
                        walk->to_memory ? MLX5_MTT_WRITE : MLX5_MTT_READ;
-    const char *refusal = NULL;
+    const Mlx5Refusal *refusal = NULL;
 
     for (; len && !refusal; page++, offset = 0) {
         uint64_t part = MIN(len, BIT_ULL(shift) - offset);
-        uint64_t entry = page < mkey->table_bytes / MLX5_MTT_BYTES
-                         ? ldq_be_p(mkey->table + page * MLX5_MTT_BYTES) : 0;
+        uint64_t entry = mlx5_mkey_mtt(mkey, page);
 
         if (!(entry & present)) {
-            return mkey->paged ? mlx5_page_absent : no_translation;
+            return mkey->paged ? &mlx5_page_absent : &no_translation;
         }
         refusal = copy(walk, deposit64(entry, 0, MLX5_MTT_FLAG_BITS, 0) +
                        offset, buf, part);
@@ -96,37 +107,38 @@ static const char *walk_mtt(Walk *walk, Mlx5Mkey *mkey, uint64_t va,
     return refusal;
 }
 
-static const char *walk_umem(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
-                             uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_umem(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
+                                    uint8_t *buf, uint64_t len)
 {
     Mlx5Umem *umem = mkey->umem;
     uint64_t room = umem->bytes - mkey->umem_offset;
 
     if (len > room || offset > room - len) {
-        return "reaches beyond its umem";
+        return MLX5_REFUSAL(RANGE, "reaches beyond its umem");
     }
     if (walk->to_memory && !umem->writable) {
-        return "lies in a read-only umem";
+        return MLX5_REFUSAL(RIGHT, "lies in a read-only umem");
     }
     mlx5_engine_spend_on(walk->user->fn->engine, !!walk->depth,
                          COPIES_PER_STEP);
     offset += umem->page_offset + mkey->umem_offset;
     return mlx5_ring_copy(&umem->ring, offset, buf, len, walk->to_memory)
-           ? NULL : "points outside memory";
+           ? NULL : &no_memory;
 }
 
-static const char *walk_memic(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
-                              uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_memic(Walk *walk, Mlx5Mkey *mkey,
+                                     uint64_t offset, uint8_t *buf,
+                                     uint64_t len)
 {
     Mlx5Memic *memic = mkey->memic;
     uint64_t at = mlx5_get(mkey->context, MKC_START_ADDR) -
                   mlx5_memic_start(memic) + offset;
 
     if (len > memic->bytes || at > memic->bytes - len) {
-        return "reaches beyond its device memory";
+        return MLX5_REFUSAL(RANGE, "reaches beyond its device memory");
     }
     if (walk->to_memory) {
-        memcpy(memic->data + at, buf, len);
+        mlx5_copy_in_order(memic->data + at, buf, len);
     } else {
         memcpy(buf, memic->data + at, len);
     }
@@ -134,20 +146,21 @@ static const char *walk_memic(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
 }
 
 /* Set *@entry to entry @index of an indirect key, or refuse. */
-static const char *visit(Walk *walk, Mlx5Mkey *mkey, uint64_t index,
-                         const uint8_t **entry)
+static const Mlx5Refusal *visit(Walk *walk, Mlx5Mkey *mkey, uint64_t index,
+                                const uint8_t **entry)
 {
-    if (index >= mkey->table_bytes / KLM_BYTES) {
-        return no_translation;
+    if (index >= mkey->table.bytes / KLM_BYTES) {
+        return &no_translation;
     }
-    *entry = mkey->table + index * KLM_BYTES;
-    return ++walk->klms_seen > MAX_KLMS_SEEN ? "has too many entries" : NULL;
+    *entry = mlx5_mkey_klm(mkey, index);
+    return ++walk->klms_seen > MAX_KLMS_SEEN
+           ? MLX5_REFUSAL(USE, "has too many entries") : NULL;
 }
 
-static const char *walk_list(Walk *walk, Mlx5Mkey *mkey, uint64_t skip,
-                             uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_list(Walk *walk, Mlx5Mkey *mkey, uint64_t skip,
+                                    uint8_t *buf, uint64_t len)
 {
-    const char *refusal = NULL;
+    const Mlx5Refusal *refusal = NULL;
     uint64_t index = 0;
 
     if (mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM) {
@@ -167,8 +180,8 @@ static const char *walk_list(Walk *walk, Mlx5Mkey *mkey, uint64_t skip,
             skip -= size;
             continue;
         }
-        if (mkey->paged && mlx5_get(klm, KLM_KEY) == MLX5_NULL_KEY) {
-            return mlx5_page_absent;
+        if (mlx5_klm_is_absent(mkey, klm)) {
+            return &mlx5_page_absent;
         }
         part = MIN(len, size - skip);
         refusal = walk_key(walk, mlx5_get(klm, KLM_KEY),
@@ -180,23 +193,25 @@ static const char *walk_list(Walk *walk, Mlx5Mkey *mkey, uint64_t skip,
     return refusal;
 }
 
-static const char *walk_pattern(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
-                                uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_pattern(Walk *walk, Mlx5Mkey *mkey,
+                                       uint64_t offset, uint8_t *buf,
+                                       uint64_t len)
 {
-    uint64_t per_cycle = mlx5_get(mkey->table, REPEAT_BCOUNT_PER_CYCLE) ?: 1;
+    const uint8_t *head = mlx5_mkey_klm(mkey, 0);
+    uint64_t per_cycle = mlx5_get(head, REPEAT_BCOUNT_PER_CYCLE) ?: 1;
     uint64_t cycle = offset / per_cycle, skip = offset % per_cycle;
-    const char *refusal = NULL;
+    const Mlx5Refusal *refusal = NULL;
 
     for (unsigned index = 1; len && !refusal; index++) {
         const uint8_t *entry;
         uint64_t size, part;
 
-        if (index > mlx5_get(mkey->table, REPEAT_NUM_ENTRIES)) {
+        if (index > mlx5_get(head, REPEAT_NUM_ENTRIES)) {
             index = 1;
             cycle++;
         }
-        refusal = cycle < mlx5_get(mkey->table, REPEAT_REPEAT_COUNT)
-                  ? visit(walk, mkey, index, &entry) : no_translation;
+        refusal = cycle < mlx5_get(head, REPEAT_REPEAT_COUNT)
+                  ? visit(walk, mkey, index, &entry) : &no_translation;
         if (refusal) {
             break;
         }
@@ -217,13 +232,14 @@ static const char *walk_pattern(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
     return refusal;
 }
 
-static const char *walk_indirect(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
-                                 uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_indirect(Walk *walk, Mlx5Mkey *mkey,
+                                        uint64_t offset, uint8_t *buf,
+                                        uint64_t len)
 {
-    const char *refusal;
+    const Mlx5Refusal *refusal;
 
     if (walk->depth >= mlx5_cap(walk->user->fn, HCA_CAP_MAX_INDIRECTION)) {
-        return "is nested too deeply";
+        return MLX5_REFUSAL(USE, "is nested too deeply");
     }
     walk->depth++;
     refusal = mlx5_mkey_repeats(mkey)
@@ -233,9 +249,9 @@ static const char *walk_indirect(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
     return refusal;
 }
 
-static const char *walk_under_signature(void *opaque, uint64_t offset,
-                                        uint8_t *buf, uint64_t len,
-                                        bool to_memory)
+static const Mlx5Refusal *walk_under_signature(void *opaque, uint64_t offset,
+                                               uint8_t *buf, uint64_t len,
+                                               bool to_memory)
 {
     Walk *walk = opaque;
 
@@ -243,34 +259,36 @@ static const char *walk_under_signature(void *opaque, uint64_t offset,
     return walk_indirect(walk, walk->signed_key, offset, buf, len);
 }
 
-static const char *walk_signed(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
-                               uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_signed(Walk *walk, Mlx5Mkey *mkey,
+                                      uint64_t offset, uint8_t *buf,
+                                      uint64_t len)
 {
     Mlx5SignedAccess access = { walk->user, mkey, walk_under_signature, walk };
 
     /* Each level could multiply the work by the size of a block. */
     if (walk->depth) {
-        return "is signed, and lies within another key";
+        return MLX5_REFUSAL(USE, "is signed, and lies within another key");
     }
     walk->signed_key = mkey;
     return mlx5_signed_copy(&access, offset, buf, len, walk->to_memory);
 }
 
-static const char *walk_special(Walk *walk, uint32_t key, uint64_t va,
-                                uint8_t *buf, uint64_t len)
+static const Mlx5Refusal *walk_special(Walk *walk, uint32_t key, uint64_t va,
+                                       uint8_t *buf, uint64_t len)
 {
     const Mlx5KeyUser *user = walk->user;
 
     if (key == MLX5_RESERVED_LKEY) {
         if (!user->privileged || walk->depth) {
-            return "is reserved for the data segments of queues with rlky";
+            return MLX5_REFUSAL(USE, "is reserved for the data segments of "
+                                "queues with rlky");
         }
         return buf ? copy(walk, va, buf, len) : NULL;
     }
     if (!mlx5_cap(user->fn, key == MLX5_NULL_KEY ? HCA_CAP_NULL_MKEY
                                                  : HCA_CAP_DUMP_FILL_MKEY) ||
         (!walk->depth && user->right != MKC_LR && user->right != MKC_LW)) {
-        return "does not exist";
+        return MLX5_REFUSAL(FREE, "does not exist");
     }
     if (buf && !walk->to_memory) {
         memset(buf, 0, len);
@@ -284,24 +302,25 @@ static Mlx5Field needed_right(const Walk *walk)
     return !walk->depth ? walk->user->right : walk->to_memory ? MKC_LW : MKC_LR;
 }
 
-static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
-                            uint64_t len)
+static const Mlx5Refusal *walk_key(Walk *walk, uint32_t key, uint64_t va,
+                                   uint8_t *buf, uint64_t len)
 {
     Mlx5Mkey *mkey = mlx5_mkey_find(walk->user->fn, key);
-    const char *refusal = check_owner(walk->user, mkey, key);
+    const Mlx5Refusal *refusal = check_owner(walk->user, mkey, key);
     uint64_t offset;
 
     if (key >= MLX5_RESERVED_LKEY && key <= MLX5_DUMP_FILL_KEY) {
         return walk_special(walk, key, va, buf, len);
     }
     if (refusal) {
-        return refusal;
+        return walk->depth ? MLX5_REFUSAL(INNER, "names a key that is not "
+                                          "valid for it") : refusal;
     }
     if (!mlx5_get(mkey->context, needed_right(walk))) {
-        return "does not grant the access";
+        return MLX5_REFUSAL(RIGHT, "does not grant the access");
     }
     if (!in_range(mkey, va, len)) {
-        return "does not cover the range";
+        return MLX5_REFUSAL(RANGE, "does not cover the range");
     }
     if (!buf) {
         return NULL;
@@ -323,11 +342,12 @@ static const char *walk_key(Walk *walk, uint32_t key, uint64_t va, uint8_t *buf,
     }
 }
 
-const char *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key, uint64_t va,
-                             uint8_t *buf, uint64_t len, bool to_memory)
+const Mlx5Refusal *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key,
+                                    uint64_t va, uint8_t *buf, uint64_t len,
+                                    bool to_memory)
 {
     Walk walk = { .user = user, .to_memory = to_memory };
-    const char *refusal = walk_key(&walk, key, va, buf, len);
+    const Mlx5Refusal *refusal = walk_key(&walk, key, va, buf, len);
 
     if (walk.klms_seen) {
         mlx5_engine_spend_on(user->fn->engine, walk.klms_seen,
@@ -336,16 +356,16 @@ const char *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key, uint64_t va,
     return refusal;
 }
 
-const char *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key)
+const Mlx5Refusal *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key)
 {
     Mlx5Mkey *mkey = mlx5_mkey_find(user->fn, key);
-    const char *refusal = check_owner(user, mkey, key);
+    const Mlx5Refusal *refusal = check_owner(user, mkey, key);
 
     if (refusal) {
         return refusal;
     }
     if (!mlx5_get(mkey->context, MKC_EN_RINVAL)) {
-        return "may not be invalidated remotely";
+        return MLX5_REFUSAL(RIGHT, "may not be invalidated remotely");
     }
     mlx5_set(mkey->context, MKC_FREE, 1);
     mlx5_set(mkey->context, MKC_QPN, MLX5_ANY_QPN);

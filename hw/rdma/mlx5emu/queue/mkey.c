@@ -71,12 +71,12 @@ Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
 /* An entry of a pattern has its key and its address where a KLM has. */
 static bool klm_works(Mlx5Mkey *outer, size_t index, uint64_t len)
 {
-    const uint8_t *klm = outer->table + index * KLM_BYTES;
+    const uint8_t *klm = mlx5_mkey_klm(outer, index);
     uint32_t key = mlx5_get(klm, KLM_KEY);
     uint64_t va = mlx5_get(klm, KLM_VA);
     Mlx5Mkey *inner = mlx5_mkey_find(outer->obj.fn, key);
     Mlx5KeyUser user = { outer->obj.fn, outer->pd, .right = MKC_LR };
-    const char *fault;
+    const Mlx5Refusal *fault;
 
     if (inner) {
         /* Which QP will come is not known yet. */
@@ -91,9 +91,14 @@ static bool klm_works(Mlx5Mkey *outer, size_t index, uint64_t len)
     fault = mlx5_mkey_access(&user, key, va, NULL, len, false);
     if (fault) {
         mlx5_report_on(&outer->obj, RULE_KEY_ENTRY, "KLM entry %zu names key "
-                       "0x%x, which %s", index, key, fault);
+                       "0x%x, which %s", index, key, fault->text);
     }
     return !fault;
+}
+
+static void spend_on_klms(Mlx5Mkey *mkey, uint64_t count)
+{
+    mlx5_engine_spend_on(mkey->obj.fn->engine, count, MLX5_KLMS_PER_STEP);
 }
 
 /* These return how many of the key's bytes have no entry. */
@@ -101,9 +106,12 @@ static bool klm_works(Mlx5Mkey *outer, size_t index, uint64_t len)
 static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
                            uint64_t end)
 {
-    for (size_t i = 0; len && i < mkey->table_bytes / KLM_BYTES; i++) {
-        const uint8_t *klm = mkey->table + i * KLM_BYTES;
-        uint64_t part = MIN(len, mlx5_klm_bytes(mkey, klm));
+    uint64_t loaded = MIN(mkey->table.bytes / KLM_BYTES,
+                          BIT(MLX5_LOG_MAX_KLMS));
+
+    spend_on_klms(mkey, loaded);
+    for (size_t i = 0; len && i < loaded; i++) {
+        uint64_t part = MIN(len, mlx5_klm_bytes(mkey, mlx5_mkey_klm(mkey, i)));
         bool is_new = first == end || (i >= first && i < end);
 
         if (part && is_new && !klm_works(mkey, i, part)) {
@@ -114,15 +122,37 @@ static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
     return len;
 }
 
+static uint64_t check_ksms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
+                           uint64_t end)
+{
+    unsigned shift = mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE);
+    uint64_t loaded = mkey->table.bytes / KLM_BYTES, last = (len - 1) >> shift;
+
+    if (first == end) {
+        first = 0;
+        end = MIN(loaded, BIT(MLX5_LOG_MAX_KLMS));
+    }
+    spend_on_klms(mkey, end - first);
+    for (uint64_t i = first; i < end && i <= last; i++) {
+        if (!mlx5_klm_is_absent(mkey, mlx5_mkey_klm(mkey, i)) &&
+            !klm_works(mkey, i, 0)) {
+            return 0;
+        }
+    }
+    return last < loaded ? 0 : len - (loaded << shift);
+}
+
 static uint64_t check_pattern(Mlx5Mkey *mkey, uint64_t len)
 {
-    uint64_t cycles = mlx5_get(mkey->table, REPEAT_REPEAT_COUNT);
-    uint64_t declared = mlx5_get(mkey->table, REPEAT_BCOUNT_PER_CYCLE), sum = 0;
-    size_t count = MIN(mlx5_get(mkey->table, REPEAT_NUM_ENTRIES),
-                       mkey->table_bytes / REPEAT_ENTRY_BYTES - 1);
+    const uint8_t *head = mlx5_mkey_klm(mkey, 0);
+    uint64_t cycles = mlx5_get(head, REPEAT_REPEAT_COUNT);
+    uint64_t declared = mlx5_get(head, REPEAT_BCOUNT_PER_CYCLE), sum = 0;
+    size_t count = MIN(mlx5_get(head, REPEAT_NUM_ENTRIES),
+                       mkey->table.bytes / REPEAT_ENTRY_BYTES - 1);
 
+    spend_on_klms(mkey, count);
     for (size_t i = 1; i <= count && cycles; i++) {
-        const uint8_t *entry = mkey->table + i * REPEAT_ENTRY_BYTES;
+        const uint8_t *entry = mlx5_mkey_klm(mkey, i);
         uint64_t size = mlx5_get(entry, REPEAT_ENTRY_BCOUNT);
 
         if (size && !klm_works(mkey, i, size + (cycles - 1) *
@@ -141,18 +171,23 @@ static uint64_t check_pattern(Mlx5Mkey *mkey, uint64_t len)
 }
 
 static uint64_t check_mtts(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
-                           uint64_t end)
+                           uint64_t end, bool was_free)
 {
     unsigned shift = mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE);
     uint64_t lead = extract64(mlx5_get(mkey->context, MKC_START_ADDR), 0,
                               shift);
     uint64_t last = (lead + len - 1) >> shift;
-    uint64_t loaded = mkey->table_bytes / MLX5_MTT_BYTES;
+    uint64_t loaded = mkey->table.bytes / MLX5_MTT_BYTES;
+    bool pinned = !mkey->paged;
 
+    /* A key that pages on demand starts with no page at all. */
+    for (uint64_t i = first; was_free && !pinned && i < end; i++) {
+        pinned = mlx5_mkey_mtt(mkey, i);
+    }
     for (uint64_t i = first; i < end && i <= last; i++) {
-        uint64_t entry = ldq_be_p(mkey->table + i * MLX5_MTT_BYTES);
+        uint64_t entry = mlx5_mkey_mtt(mkey, i);
 
-        if ((!entry && !mkey->paged) ||
+        if ((!entry && pinned) ||
             extract64(entry, MLX5_MTT_FLAG_BITS, shift - MLX5_MTT_FLAG_BITS)) {
             mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "MTT entry %" PRIu64
                            " is 0x%" PRIx64 ", not the start of a page of 2^%u "
@@ -163,26 +198,25 @@ static uint64_t check_mtts(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
     return last < loaded ? 0 : len - (loaded ? (loaded << shift) - lead : 0);
 }
 
-void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes)
+void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes,
+                             bool was_free)
 {
     unsigned mode = mlx5_mkey_mode(mkey->context);
     uint64_t len = mlx5_get(mkey->context, MKC_LEN), missing;
+    size_t size = mode == MLX5_MKC_ACCESS_MODE_MTT ? MLX5_MTT_BYTES : KLM_BYTES;
+    uint64_t first = offset / size, end = (offset + bytes) / size;
 
-    if (mlx5_mkey_is_indirect(mkey->context)) {
-        mlx5_engine_spend_on(mkey->obj.fn->engine,
-                             mkey->table_bytes / KLM_BYTES, MLX5_KLMS_PER_STEP);
-    }
     if (mode == MLX5_MKC_ACCESS_MODE_PA || mkey->memic || mkey->umem || !len ||
         mlx5_get(mkey->context, MKC_FREE)) {
         return;
     }
-    missing = mlx5_mkey_repeats(mkey) ? check_pattern(mkey, len) :
-              mlx5_mkey_is_indirect(mkey->context)
-              ? check_klms(mkey, len, offset / KLM_BYTES,
-                           (offset + bytes) / KLM_BYTES)
-              : check_mtts(mkey, len, offset / MLX5_MTT_BYTES,
-                           (offset + bytes) / MLX5_MTT_BYTES);
-    if (missing && !mkey->paged) {
+    missing = mode == MLX5_MKC_ACCESS_MODE_MTT
+              ? check_mtts(mkey, len, first, end, was_free) :
+              mode == MLX5_MKC_ACCESS_MODE_KSM
+              ? check_ksms(mkey, len, first, end) :
+              mlx5_mkey_repeats(mkey) ? check_pattern(mkey, len)
+                                      : check_klms(mkey, len, first, end);
+    if (missing && (was_free || !mkey->paged)) {
         mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "len is %" PRIu64 ", but "
                        "the last %" PRIu64 " bytes have no entry", len,
                        missing);
@@ -193,6 +227,7 @@ Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
                         uint64_t bytes)
 {
     uint64_t end = offset + bytes;
+    g_autofree uint8_t *ksms = NULL;
 
     if (!bytes) {
         return MLX5_OK;
@@ -203,23 +238,17 @@ Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
                               "of %" PRIu64, end,
                               table_capacity(mkey->context));
     }
-    if (end > MLX5_MAX_KEY_TABLE) {
-        return mlx5_report_on(&mkey->obj, RULE_MEMORY_LIMIT, "translations up "
-                              "to byte %" PRIu64 "; a key can have %" PRIu64,
-                              end, MLX5_MAX_KEY_TABLE);
-    }
-    if (end > mkey->table_bytes) {
-        Mlx5Rule broken = mlx5_object_charge(&mkey->obj, end);
-
-        if (broken) {
-            return broken;
+    if (mkey->paged &&
+        mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM) {
+        /* An implicit region has up to 2^26 of these, nearly all absent. */
+        entries = ksms = g_memdup2(entries, bytes);
+        for (uint8_t *ksm = ksms; ksm < ksms + bytes; ksm += KLM_BYTES) {
+            if (mlx5_klm_is_absent(mkey, ksm)) {
+                memset(ksm, 0, KLM_BYTES);
+            }
         }
-        mlx5_engine_spend_on(mkey->obj.fn->engine, end - mkey->table_bytes,
-                             MLX5_STEP_BYTES);
-        mkey->table = g_realloc(mkey->table, end);
-        memset(mkey->table + mkey->table_bytes, 0, end - mkey->table_bytes);
-        mkey->table_bytes = end;
     }
-    memcpy(mkey->table + offset, entries, bytes);
-    return MLX5_OK;
+    mlx5_engine_spend_on(mkey->obj.fn->engine, bytes, MLX5_STEP_BYTES);
+    return mlx5_translations_store(&mkey->table, &mkey->obj, offset, entries,
+                                   bytes);
 }

@@ -11,6 +11,8 @@
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/queue/memic.h"
 #include "hw/rdma/mlx5emu/queue/ring.h"
+#include "hw/rdma/mlx5emu/queue/syndrome.h"
+#include "hw/rdma/mlx5emu/queue/translations.h"
 #include "hw/rdma/mlx5emu/signature.h"
 
 #define MLX5_ANY_QPN            0xffffff
@@ -36,9 +38,7 @@ typedef struct Mlx5Mkey {
     Mlx5Object obj;
     uint8_t context[MKC_BYTES];
 
-    /* The entries that were ever loaded. Cached keys declare far more. */
-    uint32_t table_bytes;
-    uint8_t *table;
+    Mlx5Translations table;
     bool paged;                 /* entries may be missing until they are used */
     Mlx5Signature signature;
 
@@ -81,6 +81,18 @@ static inline uint64_t mlx5_mkey_base(const Mlx5Mkey *mkey)
     return mkey->memic ? 0 : mlx5_get(mkey->context, MKC_START_ADDR);
 }
 
+static inline const uint8_t *mlx5_mkey_klm(Mlx5Mkey *mkey, uint64_t index)
+{
+    return mlx5_translation(&mkey->table, index * KLM_BYTES);
+}
+
+static inline uint64_t mlx5_mkey_mtt(Mlx5Mkey *mkey, uint64_t index)
+{
+    return index < mkey->table.bytes / MLX5_MTT_BYTES
+           ? ldq_be_p(mlx5_translation(&mkey->table, index * MLX5_MTT_BYTES))
+           : 0;
+}
+
 /* A KSM is a KLM whose size is the key's page size. */
 static inline uint64_t mlx5_klm_bytes(const Mlx5Mkey *mkey, const uint8_t *klm)
 {
@@ -89,12 +101,19 @@ static inline uint64_t mlx5_klm_bytes(const Mlx5Mkey *mkey, const uint8_t *klm)
            : mlx5_get(klm, KLM_BCOUNT);
 }
 
+/* Drivers put the null key there, which mlx5_mkey_load() may turn into 0. */
+static inline bool mlx5_klm_is_absent(const Mlx5Mkey *mkey, const uint8_t *klm)
+{
+    uint32_t key = mlx5_get(klm, KLM_KEY);
+
+    return mkey->paged && (!key || key == MLX5_NULL_KEY);
+}
+
 /* Its KLM list is a pattern, which interleaves other keys. */
-static inline bool mlx5_mkey_repeats(const Mlx5Mkey *mkey)
+static inline bool mlx5_mkey_repeats(Mlx5Mkey *mkey)
 {
     return mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KLMS &&
-           mkey->table_bytes >= REPEAT_BYTES &&
-           mlx5_get(mkey->table, REPEAT_OP) == MLX5_REPEAT_OP;
+           mlx5_get(mlx5_mkey_klm(mkey, 0), REPEAT_OP) == MLX5_REPEAT_OP;
 }
 
 /* Find a key by its index alone, whatever its low byte. */
@@ -104,17 +123,18 @@ static inline Mlx5Mkey *mlx5_mkey_find(Mlx5Function *fn, uint32_t key)
 }
 
 /* The refusal that a page fault could mend */
-extern const char mlx5_page_absent[];
+extern const Mlx5Refusal mlx5_page_absent;
 
 /*
  * Copy between @buf and the memory at @va; without @buf, only check the key.
  * Returns NULL, or why the access is refused.
  */
-const char *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key, uint64_t va,
-                             uint8_t *buf, uint64_t len, bool to_memory);
+const Mlx5Refusal *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key,
+                                    uint64_t va, uint8_t *buf, uint64_t len,
+                                    bool to_memory);
 
 /* For a SEND with invalidate. Returns NULL, or why it is refused. */
-const char *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key);
+const Mlx5Refusal *mlx5_mkey_invalidate(const Mlx5KeyUser *user, uint32_t key);
 
 /* Is @context one that @mkey could have? */
 Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context);
@@ -122,8 +142,10 @@ Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context);
 /*
  * Report translations that cannot work, if the key is valid. Only the @bytes
  * from @offset on are new; if none are, all of an indirect key's are checked.
+ * @was_free says that a UMR has just made it valid.
  */
-void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes);
+void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes,
+                             bool was_free);
 
 /* Store translations. @offset and @bytes are multiples of an octoword. */
 Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,

@@ -8,6 +8,8 @@
 #include "hw/rdma/mlx5emu/queue/outcome.h"
 #include "hw/rdma/mlx5emu/queue/q-counter.h"
 
+#define COUNTER(name)   QUERY_Q_COUNTER_OUT_ ## name
+
 static const struct {
     uint8_t syndrome;
     Mlx5Field requester_counter;
@@ -15,37 +17,47 @@ static const struct {
 } statuses[IB_STATUS__MAX] = {
     [IB_LOCAL_LENGTH_ERROR] = {
         MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR,
-        .responder_counter = QUERY_Q_COUNTER_OUT_RESP_LOCAL_LENGTH_ERROR,
+        COUNTER(REQ_LOCAL_LENGTH_ERROR), COUNTER(RESP_LOCAL_LENGTH_ERROR),
     },
-    [IB_LOCAL_OPERATION_ERROR] = { MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR },
-    [IB_LOCAL_PROTECTION_ERROR] = { MLX5_CQE_SYNDROME_LOCAL_PROT_ERR },
+    [IB_LOCAL_OPERATION_ERROR] = {
+        MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR,
+        COUNTER(LOCAL_OPERATION_ERROR), COUNTER(RESP_LOCAL_QP_ERROR),
+    },
+    [IB_LOCAL_PROTECTION_ERROR] = {
+        MLX5_CQE_SYNDROME_LOCAL_PROT_ERR,
+        COUNTER(REQ_LOCAL_PROTECTION), COUNTER(RESP_LOCAL_PROTECTION),
+    },
     [IB_LOCAL_ACCESS_ERROR] = {
         MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR,
-        .responder_counter = QUERY_Q_COUNTER_OUT_RESP_REMOTE_ACCESS_ERRORS,
+        0, COUNTER(RESP_REMOTE_ACCESS_ERRORS),
     },
     [IB_FLUSHED] = {
         MLX5_CQE_SYNDROME_WR_FLUSH_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_CQE_FLUSH_ERROR,
-        QUERY_Q_COUNTER_OUT_RESP_CQE_FLUSH_ERROR,
+        COUNTER(REQ_CQE_FLUSH_ERROR), COUNTER(RESP_CQE_FLUSH_ERROR),
     },
-    [IB_BIND_ERROR] = { MLX5_CQE_SYNDROME_MW_BIND_ERR },
-    [IB_BAD_RESPONSE] = { MLX5_CQE_SYNDROME_BAD_RESP_ERR },
+    [IB_BIND_ERROR] = {
+        MLX5_CQE_SYNDROME_MW_BIND_ERR, COUNTER(REQ_MW_BINDING),
+    },
+    [IB_BAD_RESPONSE] = {
+        MLX5_CQE_SYNDROME_BAD_RESP_ERR, COUNTER(REQ_BAD_RESPONSE),
+    },
     [IB_REMOTE_INVALID_REQUEST] = {
         MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_REMOTE_INVALID_REQUEST,
+        COUNTER(REQ_REMOTE_INVALID_REQUEST),
+        COUNTER(RESP_REMOTE_INVALID_REQUEST),
     },
     [IB_REMOTE_ACCESS_ERROR] = {
-        MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_REMOTE_ACCESS_ERRORS,
+        MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR, COUNTER(REQ_REMOTE_ACCESS_ERRORS),
     },
-    [IB_REMOTE_OPERATION_ERROR] = { MLX5_CQE_SYNDROME_REMOTE_OP_ERR },
+    [IB_REMOTE_OPERATION_ERROR] = {
+        MLX5_CQE_SYNDROME_REMOTE_OP_ERR, COUNTER(REQ_REMOTE_OPERATION_ERRORS),
+    },
     [IB_RETRY_EXCEEDED] = {
         MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_TRANSPORT_RETRIES_EXCEEDED,
+        COUNTER(REQ_TRANSPORT_RETRIES_EXCEEDED),
     },
     [IB_RNR_RETRY_EXCEEDED] = {
-        MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR,
-        QUERY_Q_COUNTER_OUT_REQ_RNR_RETRIES_EXCEEDED,
+        MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR, COUNTER(REQ_RNR_RETRIES_EXCEEDED),
     },
     [IB_ABANDONED] = { MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR },
     [IB_NOT_PRESENT] = { MLX5_SGL_PAGE_FAULT },
@@ -58,28 +70,46 @@ static const struct {
     Mlx5PortCounter drop;
     Mlx5Field violations;
     Mlx5Field counted_if;       /* a capability */
+    Mlx5Syndrome error;         /* unless the responder knows a cause */
 } events[IB_EVENT__MAX] = {
     [IB_EVENT_ESTABLISHED] = { .async_event = MLX5_EVENT_TYPE_COMM_EST },
     [IB_EVENT_INVALID_REQUEST] = {
         .async_event = MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR,
+        .error = MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR,
     },
     [IB_EVENT_ACCESS_ERROR] = {
-        QUERY_Q_COUNTER_OUT_RESP_REMOTE_ACCESS_ERRORS,
-        MLX5_EVENT_TYPE_WQ_ACCESS_ERROR,
+        .async_event = MLX5_EVENT_TYPE_WQ_ACCESS_ERROR,
+        .error = MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR,
     },
-    [IB_EVENT_WRITE_REQUEST] = { QUERY_Q_COUNTER_OUT_RX_WRITE_REQUESTS },
-    [IB_EVENT_READ_REQUEST] = { QUERY_Q_COUNTER_OUT_RX_READ_REQUESTS },
-    [IB_EVENT_ATOMIC_REQUEST] = { QUERY_Q_COUNTER_OUT_RX_ATOMIC_REQUESTS },
+
+    /* The peer hears of an invalid request, but a card raises these so. */
+    [IB_EVENT_PACKET_LENGTH] = {
+        .async_event = MLX5_EVENT_TYPE_WQ_ACCESS_ERROR,
+        .error = MLX5_PACKET_LENGTH,
+    },
+    [IB_EVENT_MISALIGNED_ATOMIC] = {
+        .async_event = MLX5_EVENT_TYPE_WQ_ACCESS_ERROR,
+        .error = MLX5_MISALIGNED_ATOMIC,
+    },
+
+    [IB_EVENT_OPERATION_ERROR] = {
+        .async_event = MLX5_EVENT_TYPE_WQ_CATAS_ERROR,
+        .error = MLX5_CQE_SYNDROME_LOCAL_PROT_ERR,
+    },
+    [IB_EVENT_WRITE_REQUEST] = { COUNTER(RX_WRITE_REQUESTS) },
+    [IB_EVENT_READ_REQUEST] = { COUNTER(RX_READ_REQUESTS) },
+    [IB_EVENT_ATOMIC_REQUEST] = { COUNTER(RX_ATOMIC_REQUESTS) },
     [IB_EVENT_OUT_OF_BUFFER] = {
-        QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER,
+        COUNTER(OUT_OF_BUFFER),
         .drop = MLX5_DROP_RX_NO_BUFFER,
     },
-    [IB_EVENT_OUT_OF_SEQUENCE] = { QUERY_Q_COUNTER_OUT_OUT_OF_SEQUENCE },
-    [IB_EVENT_DUPLICATE_REQUEST] = { QUERY_Q_COUNTER_OUT_DUPLICATE_REQUEST },
-    [IB_EVENT_RNR_NAK] = { QUERY_Q_COUNTER_OUT_RNR_NAK_RETRY_ERR },
-    [IB_EVENT_SEQUENCE_NAK] = { QUERY_Q_COUNTER_OUT_PACKET_SEQ_ERR },
-    [IB_EVENT_IMPLIED_NAK] = { QUERY_Q_COUNTER_OUT_IMPLIED_NAK_SEQ_ERR },
-    [IB_EVENT_ACK_TIMEOUT] = { QUERY_Q_COUNTER_OUT_LOCAL_ACK_TIMEOUT_ERR },
+    [IB_EVENT_OUT_OF_SEQUENCE] = { COUNTER(OUT_OF_SEQUENCE) },
+    [IB_EVENT_DUPLICATE_REQUEST] = { COUNTER(DUPLICATE_REQUEST) },
+    [IB_EVENT_RNR_NAK] = { COUNTER(RNR_NAK_RETRY_ERR) },
+    [IB_EVENT_SEQUENCE_NAK] = { COUNTER(PACKET_SEQ_ERR) },
+    [IB_EVENT_IMPLIED_NAK] = { COUNTER(IMPLIED_NAK_SEQ_ERR) },
+    [IB_EVENT_ACK_TIMEOUT] = { COUNTER(LOCAL_ACK_TIMEOUT_ERR) },
+    [IB_EVENT_EARLY_REPEAT] = { COUNTER(ROCE_ADP_RETRANS) },
     [IB_EVENT_BAD_PKEY] = {
         .drop = MLX5_DROP_RDMA_PKEY, PORT_INFO_P_KEY_VIOLATIONS, HCA_CAP_PKV,
     },
@@ -87,13 +117,14 @@ static const struct {
         .drop = MLX5_DROP_RDMA_QKEY, PORT_INFO_Q_KEY_VIOLATIONS, HCA_CAP_QKV,
     },
     [IB_EVENT_UNEXPECTED_PACKET] = { .drop = MLX5_DROP_RDMA_UNEXPECTED },
+    [IB_EVENT_MESSAGE_TOO_LONG] = { .drop = MLX5_DROP_RDMA_TOO_LONG },
 };
 
-IbStatus mlx5_error_status(uint8_t syndrome)
+IbStatus mlx5_error_status(Mlx5Syndrome syndrome)
 {
     IbStatus status = IB_SUCCESS;
 
-    while (statuses[status].syndrome != syndrome) {
+    while (statuses[status].syndrome != mlx5_syndrome_status(syndrome)) {
         status++;
         assert(status < IB_STATUS__MAX);
     }
@@ -108,18 +139,45 @@ static void count(Mlx5Qp *qp, Mlx5Field counter)
     }
 }
 
-uint8_t mlx5_send_failed(Mlx5Qp *qp, IbStatus status)
+static Mlx5Syndrome failed(Mlx5Qp *qp, IbStatus status, Mlx5Syndrome cause,
+                           bool receive)
 {
-    count(qp, QUERY_Q_COUNTER_OUT_REQ_CQE_ERROR);
-    count(qp, statuses[status].requester_counter);
-    return statuses[status].syndrome;
+    Mlx5Syndrome syndrome = statuses[status].syndrome;
+
+    if (status == IB_FLUSHED) {
+        syndrome = mlx5_flush_syndrome(receive ? &qp->rq.stopped_by_driver
+                                               : &qp->sq.stopped_by_driver);
+    } else if (mlx5_syndrome_status(cause) == syndrome) {
+        syndrome = cause;
+    }
+    count(qp, receive ? COUNTER(RESP_CQE_ERROR) : COUNTER(REQ_CQE_ERROR));
+    if (syndrome != MLX5_FIRST_FLUSH) {
+        count(qp, receive ? statuses[status].responder_counter
+                          : statuses[status].requester_counter);
+    }
+    syndrome = mlx5_syndrome_complete(syndrome, receive);
+    mlx5_qp_note_error(qp, syndrome);
+    return syndrome;
 }
 
-uint8_t mlx5_receive_failed(Mlx5Qp *qp, IbStatus status)
+Mlx5Syndrome mlx5_send_failed(Mlx5Qp *qp, IbStatus status, Mlx5Syndrome cause)
 {
-    count(qp, QUERY_Q_COUNTER_OUT_RESP_CQE_ERROR);
-    count(qp, statuses[status].responder_counter);
-    return statuses[status].syndrome;
+    return failed(qp, status, cause, false);
+}
+
+Mlx5Syndrome mlx5_receive_failed(Mlx5Qp *qp, IbStatus status)
+{
+    return failed(qp, status, qp->cause, true);
+}
+
+void mlx5_qp_cq_failed(Mlx5Qp *qp)
+{
+    if (qp->ib.state != IB_QP_ERROR) {
+        ib_qp_fail(&qp->ib);
+        count(qp, COUNTER(CQ_OVERFLOW));
+        mlx5_qp_note_error(qp, MLX5_CQ_FAILED);
+        mlx5_qp_raise(qp, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+    }
 }
 
 void mlx5_qp_raise(Mlx5Qp *qp, uint8_t type)
@@ -144,6 +202,16 @@ void mlx5_qp_event(IbQp *ib, IbEvent event)
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
     count(qp, events[event].counter);
+    if (events[event].error) {
+        mlx5_qp_note_error(qp, mlx5_syndrome_complete(
+                               qp->cause ?: events[event].error, true));
+    }
+
+    /* A card with slow restart takes a timeout for a sign of congestion. */
+    if (event == IB_EVENT_REPEAT && ib->attr.adaptive) {
+        count(qp, COUNTER(ROCE_SLOW_RESTART_CNPS));
+        qp->port->counters[MLX5_CNPS_HANDLED]++;
+    }
     if (events[event].async_event) {
         mlx5_qp_raise(qp, events[event].async_event);
     }

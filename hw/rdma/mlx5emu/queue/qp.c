@@ -25,14 +25,6 @@ static Mlx5SendWork *to_work(IbWork *ib)
     return container_of(ib, Mlx5SendWork, ib);
 }
 
-void mlx5_qp_cq_failed(Mlx5Qp *qp)
-{
-    if (qp->ib.state != IB_QP_ERROR) {
-        ib_qp_fail(&qp->ib);
-        mlx5_qp_raise(qp, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
-    }
-}
-
 static int64_t qp_now(IbQp *ib)
 {
     return mlx5_now();
@@ -125,7 +117,8 @@ static IbWork *qp_work_fetch(IbQp *ib)
     memcpy(work->wqe, wqe, info.bytes);
     mlx5_send_work_decode(qp, work);
     if (!work->ib.error) {
-        work->ib.error = mlx5_status_of(mlx5_sq_injected_error(&qp->sq));
+        work->ib.error = mlx5_status_of(mlx5_sq_injected_error(&qp->sq),
+                                        &work->cause);
     }
     return &work->ib;
 }
@@ -139,10 +132,8 @@ static void qp_work_discard(IbQp *ib, IbWork *ib_work)
     g_free(work);
 }
 
-static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
+static Mlx5Syndrome execute_locally(Mlx5Qp *qp, Mlx5SendWork *work)
 {
-    Mlx5Qp *qp = mlx5_qp_of(ib);
-    Mlx5SendWork *work = to_work(ib_work);
     Mlx5UmrIssuer issuer = {
         .qp = &qp->obj,
         .pd = qp->pd,
@@ -153,31 +144,33 @@ static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
 
     switch (work->info.opcode) {
     case MLX5_OPCODE_UMR:
-        return mlx5_status_of(mlx5_umr_execute(&issuer, work->wqe, bytes));
+        return mlx5_umr_execute(&issuer, work->wqe, bytes);
     case MLX5_OPCODE_SET_PSV:
-        return mlx5_status_of(mlx5_psv_set(&qp->obj, qp->pd, work->wqe, bytes));
+        return mlx5_psv_set(&qp->obj, qp->pd, work->wqe, bytes);
     case MLX5_OPCODE_TAG_MATCHING:
-        return mlx5_status_of(mlx5_tags_execute(qp, work));
+        return mlx5_tags_execute(qp, work);
     default:
-        return IB_SUCCESS;
+        return 0;
     }
 }
 
-/*
- * Scatter to CQE is an offer that we may decline. Unless we are being awkward,
- * we do with 128-byte entries, where rdma-core before version 64 copies a
- * result from the wrong place.
- */
+static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
+{
+    Mlx5SendWork *work = to_work(ib_work);
+
+    return mlx5_status_of(execute_locally(mlx5_qp_of(ib), work), &work->cause);
+}
+
 static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
 {
     unsigned offer = mlx5_get(qp->context, QPC_CS_REQ);
     unsigned room = offer && qp->sq.cq ? mlx5_cq_data_room(qp->sq.cq) : 0;
 
-    return ib_fetches_data(work->ib.operation) && work->info.signalled &&
+    return ib_fetches_data(work->ib.operation) &&
+           work->info.mode >= MLX5_CE_ALWAYS &&
            offer && qp->ib.attr.service == IB_RC && work->ib.length &&
            work->ib.length <= (offer == MLX5_QPC_CS_REQ_UP_TO_64B
-                               ? room : CQE_BYTES / 2) &&
-           (room < CQE_BYTES || qp->obj.fn->awkward);
+                               ? room : CQE_BYTES / 2);
 }
 
 static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
@@ -185,7 +178,7 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5SendWork *work = to_work(ib_work);
-    uint8_t syndrome;
+    Mlx5Syndrome syndrome;
 
     if (result_goes_in_cqe(qp, work)) {
         work->result_in_cqe = true;
@@ -197,7 +190,7 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
         work->data.may_fault = false;
         syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
     }
-    return mlx5_status_of(syndrome);
+    return mlx5_status_of(syndrome, &work->cause);
 }
 
 static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
@@ -209,7 +202,8 @@ static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
     if (work->rendezvous) {
         mlx5_rendezvous_advance(qp, status == IB_SUCCESS);
     } else if (!mlx5_sq_complete(&qp->sq, &work->info,
-                                 status ? mlx5_send_failed(qp, status) : 0,
+                                 status ? mlx5_send_failed(qp, status,
+                                                           work->cause) : 0,
                                  ib_work->length,
                                  has_result ? work->result : NULL)) {
         mlx5_qp_cq_failed(qp);
@@ -242,6 +236,7 @@ static bool qp_step(Mlx5Task *task)
 
     /* The subnet manager can change the entry at any time. */
     qp->ib.attr.pkey = qp->port->ib.pkeys[qp->pkey_index];
+    qp->cause = 0;
     worked = ib_qp_step(&qp->ib);
     if (worked && qp->ib.state >= IB_QP_SQ_ERROR) {
         mlx5_awkward_slow_flush(qp->obj.fn, task);
@@ -278,6 +273,7 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     mlx5_task_cancel(&qp->task);
     qp->flush_poll = (Mlx5FlushPoll) { 0 };
     qp->last_wqe_reported = false;
+    qp->error = 0;
 }
 
 /* Both ends of a connection must speak one version of RoCE. */
@@ -308,6 +304,7 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
                        ? ib_matching_pkey(port, pkt->pkey)
                        : port->pkeys[qp->pkey_index];
     trace_packet(qp, "receives", pkt);
+    qp->cause = 0;
     ib_qp_receive(&qp->ib, pkt);
     mlx5_task_schedule(&qp->task);
 }

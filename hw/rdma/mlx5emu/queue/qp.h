@@ -14,6 +14,12 @@
 #include "hw/rdma/mlx5emu/queue/sq.h"
 #include "hw/rdma/mlx5emu/queue/tags.h"
 
+/* As IbQpAttributes has them */
+typedef struct Mlx5Atomics {
+    unsigned operations;
+    unsigned sizes;
+} Mlx5Atomics;
+
 struct Mlx5Qp {
     Mlx5Object obj;
     uint8_t context[QPC_BYTES];
@@ -26,6 +32,8 @@ struct Mlx5Qp {
     Mlx5Tagging tagging;
     Mlx5Paging paging;
     bool last_wqe_reported;
+    Mlx5Syndrome error;         /* the first since it could last send */
+    Mlx5Syndrome cause;         /* of what the responder refuses in this step */
 
     Mlx5QueueCounters counters;
     Mlx5Object *queue;          /* as the driver knows it: itself, or a DCT */
@@ -34,6 +42,7 @@ struct Mlx5Qp {
     Mlx5FlushPoll flush_poll;
     const IbPath *packet_path;  /* of the packet that is being built */
     uint32_t max_message;
+    Mlx5Atomics sendable;
     uint16_t pkey_index;
     Mlx5ObjectType xrc_srq_type;
     Mlx5Object *pd;
@@ -47,6 +56,7 @@ struct Mlx5SendWork {
     IbWork ib;
     Mlx5WqeInfo info;
     Mlx5Sgl data;
+    Mlx5Syndrome cause;         /* of ib.error, if more is known */
     bool rendezvous;            /* it is our own, and has no WQE */
     bool result_in_cqe;
     uint8_t result[CQE_BYTES];

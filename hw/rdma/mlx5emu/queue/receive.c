@@ -75,7 +75,7 @@ IbStatus mlx5_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
                                                      : ODP_SERVICE_RECEIVE),
         .cq = cq_for(qp, srq),
     };
-    uint8_t syndrome;
+    Mlx5Syndrome syndrome;
 
     if (mlx5_xrq_of(srq)) {
         mlx5_tags_strip(&qp->tagging, &offset, &buf, &len);
@@ -89,7 +89,12 @@ IbStatus mlx5_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
         owner.may_fault = false;
         syndrome = mlx5_recv_wqe_write(&qp->receive, owner, offset, buf, len);
     }
-    return mlx5_status_of(syndrome);
+
+    /* Whatever its syndrome, an injected error must end the receive. */
+    if (qp->receive.injected_error && !ib_is_reliable(pkt->service)) {
+        return IB_LOCAL_PROTECTION_ERROR;
+    }
+    return mlx5_status_of(syndrome, &qp->cause);
 }
 
 static void describe_message(uint8_t *cqe, const IbPacket *last)
@@ -125,13 +130,9 @@ static void describe_message(uint8_t *cqe, const IbPacket *last)
 
 static void describe_failure(uint8_t *cqe, Mlx5Qp *qp, IbStatus status)
 {
-    uint8_t syndrome = mlx5_receive_failed(qp, status);
+    Mlx5Syndrome syndrome = mlx5_receive_failed(qp, status);
 
-    mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESP_ERR);
-    mlx5_set(cqe, CQE_SYNDROME, qp->receive.injected_error ?: syndrome);
-    if (status == IB_ABANDONED) {
-        mlx5_set(cqe, CQE_VENDOR_ERR_SYND, MLX5_CQE_VENDOR_ABANDONED);
-    }
+    mlx5_cqe_set_error(cqe, qp->receive.injected_error ?: syndrome, true);
 }
 
 void mlx5_receive_complete(IbQp *ib, IbStatus status, const IbPacket *last,
@@ -181,10 +182,11 @@ static Mlx5KeyUser peer_as_key_user(Mlx5Qp *qp, uint32_t srqn)
 }
 
 /* A peer's bad key is not our driver's fault, so it is only traced. */
-static bool peer_key_accepted(Mlx5Qp *qp, uint32_t rkey, const char *refusal)
+static bool peer_key_accepted(Mlx5Qp *qp, uint32_t rkey,
+                              const Mlx5Refusal *refusal)
 {
     if (refusal) {
-        trace_mlx5emu_rkey_refused(qp->queue->number, rkey, refusal);
+        trace_mlx5emu_rkey_refused(qp->queue->number, rkey, refusal->text);
     }
     return !refusal;
 }
@@ -194,18 +196,22 @@ IbStatus mlx5_region_access(IbQp *ib, const IbRegion *region, IbAccess access,
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5KeyUser user = peer_as_key_user(qp, region->srqn);
-    const char *refusal;
+    const Mlx5Refusal *refusal;
 
     user.right = access == IB_REMOTE_READ ? MKC_RR :
                  access == IB_REMOTE_WRITE ? MKC_RW : MKC_A;
     refusal = mlx5_mkey_access(&user, region->rkey, region->va, buf, len,
                                to_memory);
-    if (refusal == mlx5_page_absent &&
+    if (refusal == &mlx5_page_absent &&
         mlx5_page_in_region(qp, region, access)) {
         return IB_NOT_PRESENT;
     }
-    return peer_key_accepted(qp, region->rkey, refusal)
-           ? IB_SUCCESS : IB_LOCAL_ACCESS_ERROR;
+    if (peer_key_accepted(qp, region->rkey, refusal)) {
+        return IB_SUCCESS;
+    }
+    qp->cause = mlx5_refusal_syndrome(refusal, user.right);
+    return refusal->test == MLX5_KEY_INNER || refusal->test == MLX5_KEY_MEMORY
+           ? IB_LOCAL_PROTECTION_ERROR : IB_LOCAL_ACCESS_ERROR;
 }
 
 bool mlx5_key_invalidate(IbQp *ib, uint32_t rkey, uint32_t srqn)

@@ -18,6 +18,7 @@
 void mlx5_rq_reset(Mlx5RecvQueue *rq)
 {
     rq->posted = rq->taken = rq->next_index = 0;
+    rq->stopped_by_driver = false;
 }
 
 uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
@@ -56,7 +57,7 @@ bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
     wqe->index = rq->linked ? slot : rq->taken;
     wqe->bytes = rq->stride - header;
     wqe->injected_error = 0;
-    if (rq->has_signature && !rq->linked) {
+    if (rq->has_signature) {
         mlx5_check_receive_signature(rq->owner, wqe->index, entry, rq->stride);
     }
     memcpy(wqe->segments, entry + header, wqe->bytes);
@@ -88,8 +89,8 @@ uint8_t mlx5_rq_injected_error(Mlx5Object *queue)
            ? fault.value : 0;
 }
 
-uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
-                            const uint8_t *buf, size_t len)
+Mlx5Syndrome mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
+                                 const uint8_t *buf, size_t len)
 {
     uint8_t injected = offset ? 0 : mlx5_rq_injected_error(sgl.queue);
 
@@ -123,6 +124,20 @@ void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
     mlx5_task_schedule_by(task, poll->time);
 }
 
+static bool is_stopped(void *opaque)
+{
+    return ((Mlx5RecvQueue *)opaque)->stopped_by_driver;
+}
+
+static const VMStateDescription vmstate_flush = {
+    .name = "mlx5emu/receive-queue/flush",
+    .needed = is_stopped,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(stopped_by_driver, Mlx5RecvQueue),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_mlx5_recv_queue = {
     .name = "mlx5emu/receive-queue",
     .fields = (const VMStateField[]) {
@@ -130,6 +145,10 @@ const VMStateDescription vmstate_mlx5_recv_queue = {
         VMSTATE_UINT16(taken, Mlx5RecvQueue),
         VMSTATE_UINT16(next_index, Mlx5RecvQueue),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_flush,
+        NULL
     },
 };
 

@@ -15,6 +15,7 @@ typedef struct Mlx5RecvQueue {
     uint16_t posted;            /* as last read from the doorbell record */
     uint16_t taken;
     uint16_t next_index;        /* in a linked queue */
+    bool stopped_by_driver;     /* and no flush has said so yet */
 
     /* Set by the owner */
     Mlx5Object *owner;
@@ -66,8 +67,8 @@ bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
 uint8_t mlx5_rq_injected_error(Mlx5Object *queue);
 
 /* As mlx5_sgl_copy(). Of @sgl, only what describes the queue is needed. */
-uint8_t mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
-                            const uint8_t *buf, size_t len);
+Mlx5Syndrome mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
+                                 const uint8_t *buf, size_t len);
 
 /*
  * Posting a receive rings no doorbell, so a queue in error has to look for new

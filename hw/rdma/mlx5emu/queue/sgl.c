@@ -75,8 +75,8 @@ bool mlx5_sgl_select(Mlx5Sgl *sgl, unsigned index)
     return last;
 }
 
-static uint8_t copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
-                            uint64_t offset, uint8_t *buf, size_t len)
+static Mlx5Syndrome copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
+                                 uint64_t offset, uint8_t *buf, size_t len)
 {
     bool to_memory = sgl->kind != MLX5_SGL_GATHER;
     Mlx5KeyUser user = { sgl->queue->fn, sgl->pd, sgl->queue->number,
@@ -85,32 +85,27 @@ static uint8_t copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
     uint32_t lkey = mlx5_get(segment, DATA_SEG_LKEY);
     uint64_t addr = mlx5_get(segment, DATA_SEG_ADDR);
     uint64_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
-    const char *refusal = NULL;
+    const Mlx5Refusal *refusal;
 
     if (is_inline(sgl, segment)) {
         memcpy(buf, segment + MLX5_INLINE_HEADER_BYTES + offset, len);
         return 0;
     }
 
-    /* Find a bad segment before its first part has had any effect. */
-    if (!offset && len < size && sgl->kind != MLX5_SGL_RECEIVE) {
-        refusal = mlx5_mkey_access(&user, lkey, addr, NULL, size, to_memory);
-    }
-    refusal = refusal ?: mlx5_mkey_access(&user, lkey, addr + offset, buf, len,
-                                          to_memory);
-    if (refusal == mlx5_page_absent && sgl->may_fault) {
+    refusal = mlx5_mkey_access(&user, lkey, addr + offset, buf, len, to_memory);
+    if (refusal == &mlx5_page_absent && sgl->may_fault) {
         return MLX5_SGL_PAGE_FAULT;
     }
     if (refusal) {
         mlx5_report_on(sgl->queue, RULE_WQE_KEY, "lkey 0x%x %s (%s %" PRIu64
-                       " bytes at 0x%" PRIx64 ")", lkey, refusal,
+                       " bytes at 0x%" PRIx64 ")", lkey, refusal->text,
                        to_memory ? "writing" : "reading", size, addr);
     }
-    return refusal ? MLX5_CQE_SYNDROME_LOCAL_PROT_ERR : 0;
+    return refusal ? mlx5_refusal_syndrome(refusal, user.right) : 0;
 }
 
-uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
-                      size_t len)
+Mlx5Syndrome mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
+                           size_t len)
 {
     size_t bytes;
 
@@ -118,7 +113,7 @@ uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
         const uint8_t *segment = sgl->segments + at;
         uint64_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
         size_t part;
-        uint8_t syndrome;
+        Mlx5Syndrome syndrome;
 
         if (offset >= size) {
             offset -= size;

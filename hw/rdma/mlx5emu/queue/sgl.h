@@ -43,7 +43,7 @@ bool mlx5_sgl_select(Mlx5Sgl *sgl, unsigned index);
  * Copy in the list's direction. Without @buf, only check that data could be
  * scattered. Returns 0 or a CQE syndrome.
  */
-uint8_t mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
-                      size_t len);
+Mlx5Syndrome mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
+                           size_t len);
 
 #endif

@@ -135,10 +135,10 @@ uint64_t mlx5_signed_length(const Mlx5Mkey *mkey)
                                        mlx5_get(mkey->context, MKC_LEN)));
 }
 
-static const char *copy_data(Transfer *t, uint64_t offset, uint8_t *buf,
-                             uint64_t len, bool to_memory)
+static const Mlx5Refusal *copy_data(Transfer *t, uint64_t offset, uint8_t *buf,
+                                    uint64_t len, bool to_memory)
 {
-    const char *refusal = NULL;
+    const Mlx5Refusal *refusal = NULL;
 
     while (len && !refusal) {
         uint64_t part = within_block(&t->memory, offset, len);
@@ -154,12 +154,12 @@ static const char *copy_data(Transfer *t, uint64_t offset, uint8_t *buf,
 }
 
 /* Trailers are numbers here, with their first byte on top. */
-static const char *copy_stored(Transfer *t, uint64_t block, uint64_t *trailer,
-                               bool to_memory)
+static const Mlx5Refusal *copy_stored(Transfer *t, uint64_t block,
+                                      uint64_t *trailer, bool to_memory)
 {
     const Domain *memory = &t->memory;
     uint8_t bytes[TRAILER_BYTES];
-    const char *refusal;
+    const Mlx5Refusal *refusal;
 
     stq_be_p(bytes, to_memory ? *trailer : 0);
     refusal = t->access->copy(t->access->opaque,
@@ -192,19 +192,19 @@ static uint64_t make_dif(const uint8_t *dif, uint64_t block, uint16_t seed,
     return guard << 48 | mlx5_get(dif, DIF_APP_TAG) << 32 | ref_tag;
 }
 
-static const char *compute(Transfer *t, const Domain *domain, uint64_t block,
-                           uint64_t *trailer)
+static const Mlx5Refusal *compute(Transfer *t, const Domain *domain,
+                                  uint64_t block, uint64_t *trailer)
 {
     Mlx5Mkey *mkey = t->access->mkey;
     Mlx5Psv *psv = mlx5_object_find(mkey->obj.fn, MLX5_OBJ_PSV, domain->psv);
     QEMU_UNINITIALIZED uint8_t data[MAX_BLOCK];
     bool ones = domain->dif ? mlx5_get(domain->dif, DIF_SEED_ONES)
                             : !(domain->format & MLX5_BFS_CRC_SEED_ZERO);
-    const char *refusal;
+    const Mlx5Refusal *refusal;
     uint32_t seed;
 
     if (!psv || psv->pd != mkey->pd) {
-        return "is signed with a PSV that is not in its PD";
+        return MLX5_REFUSAL(USE, "is signed with a PSV that is not in its PD");
     }
     refusal = copy_data(t, block * domain->block, data, domain->block, false);
     if (refusal) {
@@ -277,11 +277,12 @@ static void report_error(Transfer *t, const Domain *domain, uint64_t block,
     t->state->odd_errors ^= mlx5_cq_post_notice(user->cq, cqe);
 }
 
-static const char *verify(Transfer *t, const Domain *domain, uint64_t block,
-                          uint64_t found)
+static const Mlx5Refusal *verify(Transfer *t, const Domain *domain,
+                                 uint64_t block, uint64_t found)
 {
     uint64_t mask = checked_bits(t, domain, found), computed = found;
-    const char *refusal = mask ? compute(t, domain, block, &computed) : NULL;
+    const Mlx5Refusal *refusal = mask ? compute(t, domain, block, &computed)
+                                      : NULL;
 
     if (!refusal && (found ^ computed) & mask) {
         report_error(t, domain, block, found, computed,
@@ -290,17 +291,19 @@ static const char *verify(Transfer *t, const Domain *domain, uint64_t block,
     return refusal;
 }
 
-static const char *store_trailer(Transfer *t, uint64_t block, uint64_t incoming)
+static const Mlx5Refusal *store_trailer(Transfer *t, uint64_t block,
+                                        uint64_t incoming)
 {
     uint64_t trailer = 0;
-    const char *refusal = compute(t, &t->memory, block, &trailer);
+    const Mlx5Refusal *refusal = compute(t, &t->memory, block, &trailer);
 
     trailer = (trailer & ~t->copied) | (incoming & t->copied);
     return refusal ?: copy_stored(t, block, &trailer, true);
 }
 
 /* The last byte of data of a block in memory has passed. */
-static const char *end_memory_block(Transfer *t, uint64_t block, bool to_memory)
+static const Mlx5Refusal *end_memory_block(Transfer *t, uint64_t block,
+                                           bool to_memory)
 {
     uint64_t stored;
 
@@ -311,12 +314,13 @@ static const char *end_memory_block(Transfer *t, uint64_t block, bool to_memory)
            verify(t, &t->memory, block, stored);
 }
 
-static const char *send_trailer(Transfer *t, uint64_t block, unsigned skip,
-                                uint8_t *buf, unsigned len)
+static const Mlx5Refusal *send_trailer(Transfer *t, uint64_t block,
+                                       unsigned skip, uint8_t *buf,
+                                       unsigned len)
 {
     uint64_t trailer = 0, stored = 0;
     uint8_t bytes[TRAILER_BYTES];
-    const char *refusal = compute(t, &t->wire, block, &trailer) ?:
+    const Mlx5Refusal *refusal = compute(t, &t->wire, block, &trailer) ?:
         (t->copied ? copy_stored(t, block, &stored, false) : NULL);
 
     stq_be_p(bytes, (trailer & ~t->copied) | (stored & t->copied));
@@ -324,8 +328,9 @@ static const char *send_trailer(Transfer *t, uint64_t block, unsigned skip,
     return refusal;
 }
 
-static const char *receive_trailer(Transfer *t, uint64_t block, unsigned skip,
-                                   const uint8_t *buf, unsigned len)
+static const Mlx5Refusal *receive_trailer(Transfer *t, uint64_t block,
+                                          unsigned skip, const uint8_t *buf,
+                                          unsigned len)
 {
     uint64_t trailer;
 
@@ -339,13 +344,13 @@ static const char *receive_trailer(Transfer *t, uint64_t block, unsigned skip,
 }
 
 /* Copy what lies at @at on the wire, up to the next boundary; shorten *@len. */
-static const char *copy_part(Transfer *t, uint64_t at, uint8_t *buf,
-                             uint64_t *len, bool to_memory)
+static const Mlx5Refusal *copy_part(Transfer *t, uint64_t at, uint8_t *buf,
+                                    uint64_t *len, bool to_memory)
 {
     const Domain *wire = &t->wire, *memory = &t->memory;
     unsigned stride = wire->block + wire->trailer;
     uint64_t offset = data_before(wire, at);
-    const char *refusal;
+    const Mlx5Refusal *refusal;
 
     if (wire->trailer && at % stride >= wire->block) {
         unsigned skip = at % stride - wire->block;
@@ -362,15 +367,16 @@ static const char *copy_part(Transfer *t, uint64_t at, uint8_t *buf,
     return refusal;
 }
 
-const char *mlx5_signed_copy(const Mlx5SignedAccess *access, uint64_t offset,
-                             uint8_t *buf, uint64_t len, bool to_memory)
+const Mlx5Refusal *mlx5_signed_copy(const Mlx5SignedAccess *access,
+                                    uint64_t offset, uint8_t *buf, uint64_t len,
+                                    bool to_memory)
 {
     Mlx5Signature *state = &access->mkey->signature;
     Transfer t = {
         access, state, decode_domain(state->bsf, true),
         decode_domain(state->bsf, false),
     };
-    const char *refusal = NULL;
+    const Mlx5Refusal *refusal = NULL;
 
     if (mlx5_get(state->bsf, BSF_SAME_BLOCKS) &&
         t.memory.trailer == t.wire.trailer) {

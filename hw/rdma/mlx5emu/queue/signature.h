@@ -25,8 +25,8 @@ typedef struct Mlx5SignedAccess {
     Mlx5Mkey *mkey;
 
     /* Copies the key's bytes as they are in memory. Returns a refusal. */
-    const char *(*copy)(void *opaque, uint64_t offset, uint8_t *buf,
-                        uint64_t len, bool to_memory);
+    const Mlx5Refusal *(*copy)(void *opaque, uint64_t offset, uint8_t *buf,
+                               uint64_t len, bool to_memory);
     void *opaque;
 } Mlx5SignedAccess;
 
@@ -40,8 +40,9 @@ uint64_t mlx5_signed_length(const Mlx5Mkey *mkey);
 Mlx5Rule mlx5_signature_check(Mlx5Mkey *mkey, const uint8_t *bsf);
 
 /* As mlx5_mkey_access(). A wrong trailer gives a CQE, and stops nothing. */
-const char *mlx5_signed_copy(const Mlx5SignedAccess *access, uint64_t offset,
-                             uint8_t *buf, uint64_t len, bool to_memory);
+const Mlx5Refusal *mlx5_signed_copy(const Mlx5SignedAccess *access,
+                                    uint64_t offset, uint8_t *buf, uint64_t len,
+                                    bool to_memory);
 
 /* Execute a SET_PSV. Returns 0 or a CQE syndrome. */
 uint8_t mlx5_psv_set(Mlx5Object *qp, Mlx5Object *pd, const uint8_t *wqe,

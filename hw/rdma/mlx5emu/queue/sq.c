@@ -47,6 +47,7 @@ void mlx5_sq_reset(Mlx5SendQueue *sq)
 {
     sq->posted = sq->fetched = sq->completed = sq->announced = 0;
     sq->bf_register = 0;
+    sq->stopped_by_driver = sq->has_failed = false;
     sq->bf = (Mlx5BlueFlame) { 0 };
 }
 
@@ -279,7 +280,7 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
         .blocks = MAX(MIN(blocks_of(wqe), available), 1),
         .bytes = usable ? mlx5_get(wqe, CTRL_DS) * MLX5_SEND_WQE_DS : 0,
         .opcode = mlx5_get(wqe, CTRL_OPCODE),
-        .signalled = mlx5_get(wqe, CTRL_CQ_UPDATE),
+        .mode = mlx5_get(wqe, CTRL_CE),
         .broken = !usable,
     };
     trace_mlx5emu_wqe(sq->owner->number, info->index,
@@ -303,26 +304,42 @@ uint8_t mlx5_sq_injected_error(Mlx5SendQueue *sq)
                             sq->owner->number, &fault) ? fault.value : 0;
 }
 
+static bool needs_cqe(Mlx5SendQueue *sq, const Mlx5WqeInfo *info, bool failed)
+{
+    return info->mode >= MLX5_CE_ALWAYS ||
+           (failed && (info->mode == MLX5_CE_ON_ERROR || !sq->has_failed));
+}
+
 bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
-                      uint8_t syndrome, uint32_t byte_count,
+                      Mlx5Syndrome syndrome, uint32_t byte_count,
                       const uint8_t *data)
 {
     uint8_t cqe[CQE_BYTES] = { 0 };
 
     sq->completed += info->blocks;
     mlx5_queue_counters(sq->owner)->sends++;
-    if (!info->signalled && !syndrome) {
+    if (!needs_cqe(sq, info, syndrome)) {
         return true;
     }
     sq->announced = sq->completed;
-    mlx5_set(cqe, CQE_OPCODE, syndrome ? MLX5_CQE_REQ_ERR : MLX5_CQE_REQ);
-    mlx5_set(cqe, CQE_SYNDROME, syndrome);
+    sq->has_failed = syndrome;
+    if (syndrome) {
+        mlx5_cqe_set_error(cqe, syndrome, false);
+    } else {
+        mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_REQ);
+    }
     mlx5_set(cqe, CQE_WQE_OPCODE, info->opcode);
     mlx5_set(cqe, CQE_QPN, sq->owner->number);
     mlx5_cqe_identify(sq->owner->fn, cqe, sq->user_index, 0);
     mlx5_set(cqe, CQE_WQE_COUNTER, info->index);
     mlx5_set(cqe, CQE_BYTE_CNT, byte_count);
-    return mlx5_cq_post(sq->cq, sq->owner, cqe, false, data);
+    if (!mlx5_cq_post(sq->cq, sq->owner, cqe, false, data)) {
+        return false;
+    }
+    if (info->mode == MLX5_CE_WITH_EVENT) {
+        mlx5_cq_force_event(sq->cq);
+    }
+    return true;
 }
 
 static bool copy_fits(void *opaque, int version_id)
@@ -343,6 +360,23 @@ static int sq_post_load(void *opaque, int version_id)
     return 0;
 }
 
+static bool is_flushing(void *opaque)
+{
+    Mlx5SendQueue *sq = opaque;
+
+    return sq->stopped_by_driver || sq->has_failed;
+}
+
+static const VMStateDescription vmstate_flush = {
+    .name = "mlx5emu/send-queue/flush",
+    .needed = is_flushing,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(stopped_by_driver, Mlx5SendQueue),
+        VMSTATE_BOOL(has_failed, Mlx5SendQueue),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_mlx5_send_queue = {
     .name = "mlx5emu/send-queue",
     .post_load = sq_post_load,
@@ -359,5 +393,9 @@ const VMStateDescription vmstate_mlx5_send_queue = {
         VMSTATE_UINT8(bf.misses, Mlx5SendQueue),
         VMSTATE_VALIDATE("blue-flame copy fits", copy_fits),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_flush,
+        NULL
     },
 };

@@ -8,9 +8,18 @@
 #define HW_RDMA_MLX5EMU_QUEUE_SQ_H
 
 #include "hw/rdma/mlx5emu/queue/cq.h"
+#include "hw/rdma/mlx5emu/queue/syndrome.h"
 
 #define MLX5_MAX_BF_HALF        (1 << (MLX5_LOG_BF_REGISTER - 1))
 #define MLX5_DOORBELL_BYTES     8
+
+/* The values of CTRL_CE */
+typedef enum Mlx5CompletionMode {
+    MLX5_CE_ON_ERROR,
+    MLX5_CE_ON_FIRST_ERROR,
+    MLX5_CE_ALWAYS,
+    MLX5_CE_WITH_EVENT,
+} Mlx5CompletionMode;
 
 /* Where a WQE was, and what its completion has to say */
 typedef struct Mlx5WqeInfo {
@@ -18,7 +27,7 @@ typedef struct Mlx5WqeInfo {
     uint16_t blocks;
     uint16_t bytes;
     uint8_t opcode;
-    bool signalled;
+    uint8_t mode;               /* Mlx5CompletionMode */
     bool broken;                /* it cannot be executed; that was reported */
 } Mlx5WqeInfo;
 
@@ -40,6 +49,8 @@ typedef struct Mlx5SendQueue {
     uint16_t announced;         /* what CQEs have told the driver of that */
     Mlx5BlueFlame bf;
     uint8_t bf_register;        /* its first doorbell's, plus 1; 0 before it */
+    bool stopped_by_driver;     /* and no flush has said so yet */
+    bool has_failed;            /* an error CQE has told the driver */
 
     uint16_t fetched;           /* after a migration, we fetch again */
 
@@ -91,7 +102,7 @@ uint8_t mlx5_sq_injected_error(Mlx5SendQueue *sq);
  */
 G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
-                      uint8_t syndrome, uint32_t byte_count,
+                      Mlx5Syndrome syndrome, uint32_t byte_count,
                       const uint8_t *data);
 
 #endif

@@ -37,6 +37,12 @@ static const struct {
     { MLX5_MKEY_MASK_FREE, MKC_FREE },
 };
 
+static bool is_in_wrong_state(const Mlx5Mkey *mkey, const uint8_t *umr)
+{
+    return mlx5_get(umr, mlx5_get(mkey->context, MKC_FREE)
+                         ? UMR_FAIL_IF_FREE : UMR_FAIL_UNLESS_FREE);
+}
+
 static const char *check_target(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
                                 const uint8_t *umr)
 {
@@ -55,12 +61,8 @@ static const char *check_target(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
     if (!issuer->privileged && !mlx5_mkey_is_indirect(mkey->context)) {
         return "holds physical addresses, and the QP is not privileged";
     }
-    if (mlx5_get(mkey->context, MKC_FREE)) {
-        if (mlx5_get(umr, UMR_FAIL_IF_FREE)) {
-            return "is free";
-        }
-    } else if (mlx5_get(umr, UMR_FAIL_UNLESS_FREE)) {
-        return "is not free";
+    if (is_in_wrong_state(mkey, umr)) {
+        return mlx5_get(mkey->context, MKC_FREE) ? "is free" : "is not free";
     }
     if (mlx5_get(umr, UMR_CHECK_QPN) &&
         mlx5_get(mkey->context, MKC_QPN) != MLX5_ANY_QPN &&
@@ -117,8 +119,9 @@ static void check_pointer(Mlx5Object *qp, const uint8_t *pointer, size_t bytes)
 }
 
 /* The translations follow in the WQE, or a data segment points to them. */
-static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
-                                 const uint8_t *wqe, size_t wqe_bytes)
+static Mlx5Syndrome load_translations(const Mlx5UmrIssuer *issuer,
+                                      Mlx5Mkey *mkey, const uint8_t *wqe,
+                                      size_t wqe_bytes)
 {
     const uint8_t *umr = wqe + CTRL_BYTES, *entries = wqe + HEADER_BYTES;
     size_t bytes = translation_bytes(umr);
@@ -136,9 +139,9 @@ static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
     }
     if (!is_inline) {
         Mlx5KeyUser user = { mkey->obj.fn, issuer->pd, issuer->qp->number,
-                             MKC_LR };
+                             MKC_LR, issuer->privileged };
         uint32_t lkey = mlx5_get(entries, DATA_SEG_LKEY);
-        const char *refusal;
+        const Mlx5Refusal *refusal;
 
         check_pointer(issuer->qp, entries, bytes);
         mlx5_engine_spend(user.fn->engine, bytes / MLX5_STEP_BYTES);
@@ -148,13 +151,13 @@ static uint8_t load_translations(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
                                    bytes, false);
         if (refusal) {
             mlx5_report_on(issuer->qp, RULE_WQE_KEY, "lkey 0x%x %s", lkey,
-                           refusal);
-            return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
+                           refusal->text);
+            return mlx5_refusal_syndrome(refusal, MKC_LR);
         }
         entries = fetched;
     }
     return mlx5_mkey_load(mkey, translation_offset(umr), entries, bytes)
-           ? MLX5_CQE_SYNDROME_MW_BIND_ERR : 0;
+           ? MLX5_UMR_TOO_LONG : 0;
 }
 
 /* Set *@bsf to the one that follows the translations, if there is one. */
@@ -183,13 +186,31 @@ static Mlx5Rule find_bsf(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
     return mlx5_signature_check(mkey, *bsf);
 }
 
-uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
-                         size_t wqe_bytes)
+static void commit(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
+                   const uint8_t *context, const uint8_t *umr)
+{
+    bool was_free = mlx5_get(mkey->context, MKC_FREE);
+
+    memcpy(mkey->context, context, MKC_BYTES);
+    mlx5_object_use(&mkey->obj, &mkey->pd, MLX5_OBJ_PD,
+                    mlx5_get(context, MKC_PD));
+
+    /* The key goes to Linux's cache, and its next user loads it anew. */
+    if (issuer->any_pd && !was_free && mlx5_get(context, MKC_FREE)) {
+        mlx5_translations_clear(&mkey->table, &mkey->obj);
+    }
+    mlx5_mkey_check_entries(mkey, translation_offset(umr),
+                            translation_bytes(umr), was_free);
+}
+
+Mlx5Syndrome mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
+                              size_t wqe_bytes)
 {
     uint32_t key = mlx5_get(wqe, CTRL_IMM);
     Mlx5Mkey *mkey = mlx5_mkey_find(issuer->qp->fn, key);
     const uint8_t *umr = wqe + CTRL_BYTES;
-    uint8_t context[MKC_BYTES], syndrome;
+    uint8_t context[MKC_BYTES];
+    Mlx5Syndrome syndrome;
     const uint8_t *bsf = NULL;
     const char *refusal;
 
@@ -213,7 +234,8 @@ uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
     if (refusal) {
         mlx5_report_on(issuer->qp, RULE_UMR_TARGET, "UMR on key 0x%x, which %s",
                        key, refusal);
-        return MLX5_CQE_SYNDROME_MW_BIND_ERR;
+        return mkey && is_in_wrong_state(mkey, umr)
+               ? MLX5_UMR_WRONG_STATE : MLX5_CQE_SYNDROME_MW_BIND_ERR;
     }
 
     memcpy(context, mkey->context, MKC_BYTES);
@@ -222,18 +244,15 @@ uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
         find_bsf(issuer, mkey, wqe, wqe_bytes, &bsf)) {
         return MLX5_CQE_SYNDROME_MW_BIND_ERR;
     }
+
+    /* Linux caches keys, and only this QP knows what they will be for. */
+    mkey->paged |= issuer->any_pd && mlx5_cap(mkey->obj.fn, HCA_CAP_PG);
     syndrome = load_translations(issuer, mkey, wqe, wqe_bytes);
+    if (!syndrome && bsf) {
+        memcpy(mkey->signature.bsf, bsf, BSF_BYTES);
+    }
     if (!syndrome) {
-        memcpy(mkey->context, context, MKC_BYTES);
-        if (bsf) {
-            memcpy(mkey->signature.bsf, bsf, BSF_BYTES);
-        }
-        /* Linux caches keys, and only this QP knows what they will be for. */
-        mkey->paged |= issuer->any_pd && mlx5_cap(mkey->obj.fn, HCA_CAP_PG);
-        mlx5_object_use(&mkey->obj, &mkey->pd, MLX5_OBJ_PD,
-                        mlx5_get(context, MKC_PD));
-        mlx5_mkey_check_entries(mkey, translation_offset(umr),
-                                translation_bytes(umr));
+        commit(issuer, mkey, context, umr);
     }
     return syndrome;
 }

@@ -17,7 +17,7 @@ typedef struct Mlx5UmrIssuer {
 } Mlx5UmrIssuer;
 
 /* Returns 0 or a CQE syndrome; after an error the key is as it was. */
-uint8_t mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
-                         size_t wqe_bytes);
+Mlx5Syndrome mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
+                              size_t wqe_bytes);
 
 #endif

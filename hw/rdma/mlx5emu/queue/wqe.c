@@ -194,19 +194,22 @@ static IbStatus decode_data(Mlx5Qp *qp, Mlx5SendWork *work, size_t start)
                        "%s of %" PRIu64 " bytes, outside %" PRIu64 " to %"
                        PRIu64, mlx5_wqe_opcode_name(work->info.opcode), length,
                        least, most);
-        return IB_LOCAL_LENGTH_ERROR;
+
+        /* A card puts an atomic's result at the start of a longer list. */
+        if (!atomic || length < least) {
+            return IB_LOCAL_LENGTH_ERROR;
+        }
     }
-    work->ib.length = length;
+    work->ib.length = MIN(length, most);
     return IB_SUCCESS;
 }
 
 static bool is_advertised(Mlx5Qp *qp, Mlx5SendWork *work, Mlx5Field cap)
 {
-    const IbQpAttributes *attr = &qp->ib.attr;
     IbOperation operation = work->ib.operation;
     bool missing = ib_is_atomic(operation)
-        ? !(attr->atomics & BIT(operation)) ||
-          !(attr->atomic_sizes & atomic_size(work))
+        ? !(qp->sendable.operations & BIT(operation)) ||
+          !(qp->sendable.sizes & atomic_size(work))
         : cap && !mlx5_cap(qp->obj.fn, cap);
 
     if (missing) {
