@@ -163,7 +163,8 @@ static void test_each_queue_has_one_first_flush(QMlx5 *dev)
 static void test_what_lands_before_a_fault(QMlx5 *dev)
 {
     for (int local = 0; local < 2; local++) {
-        QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+        uint32_t set = qmlx5_new(dev, ALLOC_Q_COUNTER);
+        QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_COUNTER_SET_ID, set });
         QMlx5Buffer data = qmlx5_buffer(dev, 4 * MTU, 1);
         QMlx5Buffer room = qmlx5_buffer(dev, 4 * MTU, 0);
         QMlx5Buffer *cut = local ? &data : &room;
@@ -176,6 +177,9 @@ static void test_what_lands_before_a_fault(QMlx5 *dev)
         qmlx5_assert_zero(dev, (QMlx5Buffer) { room.addr + 2 * MTU, 2 * MTU });
         g_assert_cmpuint(qmlx5_qp_query(pair.a, QPC_NEXT_SEND_PSN), ==, 2);
         g_assert_cmpuint(qmlx5_qp_query(pair.b, QPC_NEXT_RCV_PSN), ==, 2);
+        /* A write that never ends is not counted. */
+        g_assert_cmpuint(qmlx5_q_counter(dev, set, RX_WRITE_REQUESTS), ==,
+                         !local);
     }
     qmlx5_assert_report(dev, "wqe-key");
 }

@@ -295,6 +295,8 @@ static void test_umr_entries(QMlx5 *dev)
         { { 0, 64, qmlx5_key_new(dev, { MKC_FREE, 1 }) }, "is free" },
         { { 0, 64, qmlx5_key_new(dev, { MKC_PD, other_pd }) }, "another PD" },
         { { 0, 64, qmlx5_key_new(dev, { MKC_LEN, 63 }) }, "does not cover" },
+        { { 0, 64, qmlx5_key_new(dev, { MKC_LEN, 64 }, { MKC_LW, 0 }) },
+          "does not grant" },
         { { 0, 60, dev->key }, "last 4 bytes" },
     };
 

@@ -5,8 +5,8 @@ import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import (bench, doctor, fuzz_command, host, install, launch, manual,
-               outside, paths, qemu, run_command, suites)
+from . import (bench, conform, doctor, fuzz_command, host, install, launch,
+               manual, outside, paths, qemu, run_command, suites)
 from .steps import say
 
 SUMMARY = "an emulated ConnectX adapter for QEMU"
@@ -72,6 +72,8 @@ FOR_USERS = [
                run_command.add_options),
     Subcommand("suite", "run an outside test suite in guests", outside.suite,
                outside.add_options),
+    Subcommand("conform", "compare the adapter with real cards",
+               conform.conform, conform.add_options),
     Subcommand("bench", "measure the device beside its peers", bench.bench,
                bench.add_options),
     Subcommand("doctor", "say what this host lacks", doctor.doctor),

@@ -20,7 +20,8 @@ GUEST = ["cpio", "debian-archive-keyring", "e2fsprogs", "genext2fs", "kmod",
 CLANG = ["clang", "libclang-rt-dev", "llvm"]
 TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "libibverbs-dev",
         "meson", "mypy", "perl", "python3-pytest", "shellcheck", "tshark"]
-BENCH = ["gcc", "gnuplot-nox", "libc6-dev", "libibverbs-dev"]
+VERBS = ["gcc", "libc6-dev", "libibverbs-dev"]
+BENCH = [*VERBS, "gnuplot-nox"]
 
 TUN = "/dev/net/tun"
 

@@ -236,20 +236,19 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
 
 /*
  * An operation that the QP does not allow is an invalid request. Any other is
- * counted, whatever its key then says.
+ * counted where it ends, whatever its key says.
  */
 static Verdict execute_rdma(IbQp *qp, const IbPacket *pkt, IbAccess access,
                             Verdict (*execute)(IbQp *, const IbPacket *),
                             IbEvent request)
 {
-    bool first = pkt->flags & IB_FIRST;
     Verdict verdict;
 
-    if (first && !(qp->attr.access & access)) {
+    if (pkt->flags & IB_FIRST && !(qp->attr.access & access)) {
         return INVALID_REQUEST;
     }
     verdict = execute(qp, pkt);
-    if (first && verdict != NOT_READY) {
+    if (verdict ? verdict != NOT_READY : pkt->flags & IB_LAST) {
         ib_event(qp, request);
     }
     return verdict;

@@ -75,7 +75,10 @@ static bool klm_works(Mlx5Mkey *outer, size_t index, uint64_t len)
     uint32_t key = mlx5_get(klm, KLM_KEY);
     uint64_t va = mlx5_get(klm, KLM_VA);
     Mlx5Mkey *inner = mlx5_mkey_find(outer->obj.fn, key);
-    Mlx5KeyUser user = { outer->obj.fn, outer->pd, .right = MKC_LR };
+    bool writes = mlx5_get(outer->context, MKC_RW) ||
+                  mlx5_get(outer->context, MKC_A);
+    Mlx5KeyUser user = { outer->obj.fn, outer->pd,
+                         .right = writes ? MKC_LW : MKC_LR };
     const Mlx5Refusal *fault;
 
     if (inner) {
