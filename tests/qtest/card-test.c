@@ -44,7 +44,7 @@ static void test_keys(QMlx5 *dev)
     uint32_t other = qmlx5_new(dev, ALLOC_PD);
     const struct {
         QMlx5Buffer bad;
-        uint32_t gather, scatter, write, read;
+        uint32_t gather, scatter, of_write, of_read;
     } cases[] = {
         { { good.addr, 64, NO_KEY },
           0x84005204, 0x84003204, 0x84003a04, 0x840022fe },
@@ -55,7 +55,7 @@ static void test_keys(QMlx5 *dev)
         { flawed(dev, { MKC_LEN, 63 }),
           0x9d005304, 0x9d003304, 0x9d003b04, 0x9d0023fe },
         { flawed(dev, { MKC_LW, 0 }), .scatter = 0x9b003304 },
-        { flawed(dev, { MKC_RW, 0 }), .write = 0x9b003b04 },
+        { flawed(dev, { MKC_RW, 0 }), .of_write = 0x9b003b04 },
     };
 
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -80,7 +80,7 @@ static void test_keys(QMlx5 *dev)
             qmlx5_clear_reports(dev);
         }
         for (int reads = 0; reads < 2; reads++) {
-            uint32_t expected = reads ? cases[i].read : cases[i].write;
+            uint32_t expected = reads ? cases[i].of_read : cases[i].of_write;
 
             if (expected) {
                 pair = qmlx5_pair_new(dev, RC);

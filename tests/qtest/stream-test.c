@@ -154,7 +154,7 @@ static GString *read_stream(const char *path)
 static void test_of_releases(const void *opaque)
 {
     const Adapter *adapter = opaque;
-    g_autofree char *pattern = g_strdup_printf(STREAMS "/*/%s*.gz",
+    g_autofree char *pattern = g_strdup_printf("%s/format-?/%s*.gz", STREAMS,
                                                adapter->name);
     glob_t found;
 

@@ -60,6 +60,7 @@ IFC_NAMES = {
     "PTYS": "ptys_reg",
     "PVLC": "pvlc_reg",
     "QPC_EXT": "qpc_extension_and_pas_list_in",
+    "QPC_EXTENSION": "qp_context_extension",
     "RATE": "set_pp_rate_limit_context",
     "RFC_2819": "eth_2819_cntrs_grp_data_layout",
     "RFC_2863": "eth_2863_cntrs_grp_data_layout",

@@ -311,7 +311,7 @@ void mlx5_init_properties(Mlx5State *s)
  */
 static bool can_trap_blue_flame(void)
 {
-#ifdef __aarch64__
+#ifdef HOST_AARCH64
     return !kvm_enabled();
 #else
     return true;

@@ -91,7 +91,7 @@ void mlx5_copy_in_order(uint8_t *to, const uint8_t *from, size_t len)
             part = WIDEST;
             memcpy(to, from, WIDEST);
         } else {
-            part = 1 << ctz64((uintptr_t)to | pow2floor(len) | sizeof(uint64_t));
+            part = BIT(ctz64((uintptr_t)to | pow2floor(len) | sizeof(int64_t)));
             stn_he_p(to, part, ldn_he_p(from, part));
         }
         /* Pairs with the read barrier of whoever polls a later byte. */

@@ -56,10 +56,10 @@ typedef struct Work {
 extern Card card;
 extern End requester, responder;
 
-_Noreturn void set_up_failed(const char *what);
+void set_up_failed(const char *what) __attribute__((noreturn));
 
 #define NEED(call) ({ \
-    __auto_type result_ = (call); \
+    typeof(call) result_ = (call); \
     if (!result_) { \
         set_up_failed(#call); \
     } \

@@ -243,7 +243,7 @@ static void last_byte_lands_last(const Case *self)
 }
 
 #define DATAGRAM(op, bytes) \
-    &(const Work) { .wr.opcode = IBV_WR_ ## op, .sge.length = bytes }
+    (&(const Work) { .wr.opcode = IBV_WR_ ## op, .sge.length = bytes })
 
 const Case sequence_cases[] = {
     CASE(flush_after_modify),
