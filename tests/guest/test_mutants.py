@@ -207,10 +207,9 @@ def test_service_level_shift(shared_guest):
     mutant.assert_reported("wqe-value")
 
 
-def test_scatter_offset():
-    with fresh_guest("awkward=on", "seed=1") as guest:
-        control, mutant = compare(guest, mutants.SCATTER_OFFSET,
-                                  program("small-reads", "MLX5_CQE_SIZE=128"))
+def test_scatter_offset(shared_guest):
+    control, mutant = compare(shared_guest, mutants.SCATTER_OFFSET,
+                              program("small-reads", "MLX5_CQE_SIZE=128"))
     control.assert_clean()
     assert control.result.count("right") == 2
     assert mutant.result.count("wrong") == 2

@@ -80,7 +80,8 @@ static void test_keys(QMlx5 *dev)
             qmlx5_clear_reports(dev);
         }
         for (int reads = 0; reads < 2; reads++) {
-            uint32_t expected = reads ? cases[i].of_read : cases[i].of_write;
+            uint32_t expected = reads ? cases[i].of_read
+                                      : cases[i].of_write;
 
             if (expected) {
                 pair = qmlx5_pair_new(dev, RC);
