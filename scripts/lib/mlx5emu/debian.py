@@ -1,17 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Debian's archive, through an apt state of our own.
 
-The user's apt configuration is read, for its mirror and proxy, but never
-changed.
+The user's apt configuration tells how to reach the archive, and no more. It is
+never changed.
 """
 
 import os
 import platform
 import re
+import shlex
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import paths
@@ -21,6 +23,14 @@ SUITE = "trixie"
 BACKPORTS = f"{SUITE}-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 INDEX_LIFETIME = 3600
+
+# The settings that say how to fetch. All others are about the host's own
+# packages: its release, pins, hooks, solver and wanted indexes.
+TRANSPORT = re.compile(
+    r"(Binary::[^:]+::)?(Acquire::(?!IndexTargets|Languages|CompressionTypes)"
+    r'|Dir::Bin::Methods|APT::Sandbox::(?!User "_apt"))', re.I)
+# Below /etc/apt. Both can hold passwords.
+ACCESS_FILES = ("apt.conf.d/90transport", "auth.conf")
 
 
 def host_suite() -> str:
@@ -45,6 +55,49 @@ def source_line(suite: str, kind: str = "deb") -> str:
     return f"{kind} [signed-by={KEYRING}] {mirror()} {suite} main"
 
 
+def _apt_config(*words: str) -> str:
+    done = subprocess.run(["apt-config", *words], capture_output=True,
+                          env=environment(), check=False)
+    if done.returncode:
+        raise Failure("apt cannot read its configuration:\n" +
+                      os.fsdecode(done.stderr).rstrip())
+    return os.fsdecode(done.stdout)
+
+
+def _transport() -> bytes:
+    settings = _apt_config("dump", "--no-empty").splitlines(keepends=True)
+    return os.fsencode("".join(filter(TRANSPORT.match, settings)))
+
+
+def _credentials() -> bytes:
+    """Those that we may read, in the order in which apt searches them."""
+    places = dict(word.split("=", 1) for word in shlex.split(_apt_config(
+        "shell", "main", "Dir::Etc::netrc/f", "parts", "Dir::Etc::netrcparts/d"
+    )))
+    files = [Path(places["main"])] if "main" in places else []
+    if "parts" in places:
+        files += sorted(Path(places["parts"]).glob("*.conf"))
+    found = b""
+    for file in files:
+        with suppress(OSError):
+            found += file.read_bytes() + b"\n"
+    return found
+
+
+@contextmanager
+def own_configuration() -> Iterator[Path]:
+    """A file for APT_CONFIG, in a private /etc/apt that has ACCESS_FILES."""
+    with tempfile.TemporaryDirectory(prefix="mlx5emu-apt-") as name:
+        etc = Path(name)
+        for folder in "apt.conf.d", "preferences.d":
+            (etc / folder).mkdir()
+        for file, content in zip(ACCESS_FILES, (_transport(), _credentials())):
+            (etc / file).touch(0o600)
+            (etc / file).write_bytes(content)
+        (etc / "first.conf").write_text(f'Dir::Etc "{etc}";\n')
+        yield etc / "first.conf"
+
+
 def extract(step: Step, debs: Sequence[Path], folder: Path) -> None:
     for deb in debs:
         step.run(["dpkg-deb", "--extract", deb, folder])
@@ -60,15 +113,21 @@ class Archive:
         self.options = [f"-o{key}={value}" for key, value in {
             "Dir::Etc::sourcelist": state / "sources.list",
             "Dir::Etc::sourceparts": "-",
-            "Dir::State::lists": state / "lists",
+            "Dir::State": state,
             "Dir::State::status": "/dev/null",
             "Dir::Cache": state / "cache",
             "APT::Architecture": arch,
             "APT::Architectures": arch,
+            "Acquire::Languages": "none",
             "Acquire::Retries": 3,
         }.items()]
         with locked(state):
             self._update(state, suite)
+
+    def _get(self, *words: str, cwd: Path | None = None) -> None:
+        with own_configuration() as file:
+            self.step.run(["apt-get", *self.options, *words], cwd,
+                          {"APT_CONFIG": str(file)})
 
     def _update(self, state: Path, suite: str) -> None:
         sources = "".join(source_line(suite, kind) + "\n"
@@ -80,21 +139,22 @@ class Archive:
         for folder in "lists/partial", "cache/archives/partial":
             (state / folder).mkdir(parents=True, exist_ok=True)
         (state / "sources.list").write_text(sources)
-        self.step.run(["apt-get", *self.options, "update", "--error-on=any"])
+        self._get("update", "--error-on=any")
         stamp.write_text(sources)
 
     def dependencies(self, package: str, pattern: str) -> list[str]:
         """The names among `package`'s direct dependencies that match."""
-        listing = subprocess.run(
-            ["apt-cache", *self.options, "depends", "--important", package],
-            capture_output=True, text=True, env=environment(), check=False)
+        with own_configuration() as file:
+            listing = subprocess.run(
+                ["apt-cache", *self.options, "depends", "--important", package],
+                capture_output=True, text=True, check=False,
+                env=environment({"APT_CONFIG": str(file)}))
         if listing.returncode:
             raise self.step.failure(f"the archive has no {package}")
         return re.findall(rf"Depends: ({pattern})$", listing.stdout, re.M)
 
     def download(self, packages: Sequence[str], folder: Path) -> list[Path]:
-        self.step.run(["apt-get", *self.options, "download", *packages],
-                      cwd=folder)
+        self._get("download", *packages, cwd=folder)
         return sorted(folder.glob("*.deb"))
 
     def unpack(self, packages: Sequence[str], folder: Path) -> None:
@@ -107,12 +167,11 @@ class Archive:
     def unpack_with_needs(self, packages: Sequence[str], folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder.parent) as debs:
             Path(debs, "partial").mkdir()
-            self.step.run(["apt-get", *self.options, "-oDebug::NoLocking=1",
-                           f"-oDir::Cache::archives={debs}", "--download-only",
-                           "--yes", "--no-install-recommends", "install",
-                           *packages])
+            self._get("-oDebug::NoLocking=1", f"-oDir::Cache::archives={debs}",
+                      "--download-only", "--yes", "--no-install-recommends",
+                      "install", *packages)
             extract(self.step, sorted(Path(debs).glob("*.deb")), folder)
 
     def download_upstream_source(self, package: str, folder: Path) -> None:
-        self.step.run(["apt-get", *self.options, "source", "--download-only",
-                       "--tar-only", package], cwd=folder)
+        self._get("source", "--download-only", "--tar-only", package,
+                  cwd=folder)

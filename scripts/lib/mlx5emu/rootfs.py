@@ -2,6 +2,7 @@
 """The guest's root file system: Debian, with the RDMA tools."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -33,12 +34,27 @@ def can_chroot() -> bool:
                         stderr=subprocess.DEVNULL) == 0 for options in trials)
 
 
+def _lend_access(etc: Path) -> list[str]:
+    """mmdebstrap's apt reads only the new system's configuration.
+
+    It gets the host's proxies and credentials, which the result must not keep.
+    """
+    hooks = []
+    for name in debian.ACCESS_FILES:
+        ours, inside = shlex.quote(str(etc / name)), f"/etc/apt/{name}"
+        hooks += [f'--setup-hook=install -m 600 /dev/null "$1{inside}"',
+                  f"--setup-hook=upload {ours} {inside}",
+                  f'--customize-hook=rm "$1{inside}"']
+    return hooks
+
+
 def bootstrap(step: Step, packages: Sequence[str], out: Path) -> None:
     """Install Debian. The suffix of `out` says in what form."""
-    step.run(["mmdebstrap", "--verbose", "--variant=essential",
-              "--architectures=amd64", "--include=" + ",".join(packages),
-              "--aptopt=Acquire::Retries 3",
-              debian.SUITE, out, debian.source_line(debian.SUITE)])
+    with debian.own_configuration() as file:
+        step.run(["mmdebstrap", "--verbose", "--variant=essential",
+                  "--architectures=amd64", "--include=" + ",".join(packages),
+                  "--aptopt=Acquire::Retries 3", *_lend_access(file.parent),
+                  debian.SUITE, out, debian.source_line(debian.SUITE)])
 
 
 def _install(packages: Sequence[str], folder: Path) -> None:
