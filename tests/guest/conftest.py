@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-from itertools import filterfalse
-
 import pytest
 
 from mlx5emu import debian
@@ -10,29 +8,41 @@ pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
 
+REPEAT = pytest.mark.full(repeat=True)
+
+
+def is_wanted(item):
+    """Each test runs on the default kernel and a plain adapter.
+
+    The quick ones are repeated, on another kernel or in awkward mode.
+    """
+    chosen = item.callspec.params if hasattr(item, "callspec") else {}
+    other_kernel = chosen.get("kernel", debian.SUITE) != debian.SUITE
+    awkward = chosen.get("awkward_seed") is not None
+    if not other_kernel and not awkward:
+        return True
+    if any(mark != REPEAT.mark for mark in item.iter_markers("full")):
+        return False
+    if other_kernel:
+        return not awkward and not item.get_closest_marker("one_kernel")
+    return True
+
 
 def pytest_collection_modifyitems(config, items):
-    """Other kernels and awkward mode each run the usual tests, and no more."""
-    def is_wanted(item):
-        kernel = getattr(item, "callspec", None) and item.callspec.params.get(
-            "kernel")
-        if item.get_closest_marker("one_kernel") and kernel != debian.SUITE:
-            return False
-        return len(list(item.iter_markers("full"))) < 2
-
-    config.hook.pytest_deselected(items=[*filterfalse(is_wanted, items)])
+    config.hook.pytest_deselected(
+        items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session", params=[
-    pytest.param(suite, marks=[] if suite == debian.SUITE else pytest.mark.full)
+    pytest.param(suite, marks=[] if suite == debian.SUITE else REPEAT)
     for suite in SUITES])
 def kernel(request):
     return request.param
 
 
 @pytest.fixture(scope="session", params=[pytest.param(None, id="plain"), *(
-    pytest.param(seed, id=f"awkward{seed}", marks=pytest.mark.full)
+    pytest.param(seed, id=f"awkward{seed}", marks=REPEAT)
     for seed in (1, 2, 3))])
 def awkward_seed(request):
     return request.param
