@@ -73,8 +73,18 @@ def _finish(jobs: dict[Guest, str]) -> None:
         guest.finish(job)
 
 
+def _load_infiniband(guests: Sequence[Guest]) -> None:
+    """The subnet manager is to find all ports, and only with drivers ready.
+
+    mlx5_ib drops port events until it has started. If a sweep comes then,
+    Linux keeps LID 0 for the manager, and IPoIB never joins its group.
+    """
+    for script in ("pkill -STOP --exact opensm || true",
+                   f"modprobe --all {INFINIBAND_MODULES}",
+                   "pkill -CONT --exact opensm || true"):
+        _finish({guest: guest.start(script) for guest in guests})
+
+
 def start_adapters(guests: Sequence[Guest]) -> None:
-    # The subnet manager is to find all ports in its first sweep.
-    _finish({guest: guest.start(f"modprobe --all {INFINIBAND_MODULES}")
-             for guest in guests if guest.config.infiniband})
+    _load_infiniband([guest for guest in guests if guest.config.infiniband])
     _finish({guest: guest.start_adapter() for guest in guests})
