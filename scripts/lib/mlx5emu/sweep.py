@@ -14,7 +14,7 @@ from .steps import Failure, say
 from .vm import Crashed, Guest, TimeLimit
 
 PHASES = ("load", "unload")
-VERDICTS = ("crash", "hang", "warn", "leak", "violation", "clean")
+VERDICTS = ("crash", "hang", "warn", "leak", "violation", "missed", "clean")
 
 # A phase hangs if it takes this long, or this many times its usual time.
 HANG_SECONDS = 30
@@ -50,6 +50,7 @@ class Bench:
         self._running = ExitStack()
         self._guest: Guest | None = None
         self.patience = config.time_limit
+        self.clean_without_fault = True
 
     def discard(self) -> None:
         self._running.close()
@@ -73,6 +74,10 @@ class Bench:
                                self.patience).output.strip()
 
 
+def _take_warnings(guest: Guest) -> list[str]:
+    return console.warnings(guest.check("dmesg --read-clear --notime"))
+
+
 def _discover(bench: Bench) -> list[Trial]:
     """The distinct commands of an undisturbed load and unload."""
     trials: list[Trial] = []
@@ -88,9 +93,11 @@ def _discover(bench: Bench) -> list[Trial]:
             Trial(phase, name, int(op_mod, 0))
             for name, op_mod in TRACED_COMMAND.findall(traced))
     bench.patience = max(HANG_SECONDS, HANG_FACTOR * slowest)
-    for line in reports.take(bench.guest):
-        say(f"violation without a fault: {line}")
-    bench.guest.check("dmesg --clear")
+    for kind, lines in (("violation", reports.take(bench.guest)),
+                        ("kernel warning", _take_warnings(bench.guest))):
+        for line in lines:
+            say(f"{kind} without a fault: {line}")
+            bench.clean_without_fault = False
     return trials
 
 
@@ -107,7 +114,7 @@ def _leaks(guest: Guest, violations: Sequence[str]) -> list[str]:
 
 def _judge(guest: Guest, state: str) -> tuple[str, str]:
     violations = reports.take(guest)
-    if found := console.warnings(guest.check("dmesg --read-clear --notime")):
+    if found := _take_warnings(guest):
         return "warn", found[0]
     if leaked := _leaks(guest, violations):
         return "leak", ", ".join(leaked)
@@ -116,18 +123,33 @@ def _judge(guest: Guest, state: str) -> tuple[str, str]:
     return "clean", state
 
 
+def _withdraw(guest: Guest, fault: dict[str, object]) -> bool:
+    """Return whether it was still pending. The user's own faults stay."""
+    pending = list(guest.inspect("inject"))
+    others = [each for each in pending if not fault.items() <= each.items()]
+    if others != pending:
+        guest.inject([])
+        guest.inject(others)
+    return others != pending
+
+
 def _attempt(bench: Bench, trial: Trial) -> tuple[str, str]:
     guest = bench.guest
-    states = {}
+    fault = {"type": "command-error", "command": trial.command,
+             "op-mod": trial.op_mod}
     for phase in PHASES:
         if phase == trial.phase:
-            guest.inject({"type": "command-error", "command": trial.command,
-                          "op-mod": trial.op_mod})
-        states[phase] = bench.run(phase)
-        if guest.inspect("inject"):
-            guest.inject([])
-            states[phase] = "the command did not come"
-    return _judge(guest, states[trial.phase])
+            guest.inject(fault)
+            state = bench.run(phase)
+            missed = _withdraw(guest, fault)
+        else:
+            bench.run(phase)
+    verdict, detail = _judge(guest, state)
+    if not missed:
+        return verdict, detail
+    if verdict == "clean":
+        return "missed", "the command did not come"
+    return verdict, f"{detail} (though the command did not come)"
 
 
 def _try(bench: Bench, trial: Trial) -> Outcome:
@@ -146,15 +168,15 @@ def _try(bench: Bench, trial: Trial) -> Outcome:
     return Outcome(trial, verdict, detail)
 
 
-def _outcomes(config: Config, command: Sequence[str],
-              only: Sequence[str]) -> Iterator[Outcome]:
-    bench = Bench(config, command)
+def _outcomes(bench: Bench, only: Sequence[str]) -> Iterator[Outcome]:
     try:
         trials = _discover(bench)
         if unknown := set(only) - {trial.command for trial in trials}:
             raise Failure("the driver does not send " + ", ".join(unknown))
         trials = [trial for trial in trials
                   if not only or trial.command in only]
+        if not trials:
+            raise Failure(f"no command was traced in {bench.guest.qemu_log}")
         say(f"failing {len(trials)} commands in turn")
         print("| Phase | Failed command | Verdict | Detail |\n"
               "|---|---|---|---|", flush=True)
@@ -165,13 +187,13 @@ def _outcomes(config: Config, command: Sequence[str],
 
 
 def sweep(config: Config, command: Sequence[str], only: Sequence[str]) -> bool:
-    """Print the table. Return whether the driver coped with every failure."""
-    counts = dict.fromkeys(VERDICTS, 0)
-    for outcome in _outcomes(config, command, only):
+    """Print the table. Return whether the driver met and coped with each."""
+    bench, counts = Bench(config, command), dict.fromkeys(VERDICTS, 0)
+    for outcome in _outcomes(bench, only):
         counts[outcome.verdict] += 1
         detail = outcome.detail.replace("|", r"\|")
         print(f"| {outcome.trial.phase} | {outcome.trial} | {outcome.verdict} "
               f"| {detail} |", flush=True)
     print("\n" + ", ".join(f"{count} {verdict}"
                            for verdict, count in counts.items()))
-    return counts["clean"] == sum(counts.values())
+    return bench.clean_without_fault and counts["clean"] == sum(counts.values())
