@@ -4,6 +4,7 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +25,26 @@ GID_INDEX = {4: "$MLX5EMU_GID", 6: "$((MLX5EMU_GID + (MLX5EMU_GID + 1) / 2))"}
 STARVED = [r"^hrtimer: interrupt took", r"^clocksource: ",
            r"^TSC found unstable",
            r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
+
+
+def driver_says(function, text):
+    """The pattern for a whole line that a function of mlx5_core logs."""
+    return rf"^mlx5_core \S+: {function}:\d+:\(pid \d+\): (?:{text})$"
+
+
+# What mlx5_core says on its way back from any fatal error
+RECOVERY = [
+    driver_says("mlx5_health_try_recover", "handling bad device here|"
+                "starting health recovery flow"),
+    driver_says("mlx5_error_sw_reset", "start|end"),
+    driver_says("mlx5_wait_for_pages", "Skipping wait for vf pages stage"),
+    # Only if a command was under way
+    driver_says("mlx5_cmd_trigger_completions", r"vector 0x\w+"),
+]
+
+# The counters of frames that came damaged, or made no sense
+DAMAGE = ["drop-rdma-icrc", "drop-rdma-malformed", "drop-ib-vcrc",
+          "drop-ib-management"]
 
 
 def mlx5emu(*words, command=COMMAND, **options):
@@ -56,43 +77,43 @@ def compile_for(guest, name, *libraries):
 
 
 def take_warnings(guest):
-    """The kernel's warnings and errors since the last call."""
-    return guest.check("dmesg --read-clear --notime "
-                       "--level=emerg,alert,crit,err,warn").splitlines()
+    """The lines of the kernel's warnings and errors since the last call."""
+    return "\n".join(guest.take_kernel_messages()).splitlines()
 
 
 def take_reports(guest):
-    """The device's reports since the last call."""
-    adapters = [] if guest.config.soft_roce else [machine.ADAPTER]
-    if any(f"id={fabric.SECOND_ADAPTER}," in argument
-           for argument in guest.config.qemu_args):
-        adapters.append(fabric.SECOND_ADAPTER)
-    return [line for adapter in adapters
-            for line in reports.take(guest, adapter)]
+    """The reports of all its adapters since the last call."""
+    return reports.take(guest)
 
 
-def messages(lines):
-    """The lines of a kernel WARNING are one message, with its call trace."""
-    return re.findall(r"-+\[ cut here [\s\S]*?\[ end trace .*|.+",
-                      "\n".join(lines))
+def unexpected(texts, expected=()):
+    return [text for text in texts if not any(
+        re.search(pattern, text) for pattern in (*expected, *STARVED))]
 
 
 def assert_quiet(guest, expected=()):
     """No warning and no report, but for those that match a pattern."""
-    patterns = [*expected, *STARVED]
-    noise = [text for text
-             in messages(take_warnings(guest)) + take_reports(guest)
-             if not any(re.search(pattern, text) for pattern in patterns)]
+    noise = unexpected(guest.take_kernel_messages() + take_reports(guest),
+                       expected)
     assert not noise, "\n".join(noise)
 
 
 def assert_passed(cases, pinned):
-    """No case has failed, and those in a list of must-pass/ have passed."""
+    """None has failed or made noise, and those in must-pass/ have passed."""
     assert {each.name: each.output for each in cases
             if each.outcome == case.FAILED} == {}
+    noise = [f"{each.name}: {text}" for each in cases
+             for text in unexpected([*each.reports, *each.kernel_messages])]
+    assert not noise, "\n".join(noise)
     passed = {each.name for each in cases if each.outcome == case.PASSED}
     names = (MUST_PASS / f"{pinned}.txt").read_text().splitlines()
     assert set(names) - passed == set()
+
+
+def damage(guest):
+    """Those of the counters of damaged frames that are not zero."""
+    counters = guest.inspect("counters")["port"]
+    return Counter({name: counters[name] for name in DAMAGE if counters[name]})
 
 
 def address(guest, ip):
@@ -123,6 +144,18 @@ def pingpong(server, client, service, ip=4, options=""):
     assert "invalid data" not in output
     if not server.config.infiniband:
         assert output.count("::ffff:" if ip == 4 else machine.SUBNET6) >= 4
+
+
+def pingpong_with_damage(server, client, frames):
+    """Flip a bit in the payload of so many frames that the server receives.
+
+    The set-up is over by then, and the long messages leave hardly a frame that
+    is not theirs.
+    """
+    server.inject({"type": "packet-corrupt", "direction": "receive",
+                   "skip": 1000, "times": frames, "offset": -8})
+    pingpong(server, client, "rc", options="--events --size 20000")
+    assert server.inspect("inject") == []
 
 
 def rping(server, client, ip=4):

@@ -167,23 +167,66 @@ def test_capture_of_two_nodes(tmp_path):
     assert tshark("-Y", "infiniband.cm.req") != ""
 
 
+# With its doorbells recovered, a CQ of rdma-core's reads as armed.
+RECOVERING = "inject=doorbell-recovery:after=CREATE_CQ:times=1000"
 NEW_CQ = """
-from pyverbs.device import Context
+from pyverbs.device import Context, get_device_list
 from pyverbs.cq import CQ
-CQ(Context(name="mlx5_0"), 10).close()
+for device in get_device_list():
+    CQ(Context(name=device.name.decode()), 10).close()
 """
 
 
 @pytest.mark.parametrize("options, status", [
     ([], 0), (["--strict"], 123), (["--property", "check=stop"], 123)])
 def test_violations_are_shown(options, status):
-    """With its doorbells recovered, a CQ of rdma-core's reads as armed."""
-    done = mlx5emu("run", *options, "--property",
-                   "inject=doorbell-recovery:after=CREATE_CQ:times=1000", "--",
+    done = mlx5emu("run", *options, "--property", RECOVERING, "--",
                    "python3", "-c", NEW_CQ, text=True)
     assert done.returncode == status, done.stderr
     assert re.search(r"^mlx5emu: violation: cq 0x\w+: .* \[doorbell-record\]",
                      done.stderr, re.M)
+
+
+def more_devices(*devices):
+    return [f"--qemu-arg={word}" for device in devices
+            for word in ("-device", device)]
+
+
+def reporters(done):
+    return set(re.findall(r"^mlx5emu: violation: (.*?)cq 0x\w+: ", done.stderr,
+                          re.M))
+
+
+UNPLUG_LAST = """
+cd "$(dirname "$(grep -l ^0000:04: /sys/bus/pci/slots/*/address)")"
+echo 0 > power
+echo 1 > /sys/bus/pci/rescan
+"""
+
+
+def test_strict_hears_every_adapter():
+    """The launcher's own has nothing to report. The last takes its leave."""
+    ports = [f"pcie-root-port,id=port{n},chassis={n}" for n in (2, 3, 4)]
+    done = mlx5emu("run", "--strict", "--accel", "tcg", *more_devices(
+        *ports, f"mlx5emu,bus=port2,id=named,{RECOVERING}",
+        f"mlx5emu,bus=port3,{RECOVERING}",
+        f"mlx5emu,bus=port4,id=gone,{RECOVERING}"),
+        "--", "sh", "-ec", f"python3 -c '{NEW_CQ}'; {UNPLUG_LAST}"
+        "lspci -d 15b3: | wc -l", text=True)
+    assert (done.returncode, done.stdout) == (123, "3\n"), done.stderr
+    assert reporters(done) == {"named: ", "mlx5emu at port3/00.0: ", "gone: "}
+
+
+def test_sweep_owns_up_to_a_fault_that_never_fired():
+    """Only the load that the sweep learns from allocates device memory."""
+    allocate = ("from pyverbs.device import *; "
+                "DM(Context(name='mlx5_0'), AllocDmAttr(64)).close()")
+    done = mlx5emu("run", "--strict", "--accel", "tcg", "--sweep-faults",
+                   "ALLOC_MEMIC", "--", "sh", "-c",
+                   f'mkdir /run/once && python3 -c "{allocate}"', text=True)
+    assert done.returncode == 123, done.stderr
+    assert "| load | ALLOC_MEMIC | missed |" in done.stdout
+    assert done.stdout.endswith(" 0 violation, 1 missed, 0 clean\n")
 
 
 def test_sweep():
@@ -212,6 +255,16 @@ def test_suite(tmp_path):
     assert done.returncode == 1, done.stderr
     assert done.stdout.endswith("1 passed, 1 failed, 0 excused, 1 skipped\n")
     assert verdicts(tmp_path / "report.xml") == expected
+
+
+def test_a_report_names_its_case(tmp_path):
+    case = "test_cq.CQAPITest.test_create_cq"
+    done = mlx5emu("suite", "rdma-core", "--strict", "--accel", "tcg", "--logs",
+                   tmp_path, f"--only={case}_bad_flow", "--only=test_alloc_pd",
+                   "--only=test_create_cq_with_comp_channel", "--property",
+                   RECOVERING, text=True)
+    assert done.returncode == 123, done.stderr
+    assert reporters(done) - {""} == {f"{case}_with_comp_channel: "}
 
 
 def test_a_suite_that_breaks_off(tmp_path):

@@ -16,6 +16,7 @@ def test_suite():
         packages=SUITE.packages))
     with harness.running(config) as [guest]:
         guest.extend_time(outside.SECONDS)
-        cases = list(SUITE.run([guest], []))
-        harness.assert_quiet(guest, SUITE.on_purpose)
+        harness.assert_quiet(guest)
+        cases = list(SUITE.cases([guest], []))
+        harness.assert_quiet(guest)
     harness.assert_passed(cases, "kselftests")

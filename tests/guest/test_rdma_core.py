@@ -11,10 +11,6 @@ from mlx5emu.outside.rdma_core import SUITE
 ADAPTERS = {"roce": [], "infiniband": ["link=ib"],
             "connectib": ["model=connectib"]}
 
-# docs/testing.md explains this race of the kernel's.
-PREFETCH_RACE = (r"WARNING: .* ib_umem_odp_map_dma_and_lock\+[\s\S]*"
-                 r"Workqueue: \w+ mlx5_ib_prefetch_mr_work")
-
 
 @pytest.fixture(scope="module", params=[
     pytest.param(name, marks=pytest.mark.full if properties else [])
@@ -29,9 +25,9 @@ def booted(config, adapter):
         yield guests
 
 
-def test_suite(guests, kernel, adapter, expected_noise):
-    expected_noise += [*SUITE.on_purpose, PREFETCH_RACE]
-    cases = list(SUITE.run(guests, []))
+def test_suite(guests, kernel, adapter):
+    harness.assert_quiet(guests[0])
+    cases = list(SUITE.cases(guests, []))
     junit.write(paths.log_dir() / f"rdma-core-{adapter}-{kernel}.xml",
                 "rdma-core", cases)
     harness.assert_passed(cases, f"rdma-core-{adapter}")

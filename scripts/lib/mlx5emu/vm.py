@@ -233,6 +233,16 @@ class Guest:
     def check(self, script: str, timeout: float | None = None) -> str:
         return self.finish(self.start(f"set -eo pipefail; {script}"), timeout)
 
+    def take_kernel_messages(self) -> list[str]:
+        """The warnings and errors since the last call.
+
+        The lines of a WARNING are one message, with its call trace.
+        """
+        return re.findall(
+            r"-+\[ cut here [\s\S]*?\[ end trace .*|.+",
+            self.check("dmesg --read-clear --notime "
+                       "--level=emerg,alert,crit,err,warn"))
+
     def boot(self) -> None:
         self.await_init()
         self.qmp("qmp_capabilities")

@@ -45,7 +45,8 @@ def _objection(args: argparse.Namespace) -> str | None:
 
 
 def _show(case: Case) -> None:
-    print(f"{case.outcome:8}{case.name}", flush=True)
+    excuse = f" ({case.excuse})" if case.excuse else ""
+    print(f"{case.outcome:8}{case.name}{excuse}", flush=True)
     if case.outcome == FAILED:
         lines = case.output.strip().splitlines()[-SHOWN_LINES:]
         print(textwrap.indent("\n".join(lines), 8 * " "), flush=True)
@@ -57,13 +58,19 @@ def _run(chosen: Suite, args: argparse.Namespace, cases: list[Case]) -> int:
         setattr(args, option, getattr(args, option) or getattr(chosen, option))
     configs = launch.configure(args, args.name, SECONDS, chosen.nodes)
     with fabric.booted(list(map(chosen.adapt, configs))) as guests:
+        violations = []
         try:
             fabric.start_adapters(guests)
-            for case in chosen.run(guests, args.only):
+            # No case is to answer for the driver's start, or to excuse it.
+            violations += reports.show(guests)
+            for case in chosen.cases(guests, args.only):
                 cases.append(case)
                 _show(case)
+                for report in case.reports:
+                    violations.append(f"{case.name}: {report}")
+                    say(f"violation: {violations[-1]}")
         finally:
-            violations = reports.show(guests, chosen.on_purpose)
+            violations += reports.show(guests)
         status = launch.judge(guests, args.strict, 0, bool(violations))
     if status:
         cases.append(Case(WHOLE_RUN, FAILED, "\n".join(violations) or

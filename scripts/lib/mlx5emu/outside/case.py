@@ -3,8 +3,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from .. import reports
 from ..machine import Config
 from ..vm import Guest
 
@@ -20,12 +21,17 @@ class Case:
     outcome: str
     output: str = ""
     seconds: float = 0
+    # The name of the bug or other cause for which it is excused
+    excuse: str = ""
+    # What came while it ran, and it does not provoke on purpose
+    reports: Sequence[str] = ()
+    kernel_messages: Sequence[str] = ()
 
-    def excused_by(self, causes: Mapping[str, str]) -> "Case":
-        """`causes` has a pattern for the output, by a pattern for the name."""
-        known = any(re.match(name, self.name) and re.search(cause, self.output)
-                    for name, cause in causes.items())
-        return (replace(self, outcome=EXCUSED)
+    def excused_by(self, signs: Mapping[str, str], excuse: str = "") -> "Case":
+        """`signs` has a pattern for the output, by a pattern for the name."""
+        known = any(re.match(name, self.name) and re.search(sign, self.output)
+                    for name, sign in signs.items())
+        return (replace(self, outcome=EXCUSED, excuse=excuse)
                 if known and self.outcome == FAILED else self)
 
 
@@ -36,7 +42,8 @@ def is_wanted(name: str, wanted: Sequence[str]) -> bool:
 @dataclass(frozen=True)
 class Suite:
     summary: str
-    # Takes guests whose adapters are up, and parts of the wanted names.
+    # Takes guests whose adapters are up, and parts of the wanted names. It
+    # starts no case before the one before has been taken from it.
     run: Callable[[Sequence[Guest], Sequence[str]], Iterator[Case]]
     nodes: int = 1
     packages: Sequence[str] = ()
@@ -46,5 +53,27 @@ class Suite:
     kernel_suite: str | None = None
     cpus: int | None = None
     memory: int | None = None
-    # Patterns for the reports and kernel messages that it causes on purpose
-    on_purpose: Sequence[str] = ()
+    # By a pattern for the start of cases' names, the patterns for the reports
+    # and kernel messages that those cases cause on purpose
+    provokes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # By the name of a cause outside the device, its signs for excused_by()
+    excuses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    def _unprovoked(self, case: Case, guests: Sequence[Guest],
+                    take: Callable[[Guest], list[str]]) -> list[str]:
+        patterns = [pattern for name, patterns in self.provokes.items()
+                    if re.match(name, case.name) for pattern in patterns]
+        return [reports.of_node(guest, guests, text)
+                for guest in guests for text in take(guest)
+                if not any(re.search(pattern, text) for pattern in patterns)]
+
+    def cases(self, guests: Sequence[Guest],
+              wanted: Sequence[str]) -> Iterator[Case]:
+        """Run them. Each answers for all that came since the one before."""
+        for case in self.run(guests, wanted):
+            for excuse, signs in self.excuses.items():
+                case = case.excused_by(signs, excuse)
+            yield replace(
+                case, reports=self._unprovoked(case, guests, reports.take),
+                kernel_messages=self._unprovoked(case, guests,
+                                                 Guest.take_kernel_messages))

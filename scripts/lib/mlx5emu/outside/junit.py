@@ -21,9 +21,9 @@ def _add(suite: ElementTree.Element, name: str, case: Case) -> None:
                                      name=_text(case.name),
                                      time=f"{case.seconds:.2f}")
     if tag := TAGS.get(case.outcome):
-        last_line = case.output.strip().rpartition("\n")[2]
+        why = case.excuse or case.output.strip().rpartition("\n")[2]
         ElementTree.SubElement(
-            element, tag, message=_text(f"{case.outcome}: {last_line}")
+            element, tag, message=_text(f"{case.outcome}: {why}")
         ).text = _text(case.output)
 
 

@@ -45,35 +45,42 @@ ENVIRONMENT = (f"NETIF=eth0 LOCAL_V4={SUBNET}.1 LOCAL_V6={SUBNET6}1 "
                f"LOCAL_PREFIX_V6={CONTAINERS6} "
                "REMOTE_TYPE=netns REMOTE_ARGS=far")
 
-# Cases that fail whatever the device does, with what their output says
+# Why cases fail whatever the device does: which ones, and what they then say
 NOT_THE_DEVICE = {
-    # Debian 13's ethtool is older than these tests.
-    "napi_threaded.py": "ethtool: bad command line argument",
-    "rss_flow_label.py": "ethtool: bad command line argument",
-    # They mean to skip, before they can.
-    "psp.py": "Family 'psp' not supported by the kernel",
-    "netpoll_basic.py": "KsftSkipEx",
-    # Its clean-up needs a setting that the driver shows only with hardware GRO.
-    "hds.py:hds.set_hds_disable": "KeyError: 'tcp-data-split'",
-    # These need hardware GRO, which a ConnectX-5 lacks, and do not ask.
-    "iou-zcrx.py|nk_qlease.py": "TCP-data-split is not supported when GRO HW",
-    # The driver gives XDP no tailroom on a striding queue.
-    "xdp.py:xdp.test_xdp_native_adjst_tail_grow": "Adjustment failed",
-    # The driver's queue statistics leave out the frames that XDP consumes.
-    "xdp.py:xdp.test_xdp_native_qstats.(drop|tx)":
-        r"(?s)\A(?!.*stats mismatch).*ksft_ge\(after\['rx-packets'\]",
-    # Linux's own GRO does not merge a frame that was padded to 60 bytes.
-    r"gro.py:gro.test.sw_\w+v4_data_lrg_1byte": r"Received {100 \[!=101\]1 ",
-    # It gives an emulated CPU 150 ms. It must lose no frame all the same.
-    "rss_ctx.py:rss_ctx.test_hitless_key_update":
-        r"(?s)\A(?!.*!= 0).*Check failed \S+ >= 0.15",
+    "Debian 13's ethtool is older than the test": {
+        "napi_threaded.py|rss_flow_label.py":
+            "ethtool: bad command line argument"},
+    "the test means to skip, before it can": {
+        "psp.py": "Family 'psp' not supported by the kernel",
+        "netpoll_basic.py": "KsftSkipEx"},
+    "its clean-up needs a setting that comes only with hardware GRO": {
+        "hds.py:hds.set_hds_disable": "KeyError: 'tcp-data-split'"},
+    "the test needs hardware GRO, and does not ask": {
+        "iou-zcrx.py|nk_qlease.py":
+            "TCP-data-split is not supported when GRO HW"},
+    "the driver gives XDP no tailroom on a striding queue": {
+        "xdp.py:xdp.test_xdp_native_adjst_tail_grow": "Adjustment failed"},
+    "the driver's queue statistics leave out what XDP consumes": {
+        "xdp.py:xdp.test_xdp_native_qstats.(drop|tx)":
+            r"(?s)\A(?!.*stats mismatch).*ksft_ge\(after\['rx-packets'\]"},
+    "Linux's own GRO does not merge a frame that was padded": {
+        r"gro.py:gro.test.sw_\w+v4_data_lrg_1byte":
+            r"Received {100 \[!=101\]1 "},
+    # It must lose no frame all the same.
+    "the test gives an emulated CPU 150 ms": {
+        "rss_ctx.py:rss_ctx.test_hitless_key_update":
+            r"(?s)\A(?!.*!= 0).*Check failed \S+ >= 0.15"},
 }
 
-ON_PURPOSE = [
-    "Not supported link mode", "Expected slowdown with XSK frame size",
-    "Failed to send a RSS delete notification",
-    "too big for an XDP program not aware of multi buffer",
-]
+# By programs: each runs whole, so its first case answers for all of them.
+PROVOKES = {
+    r"ethtool(_extended_state)?\.sh": ["Not supported link mode"],
+    r"(queues|xsk_reconfig)\.py": ["Expected slowdown with XSK frame size"],
+    # When nobody listens for it
+    r"(iou-zcrx|rss_api|rss_ctx|rss_drv)\.py": [
+        "Failed to send a RSS delete notification"],
+    r"xdp\.py": ["too big for an XDP program not aware of multi buffer"],
+}
 
 
 def _build(folder: Path) -> None:
@@ -172,10 +179,9 @@ def run(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
     [guest] = guests
     for program in _install(guest):
         if is_wanted(program, wanted):
-            for case in _cases(program, _run_program(guest, program)):
-                yield case.excused_by(NOT_THE_DEVICE)
+            yield from _cases(program, _run_program(guest, program))
 
 
 SUITE = Suite("the kernel's tests for network drivers", run,
               packages=GUEST_PACKAGES, adapt=_adapt, kernel_suite=KERNEL,
-              cpus=CPUS, memory=3072, on_purpose=ON_PURPOSE)
+              cpus=CPUS, memory=3072, provokes=PROVOKES, excuses=NOT_THE_DEVICE)

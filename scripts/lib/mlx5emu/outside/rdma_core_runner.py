@@ -3,7 +3,8 @@
 
 This runs in the guest. Each test runs in a process of its own, because a
 failure can crash the interpreter. Arguments select tests by a part of their
-name.
+name. After each test it waits for a line of input, so that the host can tell
+which test has caused a report.
 """
 
 import gzip
@@ -86,6 +87,7 @@ def main() -> None:
             started = time.monotonic()
             print(json.dumps([name, *run_forked(test),
                               time.monotonic() - started]), flush=True)
+            sys.stdin.readline()
 
 
 if __name__ == "__main__":
