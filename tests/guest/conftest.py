@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
+from collections import Counter
+
 import pytest
 
 from mlx5emu import debian
@@ -80,6 +82,22 @@ def guests(booted, expected_noise):
     yield booted
     for guest in booted:
         harness.assert_quiet(guest, expected_noise)
+
+
+@pytest.fixture
+def expected_damage():
+    """What a test adds on purpose to the first guest's harness.damage()."""
+    return Counter()
+
+
+@pytest.fixture
+def intact_frames(guests, expected_damage):
+    """Retries hide damaged frames from a test, but not from the counters."""
+    ours = [guest for guest in guests if not guest.config.soft_roce]
+    before = [harness.damage(guest) for guest in ours]
+    yield
+    grown = [harness.damage(guest) - old for guest, old in zip(ours, before)]
+    assert grown[0] == expected_damage and not any(grown[1:])
 
 
 @pytest.fixture

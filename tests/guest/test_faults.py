@@ -6,12 +6,27 @@ import re
 import pytest
 
 import harness
-from harness import until
+from harness import driver_says, until
 from mlx5emu import fabric, machine
 
 pytestmark = pytest.mark.one_kernel
 
 PING = f"ping -c 3 -i 0.2 -w 30 {machine.SUBNET}.254"
+
+FIRMWARE_ERROR = [
+    driver_says("poll_health", "Fatal error 5 detected"),
+    *(driver_says("print_health_info", text) for text in (
+        r"Health issue observed, firmware internal error, severity\(3\) ERROR:",
+        r"(assert_\S+|hw_id|ext_synd|raw fw_ver) 0x\w+|time 0|irisc_index 0",
+        r"fw_ver 16\.35\.0", "rfr 1", r"severity 3 \(ERROR\)",
+        "synd 0x1: firmware internal error")),
+    driver_says("mlx5_handle_bad_state",
+                "Expected to see disabled NIC but it is full driver"),
+    # The adapter lacks the vendor's PCI capability, which has the semaphore.
+    driver_says("mlx5_vsc_sem_set_space", "Failed to set gw space -22"),
+    driver_says("lock_sem_sw_reset", "Failed to lock SW reset semaphore"),
+    driver_says("reset_fw_if_needed", "Issuing FW Reset"),
+]
 
 
 def recovered(reporter):
@@ -20,12 +35,13 @@ def recovered(reporter):
 
 
 def test_send_queue_error(guest, expected_noise):
-    expected_noise += ["Error cqe on cqn", "ERR CQE on SQ", "^WQE DUMP",
-                       r"^[0-9a-f]{8}: "]
     guest.check("ethtool -L eth0 combined 1")
     guest.check(f"ping -c 50 -f {machine.SUBNET}.254")
     busiest = max((queue for queue in guest.inspect("counters")["queues"]
                    if queue["type"] == "sq"), key=lambda sq: sq["sends"])
+    sq = f"{busiest['number']:#x}"
+    expected_noise += [f"Error cqe on .* qn {sq}, opcode 0xd, syndrome 0x2,",
+                       f"ERR CQE on SQ: {sq}$", "^WQE DUMP", r"^[0-9a-f]{8}: "]
     guest.inject({"type": "cqe-error", "queue": busiest["number"]})
     guest.check(f"ping -c 1 -w 1 {machine.SUBNET}.254 || true")
     until(guest, recovered("tx"))
@@ -64,10 +80,12 @@ def test_bad_link(guest):
 
 
 def test_fatal_health_error(guest, expected_noise):
-    expected_noise += [r"^mlx5_core ", r"^infiniband mlx5_0: "]
+    expected_noise += [*harness.RECOVERY, *FIRMWARE_ERROR]
     guest.inject({"type": "health-error"})
     until(guest, recovered("fw_fatal"))
-    assert "Call Trace" not in guest.check("dmesg")
+    log = guest.check("dmesg --notime")
+    assert [line for line in FIRMWARE_ERROR
+            if not re.search(line, log, re.M)] == []
     fabric.start_adapters([guest])
     guest.check(PING)
     harness.pingpong(guest, guest, "rc")

@@ -9,6 +9,8 @@ import harness
 from harness import until
 from mlx5emu import fabric, machine
 
+pytestmark = pytest.mark.usefixtures("intact_frames")
+
 PORT = "/sys/class/infiniband/mlx5_0/ports/1"
 GUIDS = ["52540003004d5801", "52540003004d5802"]
 
@@ -234,8 +236,25 @@ def test_reload(guests):
     await_fabric(guests)
 
 
-def test_nothing_was_corrupt(guests):
-    for guest in guests:
-        counters = guest.inspect("counters")["port"]
-        assert not any(counters[f"drop-{name}"] for name in (
-            "rdma-icrc", "rdma-malformed", "ib-vcrc", "ib-management"))
+@pytest.mark.one_kernel
+@pytest.mark.parametrize("models", PAIRS[:1], ids="-".join, indirect=True)
+def test_a_slow_reload(guests):
+    """The link comes up late in mlx5_ib's start, which then outlasts a sweep.
+
+    The driver's own two SRQs are followed by IPoIB's, one for each port.
+    """
+    slow = guests[1]
+    slow.check("modprobe --remove mlx5_ib mlx5_core", 180)
+    slow.inject([{"type": "port-down"},
+                 {"type": "port-up", "after": "CREATE_SRQ", "skip": 2},
+                 {"type": "command-delay", "command": "CREATE_SRQ", "skip": 3,
+                  "ms": 20000}])
+    fabric.start_adapters(guests)
+    assert slow.inspect("inject") == []
+    await_fabric(guests)
+
+
+def test_damaged_frames_are_counted(guests, expected_damage):
+    """So the other tests would have noticed any. RC sends them again."""
+    harness.pingpong_with_damage(*guests, 3)
+    expected_damage["drop-ib-vcrc"] = 3

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Resets, reloads and unplugging, each in the middle of traffic."""
 
-import re
 import shutil
 import time
 from collections import Counter
@@ -9,7 +8,7 @@ from collections import Counter
 import pytest
 
 import harness
-from harness import until
+from harness import driver_says, until
 from mlx5emu import fabric, instrumented, machine, reports
 
 pytestmark = pytest.mark.one_kernel
@@ -94,24 +93,21 @@ def test_devlink_reload(busy, expected_noise):
 
 def test_function_level_reset(busy, expected_noise):
     """The driver is not told. It finds the adapter dead, and recovers."""
-    expected_noise += [r"^mlx5_core ", r"^infiniband mlx5_0: "]
+    expected_noise += [
+        *harness.RECOVERY, driver_says("poll_health", "Fatal error 3 detected"),
+        driver_says("mlx5_handle_bad_state", "starting teardown")]
     # Linux turns bus mastering off first, with the traffic still running.
     expected_noise += [r"\[dma-failed\]", "points outside memory"]
     busy.check(f"""cd /sys/bus/pci/devices/{DEVICE}
                    echo flr > reset_method; echo 1 > reset""")
     until(busy, "dmesg | grep -c 'health recovery succeeded'")
-    assert "Call Trace" not in busy.check("dmesg")
 
 
 def replug(guest):
-    """The reports go with the device, so its log has to speak for them."""
-    earlier = len(reports.logged(guest))
     guest.qmp("device_del", id=machine.ADAPTER)
-    while any(child["name"] == machine.ADAPTER for child
-              in guest.qmp("qom-list", path="/machine/peripheral")):
+    while reports.adapters(guest):
         time.sleep(0.1)
-    assert [line for line in reports.logged(guest)[earlier:]
-            if not re.search("|".join(LATE_DOORBELLS), line)] == []
+    assert harness.unexpected(reports.take(guest), LATE_DOORBELLS) == []
 
     # The netdev is free only when QEMU has let go of the old device.
     while "netdev 'wire' already in use" in (complaint := guest.qmp(

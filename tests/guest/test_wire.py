@@ -7,6 +7,8 @@ import pytest
 
 import harness
 
+pytestmark = pytest.mark.usefixtures("intact_frames")
+
 TOOLS = ["send_bw", "write_bw", "read_bw", "atomic_bw",
          "send_lat", "write_lat", "read_lat", "atomic_lat"]
 
@@ -78,6 +80,7 @@ def test_vlan(guests):
         guest.check("ip link delete eth0.7")
 
 
-def test_nothing_was_corrupt(guest):
-    counters = guest.inspect("counters")["port"]
-    assert counters["drop-rdma-icrc"] == counters["drop-rdma-malformed"] == 0
+def test_damaged_frames_are_counted(guests, expected_damage):
+    """So the other tests would have noticed any. RC sends them again."""
+    harness.pingpong_with_damage(*guests, 3)
+    expected_damage["drop-rdma-icrc"] = 3
