@@ -100,14 +100,15 @@ def assert_quiet(guest, expected=()):
 
 def assert_passed(cases, pinned):
     """None has failed or made noise, and those in must-pass/ have passed."""
-    assert {each.name: each.output for each in cases
-            if each.outcome == case.FAILED} == {}
-    noise = [f"{each.name}: {text}" for each in cases
-             for text in unexpected([*each.reports, *each.kernel_messages])]
-    assert not noise, "\n".join(noise)
     passed = {each.name for each in cases if each.outcome == case.PASSED}
     names = (MUST_PASS / f"{pinned}.txt").read_text().splitlines()
-    assert set(names) - passed == set()
+    faults = [
+        *(f"{each.name} failed:\n{each.output}" for each in cases
+          if each.outcome == case.FAILED),
+        *(f"{each.name}: {text}" for each in cases
+          for text in unexpected([*each.reports, *each.kernel_messages])),
+        *(f"{name} must pass" for name in names if name not in passed)]
+    assert not faults, "\n".join(faults)
 
 
 def damage(guest):

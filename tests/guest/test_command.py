@@ -258,13 +258,13 @@ def test_suite(tmp_path):
 
 
 def test_a_report_names_its_case(tmp_path):
-    case = "test_cq.CQAPITest.test_create_cq"
+    """Of the two cases, only one makes a CQ. The driver's start does too."""
+    case = "test_cq.CQAPITest.test_create_cq_with_comp_channel"
     done = mlx5emu("suite", "rdma-core", "--strict", "--accel", "tcg", "--logs",
-                   tmp_path, f"--only={case}_bad_flow", "--only=test_alloc_pd",
-                   "--only=test_create_cq_with_comp_channel", "--property",
-                   RECOVERING, text=True)
+                   tmp_path, f"--only={case}", "--only=test_alloc_pd",
+                   "--property", RECOVERING, text=True)
     assert done.returncode == 123, done.stderr
-    assert reporters(done) - {""} == {f"{case}_with_comp_channel: "}
+    assert reporters(done) == {"", f"{case}: "}
 
 
 def test_a_suite_that_breaks_off(tmp_path):

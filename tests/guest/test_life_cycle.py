@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Resets, reloads and unplugging, each in the middle of traffic."""
 
+import re
 import shutil
 import time
 from collections import Counter
@@ -139,8 +140,14 @@ def test_kexec(busy, expected_noise):
     expected_noise += LATE_DOORBELLS
     shutil.copy(busy.config.image.kernel.image, busy.folder / "kernel")
     shutil.copy(busy.config.image.kernel.initramfs, busy.folder / "initramfs")
+    # The old kernel's log goes with it, so the console has to speak for it.
+    busy.check("dmesg --console-level notice")
+    start = busy.console_log.stat().st_size
     busy.start("python3 /host/kexec.py /host/kernel /host/initramfs")
     restarted(busy)
+    said = busy.console_log.read_bytes()[start:].decode(errors="replace")
+    assert "Starting new kernel" in said
+    assert re.findall(".*(?:mlx5|WARNING).*", said) == []
 
 
 def test_two_adapters_in_one_qemu(config):

@@ -161,8 +161,9 @@ def test_every_rule_is_documented():
     source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
     manual = (paths.PROJECT / "docs/reports.md").read_text()
     manual = manual.partition("## Rules")[2].partition("\n## ")[0]
-    assert (re.findall(r"^\| `([a-z-]+)` \|", manual, re.M) ==
-            re.findall(r'{\s+"([a-z-]+)"', source))
+    rules = re.findall(r'{\s+"([a-z-]+)"', source)
+    assert len(rules) > 50
+    assert re.findall(r"^\| `([a-z-]+)` \|", manual, re.M) == rules
 
 
 def test_every_rule_is_broken_by_a_qtest():

@@ -15,6 +15,9 @@ from .case import Case, Suite
 RUNNER = Path(__file__).with_name("rdma_core_runner.py")
 PORTS = "/dev/virtio-ports"
 
+QP_ERROR = r"^mlx5_0/1: QP \d+ error: "
+DENIED = QP_ERROR + "local protection error"
+
 # The reports and kernel messages that cases cause on purpose, by their names
 PROVOKES = {
     r"test_atomic\.AtomicTest\.test_atomic_invalid_lkey$": [
@@ -28,6 +31,13 @@ PROVOKES = {
         r"lkey \w+ does not cover the range .*\[wqe-key\]"],
     r"test_mr\.MRTest\.test_mr_rereg_pd$": [
         r"lkey \w+ belongs to another PD .*\[wqe-key\]"],
+    # The responder's kernel logs the error of its QP.
+    r"test_atomic\.AtomicTest\.test_atomic_invalid_(mr_access|rkey)$": [DENIED],
+    r"test_atomic\.AtomicTest\.test_atomic_non_aligned_addr$": [QP_ERROR],
+    r"test_mr\.MRTest\.test_mr_rereg_(access_bad_flow|atomic)$": [DENIED],
+    r"test_mr\.MWTest\.test_(invalidate_mw_type1|mw_type2_invalidate_)": [
+        DENIED],
+    r"test_qpex\.QpExTestCase\.test_qp_ex_rc_bind_mw$": [DENIED],
     # Not on purpose: docs/testing.md explains this race of the kernel's.
     r"test_odp\..*prefetch": [
         r"WARNING: .* ib_umem_odp_map_dma_and_lock\+[\s\S]*"
@@ -36,7 +46,10 @@ PROVOKES = {
 
 # Named bugs of the stock library and of its tests: the cases that each one
 # fails, with a pattern for their output. Such a case must not be in must-pass/.
-BUGS: dict[str, dict[str, str]] = {
+BUGS = {
+    "without flow meters, the test raises an error where it should skip": {
+        r"test_mlx5_dr\.Mlx5DrTest\.test_flow_meter$":
+            "Reg C is not supported"},
 }
 
 # The library refuses atomics where the adapter has none.
