@@ -514,6 +514,7 @@ def test_a_wrong_field_is_found(headers, field):
 
 def test_sizes(headers, ours):
     layouts = dict(re.findall(r"^MLX5_LAYOUT\((\w+), (\w+)\)", ours, re.M))
+    assert layouts
     sizes = headers.evaluate([
         f"VALUE(sizeof(struct {STRUCTS[name][0]}))" if name in STRUCTS else
         f"VALUE(sizeof({ifc_type(IFC_NAMES.get(name, name.lower()))}) / 8)"
