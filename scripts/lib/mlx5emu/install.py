@@ -24,7 +24,8 @@ LINKS = {"bin/mlx5emu": f"{HOME}/scripts/mlx5emu", "bin/mlx5emu-qemu": QEMU}
 # Of the checkout
 COPIES = {"scripts": f"{HOME}/scripts", "docs": f"{DOCS}/docs",
           "examples": f"{DOCS}/examples", "README.md": f"{DOCS}/README.md",
-          "CHANGELOG.md": f"{DOCS}/CHANGELOG.md", "COPYING": f"{DOCS}/COPYING"}
+          "CHANGELOG.md": f"{DOCS}/CHANGELOG.md", "COPYING": f"{DOCS}/COPYING",
+          "patches": f"{DOCS}/patches"}
 
 CONTROL = """\
 Package: mlx5emu

@@ -3,12 +3,14 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from . import debian, paths
-from .steps import Failure, Step, fingerprint, locked, produce
+from .steps import (Failure, Step, environment, fingerprint, locked, produce,
+                    say)
 
 NATIVE = "x86_64"
 TARGETS = [NATIVE, "aarch64", "ppc64"]
@@ -59,6 +61,12 @@ EDITS = [
     ("meson.build", "    'hw/remote',", "    'hw/rdma/mlx5emu',"),
     ("tests/meson.build", "subdir('qtest')", "subdir('mlx5emu')"),
 ]
+
+# Of patches/: a file, and text that it has only while it has the bug.
+PATCHES = {
+    "qemu-10.0-stale-mmio-section.patch":
+        ("accel/tcg/cputlb.c", "iotlb_to_section("),
+}
 
 
 def _suite() -> str:
@@ -152,6 +160,30 @@ def add_device(tree: Path) -> None:
         path.write_text(text)
 
 
+def _patch(tree: Path, patch: Path) -> bool:
+    """Apply all of it, or nothing."""
+    command = ["patch", "--strip=1", "--force", "--fuzz=0",
+               "--no-backup-if-mismatch", f"--input={patch}"]
+    return all(subprocess.run(words, cwd=tree, env=environment(),
+                              capture_output=True, check=False).returncode == 0
+               for words in ([*command, "--dry-run"], command))
+
+
+def fix_bugs(tree: Path, users_own: bool) -> None:
+    """Apply the patches that the tree needs, and no others."""
+    for name, (file, symptom) in PATCHES.items():
+        patch, source = paths.PROJECT / "patches" / name, tree / file
+        if not source.exists() or symptom not in source.read_text():
+            continue
+        if not _patch(tree, patch):
+            problem = f"{patch} does not apply to {tree}"
+            if not users_own:
+                raise Failure(problem)
+            say(f"warning: {problem}, which keeps the bug that it describes")
+        elif users_own:
+            say(f"applied {patch} to {tree}")
+
+
 def _python_modules(suite: str) -> str:
     def unpack(folder: Path) -> None:
         debian.Archive(Step("qemu-tools", "downloading QEMU's tools"),
@@ -209,11 +241,15 @@ def _link_firmware(target: str) -> None:
 
 
 def prepare_source() -> None:
-    if not os.environ.get("MLX5EMU_QEMU_SRC"):
+    users_own = bool(os.environ.get("MLX5EMU_QEMU_SRC"))
+    if not users_own:
         produce(source_dir(), partial(unpack, _suite()))
-    add_device(source_dir())
-    _add_subprojects(source_dir())
-    _skip_missing_blobs(source_dir())
+    # The builds for all targets share the tree.
+    with locked(paths.build_dir() / "qemu-edits"):
+        add_device(source_dir())
+        fix_bugs(source_dir(), users_own)
+        _add_subprojects(source_dir())
+        _skip_missing_blobs(source_dir())
 
 
 def build(programs: Sequence[str] = (), target: str = NATIVE) -> Path:
