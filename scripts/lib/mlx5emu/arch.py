@@ -24,10 +24,8 @@ class Arch:
         return self.name == platform.machine()
 
 
-# With five levels of page tables, Linux 6.12 makes an implicit on-demand key
-# 1 GiB of translations long.
 X86_64 = Arch(
-    "x86_64", "amd64", "q35", "max,la57=off", "ttyS0", "arch/x86/boot/bzImage",
+    "x86_64", "amd64", "q35", "max", "ttyS0", "arch/x86/boot/bzImage",
     ["64BIT", "X86_64", "ACPI", "SERIAL_8250", "SERIAL_8250_CONSOLE"],
     ["-device", "intel-iommu"], ["IOMMU_SUPPORT", "INTEL_IOMMU"])
 

@@ -16,9 +16,8 @@ USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
 # Room for RoCE's largest packets, of 4096 bytes.
 MTU = 4200
 
-# guest/init starts the other CPUs. The TSC keeps its watchdog: on a busy host,
-# the kernel can calibrate it ten times too fast.
-KERNEL_OPTIONS = "quiet mitigations=off panic=-1 maxcpus=1"
+# They say what is logged and when QEMU ends, and change nothing for a driver.
+KERNEL_OPTIONS = "quiet panic=-1"
 IOMMU_OPTIONS = ("intel_iommu=on", "iommu.strict=1")
 
 # For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
