@@ -6,18 +6,16 @@ import re
 import pytest
 
 import harness
-from mlx5emu import fabric
-
-pytestmark = pytest.mark.one_kernel
+from mlx5emu import debian, fabric
 
 MOVES = 500
 DEVICES = "/sys/bus/pci/devices"
 
 
 @pytest.fixture(scope="module")
-def guest(config):
-    with fabric.booted([fabric.with_second_adapter(config(
-            accel="tcg,thread=multi", cpus=2,
+def guest():
+    with fabric.booted([fabric.with_second_adapter(harness.config(
+            "moving-bars", debian.SUITE, accel="tcg,thread=multi", cpus=2,
             qemu_args=["-device", "virtio-rng-pci,addr=10"]))]) as [guest]:
         harness.compile_for(guest, "move-bar", "-pthread")
         yield guest
