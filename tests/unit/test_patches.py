@@ -27,9 +27,14 @@ def source(tmp_path, original):
     return tmp_path / FILE
 
 
-def test_each_patch_is_known():
+def test_each_patch_applies_and_cures_its_symptom(tmp_path):
     assert {path.name for path in (paths.PROJECT / "patches").iterdir()} == {
         *qemu.PATCHES}
+    qemu.unpack(debian.SUITE, tmp_path,
+                *(f"*/{file}" for file, _ in qemu.PATCHES.values()))
+    qemu.fix_bugs(tmp_path, False)
+    for file, symptom in qemu.PATCHES.values():
+        assert symptom not in (tmp_path / file).read_text()
 
 
 @pytest.mark.parametrize("users_own", [False, True])

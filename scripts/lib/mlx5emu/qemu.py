@@ -66,6 +66,8 @@ EDITS = [
 PATCHES = {
     "qemu-10.0-stale-mmio-section.patch":
         ("accel/tcg/cputlb.c", "iotlb_to_section("),
+    "qemu-svm-delivered-event.patch":
+        ("target/i386/tcg/seg_helper.c", "event_inj & ~SVM_EVTINJ_VALID"),
 }
 
 
