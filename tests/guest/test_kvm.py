@@ -88,34 +88,36 @@ def copy_in_each_way(guest, **ways):
             log.count("copied, 128 bytes"))
 
 
-class TestStockHost:
-    @pytest.fixture(scope="class")
-    def outer(self, prefix):
-        with kvm_host(prefix, debian.SUITE) as guest:
-            yield guest
+@pytest.fixture
+def outer(prefix):
+    with kvm_host(prefix, debian.SUITE) as guest:
+        yield guest
 
-    def test_demo(self, outer):
-        output, _ = nested(outer, "demo")
-        assert "1000 iters in" in output and "invalid data" not in output
-        assert "RDMA works" in output
 
-    def test_cable(self, outer):
-        output, _ = nested(outer, "run", "--nodes", "2", "--", "bash", "-c",
-                           CABLE, nodes=2)
-        assert output.count("50 iters in") == 2
-        assert "invalid data" not in output
+def test_demo(outer):
+    output, _ = nested(outer, "demo")
+    assert "1000 iters in" in output and "invalid data" not in output
+    assert "RDMA works" in output
 
-    def test_vector_stores(self, outer):
-        statuses, copies = copy_in_each_way(
-            outer, blue_flame=["word", "avx", "sse"],
-            device_memory=["word", "sse", "avx", "memcpy"])
-        assert statuses == {
-            "blue-flame word": 0, "blue-flame sse": 0,
-            # This KVM cannot decode the store, so the device never sees it.
-            "blue-flame avx": 128 + signal.SIGILL,
-            "device-memory word": 0, "device-memory sse": 0,
-            "device-memory avx": 0, "device-memory memcpy": 0}
-        assert copies == 2 * 16
+
+def test_cable(outer):
+    output, _ = nested(outer, "run", "--nodes", "2", "--", "bash", "-c",
+                       CABLE, nodes=2)
+    assert output.count("50 iters in") == 2
+    assert "invalid data" not in output
+
+
+def test_vector_stores(outer):
+    statuses, copies = copy_in_each_way(
+        outer, blue_flame=["word", "avx", "sse"],
+        device_memory=["word", "sse", "avx", "memcpy"])
+    assert statuses == {
+        "blue-flame word": 0, "blue-flame sse": 0,
+        # This KVM cannot decode the store, so the device never sees it.
+        "blue-flame avx": 128 + signal.SIGILL,
+        "device-memory word": 0, "device-memory sse": 0,
+        "device-memory avx": 0, "device-memory memcpy": 0}
+    assert copies == 2 * 16
 
 
 def test_avx_blue_flame_on_the_newest_host(prefix):
