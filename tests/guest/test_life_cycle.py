@@ -14,8 +14,6 @@ from mlx5emu import fabric, instrumented, machine, reports
 
 pytestmark = pytest.mark.one_kernel
 
-# These move BARs, which QEMU 10.0 gets wrong under vCPUs that run in parallel.
-ACCEL = "tcg,thread=single"
 DEVICE = "0000:01:00.0"
 
 # mlx5_ib destroys a process's QPs before it takes its doorbells away.
@@ -25,7 +23,7 @@ LATE_DOORBELLS = [r"\[doorbell-queue\]", r"in reset \[queue-state\]"]
 @pytest.fixture(scope="module")
 def booted(config):
     """Behind the IOMMU, any access to a buffer that has gone is reported."""
-    with harness.running(config(accel=ACCEL, iommu=True)) as guests:
+    with harness.running(config(iommu=True)) as guests:
         yield guests
 
 

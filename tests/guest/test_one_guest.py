@@ -23,8 +23,10 @@ def traced(guest, pattern):
     lines += guest.qemu_log.read_bytes()[start:].decode().splitlines()
 
 
-def test_cpus_start_after_pci_enumeration(guest):
-    assert "maxcpus=1" in guest.check("cat /proc/cmdline")
+def test_boots_without_tricks(guest):
+    options = guest.check("cat /proc/cmdline")
+    assert not re.search("maxcpus|mitigations", options)
+    assert " la57 " in guest.check("cat /proc/cpuinfo")
     assert int(guest.check("nproc")) == guest.config.cpus
 
 

@@ -170,7 +170,9 @@ class Guest:
             data = b""
         if not data:
             _stop(self.process)
-            raise Failure(self._explain("the guest has stopped"))
+            raise Failure(self._explain(
+                "the guest has stopped, and QEMU's status is "
+                f"{self.process.returncode}"))
         *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
         return lines
 
@@ -189,8 +191,14 @@ class Guest:
         """Between two commands, QMP has nothing to say but events."""
         if select.select([self.ports["qmp"]], [], [], 0)[0]:
             self._receive_qmp()
-        if self._was_paused and self._ends_when_paused:
+        if not self._was_paused:
+            return
+        if self.qmp("query-status")["status"] == "internal-error":
+            raise Failure(self._explain("the accelerator cannot run the guest "
+                                        "any further; try --accel tcg"))
+        if self._ends_when_paused:
             raise Paused("the guest was paused at a violation")
+        self._was_paused = False
 
     def poll_job(self, job: str, patience: float = 0) -> int | None:
         """The job's exit status, if it has ended."""
