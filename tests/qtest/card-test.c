@@ -246,6 +246,27 @@ static void test_message_too_long_is_dropped(QMlx5 *dev)
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rdma-too-long"), ==, 2);
 }
 
+static void test_long_datagram_leaves_a_shared_receive(QMlx5 *dev)
+{
+    QMlx5Wq *srq = qmlx5_srq_new(dev);
+    QMlx5Buffer room = qmlx5_buffer(dev, GRH_BYTES + 200, 0);
+    QMlx5Pair pair;
+
+    qmlx5_rq_post(srq, room);
+    for (int len = 201; len >= 200; len--) {
+        QMlx5Wqe *wqe = qmlx5_wqe(dev, SEND);
+
+        pair = qmlx5_pair_new(dev, UD, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                              { QPC_SRQN_RMPN_XRQN, srq->number });
+        qmlx5_wqe_add_address(wqe, &qmlx5_local, pair.b->number, QMLX5_QKEY);
+        qmlx5_sq_post(&pair.a->sq,
+                      qmlx5_wqe_add_data(wqe, qmlx5_buffer(dev, len, 1)));
+        qmlx5_cq_expect(pair.a->cq, REQ);
+    }
+    qmlx5_assert_field(qmlx5_cq_expect(pair.b->cq, RESP_SEND), CQE_WQE_COUNTER,
+                       0);
+}
+
 static void test_atomic_with_a_long_list(QMlx5 *dev)
 {
     QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
@@ -270,6 +291,7 @@ static const struct Patience {
     { "", 14, 1, 441, 0, 4 },
     { "", 14, 0, 2051, 3, 4 },
     { "", 18, 7, 14668, 6, 6 },
+    { "", 21, 1, 34360, 2, 0 },
     { "model=connectx4", 8, 3, 2147, 4, 0 },
     { "min-ack-timeout=0", 14, 3, 302, 4, 0 },
     { "min-ack-timeout=250", 14, 3, 1125, 4, 0 },
@@ -322,6 +344,8 @@ static void register_tests(void)
                    test_region_freed_under_a_window);
     qmlx5_add_test("card/message-too-long-is-dropped",
                    test_message_too_long_is_dropped);
+    qmlx5_add_test("card/long-datagram-leaves-a-shared-receive",
+                   test_long_datagram_leaves_a_shared_receive);
     qmlx5_add_test("card/atomic-with-a-long-list",
                    test_atomic_with_a_long_list);
     for (int i = 0; i < ARRAY_SIZE(patiences); i++) {

@@ -191,14 +191,17 @@ static void test_flood_of_events(QMlx5 *dev)
     QMlx5Cq *cq = qmlx5_cq_new(dev);
     QMlx5Wq *srq = qmlx5_srq_new(dev);
     uint32_t first = 0, next;
+    QMlx5Qp *qp;
 
-    for (int i = 0; i <= QPS; i++) {
-        QMlx5Qp *qp = qmlx5_qp_new(dev, RC, cq, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
-                                   { QPC_SRQN_RMPN_XRQN, srq->number });
-
+    for (int i = 0; i < QPS + 2; i++) {
+        qp = qmlx5_qp_new(dev, RC, cq, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                          { QPC_SRQN_RMPN_XRQN, srq->number });
         first = first ?: qp->number;
         qmlx5_qp_modify(qp, 2ERR, 0);
     }
+    /* The events of the last two are void. */
+    qmlx5_settle(dev);
+    qmlx5_qp_modify(qp, 2RST, 0);
     qmlx5_do(dev, DESTROY_QP, { CMD_IN_OBJECT, first + QPS });
     qmlx5_set_link(dev, "mlx5", false);
     qmlx5_settle(dev);

@@ -339,10 +339,11 @@ static void test_holes_from_the_registration_qp(QMlx5 *dev)
     QMlx5Qp *qp = kernel_qp(dev, MLX5_QP_ST_REG_UMR);
     uint64_t page = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
 
+    /* A paged one starts with those of its pages that are resident. */
     run(qp, with_page(umr(dev, free_key(dev)), page));
-    qmlx5_assert_report_says(dev, "key-entry", "MTT entry 1 is 0x0");
+    qmlx5_assert_report_says(dev, "key-entry", "32768 bytes have no entry");
     run(qp, umr(dev, free_key(dev)));
-    qmlx5_assert_report_says(dev, "key-entry", "bytes have no entry");
+    qmlx5_assert_report_says(dev, "key-entry", "65536 bytes have no entry");
 }
 
 static void register_tests(void)

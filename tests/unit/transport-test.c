@@ -137,6 +137,11 @@ static bool fake_receive_claim(IbQp *qp, const IbPacket *pkt)
     return !chance(to_node(qp)->link);
 }
 
+static bool fake_receive_return(IbQp *qp)
+{
+    return true;
+}
+
 static IbStatus fake_receive_write(IbQp *qp, const IbPacket *pkt,
                                    uint32_t offset, const uint8_t *buf,
                                    uint32_t len)
@@ -188,6 +193,7 @@ static const IbQpOps fake_ops = {
     .work_copy = fake_work_copy,
     .work_complete = fake_work_complete,
     .receive_claim = fake_receive_claim,
+    .receive_return = fake_receive_return,
     .receive_write = fake_receive_write,
     .receive_complete = fake_receive_complete,
     .region_access = fake_region_access,

@@ -37,6 +37,8 @@ int main(int argc, char **argv)
     struct ibv_mr *mr;
     Work work;
 
+    /* So some pages are there from the start, and most are not. */
+    memset(low, 0x5a, BYTES);
     card_open(NULL, -1);
     pair_init(IBV_QPT_RC);
     pair_connect();
@@ -44,7 +46,6 @@ int main(int argc, char **argv)
                          implicit ? SIZE_MAX : EXPLICIT_BYTES,
                          IBV_ACCESS_ON_DEMAND | IBV_ACCESS_LOCAL_WRITE |
                          IBV_ACCESS_REMOTE_WRITE));
-    memset(low, 0x5a, BYTES);
     work = work_new(IBV_WR_RDMA_WRITE, BYTES);
     work.sge.addr = (uintptr_t)low;
     work.sge.lkey = mr->lkey;

@@ -17,6 +17,8 @@
 
 /* A card takes a lower ack_timeout for this one. */
 #define LEAST_ACK_TIMEOUT   16
+/* Its early repeats are on record up to this one. */
+#define MOST_ADAPTIVE       20
 
 /* What Linux asks for, and what format 1 did not keep */
 #define LOG_ACK_REQ_FREQ    8
@@ -141,7 +143,8 @@ static void apply_timeout(Mlx5Firmware *fw, IbQpAttributes *attr,
     /* A card waits twice as long as it is told. */
     attr->ack_timeout = !timeout ? 0 : !as_a_card ? own + own / 8 :
         2ll * ACK_TIMEOUT_UNIT_NS << MAX(timeout, LEAST_ACK_TIMEOUT);
-    attr->adaptive = as_a_card && mlx5_cap(&fw->fn, HCA_CAP_ROCE_ACCL);
+    attr->adaptive = as_a_card && timeout <= MOST_ADAPTIVE &&
+                     mlx5_cap(&fw->fn, HCA_CAP_ROCE_ACCL);
 }
 
 /* Hand the context to the transport. */

@@ -371,6 +371,7 @@ static void receive_unreliable(IbQp *qp, const IbPacket *pkt)
 {
     IbResponder *resp = &qp->resp;
     bool gap = pkt->service == IB_UC && pkt->psn != resp->expected_psn;
+    bool held = resp->holds_receive;
     Verdict verdict;
 
     if (gap) {
@@ -386,6 +387,10 @@ static void receive_unreliable(IbQp *qp, const IbPacket *pkt)
     } else if (verdict != ACCEPTED) {
         resp->in_message = false;
         resp->expected_psn = (pkt->psn + 1) & IB_PSN_MASK;
+        /* Another QP may share the queue. */
+        if (resp->holds_receive && !held) {
+            resp->holds_receive = !qp->ops->receive_return(qp);
+        }
         if (verdict != NOT_READY) {
             ib_event(qp, verdict == RECEIVE_TOO_SHORT
                          ? IB_EVENT_MESSAGE_TOO_LONG

@@ -142,6 +142,8 @@ typedef struct IbQpOps {
      * packet that needs the request, or NULL if it is to be flushed.
      */
     bool (*receive_claim)(IbQp *qp, const IbPacket *pkt);
+    /* Try to undo the claim of the packet in hand. Only for UC and UD. */
+    bool (*receive_return)(IbQp *qp);
     IbStatus (*receive_write)(IbQp *qp, const IbPacket *pkt, uint32_t offset,
                               const uint8_t *buf, uint32_t len);
     void (*receive_complete)(IbQp *qp, IbStatus status, const IbPacket *last,

@@ -174,23 +174,18 @@ static uint64_t check_pattern(Mlx5Mkey *mkey, uint64_t len)
 }
 
 static uint64_t check_mtts(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
-                           uint64_t end, bool was_free)
+                           uint64_t end)
 {
     unsigned shift = mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE);
     uint64_t lead = extract64(mlx5_get(mkey->context, MKC_START_ADDR), 0,
                               shift);
     uint64_t last = (lead + len - 1) >> shift;
     uint64_t loaded = mkey->table.bytes / MLX5_MTT_BYTES;
-    bool pinned = !mkey->paged;
 
-    /* A key that pages on demand starts with no page at all. */
-    for (uint64_t i = first; was_free && !pinned && i < end; i++) {
-        pinned = mlx5_mkey_mtt(mkey, i);
-    }
     for (uint64_t i = first; i < end && i <= last; i++) {
         uint64_t entry = mlx5_mkey_mtt(mkey, i);
 
-        if ((!entry && pinned) ||
+        if ((!entry && !mkey->paged) ||
             extract64(entry, MLX5_MTT_FLAG_BITS, shift - MLX5_MTT_FLAG_BITS)) {
             mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "MTT entry %" PRIu64
                            " is 0x%" PRIx64 ", not the start of a page of 2^%u "
@@ -214,7 +209,7 @@ void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes,
         return;
     }
     missing = mode == MLX5_MKC_ACCESS_MODE_MTT
-              ? check_mtts(mkey, len, first, end, was_free) :
+              ? check_mtts(mkey, len, first, end) :
               mode == MLX5_MKC_ACCESS_MODE_KSM
               ? check_ksms(mkey, len, first, end) :
               mlx5_mkey_repeats(mkey) ? check_pattern(mkey, len)

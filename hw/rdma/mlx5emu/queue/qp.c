@@ -222,6 +222,7 @@ static const IbQpOps qp_ops = {
     .work_complete = qp_work_complete,
     .work_discard = qp_work_discard,
     .receive_claim = mlx5_receive_claim,
+    .receive_return = mlx5_receive_return,
     .receive_write = mlx5_receive_write,
     .receive_complete = mlx5_receive_complete,
     .region_access = mlx5_region_access,
@@ -271,6 +272,7 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     mlx5_tags_forget(qp);
     mlx5_paging_forget(&qp->paging);
     mlx5_task_cancel(&qp->task);
+    mlx5_object_release_events(&qp->obj, UINT64_MAX);
     qp->flush_poll = (Mlx5FlushPoll) { 0 };
     qp->last_wqe_reported = false;
     qp->error = 0;

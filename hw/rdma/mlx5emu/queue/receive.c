@@ -49,6 +49,17 @@ bool mlx5_receive_claim(IbQp *ib, const IbPacket *pkt)
                             : mlx5_srq_take(srq, &qp->receive);
 }
 
+bool mlx5_receive_return(IbQp *ib)
+{
+    Mlx5Qp *qp = mlx5_qp_of(ib);
+
+    if (qp->srq && mlx5_xrq_of(qp->srq)) {
+        return false;
+    }
+    mlx5_rq_put_back(qp->srq ? &qp->srq->rq : &qp->rq, &qp->receive);
+    return true;
+}
+
 static bool message_goes_in_cqe(Mlx5Qp *qp, const IbPacket *pkt)
 {
     unsigned offer = mlx5_get(qp->context, QPC_CS_RES);

@@ -12,6 +12,7 @@
 #include "hw/rdma/mlx5emu/ib/transport.h"
 
 bool mlx5_receive_claim(IbQp *ib, const IbPacket *pkt);
+bool mlx5_receive_return(IbQp *ib);
 IbStatus mlx5_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
                             const uint8_t *buf, uint32_t len);
 void mlx5_receive_complete(IbQp *ib, IbStatus status, const IbPacket *last,

@@ -68,6 +68,13 @@ bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
     return true;
 }
 
+void mlx5_rq_put_back(Mlx5RecvQueue *rq, const Mlx5RecvWqe *wqe)
+{
+    rq->next_index = wqe->index;
+    rq->taken--;
+    mlx5_queue_counters(rq->owner)->receives--;
+}
+
 bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe)
 {
     if (!mlx5_rq_take(&srq->rq, wqe)) {

@@ -61,6 +61,8 @@ void mlx5_rq_reset(Mlx5RecvQueue *rq);
 uint16_t mlx5_rq_available(Mlx5RecvQueue *rq);
 
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe);
+/* @wqe must be the last that was taken. */
+void mlx5_rq_put_back(Mlx5RecvQueue *rq, const Mlx5RecvWqe *wqe);
 bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
 
 /* The syndrome that the user wants @queue's next receive to fail with, or 0 */
