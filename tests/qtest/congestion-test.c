@@ -122,8 +122,14 @@ static void test_dry_queue(QMlx5 *dev)
     receive_roce(qp, 1);
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rx-no-buffer"), >, 0);
 
+    /* The rest still wait, for as long as the pause lasts. */
     qmlx5_migrate(dev);
-    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer") == 6000 - 2);
+    qmlx5_settle(dev);
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    for (int i = 0; i < 3; i++) {
+        qmlx5_cq_expect(rq->cq, RESP_SEND);
+    }
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer") == 6000 - 3);
 }
 
 static uint64_t statistic(QMlx5 *dev, Mlx5Field high_word)

@@ -243,8 +243,31 @@ static void test_absent_features(QMlx5 *dev)
         0);
 }
 
+static void test_held_frame_meets_a_lower_mtu(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev, { QMLX5_WQ(WQ_LOG_WQ_SZ), 1 });
+    QMlx5Frame frame = { 1500, { 2 } };
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    for (int i = 0; i < 3; i++) {
+        qmlx5_wire_send(dev, &frame);
+    }
+    qmlx5_cq_expect(rq->cq, RESP_SEND);
+    qmlx5_cq_expect(rq->cq, RESP_SEND);
+    qmlx5_settle(dev);
+
+    set_vport(dev, MTU, { VPORT_MTU, 1000 });
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 1000, 0));
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-vport-mtu") == 1);
+    qmlx5_cq_assert_empty(rq->cq);
+}
+
 static void register_tests(void)
 {
+    qmlx5_add_test("fields/held-frame-meets-a-lower-mtu",
+                   test_held_frame_meets_a_lower_mtu);
     qmlx5_add_test("fields/vport-lists", test_vport_lists);
     qmlx5_add_test("fields/vport-mtu", test_vport_mtu);
     qmlx5_add_test("fields/dscp", test_dscp);

@@ -213,6 +213,17 @@ static void test_each_qemu_has_its_own_address(void)
     g_assert_cmpstr(seeded, ==, again);
 }
 
+static void test_address_follows_a_migration(QMlx5 *dev)
+{
+    g_autofree char *nics = NULL;
+
+    g_free(dev->properties);
+    dev->properties = g_strdup("mac=02:00:00:00:00:07");
+    qmlx5_migrate(dev);
+    nics = qtest_hmp(dev->qts, "info network");
+    g_assert_nonnull(strstr(nics, "macaddr=52:54:00:12:34:56"));
+}
+
 /* The library gives the adapter the first of QEMU's own addresses. */
 static void test_two_ports_give_their_address_back_once(void)
 {
@@ -234,6 +245,8 @@ static void test_two_ports_give_their_address_back_once(void)
 
 static void register_tests(void)
 {
+    qmlx5_add_test("life-cycle/address-follows-a-migration",
+                   test_address_follows_a_migration);
     qmlx5_add_test("life-cycle/50-system-resets", test_50_system_resets);
     qtest_add_func("life-cycle/snapshot", test_snapshot);
     qtest_add_func("life-cycle/each-qemu-has-its-own-address",

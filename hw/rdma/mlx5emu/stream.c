@@ -38,6 +38,9 @@ static int load_state(QEMUFile *f, Mlx5State *s, int format)
     mlx5_reset(s);
     s->fw.fn.stream_format = format;
     if (f && mlx5_vmstate_load(f, &vmstate_state, s)) {
+        /* Ours may have been chosen at random. */
+        memcpy(s->conf.macaddr.a, s->fw.mac, ETH_ALEN);
+        qemu_format_nic_info_str(qemu_get_queue(s->ports[0].nic), s->fw.mac);
         return 0;
     }
 

@@ -155,9 +155,19 @@ static void pause_if_dry(Mlx5EthRq *rq)
     }
 }
 
-void mlx5_eth_rq_end_pause(Mlx5EthRq *rq)
+/* After a migration, which brings the frames that were left with the port */
+void mlx5_eth_rq_resume_pause(Mlx5EthRq *rq)
 {
     if (rq->pauses_until) {
+        rq->pauses_until = MIN(rq->pauses_until, mlx5_now() + REFILL_LIMIT);
+        mlx5_port_hold_ethernet(rq->port, true);
+    }
+}
+
+void mlx5_eth_rq_end_pause(Mlx5EthRq *rq)
+{
+    /* A queue from a refused stream may never have got its port. */
+    if (rq->pauses_until && rq->port) {
         rq->pauses_until = 0;
         mlx5_port_hold_ethernet(rq->port, false);
     }

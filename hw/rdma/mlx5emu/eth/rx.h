@@ -23,7 +23,7 @@ typedef struct Mlx5EthRq {
     uint32_t next_stride;
     uint32_t strides;           /* derived; 0 if it is not striding */
 
-    bool is_stocked;            /* a migration forgets these two */
+    bool is_stocked;
     int64_t pauses_until;
 
     Mlx5QueueCounters counters;
@@ -53,6 +53,7 @@ typedef struct Mlx5Tir {
 } Mlx5Tir;
 
 Mlx5StepFn mlx5_eth_rq_step;
+void mlx5_eth_rq_resume_pause(Mlx5EthRq *rq);
 void mlx5_eth_rq_end_pause(Mlx5EthRq *rq);
 
 /* Returns false if the TIR does not take frames from this sender. */

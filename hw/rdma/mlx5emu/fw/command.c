@@ -444,6 +444,8 @@ void mlx5_cmd_execute(Mlx5Cmd *cmd)
         fn->command = name;
         broken = dispatch(cmd, command);
         fn->command = NULL;
+        /* It may have removed what other events were waiting behind. */
+        mlx5_events_reconsider(fn);
     } else {
         broken = mlx5_report(fn, RULE_COMMAND_OPCODE,
                              "command 0x%x is not implemented", opcode);

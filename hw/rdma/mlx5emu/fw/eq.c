@@ -33,7 +33,6 @@ static void eq_release(Mlx5Object *obj)
 {
     Mlx5Eq *eq = (Mlx5Eq *)obj;
 
-    mlx5_events_reconsider(obj->fn);
     mlx5_object_link(&eq->uar, NULL);
     mlx5_ring_release(&eq->ring);
 }

@@ -45,6 +45,7 @@ static Mlx5Rule rq_attach(Mlx5Object *obj)
     eth->port = mlx5_firmware_of(obj)->ports;
     mlx5_task_init(&eth->task, obj->fn->engine, mlx5_eth_rq_step);
     mlx5_task_schedule(&eth->task);
+    mlx5_eth_rq_resume_pause(eth);
     if (mlx5_get(context, RQC_MEM_RQ_TYPE)) {
         return mlx5_report_on(obj, RULE_NOT_IMPLEMENTED,
                               "an RQ that is fed by an RMP");
@@ -157,6 +158,21 @@ Mlx5Rule mlx5_destroy_rq(Mlx5Cmd *cmd)
     return mlx5_cmd_destroy(cmd);
 }
 
+static bool is_stocked(void *opaque)
+{
+    return ((Mlx5EthRq *)opaque)->is_stocked;
+}
+
+static const VMStateDescription vmstate_pause = {
+    .name = "mlx5emu/rq/pause",
+    .needed = is_stocked,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(is_stocked, Mlx5EthRq),
+        VMSTATE_INT64(pauses_until, Mlx5EthRq),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_rq = {
     .name = "mlx5emu/rq",
     .fields = (const VMStateField[]) {
@@ -168,6 +184,10 @@ static const VMStateDescription vmstate_rq = {
         VMSTATE_STRUCT(wqe, Mlx5EthRq, 0, vmstate_mlx5_recv_wqe, Mlx5RecvWqe),
         VMSTATE_UINT32(next_stride, Mlx5EthRq),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_pause,
+        NULL
     },
 };
 

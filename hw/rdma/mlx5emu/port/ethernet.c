@@ -151,6 +151,12 @@ void mlx5_ethernet_steer_held(Mlx5Port *port)
     Mlx5Headers h;
 
     mlx5_backlog_take(&port->unsteered, &frame);
+    /* The driver may have made smaller buffers meanwhile. */
+    if (!mlx5_port_fits_mtu(port, frame.len) ||
+        !mlx5_vport_fits_mtu(port->vport, frame.len)) {
+        mlx5_port_drop(port, MLX5_DROP_RX_VPORT_MTU);
+        return;
+    }
     mlx5_headers_parse(&h, frame.data, frame.len);
     deliver_ethernet(port, &frame, &h);
 }
