@@ -34,7 +34,9 @@ PROVOKES = {
     # The responder's kernel logs the error of its QP.
     r"test_atomic\.AtomicTest\.test_atomic_invalid_(mr_access|rkey)$": [DENIED],
     r"test_atomic\.AtomicTest\.test_atomic_non_aligned_addr$": [QP_ERROR],
-    r"test_mr\.MRTest\.test_mr_rereg_(access_bad_flow|atomic)$": [DENIED],
+    # These reset the QP at once, which can clear the error before it is read.
+    r"test_mr\.MRTest\.test_mr_rereg_(access_bad_flow|atomic)$": [
+        DENIED, QP_ERROR + r"success \(0x0 0x0 0x0\)"],
     r"test_mr\.MWTest\.test_(invalidate_mw_type1|mw_type2_invalidate_)": [
         DENIED],
     r"test_qpex\.QpExTestCase\.test_qp_ex_rc_bind_mw$": [DENIED],
