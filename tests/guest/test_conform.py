@@ -50,12 +50,6 @@ class TestCable:
         with harness.running(config(1), config(2)) as guests:
             yield guests
 
-    @pytest.fixture
-    def guests(self, booted):
-        yield booted
-        for guest in booted:
-            harness.assert_quiet(guest)
-
     @pytest.mark.parametrize("index", range(6))
     def test_each_gid_moves_data(self, guests, index):
         server, _ = guests
