@@ -16,19 +16,19 @@ def conform(tmp_path, *words):
                            *words, text=True)
 
 
-@pytest.mark.parametrize("model, link, least", [
+@pytest.mark.parametrize("model, link, count", [
     ("connectx5", "eth", 156),
     pytest.param("connectx5", "ib", 142, marks=pytest.mark.full),
     pytest.param("connectx4", "eth", 144, marks=pytest.mark.full),
-    pytest.param("connectib", "ib", 116, marks=pytest.mark.full)])
-def test_agrees_with_the_record(tmp_path, model, link, least):
+    pytest.param("connectib", "ib", 117, marks=pytest.mark.full)])
+def test_agrees_with_the_record(tmp_path, model, link, count):
     done = conform(tmp_path, "--model", model, "--link", link)
     # A busy host can only make a timeout late. The qtests have the exact times.
     late = re.findall(r"^\+\w+\.time: late", done.stderr, re.M)
     agreed, differed = map(int, re.search(
         r"(\d+) facts agree, (\d+) differ", done.stderr).groups())
     assert (differed, done.returncode) == (len(late), bool(late)), done.stderr
-    assert agreed + differed == least
+    assert agreed + differed == count
     assert "kernel warning" not in done.stderr
 
 

@@ -107,6 +107,16 @@ def test_cable(outer):
     assert "invalid data" not in output
 
 
+def test_a_kicked_vcpu_injects_an_interrupt_once(outer):
+    """Each pause kicks the vCPUs, as one another's TLB flushes seldom do."""
+    job = outer.start("MLX5EMU_CACHE=/cache mlx5emu run --accel kvm --strict "
+                      "--logs /logs --memory 1024 --timeout 300 -- echo alive")
+    while outer.poll_job(job, 0.01) is None:
+        outer.qmp("stop")
+        outer.qmp("cont")
+    assert outer.finish(job) == "alive\n"
+
+
 def test_vector_stores(outer):
     statuses, copies = copy_in_each_way(
         outer, blue_flame=["word", "avx", "sse"],

@@ -68,6 +68,9 @@ PATCHES = {
         ("accel/tcg/cputlb.c", "iotlb_to_section("),
     "qemu-svm-delivered-event.patch":
         ("target/i386/tcg/seg_helper.c", "event_inj & ~SVM_EVTINJ_VALID"),
+    "qemu-svm-interrupt-twice.patch":
+        ("target/i386/tcg/system/svm_helper.c",
+         "TYPE_INTR:\n            cs->exception_index = vector;"),
 }
 
 
