@@ -12,6 +12,7 @@ system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [libdeflate, files(
   'stream.c',
   'base/caps.c',
   'base/engine.c',
+  'base/features.c',
   'base/function.c',
   'base/model.c',
   'base/object.c',

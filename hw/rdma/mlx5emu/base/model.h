@@ -10,12 +10,6 @@
 #include "qapi/util.h"
 #include "hw/rdma/mlx5emu/base/caps.h"
 
-typedef enum Mlx5LinkType {
-    MLX5_LINK_ETH,
-    MLX5_LINK_IB,
-    MLX5_LINK__MAX
-} Mlx5LinkType;
-
 typedef enum Mlx5ModelType {
     MLX5_MODEL_CONNECTX5,
     MLX5_MODEL_CONNECTX4,
@@ -38,13 +32,14 @@ typedef struct Mlx5Model {
     uint8_t issi;               /* the interface step that it offers */
     uint8_t links;              /* a bit for each; the lowest is the default */
     uint8_t extended_speeds;    /* of InfiniBand */
-    const Mlx5CapLimit *limits;
+    uint64_t features;          /* a bit for each */
+    const Mlx5CapLimit *limits; /* where it has less than the device can do */
 } Mlx5Model;
 
 extern const Mlx5Model mlx5_models[MLX5_MODEL__MAX];
 
 /* The most that such an adapter has of a capability */
-uint32_t mlx5_model_cap(Mlx5ModelType model, Mlx5LinkType link,
+uint32_t mlx5_model_cap(Mlx5ModelType type, Mlx5LinkType link,
                         const Mlx5Capability *cap);
 
 #endif

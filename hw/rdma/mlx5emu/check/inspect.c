@@ -71,23 +71,32 @@ QList *mlx5_inspect_queues(Mlx5Function *fn)
     return list;
 }
 
+static QDict *describe_capability(const Mlx5Caps *caps, const Mlx5CapPage *page,
+                                  const Mlx5Capability *cap)
+{
+    g_autofree char *name = mlx5_cap_name(cap->field);
+    QDict *item = qdict_new();
+
+    qdict_put_str(item, "name", name);
+    qdict_put_str(item, "page", page->name);
+    qdict_put_bool(item, "writable", cap->writable);
+    if (mlx5_advertised_page(caps, page->type)) {
+        qdict_put_int(item, "maximum", mlx5_get(caps->maximum, cap->field));
+        qdict_put_int(item, "current", mlx5_get(caps->current, cap->field));
+    }
+    return item;
+}
+
 QList *mlx5_inspect_capabilities(const Mlx5Caps *caps)
 {
     QList *list = qlist_new();
 
-    MLX5_FOREACH_CAPABILITY(cap) {
-        g_autofree char *name = mlx5_cap_name(cap->field);
-        unsigned page = mlx5_cap_page(cap);
-        QDict *item = qdict_new();
-
-        qdict_put_str(item, "name", name);
-        qdict_put_str(item, "page", mlx5_cap_page_name(page));
-        qdict_put_bool(item, "writable", cap->writable);
-        if (mlx5_cap_page_is_advertised(caps, page)) {
-            qdict_put_int(item, "maximum", mlx5_get(caps->maximum, cap->field));
-            qdict_put_int(item, "current", mlx5_get(caps->current, cap->field));
+    for (const Mlx5CapPage *page = mlx5_cap_pages; page->bytes; page++) {
+        MLX5_FOREACH_CAPABILITY(cap) {
+            if (mlx5_cap_is_in(cap, page)) {
+                qlist_append(list, describe_capability(caps, page, cap));
+            }
         }
-        qlist_append(list, item);
     }
     return list;
 }

@@ -7,26 +7,25 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/fw/command.h"
 
-static Mlx5Rule check_page(Mlx5Cmd *cmd, unsigned page)
+static Mlx5Rule refuse_page(Mlx5Cmd *cmd)
 {
-    return mlx5_cap_page_is_advertised(&cmd->fw->fn.caps, page) ? MLX5_OK :
-           mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
-                           "capability page 0x%x is not advertised", page);
+    return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "capability page 0x%x is not "
+                           "advertised", cmd->op_mod >> 1);
 }
 
 Mlx5Rule mlx5_query_hca_cap(Mlx5Cmd *cmd)
 {
     Mlx5Caps *caps = &cmd->fw->fn.caps;
-    const uint8_t *pages = cmd->op_mod & HCA_CAP_OPMOD_GET_CUR ? caps->current
-                                                               : caps->maximum;
-    unsigned page = cmd->op_mod >> 1;
+    const uint8_t *row = cmd->op_mod & HCA_CAP_OPMOD_GET_CUR ? caps->current
+                                                             : caps->maximum;
+    const Mlx5CapPage *page = mlx5_advertised_page(caps, cmd->op_mod >> 1);
 
-    if (mlx5_cap_page_is_advertised(caps, page)) {
+    if (page) {
         memcpy(mlx5_ptr(cmd->out, QUERY_HCA_CAP_OUT_CAPABILITY),
-               pages + page * MLX5_CAP_PAGE_BYTES, MLX5_CAP_PAGE_BYTES);
+               row + page->offset, page->bytes);
     }
     /* Libraries read pages without asking first, and take zeros for a no. */
-    return mlx5_uid_is_kernels(cmd->uid) ? check_page(cmd, page) : MLX5_OK;
+    return page || !mlx5_uid_is_kernels(cmd->uid) ? MLX5_OK : refuse_page(cmd);
 }
 
 static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,
@@ -51,18 +50,18 @@ static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,
 Mlx5Rule mlx5_set_hca_cap(Mlx5Cmd *cmd)
 {
     Mlx5Caps *caps = &cmd->fw->fn.caps;
-    unsigned page = cmd->op_mod >> 1;
+    const Mlx5CapPage *page = mlx5_advertised_page(caps, cmd->op_mod >> 1);
     uint8_t wanted[MLX5_CAP_BYTES], result[MLX5_CAP_BYTES];
-    Mlx5Rule broken = check_page(cmd, page);
+    Mlx5Rule broken = MLX5_OK;
 
-    if (broken) {
-        return broken;
+    if (!page) {
+        return refuse_page(cmd);
     }
-    memcpy(wanted + page * MLX5_CAP_PAGE_BYTES,
-           mlx5_ptr(cmd->in, SET_HCA_CAP_IN_CAPABILITY), MLX5_CAP_PAGE_BYTES);
+    memcpy(wanted + page->offset,
+           mlx5_ptr(cmd->in, SET_HCA_CAP_IN_CAPABILITY), page->bytes);
     memcpy(result, caps->current, MLX5_CAP_BYTES);
     MLX5_FOREACH_CAPABILITY(cap) {
-        if (mlx5_cap_page(cap) == page && cap->writable && !broken) {
+        if (mlx5_cap_is_in(cap, page) && cap->writable && !broken) {
             broken = check_value(cmd, cap, mlx5_get(wanted, cap->field));
             mlx5_copy(result, wanted, cap->field);
         }

@@ -263,7 +263,7 @@ const VMStateDescription vmstate_mlx5_firmware = {
         VMSTATE_UINT32_ARRAY(cmdq.digests, Mlx5Firmware, MLX5_CMD_SLOTS),
         VMSTATE_STRUCT(pages, Mlx5Firmware, 0, vmstate_mlx5_page_ledger,
                        Mlx5PageLedger),
-        VMSTATE_STRUCT(fn.caps, Mlx5Firmware, 0, vmstate_mlx5_caps, Mlx5Caps),
+        VMSTATE_STRUCT(fn, Mlx5Firmware, 0, vmstate_mlx5_caps, Mlx5Function),
         VMSTATE_VALIDATE("node is described", node_is_described),
         VMSTATE_BUFFER(node.description, Mlx5Firmware),
         VMSTATE_STRUCT_VARRAY_UINT8(vports, Mlx5Firmware, node.port_count, 0,
