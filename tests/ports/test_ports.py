@@ -62,6 +62,6 @@ def test_a_tree_as_from_git(tmp_path):
     subprocess.run(["git", "init", "--quiet", tree], check=True)
     try:
         assert_traffic("--qemu-src", tree, build=tmp_path)
-        assert (tree / "hw/rdma/mlx5emu/device.c").exists()
+        assert (tree / "hw/rdma/mlx5emu/meson.build").exists()
     finally:
         shutil.rmtree(tmp_path)

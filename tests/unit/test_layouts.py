@@ -576,7 +576,7 @@ def users_bits(text, layout):
 def test_reserved_bits(headers, ours):
     device = paths.PROJECT / "hw/rdma/mlx5emu"
     rows = re.findall(r"^    (CONTEXT|COMMAND)\((\w+),(.*?)\),$(?!\n {5})",
-                      (device / "fw/reserved.c").read_text(), re.M | re.S)
+                      (device / "diag/check/reserved.c").read_text(), re.M | re.S)
     contexts = {context_struct(name) for kind, name, _ in rows
                 if kind == "CONTEXT"}
     opcodes = re.findall(r"MLX5_CMD_OP_(\w+) =",

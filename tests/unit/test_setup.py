@@ -99,7 +99,7 @@ def test_adding_the_device_twice_changes_nothing(tmp_path):
         for name, anchor, addition in qemu.EDITS:
             assert (tree / name).read_text() == (
                 f"before\n{anchor}\n{addition}\nafter\n")
-    assert (tree / "hw/rdma/mlx5emu/device.c").exists()
+    assert (tree / "hw/rdma/mlx5emu/meson.build").exists()
 
 
 @pytest.mark.parametrize("has_blobs", [False, True])
@@ -158,7 +158,7 @@ def test_a_finding_replays_on_any_adapter(tmp_path, monkeypatch, adapter):
 
 
 def test_every_rule_is_documented():
-    source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
+    source = (paths.PROJECT / "hw/rdma/mlx5emu/diag/check/rules.c").read_text()
     manual = (paths.PROJECT / "docs/reports.md").read_text()
     manual = manual.partition("## Rules")[2].partition("\n## ")[0]
     rules = re.findall(r'{\s+"([a-z-]+)"', source)
@@ -167,9 +167,9 @@ def test_every_rule_is_documented():
 
 
 def test_every_rule_is_broken_by_a_qtest():
-    source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
+    source = (paths.PROJECT / "hw/rdma/mlx5emu/diag/check/rules.c").read_text()
     cases = "".join(path.read_text() for path
-                    in (paths.PROJECT / "tests/qtest").glob("*-test.c"))
+                    in (paths.PROJECT / "tests/qtest").rglob("*-test.c"))
     rules = re.findall(r'"([a-z]+-[a-z-]+)"', source)
     assert len(rules) > 50
     assert [rule for rule in rules if f'"{rule}"' not in cases] == []

@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "hw/rdma/mlx5emu/ib/transport.h"
+#include "hw/rdma/mlx5emu/ibta/transport.h"
 
 #define MESSAGES    400
 #define SLOT_BYTES  5000        /* each message has its own place in memory */

@@ -1,0 +1,29 @@
+/*
+ * mlx5emu: mistakes in WQEs that an adapter lets pass
+ * These only report. The WQE is executed as a real adapter would take it.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_DIAG_CHECK_WQE_CHECK_H
+#define HW_RDMA_MLX5EMU_DIAG_CHECK_WQE_CHECK_H
+
+#include "hw/rdma/mlx5emu/mlx5/function.h"
+
+/* The segment that each is named after, of the WQE at @index in @queue */
+void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl);
+void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
+                               const uint8_t *av, bool from_qp0, bool roce_v1);
+void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth);
+void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr);
+
+void mlx5_check_send_signature(Mlx5Object *queue, uint16_t index,
+                               const uint8_t *wqe, size_t bytes);
+void mlx5_check_receive_signature(Mlx5Object *queue, uint16_t index,
+                                  const uint8_t *wqe, size_t stride);
+
+/* @copy was written to a register, and @ring is the same part of the ring. */
+void mlx5_check_copy(Mlx5Object *queue, const uint8_t *copy,
+                     const uint8_t *ring, size_t bytes);
+
+#endif

@@ -1,0 +1,87 @@
+/*
+ * mlx5emu: legal behaviour that drivers seldom see, for awkward=on
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+
+#define LONGEST_COMMAND_DELAY   (400 * SCALE_US)
+#define LONGEST_DEFERRAL        (1 * SCALE_MS)
+#define LONGEST_FLUSH_PAUSE     (4 * SCALE_MS)
+
+/* Up to @longest once in @odds calls, and else 0 */
+static int64_t sometimes(Mlx5Function *fn, Mlx5Purpose purpose, unsigned odds,
+                         int64_t longest)
+{
+    if (!fn->awkward || mlx5_chance(&fn->chance, purpose) % odds) {
+        return 0;
+    }
+    return mlx5_chance(&fn->chance, purpose) % longest + 1;
+}
+
+int64_t mlx5_awkward_command_delay(Mlx5Function *fn)
+{
+    return sometimes(fn, MLX5_CHANCE_COMMANDS, 2, LONGEST_COMMAND_DELAY);
+}
+
+void mlx5_awkward_defer(Mlx5Function *fn, Mlx5Task *task)
+{
+    mlx5_task_hold(task, sometimes(fn, MLX5_CHANCE_WORK, 4, LONGEST_DEFERRAL));
+}
+
+void mlx5_awkward_slow_flush(Mlx5Function *fn, Mlx5Task *task)
+{
+    mlx5_task_hold(task, sometimes(fn, MLX5_CHANCE_WORK, 16,
+                                   LONGEST_FLUSH_PAUSE));
+}
+
+void mlx5_awkward_junk(const Mlx5Object *cq, uint32_t index,
+                       uint8_t junk[CQE_BYTES])
+{
+    for (int i = 0; i < CQE_BYTES; i++) {
+        junk[i] = mlx5_chance_at(&cq->fn->chance, cq->number,
+                                 index * CQE_BYTES + i) % UINT8_MAX + 1;
+    }
+}
+
+static void copy_between(uint8_t *cqe, const uint8_t *junk, size_t start,
+                         size_t end)
+{
+    memcpy(cqe + start, junk + start, end - start);
+}
+
+void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES],
+                      bool striding)
+{
+    const size_t index = MLX5_OFFSET(CQE_USER_INDEX) - 1;
+    const size_t after_index = MLX5_OFFSET(CQE_IMMEDIATE);
+    bool read = mlx5_get(cqe, CQE_WQE_OPCODE) == MLX5_OPCODE_RDMA_READ;
+    uint8_t defined[CQE_BYTES];
+
+    memcpy(defined, cqe, CQE_BYTES);
+    switch (mlx5_get(cqe, CQE_OPCODE)) {
+    case MLX5_CQE_REQ:
+        copy_between(cqe, junk, 0, index);
+        copy_between(cqe, junk, after_index, read ? MLX5_OFFSET(CQE_BYTE_CNT)
+                                                  : MLX5_OFFSET(CQE_TIMESTAMP));
+        break;
+    case MLX5_CQE_REQ_ERR:
+    case MLX5_CQE_RESP_ERR:
+    case MLX5_CQE_RESIZE_CQ:
+        copy_between(cqe, junk, 0, index);
+        copy_between(cqe, junk, after_index, MLX5_OFFSET(CQE_ERROR_SYNDROME));
+        break;
+    default:
+        /* The fields for striding queues and for LRO, or else for a tag */
+        if (!mlx5_get(cqe, CQE_APP)) {
+            copy_between(cqe, junk, 2, MLX5_OFFSET(CQE_RSS_HASH_RESULT));
+        }
+        break;
+    }
+    if (striding) {
+        mlx5_copy(cqe, defined, CQE_WQE_ID);
+        mlx5_copy(cqe, defined, CQE_BYTE_CNT);
+    }
+}

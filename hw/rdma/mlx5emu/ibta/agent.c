@@ -1,0 +1,223 @@
+/*
+ * mlx5emu: answering management datagrams (IBTA volume 1, 13.4 and 14.2)
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "hw/rdma/mlx5emu/ibta/agent.h"
+
+/* M_KeyProtectBits: what a Get with the wrong key is told */
+enum {
+    TELL_ALL,
+    HIDE_KEY,
+};
+
+IbEndport *ib_query_port(const IbQuery *query, uint32_t number)
+{
+    const IbNode *node = query->port->node;
+
+    return !number ? query->port :
+           number <= node->port_count ? node->ports[number - 1] : NULL;
+}
+
+bool ib_query_is_barred(const IbQuery *query, const IbEndport *port)
+{
+    uint64_t key = ib_port_info(port, PORT_INFO_M_KEY);
+
+    return query->smp && key && key != mlx5_get(query->smp, MAD_M_KEY) &&
+           ib_port_info(port, PORT_INFO_M_KEY_PROTECT) > HIDE_KEY;
+}
+
+static bool is_smp(const uint8_t *mad)
+{
+    return mlx5_get(mad, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_LID ||
+           mlx5_get(mad, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_DIR;
+}
+
+static bool wants_answer(const uint8_t *mad)
+{
+    unsigned method = mlx5_get(mad, MAD_METHOD);
+
+    return !(method & IB_MAD_METHOD_RESP_MASK) &&
+           method != IB_MAD_METHOD_SEND && method != IB_MAD_METHOD_TRAP &&
+           method != IB_MAD_METHOD_TRAP_REPRESS;
+}
+
+/* A manager that stays away for the lease period loses its protection. */
+static bool check_m_key(IbQuery *query)
+{
+    const uint8_t *smp = query->smp;
+    IbEndport *port = query->port;
+    uint64_t key = ib_port_info(port, PORT_INFO_M_KEY);
+    int64_t lease = ib_port_info(port, PORT_INFO_M_KEY_LEASE_PERIOD);
+    int64_t now = port->ops->now(port);
+    unsigned protection;
+
+    if (port->lease_end && now >= port->lease_end) {
+        mlx5_set(port->info, PORT_INFO_M_KEY_PROTECT, TELL_ALL);
+        port->lease_end = 0;
+    }
+    if (!key || key == mlx5_get(smp, MAD_M_KEY)) {
+        port->lease_end = 0;
+        return true;
+    }
+    protection = ib_port_info(port, PORT_INFO_M_KEY_PROTECT);
+    if (mlx5_get(smp, MAD_METHOD) == IB_MAD_METHOD_GET &&
+        protection <= HIDE_KEY) {
+        query->may_see_key = protection == TELL_ALL;
+        return true;
+    }
+
+    ib_count_violation(port, PORT_INFO_M_KEY_VIOLATIONS);
+    if (lease && !port->lease_end) {
+        port->lease_end = now + lease * NANOSECONDS_PER_SECOND;
+    }
+    return false;
+}
+
+static IbMadStatus serve(const IbQuery *query, const uint8_t *request)
+{
+    const IbAttribute *attribute = is_smp(request) ? ib_subnet_attributes
+                                                   : ib_performance_attributes;
+    unsigned method = mlx5_get(request, MAD_METHOD);
+    IbMadStatus set_status = IB_MAD_OK;
+
+    if (mlx5_get(request, MAD_BASE_VER) != IB_MAD_VERSION ||
+        mlx5_get(request, MAD_CLASS_VER) != IB_MAD_VERSION ||
+        (!is_smp(request) &&
+         mlx5_get(request, MAD_MGMT_CLASS) != IB_MCLASS_PERF)) {
+        return IB_MAD_STATUS_UNSUP_CLASS_VER;
+    }
+    if (method != IB_MAD_METHOD_GET && method != IB_MAD_METHOD_SET) {
+        return IB_MAD_STATUS_UNSUP_METHOD;
+    }
+    while (attribute->id && attribute->id != mlx5_get(request, MAD_ATTR_ID)) {
+        attribute++;
+    }
+    if (!attribute->id || (method == IB_MAD_METHOD_SET && !attribute->set)) {
+        return IB_MAD_STATUS_UNSUP_METHOD_ATTR;
+    }
+    if (method == IB_MAD_METHOD_SET) {
+        set_status = attribute->set(query);
+    }
+    return attribute->get(query) ?: set_status;
+}
+
+IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
+                           uint8_t *response, bool check_key)
+{
+    IbQuery query = {
+        .port = port,
+        .modifier = mlx5_get(request, MAD_ATTR_MOD),
+        .in = mlx5_ptr(request, MAD_DATA),
+        .out = mlx5_ptr(response, MAD_DATA),
+        .smp = check_key && is_smp(request) ? request : NULL,
+        .may_see_key = true,
+    };
+
+    if (!wants_answer(request)) {
+        return IB_MAD_FOR_HOST;
+    }
+    if (query.smp && !check_m_key(&query)) {
+        return IB_MAD_WRONG_KEY;
+    }
+
+    /* Behind the data of an SMP lies its route. */
+    memcpy(response, request, MAD_BYTES);
+    memset(query.out, 0, is_smp(request) ? MLX5_SIZE(MAD_DATA)
+                                         : MAD_BYTES - MLX5_OFFSET(MAD_DATA));
+    mlx5_set(response, MAD_METHOD, IB_MAD_METHOD_GET_RESP);
+    mlx5_set(response, MAD_STATUS, serve(&query, request));
+    return IB_MAD_ANSWERED;
+}
+
+/* Only a switch forwards, so a route must end here, or in a LID before here. */
+static bool route_ends_here(const uint8_t *smp)
+{
+    unsigned hop = mlx5_get(smp, MAD_HOP_PTR);
+    unsigned hops = mlx5_get(smp, MAD_HOP_COUNT);
+
+    if (mlx5_get(smp, MAD_RETURNING) || hops >= MLX5_SIZE(MAD_RETURN_PATH)) {
+        return false;
+    }
+    return hop == hops + 1 ||
+           (hop && hop == hops &&
+            mlx5_get(smp, MAD_DR_DLID) == IB_LID_PERMISSIVE);
+}
+
+static IbMadOutcome receive_smp(IbEndport *port, const uint8_t *request,
+                                uint8_t *response)
+{
+    bool directed = mlx5_get(request, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_DIR;
+    unsigned hops = mlx5_get(request, MAD_HOP_COUNT);
+    IbMadOutcome outcome;
+
+    if (!is_smp(request)) {
+        return IB_MAD_UNDELIVERABLE;
+    }
+    if (!wants_answer(request) ||
+        mlx5_get(request, MAD_ATTR_ID) == IB_MAD_ATTR_SM_INFO) {
+        return IB_MAD_FOR_HOST;
+    }
+    if (directed && !route_ends_here(request)) {
+        return IB_MAD_UNDELIVERABLE;
+    }
+
+    outcome = ib_mad_answer(port, request, response, true);
+    if (directed && outcome == IB_MAD_ANSWERED) {
+        if (mlx5_get(request, MAD_HOP_PTR) == hops) {
+            mlx5_ptr(response, MAD_RETURN_PATH)[hops] = port->number;
+        }
+        mlx5_set(response, MAD_HOP_PTR, hops);
+        mlx5_set(response, MAD_RETURNING, 1);
+    }
+    return outcome;
+}
+
+IbMadOutcome ib_mad_receive(IbEndport *port, const IbPacket *pkt,
+                            uint8_t *response)
+{
+    if (pkt->dest_qpn == IB_SMI_QPN) {
+        return receive_smp(port, pkt->payload, response);
+    }
+
+    /*
+     * Linux counts on the adapter for this class: its own responses have no
+     * header. It is QP 1 that counts a wrong key.
+     */
+    if (mlx5_get(pkt->payload, MAD_MGMT_CLASS) == IB_MCLASS_PERF &&
+        pkt->qkey == IB_GSI_QKEY && ib_matching_pkey(port, pkt->pkey)) {
+        return ib_mad_answer(port, pkt->payload, response, false);
+    }
+    return IB_MAD_FOR_HOST;
+}
+
+void ib_mad_address_response(IbEndport *port, const IbPacket *request,
+                             IbPacket *response, IbPath *path)
+{
+    const IbOrigin *origin = request->origin;
+    bool smp = request->dest_qpn == IB_SMI_QPN;
+
+    *response = (IbPacket) {
+        .service = IB_UD,
+        .operation = IB_SEND,
+        .flags = IB_ONLY,
+        .pkey = smp ? IB_DEFAULT_PKEY : ib_matching_pkey(port, request->pkey),
+        .qkey = request->qkey,
+        .source_qpn = request->dest_qpn,
+        .dest_qpn = smp ? IB_SMI_QPN : request->source_qpn,
+        .payload_len = MAD_BYTES,
+    };
+    *path = (IbPath) {
+        .dlid = origin->slid,
+        .sl = origin->sl,
+        .path_bits = origin->path_bits,
+        .management = smp,
+        .global = !origin->local,
+        .sgid_index = ib_find_gid(port, origin->dgid),
+        .hop_limit = UINT8_MAX,
+    };
+    memcpy(path->dgid, origin->sgid, IB_GID_BYTES);
+}

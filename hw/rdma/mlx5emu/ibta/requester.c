@@ -1,0 +1,279 @@
+/*
+ * mlx5emu: the requester, which turns work into packets
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/ibta/internal.h"
+
+/* Some responders acknowledge only on request, so ask well within a window. */
+#define MAX_ACK_INTERVAL    (IB_SEND_WINDOW / 4)
+
+/* A Q_Key with this bit in a work request stands for the QP's own. */
+#define QKEY_CONTROLLED     0x80000000
+
+IbWork *ib_requester_fetch(IbQp *qp)
+{
+    IbRequester *req = &qp->req;
+    IbWork *work = qp->ops->work_fetch(qp);
+
+    if (!work) {
+        return NULL;
+    }
+    work->first_seq = req->fetched_seq;
+    if (work->error || work->operation == IB_LOCAL) {
+        work->packets = 0;
+    } else {
+        work->packets = ib_packet_count(work->length, qp->attr.mtu);
+    }
+    req->fetched_seq += work->packets;
+    QSIMPLEQ_INSERT_TAIL(&req->work, work, link);
+    if (!req->current) {
+        req->current = work;
+    }
+    return work;
+}
+
+/* Complete the oldest work. */
+void ib_requester_retire(IbQp *qp, IbStatus status)
+{
+    IbRequester *req = &qp->req;
+    IbWork *work = QSIMPLEQ_FIRST(&req->work);
+
+    if (req->current == work) {
+        req->current = QSIMPLEQ_NEXT(work, link);
+    }
+    QSIMPLEQ_REMOVE_HEAD(&req->work, link);
+    req->oldest_seq += work->packets;
+    qp->ops->work_complete(qp, work, status);
+}
+
+/* Complete the oldest work with an error, which stops the send queue. */
+void ib_requester_fail(IbQp *qp, IbStatus status)
+{
+    if (ib_is_reliable(qp->attr.service)) {
+        ib_qp_fail(qp);
+    } else {
+        qp->state = IB_QP_SQ_ERROR;
+    }
+    ib_requester_retire(qp, status);
+}
+
+void ib_requester_restart_timer(IbQp *qp)
+{
+    IbRequester *req = &qp->req;
+    bool waiting = req->acked_seq != req->next_seq && qp->attr.ack_timeout &&
+                   qp->state == IB_QP_RTS;
+    int64_t wait = ib_completer_timeout(qp);
+
+    req->overdue = false;
+    req->deadline = waiting ? qp->ops->now(qp) + wait - wait / IB_GRACE_PARTS
+                            : 0;
+}
+
+/* The work that next_seq belongs to, if it has been fetched */
+static IbWork *current_work(IbRequester *req)
+{
+    IbWork *work = req->current;
+
+    while (work && work->packets &&
+           req->next_seq - work->first_seq >= work->packets) {
+        work = QSIMPLEQ_NEXT(work, link);
+    }
+    req->current = work;
+    return work;
+}
+
+static unsigned fetches_before(IbRequester *req, IbWork *last)
+{
+    unsigned count = 0;
+
+    for (IbWork *work = QSIMPLEQ_FIRST(&req->work); work != last;
+         work = QSIMPLEQ_NEXT(work, link)) {
+        count += ib_fetches_data(work->operation);
+    }
+    return count;
+}
+
+static bool same_target(const IbWork *a, const IbWork *b)
+{
+    return a->dest_qpn == b->dest_qpn && a->key == b->key &&
+           a->path.dlid == b->path.dlid && a->path.global == b->path.global &&
+           a->path.path_bits == b->path.path_bits &&
+           a->path.sgid_index == b->path.sgid_index &&
+           !memcmp(a->path.dgid, b->path.dgid, IB_GID_BYTES);
+}
+
+static bool must_wait(IbQp *qp, IbWork *work)
+{
+    IbRequester *req = &qp->req;
+
+    if (work->error || work->fence || work->operation == IB_LOCAL) {
+        if (work != QSIMPLEQ_FIRST(&req->work)) {
+            return true;
+        }
+    }
+    if (work->error) {
+        return false;
+    }
+    if (qp->attr.service == IB_DC &&
+        !same_target(work, QSIMPLEQ_FIRST(&req->work))) {
+        return true;
+    }
+    return req->next_seq - req->acked_seq >= IB_SEND_WINDOW ||
+           (ib_fetches_data(work->operation) &&
+            fetches_before(req, work) >= qp->attr.max_fetches_out);
+}
+
+/* Describe the packet that carries, or asks for, the bytes from @offset on. */
+static void describe_packet(IbPacket *pkt, IbQp *qp, IbWork *work,
+                            uint32_t offset)
+{
+    uint32_t seq = qp->req.next_seq, rest = work->length - offset;
+
+    ib_packet_to_peer(pkt, qp, work->operation, IB_ONLY, seq);
+    if (!ib_fetches_data(work->operation)) {
+        pkt->payload_len = MIN(rest, qp->attr.mtu);
+        pkt->flags = offset ? 0 : IB_FIRST;
+        if (pkt->payload_len == rest) {
+            pkt->flags |= IB_LAST | work->flags;
+            pkt->solicited = work->solicited &&
+                             (work->operation == IB_SEND || work->flags);
+        }
+    }
+    pkt->ack_request = ib_is_reliable(pkt->service) &&
+                       (pkt->flags & IB_LAST ||
+                        seq % MIN(BIT(qp->attr.log_ack_interval),
+                                  MAX_ACK_INTERVAL) == 0);
+    pkt->region = work->region;
+    pkt->region.va += offset;
+    pkt->region.length = rest;
+    pkt->immediate = work->immediate;
+    pkt->atomic = work->atomic;
+
+    if (ib_is_addressed(pkt->service)) {
+        pkt->dest_qpn = work->dest_qpn;
+        pkt->source_qpn = qp->attr.qpn;
+        pkt->qkey = work->key & QKEY_CONTROLLED ? qp->attr.qkey : work->key;
+        pkt->connection = (IbConnection) {
+            work->key, qp->connection, qp->req.oldest_seq, qp->attr.mtu,
+        };
+    }
+}
+
+static void advance(IbQp *qp, IbWork *work, const IbPacket *pkt)
+{
+    IbRequester *req = &qp->req;
+
+    /* A read request takes the PSNs of all its responses. */
+    req->next_seq = pkt->flags & IB_LAST ? work->first_seq + work->packets
+                                         : req->next_seq + 1;
+    if (req->next_seq - req->acked_seq > req->sent_seq - req->acked_seq) {
+        req->sent_seq = req->next_seq;
+    }
+
+    if (!ib_is_reliable(qp->attr.service)) {
+        req->acked_seq = req->next_seq;
+        if (pkt->flags & IB_LAST) {
+            ib_requester_retire(qp, IB_SUCCESS);
+        }
+    } else if (!req->deadline) {
+        ib_requester_restart_timer(qp);
+    }
+}
+
+static bool send_packet(IbQp *qp, IbWork *work)
+{
+    uint32_t offset = (qp->req.next_seq - work->first_seq) * qp->attr.mtu;
+    uint8_t *buffer = qp->ops->packet_buffer(qp, ib_path_of(qp, work), false);
+    uint8_t *payload;
+    QEMU_UNINITIALIZED IbPacket pkt;
+    size_t len;
+
+    if (!buffer) {
+        return false;
+    }
+    /* With nothing under way, a DC initiator needs no target's memory. */
+    if (qp->attr.service == IB_DC && qp->req.sent_seq == qp->req.oldest_seq) {
+        qp->connection++;
+    }
+    describe_packet(&pkt, qp, work, offset);
+    len = ib_packet_build(&pkt, buffer, &payload);
+    if (pkt.payload_len) {
+        work->error = qp->ops->work_copy(qp, work, offset, payload,
+                                         pkt.payload_len);
+    }
+    if (work->error == IB_NOT_PRESENT) {
+        /* The packets before this one may not have asked for an ACK. */
+        work->error = IB_SUCCESS;
+        ib_requester_restart_timer(qp);
+        return false;
+    }
+    if (!work->error) {
+        qp->ops->packet_send(qp, &pkt, len);
+        advance(qp, work, &pkt);
+    }
+    return true;
+}
+
+static bool process(IbQp *qp, IbWork *work)
+{
+    if (must_wait(qp, work)) {
+        return false;
+    }
+    if (work->error) {
+        ib_requester_fail(qp, work->error);
+    } else if (work->operation != IB_LOCAL) {
+        return send_packet(qp, work);
+    } else {
+        work->error = qp->ops->work_execute(qp, work);
+        if (!work->error) {
+            ib_requester_retire(qp, IB_SUCCESS);
+        }
+    }
+    return true;
+}
+
+static bool flush_one(IbQp *qp)
+{
+    if (QSIMPLEQ_EMPTY(&qp->req.work) && !ib_requester_fetch(qp)) {
+        return false;
+    }
+    ib_requester_retire(qp, IB_FLUSHED);
+    return true;
+}
+
+bool ib_requester_step(IbQp *qp)
+{
+    IbRequester *req = &qp->req;
+    IbWork *work;
+
+    if (qp->state == IB_QP_ERROR || qp->state == IB_QP_SQ_ERROR) {
+        return flush_one(qp);
+    }
+    if (qp->state != IB_QP_RTS) {
+        return false;
+    }
+
+    if (!req->rnr_wait) {
+        work = current_work(req);
+        if (!work && ib_requester_fetch(qp)) {
+            /* After a migration, it may be work that was sent already. */
+            work = current_work(req);
+            if (!work) {
+                return true;
+            }
+        }
+        if (work && process(qp, work)) {
+            return true;
+        }
+    }
+
+    /* Only a requester that has nothing else to do looks at the clock. */
+    if (req->deadline && qp->ops->now(qp) >= req->deadline) {
+        ib_completer_timer_expired(qp);
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,264 @@
+/*
+ * mlx5emu: the attributes of subnet management (IBTA volume 1, 14.2.5)
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/ibta/agent.h"
+
+#define PKEYS_PER_BLOCK     (MLX5_SIZE(MAD_DATA) / sizeof(uint16_t))
+
+/* The top bit of PortInfo's modifier says that the manager knows new speeds. */
+#define PORT_NUMBER_BITS    31
+
+static IbMadStatus valid_if(bool condition)
+{
+    return condition ? IB_MAD_OK : IB_MAD_STATUS_INVALID_FIELD;
+}
+
+static void announce(const IbQuery *query, IbChange change, bool happened)
+{
+    if (happened) {
+        query->port->ops->changed(query->port, change);
+    }
+}
+
+static IbMadStatus get_description(const IbQuery *query)
+{
+    memcpy(query->out, query->port->node->description, IB_NODE_DESC_BYTES);
+    return IB_MAD_OK;
+}
+
+static IbMadStatus get_node_info(const IbQuery *query)
+{
+    const IbNode *node = query->port->node;
+    uint8_t *out = query->out;
+
+    mlx5_set(out, NODE_INFO_BASE_VERSION, IB_MAD_VERSION);
+    mlx5_set(out, NODE_INFO_CLASS_VERSION, IB_MAD_VERSION);
+    mlx5_set(out, NODE_INFO_NODE_TYPE, IB_NODE_TYPE_CA);
+    mlx5_set(out, NODE_INFO_NUM_PORTS, node->port_count);
+    mlx5_set(out, NODE_INFO_SYS_GUID, node->guid);
+    mlx5_set(out, NODE_INFO_NODE_GUID, node->guid);
+    mlx5_set(out, NODE_INFO_PORT_GUID, ib_guid(query->port, 0));
+    mlx5_set(out, NODE_INFO_PARTITION_CAP, node->pkey_count);
+    mlx5_set(out, NODE_INFO_DEVICE_ID, node->device_id);
+    mlx5_set(out, NODE_INFO_LOCAL_PORT_NUM, query->port->number);
+    mlx5_set(out, NODE_INFO_VENDOR_ID, node->vendor_id);
+    return IB_MAD_OK;
+}
+
+static IbMadStatus get_guids(const IbQuery *query)
+{
+    for (unsigned i = 0; i < IB_GUIDS && !query->modifier; i++) {
+        stq_be_p(query->out + i * sizeof(uint64_t), ib_guid(query->port, i));
+    }
+    return valid_if(!query->modifier);
+}
+
+static IbMadStatus set_guids(const IbQuery *query)
+{
+    bool changed = false;
+
+    for (unsigned i = 1; i < IB_GUIDS && !query->modifier; i++) {
+        uint64_t guid = ldq_be_p(query->in + i * sizeof(guid));
+
+        changed |= guid != ib_guid(query->port, i);
+        query->port->aliases[i - 1] = guid;
+    }
+    announce(query, IB_CHANGE_GIDS, changed);
+    return IB_MAD_OK;
+}
+
+/* The modifier's upper half is for switches. */
+static uint16_t *pkey_block(const IbQuery *query)
+{
+    size_t first = extract32(query->modifier, 0, 16) * PKEYS_PER_BLOCK;
+
+    return first < query->port->node->pkey_count ? query->port->pkeys + first
+                                                 : NULL;
+}
+
+static IbMadStatus get_pkeys(const IbQuery *query)
+{
+    const uint16_t *block = pkey_block(query);
+
+    for (unsigned i = 0; block && i < PKEYS_PER_BLOCK; i++) {
+        stw_be_p(query->out + i * sizeof(*block), block[i]);
+    }
+    return valid_if(block);
+}
+
+static IbMadStatus set_pkeys(const IbQuery *query)
+{
+    uint16_t *block = pkey_block(query);
+    bool changed = false;
+
+    for (unsigned i = 0; block && i < PKEYS_PER_BLOCK; i++) {
+        uint16_t pkey = lduw_be_p(query->in + i * sizeof(pkey));
+
+        changed |= pkey != block[i];
+        block[i] = pkey;
+    }
+    announce(query, IB_CHANGE_PKEYS, changed);
+    return IB_MAD_OK;
+}
+
+static IbMadStatus get_lanes(const IbQuery *query)
+{
+    stq_be_p(query->out, query->port->lanes);
+    return IB_MAD_OK;
+}
+
+static IbMadStatus set_lanes(const IbQuery *query)
+{
+    query->port->lanes = ldq_be_p(query->in);
+    return IB_MAD_OK;
+}
+
+static IbEndport *named_port(const IbQuery *query)
+{
+    IbEndport *port = ib_query_port(query, extract32(query->modifier, 0,
+                                                     PORT_NUMBER_BITS));
+
+    return port && port != query->port && ib_query_is_barred(query, port)
+           ? NULL : port;
+}
+
+static IbMadStatus get_port_info(const IbQuery *query)
+{
+    IbEndport *port = named_port(query);
+
+    if (port) {
+        memcpy(query->out, port->info, PORT_INFO_BYTES);
+        mlx5_set(query->out, PORT_INFO_LOCAL_PORT_NUM, query->port->number);
+    }
+
+    /* One port's key must not reveal another's. */
+    if (!query->may_see_key || port != query->port) {
+        mlx5_set(query->out, PORT_INFO_M_KEY, 0);
+    }
+    return valid_if(port);
+}
+
+/* 0 keeps the choice, and all ones enables all that is supported. */
+static bool enable(uint8_t *info, const uint8_t *in, Mlx5Field enabled,
+                   Mlx5Field supported)
+{
+    uint64_t wanted = mlx5_get(in, enabled), all = mlx5_get(info, supported);
+
+    if (wanted == MAKE_64BIT_MASK(0, MLX5_BIT_WIDTH(enabled))) {
+        mlx5_set(info, enabled, all);
+    } else if (enabled == PORT_INFO_LINK_SPEED_EXT_ENABLED &&
+               wanted == IB_LINK_SPEED_EXT_DISABLE) {
+        mlx5_set(info, enabled, 0);
+    } else if (wanted & ~all) {
+        return false;
+    } else if (wanted) {
+        mlx5_set(info, enabled, wanted);
+    }
+    return true;
+}
+
+/* Is it 0, which asks for no change, or one of these two values? */
+static bool is_either(const uint8_t *in, Mlx5Field field, unsigned a,
+                      unsigned b)
+{
+    unsigned value = mlx5_get(in, field);
+
+    return !value || value == a || value == b;
+}
+
+/* Write into @info what @in may change. False if any of it is invalid. */
+static bool merge_port_info(uint8_t *info, const uint8_t *in)
+{
+    static const Mlx5Field copied[] = {
+        PORT_INFO_M_KEY, PORT_INFO_SUBNET_PREFIX, PORT_INFO_BASE_LID,
+        PORT_INFO_SM_LID, PORT_INFO_M_KEY_LEASE_PERIOD, PORT_INFO_M_KEY_PROTECT,
+        PORT_INFO_LMC, PORT_INFO_NEIGHBOR_MTU, PORT_INFO_SM_SL,
+        PORT_INFO_VL_HIGH_LIMIT, PORT_INFO_M_KEY_VIOLATIONS,
+        PORT_INFO_P_KEY_VIOLATIONS, PORT_INFO_Q_KEY_VIOLATIONS,
+        PORT_INFO_SUBNET_TIMEOUT, PORT_INFO_ERROR_THRESHOLD,
+    };
+    unsigned state = mlx5_get(info, PORT_INFO_STATE);
+    unsigned mtu = mlx5_get(in, PORT_INFO_NEIGHBOR_MTU);
+    bool can_advance = state == IB_LINK_INIT || state == IB_LINK_ARMED;
+
+    for (int i = 0; i < ARRAY_SIZE(copied); i++) {
+        mlx5_copy(info, in, copied[i]);
+    }
+    return mlx5_get(in, PORT_INFO_BASE_LID) < IB_LID_MCAST_START &&
+           mlx5_get(in, PORT_INFO_SM_LID) < IB_LID_MCAST_START &&
+           mtu >= IB_MTU_LEN_256 && mtu <= IB_MTU_LEN_4096 &&
+           mlx5_get(in, PORT_INFO_OPERATIONAL_VLS) <=
+           mlx5_get(info, PORT_INFO_VL_CAP) &&
+           is_either(in, PORT_INFO_STATE, IB_LINK_DOWN,
+                     can_advance ? state + 1 : 0) &&
+           is_either(in, PORT_INFO_PHYS_STATE, IB_PORT_PHYS_STATE_POLLING,
+                     IB_PORT_PHYS_STATE_DISABLED) &&
+           is_either(in, PORT_INFO_LINK_DOWN_DEFAULT,
+                     IB_PORT_PHYS_STATE_POLLING, 0) &&
+           enable(info, in, PORT_INFO_LINK_WIDTH_ENABLED,
+                  PORT_INFO_LINK_WIDTH_SUPPORTED) &&
+           enable(info, in, PORT_INFO_LINK_SPEED_ENABLED,
+                  PORT_INFO_LINK_SPEED_SUPPORTED) &&
+           enable(info, in, PORT_INFO_LINK_SPEED_EXT_ENABLED,
+                  PORT_INFO_LINK_SPEED_EXT_SUPPORTED);
+}
+
+static IbMadStatus set_port_info(const IbQuery *query)
+{
+    IbEndport *port = query->port;
+    unsigned state = mlx5_get(query->in, PORT_INFO_STATE);
+    unsigned physical = mlx5_get(query->in, PORT_INFO_PHYS_STATE);
+    uint8_t old[PORT_INFO_BYTES];
+
+    memcpy(old, port->info, PORT_INFO_BYTES);
+    if (named_port(query) != port || !merge_port_info(port->info, query->in)) {
+        memcpy(port->info, old, PORT_INFO_BYTES);
+        return IB_MAD_STATUS_INVALID_FIELD;
+    }
+
+#define DIFFERS(field) (mlx5_get(old, field) != ib_port_info(port, field))
+    announce(query, IB_CHANGE_GIDS, DIFFERS(PORT_INFO_SUBNET_PREFIX));
+    announce(query, IB_CHANGE_LID,
+             DIFFERS(PORT_INFO_BASE_LID) || DIFFERS(PORT_INFO_LMC) ||
+             DIFFERS(PORT_INFO_SM_LID) || DIFFERS(PORT_INFO_SM_SL));
+#undef DIFFERS
+    announce(query, IB_CHANGE_REREGISTER,
+             mlx5_get(query->in, PORT_INFO_CLIENT_REREGISTER));
+
+    if (physical == IB_PORT_PHYS_STATE_DISABLED) {
+        port->ops->changed(port, IB_CHANGE_DISABLE);
+    } else if (physical || (state == IB_LINK_DOWN &&
+                            mlx5_get(old, PORT_INFO_STATE) != IB_LINK_DOWN)) {
+        port->ops->changed(port, IB_CHANGE_RETRAIN);
+    } else if (state) {
+        ib_endport_set_state(port, state);
+    }
+    return IB_MAD_OK;
+}
+
+/* All zeros: the vendor's own speed is not supported. */
+static IbMadStatus get_extended_port_info(const IbQuery *query)
+{
+    return valid_if(named_port(query));
+}
+
+static IbMadStatus set_extended_port_info(const IbQuery *query)
+{
+    return valid_if(!mlx5_get(query->in, EXT_PORT_INFO_LINK_SPEED_ENABLED));
+}
+
+const IbAttribute ib_subnet_attributes[] = {
+    { IB_MAD_ATTR_NODE_DESC, get_description },
+    { IB_MAD_ATTR_NODE_INFO, get_node_info },
+    { IB_MAD_ATTR_GUID_INFO, get_guids, set_guids },
+    { IB_MAD_ATTR_PORT_INFO, get_port_info, set_port_info },
+    { IB_MAD_ATTR_P_KEY_TABLE, get_pkeys, set_pkeys },
+    { IB_MAD_ATTR_SLVL_TABLE, get_lanes, set_lanes },
+    { IB_MAD_ATTR_MLNX_EXTENDED_PORT_INFO, get_extended_port_info,
+      set_extended_port_info },
+    { }
+};

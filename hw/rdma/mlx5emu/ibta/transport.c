@@ -1,0 +1,124 @@
+/*
+ * mlx5emu: a queue pair's state, and the checks common to all packets
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "hw/rdma/mlx5emu/ibta/internal.h"
+
+const char *ib_qp_state_name(IbQpState state)
+{
+    static const char *const names[IB_QP__MAX] = {
+        [IB_QP_RESET] = "reset",
+        [IB_QP_INIT] = "init",
+        [IB_QP_RTR] = "rtr",
+        [IB_QP_RTS] = "rts",
+        [IB_QP_SQ_ERROR] = "sq-error",
+        [IB_QP_ERROR] = "error",
+    };
+
+    return names[state];
+}
+
+void ib_qp_init(IbQp *qp, const IbQpOps *ops)
+{
+    qp->ops = ops;
+    QSIMPLEQ_INIT(&qp->req.work);
+    qp->req.fetched_seq = qp->req.oldest_seq;
+    for (int i = 0; i < IB_MAX_FETCHES; i++) {
+        qp->resp.fetches_due += qp->resp.fetches[i].due;
+    }
+}
+
+void ib_qp_reset(IbQp *qp)
+{
+    IbWork *work, *next;
+
+    QSIMPLEQ_FOREACH_SAFE(work, &qp->req.work, link, next) {
+        qp->ops->work_discard(qp, work);
+    }
+    qp->state = IB_QP_RESET;
+    qp->req = (IbRequester) { 0 };
+    qp->resp = (IbResponder) { 0 };
+    ib_qp_init(qp, qp->ops);
+}
+
+void ib_qp_start_receiving(IbQp *qp, uint32_t psn)
+{
+    qp->state = IB_QP_RTR;
+    qp->resp.expected_psn = psn;
+}
+
+void ib_qp_restart_receiving(IbQp *qp, uint32_t psn)
+{
+    if (qp->resp.holds_receive) {
+        qp->ops->receive_complete(qp, IB_ABANDONED, NULL, 0);
+    }
+    qp->resp = (IbResponder) { .established = true };
+    ib_qp_start_receiving(qp, psn);
+}
+
+void ib_qp_start_sending(IbQp *qp, uint32_t psn)
+{
+    IbRequester *req = &qp->req;
+
+    /* After a send error, what was not flushed yet is flushed first. */
+    while (!QSIMPLEQ_EMPTY(&req->work)) {
+        ib_requester_retire(qp, IB_FLUSHED);
+    }
+    req->oldest_seq = req->acked_seq = req->next_seq = psn;
+    req->sent_seq = req->fetched_seq = psn;
+
+    /* Targets may remember an earlier initiator that had our number. */
+    if (qp->attr.service == IB_DC && !qp->connection) {
+        qp->connection = qp->ops->now(qp) / SCALE_US;
+    }
+    if (qp->state != IB_QP_ERROR) {
+        qp->state = IB_QP_RTS;
+    }
+}
+
+void ib_qp_fail(IbQp *qp)
+{
+    qp->state = IB_QP_ERROR;
+    qp->req.deadline = 0;
+}
+
+static bool is_expected(IbQp *qp, const IbPacket *pkt)
+{
+    if (qp->state != IB_QP_RTR && qp->state != IB_QP_RTS &&
+        qp->state != IB_QP_SQ_ERROR) {
+        return false;
+    }
+    if (pkt->service != qp->attr.service) {
+        return false;
+    }
+    return ib_is_addressed(pkt->service) ||
+           ib_comes_from(pkt->origin, &qp->attr.path);
+}
+
+void ib_qp_receive(IbQp *qp, const IbPacket *pkt)
+{
+    if (!is_expected(qp, pkt)) {
+        ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
+    } else if (!ib_pkeys_match(pkt->pkey, qp->attr.pkey) &&
+               !qp->attr.ignores_keys) {
+        ib_event(qp, IB_EVENT_BAD_PKEY);
+    } else if (ib_is_response(pkt->operation)) {
+        ib_completer_receive(qp, pkt);
+    } else {
+        ib_responder_receive(qp, pkt);
+    }
+}
+
+bool ib_qp_step(IbQp *qp)
+{
+    /* Each half gets a step, so that neither can starve the other. */
+    bool replied = ib_replier_step(qp);
+    bool requested = ib_requester_step(qp);
+    bool flushed = qp->state == IB_QP_ERROR && ib_responder_flush(qp);
+
+    return replied || requested || flushed;
+}

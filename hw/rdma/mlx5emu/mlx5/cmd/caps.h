@@ -1,0 +1,125 @@
+/*
+ * mlx5emu: capabilities
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_CMD_CAPS_H
+#define HW_RDMA_MLX5EMU_MLX5_CMD_CAPS_H
+
+#include "migration/vmstate.h"
+#include "hw/rdma/mlx5emu/capabilities.h"
+
+/*
+ * Only the pages that some model has, and of each the part that is in use.
+ * They lie in a row, so that one field names any capability. The general page
+ * comes first: HCA_CAP_* need no wrapper.
+ */
+typedef struct Mlx5CapRow {
+    uint8_t general[HCA_CAP_BYTES];
+    uint8_t eth[ETH_CAP_BYTES];
+    uint8_t roce[ROCE_CAP_BYTES];
+    uint8_t atomic[ATOMIC_CAP_BYTES];
+    uint8_t odp[ODP_CAP_BYTES];
+    uint8_t memic[MEMIC_CAP_BYTES];
+    uint8_t qos[QOS_CAP_BYTES];
+    uint8_t flow[MLX5_OFFSET(FLOW_CAP_FLOW_TABLE_PROPERTIES_NIC_RECEIVE) +
+                 FT_PROP_BYTES];
+} Mlx5CapRow;
+
+#define MLX5_CAP_BYTES  sizeof(Mlx5CapRow)
+
+#define MLX5_CAP_IN(page, field) \
+    ((Mlx5Field)(offsetof(Mlx5CapRow, page) * 8 << 15) + (field))
+#define MLX5_ETH_CAP(name)      MLX5_CAP_IN(eth, ETH_CAP_ ## name)
+#define MLX5_ROCE_CAP(name)     MLX5_CAP_IN(roce, ROCE_CAP_ ## name)
+#define MLX5_ATOMIC_CAP(name)   MLX5_CAP_IN(atomic, ATOMIC_CAP_ ## name)
+#define MLX5_QOS_CAP(name)      MLX5_CAP_IN(qos, QOS_CAP_ ## name)
+#define MLX5_MEMIC_CAP(name)    MLX5_CAP_IN(memic, MEMIC_CAP_ ## name)
+#define MLX5_ODP_CAPS(type)     MLX5_CAP_IN(odp, ODP_CAP_ ## type ## _ODP_CAPS)
+#define MLX5_FLOW_CAP(name) \
+    MLX5_CAP_IN(flow, MLX5_WITHIN(FLOW_CAP_FLOW_TABLE_PROPERTIES_NIC_RECEIVE, \
+                                  FT_PROP_ ## name))
+#define MLX5_MATCH_CAP(name) \
+    MLX5_WITHIN(MLX5_FLOW_CAP(FT_FIELD_SUPPORT), FT_FIELDS_ ## name)
+
+typedef enum Mlx5LinkType {
+    MLX5_LINK_ETH,
+    MLX5_LINK_IB,
+    MLX5_LINK__MAX
+} Mlx5LinkType;
+
+typedef enum Mlx5Feature {
+    MLX5_FEATURE_BASE,
+    MLX5_FEATURE_ETHERNET,
+    MLX5_FEATURE_ISSI_1,
+    MLX5_FEATURE_COUNTERS,
+    MLX5_FEATURE_DIRECT_VERBS,
+    MLX5_FEATURE_ATOMICS,
+    MLX5_FEATURE_QUEUE_EXTENSIONS,
+    MLX5_FEATURE_STRIDE_OPTIONS,
+    MLX5_FEATURE_TAG_MATCHING,
+    MLX5_FEATURE_DEVICE_MEMORY,
+    MLX5_FEATURE_ETHERNET_OFFLOADS,
+    MLX5_FEATURE__MAX
+} Mlx5Feature;
+
+typedef struct Mlx5CapPage {
+    uint16_t type;
+    uint16_t offset;            /* in the row */
+    uint16_t bytes;
+    const char *name;
+    Mlx5Field advertised_by;
+} Mlx5CapPage;
+
+typedef struct Mlx5Capability {
+    Mlx5Field field;
+    const char *token;          /* the interface's name, in upper case */
+    uint32_t most;
+    uint32_t least;
+    uint32_t choices;           /* a bit for each value, unless all will do */
+    uint8_t links;              /* a bit for each that has it; 0 means all */
+    bool fixed;                 /* by the model and the link */
+    bool writable;              /* by SET_HCA_CAP */
+    uint32_t initial;           /* of a writable one */
+} Mlx5Capability;
+
+/* Each list ends with an entry that is all 0. */
+extern const Mlx5CapPage mlx5_cap_pages[];
+extern const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX];
+
+#define MLX5_FOREACH_IN_FEATURE(cap, feature) \
+    for (const Mlx5Capability *cap = mlx5_features[feature]; cap->field; cap++)
+#define MLX5_FOREACH_CAPABILITY(cap) \
+    for (int feature_ = 0; feature_ < MLX5_FEATURE__MAX; feature_++) \
+        MLX5_FOREACH_IN_FEATURE(cap, feature_)
+
+typedef struct Mlx5Caps {
+    uint8_t configured[MLX5_CAP_BYTES];     /* by the cap-* properties */
+    uint8_t maximum[MLX5_CAP_BYTES];
+    uint8_t current[MLX5_CAP_BYTES];
+} Mlx5Caps;
+
+extern const VMStateDescription vmstate_mlx5_caps;
+
+void mlx5_caps_reset(Mlx5Caps *caps);
+
+static inline bool mlx5_cap_is_in(const Mlx5Capability *cap,
+                                  const Mlx5CapPage *page)
+{
+    return MLX5_OFFSET(cap->field) - page->offset < page->bytes;
+}
+
+/* NULL unless the driver may ask for it. @type can be any number. */
+const Mlx5CapPage *mlx5_advertised_page(const Mlx5Caps *caps, unsigned type);
+
+/* The interface's name for a capability of the table. The caller frees it. */
+char *mlx5_cap_name(Mlx5Field field);
+
+/* Can the device keep this promise? */
+bool mlx5_cap_is_possible(const Mlx5Capability *cap, uint64_t value);
+
+/* The values for which that holds, in words. The caller frees them. */
+char *mlx5_cap_describe(const Mlx5Capability *cap);
+
+#endif

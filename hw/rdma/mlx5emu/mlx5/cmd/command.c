@@ -1,0 +1,109 @@
+/*
+ * mlx5emu: the checks and steps that command handlers share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+
+Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed)
+{
+    if (mask & ~allowed) {
+        return mlx5_report_at(&cmd->fw->fn, cmd->object, RULE_FIELD_MASK,
+                              "mask bits 0x%" PRIx64 " are set; only 0x%" PRIx64
+                              " are allowed", mask & ~allowed, allowed);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_check_list(Mlx5Cmd *cmd, Mlx5Field list, uint64_t count,
+                             size_t size)
+{
+    if (count && MLX5_OFFSET(list) + count * size > cmd->in_len) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_INPUT_LENGTH,
+                               "%u bytes cannot hold a list of %" PRIu64,
+                               cmd->in_len, count);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_use_port(Mlx5Cmd *cmd, unsigned number)
+{
+    if (number > cmd->fw->node.port_count) {
+        return mlx5_cmd_refuse(cmd, RULE_PORT_NUMBER, "there is no port %u",
+                               number);
+    }
+    cmd->port = &cmd->fw->ports[MAX(number, 1) - 1];
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_check_index(Mlx5Cmd *cmd, unsigned index, unsigned size)
+{
+    if (index >= size) {
+        return mlx5_cmd_refuse(cmd, RULE_TABLE_INDEX,
+                               "index %u in a table of %u", index, size);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_need_kernel(Mlx5Cmd *cmd, const char *what, bool wanted)
+{
+    if (wanted && !mlx5_uid_is_kernels(cmd->uid)) {
+        return mlx5_cmd_refuse(cmd, RULE_USER_PRIVILEGE, "%s is for the "
+                               "kernel, not for uid 0x%x", what, cmd->uid);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_find(Mlx5Cmd *cmd, void *found, Mlx5ObjectType type,
+                       uint32_t number)
+{
+    Mlx5Object *obj = mlx5_object_find(&cmd->fw->fn, type, number);
+
+    *(Mlx5Object **)found = obj;
+    if (!obj) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN, "there is no %s 0x%x",
+                               mlx5_object_type_name(type), number);
+    }
+    if (!mlx5_cmd_owns(cmd, obj)) {
+        return mlx5_report_on(obj, RULE_OBJECT_OWNER, "it belongs to uid 0x%x, "
+                              "not to uid 0x%x", obj->uid, cmd->uid);
+    }
+    return MLX5_OK;
+}
+
+void *mlx5_cmd_new_object(Mlx5Cmd *cmd)
+{
+    Mlx5Object *obj = mlx5_object_new(&cmd->fw->fn, cmd->class);
+
+    obj->uid = cmd->uid;
+    return obj;
+}
+
+void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring)
+{
+    size_t start = MIN(MLX5_OFFSET(list), cmd->in_len);
+
+    mlx5_ring_set_pages(ring, cmd->in + start, cmd->in_len - start);
+}
+
+Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj)
+{
+    Mlx5Rule broken = mlx5_object_add(obj);
+
+    if (!broken) {
+        mlx5_set(cmd->out, CMD_OUT_OBJECT, obj->number);
+    }
+    return broken;
+}
+
+Mlx5Rule mlx5_cmd_allocate(Mlx5Cmd *cmd)
+{
+    return mlx5_cmd_add_object(cmd, mlx5_cmd_new_object(cmd));
+}
+
+Mlx5Rule mlx5_cmd_destroy(Mlx5Cmd *cmd)
+{
+    return mlx5_object_destroy(cmd->object);
+}

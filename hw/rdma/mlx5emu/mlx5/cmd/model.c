@@ -1,0 +1,94 @@
+/*
+ * mlx5emu: the adapters that we can be, and their kinds of link
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
+#include "hw/rdma/mlx5emu/management.h"
+#include "hw/rdma/mlx5emu/registers.h"
+
+#define LIMITS(...) ((const Mlx5CapLimit[]) { __VA_ARGS__, { 0 } })
+#define HAS(name)   BIT_ULL(MLX5_FEATURE_ ## name)
+
+#define CONNECTX4_FEATURES \
+    (HAS(BASE) | HAS(ETHERNET) | HAS(ISSI_1) | HAS(COUNTERS) | \
+     HAS(DIRECT_VERBS) | HAS(ATOMICS))
+
+const QEnumLookup mlx5_link_names = {
+    .array = (const char *const[]) {
+        [MLX5_LINK_ETH] = "eth",
+        [MLX5_LINK_IB] = "ib",
+    },
+    .size = MLX5_LINK__MAX,
+};
+
+const QEnumLookup mlx5_model_names = {
+    .array = (const char *const[]) {
+        [MLX5_MODEL_CONNECTX5] = "connectx5",
+        [MLX5_MODEL_CONNECTX4] = "connectx4",
+        [MLX5_MODEL_CONNECTIB] = "connectib",
+    },
+    .size = MLX5_MODEL__MAX,
+};
+
+const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
+    [MLX5_MODEL_CONNECTX5] = {
+        .device_id = MLX5_PCI_DEVICE_CX5,
+        .fw_major = 16,
+        .fw_minor = 35,
+        .issi = 1,
+        .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
+        .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14 |
+                           IB_LINK_SPEED_EXT_ACTIVE_25,
+        .features = CONNECTX4_FEATURES | HAS(QUEUE_EXTENSIONS) |
+                    HAS(STRIDE_OPTIONS) | HAS(TAG_MATCHING) |
+                    HAS(DEVICE_MEMORY) | HAS(ETHERNET_OFFLOADS),
+        .limits = LIMITS({ HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }),
+    },
+    [MLX5_MODEL_CONNECTX4] = {
+        .device_id = MLX5_PCI_DEVICE_CX4,
+        .fw_major = 12,
+        .fw_minor = 28,
+        .issi = 1,
+        .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
+        .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14 |
+                           IB_LINK_SPEED_EXT_ACTIVE_25,
+        .features = CONNECTX4_FEATURES,
+        .limits = LIMITS({ HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }),
+    },
+    [MLX5_MODEL_CONNECTIB] = {
+        .device_id = MLX5_PCI_DEVICE_CIB,
+        .fw_major = 10,
+        .fw_minor = 16,
+        .issi = 0,
+        .links = BIT(MLX5_LINK_IB),
+        .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14,
+        .features = HAS(BASE) | HAS(STRIDE_OPTIONS),
+        .limits = LIMITS({ HCA_CAP_MAX_QP_MCG, 48 }),
+    },
+};
+
+static uint32_t apply(const Mlx5CapLimit *limit, Mlx5Field field, uint32_t most)
+{
+    while (limit->field && limit->field != field) {
+        limit++;
+    }
+    return limit->field ? MIN(limit->most, most) : most;
+}
+
+uint32_t mlx5_model_cap(Mlx5ModelType type, Mlx5LinkType link,
+                        const Mlx5Capability *wanted)
+{
+    const Mlx5Model *model = &mlx5_models[type];
+
+    for (uint64_t rest = model->features; rest; rest &= rest - 1) {
+        MLX5_FOREACH_IN_FEATURE(cap, ctz64(rest)) {
+            if (cap == wanted && (cap->links ?: BIT(link)) & BIT(link)) {
+                return apply(model->limits, cap->field, cap->most);
+            }
+        }
+    }
+    return 0;
+}

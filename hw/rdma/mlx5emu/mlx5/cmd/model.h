@@ -1,0 +1,45 @@
+/*
+ * mlx5emu: the adapters that we can be, and their kinds of link
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_CMD_MODEL_H
+#define HW_RDMA_MLX5EMU_MLX5_CMD_MODEL_H
+
+#include "qapi/util.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
+
+typedef enum Mlx5ModelType {
+    MLX5_MODEL_CONNECTX5,
+    MLX5_MODEL_CONNECTX4,
+    MLX5_MODEL_CONNECTIB,
+    MLX5_MODEL__MAX
+} Mlx5ModelType;
+
+extern const QEnumLookup mlx5_link_names, mlx5_model_names;
+
+/* A list of these ends with one that has no field. */
+typedef struct Mlx5CapLimit {
+    Mlx5Field field;
+    uint32_t most;
+} Mlx5CapLimit;
+
+typedef struct Mlx5Model {
+    uint16_t device_id;
+    uint16_t fw_major;
+    uint16_t fw_minor;
+    uint8_t issi;               /* the interface step that it offers */
+    uint8_t links;              /* a bit for each; the lowest is the default */
+    uint8_t extended_speeds;    /* of InfiniBand */
+    uint64_t features;          /* a bit for each */
+    const Mlx5CapLimit *limits; /* where it has less than the device can do */
+} Mlx5Model;
+
+extern const Mlx5Model mlx5_models[MLX5_MODEL__MAX];
+
+/* The most that such an adapter has of a capability */
+uint32_t mlx5_model_cap(Mlx5ModelType type, Mlx5LinkType link,
+                        const Mlx5Capability *cap);
+
+#endif

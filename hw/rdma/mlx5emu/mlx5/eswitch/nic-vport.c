@@ -1,0 +1,339 @@
+/*
+ * mlx5emu: commands for the function's addresses, state and counters
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/ibta/roce.h"
+
+#define SELECT(field)       MLX5_MASK32(field)
+#define LIST_ENTRY_BYTES    8
+
+Mlx5Rule mlx5_query_vport_state(Mlx5Cmd *cmd)
+{
+    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_ADMIN_STATE,
+             MLX5_VPORT_ADMIN_STATE_UP);
+    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE,
+             mlx5_port_is_up(cmd->port));
+    return MLX5_OK;
+}
+
+static Mlx5Rule check_list_type(Mlx5Cmd *cmd, unsigned type)
+{
+    if (type >= MLX5_LIST__MAX) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
+                               "there is no allowed_list_type %u", type);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
+{
+    const Mlx5Vport *vport = cmd->port->vport;
+    uint8_t *context = mlx5_ptr(cmd->out,
+                                QUERY_NIC_VPORT_CONTEXT_OUT_NIC_VPORT_CONTEXT);
+    unsigned type = mlx5_get(cmd->in,
+                             QUERY_NIC_VPORT_CONTEXT_IN_ALLOWED_LIST_TYPE);
+    uint32_t room = (cmd->out_len - QUERY_NIC_VPORT_CONTEXT_OUT_BYTES) /
+                    LIST_ENTRY_BYTES;
+    Mlx5Rule broken = check_list_type(cmd, type);
+
+    if (broken) {
+        return broken;
+    }
+    mlx5_set(context, VPORT_ROCE_EN, vport->roce_enabled);
+    mlx5_set(context, VPORT_MTU, vport->mtu ?: cmd->port->mtu);
+    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, cmd->fw->node.guid);
+    mlx5_set(context, VPORT_NODE_GUID, cmd->fw->node.guid);
+    mlx5_set(context, VPORT_PORT_GUID, cmd->fw->node.guid);
+    mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
+             ib_port_info(&cmd->port->ib, PORT_INFO_Q_KEY_VIOLATIONS));
+    mlx5_set(context, VPORT_DISABLE_UC_LOCAL_LB, vport->no_unicast_loopback);
+    mlx5_set(context, VPORT_DISABLE_MC_LOCAL_LB, vport->no_multicast_loopback);
+    mlx5_set(context, VPORT_PROMISC_UC, vport->promisc_uc);
+    mlx5_set(context, VPORT_PROMISC_MC, vport->promisc_mc);
+    mlx5_set(context, VPORT_PROMISC_ALL, vport->promisc_all);
+    mlx5_set(context, VPORT_PERMANENT_ADDRESS,
+             mlx5_mac_to_number(vport->permanent_mac));
+
+    mlx5_set(context, VPORT_ALLOWED_LIST_TYPE, type);
+    mlx5_set(context, VPORT_ALLOWED_LIST_SIZE, vport->lists[type].count);
+    for (uint32_t i = 0; i < MIN(vport->lists[type].count, room); i++) {
+        stq_be_p(context + VPORT_BYTES + i * LIST_ENTRY_BYTES,
+                 vport->lists[type].entries[i]);
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
+{
+    static const Mlx5Field log_limits[MLX5_LIST__MAX] = {
+        [MLX5_LIST_UNICAST] = HCA_CAP_LOG_MAX_CURRENT_UC_LIST,
+        [MLX5_LIST_MULTICAST] = HCA_CAP_LOG_MAX_CURRENT_MC_LIST,
+        [MLX5_LIST_VLAN] = HCA_CAP_LOG_MAX_VLAN_LIST,
+    };
+    unsigned type = mlx5_get(context, VPORT_ALLOWED_LIST_TYPE);
+    uint32_t count = mlx5_get(context, VPORT_ALLOWED_LIST_SIZE);
+    Mlx5AddressList *list;
+    Mlx5Rule broken = check_list_type(cmd, type) ?:
+        mlx5_cmd_check_list(cmd, MLX5_WITHIN(
+                                MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT,
+                                VPORT_CURRENT_UC_MAC_ADDRESS),
+                            count, LIST_ENTRY_BYTES);
+
+    if (broken) {
+        return broken;
+    }
+    if (count > BIT(mlx5_cap(&cmd->fw->fn, log_limits[type]))) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED,
+                               "a list of %u addresses is too long", count);
+    }
+    list = &cmd->port->vport->lists[type];
+    list->count = count;
+    list->entries = g_renew(uint64_t, list->entries, count);
+    for (uint32_t i = 0; i < count; i++) {
+        list->entries[i] = ldq_be_p(context + VPORT_BYTES +
+                                    i * LIST_ENTRY_BYTES);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
+{
+    Mlx5Vport *vport = cmd->port->vport;
+    const uint8_t *context =
+        mlx5_ptr(cmd->in, MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT);
+    uint32_t select = mlx5_get(cmd->in,
+                               MODIFY_NIC_VPORT_CONTEXT_IN_FIELD_SELECT);
+    Mlx5Rule broken = mlx5_cmd_check_mask(cmd, select,
+        SELECT(VPORT_SELECT_ROCE_EN) | SELECT(VPORT_SELECT_ADDRESSES_LIST) |
+        SELECT(VPORT_SELECT_PROMISC) | SELECT(VPORT_SELECT_MTU) |
+        SELECT(VPORT_SELECT_DISABLE_UC_LOCAL_LB) |
+        SELECT(VPORT_SELECT_DISABLE_MC_LOCAL_LB));
+
+    if (!broken && select & SELECT(VPORT_SELECT_ADDRESSES_LIST)) {
+        broken = replace_list(cmd, context);
+    }
+    if (broken) {
+        return broken;
+    }
+    if (select & SELECT(VPORT_SELECT_ROCE_EN)) {
+        vport->roce_enabled = mlx5_get(context, VPORT_ROCE_EN);
+    }
+    if (select & SELECT(VPORT_SELECT_DISABLE_UC_LOCAL_LB)) {
+        vport->no_unicast_loopback = mlx5_get(context,
+                                              VPORT_DISABLE_UC_LOCAL_LB);
+    }
+    if (select & SELECT(VPORT_SELECT_DISABLE_MC_LOCAL_LB)) {
+        vport->no_multicast_loopback = mlx5_get(context,
+                                                VPORT_DISABLE_MC_LOCAL_LB);
+    }
+    if (select & SELECT(VPORT_SELECT_MTU)) {
+        vport->mtu = mlx5_get(context, VPORT_MTU);
+    }
+    if (select & SELECT(VPORT_SELECT_PROMISC)) {
+        vport->promisc_uc = mlx5_get(context, VPORT_PROMISC_UC);
+        vport->promisc_mc = mlx5_get(context, VPORT_PROMISC_MC);
+        vport->promisc_all = mlx5_get(context, VPORT_PROMISC_ALL);
+    }
+    return MLX5_OK;
+}
+
+/* In the first entry that has @old, put @new. */
+static bool replace_vxlan_port(Mlx5Cmd *cmd, uint16_t old, uint16_t new)
+{
+    uint16_t *ports = cmd->port->vport->vxlan_ports;
+    unsigned count = mlx5_cap(&cmd->fw->fn, MLX5_ETH_CAP(MAX_VXLAN_UDP_PORTS));
+
+    for (unsigned i = 0; i + 1 < count; i++) {
+        if (ports[i] == old) {
+            ports[i] = new;
+            return true;
+        }
+    }
+    return false;
+}
+
+Mlx5Rule mlx5_add_vxlan_udp_dport(Mlx5Cmd *cmd)
+{
+    uint16_t port = mlx5_get(cmd->in, ADD_VXLAN_UDP_DPORT_IN_VXLAN_UDP_PORT);
+
+    if (port == MLX5_VXLAN_UDP_PORT) {
+        return MLX5_OK;
+    }
+    if (!port) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "vxlan_udp_port is 0");
+    }
+    if (mlx5_vport_is_vxlan(cmd->port->vport, port)) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_EXISTS,
+                               "UDP port %u was added before", port);
+    }
+    return replace_vxlan_port(cmd, 0, port) ? MLX5_OK :
+           mlx5_cmd_refuse(cmd, RULE_OBJECT_LIMIT,
+                           "all of max_vxlan_udp_ports are in use");
+}
+
+Mlx5Rule mlx5_delete_vxlan_udp_dport(Mlx5Cmd *cmd)
+{
+    uint16_t port = mlx5_get(cmd->in, ADD_VXLAN_UDP_DPORT_IN_VXLAN_UDP_PORT);
+
+    if (!mlx5_vport_is_vxlan(cmd->port->vport, port)) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN,
+                               "UDP port %u was not added", port);
+    }
+    replace_vxlan_port(cmd, port, 0);
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_query_vnic_env(Mlx5Cmd *cmd)
+{
+    if (mlx5_cap(&cmd->fw->fn, HCA_CAP_NIC_RECEIVE_STEERING_DISCARD)) {
+        mlx5_set(mlx5_ptr(cmd->out, QUERY_VNIC_ENV_OUT_VPORT_ENV),
+                 VNIC_NIC_RECEIVE_STEERING_DISCARD,
+                 cmd->port->counters[MLX5_DROP_RX_STEERING]);
+    }
+    return MLX5_OK;
+}
+
+static void put_traffic(uint8_t *out, Mlx5Field field,
+                        const Mlx5TrafficCounters *counters, Mlx5Traffic kind)
+{
+    mlx5_set(mlx5_ptr(out, field), TRAFFIC_PACKETS, counters->packets[kind]);
+    mlx5_set(mlx5_ptr(out, field), TRAFFIC_OCTETS, counters->octets[kind]);
+}
+
+Mlx5Rule mlx5_query_vport_counter(Mlx5Cmd *cmd)
+{
+    static const Mlx5Field fields[MLX5_TRAFFIC__MAX][2] = {
+        [MLX5_TRAFFIC_ETH_UNICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_ETH_UNICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_ETH_UNICAST,
+        },
+        [MLX5_TRAFFIC_ETH_MULTICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_ETH_MULTICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_ETH_MULTICAST,
+        },
+        [MLX5_TRAFFIC_ETH_BROADCAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_ETH_BROADCAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_ETH_BROADCAST,
+        },
+        [MLX5_TRAFFIC_RDMA_UNICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_IB_UNICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_IB_UNICAST,
+        },
+        [MLX5_TRAFFIC_RDMA_MULTICAST] = {
+            QUERY_VPORT_COUNTER_OUT_TRANSMITTED_IB_MULTICAST,
+            QUERY_VPORT_COUNTER_OUT_RECEIVED_IB_MULTICAST,
+        },
+    };
+    Mlx5Rule broken = mlx5_cmd_use_port(
+        cmd, mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_PORT_NUM)) ?:
+        mlx5_cmd_need_kernel(cmd, "clearing the counters",
+                             mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_CLEAR));
+    Mlx5Vport *vport = cmd->port->vport;
+
+    if (broken) {
+        return broken;
+    }
+    for (int kind = 0; kind < MLX5_TRAFFIC__MAX; kind++) {
+        put_traffic(cmd->out, fields[kind][0], &vport->sent, kind);
+        put_traffic(cmd->out, fields[kind][1], &vport->received, kind);
+    }
+    if (mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_CLEAR)) {
+        vport->sent = vport->received = (Mlx5TrafficCounters) { 0 };
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule check_gid_index(Mlx5Cmd *cmd, unsigned *index)
+{
+    *index = mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS_INDEX);
+    return mlx5_cmd_check_index(cmd, *index,
+                                mlx5_gid_table_size(&cmd->fw->fn)) ?:
+           mlx5_cmd_use_port(cmd, mlx5_get(cmd->in,
+                                           SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM));
+}
+
+static unsigned l3_type(const uint8_t *gid)
+{
+    return mlx5_gid_is_ipv4(gid) ? MLX5_ROCE_L3_TYPE_IPV4
+                                 : MLX5_ROCE_L3_TYPE_IPV6;
+}
+
+Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
+{
+    uint8_t *out = mlx5_ptr(cmd->out, QUERY_ROCE_ADDRESS_OUT_ROCE_ADDRESS);
+    const Mlx5Gid *gid;
+    unsigned index;
+    Mlx5Rule broken = check_gid_index(cmd, &index);
+
+    if (broken || !cmd->port->vport->gids[index].valid) {
+        return broken;
+    }
+    gid = &cmd->port->vport->gids[index];
+    mlx5_set_bytes(out, ROCE_ADDR_SOURCE_L3_ADDRESS, gid->address);
+    memcpy(mlx5_ptr(out, ROCE_ADDR_SOURCE_MAC_47_32), gid->mac, ETH_ALEN);
+    mlx5_set(out, ROCE_ADDR_VLAN_VALID, gid->has_vlan);
+    mlx5_set(out, ROCE_ADDR_VLAN_ID, gid->vlan_id);
+    if (!gid->roce_v1) {
+        mlx5_set(out, ROCE_ADDR_ROCE_VERSION, MLX5_ROCE_VERSION_2);
+        mlx5_set(out, ROCE_ADDR_ROCE_L3_TYPE, l3_type(gid->address));
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule check_gid(Mlx5Cmd *cmd, const uint8_t *in)
+{
+    Mlx5Function *fn = &cmd->fw->fn;
+    unsigned version = mlx5_get(in, ROCE_ADDR_ROCE_VERSION);
+    unsigned type = l3_type(mlx5_ptr(in, ROCE_ADDR_SOURCE_L3_ADDRESS));
+    bool ipv4 = type == MLX5_ROCE_L3_TYPE_IPV4;
+
+    if (version > MLX5_ROCE_VERSION_2 ||
+        !(mlx5_cap(fn, MLX5_ROCE_CAP(ROCE_VERSION)) & BIT(version))) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+                               "roce_version %u is not advertised", version);
+    }
+    if (version == MLX5_ROCE_VERSION_1) {
+        return MLX5_OK;
+    }
+    if (!(mlx5_cap(fn, MLX5_ROCE_CAP(L3_TYPE)) &
+          (ipv4 ? MLX5_ROCE_L3_TYPE_IPV4_CAP : MLX5_ROCE_L3_TYPE_IPV6_CAP))) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
+                               "l3_type does not advertise IPv%u",
+                               ipv4 ? 4 : 6);
+    }
+    if (mlx5_get(in, ROCE_ADDR_ROCE_L3_TYPE) != type) {
+        return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "roce_l3_type is not "
+                               "that of its IPv%u address", ipv4 ? 4 : 6);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
+{
+    const uint8_t *in = mlx5_ptr(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS);
+    Mlx5Gid gid = {
+        .roce_v1 = mlx5_get(in, ROCE_ADDR_ROCE_VERSION) == MLX5_ROCE_VERSION_1,
+        .has_vlan = mlx5_get(in, ROCE_ADDR_VLAN_VALID),
+        .vlan_id = mlx5_get(in, ROCE_ADDR_VLAN_ID),
+    };
+    unsigned index;
+    Mlx5Rule broken = check_gid_index(cmd, &index);
+
+    if (broken) {
+        return broken;
+    }
+    mlx5_get_bytes(in, ROCE_ADDR_SOURCE_L3_ADDRESS, gid.address);
+    memcpy(gid.mac, mlx5_ptr(in, ROCE_ADDR_SOURCE_MAC_47_32), ETH_ALEN);
+    gid.valid = !buffer_is_zero(gid.address, sizeof(gid.address));
+    gid.roce_v1 &= gid.valid;
+    broken = gid.valid ? check_gid(cmd, in) : MLX5_OK;
+    if (!broken) {
+        mlx5_vport_set_gid(cmd->port->vport, index, &gid);
+    }
+    return broken;
+}

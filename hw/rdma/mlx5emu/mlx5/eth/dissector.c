@@ -1,0 +1,93 @@
+/*
+ * mlx5emu: the headers of a frame, outside a tunnel and inside
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/dissector.h"
+
+#define VXLAN_BYTES     8
+#define VXLAN_HAS_VNI   0x08
+#define GRE_WORD        4
+#define GRE_OPTIONS     (GRE_HAS_CHECKSUM | GRE_HAS_KEY | GRE_HAS_SEQUENCE)
+#define ETH_P_BRIDGED   0x6558
+
+/* What a tunnel carries, and where */
+typedef struct Cargo {
+    uint16_t ethertype;
+    size_t start;
+} Cargo;
+
+static Mlx5Tunnel find_vxlan(const Mlx5Vport *vport, const Mlx5Headers *outer,
+                             const uint8_t *frame, size_t len, Cargo *cargo)
+{
+    *cargo = (Cargo) { ETH_P_BRIDGED, outer->payload + VXLAN_BYTES };
+    return outer->l4 && cargo->start <= len &&
+           mlx5_vport_is_vxlan(vport,
+                               lduw_be_p(frame + outer->l4 + L4_DEST_PORT)) &&
+           frame[outer->payload] & VXLAN_HAS_VNI
+           ? MLX5_TUNNEL_VXLAN : MLX5_TUNNEL_NONE;
+}
+
+static Mlx5Tunnel find_gre(const Mlx5Headers *outer, const uint8_t *frame,
+                           size_t len, Cargo *cargo)
+{
+    const uint8_t *gre = frame + outer->upper;
+
+    if (outer->upper + GRE_WORD > len || lduw_be_p(gre) & ~GRE_OPTIONS) {
+        return MLX5_TUNNEL_NONE;
+    }
+    *cargo = (Cargo) {
+        lduw_be_p(gre + GRE_PROTOCOL),
+        outer->upper + GRE_WORD * (1 + ctpop16(lduw_be_p(gre))),
+    };
+    return cargo->start <= len ? MLX5_TUNNEL_GRE : MLX5_TUNNEL_NONE;
+}
+
+static Mlx5Tunnel find_tunnel(const Mlx5Function *fn, const Mlx5Vport *vport,
+                              const Mlx5Headers *outer, const uint8_t *frame,
+                              size_t len, Cargo *cargo)
+{
+    switch (outer->upper ? outer->protocol : 0) {
+    case IP_PROTO_UDP:
+        return mlx5_cap(fn, MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN))
+               ? find_vxlan(vport, outer, frame, len, cargo) : MLX5_TUNNEL_NONE;
+    case IPPROTO_GRE:
+        return mlx5_cap(fn, MLX5_ETH_CAP(TUNNEL_STATELESS_GRE))
+               ? find_gre(outer, frame, len, cargo) : MLX5_TUNNEL_NONE;
+    case IPPROTO_IPIP:
+    case IPPROTO_IPV6:
+        cargo->ethertype = outer->protocol == IPPROTO_IPIP ? ETH_P_IP
+                                                           : ETH_P_IPV6;
+        cargo->start = outer->upper;
+        return mlx5_cap(fn, MLX5_ETH_CAP(TUNNEL_STATELESS_IP_OVER_IP))
+               ? MLX5_TUNNEL_IP : MLX5_TUNNEL_NONE;
+    default:
+        return MLX5_TUNNEL_NONE;
+    }
+}
+
+void mlx5_layers_find_tunnel(Mlx5Layers *layers, const Mlx5Function *fn,
+                             const Mlx5Vport *vport, const uint8_t *frame,
+                             size_t len)
+{
+    const Mlx5Headers outer = layers->outer;
+    Cargo cargo = { 0 };
+    Mlx5Tunnel tunnel = find_tunnel(fn, vport, &outer, frame, len, &cargo);
+    bool bridged = cargo.ethertype == ETH_P_BRIDGED;
+
+    *layers = (Mlx5Layers) { outer };
+    if (!tunnel || (bridged && cargo.start + ETH_HLEN > len)) {
+        return;
+    }
+    layers->tunnel = tunnel;
+    layers->tunnel_header = outer.payload ?: outer.upper;
+    if (bridged) {
+        layers->inner_ethernet = cargo.start;
+        mlx5_headers_parse_from(&layers->inner, frame, len, cargo.start);
+    } else {
+        layers->inner.ethertype = cargo.ethertype;
+        mlx5_headers_parse_ip(&layers->inner, frame, len, cargo.start);
+    }
+}

@@ -1,0 +1,146 @@
+/*
+ * mlx5emu: checksums and segmentation
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "net/checksum.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
+
+/* The checksum of a TCP or UDP packet as it stands: 0 if it is correct. */
+static uint16_t l4_checksum(const uint8_t *frame, const Mlx5Headers *h)
+{
+    size_t len = h->l3_end - h->l4;
+
+    return net_checksum_finish(
+        mlx5_sum(frame + h->addresses, h->address_bytes) +
+        mlx5_sum(frame + h->destination, h->address_bytes) + h->protocol +
+        len + mlx5_sum(frame + h->l4, len));
+}
+
+static void set_checksums(uint8_t *frame, const Mlx5Headers *h, bool l3,
+                          bool l4)
+{
+    if (l3 && h->ip_version == 4) {
+        mlx5_ipv4_set_checksum(frame + h->l3);
+    }
+    if (l4 && h->l4 && h->l3_end) {
+        bool udp = h->protocol == IP_PROTO_UDP;
+        uint8_t *field = frame + h->l4 + (udp ? UDP_CHECKSUM : TCP_CHECKSUM);
+        uint16_t checksum;
+
+        stw_be_p(field, 0);
+        checksum = l4_checksum(frame, h);
+        stw_be_p(field, udp && !checksum ? 0xffff : checksum);
+    }
+}
+
+void mlx5_offload_checksums(uint8_t *frame, const Mlx5Layers *layers,
+                            const uint8_t *eth)
+{
+    set_checksums(frame, &layers->inner, mlx5_get(eth, ETH_SEG_L3_INNER_CSUM),
+                  mlx5_get(eth, ETH_SEG_L4_INNER_CSUM));
+    set_checksums(frame, &layers->outer, mlx5_get(eth, ETH_SEG_L3_CSUM),
+                  mlx5_get(eth, ETH_SEG_L4_CSUM));
+}
+
+bool mlx5_offload_can_segment(const Mlx5Layers *layers, size_t bytes)
+{
+    return layers->outer.payload == bytes || layers->inner.payload == bytes;
+}
+
+static void fit_layer(uint8_t *frame, size_t len, Mlx5Headers *h,
+                      const Mlx5Segment *segment)
+{
+    uint8_t *ip = frame + h->l3, *l4 = frame + h->l4;
+
+    h->l3_end = len;
+    if (h->ip_version == 4) {
+        stw_be_p(ip + IPV4_LENGTH, len - h->l3);
+        stw_be_p(ip + IPV4_ID, lduw_be_p(ip + IPV4_ID) + segment->index);
+    } else {
+        stw_be_p(ip + IPV6_LENGTH, len - h->l3 - MLX5_IPV6_BYTES);
+    }
+
+    if (h->protocol == IP_PROTO_UDP) {
+        stw_be_p(l4 + UDP_LENGTH, len - h->l4);
+    } else if (h->protocol == IP_PROTO_TCP) {
+        stl_be_p(l4 + TCP_SEQUENCE,
+                 ldl_be_p(l4 + TCP_SEQUENCE) + segment->index * segment->mss);
+        l4[TCP_FLAG_BITS] &= ~((segment->index ? TH_CWR : 0) |
+                               (segment->last ? 0 : TH_FIN | TH_PUSH));
+    }
+}
+
+/* A tunnel's own checksum is the driver's: the inner ones cancel out in it. */
+void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Layers *layers,
+                          const Mlx5Segment *segment)
+{
+    fit_layer(frame, len, &layers->outer, segment);
+    if (layers->inner.payload == segment->header_bytes) {
+        fit_layer(frame, len, &layers->inner, segment);
+    }
+}
+
+static bool l3_is_intact(const uint8_t *frame, const Mlx5Headers *h)
+{
+    return h->l3_end &&
+           !(h->ip_version == 4 && mlx5_ipv4_checksum(frame + h->l3));
+}
+
+/* Tunnels may do without a UDP checksum on IPv6 too. */
+static bool l4_is_intact(const uint8_t *frame, const Mlx5Headers *h,
+                         bool is_tunnel)
+{
+    bool optional = h->protocol == IP_PROTO_UDP &&
+                    (h->ip_version == 4 || is_tunnel);
+
+    return h->l4 && h->l3_end &&
+           ((optional && !lduw_be_p(frame + h->l4 + UDP_CHECKSUM)) ||
+            !l4_checksum(frame, h));
+}
+
+static bool tunnel_is_intact(const uint8_t *frame, const Mlx5Layers *layers)
+{
+    const uint8_t *header = frame + layers->tunnel_header;
+    size_t end = layers->outer.l3_end;
+
+    switch (layers->tunnel) {
+    case MLX5_TUNNEL_VXLAN:
+        return l4_is_intact(frame, &layers->outer, true);
+    case MLX5_TUNNEL_GRE:
+        return !(lduw_be_p(header) & GRE_HAS_CHECKSUM) ||
+               (end > layers->tunnel_header &&
+                mlx5_sum(header, end - layers->tunnel_header) == UINT16_MAX);
+    default:
+        return true;
+    }
+}
+
+void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
+                           const Mlx5Layers *layers, bool inside)
+{
+    bool tunneled = inside && layers->tunnel;
+    const Mlx5Headers *h = tunneled ? &layers->inner : &layers->outer;
+
+    mlx5_set(cqe, CQE_L2_OK, 1);
+    mlx5_set(cqe, CQE_TUNNELED, tunneled);
+    if (!h->ip_version) {
+        return;
+    }
+    mlx5_set(cqe, CQE_L3_TYPE, h->ip_version == 4
+                               ? MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4
+                               : MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6);
+    mlx5_set(cqe, CQE_L3_OK, l3_is_intact(frame, h) &&
+             (!tunneled || l3_is_intact(frame, &layers->outer)));
+    if (!h->l4) {
+        return;
+    }
+    mlx5_set(cqe, CQE_L4_TYPE, h->protocol == IP_PROTO_UDP
+                               ? CQE_L4_HDR_TYPE_UDP
+                               : CQE_L4_HDR_TYPE_TCP_NO_ACK);
+    mlx5_set(cqe, CQE_L4_OK, l4_is_intact(frame, h, false) &&
+             (!tunneled || tunnel_is_intact(frame, layers)));
+}

@@ -1,0 +1,38 @@
+/*
+ * mlx5emu: checksums and segmentation
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_ETH_OFFLOAD_H
+#define HW_RDMA_MLX5EMU_MLX5_ETH_OFFLOAD_H
+
+#include "hw/rdma/mlx5emu/mlx5/eth/dissector.h"
+
+/* Fill in the checksums that the Ethernet segment @eth asks for. */
+void mlx5_offload_checksums(uint8_t *frame, const Mlx5Layers *layers,
+                            const uint8_t *eth);
+
+/* Do the headers of a TCP or UDP packet end after exactly @bytes? */
+bool mlx5_offload_can_segment(const Mlx5Layers *layers, size_t bytes);
+
+/* One frame of a large send: its headers, and piece @index of the payload */
+typedef struct Mlx5Segment {
+    size_t header_bytes;
+    unsigned mss;
+    unsigned index;
+    bool last;
+} Mlx5Segment;
+
+/* Make the copied headers fit a frame of @len bytes. */
+void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Layers *layers,
+                          const Mlx5Segment *segment);
+
+/*
+ * Say in @cqe which headers a received frame has, and which are intact. If it
+ * is told to look @inside a tunnel, the types are the inner ones.
+ */
+void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
+                           const Mlx5Layers *layers, bool inside);
+
+#endif

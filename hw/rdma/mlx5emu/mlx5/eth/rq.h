@@ -1,0 +1,63 @@
+/*
+ * mlx5emu: Ethernet receive queues, and the TIRs that choose among them
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_ETH_RQ_H
+#define HW_RDMA_MLX5EMU_MLX5_ETH_RQ_H
+
+#include "hw/rdma/mlx5emu/mlx5/eth/dissector.h"
+#include "hw/rdma/mlx5emu/net/port.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
+
+typedef struct Mlx5EthRq {
+    Mlx5Object obj;
+    uint8_t context[RQC_BYTES];
+    Mlx5Ring ring;
+    Mlx5RecvQueue rq;
+
+    /* A striding RQ fills one WQE with many frames. */
+    bool holds_wqe;
+    Mlx5RecvWqe wqe;
+    uint32_t next_stride;
+    uint32_t strides;           /* derived; 0 if it is not striding */
+
+    bool is_stocked;
+    int64_t pauses_until;
+
+    Mlx5QueueCounters counters;
+    Mlx5Port *port;
+    Mlx5Task task;
+    Mlx5FlushPoll flush_poll;
+    Mlx5Object *pd;
+    Mlx5Cq *cq;
+} Mlx5EthRq;
+
+typedef struct Mlx5Rqt {
+    Mlx5Object obj;
+    uint32_t max_size;
+    uint32_t size;
+    uint32_t *numbers;
+
+    Mlx5EthRq **queues;         /* max_size of them */
+} Mlx5Rqt;
+
+typedef struct Mlx5Tir {
+    Mlx5Object obj;
+    uint8_t context[TIRC_BYTES];
+
+    Mlx5Object *domain;
+    Mlx5EthRq *rq;              /* either this, */
+    Mlx5Rqt *rqt;               /* or one of these by the frame's hash */
+} Mlx5Tir;
+
+Mlx5StepFn mlx5_eth_rq_step;
+void mlx5_eth_rq_resume_pause(Mlx5EthRq *rq);
+void mlx5_eth_rq_end_pause(Mlx5EthRq *rq);
+
+/* Returns false if the TIR does not take frames from this sender. */
+bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
+                      const Mlx5Layers *layers, uint32_t flow_tag);
+
+#endif

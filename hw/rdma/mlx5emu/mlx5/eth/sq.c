@@ -1,0 +1,325 @@
+/*
+ * mlx5emu: Ethernet send queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
+
+#define MAX_UNTAGGED_FRAME  (MLX5_MAX_FRAME - MLX5_VLAN_BYTES)
+
+/* A paced queue may make up for a timer that was this late. */
+#define PACING_CREDIT       (1 * SCALE_MS)
+
+/* What a WQE sends next: inline bytes, followed by those of a gather list */
+typedef struct Send {
+    const uint8_t *eth;
+    const uint8_t *header;
+    size_t header_len;
+    Mlx5Sgl data;
+    uint64_t data_len;
+    unsigned mss;               /* 0 for a single frame */
+    bool has_more_packets;      /* each segment of its list is one */
+} Send;
+
+static Mlx5Syndrome refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
+{
+    mlx5_report_on(&sq->obj, RULE_WQE_LENGTH, "%s of %" PRIu64 " bytes", what,
+                   len);
+    return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
+}
+
+static Mlx5Syndrome check_lengths(Mlx5EthSq *sq, const Send *send)
+{
+    uint64_t total = send->header_len + send->data_len;
+
+    if (sq->info.opcode != MLX5_OPCODE_LSO) {
+        return total < ETH_HLEN || total > MAX_UNTAGGED_FRAME
+               ? refuse_length(sq, "a frame", total) : 0;
+    }
+    if (send->header_len < ETH_HLEN) {
+        return refuse_length(sq, "LSO with headers", send->header_len);
+    }
+    if (!send->mss || send->header_len + send->mss > MAX_UNTAGGED_FRAME) {
+        return refuse_length(sq, "LSO with an MSS", send->mss);
+    }
+    if (send->data_len > BIT(mlx5_cap(sq->obj.fn, MLX5_ETH_CAP(MAX_LSO_CAP)))) {
+        return refuse_length(sq, "LSO", send->data_len);
+    }
+    return 0;
+}
+
+static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
+{
+    Mlx5Object *obj = &sq->obj;
+    bool inner = mlx5_get(send->eth, ETH_SEG_L3_INNER_CSUM) ||
+                 mlx5_get(send->eth, ETH_SEG_L4_INNER_CSUM);
+    bool checksum = inner || mlx5_get(send->eth, ETH_SEG_L3_CSUM) ||
+                    mlx5_get(send->eth, ETH_SEG_L4_CSUM);
+    bool many = sq->info.opcode == MLX5_OPCODE_ENHANCED_MPSW;
+
+    if (!sq->segments_sent) {
+        mlx5_check_ethernet(obj, sq->info.index, send->eth);
+    }
+    if (many && send->header_len) {
+        return mlx5_report_on(obj, RULE_WQE_SEGMENT, "a multi-packet WQE has "
+                              "%zu inline bytes in its Ethernet segment",
+                              send->header_len);
+    }
+    return mlx5_cap_need(obj, "an offload", checksum || send->mss,
+                         HCA_CAP_ETH_NET_OFFLOADS) ?:
+           mlx5_cap_need(obj, "a checksum offload", checksum,
+                         MLX5_ETH_CAP(CSUM_CAP)) ?:
+           mlx5_cap_need(obj, "an inner checksum",
+                         inner && !mlx5_knows_tunnels(obj->fn),
+                         MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)) ?:
+           mlx5_cap_need(obj, "a multi-packet WQE", many,
+                         MLX5_ETH_CAP(ENHANCED_MULTI_PKT_SEND_WQE)) ?:
+           mlx5_cap_need(obj, "LSO", send->mss, MLX5_ETH_CAP(MAX_LSO_CAP)) ?:
+           mlx5_cap_need(obj, "inserting a tag",
+                         mlx5_get(send->eth, ETH_SEG_INSERT_VLAN),
+                         MLX5_ETH_CAP(WQE_VLAN_INSERT));
+}
+
+static Mlx5Syndrome decode(Mlx5EthSq *sq, Send *send)
+{
+    const uint8_t *eth = sq->wqe + CTRL_BYTES;
+    uint8_t opcode = sq->info.opcode;
+    size_t data;
+
+    *send = (Send) {
+        .eth = eth,
+        .header = mlx5_ptr(eth, ETH_SEG_INLINE_START),
+        .header_len = mlx5_get(eth, ETH_SEG_INSERT_VLAN)
+                      ? 0 : mlx5_get(eth, ETH_SEG_INLINE_SIZE),
+        .mss = opcode == MLX5_OPCODE_LSO ? mlx5_get(eth, ETH_SEG_MSS) : 0,
+    };
+    data = ROUND_UP(send->header + send->header_len - sq->wqe,
+                    MLX5_SEND_WQE_DS);
+    if (data > sq->info.bytes) {
+        mlx5_report_on(&sq->obj, RULE_WQE_SIZE,
+                       "%s of %u bytes has no room for its Ethernet segment",
+                       mlx5_wqe_opcode_name(opcode), sq->info.bytes);
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+    send->data = (Mlx5Sgl) { MLX5_SGL_GATHER, sq->wqe + data,
+                             sq->info.bytes - data, &sq->obj, sq->pd,
+                             mlx5_get(sq->context, SQC_RLKY) &&
+                             mlx5_uid_is_kernels(sq->obj.uid) };
+    if (!mlx5_sgl_measure(&send->data, &send->data_len) ||
+        check_offloads(sq, send)) {
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+    if (opcode != MLX5_OPCODE_ENHANCED_MPSW && send->header_len < ETH_HLEN &&
+        mlx5_cap(sq->obj.fn, MLX5_ETH_CAP(WQE_INLINE_MODE)) ==
+        MLX5_CAP_INLINE_MODE_L2) {
+        mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "%zu bytes are inline, but "
+                       "wqe_inline_mode asks for the whole Ethernet header",
+                       send->header_len);
+        return MLX5_HEADER_NOT_INLINE;
+    }
+    if (opcode == MLX5_OPCODE_ENHANCED_MPSW) {
+        send->has_more_packets = !mlx5_sgl_select(&send->data,
+                                                  sq->segments_sent);
+        mlx5_sgl_measure(&send->data, &send->data_len);
+    }
+    return check_lengths(sq, send);
+}
+
+/* Returns the frame's new length, or 0 if the WQE is wrong. */
+static size_t offload(Mlx5EthSq *sq, const Send *send, uint8_t *frame,
+                      size_t len, bool last)
+{
+    const uint8_t *eth = send->eth;
+    Mlx5Layers layers;
+
+    mlx5_headers_parse(&layers.outer, frame, len);
+    mlx5_headers_parse_mpls(&layers.outer, frame, len);
+    mlx5_layers_find_tunnel(&layers, sq->obj.fn, sq->port->vport, frame, len);
+    if (send->mss && !mlx5_offload_can_segment(&layers, send->header_len)) {
+        mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "the inline bytes of an LSO "
+                       "are not exactly the headers of a TCP or UDP packet");
+        return 0;
+    }
+    if (send->mss) {
+        mlx5_offload_segment(frame, len, &layers, &(Mlx5Segment) {
+            send->header_len, send->mss, sq->segments_sent, last });
+    }
+    mlx5_offload_checksums(frame, &layers, eth);
+    if (mlx5_get(eth, ETH_SEG_INSERT_VLAN)) {
+        return mlx5_vlan_insert(frame, len, mlx5_get(eth, ETH_SEG_SVLAN)
+                                            ? ETH_P_DVLAN : ETH_P_VLAN,
+                                mlx5_get(eth, ETH_SEG_VLAN_TCI));
+    }
+    return len;
+}
+
+static void pace(Mlx5EthSq *sq, size_t bytes)
+{
+    Mlx5Rate *rate = mlx5_object_find(
+        sq->obj.fn, MLX5_OBJ_RATE,
+        mlx5_get(sq->context, SQC_PACKET_PACING_RATE_LIMIT_INDEX));
+
+    sq->next_frame_time = !rate ? 0 :
+        MAX(sq->next_frame_time, mlx5_now() - PACING_CREDIT) +
+        bytes * BITS_PER_BYTE * SCALE_MS / rate->kbps;
+}
+
+/* Build the WQE's next frame. Sets *@last if there is no other. */
+static Mlx5Syndrome build_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
+{
+    uint64_t offset;
+    size_t len;
+    Send send;
+    Mlx5Syndrome syndrome = decode(sq, &send);
+
+    if (syndrome) {
+        return syndrome;
+    }
+    offset = MIN((uint64_t)sq->segments_sent * send.mss, send.data_len);
+    len = MIN(send.data_len - offset, send.mss ?: send.data_len);
+    *last = offset + len == send.data_len && !send.has_more_packets;
+
+    memcpy(frame->data, send.header, send.header_len);
+    syndrome = mlx5_sgl_copy(&send.data, offset, frame->data + send.header_len,
+                             len);
+    if (syndrome) {
+        return syndrome;
+    }
+    len = offload(sq, &send, frame->data, send.header_len + len, *last);
+    if (!len) {
+        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+    }
+
+    frame->len = len;
+    frame->rdma = false;
+    frame->sender = sq->tis->domain->number;
+    return 0;
+}
+
+static bool sends_frames(Mlx5EthSq *sq)
+{
+    uint8_t opcode = sq->info.opcode;
+
+    return sq->tis && (opcode == MLX5_OPCODE_SEND ||
+                       opcode == MLX5_OPCODE_LSO ||
+                       opcode == MLX5_OPCODE_ENHANCED_MPSW);
+}
+
+/* A driver's internal SQs load the pages of its striding RQs. */
+static Mlx5Syndrome run_locally(Mlx5EthSq *sq)
+{
+    Mlx5UmrIssuer issuer = { &sq->obj, sq->pd, .privileged = true };
+    uint8_t opcode = sq->info.opcode;
+    bool umr = opcode == MLX5_OPCODE_UMR;
+
+    if (opcode == MLX5_OPCODE_NOP) {
+        return 0;
+    }
+    if (umr && mlx5_get(sq->context, SQC_REG_UMR)) {
+        return mlx5_cap_need(&sq->obj, "a UMR on an SQ", true,
+                             HCA_CAP_UMR_PTR_RLKY)
+               ? MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR
+               : mlx5_umr_execute(&issuer, sq->wqe, sq->info.bytes);
+    }
+    mlx5_report_on(&sq->obj, RULE_WQE_OPCODE,
+                   "opcode 0x%x (%s) is not valid on an SQ%s", opcode,
+                   mlx5_wqe_opcode_name(opcode),
+                   umr ? " without reg_umr" : sq->tis ? "" : " without a TIS");
+    return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+}
+
+static void complete(Mlx5EthSq *sq, Mlx5Syndrome syndrome)
+{
+    bool was_ready = mlx5_get(sq->context, SQC_STATE) == MLX5_SQC_STATE_RDY;
+    bool posted = mlx5_sq_complete(&sq->sq, &sq->info, syndrome, 0, NULL);
+
+    sq->holds_wqe = false;
+    sq->segments_sent = 0;
+    if (syndrome || !posted) {
+        mlx5_set(sq->context, SQC_STATE, MLX5_SQC_STATE_ERR);
+    }
+    if (!posted && was_ready) {
+        mlx5_event_raise_on_queue(&sq->obj, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+    }
+}
+
+/* Returns false if the frame has to wait for its time, or for the port. */
+static bool send_step(Mlx5EthSq *sq)
+{
+    Mlx5Frame *frame;
+    Mlx5Syndrome syndrome;
+    bool last = true;
+
+    if (sq->next_frame_time && mlx5_now() < sq->next_frame_time) {
+        mlx5_task_schedule_by(&sq->task, sq->next_frame_time);
+        return false;
+    }
+    frame = mlx5_port_claim(sq->port, &sq->task);
+    if (!frame) {
+        return false;
+    }
+    syndrome = build_frame(sq, frame, &last);
+    if (!syndrome) {
+        size_t len = frame->len;
+
+        if (!mlx5_port_send(sq->port, &sq->task, frame)) {
+            return false;
+        }
+        pace(sq, len);
+        sq->segments_sent++;
+    }
+    if (syndrome || last) {
+        complete(sq, syndrome);
+    }
+    return true;
+}
+
+bool mlx5_eth_sq_step(Mlx5Task *task)
+{
+    Mlx5EthSq *sq = container_of(task, Mlx5EthSq, task);
+    unsigned state = mlx5_get(sq->context, SQC_STATE);
+    bool flushing = state == MLX5_SQC_STATE_ERR &&
+                    mlx5_get(sq->context, SQC_FLUSH_IN_ERROR_EN);
+    uint8_t injected = 0;
+
+    if (state != MLX5_SQC_STATE_RDY && !flushing) {
+        return false;
+    }
+    if (!sq->holds_wqe) {
+        if (!mlx5_sq_fetch(&sq->sq, &sq->info, sq->wqe)) {
+            return false;
+        }
+        sq->holds_wqe = true;
+        injected = flushing ? 0 : mlx5_sq_injected_error(&sq->sq);
+    }
+
+    if (flushing) {
+        mlx5_awkward_slow_flush(sq->obj.fn, task);
+        complete(sq, mlx5_flush_syndrome(&sq->sq.stopped_by_driver));
+    } else if (sq->info.broken) {
+        complete(sq, MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR);
+    } else if (injected) {
+        complete(sq, injected);
+    } else if (!sends_frames(sq)) {
+        complete(sq, run_locally(sq));
+    } else {
+        return send_step(sq);
+    }
+    return true;
+}
+
+void mlx5_eth_sq_reset(Mlx5EthSq *sq)
+{
+    mlx5_sq_reset(&sq->sq);
+    mlx5_task_cancel(&sq->task);
+    sq->holds_wqe = false;
+    sq->segments_sent = 0;
+    sq->next_frame_time = 0;
+}

@@ -1,0 +1,48 @@
+/*
+ * mlx5emu: Ethernet send queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_ETH_SQ_H
+#define HW_RDMA_MLX5EMU_MLX5_ETH_SQ_H
+
+#include "hw/rdma/mlx5emu/net/port.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/sgl.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
+
+typedef struct Mlx5Tis {
+    Mlx5Object obj;
+    uint8_t context[TISC_BYTES];
+
+    Mlx5Object *domain;
+} Mlx5Tis;
+
+typedef struct Mlx5Rate {
+    Mlx5Object obj;
+    uint32_t kbps;
+} Mlx5Rate;
+
+typedef struct Mlx5EthSq {
+    Mlx5Object obj;
+    uint8_t context[SQC_BYTES];
+    Mlx5Ring ring;
+    Mlx5SendQueue sq;
+    uint32_t segments_sent;     /* frames of the oldest WQE */
+    int64_t next_frame_time;    /* 0 unless it is paced */
+
+    Mlx5QueueCounters counters;
+    Mlx5Port *port;
+    Mlx5Task task;
+    Mlx5Object *pd;
+    Mlx5Tis *tis;               /* without one, it sends no frames */
+
+    bool holds_wqe;
+    Mlx5WqeInfo info;
+    uint8_t wqe[MLX5_MAX_SEND_WQE];
+} Mlx5EthSq;
+
+Mlx5StepFn mlx5_eth_sq_step;
+void mlx5_eth_sq_reset(Mlx5EthSq *sq);
+
+#endif

@@ -1,0 +1,121 @@
+/*
+ * mlx5emu: commands for TIRs, where flow tables hand frames over
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+
+static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
+{
+    if (mlx5_get(context, TIRC_DISP_TYPE) > MLX5_TIRC_DISP_TYPE_INDIRECT ||
+        mlx5_get(context, TIRC_RX_HASH_FN) > MLX5_RX_HASH_FN_TOEPLITZ) {
+        return mlx5_report_on(&tir->obj, RULE_FIELD_VALUE,
+                              "disp_type or rx_hash_fn is not defined");
+    }
+    return mlx5_cap_need(&tir->obj, "tunneled_offload_en",
+                         mlx5_get(context, TIRC_TUNNELED_OFFLOAD_EN) &&
+                         !mlx5_knows_tunnels(tir->obj.fn),
+                         MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)) ?:
+           mlx5_cap_forbid(&tir->obj, "LRO",
+                           mlx5_get(context, TIRC_PACKET_MERGE_MASK)) ?:
+           mlx5_cap_forbid(&tir->obj, "TLS", mlx5_get(context, TIRC_TLS_EN));
+}
+
+static Mlx5Rule use_table(Mlx5Tir *tir)
+{
+    return mlx5_object_use(&tir->obj, &tir->rqt, MLX5_OBJ_RQT,
+                           mlx5_get(tir->context, TIRC_INDIRECT_TABLE)) ?:
+           mlx5_cap_check_log(&tir->obj, "its table's size", tir->rqt->max_size,
+                              MLX5_ETH_CAP(RSS_IND_TBL_CAP));
+}
+
+static Mlx5Rule tir_attach(Mlx5Object *obj)
+{
+    Mlx5Tir *tir = (Mlx5Tir *)obj;
+    const uint8_t *context = tir->context;
+    uint32_t domain = mlx5_get(context, TIRC_TRANSPORT_DOMAIN);
+
+    /* The TIRs of DPDK are in no domain. */
+    return tir_check(tir, context) ?:
+           mlx5_object_use_optional(obj, &tir->domain,
+                                    MLX5_OBJ_TRANSPORT_DOMAIN, domain) ?:
+           (mlx5_get(context, TIRC_DISP_TYPE) == MLX5_TIRC_DISP_TYPE_DIRECT
+            ? mlx5_object_use(obj, &tir->rq, MLX5_OBJ_RQ,
+                              mlx5_get(context, TIRC_INLINE_RQN))
+            : use_table(tir));
+}
+
+static void tir_release(Mlx5Object *obj)
+{
+    Mlx5Tir *tir = (Mlx5Tir *)obj;
+
+    mlx5_object_link(&tir->domain, NULL);
+    mlx5_object_link(&tir->rq, NULL);
+    mlx5_object_link(&tir->rqt, NULL);
+}
+
+Mlx5Rule mlx5_create_tir(Mlx5Cmd *cmd)
+{
+    Mlx5Tir *tir = mlx5_cmd_new_object(cmd);
+
+    mlx5_get_bytes(cmd->in, CREATE_TIR_IN_CTX, tir->context);
+    return mlx5_cmd_add_object(cmd, &tir->obj);
+}
+
+Mlx5Rule mlx5_modify_tir(Mlx5Cmd *cmd)
+{
+    static const struct {
+        uint64_t bit;
+        Mlx5Field field;
+    } fields[] = {
+        { MLX5_MASK64(TIR_BITMASK_SELF_LB_EN), TIRC_SELF_LB_BLOCK },
+        { MLX5_MASK64(TIR_BITMASK_PACKET_MERGE), TIRC_PACKET_MERGE_MASK },
+        { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_FN },
+        { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_SYMMETRIC },
+        { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_TOEPLITZ_KEY },
+        { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_FIELD_SELECTOR_OUTER },
+        { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_FIELD_SELECTOR_INNER },
+    };
+    Mlx5Tir *tir = cmd->object;
+    uint64_t mask = mlx5_get(cmd->in, MODIFY_TIR_IN_BITMASK), allowed = 0;
+    uint8_t context[TIRC_BYTES];
+    Mlx5Rule broken;
+
+    memcpy(context, tir->context, TIRC_BYTES);
+    for (int i = 0; i < ARRAY_SIZE(fields); i++) {
+        allowed |= fields[i].bit;
+        if (mask & fields[i].bit) {
+            mlx5_copy(context, mlx5_ptr(cmd->in, MODIFY_TIR_IN_CTX),
+                      fields[i].field);
+        }
+    }
+    broken = mlx5_cmd_check_mask(cmd, mask, allowed) ?:
+             mlx5_cmd_need(cmd, "changing self_lb_block",
+                           mask & MLX5_MASK64(TIR_BITMASK_SELF_LB_EN),
+                           MLX5_ETH_CAP(SELF_LB_EN_MODIFIABLE)) ?:
+             tir_check(tir, context);
+    if (!broken) {
+        memcpy(tir->context, context, TIRC_BYTES);
+    }
+    return broken;
+}
+
+static const VMStateDescription vmstate_tir = {
+    .name = "mlx5emu/tir",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, Mlx5Tir),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const Mlx5ObjectClass mlx5_tir_class = {
+    .type = MLX5_OBJ_TIR,
+    .size = sizeof(Mlx5Tir),
+    .vmsd = &vmstate_tir,
+    .attach = tir_attach,
+    .release = tir_release,
+    .owner = offsetof(Mlx5Tir, domain),
+};

@@ -1,0 +1,63 @@
+/*
+ * mlx5emu: commands for TISes, which tie SQs to a transport domain
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+
+static Mlx5Rule tis_attach(Mlx5Object *obj)
+{
+    Mlx5Tis *tis = (Mlx5Tis *)obj;
+
+    return mlx5_cap_forbid(obj, "TLS", mlx5_get(tis->context, TISC_TLS_EN)) ?:
+           mlx5_object_use(obj, &tis->domain, MLX5_OBJ_TRANSPORT_DOMAIN,
+                           mlx5_get(tis->context, TISC_TRANSPORT_DOMAIN));
+}
+
+static void tis_release(Mlx5Object *obj)
+{
+    mlx5_object_link(&((Mlx5Tis *)obj)->domain, NULL);
+}
+
+Mlx5Rule mlx5_create_tis(Mlx5Cmd *cmd)
+{
+    Mlx5Tis *tis = mlx5_cmd_new_object(cmd);
+
+    mlx5_get_bytes(cmd->in, CREATE_TIS_IN_CTX, tis->context);
+    return mlx5_cmd_add_object(cmd, &tis->obj);
+}
+
+/* The port has one traffic class, so the priority changes nothing else. */
+Mlx5Rule mlx5_modify_tis(Mlx5Cmd *cmd)
+{
+    Mlx5Tis *tis = cmd->object;
+    uint64_t mask = mlx5_get(cmd->in, MODIFY_TIS_IN_BITMASK);
+    Mlx5Rule broken = mlx5_cmd_check_mask(cmd, mask,
+                                          MLX5_MASK64(TIS_BITMASK_PRIO));
+
+    if (!broken && mask) {
+        mlx5_copy(tis->context, mlx5_ptr(cmd->in, MODIFY_TIS_IN_CTX),
+                  TISC_PRIO);
+    }
+    return broken;
+}
+
+static const VMStateDescription vmstate_tis = {
+    .name = "mlx5emu/tis",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, Mlx5Tis),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const Mlx5ObjectClass mlx5_tis_class = {
+    .type = MLX5_OBJ_TIS,
+    .size = sizeof(Mlx5Tis),
+    .vmsd = &vmstate_tis,
+    .attach = tis_attach,
+    .release = tis_release,
+    .owner = offsetof(Mlx5Tis, domain),
+};

@@ -1,0 +1,148 @@
+/*
+ * mlx5emu: commands for device memory
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "qemu/range.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/memic.h"
+
+static bool is_free(Mlx5Function *fn, uint64_t start, uint64_t bytes,
+                    const Mlx5Memic *self)
+{
+    Mlx5ObjectTable *table = &fn->objects[MLX5_OBJ_MEMIC];
+    uint64_t end = (uint64_t)(table->first + table->capacity) * MLX5_PAGE_SIZE;
+    Mlx5Memic *other;
+
+    MLX5_FOREACH_OBJECT(other, fn, MLX5_OBJ_MEMIC) {
+        if (other != self && ranges_overlap(mlx5_memic_start(other),
+                                            other->bytes, start, bytes)) {
+            return false;
+        }
+    }
+    return start >= (uint64_t)table->first * MLX5_PAGE_SIZE && start < end &&
+           bytes <= end - start;
+}
+
+static Mlx5Rule check_size(Mlx5Function *fn, uint32_t bytes)
+{
+    uint32_t most = mlx5_cap(fn, MLX5_MEMIC_CAP(MAX_MEMIC_SIZE));
+
+    if (!bytes || bytes % BIT(MLX5_MEMIC_LOG_UNIT)) {
+        return mlx5_report(fn, RULE_FIELD_VALUE, "memic_size is %u, which is "
+                           "no multiple of %lu", bytes,
+                           BIT(MLX5_MEMIC_LOG_UNIT));
+    }
+    if (bytes > most) {
+        return mlx5_report(fn, RULE_CAP_EXCEEDED, "memic_size is %u, but "
+                           "max_memic_size is %u", bytes, most);
+    }
+    return MLX5_OK;
+}
+
+static uint8_t *data_at(Mlx5Function *fn, uint64_t start)
+{
+    return fn->device_memory + start - (mlx5_bar_bytes(fn) - MLX5_MEMIC_BYTES);
+}
+
+static void memic_release(Mlx5Object *obj)
+{
+    Mlx5Memic *memic = (Mlx5Memic *)obj;
+
+    if (memic->data) {
+        memset(memic->data, 0, memic->bytes);
+    }
+}
+
+static Mlx5Rule allocate_at(Mlx5Cmd *cmd, uint64_t start, uint32_t bytes)
+{
+    Mlx5Memic *memic = mlx5_cmd_new_object(cmd);
+
+    memic->bytes = bytes;
+    memic->data = data_at(&cmd->fw->fn, start);
+
+    /* It is RAM, so this is the first that we see of a stray write. */
+    if (!buffer_is_zero(memic->data, bytes)) {
+        mlx5_report(&cmd->fw->fn, RULE_REGISTER_ACCESS, "the device memory at "
+                    "0x%" PRIx64 " was written while it was free", start);
+        memset(memic->data, 0, bytes);
+    }
+    mlx5_set(cmd->out, ALLOC_MEMIC_OUT_MEMIC_START_ADDR, start);
+    return mlx5_object_add_at(&memic->obj, start >> MLX5_PAGE_SHIFT);
+}
+
+/* Each allocation starts a page, which meets any alignment that we offer. */
+Mlx5Rule mlx5_alloc_memic(Mlx5Cmd *cmd)
+{
+    Mlx5Function *fn = &cmd->fw->fn;
+    uint64_t from = mlx5_get(cmd->in, ALLOC_MEMIC_IN_RANGE_START_ADDR);
+    uint32_t range = mlx5_get(cmd->in, ALLOC_MEMIC_IN_RANGE_SIZE);
+    uint32_t bytes = mlx5_get(cmd->in, ALLOC_MEMIC_IN_MEMIC_SIZE);
+    unsigned log_align =
+        mlx5_get(cmd->in, ALLOC_MEMIC_IN_LOG_MEMIC_ADDR_ALIGNMENT);
+    unsigned log_most =
+        mlx5_cap(fn, MLX5_MEMIC_CAP(LOG_MAX_MEMIC_ADDR_ALIGNMENT));
+    Mlx5Rule broken =
+        mlx5_cmd_need(cmd, "the command", true, MLX5_MEMIC_CAP(MEMIC)) ?:
+        mlx5_cmd_forbid(cmd, "such an alignment", log_align > log_most) ?:
+        check_size(fn, bytes);
+
+    if (broken) {
+        return broken;
+    }
+    for (uint64_t start = mlx5_bar_bytes(fn) - MLX5_MEMIC_BYTES;
+         start < mlx5_bar_bytes(fn); start += MLX5_PAGE_SIZE) {
+        if (start >= from && start + bytes - from <= range &&
+            is_free(fn, start, bytes, NULL)) {
+            return allocate_at(cmd, start, bytes);
+        }
+    }
+    return mlx5_cmd_refuse(cmd, RULE_MEMORY_LIMIT, "the %u bytes at 0x%" PRIx64
+                           " have no room for %u", range, from, bytes);
+}
+
+Mlx5Rule mlx5_dealloc_memic(Mlx5Cmd *cmd)
+{
+    uint64_t start = mlx5_get(cmd->in, DEALLOC_MEMIC_IN_MEMIC_START_ADDR);
+    uint32_t bytes = mlx5_get(cmd->in, DEALLOC_MEMIC_IN_MEMIC_SIZE);
+    Mlx5Memic *memic = mlx5_memic_before(&cmd->fw->fn, start);
+
+    if (!memic || mlx5_memic_start(memic) != start || memic->bytes != bytes) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN, "there is no memic of "
+                               "%u bytes at 0x%" PRIx64, bytes, start);
+    }
+    return mlx5_object_destroy(&memic->obj);
+}
+
+static bool find_place(void *opaque, int version_id)
+{
+    Mlx5Memic *memic = opaque;
+    Mlx5Function *fn = memic->obj.fn;
+
+    if (check_size(fn, memic->bytes) ||
+        !is_free(fn, mlx5_memic_start(memic), memic->bytes, memic)) {
+        return false;
+    }
+    memic->data = data_at(fn, mlx5_memic_start(memic));
+    return true;
+}
+
+static const VMStateDescription vmstate_memic = {
+    .name = "mlx5emu/memic",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(bytes, Mlx5Memic),
+        VMSTATE_VALIDATE("it has a place", find_place),
+        VMSTATE_VBUFFER_UINT32(data, Mlx5Memic, 0, NULL, bytes),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const Mlx5ObjectClass mlx5_memic_class = {
+    .type = MLX5_OBJ_MEMIC,
+    .size = sizeof(Mlx5Memic),
+    .vmsd = &vmstate_memic,
+    .release = memic_release,
+};

@@ -1,0 +1,252 @@
+/*
+ * mlx5emu: what a memory key may hold
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/mkey.h"
+
+/* Drivers pad their lists to 64 bytes, but not the size that they declare. */
+static uint64_t table_capacity(const uint8_t *context)
+{
+    return ROUND_UP(mlx5_get(context, MKC_TRANSLATIONS_OCTWORD_SIZE), 4) *
+           MLX5_OCTOWORD;
+}
+
+static Mlx5Rule check_mode(Mlx5Mkey *mkey, const uint8_t *context)
+{
+    Mlx5Object *obj = &mkey->obj;
+    unsigned mode = mlx5_mkey_mode(context);
+    bool indirect = mlx5_mkey_is_indirect(context);
+
+    if (mode > MLX5_MKC_ACCESS_MODE_KSM && mode != MLX5_MKC_ACCESS_MODE_MEMIC) {
+        return mlx5_report_on(obj, RULE_CAP_MISSING, "only PA, MTT, KLM, KSM "
+                              "and MEMIC keys are advertised");
+    }
+    if (mkey->in_umem && mode != MLX5_MKC_ACCESS_MODE_MTT) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE, "a key in a umem has "
+                              "access_mode %u, and not MTT", mode);
+    }
+    if (mlx5_get(context, MKC_BSF_EN) && !indirect) {
+        return mlx5_report_on(obj, RULE_KEY_SIGNATURE,
+                              "bsf_en is set, but the key is not indirect");
+    }
+    return mlx5_object_need_kernel(obj, "a key with physical addresses",
+                                   !indirect && !mkey->in_umem) ?:
+           mlx5_cap_need(obj, "a KLM key", indirect, HCA_CAP_MAX_INDIRECTION) ?:
+           mlx5_cap_need(obj, "a KSM key", mode == MLX5_MKC_ACCESS_MODE_KSM,
+                         HCA_CAP_FIXED_BUFFER_SIZE) ?:
+           mlx5_cap_need(obj, "bsf_en", mlx5_get(context, MKC_BSF_EN),
+                         HCA_CAP_SHO);
+}
+
+Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
+{
+    unsigned mode = mlx5_mkey_mode(context);
+    unsigned shift = mlx5_get(context, MKC_LOG_PAGE_SIZE);
+    uint64_t octowords = mlx5_get(context, MKC_TRANSLATIONS_OCTWORD_SIZE);
+    Mlx5Rule broken = check_mode(mkey, context);
+
+    if (broken) {
+        return broken;
+    }
+    if (mode == MLX5_MKC_ACCESS_MODE_MTT && shift < MLX5_PAGE_SHIFT &&
+        !mlx5_get(context, MKC_FREE) && !mkey->in_umem) {
+        return mlx5_report_on(&mkey->obj, RULE_FIELD_VALUE,
+                              "log_page_size is %u, less than %u", shift,
+                              MLX5_PAGE_SHIFT);
+    }
+    if (mode == MLX5_MKC_ACCESS_MODE_KLMS &&
+        mlx5_cap_check(&mkey->obj, "the logarithm of its KLM entries",
+                       ctz64(pow2ceil(MAX(octowords, 1))),
+                       HCA_CAP_LOG_MAX_KLM_LIST_SIZE)) {
+        return RULE_CAP_EXCEEDED;
+    }
+    return mlx5_object_require(&mkey->obj, MLX5_OBJ_PD,
+                               mlx5_get(context, MKC_PD));
+}
+
+/* An entry of a pattern has its key and its address where a KLM has. */
+static bool klm_works(Mlx5Mkey *outer, size_t index, uint64_t len)
+{
+    const uint8_t *klm = mlx5_mkey_klm(outer, index);
+    uint32_t key = mlx5_get(klm, KLM_KEY);
+    uint64_t va = mlx5_get(klm, KLM_VA);
+    Mlx5Mkey *inner = mlx5_mkey_find(outer->obj.fn, key);
+    bool writes = mlx5_get(outer->context, MKC_RW) ||
+                  mlx5_get(outer->context, MKC_A);
+    Mlx5KeyUser user = { outer->obj.fn, outer->pd,
+                         .right = writes ? MKC_LW : MKC_LR };
+    const Mlx5Refusal *fault;
+
+    if (inner) {
+        /* Which QP will come is not known yet. */
+        user.qpn = mlx5_get(inner->context, MKC_QPN);
+
+        /* Entries of a fixed size cannot help overhanging their keys. */
+        if (mlx5_mkey_mode(outer->context) == MLX5_MKC_ACCESS_MODE_KSM) {
+            va = mlx5_mkey_base(inner);
+            len = 0;
+        }
+    }
+    fault = mlx5_mkey_access(&user, key, va, NULL, len, false);
+    if (fault) {
+        mlx5_report_on(&outer->obj, RULE_KEY_ENTRY, "KLM entry %zu names key "
+                       "0x%x, which %s", index, key, fault->text);
+    }
+    return !fault;
+}
+
+static void spend_on_klms(Mlx5Mkey *mkey, uint64_t count)
+{
+    mlx5_engine_spend_on(mkey->obj.fn->engine, count, MLX5_KLMS_PER_STEP);
+}
+
+/* These return how many of the key's bytes have no entry. */
+
+static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
+                           uint64_t end)
+{
+    uint64_t loaded = MIN(mkey->table.bytes / KLM_BYTES,
+                          BIT(MLX5_LOG_MAX_KLMS));
+
+    spend_on_klms(mkey, loaded);
+    for (size_t i = 0; len && i < loaded; i++) {
+        uint64_t part = MIN(len, mlx5_klm_bytes(mkey, mlx5_mkey_klm(mkey, i)));
+        bool is_new = first == end || (i >= first && i < end);
+
+        if (part && is_new && !klm_works(mkey, i, part)) {
+            return 0;
+        }
+        len -= part;
+    }
+    return len;
+}
+
+static uint64_t check_ksms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
+                           uint64_t end)
+{
+    unsigned shift = mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE);
+    uint64_t loaded = mkey->table.bytes / KLM_BYTES, last = (len - 1) >> shift;
+
+    if (first == end) {
+        first = 0;
+        end = MIN(loaded, BIT(MLX5_LOG_MAX_KLMS));
+    }
+    spend_on_klms(mkey, end - first);
+    for (uint64_t i = first; i < end && i <= last; i++) {
+        if (!mlx5_klm_is_absent(mkey, mlx5_mkey_klm(mkey, i)) &&
+            !klm_works(mkey, i, 0)) {
+            return 0;
+        }
+    }
+    return last < loaded ? 0 : len - (loaded << shift);
+}
+
+static uint64_t check_pattern(Mlx5Mkey *mkey, uint64_t len)
+{
+    const uint8_t *head = mlx5_mkey_klm(mkey, 0);
+    uint64_t cycles = mlx5_get(head, REPEAT_REPEAT_COUNT);
+    uint64_t declared = mlx5_get(head, REPEAT_BCOUNT_PER_CYCLE), sum = 0;
+    size_t count = MIN(mlx5_get(head, REPEAT_NUM_ENTRIES),
+                       mkey->table.bytes / REPEAT_ENTRY_BYTES - 1);
+
+    spend_on_klms(mkey, count);
+    for (size_t i = 1; i <= count && cycles; i++) {
+        const uint8_t *entry = mlx5_mkey_klm(mkey, i);
+        uint64_t size = mlx5_get(entry, REPEAT_ENTRY_BCOUNT);
+
+        if (size && !klm_works(mkey, i, size + (cycles - 1) *
+                               mlx5_get(entry, REPEAT_ENTRY_STRIDE))) {
+            return 0;
+        }
+        sum += size;
+    }
+    if (cycles && sum != declared) {
+        mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "its pattern declares %"
+                       PRIu64 " bytes, but the entries have %" PRIu64, declared,
+                       sum);
+        return 0;
+    }
+    return len - MIN(len, cycles * sum);
+}
+
+static uint64_t check_mtts(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
+                           uint64_t end)
+{
+    unsigned shift = mlx5_get(mkey->context, MKC_LOG_PAGE_SIZE);
+    uint64_t lead = extract64(mlx5_get(mkey->context, MKC_START_ADDR), 0,
+                              shift);
+    uint64_t last = (lead + len - 1) >> shift;
+    uint64_t loaded = mkey->table.bytes / MLX5_MTT_BYTES;
+
+    for (uint64_t i = first; i < end && i <= last; i++) {
+        uint64_t entry = mlx5_mkey_mtt(mkey, i);
+
+        if ((!entry && !mkey->paged) ||
+            extract64(entry, MLX5_MTT_FLAG_BITS, shift - MLX5_MTT_FLAG_BITS)) {
+            mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "MTT entry %" PRIu64
+                           " is 0x%" PRIx64 ", not the start of a page of 2^%u "
+                           "bytes", i, entry, shift);
+            return 0;
+        }
+    }
+    return last < loaded ? 0 : len - (loaded ? (loaded << shift) - lead : 0);
+}
+
+void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes,
+                             bool was_free)
+{
+    unsigned mode = mlx5_mkey_mode(mkey->context);
+    uint64_t len = mlx5_get(mkey->context, MKC_LEN), missing;
+    size_t size = mode == MLX5_MKC_ACCESS_MODE_MTT ? MLX5_MTT_BYTES : KLM_BYTES;
+    uint64_t first = offset / size, end = (offset + bytes) / size;
+
+    if (mode == MLX5_MKC_ACCESS_MODE_PA || mkey->memic || mkey->umem || !len ||
+        mlx5_get(mkey->context, MKC_FREE)) {
+        return;
+    }
+    missing = mode == MLX5_MKC_ACCESS_MODE_MTT
+              ? check_mtts(mkey, len, first, end) :
+              mode == MLX5_MKC_ACCESS_MODE_KSM
+              ? check_ksms(mkey, len, first, end) :
+              mlx5_mkey_repeats(mkey) ? check_pattern(mkey, len)
+                                      : check_klms(mkey, len, first, end);
+    if (missing && (was_free || !mkey->paged)) {
+        mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "len is %" PRIu64 ", but "
+                       "the last %" PRIu64 " bytes have no entry", len,
+                       missing);
+    }
+}
+
+Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
+                        uint64_t bytes)
+{
+    uint64_t end = offset + bytes;
+    g_autofree uint8_t *ksms = NULL;
+
+    if (!bytes) {
+        return MLX5_OK;
+    }
+    if (end > table_capacity(mkey->context)) {
+        return mlx5_report_on(&mkey->obj, RULE_KEY_TRANSLATIONS,
+                              "translations up to byte %" PRIu64 " in a table "
+                              "of %" PRIu64, end,
+                              table_capacity(mkey->context));
+    }
+    if (mkey->paged &&
+        mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM) {
+        /* An implicit region has up to 2^26 of these, nearly all absent. */
+        entries = ksms = g_memdup2(entries, bytes);
+        for (uint8_t *ksm = ksms; ksm < ksms + bytes; ksm += KLM_BYTES) {
+            if (mlx5_klm_is_absent(mkey, ksm)) {
+                memset(ksm, 0, KLM_BYTES);
+            }
+        }
+    }
+    mlx5_engine_spend_on(mkey->obj.fn->engine, bytes, MLX5_STEP_BYTES);
+    return mlx5_translations_store(&mkey->table, &mkey->obj, offset, entries,
+                                   bytes);
+}

@@ -1,0 +1,38 @@
+/*
+ * mlx5emu: the translations of a memory key
+ *
+ * A key that pages on demand declares up to gigabytes of them, and nearly all
+ * say "not present". So only what is not zero takes memory.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_MEM_TRANSLATIONS_H
+#define HW_RDMA_MLX5EMU_MLX5_MEM_TRANSLATIONS_H
+
+#include "hw/rdma/mlx5emu/mlx5/function.h"
+
+/* All zeros is an empty table. */
+typedef struct Mlx5Translations {
+    uint64_t bytes;             /* how far they were ever loaded */
+    GTree *chunks;
+    struct Mlx5Chunk *recent;
+} Mlx5Translations;
+
+/* The entry at @offset, to the end of its octoword; zeros if there is none */
+const uint8_t *mlx5_translation(Mlx5Translations *table, uint64_t offset);
+
+/*
+ * Store whole octowords, and charge @owner, which has no other extra bytes.
+ * After a refusal the table is as it was.
+ */
+Mlx5Rule mlx5_translations_store(Mlx5Translations *table, Mlx5Object *owner,
+                                 uint64_t offset, const uint8_t *entries,
+                                 uint64_t bytes);
+void mlx5_translations_clear(Mlx5Translations *table, Mlx5Object *owner);
+
+void mlx5_translations_save(QEMUFile *f, Mlx5Translations *table);
+bool mlx5_translations_load(QEMUFile *f, Mlx5Translations *table,
+                            Mlx5Object *owner);
+
+#endif

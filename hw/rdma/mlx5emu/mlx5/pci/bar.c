@@ -1,0 +1,151 @@
+/*
+ * mlx5emu: BAR 0: the initialization segment and the UAR pages
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/firmware.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define WORD_OF(field)      ROUND_DOWN(MLX5_OFFSET(field), 4)
+#define LOG_CMDQ_STRIDE     6
+#define START_TIMEOUT_MS    2000
+#define HEALTH_TICK         (10 * SCALE_MS)
+
+/* Set a field of the initialization segment, if it is in the word at @addr. */
+static void place(uint32_t *word, hwaddr addr, Mlx5Field field, uint32_t value)
+{
+    unsigned width = MLX5_BIT_WIDTH(field);
+
+    if (addr == WORD_OF(field)) {
+        *word = deposit32(*word, 32 - MLX5_BIT_OFFSET(field) % 32 - width,
+                          width, value);
+    }
+}
+
+static uint32_t init_segment_word(Mlx5Firmware *fw, hwaddr addr)
+{
+    int64_t now = mlx5_now();
+    uint64_t clock = mlx5_clock(&fw->fn);
+    uint32_t word = 0;
+
+    place(&word, addr, INIT_SEG_FW_MAJOR, fw->model->fw_major);
+    place(&word, addr, INIT_SEG_FW_MINOR, fw->model->fw_minor);
+    place(&word, addr, INIT_SEG_CMDIF_REV, MLX5_CMDIF_REVISION);
+    place(&word, addr, INIT_SEG_CMDQ_ADDR_H, fw->cmdq.address_high);
+    place(&word, addr, INIT_SEG_CMDQ_ADDR_L_SZ, fw->cmdq.address);
+    place(&word, addr, INIT_SEG_NIC_INTERFACE, fw->nic_interface);
+    place(&word, addr, INIT_SEG_LOG_CMDQ_SIZE, MLX5_LOG_CMD_SLOTS);
+    place(&word, addr, INIT_SEG_LOG_CMDQ_STRIDE, LOG_CMDQ_STRIDE);
+    place(&word, addr, INIT_SEG_CMD_EXEC_TO, fw->command_timeout_ms);
+    place(&word, addr, INIT_SEG_CMD_Q_INIT_TO, START_TIMEOUT_MS);
+    place(&word, addr, INIT_SEG_RESET_SUPPORTED, 1);
+    place(&word, addr, INIT_SEG_HEALTH_RFR, fw->crashed);
+    place(&word, addr, INIT_SEG_HEALTH_SYND, fw->fn.health_syndrome);
+    place(&word, addr, INIT_SEG_INTERNAL_TIMER_H, clock >> 32);
+    place(&word, addr, INIT_SEG_INTERNAL_TIMER_L, clock);
+
+    /* Drivers take 0 and all ones for a dead adapter. */
+    place(&word, addr, INIT_SEG_HEALTH_COUNTER,
+          fw->crashed ? 1 : now / HEALTH_TICK % 0xffffff + 1);
+    return word;
+}
+
+static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
+{
+    Mlx5Firmware *fw = opaque;
+    hwaddr first = ROUND_DOWN(addr, 4);
+    uint8_t words[8];
+
+    if (addr >= INIT_SEG_BYTES) {
+        mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
+                    ", which is a UAR page", addr);
+        return 0;
+    }
+    stl_be_p(words, init_segment_word(fw, first));
+    stl_be_p(words + 4, init_segment_word(fw, first + 4));
+    return ldn_be_p(words + (addr - first), size);
+}
+
+/* A crashed or kexec'd guest sends no teardown; its successor starts here. */
+static void set_command_queue(Mlx5Firmware *fw, uint32_t low)
+{
+    uint32_t high = fw->cmdq.address_high;
+    uint8_t segment[WORD_OF(INIT_SEG_CMDQ_ADDR_L_SZ) + 4];
+    unsigned interface;
+
+    mlx5_set(segment, INIT_SEG_CMDQ_ADDR_L_SZ, low);
+    interface = mlx5_get(segment, INIT_SEG_NIC_INTERFACE);
+    if (interface > MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED &&
+        interface != MLX5_INITIAL_SEG_NIC_INTERFACE_SW_RESET) {
+        mlx5_report(&fw->fn, RULE_CAP_MISSING,
+                    "nic_interface %u is not advertised", interface);
+        return;
+    }
+
+    mlx5_firmware_reset(fw);
+    if (interface == MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER) {
+        fw->nic_interface = interface;
+        fw->objects_lost = false;
+        fw->cmdq.address_high = high;
+        fw->cmdq.address = (uint64_t)high << 32 |
+                           ROUND_DOWN(low, MLX5_PAGE_SIZE);
+    }
+}
+
+static bool init_segment_write(Mlx5Firmware *fw, hwaddr addr, uint32_t value,
+                               unsigned size)
+{
+    if (size != 4) {
+        return false;
+    }
+    switch (addr) {
+    case WORD_OF(INIT_SEG_CMDQ_ADDR_H):
+        fw->cmdq.address_high = value;
+        return true;
+    case WORD_OF(INIT_SEG_CMDQ_ADDR_L_SZ):
+        set_command_queue(fw, value);
+        return true;
+    case WORD_OF(INIT_SEG_CMD_DBELL):
+        mlx5_cmdq_doorbell(fw, value);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
+{
+    Mlx5Firmware *fw = opaque;
+    unsigned shift = MLX5_PAGE_SHIFT +
+                     mlx5_cap(&fw->fn, HCA_CAP_LOG_UAR_PAGE_SZ);
+    Mlx5Uar *uar = mlx5_object_find(&fw->fn, MLX5_OBJ_UAR, addr >> shift);
+    bool defined = true;
+
+    trace_mlx5emu_bar_write(addr, value, size);
+    mlx5_engine_enter(fw->fn.engine);
+    if (uar) {
+        defined = mlx5_uar_write(uar, extract64(addr, 0, shift), value, size);
+    } else if (addr < INIT_SEG_BYTES) {
+        defined = init_segment_write(fw, addr, value, size);
+    } else if (!fw->objects_lost) {
+        mlx5_report(&fw->fn, RULE_DOORBELL_UAR, "write to UAR 0x%" HWADDR_PRIx
+                    ", which is not allocated", addr >> shift);
+    }
+    if (!defined) {
+        mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "write of %u bytes at 0x%"
+                    HWADDR_PRIx ", where there is no such register", size,
+                    addr);
+    }
+    mlx5_engine_leave(fw->fn.engine);
+}
+
+const MemoryRegionOps mlx5_bar_ops = {
+    .read = bar_read,
+    .write = bar_write,
+    .endianness = DEVICE_BIG_ENDIAN,
+    .valid = { .min_access_size = 1, .max_access_size = 8 },
+    .impl = { .min_access_size = 1, .max_access_size = 8 },
+};

@@ -1,0 +1,389 @@
+/*
+ * mlx5emu: the device's QOM properties
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qapi/visitor.h"
+#include "qemu/cutils.h"
+#include "qemu/guest-random.h"
+#include "system/cpus.h"
+#include "system/kvm.h"
+#include "system/runstate.h"
+#include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+
+static const QEnumLookup check_modes = {
+    .array = (const char *const[]) {
+        [MLX5_CHECK_WARN] = "warn",
+        [MLX5_CHECK_STOP] = "stop",
+        [MLX5_CHECK_OFF] = "off",
+    },
+    .size = MLX5_CHECK__MAX,
+};
+
+static void take_report(Mlx5Function *fn, const Mlx5Report *report)
+{
+    Mlx5State *s = MLX5EMU(fn->pci);
+
+    if (mlx5_violations_add(&s->violations, DEVICE(s)->id ?: TYPE_MLX5EMU,
+                            report) &&
+        s->check == MLX5_CHECK_STOP && runstate_is_running()) {
+        /* Not vm_stop(), which would call back into us from within a step */
+        qemu_system_vmstop_request_prepare();
+        qemu_system_vmstop_request(RUN_STATE_PAUSED);
+        cpu_stop_current();
+    }
+}
+
+static void set_check_mode(Mlx5State *s, Mlx5CheckMode mode)
+{
+    s->check = mode;
+    s->fw.fn.on_report = mode == MLX5_CHECK_OFF ? NULL : take_report;
+}
+
+static int get_check(Object *obj, Error **errp)
+{
+    return MLX5EMU(obj)->check;
+}
+
+static void set_check(Object *obj, int value, Error **errp)
+{
+    set_check_mode(MLX5EMU(obj), value);
+}
+
+static bool may_change(Object *obj, const char *name, Error **errp)
+{
+    if (DEVICE(obj)->realized) {
+        error_setg(errp, "%s can only be set when the device is made", name);
+    }
+    return !DEVICE(obj)->realized;
+}
+
+static int get_model(Object *obj, Error **errp)
+{
+    return MLX5EMU(obj)->model;
+}
+
+static void set_model(Object *obj, int value, Error **errp)
+{
+    if (may_change(obj, "model", errp)) {
+        MLX5EMU(obj)->model = value;
+    }
+}
+
+static int get_link(Object *obj, Error **errp)
+{
+    Mlx5State *s = MLX5EMU(obj);
+
+    return s->link < MLX5_LINK__MAX ? s->link
+                                    : ctz32(mlx5_models[s->model].links);
+}
+
+static void set_link(Object *obj, int value, Error **errp)
+{
+    if (may_change(obj, "link", errp)) {
+        MLX5EMU(obj)->link = value;
+    }
+}
+
+static void get_capability(Object *obj, Visitor *v, const char *name,
+                           void *opaque, Error **errp)
+{
+    const Mlx5Capability *cap = opaque;
+    uint32_t value = mlx5_get(MLX5EMU(obj)->fw.fn.caps.configured, cap->field);
+
+    visit_type_uint32(v, name, &value, errp);
+}
+
+static void set_capability(Object *obj, Visitor *v, const char *name,
+                           void *opaque, Error **errp)
+{
+    const Mlx5Capability *cap = opaque;
+    g_autofree char *possible = mlx5_cap_describe(cap);
+    uint32_t value;
+
+    if (!may_change(obj, name, errp) ||
+        !visit_type_uint32(v, name, &value, errp)) {
+        return;
+    }
+    if (!mlx5_cap_is_possible(cap, value)) {
+        error_setg(errp, "%s cannot be %u: the device can honour %s", name,
+                   value, possible);
+        return;
+    }
+    mlx5_set(MLX5EMU(obj)->fw.fn.caps.configured, cap->field, value);
+    mlx5_set(MLX5EMU(obj)->caps_chosen, cap->field, 1);
+}
+
+static char *property_name(const Mlx5Capability *cap)
+{
+    g_autofree char *field = mlx5_cap_name(cap->field);
+
+    return g_strdelimit(g_strconcat("cap-", field, NULL), "_", '-');
+}
+
+static void add_capability(ObjectClass *class, const Mlx5Capability *cap)
+{
+    g_autofree char *field = mlx5_cap_name(cap->field);
+    g_autofree char *name = property_name(cap);
+    g_autofree char *possible = mlx5_cap_describe(cap);
+    g_autofree char *description = g_strdup_printf("Capability %s: %s", field,
+                                                   possible);
+
+    object_property_set_default_uint(
+        object_class_property_add(class, name, "uint32", get_capability,
+                                  set_capability, NULL, (void *)cap),
+        mlx5_model_cap(MLX5_MODEL_CONNECTX5, MLX5_LINK_ETH, cap));
+    object_class_property_set_description(class, name, description);
+}
+
+static QObject *view_violations(Mlx5State *s)
+{
+    return QOBJECT(mlx5_violations_list(&s->violations));
+}
+
+static QObject *view_objects(Mlx5State *s)
+{
+    return QOBJECT(mlx5_inspect_objects(&s->fw.fn));
+}
+
+static QObject *view_counters(Mlx5State *s)
+{
+    static const char *const port_names[IB_MAX_PORTS] = { "port", "port2" };
+    QDict *all = qdict_new(), *faults = qdict_new();
+
+    for (int port = 0; port < s->fw.node.port_count; port++) {
+        QDict *counters = qdict_new();
+
+        for (int i = 0; i < MLX5_PORT_COUNTER__MAX; i++) {
+            qdict_put_int(counters, mlx5_port_counter_name(i),
+                          s->ports[port].counters[i]);
+        }
+        qdict_put(all, port_names[port], counters);
+    }
+    for (int i = 0; i < MLX5_FAULT__MAX; i++) {
+        qdict_put_int(faults, mlx5_fault_names.array[i], s->faults.fired[i]);
+    }
+    qdict_put(all, "queues", mlx5_inspect_queues(&s->fw.fn));
+    qdict_put(all, "faults", faults);
+    qdict_put_int(all, "memory", s->fw.fn.memory_used);
+    return QOBJECT(all);
+}
+
+static QObject *view_commands(Mlx5State *s)
+{
+    return QOBJECT(mlx5_command_list(&s->fw));
+}
+
+static QObject *view_capabilities(Mlx5State *s)
+{
+    return QOBJECT(mlx5_inspect_capabilities(&s->fw.fn.caps));
+}
+
+static QObject *view_faults(Mlx5State *s)
+{
+    return QOBJECT(mlx5_faults_list(&s->faults));
+}
+
+typedef QObject *ViewFn(Mlx5State *s);
+
+static void get_view(Object *obj, Visitor *v, const char *name, void *opaque,
+                     Error **errp)
+{
+    QObject *value = ((ViewFn *)opaque)(MLX5EMU(obj));
+
+    visit_type_any(v, name, &value, errp);
+    qobject_unref(value);
+}
+
+static void set_inject(Object *obj, Visitor *v, const char *name, void *opaque,
+                       Error **errp)
+{
+    QObject *request;
+
+    if (visit_type_any(v, name, &request, errp)) {
+        mlx5_inject(MLX5EMU(obj), request, errp);
+        qobject_unref(request);
+    }
+}
+
+static void set_violations(Object *obj, Visitor *v, const char *name,
+                           void *opaque, Error **errp)
+{
+    QObject *value;
+    QList *list;
+
+    if (!visit_type_any(v, name, &value, errp)) {
+        return;
+    }
+    list = qobject_to(QList, value);
+    if (list && qlist_empty(list)) {
+        mlx5_violations_clear(&MLX5EMU(obj)->violations);
+    } else {
+        error_setg(errp, "violations can only be set to []");
+    }
+    qobject_unref(value);
+}
+
+static const Property plain_properties[] = {
+    DEFINE_NIC_PROPERTIES(Mlx5State, conf),
+    DEFINE_PROP_NETDEV("netdev2", Mlx5State, second_conf.peers),
+    DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, fw.min_ack_timeout_ms,
+                       MLX5_CARD_ACK_TIMEOUT_MS),
+    DEFINE_PROP_UINT32("command-timeout", Mlx5State, fw.command_timeout_ms,
+                       60000),
+    DEFINE_PROP_BOOL("signal-down", Mlx5State, signal_down, false),
+    DEFINE_PROP_STRING("pcap", Mlx5State, pcap),
+    DEFINE_PROP_BOOL("awkward", Mlx5State, fw.fn.awkward, false),
+    DEFINE_PROP_UINT64("seed", Mlx5State, fw.fn.chance.seed, 0),
+};
+
+static const struct {
+    const char *name;
+    const char *text;
+} descriptions[] = {
+    { "model", "The adapter: connectx5, connectx4 or connectib" },
+    { "link", "The link layer: eth or ib, which is all that connectib has" },
+    { "netdev2", "The backend of connectib's second port" },
+    { "min-ack-timeout",
+      "Shortest wait for an RC acknowledgement, in milliseconds" },
+    { "command-timeout",
+      "How long the driver is told to wait for a command, in milliseconds" },
+    { "signal-down",
+      "Take the link from the mlx5emu at the cable's other end at an ifdown" },
+    { "pcap", "File to capture the port's frames in, loopback included" },
+    { "awkward", "Behave in legal ways that drivers seldom see" },
+    { "seed", "Decides the awkward choices, and faults with a percentage" },
+    { "check", "At a driver's mistake: warn, stop (pause the VM) or off" },
+    { "inject", "Faults to inject, such as command-error:command=ALLOC_PD" },
+    { "violations", "What the driver did wrong, oldest first; [] clears it" },
+    { "objects", "The driver's live objects (read-only)" },
+    { "counters", "Port, queue, drop and fault counters (read-only)" },
+    { "commands", "The commands, and which this adapter has (read-only)" },
+    { "capabilities", "The capabilities that a driver sees (read-only)" },
+};
+
+void mlx5_add_properties(ObjectClass *class)
+{
+    device_class_set_props(DEVICE_CLASS(class), plain_properties);
+    object_class_property_add_enum(class, "model", "Mlx5ModelType",
+                                   &mlx5_model_names, get_model, set_model);
+    object_class_property_add_enum(class, "link", "Mlx5LinkType",
+                                   &mlx5_link_names, get_link, set_link);
+    object_class_property_add_enum(class, "check", "Mlx5CheckMode",
+                                   &check_modes, get_check, set_check);
+    object_class_property_add(class, "inject", "any", get_view, set_inject,
+                              NULL, view_faults);
+    object_class_property_add(class, "violations", "any", get_view,
+                              set_violations, NULL, view_violations);
+    object_class_property_add(class, "objects", "any", get_view, NULL, NULL,
+                              view_objects);
+    object_class_property_add(class, "counters", "any", get_view, NULL, NULL,
+                              view_counters);
+    object_class_property_add(class, "commands", "any", get_view, NULL, NULL,
+                              view_commands);
+    object_class_property_add(class, "capabilities", "any", get_view, NULL,
+                              NULL, view_capabilities);
+    for (int i = 0; i < ARRAY_SIZE(descriptions); i++) {
+        object_class_property_set_description(class, descriptions[i].name,
+                                              descriptions[i].text);
+    }
+    MLX5_FOREACH_CAPABILITY(cap) {
+        add_capability(class, cap);
+    }
+}
+
+void mlx5_init_properties(Mlx5State *s)
+{
+    /* QOM has set the defaults through set_capability(); no user chose them. */
+    memset(s->caps_chosen, 0, MLX5_CAP_BYTES);
+    s->link = MLX5_LINK__MAX;
+    set_check_mode(s, MLX5_CHECK_WARN);
+}
+
+/*
+ * On Arm, libmlx5 copies to blue flame with NEON stores. Such a trap tells KVM
+ * nothing of the access, and so it would end the guest.
+ */
+static bool can_trap_blue_flame(void)
+{
+#ifdef HOST_AARCH64
+    return !kvm_enabled();
+#else
+    return true;
+#endif
+}
+
+static bool resolve_capability(Mlx5State *s, const Mlx5Capability *cap,
+                               Error **errp)
+{
+    uint8_t *configured = s->fw.fn.caps.configured;
+    uint32_t most = mlx5_model_cap(s->model, s->link, cap);
+    uint32_t value = mlx5_get(configured, cap->field);
+    g_autofree char *name = property_name(cap);
+
+    if (!mlx5_get(s->caps_chosen, cap->field)) {
+        mlx5_set(configured, cap->field,
+                 cap->field != HCA_CAP_BF || can_trap_blue_flame() ? most : 0);
+    } else if (value > most || (cap->fixed && value != most)) {
+        error_setg(errp, "%s cannot be %u: a %s with link=%s has %u", name,
+                   value, mlx5_model_names.array[s->model],
+                   mlx5_link_names.array[s->link], most);
+        return false;
+    }
+    return true;
+}
+
+/*
+ * QEMU's default is the same in every process. Adapters that share it take
+ * each other's traffic for their own, and have one GUID.
+ */
+static void choose_mac(MACAddr *mac)
+{
+    enum { PREFIX_BYTES = 2 };
+
+    if (buffer_is_zero(mac->a, ETH_ALEN)) {
+        *mac = (MACAddr) { { 0x52, 0x54 } };
+        qemu_guest_getrandom_nofail(mac->a + PREFIX_BYTES,
+                                    ETH_ALEN - PREFIX_BYTES);
+    }
+}
+
+bool mlx5_resolve_properties(Mlx5State *s, Error **errp)
+{
+    const char *model = mlx5_model_names.array[s->model];
+
+    s->link = get_link(OBJECT(s), errp);
+    if (!(mlx5_models[s->model].links & BIT(s->link))) {
+        error_setg(errp, "a %s cannot have link=%s", model,
+                   mlx5_link_names.array[s->link]);
+        return false;
+    }
+    MLX5_FOREACH_CAPABILITY(cap) {
+        if (!resolve_capability(s, cap, errp)) {
+            return false;
+        }
+    }
+    mlx5_caps_reset(&s->fw.fn.caps);
+    choose_mac(&s->conf.macaddr);
+
+    if (s->second_conf.peers.queues &&
+        mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS) < 2) {
+        error_setg(errp, "a %s has no second port for netdev2", model);
+    } else if (s->conf.peers.queues > 1 || s->second_conf.peers.queues > 1) {
+        error_setg(errp, "the netdev must have a single queue");
+    } else if (is_multicast_ether_addr(s->conf.macaddr.a)) {
+        error_setg(errp, "mac must not be a multicast address");
+    } else if (!s->fw.command_timeout_ms ||
+               s->fw.command_timeout_ms > MLX5_MAX_COMMAND_TIMEOUT_MS) {
+        error_setg(errp, "command-timeout must be 1 to %u",
+                   MLX5_MAX_COMMAND_TIMEOUT_MS);
+    } else {
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,419 @@
+/*
+ * mlx5emu: completion queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+#include "hw/rdma/mlx5emu/diag/inject/faults.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/mini-cqe.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
+#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define INDEX_BITS  24
+
+/* The sequence number in an arm request */
+#define SN_SHIFT    28
+#define SN_BITS     2
+
+static uint32_t since(uint32_t end, uint32_t start)
+{
+    return extract32(end - start, 0, INDEX_BITS);
+}
+
+/* Deliver the event that is due, unless something still holds it back. */
+static void cq_try_event(Mlx5Cq *cq)
+{
+    uint32_t max_count = mlx5_get(cq->context, CQC_CQ_MAX_COUNT);
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    if (cq->run_length) {
+        /* The task is about to end the run, and must not be made to wait. */
+        mlx5_task_schedule(&cq->task);
+    } else if (cq->event_time && cq->cqes_since_arm < max_count &&
+               mlx5_now() < cq->event_time) {
+        mlx5_task_schedule_by(&cq->task, cq->event_time);
+    } else if (mlx5_eq_is_full(cq->eq)) {
+        mlx5_task_wait(&cq->task, &cq->eq->waiters);
+    } else {
+        cq->event_due = false;
+        cq->state = MLX5_CQC_ST_FIRED;
+        cq->events_raised++;
+        cq->counters.events++;
+        mlx5_set(eqe, EQE_TYPE, MLX5_EVENT_TYPE_COMP);
+        mlx5_set(eqe, EQE_QUEUE_NUMBER, cq->obj.number);
+        mlx5_eq_post(cq->eq, eqe);
+    }
+}
+
+static void start_period(Mlx5Cq *cq)
+{
+    int64_t period = mlx5_get(cq->context, CQC_CQ_PERIOD) * SCALE_US;
+
+    cq->event_time = period ? mlx5_now() + period : 0;
+}
+
+static void cq_notify(Mlx5Cq *cq, bool solicited)
+{
+    if (!cq->event_due &&
+        (cq->state == MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED ||
+         (cq->state == MLX5_CQC_ST_SOLICITED_NOTIFICATION_REQUEST_ARMED &&
+          solicited))) {
+        cq->event_due = true;
+        start_period(cq);
+    } else if (cq->event_due && mlx5_get(cq->context, CQC_CQ_PERIOD_MODE)) {
+        start_period(cq);
+    }
+    if (cq->event_due) {
+        cq_try_event(cq);
+    }
+}
+
+void mlx5_cq_force_event(Mlx5Cq *cq)
+{
+    cq->event_due = true;
+    cq->event_time = 0;
+    cq_try_event(cq);
+}
+
+static void cq_arm(Mlx5Cq *cq, uint32_t request)
+{
+    bool solicited_only = request & MLX5_CQ_DB_REQ_NOT_SOL;
+    uint32_t waiting = since(cq->produced, request);
+
+    /* A request for any completion outranks one for solicited ones. */
+    if (!solicited_only) {
+        cq->state = MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED;
+    } else if (cq->state == MLX5_CQC_ST_FIRED) {
+        cq->state = MLX5_CQC_ST_SOLICITED_NOTIFICATION_REQUEST_ARMED;
+    }
+
+    /* The driver does not poll again, so what it has not seen counts as new. */
+    cq->cqes_since_arm = waiting;
+    if (waiting) {
+        cq_notify(cq, cq->produced - cq->solicited_end < waiting);
+    }
+}
+
+static bool read_record(Mlx5Cq *cq, unsigned word, uint32_t *value)
+{
+    return mlx5_dma_read_record(cq->obj.fn, cq->record, word, value);
+}
+
+static bool is_ahead(uint32_t index, uint32_t of)
+{
+    return sextract32(index - of, 0, INDEX_BITS) > 0;
+}
+
+static void check_doorbell(Mlx5Cq *cq, uint32_t index)
+{
+    uint32_t record;
+
+    if (is_ahead(index, cq->produced)) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
+                       "index %u, but only %u CQEs were written", index,
+                       since(cq->produced, 0));
+    } else if (read_record(cq, MLX5_CQ_ARM_DB, &record) &&
+               is_ahead(index, record)) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
+                       "index %u, but the arm record, which comes first, "
+                       "has %u", index, since(record, 0));
+    }
+}
+
+void mlx5_cq_doorbell(Mlx5Cq *cq, uint32_t request)
+{
+    trace_mlx5emu_doorbell_cq(cq->obj.number, since(request, 0),
+                              request & MLX5_CQ_DB_REQ_NOT_SOL);
+    check_doorbell(cq, since(request, 0));
+    cq->ever_armed = true;
+    cq_arm(cq, request);
+}
+
+void mlx5_cq_recover_doorbell(Mlx5Cq *cq)
+{
+    uint32_t record;
+
+    /* A request that has had its event is one behind in sn. */
+    if (!read_record(cq, MLX5_CQ_ARM_DB, &record) ||
+        extract32(record, SN_SHIFT, SN_BITS) !=
+        extract32(cq->events_raised, 0, SN_BITS)) {
+        return;
+    }
+    if (!cq->ever_armed) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "it was never armed, "
+                       "but its arm record 0x%08x asks for an event; an "
+                       "unused one needs an sn other than 0", record);
+    }
+    cq_arm(cq, record);
+}
+
+void mlx5_cq_check_buffer(Mlx5Cq *cq)
+{
+    mlx5_ring_check_fresh(&cq->ring, &cq->obj, mlx5_cq_stride(cq->context),
+                          mlx5_get(cq->context, CQC_LOG_CQ_SIZE), cq->produced,
+                          true);
+}
+
+uint32_t mlx5_cq_backlog(Mlx5Cq *cq)
+{
+    uint32_t record;
+
+    /* DPDK keeps only 16 bits of the index, which is enough for its sizes. */
+    if (read_record(cq, MLX5_CQ_SET_CI, &record)) {
+        unsigned bits = MAX(mlx5_get(cq->context, CQC_LOG_CQ_SIZE) + 1, 16);
+
+        cq->consumed = cq->produced - extract32(cq->produced - record, 0, bits);
+    }
+    return since(cq->produced, cq->consumed);
+}
+
+static bool cq_fail(Mlx5Cq *cq, uint8_t status)
+{
+    cq->status = status;
+    mlx5_event_raise_on_queue(&cq->obj, MLX5_EVENT_TYPE_CQ_ERROR);
+    return false;
+}
+
+static bool place_data(Mlx5Cq *cq, dma_addr_t addr, uint8_t *cqe,
+                       const uint8_t *data, size_t len)
+{
+    assert(len <= mlx5_cq_data_room(cq));
+    if (len <= CQE_BYTES / 2) {
+        mlx5_set(cqe, CQE_FORMAT, MLX5_INLINE_DATA32_SEG);
+        memcpy(cqe, data, len);
+        return true;
+    }
+    mlx5_set(cqe, CQE_FORMAT, MLX5_INLINE_DATA64_SEG);
+    return mlx5_dma_write(cq->obj.fn, addr, data, len);
+}
+
+/* Make sure of the entry that comes @ahead places after the next. */
+static bool has_room(Mlx5Cq *cq, uint32_t ahead)
+{
+    uint32_t size = BIT(mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
+
+    if (cq->status != MLX5_CQC_STATUS_OK) {
+        return false;
+    }
+    if (!mlx5_get(cq->context, CQC_OI) &&
+        since(cq->produced, cq->consumed) + ahead >= size &&
+        mlx5_cq_backlog(cq) + ahead >= size) {
+        mlx5_report_on(&cq->obj, RULE_CQ_OVERRUN, "all %u entries are in use",
+                       size);
+    } else if (!mlx5_fault_fires(cq->obj.fn->faults, MLX5_FAULT_CQ_OVERRUN,
+                                 cq->obj.number, NULL)) {
+        return true;
+    }
+    return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW);
+}
+
+static bool write_failed(Mlx5Cq *cq)
+{
+    return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL);
+}
+
+static dma_addr_t entry_address(Mlx5Cq *cq, uint32_t ahead, unsigned offset)
+{
+    uint64_t slot = (cq->produced + ahead) %
+                    BIT(mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
+
+    return mlx5_ring_address(&cq->ring,
+                             slot * mlx5_cq_stride(cq->context) + offset);
+}
+
+/* In an entry of 128 bytes, the half before the CQE is undefined too. */
+static bool add_junk(Mlx5Cq *cq, uint8_t *cqe, bool striding)
+{
+    uint8_t junk[CQE_BYTES];
+
+    mlx5_awkward_junk(&cq->obj, cq->produced, junk);
+    mlx5_awkward_cqe(cqe, junk, striding);
+    return mlx5_cq_stride(cq->context) == CQE_BYTES ||
+           mlx5_dma_write(cq->obj.fn, entry_address(cq, 0, 0), junk,
+                          sizeof(junk));
+}
+
+static void stamp(Mlx5Cq *cq, uint8_t *cqe)
+{
+    uint8_t syndrome = mlx5_get(cqe, CQE_SYNDROME);
+
+    trace_mlx5emu_cqe(cq->obj.number,
+                      mlx5_cqe_opcode_name(mlx5_get(cqe, CQE_OPCODE)),
+                      mlx5_cqe_syndrome_name(syndrome), mlx5_get(cqe, CQE_QPN),
+                      mlx5_get(cqe, CQE_WQE_COUNTER),
+                      mlx5_get(cqe, CQE_BYTE_CNT));
+
+    /* An error CQE has its syndrome where others have their timestamp. */
+    if (!syndrome) {
+        mlx5_set(cqe, CQE_TIMESTAMP, mlx5_clock(cq->obj.fn));
+    }
+}
+
+/* Hand the next entry to the driver, and with it @count - 1 after it. */
+static bool publish(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data,
+                    bool striding, uint32_t count)
+{
+    unsigned last_half = mlx5_cq_stride(cq->context) - CQE_BYTES;
+    size_t data_len = mlx5_get(cqe, CQE_BYTE_CNT);
+
+    mlx5_set(cqe, CQE_OWNER,
+             cq->produced >> mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
+    if ((cq->obj.fn->awkward && !add_junk(cq, cqe, striding)) ||
+        (data && !place_data(cq, entry_address(cq, 0, 0), cqe, data,
+                             data_len)) ||
+        !mlx5_dma_write(cq->obj.fn, entry_address(cq, 0, last_half), cqe,
+                        CQE_BYTES)) {
+        return write_failed(cq);
+    }
+    cq->produced += count;
+    return true;
+}
+
+static void announce(Mlx5Cq *cq, uint32_t count, bool solicited)
+{
+    cq->cqes_since_arm += count;
+    if (solicited) {
+        cq->solicited_end = cq->produced;
+    }
+    cq_notify(cq, solicited);
+}
+
+void mlx5_cq_end_run(Mlx5Cq *cq)
+{
+    uint32_t count = cq->run_length;
+    bool striding = mlx5_get(cq->title, CQE_STRIDES);
+
+    cq->run_length = 0;
+    if (count > 1) {
+        mlx5_set(cq->title, CQE_FORMAT, MLX5_COMPRESSED);
+        mlx5_set(cq->title, CQE_BYTE_CNT, count);
+    }
+    if (count && cq->status == MLX5_CQC_STATUS_OK &&
+        publish(cq, cq->title, NULL, striding, count)) {
+        announce(cq, count, false);
+    }
+}
+
+bool mlx5_cq_step(Mlx5Task *task)
+{
+    Mlx5Cq *cq = container_of(task, Mlx5Cq, task);
+
+    mlx5_cq_end_run(cq);
+    if (cq->event_due) {
+        cq_try_event(cq);
+    }
+    return false;
+}
+
+static bool cq_write(Mlx5Cq *cq, uint8_t *cqe, const uint8_t *data,
+                     bool striding)
+{
+    if (cq->run_length) {
+        mlx5_cq_end_run(cq);
+    }
+    if (!has_room(cq, 0)) {
+        return false;
+    }
+    stamp(cq, cqe);
+    return publish(cq, cqe, data, striding, 1);
+}
+
+static void count_completion(Mlx5Cq *cq, Mlx5Object *queue, bool error)
+{
+    Mlx5QueueCounters *counters = mlx5_queue_counters(queue);
+
+    cq->counters.completions++;
+    cq->counters.errors += error;
+    counters->completions++;
+    counters->errors += error;
+}
+
+bool mlx5_cq_post(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe, bool solicited,
+                  const uint8_t *data)
+{
+    bool error = mlx5_get(cqe, CQE_SYNDROME);
+
+    if (!cq_write(cq, cqe, data, queue->class->type == MLX5_OBJ_RQ &&
+                                 mlx5_get(cqe, CQE_STRIDES))) {
+        return false;
+    }
+    count_completion(cq, queue, error);
+
+    /* An error wakes a consumer that waits for solicited CQEs only. */
+    announce(cq, 1, solicited || error);
+    return true;
+}
+
+bool mlx5_cq_post_notice(Mlx5Cq *cq, uint8_t *cqe)
+{
+    if (!cq_write(cq, cqe, NULL, false)) {
+        return false;
+    }
+    cq->counters.completions++;
+    announce(cq, 1, false);
+    return true;
+}
+
+/* The driver does not look behind a title that is not written yet. */
+static bool write_mini(Mlx5Cq *cq, unsigned index, const uint8_t *cqe)
+{
+    uint8_t mini[MINI_CQE_BYTES];
+
+    mlx5_mini_cqe_make(mini, cqe,
+                       mlx5_get(cq->context, CQC_MINI_CQE_RES_FORMAT));
+    return mlx5_dma_write(cq->obj.fn,
+                          entry_address(cq, mlx5_mini_cqe_entry(index),
+                                        mlx5_mini_cqe_offset(index)),
+                          mini, sizeof(mini)) || write_failed(cq);
+}
+
+static bool continues_run(Mlx5Cq *cq, Mlx5Object *queue, const uint8_t *cqe)
+{
+    uint32_t size = BIT(mlx5_get(cq->context, CQC_LOG_CQ_SIZE));
+
+    /* DPDK does not follow a run around the end of the ring. */
+    return cq->run_queue == queue->number &&
+           (cq->produced + cq->run_length) % size &&
+           cq->run_length < mlx5_cap(cq->obj.fn,
+                                     HCA_CAP_CQE_COMPRESSION_MAX_NUM) &&
+           cq->run_length + mlx5_cq_backlog(cq) < size &&
+           mlx5_mini_cqe_suffices(cq->title, cqe);
+}
+
+/* A run ends at the latest with our task, when the port has no more frames. */
+bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe)
+{
+    if (!mlx5_get(cq->context, CQC_CQE_COMP_EN)) {
+        return mlx5_cq_post(cq, queue, cqe, false, NULL);
+    }
+    if (cq->run_length && !continues_run(cq, queue, cqe)) {
+        mlx5_cq_end_run(cq);
+    }
+    if (!has_room(cq, cq->run_length)) {
+        return false;
+    }
+    stamp(cq, cqe);
+    if (!cq->run_length) {
+        memcpy(cq->title, cqe, CQE_BYTES);
+        cq->run_queue = queue->number;
+        mlx5_task_schedule(&cq->task);
+    } else if ((cq->run_length == 1 && !write_mini(cq, 0, cq->title)) ||
+               !write_mini(cq, cq->run_length, cqe)) {
+        return false;
+    }
+    cq->run_length++;
+    count_completion(cq, queue, false);
+    return true;
+}
+
+bool mlx5_cq_end_buffer(Mlx5Cq *cq)
+{
+    uint8_t cqe[CQE_BYTES] = { 0 };
+
+    mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_RESIZE_CQ);
+    return cq_write(cq, cqe, NULL, false);
+}

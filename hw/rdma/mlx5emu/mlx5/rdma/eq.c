@@ -1,0 +1,190 @@
+/*
+ * mlx5emu: event queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/diag/inject/faults.h"
+#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+static uint32_t eq_backlog(const Mlx5Eq *eq)
+{
+    return extract32(eq->produced - eq->consumed, 0, 24);
+}
+
+bool mlx5_eq_is_full(const Mlx5Eq *eq)
+{
+    return !mlx5_get(eq->context, EQC_OI) &&
+           eq_backlog(eq) >= BIT(mlx5_get(eq->context, EQC_LOG_EQ_SIZE));
+}
+
+static void eq_interrupt(Mlx5Eq *eq)
+{
+    Mlx5Function *fn = eq->obj.fn;
+    unsigned vector = mlx5_get(eq->context, EQC_INTR);
+
+    if (eq->armed && eq_backlog(eq)) {
+        eq->armed = false;
+        if (!mlx5_fault_fires(fn->faults, MLX5_FAULT_INTERRUPT_LOSS, vector,
+                              NULL)) {
+            mlx5_interrupt(fn, vector);
+        }
+    }
+}
+
+static bool eq_write(Mlx5Eq *eq, uint8_t *eqe)
+{
+    unsigned log_size = mlx5_get(eq->context, EQC_LOG_EQ_SIZE);
+    uint64_t slot = eq->produced % BIT(log_size);
+
+    if (mlx5_eq_is_full(eq)) {
+        mlx5_report_on(&eq->obj, RULE_EQ_OVERRUN, "full, so an event is lost");
+        return false;
+    }
+    mlx5_set(eqe, EQE_OWNER, eq->produced >> log_size);
+    return mlx5_dma_write(eq->obj.fn,
+                          mlx5_ring_address(&eq->ring, slot * EQE_BYTES), eqe,
+                          EQE_BYTES);
+}
+
+void mlx5_eq_post(Mlx5Eq *eq, uint8_t *eqe)
+{
+    trace_mlx5emu_eqe(eq->obj.number, mlx5_event_name(mlx5_get(eqe, EQE_TYPE)));
+    if (eq_write(eq, eqe)) {
+        eq->produced++;
+        eq->counters.events++;
+        eq_interrupt(eq);
+    } else {
+        /* No event could tell the driver. */
+        eq->obj.fn->health_syndrome =
+            MLX5_INITIAL_SEG_HEALTH_SYNDROME_EQ_IN_ERR;
+    }
+}
+
+void mlx5_eq_doorbell(Mlx5Eq *eq, uint32_t consumer_index, bool arm)
+{
+    trace_mlx5emu_doorbell_eq(eq->obj.number, consumer_index, arm);
+    if (extract32(consumer_index - eq->consumed, 0, 24) > eq_backlog(eq)) {
+        mlx5_report_on(&eq->obj, RULE_DOORBELL_RECORD,
+                       "consumer index %u is not between %u and %u",
+                       consumer_index, eq->consumed,
+                       extract32(eq->produced, 0, 24));
+        return;
+    }
+    eq->consumed = consumer_index;
+    eq->armed |= arm;
+
+    /* Handlers stop after a batch, and count on another interrupt. */
+    eq_interrupt(eq);
+    mlx5_task_wake_all(&eq->waiters);
+    mlx5_events_reconsider(eq->obj.fn);
+}
+
+bool mlx5_event_is_wanted(Mlx5Function *fn, uint8_t type)
+{
+    Mlx5Eq *eq;
+
+    MLX5_FOREACH_OBJECT(eq, fn, MLX5_OBJ_EQ) {
+        if (eq->event_mask & BIT_ULL(type)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool mlx5_events_pile_up(Mlx5Function *fn, uint8_t type)
+{
+    Mlx5Eq *eq;
+
+    MLX5_FOREACH_OBJECT(eq, fn, MLX5_OBJ_EQ) {
+        if (eq->event_mask & BIT_ULL(type) && !mlx5_get(eq->context, EQC_OI) &&
+            eq_backlog(eq) > BIT(mlx5_get(eq->context, EQC_LOG_EQ_SIZE)) / 2) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void mlx5_event_raise(Mlx5Function *fn, uint8_t type, uint8_t *eqe)
+{
+    Mlx5Eq *eq;
+
+    mlx5_set(eqe, EQE_TYPE, type);
+    MLX5_FOREACH_OBJECT(eq, fn, MLX5_OBJ_EQ) {
+        if (eq->event_mask & BIT_ULL(type)) {
+            mlx5_eq_post(eq, eqe);
+        }
+    }
+}
+
+static void post_on_queue(Mlx5Object *queue, uint8_t type)
+{
+    Mlx5ObjectType kind = queue->class->type;
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    if (kind == MLX5_OBJ_CQ) {
+        mlx5_set(eqe, EQE_CQ_ERR_CQN, queue->number);
+        mlx5_set(eqe, EQE_CQ_ERR_SYNDROME,
+                 ((Mlx5Cq *)queue)->status == MLX5_CQC_STATUS_CQ_OVERFLOW
+                 ? MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN
+                 : MLX5_CQ_ERROR_SYNDROME_CQ_ACCESS_VIOLATION_ERROR);
+    } else {
+        mlx5_set(eqe, EQE_QUEUE_NUMBER, queue->number);
+    }
+    if (kind == MLX5_OBJ_RQ || kind == MLX5_OBJ_RMP) {
+        mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_RQ);
+    } else if (kind == MLX5_OBJ_SQ) {
+        mlx5_set(eqe, EQE_QUEUE_TYPE, MLX5_EVENT_QUEUE_TYPE_SQ);
+    }
+    mlx5_event_raise(queue->fn, type, eqe);
+}
+
+/* Any process can cause these, so they leave half of an EQ to the others. */
+void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
+{
+    mlx5_queue_counters(queue)->events++;
+    if (QTAILQ_EMPTY(&queue->fn->with_held_events) &&
+        !mlx5_events_pile_up(queue->fn, type)) {
+        post_on_queue(queue, type);
+    } else {
+        mlx5_object_hold_events(queue, BIT_ULL(type));
+    }
+}
+
+bool mlx5_held_events_step(Mlx5Task *task)
+{
+    Mlx5Function *fn = container_of(task, Mlx5Function, held_events_task);
+    Mlx5Object *queue = QTAILQ_FIRST(&fn->with_held_events);
+    unsigned type;
+
+    if (!queue) {
+        return false;
+    }
+    type = ctz64(queue->held_events);
+    if (mlx5_events_pile_up(fn, type)) {
+        return false;
+    }
+    mlx5_object_release_events(queue, BIT_ULL(type));
+    post_on_queue(queue, type);
+    return true;
+}
+
+void mlx5_events_reconsider(Mlx5Function *fn)
+{
+    if (!QTAILQ_EMPTY(&fn->with_held_events)) {
+        mlx5_task_schedule(&fn->held_events_task);
+    }
+}
+
+void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event)
+{
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    mlx5_set(eqe, EQE_SUB_TYPE, event);
+    mlx5_set(eqe, EQE_PORT, port);
+    mlx5_event_raise(fn, MLX5_EVENT_TYPE_PORT_CHANGE, eqe);
+}

@@ -1,0 +1,324 @@
+/*
+ * mlx5emu: a queue pair: the IBTA transport, fed from mlx5 queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/core/compat.h"
+#include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/receive.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_MESSAGE != IB_LOG_MAX_MESSAGE);
+QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_FETCHES != IB_LOG_MAX_FETCHES);
+
+/* With no rate to lower, a QP answers each CNP with a pause. */
+#define CNP_PAUSE   (50 * SCALE_US)
+
+static Mlx5SendWork *to_work(IbWork *ib)
+{
+    return container_of(ib, Mlx5SendWork, ib);
+}
+
+static int64_t qp_now(IbQp *ib)
+{
+    return mlx5_now();
+}
+
+static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
+{
+    Mlx5Qp *qp = mlx5_qp_of(ib);
+
+    qp->packet_path = path;
+    return mlx5_port_claim_packet(qp->port, &qp->task, is_ack, path);
+}
+
+static void trace_packet(Mlx5Qp *qp, const char *direction, const IbPacket *pkt)
+{
+    if (trace_event_get_state_backends(TRACE_MLX5EMU_PACKET)) {
+        trace_mlx5emu_packet(qp->obj.number, direction,
+                             ib_service_name(pkt->service), ib_packet_name(pkt),
+                             pkt->dest_qpn, pkt->psn, pkt->payload_len,
+                             pkt->syndrome);
+    }
+}
+
+static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
+{
+    Mlx5Qp *qp = mlx5_qp_of(ib);
+
+    trace_packet(qp, "sends", pkt);
+    mlx5_port_send_packet(qp->port, qp->packet_path, len, qp->obj.number);
+}
+
+/* When memory is short, each QP still makes progress, one WQE at a time. */
+static bool may_fetch(Mlx5Qp *qp)
+{
+    Mlx5Function *fn = qp->obj.fn;
+
+    if (fn->memory_used < MLX5_MEMORY_LIMIT + MLX5_WORK_RESERVE) {
+        return qp->sq.fetched == qp->sq.completed ||
+               fn->work_memory < MLX5_WORK_POOL;
+    }
+    if (qp->sq.posted != qp->sq.completed) {
+        mlx5_task_schedule_by(&qp->task,
+                              mlx5_now() + mlx5_longest_poll_interval(fn));
+    }
+    return false;
+}
+
+static void count_work_memory(Mlx5Function *fn, ssize_t bytes)
+{
+    fn->memory_used += bytes;
+    fn->work_memory += bytes;
+}
+
+static Mlx5SendWork *work_new(Mlx5Qp *qp, const Mlx5WqeInfo *info)
+{
+    Mlx5SendWork *work = g_malloc(sizeof(*work) + info->bytes);
+
+    *work = (Mlx5SendWork) { .info = *info };
+    count_work_memory(qp->obj.fn, sizeof(*work) + info->bytes);
+    return work;
+}
+
+static IbWork *fetch_rendezvous(Mlx5Qp *qp)
+{
+    Mlx5SendWork *work;
+
+    /* So that it is the first to be fetched again after a migration */
+    if (ib_qp_has_work(&qp->ib)) {
+        return NULL;
+    }
+    work = work_new(qp, &(Mlx5WqeInfo) { .bytes = MLX5_RENDEZVOUS_BYTES });
+    mlx5_rendezvous_describe(qp, work);
+    return &work->ib;
+}
+
+static IbWork *qp_work_fetch(IbQp *ib)
+{
+    Mlx5Qp *qp = mlx5_qp_of(ib);
+    QEMU_UNINITIALIZED uint8_t wqe[MLX5_MAX_SEND_WQE];
+    Mlx5SendWork *work;
+    Mlx5WqeInfo info;
+
+    if (mlx5_xrq_of(qp->srq) && mlx5_rendezvous_is_due(qp)) {
+        return fetch_rendezvous(qp);
+    }
+    if (!may_fetch(qp) || !mlx5_sq_fetch(&qp->sq, &info, wqe)) {
+        return NULL;
+    }
+    work = work_new(qp, &info);
+    memcpy(work->wqe, wqe, info.bytes);
+    mlx5_send_work_decode(qp, work);
+    if (!work->ib.error) {
+        work->ib.error = mlx5_status_of(mlx5_sq_injected_error(&qp->sq),
+                                        &work->cause);
+    }
+    return &work->ib;
+}
+
+static void qp_work_discard(IbQp *ib, IbWork *ib_work)
+{
+    Mlx5SendWork *work = to_work(ib_work);
+
+    count_work_memory(mlx5_qp_of(ib)->obj.fn,
+                      -(sizeof(*work) + work->info.bytes));
+    g_free(work);
+}
+
+static Mlx5Syndrome execute_locally(Mlx5Qp *qp, Mlx5SendWork *work)
+{
+    Mlx5UmrIssuer issuer = {
+        .qp = &qp->obj,
+        .pd = qp->pd,
+        .privileged = mlx5_get(qp->context, QPC_RLKY),
+        .any_pd = mlx5_qp_type(qp) == MLX5_QP_ST_REG_UMR,
+    };
+    size_t bytes = work->info.bytes;
+
+    switch (work->info.opcode) {
+    case MLX5_OPCODE_UMR:
+        return mlx5_umr_execute(&issuer, work->wqe, bytes);
+    case MLX5_OPCODE_SET_PSV:
+        return mlx5_psv_set(&qp->obj, qp->pd, work->wqe, bytes);
+    case MLX5_OPCODE_TAG_MATCHING:
+        return mlx5_tags_execute(qp, work);
+    default:
+        return 0;
+    }
+}
+
+static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
+{
+    Mlx5SendWork *work = to_work(ib_work);
+
+    return mlx5_status_of(execute_locally(mlx5_qp_of(ib), work), &work->cause);
+}
+
+static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
+{
+    unsigned offer = mlx5_get(qp->context, QPC_CS_REQ);
+    unsigned room = offer && qp->sq.cq ? mlx5_cq_data_room(qp->sq.cq) : 0;
+
+    return ib_fetches_data(work->ib.operation) &&
+           work->info.mode >= MLX5_CE_ALWAYS &&
+           offer && qp->ib.attr.service == IB_RC && work->ib.length &&
+           work->ib.length <= (offer == MLX5_QPC_CS_REQ_UP_TO_64B
+                               ? room : CQE_BYTES / 2);
+}
+
+static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
+                             uint8_t *buf, uint32_t len)
+{
+    Mlx5Qp *qp = mlx5_qp_of(ib);
+    Mlx5SendWork *work = to_work(ib_work);
+    Mlx5Syndrome syndrome;
+
+    if (result_goes_in_cqe(qp, work)) {
+        work->result_in_cqe = true;
+        memcpy(work->result + offset, buf, len);
+        buf = NULL;
+    }
+    syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
+    if (syndrome == MLX5_SGL_PAGE_FAULT && !mlx5_page_in_send(qp, work)) {
+        work->data.may_fault = false;
+        syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
+    }
+    return mlx5_status_of(syndrome, &work->cause);
+}
+
+static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
+{
+    Mlx5Qp *qp = mlx5_qp_of(ib);
+    Mlx5SendWork *work = to_work(ib_work);
+    bool has_result = work->result_in_cqe && !status;
+
+    if (work->rendezvous) {
+        mlx5_rendezvous_advance(qp, status == IB_SUCCESS);
+    } else if (!mlx5_sq_complete(&qp->sq, &work->info,
+                                 status ? mlx5_send_failed(qp, status,
+                                                           work->cause) : 0,
+                                 ib_work->length,
+                                 has_result ? work->result : NULL)) {
+        mlx5_qp_cq_failed(qp);
+    }
+    qp_work_discard(ib, ib_work);
+}
+
+static const IbQpOps qp_ops = {
+    .now = qp_now,
+    .event = mlx5_qp_event,
+    .packet_buffer = qp_packet_buffer,
+    .packet_send = qp_packet_send,
+    .work_fetch = qp_work_fetch,
+    .work_execute = qp_work_execute,
+    .work_copy = qp_work_copy,
+    .work_complete = qp_work_complete,
+    .work_discard = qp_work_discard,
+    .receive_claim = mlx5_receive_claim,
+    .receive_return = mlx5_receive_return,
+    .receive_write = mlx5_receive_write,
+    .receive_complete = mlx5_receive_complete,
+    .region_access = mlx5_region_access,
+    .key_invalidate = mlx5_key_invalidate,
+    .xrc_srq_exists = mlx5_xrc_srq_exists,
+};
+
+static bool qp_step(Mlx5Task *task)
+{
+    Mlx5Qp *qp = container_of(task, Mlx5Qp, task);
+    bool worked;
+
+    /* The subnet manager can change the entry at any time. */
+    qp->ib.attr.pkey = qp->port->ib.pkeys[qp->pkey_index];
+    qp->cause = 0;
+    worked = ib_qp_step(&qp->ib);
+    if (worked && qp->ib.state >= IB_QP_SQ_ERROR) {
+        mlx5_awkward_slow_flush(qp->obj.fn, task);
+    }
+    if (qp->ib.state != IB_QP_ERROR) {
+        if (!worked && ib_qp_deadline(&qp->ib)) {
+            mlx5_task_schedule_by(task, ib_qp_deadline(&qp->ib));
+        }
+    } else if (qp->rq.entries) {
+        mlx5_flush_poll(&qp->flush_poll, qp->obj.fn, task, worked);
+    } else if (qp->srq && !worked && !qp->last_wqe_reported) {
+        qp->last_wqe_reported = true;
+        mlx5_qp_raise(qp, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
+    }
+    return worked;
+}
+
+void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port)
+{
+    qp->queue = &qp->obj;
+    qp->port = port;
+    ib_qp_init(&qp->ib, &qp_ops);
+    mlx5_task_init(&qp->task, qp->obj.fn->engine, qp_step);
+    mlx5_task_schedule(&qp->task);
+}
+
+void mlx5_qp_reset(Mlx5Qp *qp)
+{
+    ib_qp_reset(&qp->ib);
+    mlx5_sq_reset(&qp->sq);
+    mlx5_rq_reset(&qp->rq);
+    mlx5_tags_forget(qp);
+    mlx5_paging_forget(&qp->paging);
+    mlx5_task_cancel(&qp->task);
+    mlx5_object_release_events(&qp->obj, UINT64_MAX);
+    qp->flush_poll = (Mlx5FlushPoll) { 0 };
+    qp->last_wqe_reported = false;
+    qp->error = 0;
+}
+
+/* Both ends of a connection must speak one version of RoCE. */
+static bool speaks_its_version(Mlx5Qp *qp, const IbOrigin *origin)
+{
+    const IbQpAttributes *attr = &qp->ib.attr;
+
+    return ib_is_addressed(attr->service) || origin->roce_v1 ==
+           qp->port->vport->gids[attr->path.sgid_index].roce_v1;
+}
+
+void mlx5_qp_slow_down(Mlx5Qp *qp)
+{
+    mlx5_task_hold(&qp->task, CNP_PAUSE);
+}
+
+void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
+{
+    IbEndport *port = &qp->port->ib;
+
+    if (!speaks_its_version(qp, pkt->origin)) {
+        mlx5_qp_event(&qp->ib, IB_EVENT_UNEXPECTED_PACKET);
+        return;
+    }
+
+    /* QP 1 is in all partitions of its port. */
+    qp->ib.attr.pkey = mlx5_qp_type(qp) == MLX5_QP_ST_QP1
+                       ? ib_matching_pkey(port, pkt->pkey)
+                       : port->pkeys[qp->pkey_index];
+    trace_packet(qp, "receives", pkt);
+    qp->cause = 0;
+    ib_qp_receive(&qp->ib, pkt);
+    mlx5_task_schedule(&qp->task);
+}
+
+const VMStateDescription vmstate_mlx5_transport = {
+    .name = "mlx5emu/transport",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(ib, Mlx5Qp, 0, vmstate_ib_qp, IbQp),
+        VMSTATE_STRUCT(receive, Mlx5Qp, 0, vmstate_mlx5_recv_wqe, Mlx5RecvWqe),
+        VMSTATE_UINT32(receive_srqn, Mlx5Qp),
+        VMSTATE_STRUCT(tagging, Mlx5Qp, 0, vmstate_mlx5_tagging, Mlx5Tagging),
+        VMSTATE_STRUCT(paging, Mlx5Qp, 0, vmstate_mlx5_paging, Mlx5Paging),
+        VMSTATE_END_OF_LIST()
+    },
+};

@@ -1,0 +1,121 @@
+/*
+ * mlx5emu: a queue pair: the IBTA transport, fed from mlx5 queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_QP_H
+#define HW_RDMA_MLX5EMU_MLX5_RDMA_QP_H
+
+#include "hw/rdma/mlx5emu/ibta/transport.h"
+#include "hw/rdma/mlx5emu/net/port.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/odp.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/tags.h"
+
+/* As IbQpAttributes has them */
+typedef struct Mlx5Atomics {
+    unsigned operations;
+    unsigned sizes;
+} Mlx5Atomics;
+
+struct Mlx5Qp {
+    Mlx5Object obj;
+    uint8_t context[QPC_BYTES];
+    Mlx5Ring ring;
+    Mlx5SendQueue sq;
+    Mlx5RecvQueue rq;
+    IbQp ib;
+    Mlx5RecvWqe receive;        /* while the responder holds one */
+    uint32_t receive_srqn;      /* XRC: the SRQ that it came from */
+    Mlx5Tagging tagging;
+    Mlx5Paging paging;
+    bool last_wqe_reported;
+    Mlx5Syndrome error;         /* the first since it could last send */
+    Mlx5Syndrome cause;         /* of what the responder refuses in this step */
+
+    Mlx5QueueCounters counters;
+    Mlx5Object *queue;          /* as the driver knows it: itself, or a DCT */
+    Mlx5Port *port;
+    Mlx5Task task;
+    Mlx5FlushPoll flush_poll;
+    const IbPath *packet_path;  /* of the packet that is being built */
+    uint32_t max_message;
+    Mlx5Atomics sendable;
+    uint16_t pkey_index;
+    Mlx5ObjectType xrc_srq_type;
+    Mlx5Object *pd;
+    Mlx5Object *xrcd;
+    Mlx5Cq *receive_cq;
+    Mlx5Srq *srq;
+};
+
+/* A send WQE, from its fetch to its completion */
+struct Mlx5SendWork {
+    IbWork ib;
+    Mlx5WqeInfo info;
+    Mlx5Sgl data;
+    Mlx5Syndrome cause;         /* of ib.error, if more is known */
+    bool rendezvous;            /* it is our own, and has no WQE */
+    bool result_in_cqe;
+    uint8_t result[CQE_BYTES];
+    uint8_t wqe[];
+};
+
+static inline Mlx5Qp *mlx5_qp_of(IbQp *ib)
+{
+    return container_of(ib, Mlx5Qp, ib);
+}
+
+static inline uint8_t mlx5_qp_type(const Mlx5Qp *qp)
+{
+    return mlx5_get(qp->context, QPC_ST);
+}
+
+static inline bool mlx5_qp_is_special(const Mlx5Qp *qp)
+{
+    return mlx5_qp_type(qp) == MLX5_QP_ST_QP0 ||
+           mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
+}
+
+static inline uint32_t mlx5_qp_wire_number(const Mlx5Qp *qp)
+{
+    return mlx5_qp_type(qp) == MLX5_QP_ST_QP0 ? IB_SMI_QPN :
+           mlx5_qp_type(qp) == MLX5_QP_ST_QP1 ? IB_GSI_QPN : qp->obj.number;
+}
+
+/* In these states a QP has a port. */
+static inline bool mlx5_qp_is_active(IbQpState state)
+{
+    return state != IB_QP_RESET && state != IB_QP_ERROR;
+}
+
+/* What a QP has in common with the responder of a DCT */
+extern const VMStateDescription vmstate_mlx5_transport;
+
+#define VMSTATE_MLX5_TRANSPORT() { \
+    .name = "transport", \
+    .vmsd = &vmstate_mlx5_transport, \
+    .size = sizeof(Mlx5Qp), \
+    .flags = VMS_STRUCT, \
+}
+
+/* Connect a new or loaded QP to the transport and to the engine. */
+void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port);
+
+/* Return to the reset state: forget all work, and write no more CQEs. */
+void mlx5_qp_reset(Mlx5Qp *qp);
+
+void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt);
+
+/* It has been told of congestion. */
+void mlx5_qp_slow_down(Mlx5Qp *qp);
+
+/* Its CQ has failed, and so it must stop. */
+void mlx5_qp_cq_failed(Mlx5Qp *qp);
+
+/* Fill in work->ib and work->data from work->wqe, or set work->ib.error. */
+void mlx5_send_work_decode(Mlx5Qp *qp, Mlx5SendWork *work);
+
+#endif

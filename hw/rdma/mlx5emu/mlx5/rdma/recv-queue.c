@@ -1,0 +1,178 @@
+/*
+ * mlx5emu: receive queues, private and shared
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/core/compat.h"
+#include "hw/rdma/mlx5emu/diag/inject/faults.h"
+#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define FLUSH_POLL_MIN  (100 * SCALE_US)
+#define FLUSH_POLL_MAX  (100 * SCALE_MS)
+#define POLL_PER_QP     (50 * SCALE_US)
+
+void mlx5_rq_reset(Mlx5RecvQueue *rq)
+{
+    rq->posted = rq->taken = rq->next_index = 0;
+    rq->stopped_by_driver = false;
+}
+
+uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
+{
+    uint32_t record;
+
+    if (rq->entries && mlx5_dma_read_record(rq->owner->fn, rq->record,
+                                            MLX5_RCV_DBR, &record)) {
+        if ((uint16_t)(record - rq->taken) <= rq->entries) {
+            rq->posted = record;
+        } else {
+            mlx5_report_on(rq->owner, RULE_QUEUE_OVERRUN,
+                           "the receive doorbell record is %u, but %u WQEs "
+                           "were used in a ring of %u", (uint16_t)record,
+                           rq->taken, rq->entries);
+        }
+    }
+    return rq->posted - rq->taken;
+}
+
+bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
+{
+    size_t header = rq->linked || rq->striding || rq->shared ||
+                    rq->has_signature ? SRQ_NEXT_BYTES : 0;
+    QEMU_UNINITIALIZED uint8_t entry[MLX5_MAX_RECV_WQE];
+    uint64_t slot;
+
+    if (!rq->entries || (rq->posted == rq->taken && !mlx5_rq_available(rq))) {
+        return false;
+    }
+    slot = (rq->linked ? rq->next_index : rq->taken) % rq->entries;
+    if (!mlx5_ring_read(rq->ring, slot * rq->stride, entry, rq->stride)) {
+        return false;
+    }
+
+    wqe->index = rq->linked ? slot : rq->taken;
+    wqe->bytes = rq->stride - header;
+    wqe->injected_error = 0;
+    if (rq->has_signature) {
+        mlx5_check_receive_signature(rq->owner, wqe->index, entry, rq->stride);
+    }
+    memcpy(wqe->segments, entry + header, wqe->bytes);
+    rq->next_index = mlx5_get(entry, SRQ_NEXT_NEXT_WQE_INDEX);
+    rq->taken++;
+    mlx5_queue_counters(rq->owner)->receives++;
+    trace_mlx5emu_receive_wqe(rq->owner->number, wqe->index);
+    return true;
+}
+
+void mlx5_rq_put_back(Mlx5RecvQueue *rq, const Mlx5RecvWqe *wqe)
+{
+    rq->next_index = wqe->index;
+    rq->taken--;
+    mlx5_queue_counters(rq->owner)->receives--;
+}
+
+bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe)
+{
+    if (!mlx5_rq_take(&srq->rq, wqe)) {
+        return false;
+    }
+    if (srq->limit && mlx5_rq_available(&srq->rq) < srq->limit) {
+        srq->limit = 0;
+        mlx5_event_raise_on_queue(&srq->obj, MLX5_EVENT_TYPE_SRQ_RQ_LIMIT);
+    }
+    return true;
+}
+
+uint8_t mlx5_rq_injected_error(Mlx5Object *queue)
+{
+    Mlx5Fault fault;
+
+    return mlx5_fault_fires(queue->fn->faults, MLX5_FAULT_CQE_ERROR,
+                            queue->number | MLX5_FAULT_RECEIVING, &fault)
+           ? fault.value : 0;
+}
+
+Mlx5Syndrome mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
+                                 const uint8_t *buf, size_t len)
+{
+    uint8_t injected = offset ? 0 : mlx5_rq_injected_error(sgl.queue);
+
+    if (injected) {
+        wqe->injected_error = injected;
+        return injected;
+    }
+    sgl.kind = MLX5_SGL_RECEIVE;
+    sgl.segments = wqe->segments;
+    sgl.bytes = wqe->bytes;
+    return mlx5_sgl_copy(&sgl, offset, (uint8_t *)buf, len);
+}
+
+int64_t mlx5_longest_poll_interval(Mlx5Function *fn)
+{
+    return MAX((int64_t)fn->objects[MLX5_OBJ_QP].count * POLL_PER_QP,
+               FLUSH_POLL_MAX);
+}
+
+void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
+                     bool found_work)
+{
+    int64_t now = mlx5_now();
+
+    if (found_work || now >= poll->time) {
+        poll->interval = found_work ? 0 : poll->interval;
+        poll->interval = MIN(MAX(2 * poll->interval, FLUSH_POLL_MIN),
+                             mlx5_longest_poll_interval(fn));
+        poll->time = now + poll->interval;
+    }
+    mlx5_task_schedule_by(task, poll->time);
+}
+
+static bool is_stopped(void *opaque)
+{
+    return ((Mlx5RecvQueue *)opaque)->stopped_by_driver;
+}
+
+static const VMStateDescription vmstate_flush = {
+    .name = "mlx5emu/receive-queue/flush",
+    .needed = is_stopped,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(stopped_by_driver, Mlx5RecvQueue),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VMStateDescription vmstate_mlx5_recv_queue = {
+    .name = "mlx5emu/receive-queue",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(posted, Mlx5RecvQueue),
+        VMSTATE_UINT16(taken, Mlx5RecvQueue),
+        VMSTATE_UINT16(next_index, Mlx5RecvQueue),
+        VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_flush,
+        NULL
+    },
+};
+
+static bool wqe_fits(void *opaque, int version_id)
+{
+    Mlx5RecvWqe *wqe = opaque;
+
+    return wqe->bytes <= sizeof(wqe->segments);
+}
+
+const VMStateDescription vmstate_mlx5_recv_wqe = {
+    .name = "mlx5emu/receive-wqe",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(index, Mlx5RecvWqe),
+        VMSTATE_UINT16(bytes, Mlx5RecvWqe),
+        VMSTATE_VALIDATE("receive WQE fits", wqe_fits),
+        VMSTATE_BUFFER(segments, Mlx5RecvWqe),
+        VMSTATE_END_OF_LIST()
+    },
+};

@@ -1,0 +1,90 @@
+/*
+ * mlx5emu: receive queues, private and shared
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_RECV_QUEUE_H
+#define HW_RDMA_MLX5EMU_MLX5_RDMA_RECV_QUEUE_H
+
+#include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/sgl.h"
+#include "hw/rdma/mlx5emu/tag-matching.h"
+
+typedef struct Mlx5RecvQueue {
+    uint16_t posted;            /* as last read from the doorbell record */
+    uint16_t taken;
+    uint16_t next_index;        /* in a linked queue */
+    bool stopped_by_driver;     /* and no flush has said so yet */
+
+    /* Set by the owner */
+    Mlx5Object *owner;
+    const Mlx5Ring *ring;
+    uint32_t entries;           /* 0 if there is no receive queue */
+    uint32_t stride;
+    bool linked;
+    bool striding;
+    bool shared;
+    bool has_signature;
+    dma_addr_t record;
+} Mlx5RecvQueue;
+
+typedef struct Mlx5RecvWqe {
+    uint16_t index;
+    uint16_t bytes;
+    uint8_t segments[MLX5_MAX_RECV_WQE];
+    uint8_t injected_error;     /* lasts only until the step ends */
+} Mlx5RecvWqe;
+
+/* An SRQ, an XRC SRQ, part of an XRQ, or an RMP, which has no CQ */
+typedef struct Mlx5Srq {
+    Mlx5Object obj;
+    uint8_t context[XRQC_BYTES];
+    Mlx5Ring ring;
+    Mlx5RecvQueue rq;
+    uint16_t limit;             /* raise an event below this, once */
+
+    Mlx5QueueCounters counters;
+    bool privileged;
+    uint32_t user_index;
+    Mlx5Object *pd;
+    Mlx5Object *xrcd;
+    Mlx5Cq *cq;
+} Mlx5Srq;
+
+extern const VMStateDescription vmstate_mlx5_recv_queue;
+extern const VMStateDescription vmstate_mlx5_recv_wqe;
+
+void mlx5_rq_reset(Mlx5RecvQueue *rq);
+
+/* Reread the doorbell record, and count the WQEs that wait. */
+uint16_t mlx5_rq_available(Mlx5RecvQueue *rq);
+
+bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe);
+/* @wqe must be the last that was taken. */
+void mlx5_rq_put_back(Mlx5RecvQueue *rq, const Mlx5RecvWqe *wqe);
+bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
+
+/* The syndrome that the user wants @queue's next receive to fail with, or 0 */
+uint8_t mlx5_rq_injected_error(Mlx5Object *queue);
+
+/* As mlx5_sgl_copy(). Of @sgl, only what describes the queue is needed. */
+Mlx5Syndrome mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
+                                 const uint8_t *buf, size_t len);
+
+/*
+ * Posting a receive rings no doorbell, so a queue in error has to look for new
+ * WQEs to flush. Wake @task for that, less often the longer nothing happens.
+ */
+typedef struct Mlx5FlushPoll {
+    int64_t interval;
+    int64_t time;
+} Mlx5FlushPoll;
+
+/* With many QPs it is longer, so that they cannot keep the host busy. */
+int64_t mlx5_longest_poll_interval(Mlx5Function *fn);
+
+void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
+                     bool found_work);
+
+#endif

@@ -1,0 +1,401 @@
+/*
+ * mlx5emu: the send queue of a QP or of an Ethernet SQ
+ *
+ * A driver announces a WQE by writing its first 8 bytes to a register (a
+ * doorbell), or all of it (blue flame). Under emulation the stores arrive one
+ * by one, and the first is the same in both cases. So a WQE that could be
+ * copied is held back for a moment, and the copy is executed if it comes. A
+ * queue that keeps us waiting in vain is no longer waited for, until it copies
+ * again.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/core/compat.h"
+#include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+#include "hw/rdma/mlx5emu/diag/inject/faults.h"
+#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define COPY_WAIT       (200 * SCALE_US)
+#define COPY_PATIENCE   4
+
+/*
+ * Each wait that could run out wakes the main loop, which then fights the vCPU
+ * for the lock. So a queue is trusted for longer the more often it has copied.
+ */
+#define COPIES_PER_WAIT 16
+#define MAX_COPY_STREAK (20 * COPIES_PER_WAIT)
+
+static unsigned blocks_of(const uint8_t *ctrl)
+{
+    return DIV_ROUND_UP(mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS,
+                        MLX5_SEND_WQE_BB);
+}
+
+unsigned mlx5_blue_flame_bytes(const Mlx5Function *fn, const uint8_t *doorbell)
+{
+    unsigned bytes = blocks_of(doorbell) * MLX5_SEND_WQE_BB;
+
+    return mlx5_cap(fn, HCA_CAP_BF) && bytes <= mlx5_bf_half(fn) ? bytes : 0;
+}
+
+void mlx5_sq_reset(Mlx5SendQueue *sq)
+{
+    sq->posted = sq->fetched = sq->completed = sq->announced = 0;
+    sq->bf_register = 0;
+    sq->stopped_by_driver = sq->has_failed = false;
+    sq->bf = (Mlx5BlueFlame) { 0 };
+}
+
+static bool read_record(Mlx5SendQueue *sq)
+{
+    uint16_t outstanding;
+    uint32_t record;
+
+    if (!mlx5_dma_read_record(sq->owner->fn, sq->record, MLX5_SND_DBR,
+                              &record)) {
+        return false;
+    }
+    outstanding = record - sq->completed;
+    if (outstanding > sq->blocks ||
+        outstanding < (uint16_t)(sq->posted - sq->completed)) {
+        mlx5_report_on(sq->owner, RULE_QUEUE_OVERRUN,
+                       "the send doorbell record is %u, but %u blocks were "
+                       "posted and %u completed in a ring of %u",
+                       (uint16_t)record, sq->posted, sq->completed, sq->blocks);
+        return false;
+    }
+
+    /* That we are quick to finish unsignalled WQEs must not hide this. */
+    if ((uint16_t)(record - sq->announced) > sq->blocks) {
+        mlx5_report_on(sq->owner, RULE_QUEUE_OVERRUN,
+                       "%u blocks were posted since the last WQE that had a "
+                       "CQE, in a ring of %u",
+                       (uint16_t)(record - sq->announced), sq->blocks);
+    }
+    sq->posted = record;
+    return true;
+}
+
+/* Read blocks @first to @end - 1 of the WQE at @index. */
+static bool read_blocks(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
+                        unsigned first, unsigned end)
+{
+    for (unsigned i = first; i < end; i++) {
+        uint64_t slot = (index + i) % sq->blocks;
+
+        if (!mlx5_ring_read(sq->ring, sq->ring_offset + slot * MLX5_SEND_WQE_BB,
+                            wqe + i * MLX5_SEND_WQE_BB, MLX5_SEND_WQE_BB)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The driver is still in its store, and so cannot have reused the blocks. */
+static void check_copy(Mlx5SendQueue *sq)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+    QEMU_UNINITIALIZED uint8_t ring[MLX5_MAX_BF_HALF];
+
+    if (read_blocks(sq, bf->index, ring, 0,
+                    DIV_ROUND_UP(bf->filled, MLX5_SEND_WQE_BB))) {
+        mlx5_check_copy(sq->owner, bf->wqe, ring,
+                        MIN(bf->filled,
+                            mlx5_get(bf->wqe, CTRL_DS) * MLX5_SEND_WQE_DS));
+    }
+}
+
+static void check_register(Mlx5SendQueue *sq, unsigned bf_register)
+{
+    sq->bf_register = sq->bf_register ?: bf_register + 1;
+    if (sq->bf_register != bf_register + 1) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_REGISTER,
+                       "doorbell in blue-flame register %u, but its first was "
+                       "in register %u; a queue may change only between "
+                       "halves, which are %u bytes apart", bf_register,
+                       sq->bf_register - 1, mlx5_bf_half(sq->owner->fn));
+    }
+}
+
+static bool record_covers(Mlx5SendQueue *sq, uint16_t index)
+{
+    if ((uint16_t)(sq->posted - index - 1) >= BIT(15)) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_RECORD,
+                       "doorbell for WQE %u, but the doorbell record, which "
+                       "comes first, ends at %u", index, sq->posted);
+        return false;
+    }
+    return true;
+}
+
+static void count_miss(Mlx5BlueFlame *bf)
+{
+    bf->misses = MIN(bf->misses + 1, COPY_PATIENCE);
+    bf->streak = 0;
+}
+
+void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
+                      const uint8_t *bytes)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+    uint16_t index = mlx5_get(bytes, CTRL_INDEX);
+    bool only_new_wqe = index == sq->posted, posted;
+
+    trace_mlx5emu_doorbell_sq(sq->owner->number, index,
+                              mlx5_wqe_opcode_name(mlx5_get(bytes,
+                                                            CTRL_OPCODE)));
+    check_register(sq, bf_register);
+    posted = read_record(sq) && record_covers(sq, index);
+
+    if (bf->deadline) {
+        count_miss(bf);
+    }
+    memcpy(bf->wqe, bytes, MLX5_DOORBELL_BYTES);
+    bf->index = index;
+    bf->filled = MLX5_DOORBELL_BYTES;
+    bf->expected = mlx5_blue_flame_bytes(sq->owner->fn, bytes);
+    bf->deadline = 0;
+    if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
+        bf->deadline = mlx5_now() +
+                       COPY_WAIT * (1 + bf->streak / COPIES_PER_WAIT);
+    }
+    if (posted) {
+        check_copy(sq);
+    }
+
+    /* Linux gives up on blue flame if the copies of its NOPs do not run. */
+    if (mlx5_get(bytes, CTRL_OPCODE) != MLX5_OPCODE_NOP) {
+        mlx5_awkward_defer(sq->owner->fn, sq->task);
+    }
+    mlx5_task_schedule(sq->task);
+}
+
+void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
+                           const uint8_t *bytes)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+
+    if (offset != bf->filled || offset >= bf->expected) {
+        return;
+    }
+    memcpy(bf->wqe + offset, bytes, MLX5_DOORBELL_BYTES);
+    bf->filled += MLX5_DOORBELL_BYTES;
+    bf->misses = 0;
+
+    /* The second store may in truth be a doorbell, and then is the last. */
+    if (offset == MLX5_DOORBELL_BYTES || bf->filled == bf->expected) {
+        check_copy(sq);
+    }
+    if (bf->filled == bf->expected) {
+        trace_mlx5emu_blue_flame(sq->owner->number, bf->index, bf->filled);
+        bf->deadline = 0;
+        bf->streak = MIN(bf->streak + 1, MAX_COPY_STREAK);
+        mlx5_task_schedule(sq->task);
+    }
+}
+
+static bool wait_for_copy(Mlx5SendQueue *sq)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+
+    if (!bf->deadline || bf->index != sq->fetched) {
+        return false;
+    }
+    if (mlx5_now() < bf->deadline) {
+        mlx5_task_schedule_by(sq->task, bf->deadline);
+        return true;
+    }
+    bf->deadline = 0;
+    count_miss(bf);
+    return false;
+}
+
+static bool take_copy(Mlx5SendQueue *sq, uint8_t *wqe)
+{
+    Mlx5BlueFlame *bf = &sq->bf;
+
+    if (!bf->expected || bf->filled != bf->expected ||
+        bf->index != sq->fetched) {
+        return false;
+    }
+    memcpy(wqe, bf->wqe, bf->filled);
+    bf->expected = 0;
+    return true;
+}
+
+static bool check_control(Mlx5SendQueue *sq, const uint8_t *ctrl)
+{
+    unsigned bytes = mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS;
+    unsigned available = (uint16_t)(sq->posted - sq->fetched);
+
+    if (!bytes || bytes > sq->max_wqe_bytes) {
+        mlx5_report_on(sq->owner, RULE_WQE_SIZE,
+                       "ds of WQE %u makes it %u bytes; it must be from %d to "
+                       "max_wqe_sz_sq, which is %u", sq->fetched, bytes,
+                       CTRL_BYTES, sq->max_wqe_bytes);
+        return false;
+    }
+    if (blocks_of(ctrl) > available) {
+        mlx5_report_on(sq->owner, RULE_WQE_SIZE,
+                       "ds of WQE %u makes it %u blocks, but the doorbell "
+                       "record covers only %u", sq->fetched, blocks_of(ctrl),
+                       available);
+        return false;
+    }
+    if (mlx5_get(ctrl, CTRL_QPN) != sq->owner->number) {
+        mlx5_report_on(sq->owner, RULE_WQE_QUEUE,
+                       "WQE %u names queue 0x%" PRIx64 " instead of its own",
+                       sq->fetched, mlx5_get(ctrl, CTRL_QPN));
+        return false;
+    }
+    if (mlx5_get(ctrl, CTRL_INDEX) != sq->fetched) {
+        mlx5_report_on(sq->owner, RULE_WQE_INDEX,
+                       "the WQE at %u has wqe_index %" PRIu64 " instead",
+                       sq->fetched, mlx5_get(ctrl, CTRL_INDEX));
+        return false;
+    }
+    return true;
+}
+
+bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
+{
+    uint16_t available = sq->posted - sq->fetched;
+    bool copied, usable;
+
+    if (!available || wait_for_copy(sq)) {
+        return false;
+    }
+    copied = take_copy(sq, wqe);
+    usable = (copied || read_blocks(sq, sq->fetched, wqe, 0, 1)) &&
+             check_control(sq, wqe) &&
+             (copied || read_blocks(sq, sq->fetched, wqe, 1, blocks_of(wqe)));
+
+    *info = (Mlx5WqeInfo) {
+        .index = sq->fetched,
+        .blocks = MAX(MIN(blocks_of(wqe), available), 1),
+        .bytes = usable ? mlx5_get(wqe, CTRL_DS) * MLX5_SEND_WQE_DS : 0,
+        .opcode = mlx5_get(wqe, CTRL_OPCODE),
+        .mode = mlx5_get(wqe, CTRL_CE),
+        .broken = !usable,
+    };
+    trace_mlx5emu_wqe(sq->owner->number, info->index,
+                      mlx5_wqe_opcode_name(info->opcode), info->bytes,
+                      copied ? "blue flame" : "ring");
+    if (usable) {
+        mlx5_check_control(sq->owner, info->index, wqe);
+    }
+    if (usable && sq->has_signature) {
+        mlx5_check_send_signature(sq->owner, info->index, wqe, info->bytes);
+    }
+    sq->fetched += info->blocks;
+    return true;
+}
+
+uint8_t mlx5_sq_injected_error(Mlx5SendQueue *sq)
+{
+    Mlx5Fault fault;
+
+    return mlx5_fault_fires(sq->owner->fn->faults, MLX5_FAULT_CQE_ERROR,
+                            sq->owner->number, &fault) ? fault.value : 0;
+}
+
+static bool needs_cqe(Mlx5SendQueue *sq, const Mlx5WqeInfo *info, bool failed)
+{
+    return info->mode >= MLX5_CE_ALWAYS ||
+           (failed && (info->mode == MLX5_CE_ON_ERROR || !sq->has_failed));
+}
+
+bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
+                      Mlx5Syndrome syndrome, uint32_t byte_count,
+                      const uint8_t *data)
+{
+    uint8_t cqe[CQE_BYTES] = { 0 };
+
+    sq->completed += info->blocks;
+    mlx5_queue_counters(sq->owner)->sends++;
+    if (!needs_cqe(sq, info, syndrome)) {
+        return true;
+    }
+    sq->announced = sq->completed;
+    sq->has_failed = syndrome;
+    if (syndrome) {
+        mlx5_cqe_set_error(cqe, syndrome, false);
+    } else {
+        mlx5_set(cqe, CQE_OPCODE, MLX5_CQE_REQ);
+    }
+    mlx5_set(cqe, CQE_WQE_OPCODE, info->opcode);
+    mlx5_set(cqe, CQE_QPN, sq->owner->number);
+    mlx5_cqe_identify(sq->owner->fn, cqe, sq->user_index, 0);
+    mlx5_set(cqe, CQE_WQE_COUNTER, info->index);
+    mlx5_set(cqe, CQE_BYTE_CNT, byte_count);
+    if (!mlx5_cq_post(sq->cq, sq->owner, cqe, false, data)) {
+        return false;
+    }
+    if (info->mode == MLX5_CE_WITH_EVENT) {
+        mlx5_cq_force_event(sq->cq);
+    }
+    return true;
+}
+
+static bool copy_fits(void *opaque, int version_id)
+{
+    Mlx5BlueFlame *bf = &((Mlx5SendQueue *)opaque)->bf;
+
+    return bf->filled % MLX5_DOORBELL_BYTES == 0 &&
+           (!bf->expected ||
+            (bf->expected <= MLX5_MAX_BF_HALF &&
+             bf->expected == blocks_of(bf->wqe) * MLX5_SEND_WQE_BB));
+}
+
+static int sq_post_load(void *opaque, int version_id)
+{
+    Mlx5SendQueue *sq = opaque;
+
+    sq->fetched = sq->completed;
+    return 0;
+}
+
+static bool is_flushing(void *opaque)
+{
+    Mlx5SendQueue *sq = opaque;
+
+    return sq->stopped_by_driver || sq->has_failed;
+}
+
+static const VMStateDescription vmstate_flush = {
+    .name = "mlx5emu/send-queue/flush",
+    .needed = is_flushing,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(stopped_by_driver, Mlx5SendQueue),
+        VMSTATE_BOOL(has_failed, Mlx5SendQueue),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VMStateDescription vmstate_mlx5_send_queue = {
+    .name = "mlx5emu/send-queue",
+    .post_load = sq_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(posted, Mlx5SendQueue),
+        VMSTATE_UINT16(completed, Mlx5SendQueue),
+        VMSTATE_UINT16(announced, Mlx5SendQueue),
+        VMSTATE_UINT8(bf_register, Mlx5SendQueue),
+        VMSTATE_BUFFER(bf.wqe, Mlx5SendQueue),
+        VMSTATE_UINT16(bf.index, Mlx5SendQueue),
+        VMSTATE_UINT16(bf.filled, Mlx5SendQueue),
+        VMSTATE_UINT16(bf.expected, Mlx5SendQueue),
+        VMSTATE_INT64(bf.deadline, Mlx5SendQueue),
+        VMSTATE_UINT8(bf.misses, Mlx5SendQueue),
+        VMSTATE_VALIDATE("blue-flame copy fits", copy_fits),
+        VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_flush,
+        NULL
+    },
+};

@@ -1,0 +1,73 @@
+/*
+ * mlx5emu: the flow tables that received frames pass
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_MLX5_STEERING_STEERING_H
+#define HW_RDMA_MLX5EMU_MLX5_STEERING_STEERING_H
+
+#include "hw/rdma/mlx5emu/mlx5/steering/match.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+
+typedef struct Mlx5FlowCounter {
+    Mlx5Object obj;
+    uint64_t packets;
+    uint64_t octets;
+} Mlx5FlowCounter;
+
+typedef struct Mlx5FlowTable Mlx5FlowTable;
+
+struct Mlx5FlowTable {
+    Mlx5Object obj;
+    uint8_t context[FLOW_TABLE_CONTEXT_BYTES];
+
+    Mlx5FlowTable *miss;
+    GSList *groups;             /* by first index, which is their priority */
+    GHashTable *entries;        /* by index */
+};
+
+/* A range of a table's entries, all of which compare the same bits */
+typedef struct Mlx5FlowGroup {
+    Mlx5Object obj;
+    uint32_t table_id;
+    uint32_t first_index;
+    uint32_t last_index;
+    uint8_t mask[MLX5_MATCH_KEY_BYTES];
+
+    Mlx5FlowTable *table;
+    GHashTable *by_value;       /* lists of entries, lowest index first */
+} Mlx5FlowGroup;
+
+typedef struct Mlx5FlowAction {
+    uint32_t action;
+    uint32_t tag;
+    bool any_level;             /* it may lead back to an earlier table */
+    uint32_t count;
+    uint32_t destinations[1 << MLX5_LOG_MAX_DESTINATIONS];  /* type and id */
+    uint32_t counter_count;
+    uint32_t counters[1 << MLX5_LOG_COUNTERS_PER_FLOW];
+} Mlx5FlowAction;
+
+typedef struct Mlx5FlowEntry {
+    Mlx5Object obj;
+    uint32_t group_id;
+    uint32_t index;
+    uint8_t value[MLX5_MATCH_KEY_BYTES];
+    Mlx5FlowAction action;
+
+    Mlx5FlowGroup *group;
+    Mlx5Object *targets[1 << MLX5_LOG_MAX_DESTINATIONS];    /* TIRs, tables */
+    Mlx5FlowCounter *counters[1 << MLX5_LOG_COUNTERS_PER_FLOW];
+} Mlx5FlowEntry;
+
+GHashTable *mlx5_flow_index_new(void);
+bool mlx5_flow_index_has_room(const Mlx5FlowEntry *entry);
+void mlx5_flow_index_add(Mlx5FlowEntry *entry);
+void mlx5_flow_index_remove(Mlx5FlowEntry *entry);
+
+/* Walk the tables from @root. Returns false if no TIR took the frame. */
+bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
+                const Mlx5Frame *frame, const Mlx5Headers *h);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * mlx5emu: the Ethernet, IP and transport headers of a frame
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_NET_HEADERS_H
+#define HW_RDMA_MLX5EMU_NET_HEADERS_H
+
+#include "net/eth.h"
+
+#define MLX5_VLAN_BYTES     4
+#define MLX5_IPV4_BYTES     20
+#define MLX5_IPV6_BYTES     40
+#define MLX5_UDP_BYTES      8
+#define MLX5_TCP_BYTES      20
+
+/* In a tag's TCI */
+#define MLX5_VLAN_PRIORITY_SHIFT    13
+
+/* Byte offsets within the headers, which are never cast to structures */
+enum {
+    ETHERNET_TYPE = 2 * ETH_ALEN,       /* or the first VLAN tag */
+
+    IPV4_TOS = 1,
+    IPV4_LENGTH = 2,
+    IPV4_ID = 4,
+    IPV4_FRAGMENT = 6,
+    IPV4_TTL = 8,
+    IPV4_PROTOCOL = 9,
+    IPV4_CHECKSUM = 10,
+    IPV4_SOURCE = 12,
+
+    IPV6_LENGTH = 4,
+    IPV6_NEXT_HEADER = 6,
+    IPV6_HOP_LIMIT = 7,
+    IPV6_SOURCE = 8,
+
+    L4_SOURCE_PORT = 0,
+    L4_DEST_PORT = 2,
+    UDP_LENGTH = 4,
+    UDP_CHECKSUM = 6,
+    TCP_SEQUENCE = 4,
+    TCP_DATA_OFFSET = 12,
+    TCP_FLAG_BITS = 13,
+    TCP_CHECKSUM = 16,
+};
+
+/* Each header that has an offset here lies wholly within the frame. */
+typedef struct Mlx5Headers {
+    uint16_t vlan_type;         /* of the outer tag; 0 without one */
+    uint16_t vlan_tci;
+    uint16_t second_vlan_type;
+    uint16_t second_vlan_tci;
+    uint16_t ethertype;         /* behind the tags */
+
+    uint8_t ip_version;         /* 0 if not IP, and then all below is 0 */
+    uint8_t protocol;
+    bool fragment;
+    uint16_t l3;
+    uint16_t addresses;         /* the source, then the destination */
+    uint8_t address_bytes;
+    uint16_t destination;       /* the final one, which checksums cover */
+    uint16_t l3_end;            /* 0 if the IP length is impossible */
+
+    uint16_t upper;             /* what IP carries; 0 in a fragment */
+    uint16_t l4;                /* the same, if that is TCP or UDP; else 0 */
+    uint16_t payload;
+} Mlx5Headers;
+
+/* An Ethernet header lies at @start, and within @len. */
+void mlx5_headers_parse_from(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                             size_t start);
+
+static inline void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame,
+                                      size_t len)
+{
+    mlx5_headers_parse_from(h, frame, len, 0);
+}
+
+/* Go on behind MPLS labels, if the frame has any. */
+void mlx5_headers_parse_mpls(Mlx5Headers *h, const uint8_t *frame, size_t len);
+
+/* Go on at @l3, with nothing after h->ethertype filled in yet. */
+void mlx5_headers_parse_ip(Mlx5Headers *h, const uint8_t *frame, size_t len,
+                           size_t l3);
+
+/* The ones' complement sum of big-endian words, not inverted */
+uint16_t mlx5_sum(const uint8_t *bytes, size_t len);
+
+/* The checksum of an IPv4 header as it stands: 0 if it is correct. */
+uint16_t mlx5_ipv4_checksum(const uint8_t *ip);
+void mlx5_ipv4_set_checksum(uint8_t *ip);
+
+/* Open a gap behind the addresses for a tag. Returns the new length. */
+size_t mlx5_vlan_insert(uint8_t *frame, size_t len, uint16_t type,
+                        uint16_t tci);
+
+#endif
