@@ -481,9 +481,9 @@ def position(layout, offset, size, mask):
 
 
 def fields_in(text):
-    fields = re.findall(r"^MLX5_FIELD\((\w+),\s+(\w+),\s+(\w+),\s+(\w+)\)",
+    fields = re.findall(r"^\w+_FIELD\((\w+),\s+(\w+),\s+(\w+),\s+(\w+)\)",
                         text, re.M)
-    assert len(fields) == len(re.findall(r"^MLX5_FIELD", text, re.M))
+    assert len(fields) == len(re.findall(r"^\w+_FIELD", text, re.M))
     return fields
 
 
@@ -513,7 +513,7 @@ def test_a_wrong_field_is_found(headers, field):
 
 
 def test_sizes(headers, ours):
-    layouts = dict(re.findall(r"^MLX5_LAYOUT\((\w+), (\w+)\)", ours, re.M))
+    layouts = dict(re.findall(r"^\w+_LAYOUT\((\w+), (\w+)\)", ours, re.M))
     assert layouts
     sizes = headers.evaluate([
         f"VALUE(sizeof(struct {STRUCTS[name][0]}))" if name in STRUCTS else

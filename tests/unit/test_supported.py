@@ -28,7 +28,7 @@ def test_the_page_is_up_to_date(page):
 @pytest.mark.parametrize("name, expected", [
     ("NOP", "yes yes yes yes yes"),
     ("MAD_IFC", "- yes - yes yes"),             # by the link
-    ("CREATE_SRQ", "- - - - yes"),              # by the interface step
+    ("CREATE_SRQ", "- - - - yes"),              # by the ISSI
     ("CREATE_XRQ", "- yes - - -"),              # by a capability
     ("DESTROY_XRQ", "- yes - - -"),             # by the object that it names
     ("ARM_RQ", "- yes - - yes"),

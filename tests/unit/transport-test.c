@@ -58,7 +58,7 @@ static void fake_event(IbQp *qp, IbEvent event)
     to_node(qp)->events[event]++;
 }
 
-static bool chance(Link *link)
+static bool goes_wrong(Link *link)
 {
     return g_rand_double(link->rand) < link->trouble;
 }
@@ -74,10 +74,10 @@ static void fake_packet_send(IbQp *qp, const IbPacket *pkt, size_t len)
 {
     Node *node = to_node(qp);
     GQueue *inbox = &node->peer->inbox;
-    int copies = chance(node->link) ? 0 : chance(node->link) ? 2 : 1;
+    int copies = goes_wrong(node->link) ? 0 : goes_wrong(node->link) ? 2 : 1;
 
     while (copies--) {
-        int place = chance(node->link)
+        int place = goes_wrong(node->link)
                     ? g_rand_int_range(node->link->rand, 0, inbox->length + 1)
                     : inbox->length;
 
@@ -99,7 +99,7 @@ static IbStatus fake_work_copy(IbQp *qp, IbWork *work, uint32_t offset,
     size_t at = (work - node->work) * SLOT_BYTES + offset;
 
     g_assert_cmpuint(offset + len, <=, work->length);
-    if (ib_fetches_data(work->operation)) {
+    if (ib_is_rd_atomic(work->operation)) {
         memcpy(node->fetched + at, buf, len);
     } else {
         memcpy(buf, node->source + at, len);
@@ -134,7 +134,7 @@ static void fake_work_complete(IbQp *qp, IbWork *work, IbStatus status)
 
 static bool fake_receive_claim(IbQp *qp, const IbPacket *pkt)
 {
-    return !chance(to_node(qp)->link);
+    return !goes_wrong(to_node(qp)->link);
 }
 
 static bool fake_receive_return(IbQp *qp)
@@ -215,7 +215,7 @@ static void plan_work(Node *node, IbService service)
             .operation = operation,
             .flags = operation == IB_SEND ? IB_IMMEDIATE : 0,
             .immediate = i,
-            .fence = chance(node->link),
+            .fence = goes_wrong(node->link),
             .length = atomic ? IB_ATOMIC_BYTES
                              : g_rand_int_range(rand, 0, SLOT_BYTES),
             .region.va = atomic ? COUNTER_VA : i * SLOT_BYTES,
@@ -250,8 +250,8 @@ static Node *node_new(Link *link, IbService service, uint32_t mtu)
         .retry_limit = 7,
         .rnr_retry_limit = IB_RNR_FOREVER,
         .rnr_timer = 1,
-        .max_fetches_out = 4,
-        .max_fetches_in = 4,
+        .max_rd_atomic = 4,
+        .max_dest_rd_atomic = 4,
     };
 
     /* The PSN wraps early in every run. */

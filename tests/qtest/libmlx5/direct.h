@@ -9,7 +9,7 @@
 
 #include "hw/rdma/mlx5emu/dc.h"
 #include "hw/rdma/mlx5emu/devx.h"
-#include "hw/rdma/mlx5emu/paging.h"
+#include "hw/rdma/mlx5emu/on-demand.h"
 #include "hw/rdma/mlx5emu/signature.h"
 #include "hw/rdma/mlx5emu/tag-matching.h"
 #include "qp.h"

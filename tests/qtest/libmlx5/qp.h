@@ -71,7 +71,7 @@ uint8_t *qmlx5_wqe_add_address(QMlx5Wqe *wqe, const QMlx5Address *address,
 #define qmlx5_srq_new(dev, ...) qmlx5_srq_create(dev, QMLX5_FIELDS(__VA_ARGS__))
 QMlx5Wq *qmlx5_srq_create(QMlx5 *dev, const QMlx5Field *wq);
 
-/* An XRC SRQ, and the one kind of SRQ that interface step 0 has */
+/* An XRC SRQ, and the one kind of SRQ that ISSI 0 has */
 #define qmlx5_xrc_srq_new(dev, cq, xrcd, ...) \
     qmlx5_xrc_srq_create(qmlx5_cmd(dev, CREATE_XRC_SRQ), cq, xrcd, \
                          QMLX5_FIELDS(__VA_ARGS__))

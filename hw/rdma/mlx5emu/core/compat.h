@@ -21,27 +21,27 @@
 #define QEMU_UNINITIALIZED __attribute__((uninitialized))
 #endif
 
-typedef void Mlx5ClassData;
+typedef void HcaClassData;
 
-#define MLX5_VMSTATE_SIZE_IN(state, field) \
+#define HCA_VMSTATE_SIZE_IN(state, field) \
     .size_offset = vmstate_offset_value(state, field, uint32_t)
 
-static inline bool mlx5_vmstate_save(QEMUFile *f,
-                                     const VMStateDescription *vmsd,
-                                     void *opaque, JSONWriter *vmdesc)
+static inline bool hca_vmstate_save(QEMUFile *f,
+                                    const VMStateDescription *vmsd,
+                                    void *opaque, JSONWriter *vmdesc)
 {
     return !vmstate_save_state(f, vmsd, opaque, vmdesc);
 }
 
-static inline bool mlx5_vmstate_load(QEMUFile *f,
-                                     const VMStateDescription *vmsd,
-                                     void *opaque)
+static inline bool hca_vmstate_load(QEMUFile *f,
+                                    const VMStateDescription *vmsd,
+                                    void *opaque)
 {
     return !vmstate_load_state(f, vmsd, opaque, 0);
 }
 
-static inline void mlx5_pcie_fill_link(PCIDevice *pci, PCIExpLinkWidth width,
-                                       PCIExpLinkSpeed speed)
+static inline void hca_pcie_fill_link(PCIDevice *pci, PCIExpLinkWidth width,
+                                      PCIExpLinkSpeed speed)
 {
     pcie_cap_fill_link_ep_usp(pci, width, speed);
 }
@@ -54,15 +54,15 @@ static inline void mlx5_pcie_fill_link(PCIDevice *pci, PCIExpLinkWidth width,
 #include "qapi/error.h"
 #include "system/memory.h"
 
-typedef const void Mlx5ClassData;
+typedef const void HcaClassData;
 
-#define MLX5_VMSTATE_SIZE_IN(state, field) \
+#define HCA_VMSTATE_SIZE_IN(state, field) \
     .size_indirect = vmstate_field_offset(state, field)
 
 /* QEMU 10.0 prints the cause itself. */
-static inline bool mlx5_vmstate_save(QEMUFile *f,
-                                     const VMStateDescription *vmsd,
-                                     void *opaque, JSONWriter *vmdesc)
+static inline bool hca_vmstate_save(QEMUFile *f,
+                                    const VMStateDescription *vmsd,
+                                    void *opaque, JSONWriter *vmdesc)
 {
     Error *err = NULL;
 
@@ -73,9 +73,9 @@ static inline bool mlx5_vmstate_save(QEMUFile *f,
     return true;
 }
 
-static inline bool mlx5_vmstate_load(QEMUFile *f,
-                                     const VMStateDescription *vmsd,
-                                     void *opaque)
+static inline bool hca_vmstate_load(QEMUFile *f,
+                                    const VMStateDescription *vmsd,
+                                    void *opaque)
 {
     Error *err = NULL;
 
@@ -86,8 +86,8 @@ static inline bool mlx5_vmstate_load(QEMUFile *f,
     return true;
 }
 
-static inline void mlx5_pcie_fill_link(PCIDevice *pci, PCIExpLinkWidth width,
-                                       PCIExpLinkSpeed speed)
+static inline void hca_pcie_fill_link(PCIDevice *pci, PCIExpLinkWidth width,
+                                      PCIExpLinkSpeed speed)
 {
     pcie_cap_fill_link_ep_usp(pci, width, speed, false);
 }

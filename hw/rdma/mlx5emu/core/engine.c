@@ -15,7 +15,7 @@
 #define ORDINARY_TURN       16
 #define URGENT_TURN         64
 
-static void task_unlink(Mlx5Task *task)
+static void task_unlink(HcaTask *task)
 {
     if (task->list) {
         QTAILQ_REMOVE(task->list, task, link);
@@ -23,7 +23,7 @@ static void task_unlink(Mlx5Task *task)
     }
 }
 
-static void task_move(Mlx5Task *task, Mlx5TaskList *list)
+static void task_move(HcaTask *task, HcaTaskList *list)
 {
     if (task->list != list) {
         task_unlink(task);
@@ -32,15 +32,15 @@ static void task_move(Mlx5Task *task, Mlx5TaskList *list)
     }
 }
 
-static void task_clear_alarm(Mlx5Task *task)
+static void task_clear_alarm(HcaTask *task)
 {
     g_clear_pointer(&task->alarm, g_sequence_remove);
 }
 
-static bool task_is_held(Mlx5Task *task)
+static bool task_is_held(HcaTask *task)
 {
-    if (unlikely(task->held_until) && mlx5_now() < task->held_until) {
-        mlx5_task_schedule_by(task, task->held_until);
+    if (unlikely(task->held_until) && hca_now() < task->held_until) {
+        hca_task_schedule_by(task, task->held_until);
         return true;
     }
     task->held_until = 0;
@@ -48,9 +48,9 @@ static bool task_is_held(Mlx5Task *task)
 }
 
 /* Give the first task of @list a turn of up to @limit steps. */
-static void run_turn(Mlx5Engine *engine, Mlx5TaskList *list, int limit)
+static void run_turn(HcaEngine *engine, HcaTaskList *list, int limit)
 {
-    Mlx5Task *task = QTAILQ_FIRST(list);
+    HcaTask *task = QTAILQ_FIRST(list);
     int64_t end = engine->budget - limit;
 
     if (!task) {
@@ -58,20 +58,20 @@ static void run_turn(Mlx5Engine *engine, Mlx5TaskList *list, int limit)
     }
     task_unlink(task);
     while (engine->budget > end) {
-        mlx5_engine_spend(engine, 1);
+        hca_engine_spend(engine, 1);
         if (task_is_held(task) || !task->step(task)) {
             return;
         }
     }
-    mlx5_task_schedule(task);
+    hca_task_schedule(task);
 }
 
-static bool engine_has_work(Mlx5Engine *engine)
+static bool engine_has_work(HcaEngine *engine)
 {
     return !QTAILQ_EMPTY(&engine->ordinary) || !QTAILQ_EMPTY(&engine->urgent);
 }
 
-static void engine_run(Mlx5Engine *engine, int budget)
+static void engine_run(HcaEngine *engine, int budget)
 {
     /* Bottom halves run in a stopped VM too, whose memory must not change. */
     if (!runstate_is_running()) {
@@ -85,24 +85,24 @@ static void engine_run(Mlx5Engine *engine, int budget)
     }
     engine->running = false;
     if (engine_has_work(engine)) {
-        mlx5_engine_kick(engine);
+        hca_engine_kick(engine);
     }
     engine->after_run(engine);
 }
 
-void mlx5_engine_enter(Mlx5Engine *engine)
+void hca_engine_enter(HcaEngine *engine)
 {
     /* The device's re-entrancy guard covers both ways in. */
     assert(!engine->running);
     engine->running = true;
 }
 
-void mlx5_engine_leave(Mlx5Engine *engine)
+void hca_engine_leave(HcaEngine *engine)
 {
     engine_run(engine, DOORBELL_BUDGET);
 }
 
-void mlx5_engine_kick(Mlx5Engine *engine)
+void hca_engine_kick(HcaEngine *engine)
 {
     /* Scheduling it again would cost a system call for each frame. */
     if (!engine->running && !engine->kicked) {
@@ -113,20 +113,20 @@ void mlx5_engine_kick(Mlx5Engine *engine)
 
 static void engine_bottom_half(void *opaque)
 {
-    Mlx5Engine *engine = opaque;
+    HcaEngine *engine = opaque;
 
     engine->kicked = false;
-    mlx5_engine_enter(engine);
+    hca_engine_enter(engine);
     engine_run(engine, BOTTOM_HALF_BUDGET);
 }
 
 static void engine_timer_expired(void *opaque)
 {
-    Mlx5Engine *engine = opaque;
-    int64_t now = mlx5_now();
+    HcaEngine *engine = opaque;
+    int64_t now = hca_now();
 
     while (!g_sequence_is_empty(engine->alarms)) {
-        Mlx5Task *task =
+        HcaTask *task =
             g_sequence_get(g_sequence_get_begin_iter(engine->alarms));
 
         if (task->alarm_time > now) {
@@ -134,19 +134,19 @@ static void engine_timer_expired(void *opaque)
             break;
         }
         task_clear_alarm(task);
-        mlx5_task_schedule(task);
+        hca_task_schedule(task);
     }
 }
 
 static void engine_vm_state_changed(void *opaque, bool running, RunState state)
 {
     if (running) {
-        mlx5_engine_kick(opaque);
+        hca_engine_kick(opaque);
     }
 }
 
-void mlx5_engine_init(Mlx5Engine *engine, DeviceState *dev,
-                      void (*after_run)(Mlx5Engine *engine))
+void hca_engine_init(HcaEngine *engine, DeviceState *dev,
+                     void (*after_run)(HcaEngine *engine))
 {
     QTAILQ_INIT(&engine->ordinary);
     QTAILQ_INIT(&engine->urgent);
@@ -160,7 +160,7 @@ void mlx5_engine_init(Mlx5Engine *engine, DeviceState *dev,
         qemu_add_vm_change_state_handler(engine_vm_state_changed, engine);
 }
 
-void mlx5_engine_cleanup(Mlx5Engine *engine)
+void hca_engine_cleanup(HcaEngine *engine)
 {
     qemu_del_vm_change_state_handler(engine->vm_state);
     timer_free(engine->timer);
@@ -168,27 +168,27 @@ void mlx5_engine_cleanup(Mlx5Engine *engine)
     g_sequence_free(engine->alarms);
 }
 
-void mlx5_task_init(Mlx5Task *task, Mlx5Engine *engine, Mlx5StepFn *step)
+void hca_task_init(HcaTask *task, HcaEngine *engine, HcaStepFn *step)
 {
-    *task = (Mlx5Task) { .engine = engine, .step = step };
+    *task = (HcaTask) { .engine = engine, .step = step };
 }
 
-void mlx5_task_schedule(Mlx5Task *task)
+void hca_task_schedule(HcaTask *task)
 {
-    Mlx5Engine *engine = task->engine;
+    HcaEngine *engine = task->engine;
 
     task_move(task, task->urgent ? &engine->urgent : &engine->ordinary);
-    mlx5_engine_kick(engine);
+    hca_engine_kick(engine);
 }
 
 static int compare_alarms(const void *a, const void *b, void *opaque)
 {
-    const Mlx5Task *x = a, *y = b;
+    const HcaTask *x = a, *y = b;
 
     return (x->alarm_time > y->alarm_time) - (x->alarm_time < y->alarm_time);
 }
 
-void mlx5_task_schedule_by(Mlx5Task *task, int64_t time)
+void hca_task_schedule_by(HcaTask *task, int64_t time)
 {
     /* Deadlines mostly move forward; waking early is cheaper than sorting. */
     if (task->alarm && task->alarm_time <= time) {
@@ -201,34 +201,34 @@ void mlx5_task_schedule_by(Mlx5Task *task, int64_t time)
     timer_mod_anticipate(task->engine->timer, time);
 }
 
-void mlx5_task_hold(Mlx5Task *task, int64_t duration)
+void hca_task_hold(HcaTask *task, int64_t duration)
 {
     /* Extending a hold could keep a busy task from ever running. */
     if (duration && !task->held_until) {
-        task->held_until = mlx5_now() + duration;
+        task->held_until = hca_now() + duration;
     }
 }
 
-void mlx5_task_wait(Mlx5Task *task, Mlx5TaskList *waiters)
+void hca_task_wait(HcaTask *task, HcaTaskList *waiters)
 {
     task_move(task, waiters);
 }
 
-void mlx5_task_wake_one(Mlx5TaskList *waiters)
+void hca_task_wake_one(HcaTaskList *waiters)
 {
     if (!QTAILQ_EMPTY(waiters)) {
-        mlx5_task_schedule(QTAILQ_FIRST(waiters));
+        hca_task_schedule(QTAILQ_FIRST(waiters));
     }
 }
 
-void mlx5_task_wake_all(Mlx5TaskList *waiters)
+void hca_task_wake_all(HcaTaskList *waiters)
 {
     while (!QTAILQ_EMPTY(waiters)) {
-        mlx5_task_wake_one(waiters);
+        hca_task_wake_one(waiters);
     }
 }
 
-void mlx5_task_cancel(Mlx5Task *task)
+void hca_task_cancel(HcaTask *task)
 {
     task_unlink(task);
     task_clear_alarm(task);

@@ -16,33 +16,33 @@
 #include "system/runstate.h"
 
 /* A step is worth about this much copying. */
-#define MLX5_STEP_BYTES 4096
+#define HCA_STEP_BYTES 4096
 
 /* Work that is less than a step counts in these parts of one. */
-#define MLX5_STEP_TICKS 4096
+#define HCA_STEP_TICKS 4096
 
-typedef struct Mlx5Engine Mlx5Engine;
-typedef struct Mlx5Task Mlx5Task;
-typedef QTAILQ_HEAD(, Mlx5Task) Mlx5TaskList;
+typedef struct HcaEngine HcaEngine;
+typedef struct HcaTask HcaTask;
+typedef QTAILQ_HEAD(, HcaTask) HcaTaskList;
 
 /* Do a bounded piece of work. Return true if there may be more. */
-typedef bool Mlx5StepFn(Mlx5Task *task);
+typedef bool HcaStepFn(HcaTask *task);
 
-struct Mlx5Task {
-    Mlx5Engine *engine;
-    Mlx5StepFn *step;
+struct HcaTask {
+    HcaEngine *engine;
+    HcaStepFn *step;
     bool urgent;                /* runs between any two ordinary turns */
 
-    Mlx5TaskList *list;         /* the run queue or wait list it is on */
-    QTAILQ_ENTRY(Mlx5Task) link;
+    HcaTaskList *list;          /* the run queue or wait list it is on */
+    QTAILQ_ENTRY(HcaTask) link;
     int64_t alarm_time;
     GSequenceIter *alarm;
     int64_t held_until;         /* 0 if it is not held */
 };
 
-struct Mlx5Engine {
-    Mlx5TaskList ordinary;
-    Mlx5TaskList urgent;
+struct HcaEngine {
+    HcaTaskList ordinary;
+    HcaTaskList urgent;
     GSequence *alarms;          /* tasks, by alarm_time */
     bool running;
     bool kicked;                /* the bottom half is scheduled */
@@ -50,46 +50,46 @@ struct Mlx5Engine {
     uint64_t odd_ticks;         /* spent, but less than a step */
 
     /* Called after each run, when no object is in use any more */
-    void (*after_run)(Mlx5Engine *engine);
+    void (*after_run)(HcaEngine *engine);
 
     QEMUBH *bh;
     QEMUTimer *timer;
     VMChangeStateEntry *vm_state;
 };
 
-static inline int64_t mlx5_now(void)
+static inline int64_t hca_now(void)
 {
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
 }
 
-void mlx5_engine_init(Mlx5Engine *engine, DeviceState *dev,
-                      void (*after_run)(Mlx5Engine *engine));
-void mlx5_engine_cleanup(Mlx5Engine *engine);
+void hca_engine_init(HcaEngine *engine, DeviceState *dev,
+                     void (*after_run)(HcaEngine *engine));
+void hca_engine_cleanup(HcaEngine *engine);
 
 /*
  * Bracket a register write. Work that it schedules starts in the writer's
  * thread, which saves a hand-over to the main loop.
  */
-void mlx5_engine_enter(Mlx5Engine *engine);
-void mlx5_engine_leave(Mlx5Engine *engine);
+void hca_engine_enter(HcaEngine *engine);
+void hca_engine_leave(HcaEngine *engine);
 
 /* The current step has done the work of @steps more. */
-static inline void mlx5_engine_spend(Mlx5Engine *engine, uint32_t steps)
+static inline void hca_engine_spend(HcaEngine *engine, uint32_t steps)
 {
     engine->budget -= steps;
 }
 
 /* The same for @count things of which @per_step make a step */
-static inline void mlx5_engine_spend_on(Mlx5Engine *engine, uint64_t count,
-                                        uint32_t per_step)
+static inline void hca_engine_spend_on(HcaEngine *engine, uint64_t count,
+                                       uint32_t per_step)
 {
-    engine->odd_ticks += count * MLX5_STEP_TICKS / per_step;
-    engine->budget -= engine->odd_ticks / MLX5_STEP_TICKS;
-    engine->odd_ticks %= MLX5_STEP_TICKS;
+    engine->odd_ticks += count * HCA_STEP_TICKS / per_step;
+    engine->budget -= engine->odd_ticks / HCA_STEP_TICKS;
+    engine->odd_ticks %= HCA_STEP_TICKS;
 }
 
 /* A step that serves many receivers gives up on the rest when this holds. */
-static inline bool mlx5_engine_is_overdrawn(const Mlx5Engine *engine)
+static inline bool hca_engine_is_overdrawn(const HcaEngine *engine)
 {
     enum { OVERDRAFT = 4096 };
 
@@ -97,22 +97,22 @@ static inline bool mlx5_engine_is_overdrawn(const Mlx5Engine *engine)
 }
 
 /* Ask for a run soon, if only for the sake of after_run(). */
-void mlx5_engine_kick(Mlx5Engine *engine);
+void hca_engine_kick(HcaEngine *engine);
 
-void mlx5_task_init(Mlx5Task *task, Mlx5Engine *engine, Mlx5StepFn *step);
-void mlx5_task_schedule(Mlx5Task *task);
+void hca_task_init(HcaTask *task, HcaEngine *engine, HcaStepFn *step);
+void hca_task_schedule(HcaTask *task);
 
 /* Schedule @task at @time or sooner; its step must check the time itself. */
-void mlx5_task_schedule_by(Mlx5Task *task, int64_t time);
+void hca_task_schedule_by(HcaTask *task, int64_t time);
 
 /* Run no step of @task for @duration, whatever schedules it meanwhile. */
-void mlx5_task_hold(Mlx5Task *task, int64_t duration);
+void hca_task_hold(HcaTask *task, int64_t duration);
 
-/* Put @task aside until mlx5_task_wake_*(@waiters), or any other wake-up. */
-void mlx5_task_wait(Mlx5Task *task, Mlx5TaskList *waiters);
-void mlx5_task_wake_one(Mlx5TaskList *waiters);
-void mlx5_task_wake_all(Mlx5TaskList *waiters);
+/* Put @task aside until hca_task_wake_*(@waiters), or any other wake-up. */
+void hca_task_wait(HcaTask *task, HcaTaskList *waiters);
+void hca_task_wake_one(HcaTaskList *waiters);
+void hca_task_wake_all(HcaTaskList *waiters);
 
-void mlx5_task_cancel(Mlx5Task *task);
+void hca_task_cancel(HcaTask *task);
 
 #endif

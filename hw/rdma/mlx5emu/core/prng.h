@@ -13,28 +13,28 @@
  * Each purpose has its own sequence, so that the guest's timing, which changes
  * how often one is drawn from, leaves the others alone.
  */
-typedef enum Mlx5Purpose {
-    MLX5_CHANCE_COMMANDS,
-    MLX5_CHANCE_WORK,
-    MLX5_CHANCE_FAULTS,
-    MLX5_CHANCE__MAX
-} Mlx5Purpose;
+typedef enum HcaPrngSequence {
+    HCA_PRNG_COMMANDS,
+    HCA_PRNG_WORK,
+    HCA_PRNG_FAULTS,
+    HCA_PRNG__MAX
+} HcaPrngSequence;
 
-typedef struct Mlx5Chance {
+typedef struct HcaPrng {
     uint64_t seed;
-    uint32_t draws[MLX5_CHANCE__MAX];
-} Mlx5Chance;
+    uint32_t draws[HCA_PRNG__MAX];
+} HcaPrng;
 
 /* A choice that depends on nothing but the seed and two numbers */
-static inline uint32_t mlx5_chance_at(const Mlx5Chance *chance, uint32_t which,
-                                      uint32_t index)
+static inline uint32_t hca_prng_at(const HcaPrng *prng, uint32_t which,
+                                   uint32_t index)
 {
-    return qemu_xxhash4(chance->seed, (uint64_t)which << 32 | index);
+    return qemu_xxhash4(prng->seed, (uint64_t)which << 32 | index);
 }
 
-static inline uint32_t mlx5_chance(Mlx5Chance *chance, Mlx5Purpose purpose)
+static inline uint32_t hca_prng_next(HcaPrng *prng, HcaPrngSequence sequence)
 {
-    return mlx5_chance_at(chance, ~purpose, chance->draws[purpose]++);
+    return hca_prng_at(prng, ~sequence, prng->draws[sequence]++);
 }
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the record of what a driver did wrong
+ * mlx5emu: the log of what a driver did wrong
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -29,27 +29,27 @@ static void violation_free(void *opaque)
     g_free(entry);
 }
 
-void mlx5_violations_init(Mlx5Violations *violations)
+void hca_report_log_init(HcaReportLog *violations)
 {
     violations->entries = g_ptr_array_new_with_free_func(violation_free);
     violations->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                NULL);
 }
 
-void mlx5_violations_cleanup(Mlx5Violations *violations)
+void hca_report_log_cleanup(HcaReportLog *violations)
 {
     g_hash_table_unref(violations->by_key);
     g_ptr_array_unref(violations->entries);
 }
 
-void mlx5_violations_clear(Mlx5Violations *violations)
+void hca_report_log_clear(HcaReportLog *violations)
 {
     g_hash_table_remove_all(violations->by_key);
     g_ptr_array_set_size(violations->entries, 0);
 }
 
 /* "COMMAND: type 0x12: ", as far as they are known */
-static GString *describe_place(const Mlx5Report *report)
+static GString *describe_place(const HcaReport *report)
 {
     const Mlx5Object *obj = report->object;
     GString *text = g_string_new(NULL);
@@ -73,7 +73,7 @@ static GString *describe_place(const Mlx5Report *report)
  * What makes two reports the same. On the data path one mistake comes back
  * with ever new indexes and addresses, so there the numbers do not count.
  */
-static char *key_of(const Mlx5Report *report)
+static char *key_of(const HcaReport *report)
 {
     GString *key = describe_place(report);
 
@@ -88,7 +88,7 @@ static char *key_of(const Mlx5Report *report)
     return g_string_free(key, false);
 }
 
-static Violation *violation_new(const Mlx5Report *report)
+static Violation *violation_new(const HcaReport *report)
 {
     Violation *entry = g_new0(Violation, 1);
 
@@ -104,11 +104,11 @@ static Violation *violation_new(const Mlx5Report *report)
     return entry;
 }
 
-bool mlx5_violations_add(Mlx5Violations *violations, const char *device,
-                         const Mlx5Report *report)
+bool hca_report_log_add(HcaReportLog *violations, const char *device,
+                        const HcaReport *report)
 {
-    const Mlx5RuleInfo *rule = &mlx5_rules[report->rule];
-    const Mlx5Report the_rest = {
+    const HcaRule *rule = &mlx5_rules[report->rule];
+    const HcaReport the_rest = {
         report->rule, .text = "further reports, which are only counted",
     };
     g_autofree char *key = key_of(report);
@@ -133,7 +133,7 @@ bool mlx5_violations_add(Mlx5Violations *violations, const char *device,
     return true;
 }
 
-QList *mlx5_violations_list(const Mlx5Violations *violations)
+QList *hca_report_log_list(const HcaReportLog *violations)
 {
     QList *list = qlist_new();
 

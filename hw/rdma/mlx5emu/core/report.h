@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the record of what a driver did wrong
+ * mlx5emu: the log of what a driver did wrong
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -11,19 +11,19 @@
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 
 /* Diagnostics for the user, not guest state: no reset or migration has them. */
-typedef struct Mlx5Violations {
+typedef struct HcaReportLog {
     GPtrArray *entries;         /* oldest first */
     GHashTable *by_key;
-} Mlx5Violations;
+} HcaReportLog;
 
-void mlx5_violations_init(Mlx5Violations *violations);
-void mlx5_violations_cleanup(Mlx5Violations *violations);
-void mlx5_violations_clear(Mlx5Violations *violations);
+void hca_report_log_init(HcaReportLog *violations);
+void hca_report_log_cleanup(HcaReportLog *violations);
+void hca_report_log_clear(HcaReportLog *violations);
 
 /* Log and keep a report. A repeat is only counted, and gives false. */
-bool mlx5_violations_add(Mlx5Violations *violations, const char *device,
-                         const Mlx5Report *report);
+bool hca_report_log_add(HcaReportLog *violations, const char *device,
+                        const HcaReport *report);
 
-QList *mlx5_violations_list(const Mlx5Violations *violations);
+QList *hca_report_log_list(const HcaReportLog *violations);
 
 #endif

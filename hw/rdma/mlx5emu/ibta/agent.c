@@ -26,19 +26,19 @@ bool ib_query_is_barred(const IbQuery *query, const IbEndport *port)
 {
     uint64_t key = ib_port_info(port, PORT_INFO_M_KEY);
 
-    return query->smp && key && key != mlx5_get(query->smp, MAD_M_KEY) &&
+    return query->smp && key && key != be_get(query->smp, MAD_M_KEY) &&
            ib_port_info(port, PORT_INFO_M_KEY_PROTECT) > HIDE_KEY;
 }
 
 static bool is_smp(const uint8_t *mad)
 {
-    return mlx5_get(mad, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_LID ||
-           mlx5_get(mad, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_DIR;
+    return be_get(mad, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_LID ||
+           be_get(mad, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_DIR;
 }
 
 static bool wants_answer(const uint8_t *mad)
 {
-    unsigned method = mlx5_get(mad, MAD_METHOD);
+    unsigned method = be_get(mad, MAD_METHOD);
 
     return !(method & IB_MAD_METHOD_RESP_MASK) &&
            method != IB_MAD_METHOD_SEND && method != IB_MAD_METHOD_TRAP &&
@@ -56,15 +56,15 @@ static bool check_m_key(IbQuery *query)
     unsigned protection;
 
     if (port->lease_end && now >= port->lease_end) {
-        mlx5_set(port->info, PORT_INFO_M_KEY_PROTECT, TELL_ALL);
+        be_set(port->info, PORT_INFO_M_KEY_PROTECT, TELL_ALL);
         port->lease_end = 0;
     }
-    if (!key || key == mlx5_get(smp, MAD_M_KEY)) {
+    if (!key || key == be_get(smp, MAD_M_KEY)) {
         port->lease_end = 0;
         return true;
     }
     protection = ib_port_info(port, PORT_INFO_M_KEY_PROTECT);
-    if (mlx5_get(smp, MAD_METHOD) == IB_MAD_METHOD_GET &&
+    if (be_get(smp, MAD_METHOD) == IB_MAD_METHOD_GET &&
         protection <= HIDE_KEY) {
         query->may_see_key = protection == TELL_ALL;
         return true;
@@ -81,19 +81,19 @@ static IbMadStatus serve(const IbQuery *query, const uint8_t *request)
 {
     const IbAttribute *attribute = is_smp(request) ? ib_subnet_attributes
                                                    : ib_performance_attributes;
-    unsigned method = mlx5_get(request, MAD_METHOD);
+    unsigned method = be_get(request, MAD_METHOD);
     IbMadStatus set_status = IB_MAD_OK;
 
-    if (mlx5_get(request, MAD_BASE_VER) != IB_MAD_VERSION ||
-        mlx5_get(request, MAD_CLASS_VER) != IB_MAD_VERSION ||
+    if (be_get(request, MAD_BASE_VER) != IB_MAD_VERSION ||
+        be_get(request, MAD_CLASS_VER) != IB_MAD_VERSION ||
         (!is_smp(request) &&
-         mlx5_get(request, MAD_MGMT_CLASS) != IB_MCLASS_PERF)) {
+         be_get(request, MAD_MGMT_CLASS) != IB_MCLASS_PERF)) {
         return IB_MAD_STATUS_UNSUP_CLASS_VER;
     }
     if (method != IB_MAD_METHOD_GET && method != IB_MAD_METHOD_SET) {
         return IB_MAD_STATUS_UNSUP_METHOD;
     }
-    while (attribute->id && attribute->id != mlx5_get(request, MAD_ATTR_ID)) {
+    while (attribute->id && attribute->id != be_get(request, MAD_ATTR_ID)) {
         attribute++;
     }
     if (!attribute->id || (method == IB_MAD_METHOD_SET && !attribute->set)) {
@@ -110,9 +110,9 @@ IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
 {
     IbQuery query = {
         .port = port,
-        .modifier = mlx5_get(request, MAD_ATTR_MOD),
-        .in = mlx5_ptr(request, MAD_DATA),
-        .out = mlx5_ptr(response, MAD_DATA),
+        .modifier = be_get(request, MAD_ATTR_MOD),
+        .in = be_ptr(request, MAD_DATA),
+        .out = be_ptr(response, MAD_DATA),
         .smp = check_key && is_smp(request) ? request : NULL,
         .may_see_key = true,
     };
@@ -126,39 +126,39 @@ IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
 
     /* Behind the data of an SMP lies its route. */
     memcpy(response, request, MAD_BYTES);
-    memset(query.out, 0, is_smp(request) ? MLX5_SIZE(MAD_DATA)
-                                         : MAD_BYTES - MLX5_OFFSET(MAD_DATA));
-    mlx5_set(response, MAD_METHOD, IB_MAD_METHOD_GET_RESP);
-    mlx5_set(response, MAD_STATUS, serve(&query, request));
+    memset(query.out, 0, is_smp(request) ? BE_SIZE(MAD_DATA)
+                                         : MAD_BYTES - BE_OFFSET(MAD_DATA));
+    be_set(response, MAD_METHOD, IB_MAD_METHOD_GET_RESP);
+    be_set(response, MAD_STATUS, serve(&query, request));
     return IB_MAD_ANSWERED;
 }
 
 /* Only a switch forwards, so a route must end here, or in a LID before here. */
 static bool route_ends_here(const uint8_t *smp)
 {
-    unsigned hop = mlx5_get(smp, MAD_HOP_PTR);
-    unsigned hops = mlx5_get(smp, MAD_HOP_COUNT);
+    unsigned hop = be_get(smp, MAD_HOP_PTR);
+    unsigned hops = be_get(smp, MAD_HOP_COUNT);
 
-    if (mlx5_get(smp, MAD_RETURNING) || hops >= MLX5_SIZE(MAD_RETURN_PATH)) {
+    if (be_get(smp, MAD_RETURNING) || hops >= BE_SIZE(MAD_RETURN_PATH)) {
         return false;
     }
     return hop == hops + 1 ||
            (hop && hop == hops &&
-            mlx5_get(smp, MAD_DR_DLID) == IB_LID_PERMISSIVE);
+            be_get(smp, MAD_DR_DLID) == IB_LID_PERMISSIVE);
 }
 
 static IbMadOutcome receive_smp(IbEndport *port, const uint8_t *request,
                                 uint8_t *response)
 {
-    bool directed = mlx5_get(request, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_DIR;
-    unsigned hops = mlx5_get(request, MAD_HOP_COUNT);
+    bool directed = be_get(request, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_DIR;
+    unsigned hops = be_get(request, MAD_HOP_COUNT);
     IbMadOutcome outcome;
 
     if (!is_smp(request)) {
         return IB_MAD_UNDELIVERABLE;
     }
     if (!wants_answer(request) ||
-        mlx5_get(request, MAD_ATTR_ID) == IB_MAD_ATTR_SM_INFO) {
+        be_get(request, MAD_ATTR_ID) == IB_MAD_ATTR_SM_INFO) {
         return IB_MAD_FOR_HOST;
     }
     if (directed && !route_ends_here(request)) {
@@ -167,11 +167,11 @@ static IbMadOutcome receive_smp(IbEndport *port, const uint8_t *request,
 
     outcome = ib_mad_answer(port, request, response, true);
     if (directed && outcome == IB_MAD_ANSWERED) {
-        if (mlx5_get(request, MAD_HOP_PTR) == hops) {
-            mlx5_ptr(response, MAD_RETURN_PATH)[hops] = port->number;
+        if (be_get(request, MAD_HOP_PTR) == hops) {
+            be_ptr(response, MAD_RETURN_PATH)[hops] = port->number;
         }
-        mlx5_set(response, MAD_HOP_PTR, hops);
-        mlx5_set(response, MAD_RETURNING, 1);
+        be_set(response, MAD_HOP_PTR, hops);
+        be_set(response, MAD_RETURNING, 1);
     }
     return outcome;
 }
@@ -187,7 +187,7 @@ IbMadOutcome ib_mad_receive(IbEndport *port, const IbPacket *pkt,
      * Linux counts on the adapter for this class: its own responses have no
      * header. It is QP 1 that counts a wrong key.
      */
-    if (mlx5_get(pkt->payload, MAD_MGMT_CLASS) == IB_MCLASS_PERF &&
+    if (be_get(pkt->payload, MAD_MGMT_CLASS) == IB_MCLASS_PERF &&
         pkt->qkey == IB_GSI_QKEY && ib_matching_pkey(port, pkt->pkey)) {
         return ib_mad_answer(port, pkt->payload, response, false);
     }

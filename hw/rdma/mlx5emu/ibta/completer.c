@@ -10,7 +10,7 @@
 #include "hw/rdma/mlx5emu/ibta/internal.h"
 
 #define MIN_RNR_DELAY   (100 * SCALE_US)
-#define PAGING_DELAY    (2 * SCALE_MS)
+#define PAGE_FAULT_DELAY (2 * SCALE_MS)
 
 /*
  * When a card with adaptive retransmission repeats, in milliseconds from the
@@ -112,7 +112,7 @@ static bool acknowledge_before(IbQp *qp, uint32_t seq)
         IbWork *work = QSIMPLEQ_FIRST(&req->work);
         uint32_t done = req->acked_seq - work->first_seq;
 
-        if (ib_fetches_data(work->operation) || done >= work->packets) {
+        if (ib_is_rd_atomic(work->operation) || done >= work->packets) {
             handle_gap(qp, IB_EVENT_IMPLIED_NAK);
             return false;
         }
@@ -159,7 +159,7 @@ static void handle_data(IbQp *qp, const IbPacket *pkt)
                       : accept_atomic_response(qp, work, pkt);
 
     if (status == IB_NOT_PRESENT) {
-        go_back_after(qp, PAGING_DELAY);
+        go_back_after(qp, PAGE_FAULT_DELAY);
     } else if (status) {
         ib_requester_fail(qp, status);
     } else {

@@ -13,7 +13,7 @@
 
 static int64_t now(IbEndport *ib)
 {
-    return mlx5_now();
+    return hca_now();
 }
 
 /* It has no host to tell, and its link is always there. */
@@ -24,11 +24,11 @@ static void changed(IbEndport *ib, IbChange change)
     }
 }
 
-void mlx5_terminator_reset(Mlx5Terminator *end)
+void ib_end_node_reset(IbEndNode *end)
 {
     static const IbEndportOps ops = { .now = now, .changed = changed };
 
-    *end = (Mlx5Terminator) {
+    *end = (IbEndNode) {
         .node = {
             .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14 |
                                IB_LINK_SPEED_EXT_ACTIVE_25,
@@ -43,35 +43,35 @@ void mlx5_terminator_reset(Mlx5Terminator *end)
     ib_endport_set_link(&end->ib, IB_PORT_PHYS_STATE_LINKUP);
 }
 
-static bool parse_smp(Mlx5Terminator *end, const Mlx5Frame *frame, Mlx5Lrh *lrh,
+static bool parse_smp(IbEndNode *end, const NetFrame *frame, IbLrh *lrh,
                       IbPacket *pkt)
 {
-    return mlx5_lrh_parse(lrh, frame) && lrh->vl == IB_MANAGEMENT_VL &&
+    return ib_lrh_parse(lrh, frame) && lrh->vl == IB_MANAGEMENT_VL &&
            !lrh->global &&
            (lrh->dlid == IB_LID_PERMISSIVE ||
             ib_owns_lid(&end->ib, lrh->dlid)) &&
-           mlx5_lrh_vcrc_is_correct(frame, lrh) &&
-           mlx5_lrh_parse_packet(pkt, frame, lrh) &&
+           ib_lrh_vcrc_is_correct(frame, lrh) &&
+           ib_lrh_parse_packet(pkt, frame, lrh) &&
            pkt->dest_qpn == IB_SMI_QPN && pkt->payload_len == MAD_BYTES;
 }
 
-bool mlx5_terminator_answer(Mlx5Terminator *end, const IbEndport *port,
-                            const Mlx5Frame *frame, Mlx5Frame *response)
+bool ib_end_node_answer(IbEndNode *end, const IbEndport *port,
+                        const NetFrame *frame, NetFrame *response)
 {
     uint8_t mad[MAD_BYTES], *payload;
     IbPacket request, pkt;
     IbOrigin origin;
     IbPath path;
-    Mlx5Lrh lrh;
+    IbLrh lrh;
     size_t len;
 
-    if (mlx5_lrh_ethertype(frame) == MLX5_ETHERTYPE_TRAINING) {
+    if (ib_lrh_ethertype(frame) == IB_ETHERTYPE_TRAINING) {
         changed(&end->ib, IB_CHANGE_RETRAIN);
     }
     if (!parse_smp(end, frame, &lrh, &request)) {
         return false;
     }
-    mlx5_lrh_describe(&origin, frame, &lrh, &end->ib);
+    ib_lrh_describe(&origin, frame, &lrh, &end->ib);
     request.origin = &origin;
     end->node.guid = ib_guid(port, 0) ^ GUID_MARK;
     if (ib_mad_receive(&end->ib, &request, mad) != IB_MAD_ANSWERED) {
@@ -79,14 +79,13 @@ bool mlx5_terminator_answer(Mlx5Terminator *end, const IbEndport *port,
     }
 
     ib_mad_address_response(&end->ib, &request, &pkt, &path);
-    len = ib_packet_build(&pkt, response->data + mlx5_lrh_header_bytes(false),
+    len = ib_packet_build(&pkt, response->data + ib_lrh_header_bytes(false),
                           &payload);
     memcpy(payload, mad, MAD_BYTES);
-    mlx5_lrh_put_carrier(response, frame->data + ETH_ALEN,
-                         MLX5_ETHERTYPE_PACKET);
-    if (!mlx5_lrh_wrap(response, &lrh, &end->ib, &path, len)) {
+    ib_lrh_put_carrier(response, frame->data + ETH_ALEN, IB_ETHERTYPE_PACKET);
+    if (!ib_lrh_wrap(response, &lrh, &end->ib, &path, len)) {
         return false;
     }
-    mlx5_lrh_seal(response);
+    ib_lrh_seal(response);
     return true;
 }

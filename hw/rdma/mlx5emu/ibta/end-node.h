@@ -12,15 +12,15 @@
 
 #include "hw/rdma/mlx5emu/ibta/lrh.h"
 
-typedef struct Mlx5Terminator {
+typedef struct IbEndNode {
     IbNode node;                /* derived from the port that it faces */
     IbEndport ib;
-} Mlx5Terminator;
+} IbEndNode;
 
-void mlx5_terminator_reset(Mlx5Terminator *end);
+void ib_end_node_reset(IbEndNode *end);
 
 /* Take a frame from @port. Returns true if it has filled in @response. */
-bool mlx5_terminator_answer(Mlx5Terminator *end, const IbEndport *port,
-                            const Mlx5Frame *frame, Mlx5Frame *response);
+bool ib_end_node_answer(IbEndNode *end, const IbEndport *port,
+                        const NetFrame *frame, NetFrame *response);
 
 #endif

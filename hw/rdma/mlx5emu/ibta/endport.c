@@ -18,7 +18,7 @@
 void ib_endport_reset(IbEndport *port)
 {
     const struct {
-        Mlx5Field field;
+        BeField field;
         uint64_t value;
     } initial[] = {
         { PORT_INFO_SUBNET_PREFIX, DEFAULT_PREFIX },
@@ -45,7 +45,7 @@ void ib_endport_reset(IbEndport *port)
         port->ops, port->node, port->number, .pkeys = { IB_DEFAULT_PKEY },
     };
     for (int i = 0; i < ARRAY_SIZE(initial); i++) {
-        mlx5_set(port->info, initial[i].field, initial[i].value);
+        be_set(port->info, initial[i].field, initial[i].value);
     }
     ib_endport_set_link(port, IB_PORT_PHYS_STATE_POLLING);
 }
@@ -53,21 +53,21 @@ void ib_endport_reset(IbEndport *port)
 void ib_endport_set_state(IbEndport *port, uint8_t state)
 {
     if (state != ib_port_info(port, PORT_INFO_STATE)) {
-        mlx5_set(port->info, PORT_INFO_STATE, state);
+        be_set(port->info, PORT_INFO_STATE, state);
         port->ops->changed(port, IB_CHANGE_STATE);
     }
 }
 
-static void choose_best(IbEndport *port, Mlx5Field active, Mlx5Field enabled)
+static void choose_best(IbEndport *port, BeField active, BeField enabled)
 {
-    mlx5_set(port->info, active, pow2floor(ib_port_info(port, enabled)));
+    be_set(port->info, active, pow2floor(ib_port_info(port, enabled)));
 }
 
 void ib_endport_set_link(IbEndport *port, uint8_t physical_state)
 {
     bool up = physical_state == IB_PORT_PHYS_STATE_LINKUP;
 
-    mlx5_set(port->info, PORT_INFO_PHYS_STATE, physical_state);
+    be_set(port->info, PORT_INFO_PHYS_STATE, physical_state);
     choose_best(port, PORT_INFO_LINK_WIDTH_ACTIVE,
                 PORT_INFO_LINK_WIDTH_ENABLED);
     choose_best(port, PORT_INFO_LINK_SPEED_ACTIVE,
@@ -82,7 +82,7 @@ void ib_endport_set_capabilities(IbEndport *port, uint32_t mask,
 {
     uint32_t kept = ib_port_info(port, PORT_INFO_CAPABILITY_MASK) & ~mask;
 
-    mlx5_set(port->info, PORT_INFO_CAPABILITY_MASK, kept | (values & mask));
+    be_set(port->info, PORT_INFO_CAPABILITY_MASK, kept | (values & mask));
 }
 
 uint64_t ib_guid(const IbEndport *port, unsigned index)
@@ -127,9 +127,9 @@ uint16_t ib_matching_pkey(const IbEndport *port, uint16_t pkey)
     return 0;
 }
 
-void ib_count_violation(IbEndport *port, Mlx5Field counter)
+void ib_count_violation(IbEndport *port, BeField counter)
 {
-    mlx5_set_saturated(port->info, counter, ib_port_info(port, counter) + 1);
+    be_set_saturated(port->info, counter, ib_port_info(port, counter) + 1);
 }
 
 static bool state_is_known(void *opaque, int version_id)

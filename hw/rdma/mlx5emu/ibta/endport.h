@@ -91,9 +91,9 @@ struct IbEndport {
 
 extern const VMStateDescription vmstate_ib_endport;
 
-static inline uint64_t ib_port_info(const IbEndport *port, Mlx5Field field)
+static inline uint64_t ib_port_info(const IbEndport *port, BeField field)
 {
-    return mlx5_get(port->info, field);
+    return be_get(port->info, field);
 }
 
 /* The bits of a LID that choose among a port's paths */
@@ -152,7 +152,7 @@ int ib_find_gid(const IbEndport *port, const uint8_t *gid);
 uint16_t ib_matching_pkey(const IbEndport *port, uint16_t pkey);
 
 /* @counter is one of PORT_INFO_*_VIOLATIONS. */
-void ib_count_violation(IbEndport *port, Mlx5Field counter);
+void ib_count_violation(IbEndport *port, BeField counter);
 
 typedef enum IbMadOutcome {
     IB_MAD_ANSWERED,

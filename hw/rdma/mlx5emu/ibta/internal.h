@@ -75,11 +75,11 @@ void ib_completer_timer_expired(IbQp *qp);
 void ib_responder_receive(IbQp *qp, const IbPacket *pkt);
 bool ib_responder_flush(IbQp *qp);
 
-/* replier.c: sends the responses, in order */
-void ib_replier_acknowledge(IbQp *qp, uint32_t psn, uint8_t syndrome);
-bool ib_replier_has_room(IbQp *qp);
-void ib_replier_add(IbQp *qp, const IbPacket *request, uint64_t original);
-void ib_replier_repeat(IbQp *qp, const IbPacket *duplicate);
-bool ib_replier_step(IbQp *qp);
+/* response.c: sends the responses, in order */
+void ib_response_acknowledge(IbQp *qp, uint32_t psn, uint8_t syndrome);
+bool ib_response_has_room(IbQp *qp);
+void ib_response_add(IbQp *qp, const IbPacket *request, uint64_t original);
+void ib_response_repeat(IbQp *qp, const IbPacket *duplicate);
+bool ib_response_step(IbQp *qp);
 
 #endif

@@ -9,13 +9,13 @@
 #include "hw/rdma/mlx5emu/ibta/lrh.h"
 #include "hw/rdma/mlx5emu/ibta/vcrc.h"
 
-MLX5_FIELD(LRH, VL, 0x0, 4)
-MLX5_FIELD(LRH, VERSION, 0x4, 4)
-MLX5_FIELD(LRH, SL, 0x8, 4)
-MLX5_FIELD(LRH, NEXT_HEADER, 0xe, 2)
-MLX5_FIELD(LRH, DLID, 0x10, 16)
-MLX5_FIELD(LRH, WORDS, 0x25, 11)
-MLX5_FIELD(LRH, SLID, 0x30, 16)
+BE_FIELD(LRH, VL, 0x0, 4)
+BE_FIELD(LRH, VERSION, 0x4, 4)
+BE_FIELD(LRH, SL, 0x8, 4)
+BE_FIELD(LRH, NEXT_HEADER, 0xe, 2)
+BE_FIELD(LRH, DLID, 0x10, 16)
+BE_FIELD(LRH, WORDS, 0x25, 11)
+BE_FIELD(LRH, SLID, 0x30, 16)
 
 enum {
     NEXT_IS_BTH = 2,
@@ -24,8 +24,7 @@ enum {
 
 #define VCRC_BYTES  2
 
-void mlx5_lrh_put_carrier(Mlx5Frame *frame, const uint8_t *mac,
-                          uint16_t ethertype)
+void ib_lrh_put_carrier(NetFrame *frame, const uint8_t *mac, uint16_t ethertype)
 {
     /* Nobody sends from this address, so a bridge floods it. */
     static const uint8_t other_end[ETH_ALEN] = { 0x02, 'I', 'B' };
@@ -40,18 +39,18 @@ static size_t route_bytes(bool global)
     return IB_LRH_BYTES + (global ? IB_GRH_BYTES : 0);
 }
 
-size_t mlx5_lrh_header_bytes(bool global)
+size_t ib_lrh_header_bytes(bool global)
 {
     return ETH_HLEN + route_bytes(global);
 }
 
-size_t mlx5_lrh_packet_bytes(const Mlx5Lrh *lrh)
+size_t ib_lrh_packet_bytes(const IbLrh *lrh)
 {
     return lrh->bytes - route_bytes(lrh->global) - IB_ICRC_BYTES;
 }
 
-bool mlx5_lrh_wrap(Mlx5Frame *frame, Mlx5Lrh *lrh, const IbEndport *from,
-                   const IbPath *path, size_t len)
+bool ib_lrh_wrap(NetFrame *frame, IbLrh *lrh, const IbEndport *from,
+                 const IbPath *path, size_t len)
 {
     uint8_t *start = memset(frame->data + ETH_HLEN, 0, IB_LRH_BYTES);
     uint8_t sgid[IB_GID_BYTES];
@@ -60,7 +59,7 @@ bool mlx5_lrh_wrap(Mlx5Frame *frame, Mlx5Lrh *lrh, const IbEndport *from,
         (!path->management && ib_lane(from, path->sl))) {
         return false;
     }
-    *lrh = (Mlx5Lrh) {
+    *lrh = (IbLrh) {
         .vl = path->management ? IB_MANAGEMENT_VL : 0,
         .sl = path->sl,
         .dlid = path->dlid,
@@ -69,12 +68,12 @@ bool mlx5_lrh_wrap(Mlx5Frame *frame, Mlx5Lrh *lrh, const IbEndport *from,
         .global = path->global,
         .bytes = route_bytes(path->global) + len + IB_ICRC_BYTES,
     };
-    mlx5_set(start, LRH_VL, lrh->vl);
-    mlx5_set(start, LRH_SL, lrh->sl);
-    mlx5_set(start, LRH_NEXT_HEADER, lrh->global ? NEXT_IS_GRH : NEXT_IS_BTH);
-    mlx5_set(start, LRH_DLID, lrh->dlid);
-    mlx5_set(start, LRH_WORDS, lrh->bytes / 4);
-    mlx5_set(start, LRH_SLID, lrh->slid);
+    be_set(start, LRH_VL, lrh->vl);
+    be_set(start, LRH_SL, lrh->sl);
+    be_set(start, LRH_NEXT_HEADER, lrh->global ? NEXT_IS_GRH : NEXT_IS_BTH);
+    be_set(start, LRH_DLID, lrh->dlid);
+    be_set(start, LRH_WORDS, lrh->bytes / 4);
+    be_set(start, LRH_SLID, lrh->slid);
     if (lrh->global) {
         ib_grh_build(start + IB_LRH_BYTES, sgid, path, path->traffic_class,
                      IB_GRH_NEXT_BTH, len + IB_ICRC_BYTES);
@@ -84,22 +83,22 @@ bool mlx5_lrh_wrap(Mlx5Frame *frame, Mlx5Lrh *lrh, const IbEndport *from,
     return true;
 }
 
-bool mlx5_lrh_parse(Mlx5Lrh *lrh, const Mlx5Frame *frame)
+bool ib_lrh_parse(IbLrh *lrh, const NetFrame *frame)
 {
     const uint8_t *start = frame->data + ETH_HLEN, *grh = start + IB_LRH_BYTES;
 
-    if (mlx5_lrh_ethertype(frame) != MLX5_ETHERTYPE_PACKET ||
-        frame->len < ETH_HLEN + IB_LRH_BYTES || mlx5_get(start, LRH_VERSION) ||
-        mlx5_get(start, LRH_NEXT_HEADER) < NEXT_IS_BTH) {
+    if (ib_lrh_ethertype(frame) != IB_ETHERTYPE_PACKET ||
+        frame->len < ETH_HLEN + IB_LRH_BYTES || be_get(start, LRH_VERSION) ||
+        be_get(start, LRH_NEXT_HEADER) < NEXT_IS_BTH) {
         return false;
     }
-    *lrh = (Mlx5Lrh) {
-        .vl = mlx5_get(start, LRH_VL),
-        .sl = mlx5_get(start, LRH_SL),
-        .dlid = mlx5_get(start, LRH_DLID),
-        .slid = mlx5_get(start, LRH_SLID),
-        .global = mlx5_get(start, LRH_NEXT_HEADER) == NEXT_IS_GRH,
-        .bytes = mlx5_get(start, LRH_WORDS) * 4,
+    *lrh = (IbLrh) {
+        .vl = be_get(start, LRH_VL),
+        .sl = be_get(start, LRH_SL),
+        .dlid = be_get(start, LRH_DLID),
+        .slid = be_get(start, LRH_SLID),
+        .global = be_get(start, LRH_NEXT_HEADER) == NEXT_IS_GRH,
+        .bytes = be_get(start, LRH_WORDS) * 4,
     };
 
     /* On its way, a short frame may have been padded. */
@@ -112,8 +111,8 @@ bool mlx5_lrh_parse(Mlx5Lrh *lrh, const Mlx5Frame *frame)
             lduw_be_p(grh + IPV6_LENGTH) == lrh->bytes - route_bytes(true));
 }
 
-void mlx5_lrh_describe(IbOrigin *origin, const Mlx5Frame *frame,
-                       const Mlx5Lrh *lrh, const IbEndport *to)
+void ib_lrh_describe(IbOrigin *origin, const NetFrame *frame,
+                     const IbLrh *lrh, const IbEndport *to)
 {
     const uint8_t *grh = frame->data + ETH_HLEN + IB_LRH_BYTES;
 
@@ -132,22 +131,21 @@ void mlx5_lrh_describe(IbOrigin *origin, const Mlx5Frame *frame,
     }
 }
 
-bool mlx5_lrh_parse_packet(IbPacket *pkt, const Mlx5Frame *frame,
-                           const Mlx5Lrh *lrh)
+bool ib_lrh_parse_packet(IbPacket *pkt, const NetFrame *frame, const IbLrh *lrh)
 {
     return ib_packet_parse(pkt,
-                           frame->data + mlx5_lrh_header_bytes(lrh->global),
-                           mlx5_lrh_packet_bytes(lrh));
+                           frame->data + ib_lrh_header_bytes(lrh->global),
+                           ib_lrh_packet_bytes(lrh));
 }
 
 /* The CRC-32 of the packet, with ones for what a switch or router may change */
-static uint32_t icrc(const uint8_t *start, const Mlx5Lrh *lrh)
+static uint32_t icrc(const uint8_t *start, const IbLrh *lrh)
 {
     uint8_t masked[IB_LRH_BYTES + IB_GRH_BYTES + IB_BTH_BYTES];
     size_t bth = route_bytes(lrh->global), rest = bth + IB_BTH_BYTES;
 
     memcpy(masked, start, rest);
-    mlx5_set(masked, LRH_VL, ~0);
+    be_set(masked, LRH_VL, ~0);
     if (lrh->global) {
         memset(masked, 0xff, IB_LRH_BYTES);
         ib_grh_mask(masked + IB_LRH_BYTES);
@@ -157,14 +155,14 @@ static uint32_t icrc(const uint8_t *start, const Mlx5Lrh *lrh)
                             lrh->bytes - IB_ICRC_BYTES - rest);
 }
 
-bool mlx5_lrh_vcrc_is_correct(const Mlx5Frame *frame, const Mlx5Lrh *lrh)
+bool ib_lrh_vcrc_is_correct(const NetFrame *frame, const IbLrh *lrh)
 {
     const uint8_t *start = frame->data + ETH_HLEN;
 
-    return lduw_le_p(start + lrh->bytes) == mlx5_vcrc(start, lrh->bytes);
+    return lduw_le_p(start + lrh->bytes) == ib_vcrc(start, lrh->bytes);
 }
 
-bool mlx5_lrh_icrc_is_correct(const Mlx5Frame *frame, const Mlx5Lrh *lrh)
+bool ib_lrh_icrc_is_correct(const NetFrame *frame, const IbLrh *lrh)
 {
     const uint8_t *start = frame->data + ETH_HLEN;
 
@@ -172,25 +170,25 @@ bool mlx5_lrh_icrc_is_correct(const Mlx5Frame *frame, const Mlx5Lrh *lrh)
            icrc(start, lrh);
 }
 
-void mlx5_lrh_seal(Mlx5Frame *frame)
+void ib_lrh_seal(NetFrame *frame)
 {
     uint8_t *start = frame->data + ETH_HLEN;
-    Mlx5Lrh lrh;
+    IbLrh lrh;
 
-    if (mlx5_lrh_parse(&lrh, frame)) {
+    if (ib_lrh_parse(&lrh, frame)) {
         stl_le_p(start + lrh.bytes - IB_ICRC_BYTES, icrc(start, &lrh));
-        stw_le_p(start + lrh.bytes, mlx5_vcrc(start, lrh.bytes));
+        stw_le_p(start + lrh.bytes, ib_vcrc(start, lrh.bytes));
     }
 }
 
-const uint8_t *mlx5_lrh_packet(const Mlx5Frame *frame, size_t *len)
+const uint8_t *ib_lrh_packet(const NetFrame *frame, size_t *len)
 {
-    Mlx5Lrh lrh;
+    IbLrh lrh;
 
-    if (mlx5_lrh_ethertype(frame) != MLX5_ETHERTYPE_PACKET) {
+    if (ib_lrh_ethertype(frame) != IB_ETHERTYPE_PACKET) {
         return NULL;
     }
-    *len = mlx5_lrh_parse(&lrh, frame) ? lrh.bytes + VCRC_BYTES
-                                       : frame->len - ETH_HLEN;
+    *len = ib_lrh_parse(&lrh, frame) ? lrh.bytes + VCRC_BYTES
+                                     : frame->len - ETH_HLEN;
     return frame->data + ETH_HLEN;
 }

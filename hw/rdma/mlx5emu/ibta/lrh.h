@@ -13,55 +13,55 @@
 
 /* A netdev carries Ethernet, so each frame starts with such a header. */
 enum {
-    MLX5_ETHERTYPE_PACKET = 0x88b5,     /* IEEE 802's two for experiments */
-    MLX5_ETHERTYPE_TRAINING = 0x88b6,
+    IB_ETHERTYPE_PACKET = 0x88b5,       /* IEEE 802's two for experiments */
+    IB_ETHERTYPE_TRAINING = 0x88b6,
 };
 
-static inline uint16_t mlx5_lrh_ethertype(const Mlx5Frame *frame)
+static inline uint16_t ib_lrh_ethertype(const NetFrame *frame)
 {
     return lduw_be_p(frame->data + ETHERNET_TYPE);
 }
 
-void mlx5_lrh_put_carrier(Mlx5Frame *frame, const uint8_t *mac,
-                          uint16_t ethertype);
+void ib_lrh_put_carrier(NetFrame *frame, const uint8_t *mac,
+                        uint16_t ethertype);
 
 /* What the LRH says of a packet */
-typedef struct Mlx5Lrh {
+typedef struct IbLrh {
     uint8_t vl;
     uint8_t sl;
     uint16_t dlid;
     uint16_t slid;
     bool global;                /* a GRH follows */
     size_t bytes;               /* from the LRH to the ICRC */
-} Mlx5Lrh;
+} IbLrh;
 
 /* Where the BTH is in a frame */
-size_t mlx5_lrh_header_bytes(bool global);
+size_t ib_lrh_header_bytes(bool global);
 
 /* The size of an IBTA packet, from the BTH to its padding */
-size_t mlx5_lrh_packet_bytes(const Mlx5Lrh *lrh);
+size_t ib_lrh_packet_bytes(const IbLrh *lrh);
 
 /*
  * Put route headers before the packet of @len bytes that @frame holds, leave
  * room for the CRCs, and fill in @lrh. False if the subnet manager has taken
  * the path's GID away, or barred its service level.
  */
-bool mlx5_lrh_wrap(Mlx5Frame *frame, Mlx5Lrh *lrh, const IbEndport *from,
-                   const IbPath *path, size_t len);
+bool ib_lrh_wrap(NetFrame *frame, IbLrh *lrh, const IbEndport *from,
+                 const IbPath *path, size_t len);
 
 /* False unless the frame holds a packet whose headers and lengths agree. */
-bool mlx5_lrh_parse(Mlx5Lrh *lrh, const Mlx5Frame *frame);
+bool ib_lrh_parse(IbLrh *lrh, const NetFrame *frame);
 
 /* The rest are for frames that have passed that. */
-void mlx5_lrh_describe(IbOrigin *origin, const Mlx5Frame *frame,
-                       const Mlx5Lrh *lrh, const IbEndport *to);
-bool mlx5_lrh_parse_packet(IbPacket *pkt, const Mlx5Frame *frame,
-                           const Mlx5Lrh *lrh);
-bool mlx5_lrh_vcrc_is_correct(const Mlx5Frame *frame, const Mlx5Lrh *lrh);
-bool mlx5_lrh_icrc_is_correct(const Mlx5Frame *frame, const Mlx5Lrh *lrh);
+void ib_lrh_describe(IbOrigin *origin, const NetFrame *frame,
+                     const IbLrh *lrh, const IbEndport *to);
+bool ib_lrh_parse_packet(IbPacket *pkt, const NetFrame *frame,
+                         const IbLrh *lrh);
+bool ib_lrh_vcrc_is_correct(const NetFrame *frame, const IbLrh *lrh);
+bool ib_lrh_icrc_is_correct(const NetFrame *frame, const IbLrh *lrh);
 
 /* These take any frame. */
-void mlx5_lrh_seal(Mlx5Frame *frame);
-const uint8_t *mlx5_lrh_packet(const Mlx5Frame *frame, size_t *len);
+void ib_lrh_seal(NetFrame *frame);
+const uint8_t *ib_lrh_packet(const NetFrame *frame, size_t *len);
 
 #endif

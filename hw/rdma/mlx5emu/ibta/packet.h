@@ -210,7 +210,7 @@ static inline bool ib_is_addressed(IbService service)
 }
 
 /* Is it answered with data, where others are answered with an ACK? */
-static inline bool ib_fetches_data(IbOperation operation)
+static inline bool ib_is_rd_atomic(IbOperation operation)
 {
     return operation == IB_READ || ib_is_atomic(operation);
 }

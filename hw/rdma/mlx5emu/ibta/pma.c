@@ -9,9 +9,9 @@
 
 /* By their bit in CounterSelect. What cannot go wrong here is left out. */
 static const struct {
-    Mlx5Field field;
+    BeField field;
     IbCounter counter;
-} layouts[IB_COUNTER_SET__MAX][MLX5_BIT_WIDTH(PM_COUNTER_SELECT)] = {
+} layouts[IB_COUNTER_SET__MAX][BE_BIT_WIDTH(PM_COUNTER_SELECT)] = {
     [IB_PLAIN_COUNTERS] = {
         [2] = { PM_LINK_DOWNED, IB_LINK_DOWNS },
         [3] = { PM_RCV_ERR, IB_RECEIVE_ERRORS },
@@ -37,30 +37,30 @@ static const struct {
 
 static IbMadStatus get_class_info(const IbQuery *query)
 {
-    mlx5_set(query->out, CLASS_INFO_BASE_VER, IB_MAD_VERSION);
-    mlx5_set(query->out, CLASS_INFO_CLASS_VER, IB_MAD_VERSION);
-    mlx5_set(query->out, CLASS_INFO_CAP_MASK, IB_PM_EXT_WIDTH_SUPPORTED);
-    mlx5_set(query->out, CLASS_INFO_RESP_TIME,
-             ib_port_info(query->port, PORT_INFO_RESP_TIME_VALUE));
+    be_set(query->out, CLASS_INFO_BASE_VER, IB_MAD_VERSION);
+    be_set(query->out, CLASS_INFO_CLASS_VER, IB_MAD_VERSION);
+    be_set(query->out, CLASS_INFO_CAP_MASK, IB_PM_EXT_WIDTH_SUPPORTED);
+    be_set(query->out, CLASS_INFO_RESP_TIME,
+           ib_port_info(query->port, PORT_INFO_RESP_TIME_VALUE));
     return IB_MAD_OK;
 }
 
 /* Read all of @set, after clearing those that have a bit in @clear. */
 static IbMadStatus visit(const IbQuery *query, IbCounterSet set, unsigned clear)
 {
-    IbEndport *port = ib_query_port(query, mlx5_get(query->in, PM_PORT_SELECT));
+    IbEndport *port = ib_query_port(query, be_get(query->in, PM_PORT_SELECT));
 
     if (!port) {
         return IB_MAD_STATUS_INVALID_FIELD;
     }
-    mlx5_copy(query->out, query->in, PM_PORT_SELECT);
-    mlx5_copy(query->out, query->in, PM_COUNTER_SELECT);
+    be_copy(query->out, query->in, PM_PORT_SELECT);
+    be_copy(query->out, query->in, PM_COUNTER_SELECT);
     for (int i = 0; i < ARRAY_SIZE(layouts[set]); i++) {
         if (layouts[set][i].field) {
-            mlx5_set_saturated(query->out, layouts[set][i].field,
-                               port->ops->counter(port, set,
-                                                  layouts[set][i].counter,
-                                                  clear & BIT(i)));
+            be_set_saturated(query->out, layouts[set][i].field,
+                             port->ops->counter(port, set,
+                                                layouts[set][i].counter,
+                                                clear & BIT(i)));
         }
     }
     return IB_MAD_OK;
@@ -74,7 +74,7 @@ static IbMadStatus get_plain(const IbQuery *query)
 static IbMadStatus set_plain(const IbQuery *query)
 {
     return visit(query, IB_PLAIN_COUNTERS,
-                 mlx5_get(query->in, PM_COUNTER_SELECT));
+                 be_get(query->in, PM_COUNTER_SELECT));
 }
 
 static IbMadStatus get_extended(const IbQuery *query)
@@ -85,7 +85,7 @@ static IbMadStatus get_extended(const IbQuery *query)
 static IbMadStatus set_extended(const IbQuery *query)
 {
     return visit(query, IB_EXTENDED_COUNTERS,
-                 mlx5_get(query->in, PM_COUNTER_SELECT));
+                 be_get(query->in, PM_COUNTER_SELECT));
 }
 
 const IbAttribute ib_performance_attributes[] = {

@@ -85,13 +85,13 @@ static IbWork *current_work(IbRequester *req)
     return work;
 }
 
-static unsigned fetches_before(IbRequester *req, IbWork *last)
+static unsigned rd_atomics_before(IbRequester *req, IbWork *last)
 {
     unsigned count = 0;
 
     for (IbWork *work = QSIMPLEQ_FIRST(&req->work); work != last;
          work = QSIMPLEQ_NEXT(work, link)) {
-        count += ib_fetches_data(work->operation);
+        count += ib_is_rd_atomic(work->operation);
     }
     return count;
 }
@@ -122,8 +122,8 @@ static bool must_wait(IbQp *qp, IbWork *work)
         return true;
     }
     return req->next_seq - req->acked_seq >= IB_SEND_WINDOW ||
-           (ib_fetches_data(work->operation) &&
-            fetches_before(req, work) >= qp->attr.max_fetches_out);
+           (ib_is_rd_atomic(work->operation) &&
+            rd_atomics_before(req, work) >= qp->attr.max_rd_atomic);
 }
 
 /* Describe the packet that carries, or asks for, the bytes from @offset on. */
@@ -133,7 +133,7 @@ static void describe_packet(IbPacket *pkt, IbQp *qp, IbWork *work,
     uint32_t seq = qp->req.next_seq, rest = work->length - offset;
 
     ib_packet_to_peer(pkt, qp, work->operation, IB_ONLY, seq);
-    if (!ib_fetches_data(work->operation)) {
+    if (!ib_is_rd_atomic(work->operation)) {
         pkt->payload_len = MIN(rest, qp->attr.mtu);
         pkt->flags = offset ? 0 : IB_FIRST;
         if (pkt->payload_len == rest) {

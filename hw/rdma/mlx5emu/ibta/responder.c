@@ -174,13 +174,13 @@ static Verdict execute_write(IbQp *qp, const IbPacket *pkt)
 
 static Verdict execute_read(IbQp *qp, const IbPacket *pkt)
 {
-    Verdict verdict = ib_replier_has_room(qp)
+    Verdict verdict = ib_response_has_room(qp)
                       ? access_region(qp, &pkt->region, IB_REMOTE_READ, NULL,
                                       pkt->region.length, false)
                       : INVALID_REQUEST;
 
     if (!verdict) {
-        ib_replier_add(qp, pkt, 0);
+        ib_response_add(qp, pkt, 0);
     }
     return verdict;
 }
@@ -211,7 +211,8 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     uint64_t original, result;
     Verdict verdict;
 
-    if (!ib_replier_has_room(qp) || !(qp->attr.atomics & BIT(pkt->operation)) ||
+    if (!ib_response_has_room(qp) ||
+        !(qp->attr.atomics & BIT(pkt->operation)) ||
         !is_power_of_2(size) || !(qp->attr.atomic_sizes & size)) {
         return INVALID_REQUEST;
     }
@@ -229,7 +230,7 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     verdict = access_region(qp, &pkt->region, IB_REMOTE_ATOMIC, word,
                             result == original ? 0 : size, true);
     if (!verdict) {
-        ib_replier_add(qp, pkt, original);
+        ib_response_add(qp, pkt, original);
     }
     return verdict;
 }
@@ -291,8 +292,8 @@ static void accept_packet(IbQp *qp, const IbPacket *pkt)
 
     /* The ACK is on its way before the consumer can see and destroy the QP. */
     if (ib_is_reliable(pkt->service) && pkt->ack_request &&
-        !ib_fetches_data(pkt->operation)) {
-        ib_replier_acknowledge(qp, pkt->psn, IB_ACK_UNLIMITED);
+        !ib_is_rd_atomic(pkt->operation)) {
+        ib_response_acknowledge(qp, pkt->psn, IB_ACK_UNLIMITED);
     }
     if (pkt->flags & IB_LAST &&
         (pkt->operation == IB_SEND || pkt->flags & IB_IMMEDIATE)) {
@@ -304,7 +305,7 @@ static void fail(IbQp *qp, const IbPacket *pkt, Verdict verdict)
 {
     ib_qp_fail(qp);
     if (ib_is_reliable(pkt->service) && failures[verdict].nak) {
-        ib_replier_acknowledge(qp, pkt->psn, failures[verdict].nak);
+        ib_response_acknowledge(qp, pkt->psn, failures[verdict].nak);
     }
     if (qp->resp.holds_receive) {
         complete_receive(qp, failures[verdict].status, NULL);
@@ -330,11 +331,11 @@ static void handle_duplicate(IbQp *qp, const IbPacket *pkt)
     bool covered = resp->ack_due && ib_psn_diff(resp->ack_psn, pkt->psn) >= 0;
 
     ib_event(qp, IB_EVENT_DUPLICATE_REQUEST);
-    if (ib_fetches_data(pkt->operation)) {
-        ib_replier_repeat(qp, pkt);
+    if (ib_is_rd_atomic(pkt->operation)) {
+        ib_response_repeat(qp, pkt);
     } else if (pkt->ack_request && !covered) {
         /* Not a later PSN: Soft-RoCE takes an ACK of a read for its data. */
-        ib_replier_acknowledge(qp, pkt->psn, IB_ACK_UNLIMITED);
+        ib_response_acknowledge(qp, pkt->psn, IB_ACK_UNLIMITED);
     }
 }
 
@@ -351,7 +352,7 @@ static void receive_reliable(IbQp *qp, const IbPacket *pkt)
     if (ahead > 0) {
         if (!resp->nak_sent) {
             ib_event(qp, IB_EVENT_OUT_OF_SEQUENCE);
-            ib_replier_acknowledge(qp, resp->expected_psn, IB_NAK_SEQUENCE);
+            ib_response_acknowledge(qp, resp->expected_psn, IB_NAK_SEQUENCE);
             resp->nak_sent = true;
         }
         return;
@@ -359,7 +360,7 @@ static void receive_reliable(IbQp *qp, const IbPacket *pkt)
 
     verdict = process(qp, pkt);
     if (verdict == NOT_READY) {
-        ib_replier_acknowledge(qp, pkt->psn, IB_AETH_RNR | qp->attr.rnr_timer);
+        ib_response_acknowledge(qp, pkt->psn, IB_AETH_RNR | qp->attr.rnr_timer);
         resp->nak_sent = true;
     } else if (verdict != ACCEPTED) {
         fail(qp, pkt, verdict);

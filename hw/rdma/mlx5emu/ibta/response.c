@@ -12,15 +12,15 @@
 #include "hw/rdma/mlx5emu/ibta/internal.h"
 
 /* The entry that is @age places after the oldest one */
-static IbFetch *fetch_at(IbResponder *resp, unsigned age)
+static IbResource *resource_at(IbResponder *resp, unsigned age)
 {
-    return &resp->fetches[(resp->oldest_fetch + age) % IB_MAX_FETCHES];
+    return &resp->resources[(resp->oldest_resource + age) % IB_MAX_RD_ATOMIC];
 }
 
-static void set_due(IbResponder *resp, IbFetch *fetch, bool due)
+static void set_due(IbResponder *resp, IbResource *res, bool due)
 {
-    resp->fetches_due += due - fetch->due;
-    fetch->due = due;
+    resp->responses_due += due - res->due;
+    res->due = due;
 }
 
 static bool send_ack(IbQp *qp)
@@ -41,93 +41,94 @@ static bool send_ack(IbQp *qp)
     return true;
 }
 
-void ib_replier_acknowledge(IbQp *qp, uint32_t psn, uint8_t syndrome)
+void ib_response_acknowledge(IbQp *qp, uint32_t psn, uint8_t syndrome)
 {
     IbResponder *resp = &qp->resp;
 
     resp->ack_due = true;
     resp->ack_psn = psn;
     resp->ack_syndrome = syndrome;
-    if (!resp->fetches_due) {
+    if (!resp->responses_due) {
         send_ack(qp);
     }
 }
 
-bool ib_replier_has_room(IbQp *qp)
+bool ib_response_has_room(IbQp *qp)
 {
     unsigned unanswered = 0;
 
-    for (int i = 0; i < IB_MAX_FETCHES; i++) {
-        IbFetch *fetch = &qp->resp.fetches[i];
+    for (int i = 0; i < IB_MAX_RD_ATOMIC; i++) {
+        IbResource *res = &qp->resp.resources[i];
 
-        unanswered += fetch->due && !fetch->answered;
+        unanswered += res->due && !res->answered;
     }
-    return unanswered < qp->attr.max_fetches_in;
+    return unanswered < qp->attr.max_dest_rd_atomic;
 }
 
-static void start_answer(IbResponder *resp, IbFetch *fetch, const IbPacket *pkt)
+static void start_answer(IbResponder *resp, IbResource *res,
+                         const IbPacket *pkt)
 {
-    fetch->starting = true;
-    fetch->next_psn = pkt->psn;
-    fetch->rest = pkt->region;
-    set_due(resp, fetch, true);
+    res->starting = true;
+    res->next_psn = pkt->psn;
+    res->rest = pkt->region;
+    set_due(resp, res, true);
 }
 
-void ib_replier_add(IbQp *qp, const IbPacket *request, uint64_t original)
+void ib_response_add(IbQp *qp, const IbPacket *request, uint64_t original)
 {
     IbResponder *resp = &qp->resp;
-    IbFetch *fetch = fetch_at(resp, 0);
+    IbResource *res = resource_at(resp, 0);
 
-    resp->oldest_fetch = (resp->oldest_fetch + 1) % IB_MAX_FETCHES;
-    fetch->first_psn = request->psn;
-    fetch->packets = ib_packet_count(request->region.length, qp->attr.mtu);
-    fetch->atomic = ib_is_atomic(request->operation);
-    fetch->original = original;
-    fetch->answered = false;
-    start_answer(resp, fetch, request);
+    resp->oldest_resource = (resp->oldest_resource + 1) % IB_MAX_RD_ATOMIC;
+    res->first_psn = request->psn;
+    res->packets = ib_packet_count(request->region.length, qp->attr.mtu);
+    res->atomic = ib_is_atomic(request->operation);
+    res->original = original;
+    res->answered = false;
+    start_answer(resp, res, request);
 
     /* This response acknowledges everything before it. */
     resp->ack_due = false;
 }
 
 /* A duplicate read is read again; a duplicate atomic gets its first result. */
-void ib_replier_repeat(IbQp *qp, const IbPacket *duplicate)
+void ib_response_repeat(IbQp *qp, const IbPacket *duplicate)
 {
     IbResponder *resp = &qp->resp;
     uint32_t packets = ib_packet_count(duplicate->region.length, qp->attr.mtu);
 
-    for (int age = IB_MAX_FETCHES - 1; age >= 0; age--) {
-        IbFetch *fetch = fetch_at(resp, age);
-        uint32_t skip = (duplicate->psn - fetch->first_psn) & IB_PSN_MASK;
+    for (int age = IB_MAX_RD_ATOMIC - 1; age >= 0; age--) {
+        IbResource *res = resource_at(resp, age);
+        uint32_t skip = (duplicate->psn - res->first_psn) & IB_PSN_MASK;
 
-        if (skip < fetch->packets && packets <= fetch->packets - skip &&
-            fetch->atomic == ib_is_atomic(duplicate->operation)) {
-            start_answer(resp, fetch, duplicate);
+        if (skip < res->packets && packets <= res->packets - skip &&
+            res->atomic == ib_is_atomic(duplicate->operation)) {
+            start_answer(resp, res, duplicate);
             return;
         }
     }
 }
 
-static void cancel_fetches(IbQp *qp)
+static void cancel_responses(IbQp *qp)
 {
-    for (int i = 0; i < IB_MAX_FETCHES; i++) {
-        set_due(&qp->resp, &qp->resp.fetches[i], false);
+    for (int i = 0; i < IB_MAX_RD_ATOMIC; i++) {
+        set_due(&qp->resp, &qp->resp.resources[i], false);
     }
 }
 
 /* The key, or what is behind it, is not what it seemed at the request. */
-static void fail_read(IbQp *qp, IbFetch *fetch, IbStatus status)
+static void fail_read(IbQp *qp, IbResource *res, IbStatus status)
 {
     bool by_peer = status == IB_LOCAL_ACCESS_ERROR;
 
     /* A stray duplicate of a finished read must not end the connection. */
-    if (fetch->answered) {
-        set_due(&qp->resp, fetch, false);
+    if (res->answered) {
+        set_due(&qp->resp, res, false);
         return;
     }
-    cancel_fetches(qp);
-    ib_replier_acknowledge(qp, fetch->next_psn,
-                           by_peer ? IB_NAK_ACCESS : IB_NAK_OPERATIONAL);
+    cancel_responses(qp);
+    ib_response_acknowledge(qp, res->next_psn,
+                            by_peer ? IB_NAK_ACCESS : IB_NAK_OPERATIONAL);
     if (qp->state != IB_QP_ERROR) {
         ib_qp_fail(qp);
         ib_event(qp, by_peer ? IB_EVENT_ACCESS_ERROR
@@ -135,7 +136,7 @@ static void fail_read(IbQp *qp, IbFetch *fetch, IbStatus status)
     }
 }
 
-static bool send_response(IbQp *qp, IbFetch *fetch)
+static bool send_response(IbQp *qp, IbResource *res)
 {
     uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path, false);
     QEMU_UNINITIALIZED IbPacket pkt;
@@ -146,22 +147,21 @@ static bool send_response(IbQp *qp, IbFetch *fetch)
     if (!buffer) {
         return false;
     }
-    ib_packet_to_peer(&pkt, qp, IB_ATOMIC_ACKNOWLEDGE, IB_ONLY,
-                      fetch->next_psn);
+    ib_packet_to_peer(&pkt, qp, IB_ATOMIC_ACKNOWLEDGE, IB_ONLY, res->next_psn);
     pkt.syndrome = IB_ACK_UNLIMITED;
     pkt.msn = qp->resp.msn;
-    pkt.original = fetch->original;
-    if (!fetch->atomic) {
+    pkt.original = res->original;
+    if (!res->atomic) {
         pkt.operation = IB_READ_RESPONSE;
-        pkt.payload_len = MIN(fetch->rest.length, qp->attr.mtu);
-        pkt.flags = (fetch->starting ? IB_FIRST : 0) |
-                    (pkt.payload_len == fetch->rest.length ? IB_LAST : 0);
+        pkt.payload_len = MIN(res->rest.length, qp->attr.mtu);
+        pkt.flags = (res->starting ? IB_FIRST : 0) |
+                    (pkt.payload_len == res->rest.length ? IB_LAST : 0);
     }
 
     len = ib_packet_build(&pkt, buffer, &payload);
     if (pkt.payload_len) {
         status = qp->attr.access & IB_REMOTE_READ
-                 ? qp->ops->region_access(qp, &fetch->rest, IB_REMOTE_READ,
+                 ? qp->ops->region_access(qp, &res->rest, IB_REMOTE_READ,
                                           payload, pkt.payload_len, false)
                  : IB_LOCAL_ACCESS_ERROR;
     }
@@ -169,35 +169,35 @@ static bool send_response(IbQp *qp, IbFetch *fetch)
         return false;
     }
     if (status) {
-        fail_read(qp, fetch, status);
+        fail_read(qp, res, status);
         return true;
     }
     qp->ops->packet_send(qp, &pkt, len);
 
-    fetch->starting = false;
-    fetch->next_psn = (fetch->next_psn + 1) & IB_PSN_MASK;
-    fetch->rest.va += pkt.payload_len;
-    fetch->rest.length -= pkt.payload_len;
+    res->starting = false;
+    res->next_psn = (res->next_psn + 1) & IB_PSN_MASK;
+    res->rest.va += pkt.payload_len;
+    res->rest.length -= pkt.payload_len;
     if (pkt.flags & IB_LAST) {
-        fetch->answered = true;
-        set_due(&qp->resp, fetch, false);
+        res->answered = true;
+        set_due(&qp->resp, res, false);
     }
     return true;
 }
 
-bool ib_replier_step(IbQp *qp)
+bool ib_response_step(IbQp *qp)
 {
     IbResponder *resp = &qp->resp;
     bool fatal_nak_due = resp->ack_due && resp->ack_syndrome > IB_NAK_SEQUENCE;
 
     /* A failed QP only finishes what leads up to its NAK. */
-    if (resp->fetches_due && qp->state == IB_QP_ERROR && !fatal_nak_due) {
-        cancel_fetches(qp);
+    if (resp->responses_due && qp->state == IB_QP_ERROR && !fatal_nak_due) {
+        cancel_responses(qp);
         resp->ack_due = false;
     }
-    for (int age = 0; resp->fetches_due && age < IB_MAX_FETCHES; age++) {
-        if (fetch_at(resp, age)->due) {
-            return send_response(qp, fetch_at(resp, age));
+    for (int age = 0; resp->responses_due && age < IB_MAX_RD_ATOMIC; age++) {
+        if (resource_at(resp, age)->due) {
+            return send_response(qp, resource_at(resp, age));
         }
     }
     return resp->ack_due && send_ack(qp);

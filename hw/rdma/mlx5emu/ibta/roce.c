@@ -22,25 +22,25 @@ static const uint8_t ipv4_mapped_prefix[MAPPED_PREFIX_BYTES] = {
     [10] = 0xff, [11] = 0xff,
 };
 
-bool mlx5_gid_is_ipv4(const uint8_t *gid)
+bool ib_gid_is_ipv4(const uint8_t *gid)
 {
     return !memcmp(gid, ipv4_mapped_prefix, MAPPED_PREFIX_BYTES);
 }
 
-size_t mlx5_roce_header_bytes(const Mlx5Gid *source)
+size_t ib_roce_header_bytes(const IbRoceGid *source)
 {
-    return ETH_HLEN + (source->has_vlan ? MLX5_VLAN_BYTES : 0) +
+    return ETH_HLEN + (source->has_vlan ? NET_VLAN_BYTES : 0) +
            (source->roce_v1 ? IB_GRH_BYTES :
-            mlx5_gid_is_ipv4(source->address)
-            ? MLX5_IPV4_BYTES + MLX5_UDP_BYTES
-            : MLX5_IPV6_BYTES + MLX5_UDP_BYTES);
+            ib_gid_is_ipv4(source->address)
+            ? NET_IPV4_BYTES + NET_UDP_BYTES
+            : NET_IPV6_BYTES + NET_UDP_BYTES);
 }
 
-bool mlx5_roce_can_route(const Mlx5Gid *source, const IbPath *path)
+bool ib_roce_can_route(const IbRoceGid *source, const IbPath *path)
 {
     return source->valid &&
            (source->roce_v1 ||
-            mlx5_gid_is_ipv4(source->address) == mlx5_gid_is_ipv4(path->dgid));
+            ib_gid_is_ipv4(source->address) == ib_gid_is_ipv4(path->dgid));
 }
 
 static uint8_t type_of_service(const IbPath *path)
@@ -50,7 +50,7 @@ static uint8_t type_of_service(const IbPath *path)
 
 /* These return where the next header goes. */
 
-static uint8_t *put_ethernet(uint8_t *frame, const Mlx5Gid *source,
+static uint8_t *put_ethernet(uint8_t *frame, const IbRoceGid *source,
                              const IbPath *path)
 {
     size_t len = ETH_HLEN;
@@ -58,63 +58,63 @@ static uint8_t *put_ethernet(uint8_t *frame, const Mlx5Gid *source,
     memcpy(frame, path->dmac, ETH_ALEN);
     memcpy(frame + ETH_ALEN, source->mac, ETH_ALEN);
     stw_be_p(frame + ETHERNET_TYPE, source->roce_v1 ? ETH_P_ROCE :
-             mlx5_gid_is_ipv4(source->address) ? ETH_P_IP : ETH_P_IPV6);
+             ib_gid_is_ipv4(source->address) ? ETH_P_IP : ETH_P_IPV6);
     if (source->has_vlan) {
-        len = mlx5_vlan_insert(frame, len, ETH_P_VLAN, source->vlan_id |
-                               path->priority << MLX5_VLAN_PRIORITY_SHIFT);
+        len = net_vlan_insert(frame, len, ETH_P_VLAN, source->vlan_id |
+                              path->priority << NET_VLAN_PRIORITY_SHIFT);
     }
     return frame + len;
 }
 
-static uint8_t *put_ipv4(uint8_t *ip, const Mlx5Gid *source, const IbPath *path,
-                         size_t udp_len)
+static uint8_t *put_ipv4(uint8_t *ip, const IbRoceGid *source,
+                         const IbPath *path, size_t udp_len)
 {
-    ip[0] = 4 << 4 | MLX5_IPV4_BYTES / 4;
+    ip[0] = 4 << 4 | NET_IPV4_BYTES / 4;
     ip[IPV4_TOS] = type_of_service(path);
-    stw_be_p(ip + IPV4_LENGTH, MLX5_IPV4_BYTES + udp_len);
+    stw_be_p(ip + IPV4_LENGTH, NET_IPV4_BYTES + udp_len);
     stw_be_p(ip + IPV4_ID, 0);
     stw_be_p(ip + IPV4_FRAGMENT, IP_DF);
     ip[IPV4_TTL] = path->hop_limit;
     ip[IPV4_PROTOCOL] = IP_PROTO_UDP;
     memcpy(ip + IPV4_SOURCE, source->address + MAPPED_PREFIX_BYTES, 4);
     memcpy(ip + IPV4_SOURCE + 4, path->dgid + MAPPED_PREFIX_BYTES, 4);
-    mlx5_ipv4_set_checksum(ip);
-    return ip + MLX5_IPV4_BYTES;
+    net_ipv4_set_checksum(ip);
+    return ip + NET_IPV4_BYTES;
 }
 
-static uint8_t *put_ipv6(uint8_t *ip, const Mlx5Gid *source, const IbPath *path,
-                         size_t udp_len)
+static uint8_t *put_ipv6(uint8_t *ip, const IbRoceGid *source,
+                         const IbPath *path, size_t udp_len)
 {
     ib_grh_build(ip, source->address, path, type_of_service(path), IP_PROTO_UDP,
                  udp_len);
-    return ip + MLX5_IPV6_BYTES;
+    return ip + NET_IPV6_BYTES;
 }
 
-static uint8_t *put_udp(uint8_t *ip, const Mlx5Gid *source, const IbPath *path,
-                        size_t len)
+static uint8_t *put_udp(uint8_t *ip, const IbRoceGid *source,
+                        const IbPath *path, size_t len)
 {
-    size_t udp_len = MLX5_UDP_BYTES + len;
-    uint8_t *udp = mlx5_gid_is_ipv4(source->address)
+    size_t udp_len = NET_UDP_BYTES + len;
+    uint8_t *udp = ib_gid_is_ipv4(source->address)
                    ? put_ipv4(ip, source, path, udp_len)
                    : put_ipv6(ip, source, path, udp_len);
 
     stw_be_p(udp + L4_SOURCE_PORT, path->udp_sport);
-    stw_be_p(udp + L4_DEST_PORT, MLX5_ROCE_UDP_PORT);
+    stw_be_p(udp + L4_DEST_PORT, IB_ROCE_UDP_PORT);
     stw_be_p(udp + UDP_LENGTH, udp_len);
     stw_be_p(udp + UDP_CHECKSUM, 0);
-    return udp + MLX5_UDP_BYTES;
+    return udp + NET_UDP_BYTES;
 }
 
-static uint8_t *put_grh(uint8_t *grh, const Mlx5Gid *source, const IbPath *path,
-                        size_t len)
+static uint8_t *put_grh(uint8_t *grh, const IbRoceGid *source,
+                        const IbPath *path, size_t len)
 {
     ib_grh_build(grh, source->address, path, path->traffic_class,
                  IB_GRH_NEXT_BTH, len);
     return grh + IB_GRH_BYTES;
 }
 
-size_t mlx5_roce_wrap(uint8_t *frame, const Mlx5Gid *source, const IbPath *path,
-                      size_t len)
+size_t ib_roce_wrap(uint8_t *frame, const IbRoceGid *source, const IbPath *path,
+                    size_t len)
 {
     uint8_t *l3 = put_ethernet(frame, source, path);
     uint8_t *bth = source->roce_v1
@@ -136,13 +136,13 @@ static void address_to_gid(uint8_t *gid, const uint8_t *address, size_t bytes)
     }
 }
 
-static bool locate_v1(Mlx5RoceLayout *at, const Mlx5Frame *frame,
-                      const Mlx5Headers *h)
+static bool locate_v1(IbRoceLayout *at, const NetFrame *frame,
+                      const NetHeaders *h)
 {
     const uint8_t *grh;
     size_t end;
 
-    at->l3 = ETH_HLEN + (h->vlan_type ? MLX5_VLAN_BYTES : 0);
+    at->l3 = ETH_HLEN + (h->vlan_type ? NET_VLAN_BYTES : 0);
     at->bth = at->l3 + IB_GRH_BYTES;
     if (h->second_vlan_type || frame->len < at->bth) {
         return false;
@@ -155,37 +155,36 @@ static bool locate_v1(Mlx5RoceLayout *at, const Mlx5Frame *frame,
     return true;
 }
 
-static bool locate_v2(Mlx5RoceLayout *at, const uint8_t *frame,
-                      const Mlx5Headers *h)
+static bool locate_v2(IbRoceLayout *at, const uint8_t *frame,
+                      const NetHeaders *h)
 {
     bool ipv4 = h->ip_version == 4;
 
     if (!h->l4 || h->protocol != IP_PROTO_UDP ||
-        lduw_be_p(frame + h->l4 + L4_DEST_PORT) != MLX5_ROCE_UDP_PORT) {
+        lduw_be_p(frame + h->l4 + L4_DEST_PORT) != IB_ROCE_UDP_PORT) {
         return false;
     }
     at->l3 = h->l3;
     at->bth = h->payload;
-    at->icrc = h->l4 - h->l3 == (ipv4 ? MLX5_IPV4_BYTES : MLX5_IPV6_BYTES) &&
+    at->icrc = h->l4 - h->l3 == (ipv4 ? NET_IPV4_BYTES : NET_IPV6_BYTES) &&
                h->l3_end >= h->payload + IB_BTH_BYTES + IB_ICRC_BYTES &&
                lduw_be_p(frame + h->l4 + UDP_LENGTH) == h->l3_end - h->l4 &&
-               !(ipv4 && mlx5_ipv4_checksum(frame + h->l3))
+               !(ipv4 && net_ipv4_checksum(frame + h->l3))
                ? h->l3_end - IB_ICRC_BYTES : 0;
     return true;
 }
 
-static bool locate(Mlx5RoceLayout *at, const Mlx5Frame *frame,
-                   const Mlx5Headers *h)
+static bool locate(IbRoceLayout *at, const NetFrame *frame, const NetHeaders *h)
 {
     return h->ethertype == ETH_P_ROCE ? locate_v1(at, frame, h)
                                       : locate_v2(at, frame->data, h);
 }
 
-bool mlx5_roce_recognize(IbOrigin *origin, Mlx5RoceLayout *at,
-                         const Mlx5Frame *frame, const Mlx5Headers *h)
+bool ib_roce_recognize(IbOrigin *origin, IbRoceLayout *at,
+                       const NetFrame *frame, const NetHeaders *h)
 {
     bool ipv4 = h->ip_version == 4;
-    size_t l3_bytes = ipv4 ? MLX5_IPV4_BYTES : IB_GRH_BYTES;
+    size_t l3_bytes = ipv4 ? NET_IPV4_BYTES : IB_GRH_BYTES;
     size_t address_bytes = ipv4 ? sizeof(uint32_t) : IB_GID_BYTES;
     const uint8_t *addresses;
 
@@ -209,9 +208,9 @@ bool mlx5_roce_recognize(IbOrigin *origin, Mlx5RoceLayout *at,
 }
 
 /* The CRC-32 of the packet, with ones for all that a router may change */
-static uint32_t icrc(const uint8_t *frame, const Mlx5RoceLayout *at)
+static uint32_t icrc(const uint8_t *frame, const IbRoceLayout *at)
 {
-    uint8_t masked[IB_LRH_BYTES + MLX5_IPV6_BYTES + MLX5_UDP_BYTES +
+    uint8_t masked[IB_LRH_BYTES + NET_IPV6_BYTES + NET_UDP_BYTES +
                    IB_BTH_BYTES];
     uint8_t *l3 = masked + IB_LRH_BYTES, *bth = l3 + (at->bth - at->l3);
     size_t rest = at->bth + IB_BTH_BYTES;
@@ -225,7 +224,7 @@ static uint32_t icrc(const uint8_t *frame, const Mlx5RoceLayout *at)
         ib_grh_mask(l3);
     }
     if (bth - l3 != IB_GRH_BYTES) {
-        stw_be_p(bth - MLX5_UDP_BYTES + UDP_CHECKSUM, 0xffff);
+        stw_be_p(bth - NET_UDP_BYTES + UDP_CHECKSUM, 0xffff);
     }
     ib_bth_mask(bth);
 
@@ -234,32 +233,32 @@ static uint32_t icrc(const uint8_t *frame, const Mlx5RoceLayout *at)
                             frame + rest, at->icrc - rest);
 }
 
-void mlx5_roce_seal(Mlx5Frame *frame)
+void ib_roce_seal(NetFrame *frame)
 {
-    Mlx5RoceLayout at;
-    Mlx5Headers h;
+    IbRoceLayout at;
+    NetHeaders h;
 
-    mlx5_headers_parse(&h, frame->data, frame->len);
+    net_headers_parse(&h, frame->data, frame->len);
     if (locate(&at, frame, &h) && at.icrc) {
         stl_le_p(frame->data + at.icrc, icrc(frame->data, &at));
     }
 }
 
-bool mlx5_roce_icrc_is_correct(const uint8_t *frame, const Mlx5RoceLayout *at)
+bool ib_roce_icrc_is_correct(const uint8_t *frame, const IbRoceLayout *at)
 {
     return (uint32_t)ldl_le_p(frame + at->icrc) == icrc(frame, at);
 }
 
-bool mlx5_roce_is_marked(const IbOrigin *origin)
+bool ib_roce_is_marked(const IbOrigin *origin)
 {
     uint8_t tos = origin->ipv4
-                  ? origin->grh[IB_GRH_BYTES - MLX5_IPV4_BYTES + IPV4_TOS]
+                  ? origin->grh[IB_GRH_BYTES - NET_IPV4_BYTES + IPV4_TOS]
                   : lduw_be_p(origin->grh) >> 4;
 
     return !origin->roce_v1 && extract8(tos, 0, ECN_BITS) == ECN_CONGESTED;
 }
 
-uint32_t mlx5_roce_cnp_target(const uint8_t *frame, const Mlx5RoceLayout *at)
+uint32_t ib_roce_cnp_target(const uint8_t *frame, const IbRoceLayout *at)
 {
     return frame[at->bth] == CNP_OPCODE && at->icrc - at->bth == CNP_BYTES
            ? extract32(ldl_be_p(frame + at->bth + 4), 0, 24) : 0;

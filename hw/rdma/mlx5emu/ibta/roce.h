@@ -8,47 +8,46 @@
 #ifndef HW_RDMA_MLX5EMU_IBTA_ROCE_H
 #define HW_RDMA_MLX5EMU_IBTA_ROCE_H
 
-#include "hw/rdma/mlx5emu/mlx5/limits.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 #include "hw/rdma/mlx5emu/net/frame.h"
 #include "hw/rdma/mlx5emu/net/headers.h"
-#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 
-bool mlx5_gid_is_ipv4(const uint8_t *gid);
+bool ib_gid_is_ipv4(const uint8_t *gid);
 
 /* Where the IBTA packet starts in a frame from @source */
-size_t mlx5_roce_header_bytes(const Mlx5Gid *source);
+size_t ib_roce_header_bytes(const IbRoceGid *source);
 
 /* Can @source reach @path? In v2, both must be IPv4, or both IPv6. */
-bool mlx5_roce_can_route(const Mlx5Gid *source, const IbPath *path);
+bool ib_roce_can_route(const IbRoceGid *source, const IbPath *path);
 
 /*
  * Put headers before the packet of @len bytes that @frame already holds, and
  * return the frame's length. That includes room for the ICRC.
  */
-size_t mlx5_roce_wrap(uint8_t *frame, const Mlx5Gid *source, const IbPath *path,
-                      size_t len);
+size_t ib_roce_wrap(uint8_t *frame, const IbRoceGid *source, const IbPath *path,
+                    size_t len);
 
 /* The places in a frame of a RoCE packet's parts */
-typedef struct Mlx5RoceLayout {
+typedef struct IbRoceLayout {
     uint16_t l3;                /* the IP header or the GRH */
     uint16_t bth;
     uint16_t icrc;              /* 0 if a length or the IP checksum is wrong */
-} Mlx5RoceLayout;
+} IbRoceLayout;
 
 /* Has the frame RoCE's Ethertype or its UDP port? If so, describe it. */
-bool mlx5_roce_recognize(IbOrigin *origin, Mlx5RoceLayout *at,
-                         const Mlx5Frame *frame, const Mlx5Headers *h);
+bool ib_roce_recognize(IbOrigin *origin, IbRoceLayout *at,
+                       const NetFrame *frame, const NetHeaders *h);
 
 /* Give a frame from our transport its ICRC. */
-void mlx5_roce_seal(Mlx5Frame *frame);
+void ib_roce_seal(NetFrame *frame);
 
 /* These are for a frame whose layout has an ICRC. */
-bool mlx5_roce_icrc_is_correct(const uint8_t *frame, const Mlx5RoceLayout *at);
+bool ib_roce_icrc_is_correct(const uint8_t *frame, const IbRoceLayout *at);
 
 /* Has a switch marked it as having met congestion? */
-bool mlx5_roce_is_marked(const IbOrigin *origin);
+bool ib_roce_is_marked(const IbOrigin *origin);
 
 /* The QP that it tells of congestion, or 0 if it is no CNP */
-uint32_t mlx5_roce_cnp_target(const uint8_t *frame, const Mlx5RoceLayout *at);
+uint32_t ib_roce_cnp_target(const uint8_t *frame, const IbRoceLayout *at);
 
 #endif

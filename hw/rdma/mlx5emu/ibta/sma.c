@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/ibta/agent.h"
 
-#define PKEYS_PER_BLOCK     (MLX5_SIZE(MAD_DATA) / sizeof(uint16_t))
+#define PKEYS_PER_BLOCK     (BE_SIZE(MAD_DATA) / sizeof(uint16_t))
 
 /* The top bit of PortInfo's modifier says that the manager knows new speeds. */
 #define PORT_NUMBER_BITS    31
@@ -35,17 +35,17 @@ static IbMadStatus get_node_info(const IbQuery *query)
     const IbNode *node = query->port->node;
     uint8_t *out = query->out;
 
-    mlx5_set(out, NODE_INFO_BASE_VERSION, IB_MAD_VERSION);
-    mlx5_set(out, NODE_INFO_CLASS_VERSION, IB_MAD_VERSION);
-    mlx5_set(out, NODE_INFO_NODE_TYPE, IB_NODE_TYPE_CA);
-    mlx5_set(out, NODE_INFO_NUM_PORTS, node->port_count);
-    mlx5_set(out, NODE_INFO_SYS_GUID, node->guid);
-    mlx5_set(out, NODE_INFO_NODE_GUID, node->guid);
-    mlx5_set(out, NODE_INFO_PORT_GUID, ib_guid(query->port, 0));
-    mlx5_set(out, NODE_INFO_PARTITION_CAP, node->pkey_count);
-    mlx5_set(out, NODE_INFO_DEVICE_ID, node->device_id);
-    mlx5_set(out, NODE_INFO_LOCAL_PORT_NUM, query->port->number);
-    mlx5_set(out, NODE_INFO_VENDOR_ID, node->vendor_id);
+    be_set(out, NODE_INFO_BASE_VERSION, IB_MAD_VERSION);
+    be_set(out, NODE_INFO_CLASS_VERSION, IB_MAD_VERSION);
+    be_set(out, NODE_INFO_NODE_TYPE, IB_NODE_TYPE_CA);
+    be_set(out, NODE_INFO_NUM_PORTS, node->port_count);
+    be_set(out, NODE_INFO_SYS_GUID, node->guid);
+    be_set(out, NODE_INFO_NODE_GUID, node->guid);
+    be_set(out, NODE_INFO_PORT_GUID, ib_guid(query->port, 0));
+    be_set(out, NODE_INFO_PARTITION_CAP, node->pkey_count);
+    be_set(out, NODE_INFO_DEVICE_ID, node->device_id);
+    be_set(out, NODE_INFO_LOCAL_PORT_NUM, query->port->number);
+    be_set(out, NODE_INFO_VENDOR_ID, node->vendor_id);
     return IB_MAD_OK;
 }
 
@@ -132,40 +132,39 @@ static IbMadStatus get_port_info(const IbQuery *query)
 
     if (port) {
         memcpy(query->out, port->info, PORT_INFO_BYTES);
-        mlx5_set(query->out, PORT_INFO_LOCAL_PORT_NUM, query->port->number);
+        be_set(query->out, PORT_INFO_LOCAL_PORT_NUM, query->port->number);
     }
 
     /* One port's key must not reveal another's. */
     if (!query->may_see_key || port != query->port) {
-        mlx5_set(query->out, PORT_INFO_M_KEY, 0);
+        be_set(query->out, PORT_INFO_M_KEY, 0);
     }
     return valid_if(port);
 }
 
 /* 0 keeps the choice, and all ones enables all that is supported. */
-static bool enable(uint8_t *info, const uint8_t *in, Mlx5Field enabled,
-                   Mlx5Field supported)
+static bool enable(uint8_t *info, const uint8_t *in, BeField enabled,
+                   BeField supported)
 {
-    uint64_t wanted = mlx5_get(in, enabled), all = mlx5_get(info, supported);
+    uint64_t wanted = be_get(in, enabled), all = be_get(info, supported);
 
-    if (wanted == MAKE_64BIT_MASK(0, MLX5_BIT_WIDTH(enabled))) {
-        mlx5_set(info, enabled, all);
+    if (wanted == MAKE_64BIT_MASK(0, BE_BIT_WIDTH(enabled))) {
+        be_set(info, enabled, all);
     } else if (enabled == PORT_INFO_LINK_SPEED_EXT_ENABLED &&
                wanted == IB_LINK_SPEED_EXT_DISABLE) {
-        mlx5_set(info, enabled, 0);
+        be_set(info, enabled, 0);
     } else if (wanted & ~all) {
         return false;
     } else if (wanted) {
-        mlx5_set(info, enabled, wanted);
+        be_set(info, enabled, wanted);
     }
     return true;
 }
 
 /* Is it 0, which asks for no change, or one of these two values? */
-static bool is_either(const uint8_t *in, Mlx5Field field, unsigned a,
-                      unsigned b)
+static bool is_either(const uint8_t *in, BeField field, unsigned a, unsigned b)
 {
-    unsigned value = mlx5_get(in, field);
+    unsigned value = be_get(in, field);
 
     return !value || value == a || value == b;
 }
@@ -173,7 +172,7 @@ static bool is_either(const uint8_t *in, Mlx5Field field, unsigned a,
 /* Write into @info what @in may change. False if any of it is invalid. */
 static bool merge_port_info(uint8_t *info, const uint8_t *in)
 {
-    static const Mlx5Field copied[] = {
+    static const BeField copied[] = {
         PORT_INFO_M_KEY, PORT_INFO_SUBNET_PREFIX, PORT_INFO_BASE_LID,
         PORT_INFO_SM_LID, PORT_INFO_M_KEY_LEASE_PERIOD, PORT_INFO_M_KEY_PROTECT,
         PORT_INFO_LMC, PORT_INFO_NEIGHBOR_MTU, PORT_INFO_SM_SL,
@@ -181,18 +180,18 @@ static bool merge_port_info(uint8_t *info, const uint8_t *in)
         PORT_INFO_P_KEY_VIOLATIONS, PORT_INFO_Q_KEY_VIOLATIONS,
         PORT_INFO_SUBNET_TIMEOUT, PORT_INFO_ERROR_THRESHOLD,
     };
-    unsigned state = mlx5_get(info, PORT_INFO_STATE);
-    unsigned mtu = mlx5_get(in, PORT_INFO_NEIGHBOR_MTU);
+    unsigned state = be_get(info, PORT_INFO_STATE);
+    unsigned mtu = be_get(in, PORT_INFO_NEIGHBOR_MTU);
     bool can_advance = state == IB_LINK_INIT || state == IB_LINK_ARMED;
 
     for (int i = 0; i < ARRAY_SIZE(copied); i++) {
-        mlx5_copy(info, in, copied[i]);
+        be_copy(info, in, copied[i]);
     }
-    return mlx5_get(in, PORT_INFO_BASE_LID) < IB_LID_MCAST_START &&
-           mlx5_get(in, PORT_INFO_SM_LID) < IB_LID_MCAST_START &&
+    return be_get(in, PORT_INFO_BASE_LID) < IB_LID_MCAST_START &&
+           be_get(in, PORT_INFO_SM_LID) < IB_LID_MCAST_START &&
            mtu >= IB_MTU_LEN_256 && mtu <= IB_MTU_LEN_4096 &&
-           mlx5_get(in, PORT_INFO_OPERATIONAL_VLS) <=
-           mlx5_get(info, PORT_INFO_VL_CAP) &&
+           be_get(in, PORT_INFO_OPERATIONAL_VLS) <=
+           be_get(info, PORT_INFO_VL_CAP) &&
            is_either(in, PORT_INFO_STATE, IB_LINK_DOWN,
                      can_advance ? state + 1 : 0) &&
            is_either(in, PORT_INFO_PHYS_STATE, IB_PORT_PHYS_STATE_POLLING,
@@ -210,8 +209,8 @@ static bool merge_port_info(uint8_t *info, const uint8_t *in)
 static IbMadStatus set_port_info(const IbQuery *query)
 {
     IbEndport *port = query->port;
-    unsigned state = mlx5_get(query->in, PORT_INFO_STATE);
-    unsigned physical = mlx5_get(query->in, PORT_INFO_PHYS_STATE);
+    unsigned state = be_get(query->in, PORT_INFO_STATE);
+    unsigned physical = be_get(query->in, PORT_INFO_PHYS_STATE);
     uint8_t old[PORT_INFO_BYTES];
 
     memcpy(old, port->info, PORT_INFO_BYTES);
@@ -220,19 +219,19 @@ static IbMadStatus set_port_info(const IbQuery *query)
         return IB_MAD_STATUS_INVALID_FIELD;
     }
 
-#define DIFFERS(field) (mlx5_get(old, field) != ib_port_info(port, field))
+#define DIFFERS(field) (be_get(old, field) != ib_port_info(port, field))
     announce(query, IB_CHANGE_GIDS, DIFFERS(PORT_INFO_SUBNET_PREFIX));
     announce(query, IB_CHANGE_LID,
              DIFFERS(PORT_INFO_BASE_LID) || DIFFERS(PORT_INFO_LMC) ||
              DIFFERS(PORT_INFO_SM_LID) || DIFFERS(PORT_INFO_SM_SL));
 #undef DIFFERS
     announce(query, IB_CHANGE_REREGISTER,
-             mlx5_get(query->in, PORT_INFO_CLIENT_REREGISTER));
+             be_get(query->in, PORT_INFO_CLIENT_REREGISTER));
 
     if (physical == IB_PORT_PHYS_STATE_DISABLED) {
         port->ops->changed(port, IB_CHANGE_DISABLE);
     } else if (physical || (state == IB_LINK_DOWN &&
-                            mlx5_get(old, PORT_INFO_STATE) != IB_LINK_DOWN)) {
+                            be_get(old, PORT_INFO_STATE) != IB_LINK_DOWN)) {
         port->ops->changed(port, IB_CHANGE_RETRAIN);
     } else if (state) {
         ib_endport_set_state(port, state);
@@ -248,7 +247,7 @@ static IbMadStatus get_extended_port_info(const IbQuery *query)
 
 static IbMadStatus set_extended_port_info(const IbQuery *query)
 {
-    return valid_if(!mlx5_get(query->in, EXT_PORT_INFO_LINK_SPEED_ENABLED));
+    return valid_if(!be_get(query->in, EXT_PORT_INFO_LINK_SPEED_ENABLED));
 }
 
 const IbAttribute ib_subnet_attributes[] = {

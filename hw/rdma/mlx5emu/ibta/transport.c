@@ -27,8 +27,8 @@ void ib_qp_init(IbQp *qp, const IbQpOps *ops)
     qp->ops = ops;
     QSIMPLEQ_INIT(&qp->req.work);
     qp->req.fetched_seq = qp->req.oldest_seq;
-    for (int i = 0; i < IB_MAX_FETCHES; i++) {
-        qp->resp.fetches_due += qp->resp.fetches[i].due;
+    for (int i = 0; i < IB_MAX_RD_ATOMIC; i++) {
+        qp->resp.responses_due += qp->resp.resources[i].due;
     }
 }
 
@@ -116,7 +116,7 @@ void ib_qp_receive(IbQp *qp, const IbPacket *pkt)
 bool ib_qp_step(IbQp *qp)
 {
     /* Each half gets a step, so that neither can starve the other. */
-    bool replied = ib_replier_step(qp);
+    bool replied = ib_response_step(qp);
     bool requested = ib_requester_step(qp);
     bool flushed = qp->state == IB_QP_ERROR && ib_responder_flush(qp);
 

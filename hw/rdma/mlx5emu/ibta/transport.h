@@ -19,8 +19,8 @@
 #define IB_SEND_WINDOW      128
 
 /* Reads and atomics that may be outstanding in each direction */
-#define IB_LOG_MAX_FETCHES  4
-#define IB_MAX_FETCHES      (1 << IB_LOG_MAX_FETCHES)
+#define IB_LOG_MAX_RD_ATOMIC 4
+#define IB_MAX_RD_ATOMIC    (1 << IB_LOG_MAX_RD_ATOMIC)
 
 #define IB_LOG_MAX_MESSAGE  30
 #define IB_RNR_FOREVER      7
@@ -184,7 +184,7 @@ typedef struct IbRequester {
 } IbRequester;
 
 /* A read or atomic, kept to answer it and any duplicate of it */
-typedef struct IbFetch {
+typedef struct IbResource {
     uint32_t first_psn;
     uint32_t packets;           /* 0 in an unused entry */
     bool atomic;
@@ -195,7 +195,7 @@ typedef struct IbFetch {
     bool starting;
     uint32_t next_psn;
     IbRegion rest;
-} IbFetch;
+} IbResource;
 
 typedef struct IbResponder {
     uint32_t expected_psn;
@@ -215,9 +215,9 @@ typedef struct IbResponder {
     uint8_t ack_syndrome;
     uint32_t ack_psn;
 
-    IbFetch fetches[IB_MAX_FETCHES];
-    uint8_t oldest_fetch;
-    uint8_t fetches_due;        /* derived */
+    IbResource resources[IB_MAX_RD_ATOMIC];
+    uint8_t oldest_resource;
+    uint8_t responses_due;      /* derived */
 } IbResponder;
 
 /* The owner sets these, and may change them between calls. */
@@ -242,8 +242,8 @@ typedef struct IbQpAttributes {
     uint8_t retry_limit;
     uint8_t rnr_retry_limit;
     uint8_t rnr_timer;
-    uint8_t max_fetches_out;
-    uint8_t max_fetches_in;
+    uint8_t max_rd_atomic;
+    uint8_t max_dest_rd_atomic;
 } IbQpAttributes;
 
 struct IbQp {
@@ -295,7 +295,7 @@ static inline bool ib_qp_is_at_rest(const IbQp *qp)
     const IbResponder *resp = &qp->resp;
 
     return (!resp->in_message || qp->state == IB_QP_ERROR) && !resp->ack_due &&
-           !resp->fetches_due;
+           !resp->responses_due;
 }
 
 /* When a step is next needed; 0 for never. */

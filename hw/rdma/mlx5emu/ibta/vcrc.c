@@ -7,8 +7,8 @@
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
-#include "hw/rdma/mlx5emu/net/frame.h"
 #include "hw/rdma/mlx5emu/ibta/vcrc.h"
+#include "hw/rdma/mlx5emu/net/frame.h"
 
 /* x^16 + x^12 + x^3 + x + 1, lowest bit first */
 #define POLYNOMIAL  0xd008
@@ -49,14 +49,14 @@ static uint64_t carried(const uint64_t *word)
  * power of the polynomial has the same five terms, a whole word apart. Dividing
  * by that takes four XORs for each word, and leaves 16 words for the table.
  */
-uint16_t mlx5_vcrc(const uint8_t *bytes, size_t len)
+uint16_t ib_vcrc(const uint8_t *bytes, size_t len)
 {
-    QEMU_UNINITIALIZED uint64_t history[DEGREE + MLX5_MAX_FRAME / 8];
+    QEMU_UNINITIALIZED uint64_t history[DEGREE + NET_MAX_FRAME / 8];
     uint64_t *quotient = history + DEGREE;
     size_t i, words = len / 8;
     uint16_t crc = 0;
 
-    assert(words && len <= MLX5_MAX_FRAME);
+    assert(words && len <= NET_MAX_FRAME);
     memset(history, 0, DEGREE * sizeof(*history));
     history[0] = SEED;
     for (i = 0; i + DEGREE < words; i++) {

@@ -7,7 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_IBTA_VCRC_H
 #define HW_RDMA_MLX5EMU_IBTA_VCRC_H
 
-/* @len is at most MLX5_MAX_FRAME. */
-uint16_t mlx5_vcrc(const uint8_t *bytes, size_t len);
+/* @len is at most NET_MAX_FRAME. */
+uint16_t ib_vcrc(const uint8_t *bytes, size_t len);
 
 #endif

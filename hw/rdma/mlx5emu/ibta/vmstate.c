@@ -19,18 +19,18 @@ static const VMStateDescription vmstate_region = {
     },
 };
 
-static const VMStateDescription vmstate_fetch = {
-    .name = "mlx5emu/ib/fetch",
+static const VMStateDescription vmstate_resource = {
+    .name = "mlx5emu/ib/resource",
     .fields = (const VMStateField[]) {
-        VMSTATE_UINT32(first_psn, IbFetch),
-        VMSTATE_UINT32(packets, IbFetch),
-        VMSTATE_BOOL(atomic, IbFetch),
-        VMSTATE_UINT64(original, IbFetch),
-        VMSTATE_BOOL(answered, IbFetch),
-        VMSTATE_BOOL(due, IbFetch),
-        VMSTATE_BOOL(starting, IbFetch),
-        VMSTATE_UINT32(next_psn, IbFetch),
-        VMSTATE_STRUCT(rest, IbFetch, 0, vmstate_region, IbRegion),
+        VMSTATE_UINT32(first_psn, IbResource),
+        VMSTATE_UINT32(packets, IbResource),
+        VMSTATE_BOOL(atomic, IbResource),
+        VMSTATE_UINT64(original, IbResource),
+        VMSTATE_BOOL(answered, IbResource),
+        VMSTATE_BOOL(due, IbResource),
+        VMSTATE_BOOL(starting, IbResource),
+        VMSTATE_UINT32(next_psn, IbResource),
+        VMSTATE_STRUCT(rest, IbResource, 0, vmstate_region, IbRegion),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -91,9 +91,9 @@ const VMStateDescription vmstate_ib_qp = {
         VMSTATE_BOOL(resp.ack_due, IbQp),
         VMSTATE_UINT8(resp.ack_syndrome, IbQp),
         VMSTATE_UINT32(resp.ack_psn, IbQp),
-        VMSTATE_STRUCT_ARRAY(resp.fetches, IbQp, IB_MAX_FETCHES, 0,
-                             vmstate_fetch, IbFetch),
-        VMSTATE_UINT8(resp.oldest_fetch, IbQp),
+        VMSTATE_STRUCT_ARRAY(resp.resources, IbQp, IB_MAX_RD_ATOMIC, 0,
+                             vmstate_resource, IbResource),
+        VMSTATE_UINT8(resp.oldest_resource, IbQp),
 
         VMSTATE_VALIDATE("transport state is consistent", qp_is_consistent),
         VMSTATE_END_OF_LIST()

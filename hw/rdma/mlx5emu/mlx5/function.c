@@ -16,14 +16,14 @@ Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
     g_autofree char *text = NULL;
     va_list args;
 
-    mlx5_engine_spend(fn->engine, 1);
+    hca_engine_spend(fn->engine, 1);
     if (fn->on_report) {
         va_start(args, format);
         text = g_strdup_vprintf(format, args);
         va_end(args);
 
         trace_mlx5emu_report(mlx5_rules[rule].name, text);
-        fn->on_report(fn, &(Mlx5Report) { rule, fn->command, obj, text });
+        fn->on_report(fn, &(HcaReport) { rule, fn->command, obj, text });
     }
     return rule;
 }
@@ -148,11 +148,11 @@ bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf, size_t len,
     return false;
 }
 
-bool mlx5_dma_read_record(Mlx5Function *fn, dma_addr_t record, unsigned word,
-                          uint32_t *value)
+bool mlx5_dbr_read(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
+                   uint32_t *value)
 {
     uint32_t raw;
-    bool ok = mlx5_dma_read(fn, record + word * sizeof(raw), &raw, sizeof(raw));
+    bool ok = mlx5_dma_read(fn, dbr + word * sizeof(raw), &raw, sizeof(raw));
 
     *value = be32_to_cpu(raw);
     return ok;
@@ -161,7 +161,7 @@ bool mlx5_dma_read_record(Mlx5Function *fn, dma_addr_t record, unsigned word,
 void mlx5_interrupt(Mlx5Function *fn, unsigned vector)
 {
     fn->pending_vectors |= BIT_ULL(vector);
-    mlx5_engine_kick(fn->engine);
+    hca_engine_kick(fn->engine);
 }
 
 void mlx5_send_interrupts(Mlx5Function *fn)

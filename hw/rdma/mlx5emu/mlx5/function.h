@@ -8,25 +8,24 @@
 #define HW_RDMA_MLX5EMU_MLX5_FUNCTION_H
 
 #include "hw/pci/pci_device.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
-#include "hw/rdma/mlx5emu/core/prng.h"
 #include "hw/rdma/mlx5emu/core/engine.h"
+#include "hw/rdma/mlx5emu/core/prng.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
 #include "hw/rdma/mlx5emu/mlx5/limits.h"
 #include "hw/rdma/mlx5emu/mlx5/object.h"
-#include "hw/rdma/mlx5emu/diag/check/rules.h"
 
 typedef struct Mlx5Faults Mlx5Faults;
 
-typedef struct Mlx5Report {
+typedef struct HcaReport {
     Mlx5Rule rule;
     const char *command;        /* these two may be NULL */
     const Mlx5Object *object;
     const char *text;
-} Mlx5Report;
+} HcaReport;
 
 struct Mlx5Function {
     PCIDevice *pci;
-    Mlx5Engine *engine;
+    HcaEngine *engine;
     Mlx5Faults *faults;
     Mlx5Caps caps;
 
@@ -39,7 +38,7 @@ struct Mlx5Function {
     uint64_t pending_vectors;
     uint8_t health_syndrome;
     QTAILQ_HEAD(, Mlx5Object) with_held_events;
-    Mlx5Task held_events_task;
+    HcaTask held_events_task;
 
     int stream_format;          /* of the one that is being loaded */
 
@@ -49,10 +48,10 @@ struct Mlx5Function {
      * Receives each report; NULL if nobody wants them. The checks run all the
      * same, because a guest can see their DMA in its IOMMU.
      */
-    void (*on_report)(Mlx5Function *fn, const Mlx5Report *report);
+    void (*on_report)(Mlx5Function *fn, const HcaReport *report);
 
     bool awkward;
-    Mlx5Chance chance;
+    HcaPrng prng;
 };
 
 /*
@@ -119,7 +118,7 @@ static inline uint64_t mlx5_clock(const Mlx5Function *fn)
 {
     uint32_t khz = mlx5_cap(fn, HCA_CAP_DEVICE_FREQUENCY_KHZ);
 
-    return khz == SCALE_MS ? mlx5_now() : muldiv64(mlx5_now(), khz, SCALE_MS);
+    return khz == SCALE_MS ? hca_now() : muldiv64(hca_now(), khz, SCALE_MS);
 }
 
 /*
@@ -150,8 +149,8 @@ void mlx5_copy_in_order(uint8_t *to, const uint8_t *from, size_t len);
 
 /* Read one big-endian word of a doorbell record. */
 G_GNUC_WARN_UNUSED_RESULT
-bool mlx5_dma_read_record(Mlx5Function *fn, dma_addr_t record, unsigned word,
-                          uint32_t *value);
+bool mlx5_dbr_read(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
+                   uint32_t *value);
 
 /*
  * An interrupt is a write to an address of the guest's choice, which could

@@ -31,7 +31,7 @@
 #define MLX5_MAX_SEND_WQE           1024
 #define MLX5_MAX_RECV_WQE           512
 #define MLX5_LOG_MAX_MESSAGE        30
-#define MLX5_LOG_MAX_FETCHES        4
+#define MLX5_LOG_MAX_RD_ATOMIC      4
 #define MLX5_LOG_MAX_LSO            19
 #define MLX5_MAX_COMPRESSED_CQES    64
 
@@ -50,7 +50,7 @@
 #define MLX5_LOG_MAX_VLAN_LIST      12
 #define MLX5_VXLAN_PORTS            8
 #define MLX5_VXLAN_UDP_PORT         4789
-#define MLX5_ROCE_UDP_PORT          4791
+#define IB_ROCE_UDP_PORT            4791
 #define MLX5_ROCE_MIN_SPORT         0xc000
 
 #define MLX5_LOG_MAX_FLOW_TABLES    10

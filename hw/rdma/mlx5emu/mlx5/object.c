@@ -154,8 +154,8 @@ Mlx5Rule mlx5_object_add(Mlx5Object *obj)
     }
 
     if (obj->fn->awkward) {
-        table->next = mlx5_chance_at(&obj->fn->chance, obj->class->type,
-                                     table->next);
+        table->next = hca_prng_at(&obj->fn->prng, obj->class->type,
+                                  table->next);
     }
 
     /* Numbers are reused late, so that a stale one names nothing. */

@@ -8,8 +8,8 @@
 #define HW_RDMA_MLX5EMU_MLX5_OBJECT_H
 
 #include "migration/vmstate.h"
-#include "hw/rdma/mlx5emu/diag/check/rules.h"
 #include "hw/rdma/mlx5emu/commands.h"
+#include "hw/rdma/mlx5emu/diag/check/rules.h"
 
 typedef struct Mlx5Function Mlx5Function;
 typedef struct Mlx5Object Mlx5Object;

@@ -12,11 +12,11 @@
 /* What the allocator, a GBytes and a link add to each frame */
 #define OVERHEAD    128
 
-bool mlx5_backlog_add(Mlx5Backlog *backlog, const Mlx5Frame *frame)
+bool net_backlog_add(NetBacklog *backlog, const NetFrame *frame)
 {
-    size_t size = mlx5_frame_size(frame);
+    size_t size = net_frame_size(frame);
 
-    if (backlog->bytes + size + OVERHEAD > MLX5_BACKLOG_BYTES) {
+    if (backlog->bytes + size + OVERHEAD > NET_BACKLOG_BYTES) {
         return false;
     }
     backlog->bytes += size + OVERHEAD;
@@ -24,20 +24,20 @@ bool mlx5_backlog_add(Mlx5Backlog *backlog, const Mlx5Frame *frame)
     return true;
 }
 
-static void unpack(Mlx5Frame *frame, GBytes *packed)
+static void unpack(NetFrame *frame, GBytes *packed)
 {
     memcpy(frame, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
 }
 
-void mlx5_backlog_take(Mlx5Backlog *backlog, Mlx5Frame *frame)
+void net_backlog_take(NetBacklog *backlog, NetFrame *frame)
 {
     g_autoptr(GBytes) packed = g_queue_pop_head(&backlog->frames);
 
     unpack(frame, packed);
-    backlog->bytes -= mlx5_frame_size(frame) + OVERHEAD;
+    backlog->bytes -= net_frame_size(frame) + OVERHEAD;
 }
 
-void mlx5_backlog_clear(Mlx5Backlog *backlog)
+void net_backlog_clear(NetBacklog *backlog)
 {
     g_queue_clear_full(&backlog->frames, (GDestroyNotify)g_bytes_unref);
     backlog->bytes = 0;
@@ -46,13 +46,13 @@ void mlx5_backlog_clear(Mlx5Backlog *backlog)
 static int backlog_save(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field, JSONWriter *vmdesc)
 {
-    Mlx5Backlog *backlog = opaque;
-    Mlx5Frame frame;
+    NetBacklog *backlog = opaque;
+    NetFrame frame;
 
     qemu_put_be32(f, backlog->frames.length);
     for (GList *link = backlog->frames.head; link; link = link->next) {
         unpack(&frame, link->data);
-        if (!mlx5_vmstate_save(f, &vmstate_mlx5_frame, &frame, NULL)) {
+        if (!hca_vmstate_save(f, &vmstate_net_frame, &frame, NULL)) {
             return -EINVAL;
         }
     }
@@ -62,18 +62,18 @@ static int backlog_save(QEMUFile *f, void *opaque, size_t size,
 static int backlog_load(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field)
 {
-    Mlx5Frame frame = { 0 };
+    NetFrame frame = { 0 };
 
     for (uint32_t count = qemu_get_be32(f); count; count--) {
-        if (!mlx5_vmstate_load(f, &vmstate_mlx5_frame, &frame) ||
-            !mlx5_backlog_add(opaque, &frame)) {
+        if (!hca_vmstate_load(f, &vmstate_net_frame, &frame) ||
+            !net_backlog_add(opaque, &frame)) {
             return -EINVAL;
         }
     }
     return 0;
 }
 
-const VMStateInfo vmstate_info_mlx5_backlog = {
+const VMStateInfo vmstate_info_net_backlog = {
     .name = "mlx5emu-backlog",
     .get = backlog_load,
     .put = backlog_save,

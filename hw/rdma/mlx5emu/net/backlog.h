@@ -11,30 +11,30 @@
 #include "hw/rdma/mlx5emu/net/frame.h"
 
 /* More than Linux lets a TCP connection have in flight */
-#define MLX5_BACKLOG_BYTES  (8 * MiB)
+#define NET_BACKLOG_BYTES   (8 * MiB)
 
 /* All zeros is an empty one. */
-typedef struct Mlx5Backlog {
+typedef struct NetBacklog {
     GQueue frames;
     size_t bytes;
-} Mlx5Backlog;
+} NetBacklog;
 
-extern const VMStateInfo vmstate_info_mlx5_backlog;
+extern const VMStateInfo vmstate_info_net_backlog;
 
-#define VMSTATE_MLX5_BACKLOG(field, state) \
-    VMSTATE_SINGLE(field, state, 0, vmstate_info_mlx5_backlog, Mlx5Backlog)
+#define VMSTATE_NET_BACKLOG(field, state) \
+    VMSTATE_SINGLE(field, state, 0, vmstate_info_net_backlog, NetBacklog)
 
-static inline bool mlx5_backlog_is_empty(const Mlx5Backlog *backlog)
+static inline bool net_backlog_is_empty(const NetBacklog *backlog)
 {
     return !backlog->frames.length;
 }
 
 /* Add a copy of @frame. Returns false if there is no room. */
-bool mlx5_backlog_add(Mlx5Backlog *backlog, const Mlx5Frame *frame);
+bool net_backlog_add(NetBacklog *backlog, const NetFrame *frame);
 
 /* Move the oldest frame, which must exist, to @frame. */
-void mlx5_backlog_take(Mlx5Backlog *backlog, Mlx5Frame *frame);
+void net_backlog_take(NetBacklog *backlog, NetFrame *frame);
 
-void mlx5_backlog_clear(Mlx5Backlog *backlog);
+void net_backlog_clear(NetBacklog *backlog);
 
 #endif

@@ -18,13 +18,13 @@
 #define ERF_INFINIBAND      21
 #define ERF_VARYING_LENGTH  0x4
 
-int mlx5_capture_open(const char *path, Mlx5CaptureType type, Error **errp)
+int net_capture_open(const char *path, NetCaptureType type, Error **errp)
 {
     const struct {
         uint32_t magic;
         uint16_t major, minor;
         uint32_t unused[2], longest_frame, link_type;
-    } header = { PCAP_MAGIC, 2, 4, { 0 }, MLX5_MAX_FRAME, type };
+    } header = { PCAP_MAGIC, 2, 4, { 0 }, NET_MAX_FRAME, type };
     int fd = qemu_create(path, O_WRONLY | O_TRUNC | O_BINARY, 0644, errp);
 
     if (fd >= 0 &&
@@ -46,11 +46,11 @@ static void put_erf_header(uint8_t *erf, int64_t now, unsigned port, size_t len)
     stl_be_p(erf + 12, len);
 }
 
-void mlx5_capture_write(int *fd, Mlx5CaptureType type, unsigned port,
-                        const uint8_t *frame, size_t len)
+void net_capture_write(int *fd, NetCaptureType type, unsigned port,
+                       const uint8_t *frame, size_t len)
 {
     int64_t now = qemu_clock_get_us(QEMU_CLOCK_HOST);
-    size_t extra = type == MLX5_CAPTURE_ERF ? ERF_BYTES : 0;
+    size_t extra = type == NET_CAPTURE_ERF ? ERF_BYTES : 0;
     struct {
         uint32_t seconds, microseconds, saved, length;
         uint8_t erf[ERF_BYTES];

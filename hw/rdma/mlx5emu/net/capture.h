@@ -10,16 +10,16 @@
 #define HW_RDMA_MLX5EMU_NET_CAPTURE_H
 
 /* pcap's numbers. Wireshark takes InfiniBand only within ERF records. */
-typedef enum Mlx5CaptureType {
-    MLX5_CAPTURE_ETHERNET = 1,
-    MLX5_CAPTURE_ERF = 197,
-} Mlx5CaptureType;
+typedef enum NetCaptureType {
+    NET_CAPTURE_ETHERNET = 1,
+    NET_CAPTURE_ERF = 197,
+} NetCaptureType;
 
 /* Returns a file descriptor, or -1. */
-int mlx5_capture_open(const char *path, Mlx5CaptureType type, Error **errp);
+int net_capture_open(const char *path, NetCaptureType type, Error **errp);
 
 /* If writing fails, warns once, closes the file and sets *@fd to -1. */
-void mlx5_capture_write(int *fd, Mlx5CaptureType type, unsigned port,
-                        const uint8_t *frame, size_t len);
+void net_capture_write(int *fd, NetCaptureType type, unsigned port,
+                       const uint8_t *frame, size_t len);
 
 #endif

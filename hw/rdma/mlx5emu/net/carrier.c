@@ -7,30 +7,30 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/net/link.h"
 
-bool mlx5_port_has_cable(Mlx5Port *port)
+bool net_port_has_cable(NetPort *port)
 {
     return !qemu_get_queue(port->nic)->link_down;
 }
 
-bool mlx5_port_is_up(Mlx5Port *port)
+bool net_port_is_up(NetPort *port)
 {
     return port->admin_up && !port->down_until &&
            (port->started || !port->link->needs_driver) &&
-           mlx5_phy_mode(&port->phy) && mlx5_port_has_cable(port);
+           net_phy_mode(&port->phy) && net_port_has_cable(port);
 }
 
-bool mlx5_port_carrier_step(Mlx5Task *task)
+bool net_port_carrier_step(HcaTask *task)
 {
-    Mlx5Port *port = container_of(task, Mlx5Port, carrier_task);
+    NetPort *port = container_of(task, NetPort, carrier_task);
 
-    if (port->down_until <= mlx5_now()) {
+    if (port->down_until <= hca_now()) {
         port->down_until = 0;
     } else if (port->down_until != INT64_MAX) {
-        mlx5_task_schedule_by(task, port->down_until);
+        hca_task_schedule_by(task, port->down_until);
     }
-    if (port->announced_up != mlx5_port_is_up(port)) {
+    if (port->announced_up != net_port_is_up(port)) {
         port->announced_up = !port->announced_up;
-        port->counters[MLX5_LINK_DOWNS] += !port->announced_up;
+        port->counters[NET_LINK_DOWNS] += !port->announced_up;
         port->link->carrier_changed(port, port->announced_up);
     } else if (!port->announced_up && port->link->needs_driver) {
         /* Why it is down may have changed. */
@@ -39,42 +39,42 @@ bool mlx5_port_carrier_step(Mlx5Task *task)
     return false;
 }
 
-void mlx5_port_reconsider(Mlx5Port *port)
+void net_port_reconsider(NetPort *port)
 {
     port->may_have_news = true;
-    mlx5_task_schedule(&port->carrier_task);
-    mlx5_task_schedule(&port->egress_task);
+    hca_task_schedule(&port->carrier_task);
+    hca_task_schedule(&port->egress_task);
 }
 
-void mlx5_port_set_admin(Mlx5Port *port, bool up)
+void net_port_set_admin(NetPort *port, bool up)
 {
     port->admin_up = up;
-    mlx5_port_reconsider(port);
+    net_port_reconsider(port);
 }
 
-void mlx5_port_set_modes(Mlx5Port *port, uint32_t modes)
+void net_port_set_modes(NetPort *port, uint32_t modes)
 {
     port->phy.modes = modes;
-    mlx5_port_reconsider(port);
+    net_port_reconsider(port);
 }
 
-void mlx5_port_interrupt_link(Mlx5Port *port, int64_t time)
+void net_port_interrupt_link(NetPort *port, int64_t time)
 {
     port->down_until = time;
-    mlx5_port_reconsider(port);
+    net_port_reconsider(port);
 }
 
-void mlx5_port_start(Mlx5Port *port)
+void net_port_start(NetPort *port)
 {
     port->started = true;
-    mlx5_task_schedule(&port->carrier_task);
+    hca_task_schedule(&port->carrier_task);
 }
 
-void mlx5_port_stop(Mlx5Port *port)
+void net_port_stop(NetPort *port)
 {
     port->started = false;
     port->admin_up |= port->link->needs_driver;
     port->announced_up &= !port->link->needs_driver;
     ib_endport_reset(&port->ib);
-    mlx5_terminator_reset(&port->terminator);
+    ib_end_node_reset(&port->peer);
 }

@@ -8,61 +8,61 @@
 #include "hw/rdma/mlx5emu/net/link.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-const char *mlx5_port_counter_name(Mlx5PortCounter counter)
+const char *net_port_counter_name(NetPortCounter counter)
 {
-    static const char *const names[MLX5_PORT_COUNTER__MAX] = {
-        [MLX5_TX_FRAMES] = "tx-frames",
-        [MLX5_TX_OCTETS] = "tx-octets",
-        [MLX5_TX_MULTICAST] = "tx-multicast",
-        [MLX5_TX_BROADCAST] = "tx-broadcast",
-        [MLX5_RX_FRAMES] = "rx-frames",
-        [MLX5_RX_OCTETS] = "rx-octets",
-        [MLX5_RX_MULTICAST] = "rx-multicast",
-        [MLX5_RX_BROADCAST] = "rx-broadcast",
-        [MLX5_LOOPBACK_FRAMES] = "loopback-frames",
-        [MLX5_LINK_DOWNS] = "link-downs",
-        [MLX5_DROP_TX_LINK_DOWN] = "drop-tx-link-down",
-        [MLX5_DROP_TX_TOO_LONG] = "drop-tx-too-long",
-        [MLX5_DROP_TX_NO_ROUTE] = "drop-tx-no-route",
-        [MLX5_DROP_TX_STALLED] = "drop-tx-stalled",
-        [MLX5_DROP_RX_LINK_DOWN] = "drop-rx-link-down",
-        [MLX5_DROP_RX_RUNT] = "drop-rx-runt",
-        [MLX5_DROP_RX_TOO_LONG] = "drop-rx-too-long",
-        [MLX5_DROP_RX_STEERING] = "drop-rx-steering",
-        [MLX5_DROP_RX_NO_BUFFER] = "drop-rx-no-buffer",
-        [MLX5_DROP_RDMA_MALFORMED] = "drop-rdma-malformed",
-        [MLX5_DROP_RDMA_ICRC] = "drop-rdma-icrc",
-        [MLX5_DROP_RDMA_NO_QP] = "drop-rdma-no-qp",
-        [MLX5_DROP_RDMA_PKEY] = "drop-rdma-pkey",
-        [MLX5_DROP_RDMA_QKEY] = "drop-rdma-qkey",
-        [MLX5_DROP_RDMA_UNEXPECTED] = "drop-rdma-unexpected",
-        [MLX5_DROP_INJECTED] = "drop-injected",
-        [MLX5_DROP_IB_FOREIGN] = "drop-ib-foreign",
-        [MLX5_DROP_IB_VCRC] = "drop-ib-vcrc",
-        [MLX5_DROP_IB_ADDRESS] = "drop-ib-address",
-        [MLX5_DROP_IB_MANAGEMENT] = "drop-ib-management",
-        [MLX5_DROP_IB_M_KEY] = "drop-ib-m-key",
-        [MLX5_DROP_RX_CONTROL] = "drop-rx-control",
-        [MLX5_RX_PAUSES] = "rx-pauses",
-        [MLX5_TX_PAUSES] = "tx-pauses",
-        [MLX5_TX_OTHER_CONTROL] = "tx-other-control",
-        [MLX5_CNPS_HANDLED] = "cnps-handled",
-        [MLX5_CNPS_IGNORED] = "cnps-ignored",
-        [MLX5_RX_ECN_MARKED] = "rx-ecn-marked",
-        [MLX5_DROP_RX_VPORT_MTU] = "drop-rx-vport-mtu",
-        [MLX5_DROP_RDMA_TOO_LONG] = "drop-rdma-too-long",
+    static const char *const names[NET_PORT_COUNTER__MAX] = {
+        [NET_TX_FRAMES] = "tx-frames",
+        [NET_TX_OCTETS] = "tx-octets",
+        [NET_TX_MULTICAST] = "tx-multicast",
+        [NET_TX_BROADCAST] = "tx-broadcast",
+        [NET_RX_FRAMES] = "rx-frames",
+        [NET_RX_OCTETS] = "rx-octets",
+        [NET_RX_MULTICAST] = "rx-multicast",
+        [NET_RX_BROADCAST] = "rx-broadcast",
+        [NET_LOOPBACK_FRAMES] = "loopback-frames",
+        [NET_LINK_DOWNS] = "link-downs",
+        [NET_DROP_TX_LINK_DOWN] = "drop-tx-link-down",
+        [NET_DROP_TX_TOO_LONG] = "drop-tx-too-long",
+        [NET_DROP_TX_NO_ROUTE] = "drop-tx-no-route",
+        [NET_DROP_TX_STALLED] = "drop-tx-stalled",
+        [NET_DROP_RX_LINK_DOWN] = "drop-rx-link-down",
+        [NET_DROP_RX_RUNT] = "drop-rx-runt",
+        [NET_DROP_RX_TOO_LONG] = "drop-rx-too-long",
+        [NET_DROP_RX_STEERING] = "drop-rx-steering",
+        [NET_DROP_RX_NO_BUFFER] = "drop-rx-no-buffer",
+        [NET_DROP_RDMA_MALFORMED] = "drop-rdma-malformed",
+        [NET_DROP_RDMA_ICRC] = "drop-rdma-icrc",
+        [NET_DROP_RDMA_NO_QP] = "drop-rdma-no-qp",
+        [NET_DROP_RDMA_PKEY] = "drop-rdma-pkey",
+        [NET_DROP_RDMA_QKEY] = "drop-rdma-qkey",
+        [NET_DROP_RDMA_UNEXPECTED] = "drop-rdma-unexpected",
+        [NET_DROP_INJECTED] = "drop-injected",
+        [NET_DROP_IB_FOREIGN] = "drop-ib-foreign",
+        [NET_DROP_IB_VCRC] = "drop-ib-vcrc",
+        [NET_DROP_IB_ADDRESS] = "drop-ib-address",
+        [NET_DROP_IB_MANAGEMENT] = "drop-ib-management",
+        [NET_DROP_IB_M_KEY] = "drop-ib-m-key",
+        [NET_DROP_RX_CONTROL] = "drop-rx-control",
+        [NET_RX_PAUSES] = "rx-pauses",
+        [NET_TX_PAUSES] = "tx-pauses",
+        [NET_TX_OTHER_CONTROL] = "tx-other-control",
+        [NET_CNPS_HANDLED] = "cnps-handled",
+        [NET_CNPS_IGNORED] = "cnps-ignored",
+        [NET_RX_ECN_MARKED] = "rx-ecn-marked",
+        [NET_DROP_RX_VPORT_MTU] = "drop-rx-vport-mtu",
+        [NET_DROP_RDMA_TOO_LONG] = "drop-rdma-too-long",
     };
 
     return names[counter];
 }
 
-void mlx5_port_drop(Mlx5Port *port, Mlx5PortCounter reason)
+void net_port_drop(NetPort *port, NetPortCounter reason)
 {
-    trace_mlx5emu_port_drop(mlx5_port_counter_name(reason));
+    trace_mlx5emu_port_drop(net_port_counter_name(reason));
     port->counters[reason]++;
 }
 
-uint64_t mlx5_port_total(Mlx5Port *port, uint64_t which)
+uint64_t net_port_total(NetPort *port, uint64_t which)
 {
     uint64_t sum = 0;
 
@@ -73,37 +73,36 @@ uint64_t mlx5_port_total(Mlx5Port *port, uint64_t which)
 }
 
 /* A guest can send these as it sends any frame. */
-static void count_sent_control(Mlx5Port *port, const Mlx5Frame *frame)
+static void count_sent_control(NetPort *port, const NetFrame *frame)
 {
-    Mlx5MacControl control = mlx5_phy_classify(frame->data, frame->len);
+    NetMacControl control = net_phy_classify(frame->data, frame->len);
 
-    if (control != MLX5_CONTROL_NONE) {
-        port->counters[control == MLX5_CONTROL_PAUSE ? MLX5_TX_PAUSES
-                                                     : MLX5_TX_OTHER_CONTROL]++;
+    if (control != NET_CONTROL_NONE) {
+        port->counters[control == NET_CONTROL_PAUSE ? NET_TX_PAUSES
+                                                    : NET_TX_OTHER_CONTROL]++;
     }
 }
 
-void mlx5_port_count_frame(Mlx5Port *port, const Mlx5Frame *frame,
-                           bool received)
+void net_port_count_frame(NetPort *port, const NetFrame *frame, bool received)
 {
     uint64_t *counters = port->counters;
 
-    counters[received ? MLX5_RX_FRAMES : MLX5_TX_FRAMES]++;
-    counters[received ? MLX5_RX_OCTETS : MLX5_TX_OCTETS] += frame->len +
-                                                            ETH_FCS_LEN;
+    counters[received ? NET_RX_FRAMES : NET_TX_FRAMES]++;
+    counters[received ? NET_RX_OCTETS : NET_TX_OCTETS] += frame->len +
+                                                          ETH_FCS_LEN;
     if (is_broadcast_ether_addr(frame->data)) {
-        counters[received ? MLX5_RX_BROADCAST : MLX5_TX_BROADCAST]++;
+        counters[received ? NET_RX_BROADCAST : NET_TX_BROADCAST]++;
     } else if (is_multicast_ether_addr(frame->data)) {
-        counters[received ? MLX5_RX_MULTICAST : MLX5_TX_MULTICAST]++;
+        counters[received ? NET_RX_MULTICAST : NET_TX_MULTICAST]++;
     }
-    mlx5_phy_count(&port->phy, frame->data, frame->len, received);
+    net_phy_count(&port->phy, frame->data, frame->len, received);
     if (!received && port->link->has_mac_control) {
         count_sent_control(port, frame);
     }
 }
 
-void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
-                            size_t bytes)
+void net_port_count_packet(NetPort *port, bool received, bool multicast,
+                           size_t bytes)
 {
     uint64_t *totals = port->ib_totals + received;
 
@@ -112,21 +111,21 @@ void mlx5_port_count_packet(Mlx5Port *port, bool received, bool multicast,
     totals[multicast ? IB_MULTICASTS_SENT : IB_UNICASTS_SENT]++;
 }
 
-static uint64_t errors(Mlx5Port *port, IbCounter counter)
+static uint64_t errors(NetPort *port, IbCounter counter)
 {
     static const uint64_t reasons[IB_ERROR_COUNTERS] = {
-        [IB_LINK_DOWNS] = BIT_ULL(MLX5_LINK_DOWNS),
+        [IB_LINK_DOWNS] = BIT_ULL(NET_LINK_DOWNS),
         [IB_RECEIVE_ERRORS] =
-            BIT_ULL(MLX5_DROP_RDMA_MALFORMED) | BIT_ULL(MLX5_DROP_RDMA_ICRC) |
-            BIT_ULL(MLX5_DROP_IB_VCRC),
+            BIT_ULL(NET_DROP_RDMA_MALFORMED) | BIT_ULL(NET_DROP_RDMA_ICRC) |
+            BIT_ULL(NET_DROP_IB_VCRC),
         [IB_SEND_DISCARDS] =
-            BIT_ULL(MLX5_DROP_TX_LINK_DOWN) | BIT_ULL(MLX5_DROP_TX_TOO_LONG) |
-            BIT_ULL(MLX5_DROP_TX_NO_ROUTE) | BIT_ULL(MLX5_DROP_TX_STALLED),
-        [IB_CONSTRAINT_ERRORS] = BIT_ULL(MLX5_DROP_RDMA_PKEY),
-        [IB_MANAGEMENT_DROPS] = BIT_ULL(MLX5_DROP_IB_MANAGEMENT),
+            BIT_ULL(NET_DROP_TX_LINK_DOWN) | BIT_ULL(NET_DROP_TX_TOO_LONG) |
+            BIT_ULL(NET_DROP_TX_NO_ROUTE) | BIT_ULL(NET_DROP_TX_STALLED),
+        [IB_CONSTRAINT_ERRORS] = BIT_ULL(NET_DROP_RDMA_PKEY),
+        [IB_MANAGEMENT_DROPS] = BIT_ULL(NET_DROP_IB_MANAGEMENT),
     };
 
-    return mlx5_port_total(port, reasons[counter]);
+    return net_port_total(port, reasons[counter]);
 }
 
 /* Linux reads the vport's counters in place of the extended ones. */
@@ -149,8 +148,8 @@ static void clear_in_vport(Mlx5Vport *vport, IbCounter counter)
     }
 }
 
-uint64_t mlx5_port_ib_counter(Mlx5Port *port, IbCounterSet set,
-                              IbCounter counter, bool clear)
+uint64_t net_port_ib_counter(NetPort *port, IbCounterSet set,
+                             IbCounter counter, bool clear)
 {
     uint64_t total = counter < IB_ERROR_COUNTERS ? errors(port, counter)
                                                  : port->ib_totals[counter];

@@ -11,25 +11,25 @@
 
 static bool frame_fits(void *opaque, int version_id)
 {
-    Mlx5Frame *frame = opaque;
+    NetFrame *frame = opaque;
 
-    return frame->len >= ETH_HLEN && frame->len <= MLX5_MAX_FRAME;
+    return frame->len >= ETH_HLEN && frame->len <= NET_MAX_FRAME;
 }
 
-const VMStateDescription vmstate_mlx5_frame = {
+const VMStateDescription vmstate_net_frame = {
     .name = "mlx5emu/frame",
     .fields = (const VMStateField[]) {
-        VMSTATE_UINT32(len, Mlx5Frame),
-        VMSTATE_BOOL(rdma, Mlx5Frame),
-        VMSTATE_BOOL(sealed, Mlx5Frame),
-        VMSTATE_UINT32(sender, Mlx5Frame),
+        VMSTATE_UINT32(len, NetFrame),
+        VMSTATE_BOOL(rdma, NetFrame),
+        VMSTATE_BOOL(sealed, NetFrame),
+        VMSTATE_UINT32(sender, NetFrame),
         VMSTATE_VALIDATE("frame fits", frame_fits),
         {
             .name = "data",
-            MLX5_VMSTATE_SIZE_IN(Mlx5Frame, len),
+            HCA_VMSTATE_SIZE_IN(NetFrame, len),
             .info = &vmstate_info_buffer,
             .flags = VMS_VBUFFER,
-            .offset = offsetof(Mlx5Frame, data),
+            .offset = offsetof(NetFrame, data),
         },
         VMSTATE_END_OF_LIST()
     },
@@ -38,16 +38,16 @@ const VMStateDescription vmstate_mlx5_frame = {
 /* Move the frames to the first slots, so that they are a plain array. */
 static int queue_pre_save(void *opaque)
 {
-    Mlx5FrameQueue *queue = opaque;
-    g_autofree Mlx5Frame *old = NULL;
+    NetFrameQueue *queue = opaque;
+    g_autofree NetFrame *old = NULL;
 
     if (!queue->head) {
         return 0;
     }
     old = queue->slots;
-    queue->slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
+    queue->slots = g_new0(NetFrame, NET_FRAME_SLOTS);
     for (unsigned i = 0; i < queue->count; i++) {
-        queue->slots[i] = old[(queue->head + i) % MLX5_FRAME_SLOTS];
+        queue->slots[i] = old[(queue->head + i) % NET_FRAME_SLOTS];
     }
     queue->head = 0;
     return 0;
@@ -55,19 +55,19 @@ static int queue_pre_save(void *opaque)
 
 static bool queue_fits(void *opaque, int version_id)
 {
-    Mlx5FrameQueue *queue = opaque;
+    NetFrameQueue *queue = opaque;
 
-    return queue->count <= MLX5_FRAME_SLOTS;
+    return queue->count <= NET_FRAME_SLOTS;
 }
 
-const VMStateDescription vmstate_mlx5_frame_queue = {
+const VMStateDescription vmstate_net_frame_queue = {
     .name = "mlx5emu/frame-queue",
     .pre_save = queue_pre_save,
     .fields = (const VMStateField[]) {
-        VMSTATE_UINT32(count, Mlx5FrameQueue),
+        VMSTATE_UINT32(count, NetFrameQueue),
         VMSTATE_VALIDATE("frame queue fits", queue_fits),
-        VMSTATE_STRUCT_VARRAY_POINTER_UINT32(slots, Mlx5FrameQueue, count,
-                                             vmstate_mlx5_frame, Mlx5Frame),
+        VMSTATE_STRUCT_VARRAY_POINTER_UINT32(slots, NetFrameQueue, count,
+                                             vmstate_net_frame, NetFrame),
         VMSTATE_END_OF_LIST()
     },
 };

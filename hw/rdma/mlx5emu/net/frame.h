@@ -9,22 +9,22 @@
 
 #include "migration/vmstate.h"
 
-#define MLX5_MAX_FRAME      10240
-#define MLX5_FRAME_SLOTS    256
+#define NET_MAX_FRAME       10240
+#define NET_FRAME_SLOTS     256
 
-typedef struct Mlx5Frame {
+typedef struct NetFrame {
     uint32_t len;
     bool rdma;                  /* from our transport */
     bool sealed;                /* such a frame has been given its CRCs */
     uint32_t sender;            /* its QP or transport domain, if local */
-    uint8_t data[MLX5_MAX_FRAME];
-} Mlx5Frame;
+    uint8_t data[NET_MAX_FRAME];
+} NetFrame;
 
-extern const VMStateDescription vmstate_mlx5_frame;
+extern const VMStateDescription vmstate_net_frame;
 
-typedef void Mlx5SealFn(Mlx5Frame *frame);
+typedef void NetSealFn(NetFrame *frame);
 
-static inline void mlx5_frame_seal(Mlx5Frame *frame, Mlx5SealFn *seal)
+static inline void net_frame_seal(NetFrame *frame, NetSealFn *seal)
 {
     if (frame->rdma && !frame->sealed) {
         seal(frame);
@@ -32,7 +32,7 @@ static inline void mlx5_frame_seal(Mlx5Frame *frame, Mlx5SealFn *seal)
     }
 }
 
-static inline void mlx5_frame_pad(Mlx5Frame *frame, uint32_t len)
+static inline void net_frame_pad(NetFrame *frame, uint32_t len)
 {
     if (frame->len < len) {
         memset(frame->data + frame->len, 0, len - frame->len);
@@ -41,45 +41,45 @@ static inline void mlx5_frame_pad(Mlx5Frame *frame, uint32_t len)
 }
 
 /* The part of it that is in use */
-static inline size_t mlx5_frame_size(const Mlx5Frame *frame)
+static inline size_t net_frame_size(const NetFrame *frame)
 {
-    return offsetof(Mlx5Frame, data) + frame->len;
+    return offsetof(NetFrame, data) + frame->len;
 }
 
 /* Frames are built and read in place. */
-typedef struct Mlx5FrameQueue {
-    Mlx5Frame *slots;
+typedef struct NetFrameQueue {
+    NetFrame *slots;
     uint32_t head;
     uint32_t count;
-} Mlx5FrameQueue;
+} NetFrameQueue;
 
-extern const VMStateDescription vmstate_mlx5_frame_queue;
+extern const VMStateDescription vmstate_net_frame_queue;
 
-static inline Mlx5Frame *mlx5_frames_first(Mlx5FrameQueue *queue)
+static inline NetFrame *net_frames_first(NetFrameQueue *queue)
 {
     return queue->count ? &queue->slots[queue->head] : NULL;
 }
 
-/* The slot that mlx5_frames_push() will add. The queue must not be full. */
-static inline Mlx5Frame *mlx5_frames_spare(Mlx5FrameQueue *queue)
+/* The slot that net_frames_push() will add. The queue must not be full. */
+static inline NetFrame *net_frames_spare(NetFrameQueue *queue)
 {
-    return &queue->slots[(queue->head + queue->count) % MLX5_FRAME_SLOTS];
+    return &queue->slots[(queue->head + queue->count) % NET_FRAME_SLOTS];
 }
 
-static inline void mlx5_frames_push(Mlx5FrameQueue *queue)
+static inline void net_frames_push(NetFrameQueue *queue)
 {
-    assert(queue->count < MLX5_FRAME_SLOTS);
+    assert(queue->count < NET_FRAME_SLOTS);
     queue->count++;
 }
 
-static inline void mlx5_frames_pop(Mlx5FrameQueue *queue)
+static inline void net_frames_pop(NetFrameQueue *queue)
 {
     /* Starting over keeps the slots in use few, and in the CPU's cache. */
     queue->count--;
-    queue->head = queue->count ? (queue->head + 1) % MLX5_FRAME_SLOTS : 0;
+    queue->head = queue->count ? (queue->head + 1) % NET_FRAME_SLOTS : 0;
 }
 
-static inline void mlx5_frames_clear(Mlx5FrameQueue *queue)
+static inline void net_frames_clear(NetFrameQueue *queue)
 {
     queue->head = queue->count = 0;
 }

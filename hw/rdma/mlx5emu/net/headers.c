@@ -18,7 +18,7 @@ static size_t ipv4_header_bytes(const uint8_t *ip)
 
 /* These return the offset of what follows, or 0 if they cannot tell. */
 
-static size_t parse_ethernet(Mlx5Headers *h, const uint8_t *frame, size_t len,
+static size_t parse_ethernet(NetHeaders *h, const uint8_t *frame, size_t len,
                              size_t start)
 {
     size_t next = start + ETH_HLEN;
@@ -26,7 +26,7 @@ static size_t parse_ethernet(Mlx5Headers *h, const uint8_t *frame, size_t len,
     h->ethertype = lduw_be_p(frame + next - 2);
     for (int tag = 0; tag < MAX_VLAN_TAGS; tag++) {
         if ((h->ethertype != ETH_P_VLAN && h->ethertype != ETH_P_DVLAN) ||
-            len < next + MLX5_VLAN_BYTES) {
+            len < next + NET_VLAN_BYTES) {
             break;
         }
         if (tag == 0) {
@@ -36,23 +36,23 @@ static size_t parse_ethernet(Mlx5Headers *h, const uint8_t *frame, size_t len,
             h->second_vlan_type = h->ethertype;
             h->second_vlan_tci = lduw_be_p(frame + next);
         }
-        next += MLX5_VLAN_BYTES;
+        next += NET_VLAN_BYTES;
         h->ethertype = lduw_be_p(frame + next - 2);
     }
     return next;
 }
 
-static size_t parse_ipv4(Mlx5Headers *h, const uint8_t *frame, size_t len,
+static size_t parse_ipv4(NetHeaders *h, const uint8_t *frame, size_t len,
                          size_t l3)
 {
     const uint8_t *ip = frame + l3;
     size_t next, end;
 
-    if (len < l3 + MLX5_IPV4_BYTES || ip[0] >> 4 != 4) {
+    if (len < l3 + NET_IPV4_BYTES || ip[0] >> 4 != 4) {
         return 0;
     }
     next = l3 + ipv4_header_bytes(ip);
-    if (next < l3 + MLX5_IPV4_BYTES || next > len) {
+    if (next < l3 + NET_IPV4_BYTES || next > len) {
         return 0;
     }
     end = l3 + lduw_be_p(ip + IPV4_LENGTH);
@@ -75,7 +75,7 @@ static bool is_ipv6_extension(uint8_t type)
 }
 
 /* Segment routing lists its addresses backwards, and the others forwards. */
-static void follow_route(Mlx5Headers *h, const uint8_t *frame, size_t len,
+static void follow_route(NetHeaders *h, const uint8_t *frame, size_t len,
                          size_t at)
 {
     enum { LENGTH = 1, TYPE, SEGMENTS_LEFT, FIRST = 8, SEGMENT_ROUTING = 4 };
@@ -87,11 +87,11 @@ static void follow_route(Mlx5Headers *h, const uint8_t *frame, size_t len,
     }
 }
 
-static size_t parse_ipv6(Mlx5Headers *h, const uint8_t *frame, size_t len,
+static size_t parse_ipv6(NetHeaders *h, const uint8_t *frame, size_t len,
                          size_t l3)
 {
     const uint8_t *ip = frame + l3;
-    size_t next = l3 + MLX5_IPV6_BYTES, end;
+    size_t next = l3 + NET_IPV6_BYTES, end;
 
     if (len < next || ip[0] >> 4 != 6) {
         return 0;
@@ -120,16 +120,15 @@ static size_t parse_ipv6(Mlx5Headers *h, const uint8_t *frame, size_t len,
     return next;
 }
 
-static void parse_l4(Mlx5Headers *h, const uint8_t *frame, size_t len,
-                     size_t l4)
+static void parse_l4(NetHeaders *h, const uint8_t *frame, size_t len, size_t l4)
 {
     size_t bytes;
 
     if (h->protocol == IP_PROTO_UDP) {
-        bytes = MLX5_UDP_BYTES;
-    } else if (h->protocol == IP_PROTO_TCP && len >= l4 + MLX5_TCP_BYTES) {
+        bytes = NET_UDP_BYTES;
+    } else if (h->protocol == IP_PROTO_TCP && len >= l4 + NET_TCP_BYTES) {
         bytes = (frame[l4 + TCP_DATA_OFFSET] >> 4) * 4;
-        if (bytes < MLX5_TCP_BYTES) {
+        if (bytes < NET_TCP_BYTES) {
             return;
         }
     } else {
@@ -144,8 +143,8 @@ static void parse_l4(Mlx5Headers *h, const uint8_t *frame, size_t len,
     }
 }
 
-void mlx5_headers_parse_ip(Mlx5Headers *h, const uint8_t *frame, size_t len,
-                           size_t l3)
+void net_headers_parse_ip(NetHeaders *h, const uint8_t *frame, size_t len,
+                          size_t l3)
 {
     size_t upper = 0;
 
@@ -160,18 +159,18 @@ void mlx5_headers_parse_ip(Mlx5Headers *h, const uint8_t *frame, size_t len,
     }
 }
 
-void mlx5_headers_parse_from(Mlx5Headers *h, const uint8_t *frame, size_t len,
-                             size_t start)
+void net_headers_parse_from(NetHeaders *h, const uint8_t *frame, size_t len,
+                            size_t start)
 {
-    *h = (Mlx5Headers) { 0 };
-    mlx5_headers_parse_ip(h, frame, len, parse_ethernet(h, frame, len, start));
+    *h = (NetHeaders) { 0 };
+    net_headers_parse_ip(h, frame, len, parse_ethernet(h, frame, len, start));
 }
 
-void mlx5_headers_parse_mpls(Mlx5Headers *h, const uint8_t *frame, size_t len)
+void net_headers_parse_mpls(NetHeaders *h, const uint8_t *frame, size_t len)
 {
     enum { MPLS = 0x8847, MULTICAST = 1, LABEL_BYTES = 4, MAX_LABELS = 30 };
     size_t at = ETH_HLEN + (!!h->vlan_type + !!h->second_vlan_type) *
-                           MLX5_VLAN_BYTES;
+                           NET_VLAN_BYTES;
 
     if (h->ethertype != MPLS && h->ethertype != MPLS + MULTICAST) {
         return;
@@ -182,14 +181,14 @@ void mlx5_headers_parse_mpls(Mlx5Headers *h, const uint8_t *frame, size_t len)
         at += LABEL_BYTES;
         if (is_last) {
             h->ethertype = frame[at] >> 4 == 6 ? ETH_P_IPV6 : ETH_P_IP;
-            mlx5_headers_parse_ip(h, frame, len, at);
+            net_headers_parse_ip(h, frame, len, at);
             return;
         }
     }
 }
 
 /* net_checksum_add() goes byte by byte. The sum works in either byte order. */
-uint16_t mlx5_sum(const uint8_t *bytes, size_t len)
+uint16_t net_ones_sum(const uint8_t *bytes, size_t len)
 {
     uint64_t sum = 0;
     uint32_t tail = 0;
@@ -212,23 +211,23 @@ uint16_t mlx5_sum(const uint8_t *bytes, size_t len)
     return be16_to_cpu(sum);
 }
 
-uint16_t mlx5_ipv4_checksum(const uint8_t *ip)
+uint16_t net_ipv4_checksum(const uint8_t *ip)
 {
-    return ~mlx5_sum(ip, ipv4_header_bytes(ip));
+    return ~net_ones_sum(ip, ipv4_header_bytes(ip));
 }
 
-void mlx5_ipv4_set_checksum(uint8_t *ip)
+void net_ipv4_set_checksum(uint8_t *ip)
 {
     stw_be_p(ip + IPV4_CHECKSUM, 0);
-    stw_be_p(ip + IPV4_CHECKSUM, mlx5_ipv4_checksum(ip));
+    stw_be_p(ip + IPV4_CHECKSUM, net_ipv4_checksum(ip));
 }
 
-size_t mlx5_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci)
+size_t net_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci)
 {
     uint8_t *tag = frame + ETHERNET_TYPE;
 
-    memmove(tag + MLX5_VLAN_BYTES, tag, len - ETHERNET_TYPE);
+    memmove(tag + NET_VLAN_BYTES, tag, len - ETHERNET_TYPE);
     stw_be_p(tag, type);
     stw_be_p(tag + 2, tci);
-    return len + MLX5_VLAN_BYTES;
+    return len + NET_VLAN_BYTES;
 }

@@ -9,14 +9,14 @@
 
 #include "net/eth.h"
 
-#define MLX5_VLAN_BYTES     4
-#define MLX5_IPV4_BYTES     20
-#define MLX5_IPV6_BYTES     40
-#define MLX5_UDP_BYTES      8
-#define MLX5_TCP_BYTES      20
+#define NET_VLAN_BYTES      4
+#define NET_IPV4_BYTES      20
+#define NET_IPV6_BYTES      40
+#define NET_UDP_BYTES       8
+#define NET_TCP_BYTES       20
 
 /* In a tag's TCI */
-#define MLX5_VLAN_PRIORITY_SHIFT    13
+#define NET_VLAN_PRIORITY_SHIFT     13
 
 /* Byte offsets within the headers, which are never cast to structures */
 enum {
@@ -47,7 +47,7 @@ enum {
 };
 
 /* Each header that has an offset here lies wholly within the frame. */
-typedef struct Mlx5Headers {
+typedef struct NetHeaders {
     uint16_t vlan_type;         /* of the outer tag; 0 without one */
     uint16_t vlan_tci;
     uint16_t second_vlan_type;
@@ -66,34 +66,33 @@ typedef struct Mlx5Headers {
     uint16_t upper;             /* what IP carries; 0 in a fragment */
     uint16_t l4;                /* the same, if that is TCP or UDP; else 0 */
     uint16_t payload;
-} Mlx5Headers;
+} NetHeaders;
 
 /* An Ethernet header lies at @start, and within @len. */
-void mlx5_headers_parse_from(Mlx5Headers *h, const uint8_t *frame, size_t len,
-                             size_t start);
+void net_headers_parse_from(NetHeaders *h, const uint8_t *frame, size_t len,
+                            size_t start);
 
-static inline void mlx5_headers_parse(Mlx5Headers *h, const uint8_t *frame,
-                                      size_t len)
+static inline void net_headers_parse(NetHeaders *h, const uint8_t *frame,
+                                     size_t len)
 {
-    mlx5_headers_parse_from(h, frame, len, 0);
+    net_headers_parse_from(h, frame, len, 0);
 }
 
 /* Go on behind MPLS labels, if the frame has any. */
-void mlx5_headers_parse_mpls(Mlx5Headers *h, const uint8_t *frame, size_t len);
+void net_headers_parse_mpls(NetHeaders *h, const uint8_t *frame, size_t len);
 
 /* Go on at @l3, with nothing after h->ethertype filled in yet. */
-void mlx5_headers_parse_ip(Mlx5Headers *h, const uint8_t *frame, size_t len,
-                           size_t l3);
+void net_headers_parse_ip(NetHeaders *h, const uint8_t *frame, size_t len,
+                          size_t l3);
 
 /* The ones' complement sum of big-endian words, not inverted */
-uint16_t mlx5_sum(const uint8_t *bytes, size_t len);
+uint16_t net_ones_sum(const uint8_t *bytes, size_t len);
 
 /* The checksum of an IPv4 header as it stands: 0 if it is correct. */
-uint16_t mlx5_ipv4_checksum(const uint8_t *ip);
-void mlx5_ipv4_set_checksum(uint8_t *ip);
+uint16_t net_ipv4_checksum(const uint8_t *ip);
+void net_ipv4_set_checksum(uint8_t *ip);
 
 /* Open a gap behind the addresses for a tag. Returns the new length. */
-size_t mlx5_vlan_insert(uint8_t *frame, size_t len, uint16_t type,
-                        uint16_t tci);
+size_t net_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci);
 
 #endif

@@ -9,8 +9,8 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/contexts.h"
+#include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/net/headers.h"
 #include "hw/rdma/mlx5emu/net/phy.h"
 
@@ -32,7 +32,7 @@ enum {
     EXTENSION_FORCED = EXTENSION_ASKS + 1,
     EXTENSION_FECS = EXTENSION_FORCED + 1,
     CONTROL_BYTES = EXTENSION_ASKS + 1,
-    EXTENSION_BYTES = EXTENSION_FECS + MLX5_MODE__MAX,
+    EXTENSION_BYTES = EXTENSION_FECS + NET_MODE__MAX,
 };
 
 /* QEMU's prefix for MAC addresses, and our type of message */
@@ -42,30 +42,30 @@ static const uint8_t control_address[ETH_ALEN] = { 1, 0x80, 0xc2, 0, 0, 1 };
 
 #define FIRECODE    (MLX5_FEC_NONE | MLX5_FEC_FIRECODE)
 
-const Mlx5LinkMode mlx5_link_modes[MLX5_MODE__MAX] = {
-    [MLX5_MODE_1G] = { BIT(MLX5E_1000BASE_KX), 1000, MLX5_FEC_NONE },
-    [MLX5_MODE_10G] = { BIT(MLX5E_10GBASE_CR), 10000, FIRECODE },
-    [MLX5_MODE_25G] = { BIT(MLX5E_25GBASE_CR), 25000, FIRECODE | MLX5_FEC_RS },
-    [MLX5_MODE_40G] = { BIT(MLX5E_40GBASE_CR4), 40000, FIRECODE },
-    [MLX5_MODE_50G] = { BIT(MLX5E_50GBASE_CR2), 50000, FIRECODE | MLX5_FEC_RS },
-    [MLX5_MODE_100G] = { BIT(MLX5E_100GBASE_CR4), 100000,
-                         MLX5_FEC_NONE | MLX5_FEC_RS },
+const NetLinkMode net_link_modes[NET_MODE__MAX] = {
+    [NET_MODE_1G] = { BIT(MLX5E_1000BASE_KX), 1000, MLX5_FEC_NONE },
+    [NET_MODE_10G] = { BIT(MLX5E_10GBASE_CR), 10000, FIRECODE },
+    [NET_MODE_25G] = { BIT(MLX5E_25GBASE_CR), 25000, FIRECODE | MLX5_FEC_RS },
+    [NET_MODE_40G] = { BIT(MLX5E_40GBASE_CR4), 40000, FIRECODE },
+    [NET_MODE_50G] = { BIT(MLX5E_50GBASE_CR2), 50000, FIRECODE | MLX5_FEC_RS },
+    [NET_MODE_100G] = { BIT(MLX5E_100GBASE_CR4), 100000,
+                        MLX5_FEC_NONE | MLX5_FEC_RS },
 };
 
-uint32_t mlx5_all_link_modes(void)
+uint32_t net_all_link_modes(void)
 {
     uint32_t modes = 0;
 
-    for (int i = 0; i < MLX5_MODE__MAX; i++) {
-        modes |= mlx5_link_modes[i].bit;
+    for (int i = 0; i < NET_MODE__MAX; i++) {
+        modes |= net_link_modes[i].bit;
     }
     return modes;
 }
 
-void mlx5_phy_reset(Mlx5Phy *phy)
+void net_phy_reset(NetPhy *phy)
 {
-    *phy = (Mlx5Phy) {
-        .modes = mlx5_all_link_modes(),
+    *phy = (NetPhy) {
+        .modes = net_all_link_modes(),
         .partner_lacks = phy->partner_lacks,
         .partner = phy->partner,
         .told = phy->told,
@@ -78,31 +78,30 @@ void mlx5_phy_reset(Mlx5Phy *phy)
     };
 }
 
-const Mlx5LinkMode *mlx5_phy_mode(const Mlx5Phy *phy)
+const NetLinkMode *net_phy_mode(const NetPhy *phy)
 {
-    for (int i = MLX5_MODE__MAX - 1; i >= 0; i--) {
+    for (int i = NET_MODE__MAX - 1; i >= 0; i--) {
         uint8_t ours = phy->fec[i], theirs = phy->partner.fec[i];
 
-        if (mlx5_link_modes[i].bit & phy->modes & ~phy->partner_lacks &&
+        if (net_link_modes[i].bit & phy->modes & ~phy->partner_lacks &&
             (!ours || !theirs || ours == theirs)) {
-            return &mlx5_link_modes[i];
+            return &net_link_modes[i];
         }
     }
     return NULL;
 }
 
-void mlx5_phy_count(Mlx5Phy *phy, const uint8_t *frame, size_t len,
-                    bool received)
+void net_phy_count(NetPhy *phy, const uint8_t *frame, size_t len, bool received)
 {
     /* RFC 2819's classes, and then those for jumbo frames */
-    static const uint16_t largest[MLX5_SIZE_CLASSES - 1] = {
+    static const uint16_t largest[NET_SIZE_CLASSES - 1] = {
         64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191,
     };
-    Mlx5PriorityCounters *counters = received ? &phy->received : &phy->sent;
-    bool tagged = len >= ETH_HLEN + MLX5_VLAN_BYTES &&
+    NetPriorityCounters *counters = received ? &phy->received : &phy->sent;
+    bool tagged = len >= ETH_HLEN + NET_VLAN_BYTES &&
                   lduw_be_p(frame + ETHERNET_TYPE) == ETH_P_VLAN;
     unsigned tci = tagged ? lduw_be_p(frame + ETH_HLEN) : 0;
-    unsigned priority = tci >> MLX5_VLAN_PRIORITY_SHIFT;
+    unsigned priority = tci >> NET_VLAN_PRIORITY_SHIFT;
     unsigned class = 0;
 
     counters->frames[priority]++;
@@ -113,50 +112,50 @@ void mlx5_phy_count(Mlx5Phy *phy, const uint8_t *frame, size_t len,
     phy->received_by_size[class] += received;
 }
 
-Mlx5MacControl mlx5_phy_classify(const uint8_t *frame, size_t len)
+NetMacControl net_phy_classify(const uint8_t *frame, size_t len)
 {
     unsigned opcode;
 
     if (len < ETH_HLEN ||
         lduw_be_p(frame + ETHERNET_TYPE) != ETH_P_MAC_CONTROL) {
-        return MLX5_CONTROL_NONE;
+        return NET_CONTROL_NONE;
     }
     /* One with another address may have come from afar. */
     opcode = len < CONTROL_BYTES || memcmp(frame, control_address, ETH_ALEN)
              ? 0 : lduw_be_p(frame + CONTROL_OPCODE);
     if (opcode == OPCODE_EXTENSION && len >= EXTENSION_BYTES &&
         ldl_be_p(frame + EXTENSION_OWNER) == ADVERTISEMENT) {
-        return MLX5_CONTROL_ADVERTISEMENT;
+        return NET_CONTROL_ADVERTISEMENT;
     }
-    return opcode == OPCODE_PAUSE ? MLX5_CONTROL_PAUSE : MLX5_CONTROL_UNKNOWN;
+    return opcode == OPCODE_PAUSE ? NET_CONTROL_PAUSE : NET_CONTROL_UNKNOWN;
 }
 
-Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len)
+NetMacControl net_phy_receive(NetPhy *phy, const uint8_t *frame, size_t len)
 {
-    const Mlx5LinkMode *mode = mlx5_phy_mode(phy);
-    Mlx5MacControl control = mlx5_phy_classify(frame, len);
+    const NetLinkMode *mode = net_phy_mode(phy);
+    NetMacControl control = net_phy_classify(frame, len);
 
-    if (control == MLX5_CONTROL_ADVERTISEMENT) {
+    if (control == NET_CONTROL_ADVERTISEMENT) {
         phy->partner_lacks = ~ldl_be_p(frame + EXTENSION_MODES);
         phy->partner.forced = frame[EXTENSION_FORCED];
-        memcpy(phy->partner.fec, frame + EXTENSION_FECS, MLX5_MODE__MAX);
+        memcpy(phy->partner.fec, frame + EXTENSION_FECS, NET_MODE__MAX);
         phy->has_negotiated = true;
         phy->must_tell |= frame[EXTENSION_ASKS];
-    } else if (control == MLX5_CONTROL_PAUSE && mode && phy->obeys_pause) {
-        phy->paused_until = mlx5_now() +
+    } else if (control == NET_CONTROL_PAUSE && mode && phy->obeys_pause) {
+        phy->paused_until = hca_now() +
                             (int64_t)lduw_be_p(frame + PAUSE_QUANTA) *
                             PAUSE_QUANTUM_BITS * SCALE_US / mode->megabits;
     }
     return control;
 }
 
-bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
-                        uint8_t *frame)
+bool net_phy_advertise(NetPhy *phy, uint32_t modes, const uint8_t *mac,
+                       uint8_t *frame)
 {
-    uint32_t withdrawn = mlx5_all_link_modes() & ~modes;
-    Mlx5PhyChoices choices = { phy->forced };
+    uint32_t withdrawn = net_all_link_modes() & ~modes;
+    NetPhyChoices choices = { phy->forced };
 
-    memcpy(choices.fec, phy->fec, MLX5_MODE__MAX);
+    memcpy(choices.fec, phy->fec, NET_MODE__MAX);
     if (withdrawn == phy->withdrawn && !phy->must_tell && !phy->must_ask &&
         !memcmp(&choices, &phy->told, sizeof(choices))) {
         return false;
@@ -170,7 +169,7 @@ bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
     stl_be_p(frame + EXTENSION_MODES, modes);
     frame[EXTENSION_ASKS] = phy->must_ask;
     frame[EXTENSION_FORCED] = phy->forced;
-    memcpy(frame + EXTENSION_FECS, phy->fec, MLX5_MODE__MAX);
+    memcpy(frame + EXTENSION_FECS, phy->fec, NET_MODE__MAX);
 
     phy->told = choices;
     phy->withdrawn = withdrawn;
@@ -179,25 +178,25 @@ bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
     return true;
 }
 
-void mlx5_phy_forget_partner(Mlx5Phy *phy)
+void net_phy_forget_partner(NetPhy *phy)
 {
     phy->partner_lacks = 0;
-    phy->partner = (Mlx5PhyChoices) { 0 };
+    phy->partner = (NetPhyChoices) { 0 };
     phy->must_ask = phy->has_negotiated;
 }
 
 static const VMStateDescription vmstate_priorities = {
     .name = "mlx5emu/priorities",
     .fields = (const VMStateField[]) {
-        VMSTATE_UINT64_ARRAY(frames, Mlx5PriorityCounters, MLX5_PRIORITIES),
-        VMSTATE_UINT64_ARRAY(octets, Mlx5PriorityCounters, MLX5_PRIORITIES),
+        VMSTATE_UINT64_ARRAY(frames, NetPriorityCounters, NET_PRIORITIES),
+        VMSTATE_UINT64_ARRAY(octets, NetPriorityCounters, NET_PRIORITIES),
         VMSTATE_END_OF_LIST()
     },
 };
 
 static bool has_choices(void *opaque)
 {
-    Mlx5Phy *phy = opaque;
+    NetPhy *phy = opaque;
 
     return !buffer_is_zero(&phy->partner, sizeof(phy->partner)) ||
            !buffer_is_zero(&phy->told, sizeof(phy->told));
@@ -207,33 +206,33 @@ static const VMStateDescription vmstate_choices = {
     .name = "mlx5emu/phy/choices",
     .needed = has_choices,
     .fields = (const VMStateField[]) {
-        VMSTATE_BOOL(partner.forced, Mlx5Phy),
-        VMSTATE_BUFFER(partner.fec, Mlx5Phy),
-        VMSTATE_BOOL(told.forced, Mlx5Phy),
-        VMSTATE_BUFFER(told.fec, Mlx5Phy),
+        VMSTATE_BOOL(partner.forced, NetPhy),
+        VMSTATE_BUFFER(partner.fec, NetPhy),
+        VMSTATE_BOOL(told.forced, NetPhy),
+        VMSTATE_BUFFER(told.fec, NetPhy),
         VMSTATE_END_OF_LIST()
     },
 };
 
-const VMStateDescription vmstate_mlx5_phy = {
+const VMStateDescription vmstate_net_phy = {
     .name = "mlx5emu/phy",
     .fields = (const VMStateField[]) {
-        VMSTATE_UINT32(modes, Mlx5Phy),
-        VMSTATE_BOOL(forced, Mlx5Phy),
-        VMSTATE_UINT8_ARRAY(fec, Mlx5Phy, MLX5_MODE__MAX),
-        VMSTATE_UINT32(partner_lacks, Mlx5Phy),
-        VMSTATE_UINT32(withdrawn, Mlx5Phy),
-        VMSTATE_BOOL(has_negotiated, Mlx5Phy),
-        VMSTATE_BOOL(must_tell, Mlx5Phy),
-        VMSTATE_BOOL(must_ask, Mlx5Phy),
-        VMSTATE_BOOL(may_send_pause, Mlx5Phy),
-        VMSTATE_BOOL(obeys_pause, Mlx5Phy),
-        VMSTATE_INT64(paused_until, Mlx5Phy),
-        VMSTATE_UINT64_ARRAY(received_by_size, Mlx5Phy, MLX5_SIZE_CLASSES),
-        VMSTATE_STRUCT(sent, Mlx5Phy, 0, vmstate_priorities,
-                       Mlx5PriorityCounters),
-        VMSTATE_STRUCT(received, Mlx5Phy, 0, vmstate_priorities,
-                       Mlx5PriorityCounters),
+        VMSTATE_UINT32(modes, NetPhy),
+        VMSTATE_BOOL(forced, NetPhy),
+        VMSTATE_UINT8_ARRAY(fec, NetPhy, NET_MODE__MAX),
+        VMSTATE_UINT32(partner_lacks, NetPhy),
+        VMSTATE_UINT32(withdrawn, NetPhy),
+        VMSTATE_BOOL(has_negotiated, NetPhy),
+        VMSTATE_BOOL(must_tell, NetPhy),
+        VMSTATE_BOOL(must_ask, NetPhy),
+        VMSTATE_BOOL(may_send_pause, NetPhy),
+        VMSTATE_BOOL(obeys_pause, NetPhy),
+        VMSTATE_INT64(paused_until, NetPhy),
+        VMSTATE_UINT64_ARRAY(received_by_size, NetPhy, NET_SIZE_CLASSES),
+        VMSTATE_STRUCT(sent, NetPhy, 0, vmstate_priorities,
+                       NetPriorityCounters),
+        VMSTATE_STRUCT(received, NetPhy, 0, vmstate_priorities,
+                       NetPriorityCounters),
         VMSTATE_END_OF_LIST()
     },
     .subsections = (const VMStateDescription * const []) {

@@ -9,49 +9,49 @@
 
 #include "migration/vmstate.h"
 
-#define MLX5_PRIORITIES     8
-#define MLX5_SIZE_CLASSES   10
+#define NET_PRIORITIES      8
+#define NET_SIZE_CLASSES    10
 
 /* What the cable can do. Speeds change no timing but that of a pause. */
-typedef struct Mlx5LinkMode {
+typedef struct NetLinkMode {
     uint32_t bit;               /* in PTYS */
     uint32_t megabits;
     uint8_t fecs;               /* MLX5_FEC_*; the highest is the default */
-} Mlx5LinkMode;
+} NetLinkMode;
 
 enum {
-    MLX5_MODE_1G,
-    MLX5_MODE_10G,
-    MLX5_MODE_25G,
-    MLX5_MODE_40G,
-    MLX5_MODE_50G,
-    MLX5_MODE_100G,
-    MLX5_MODE__MAX
+    NET_MODE_1G,
+    NET_MODE_10G,
+    NET_MODE_25G,
+    NET_MODE_40G,
+    NET_MODE_50G,
+    NET_MODE_100G,
+    NET_MODE__MAX
 };
 
-extern const Mlx5LinkMode mlx5_link_modes[MLX5_MODE__MAX];
+extern const NetLinkMode net_link_modes[NET_MODE__MAX];
 
-typedef struct Mlx5PriorityCounters {
-    uint64_t frames[MLX5_PRIORITIES];
-    uint64_t octets[MLX5_PRIORITIES];
-} Mlx5PriorityCounters;
+typedef struct NetPriorityCounters {
+    uint64_t frames[NET_PRIORITIES];
+    uint64_t octets[NET_PRIORITIES];
+} NetPriorityCounters;
 
 /* What one end has set by hand, and the other must know */
-typedef struct Mlx5PhyChoices {
+typedef struct NetPhyChoices {
     bool forced;
-    uint8_t fec[MLX5_MODE__MAX];
-} Mlx5PhyChoices;
+    uint8_t fec[NET_MODE__MAX];
+} NetPhyChoices;
 
-typedef struct Mlx5Phy {
+typedef struct NetPhy {
     uint32_t modes;             /* that the driver allows */
     bool forced;                /* and does not negotiate */
-    uint8_t fec[MLX5_MODE__MAX];        /* 0 for the default */
+    uint8_t fec[NET_MODE__MAX];         /* 0 for the default */
 
     /* These belong to the cable, and outlast a reset. */
     uint32_t partner_lacks;     /* modes; none until it says otherwise */
     uint32_t withdrawn;         /* what we have told it that we lack */
-    Mlx5PhyChoices partner;
-    Mlx5PhyChoices told;
+    NetPhyChoices partner;
+    NetPhyChoices told;
     bool has_negotiated;
     bool must_tell;
     bool must_ask;
@@ -60,39 +60,39 @@ typedef struct Mlx5Phy {
     bool obeys_pause;
     int64_t paused_until;
 
-    uint64_t received_by_size[MLX5_SIZE_CLASSES];
-    Mlx5PriorityCounters sent;
-    Mlx5PriorityCounters received;
-} Mlx5Phy;
+    uint64_t received_by_size[NET_SIZE_CLASSES];
+    NetPriorityCounters sent;
+    NetPriorityCounters received;
+} NetPhy;
 
-extern const VMStateDescription vmstate_mlx5_phy;
+extern const VMStateDescription vmstate_net_phy;
 
-uint32_t mlx5_all_link_modes(void);
-void mlx5_phy_reset(Mlx5Phy *phy);
+uint32_t net_all_link_modes(void);
+void net_phy_reset(NetPhy *phy);
 
 /* The fastest that both ends allow, or NULL: then there is no link. */
-const Mlx5LinkMode *mlx5_phy_mode(const Mlx5Phy *phy);
+const NetLinkMode *net_phy_mode(const NetPhy *phy);
 
-void mlx5_phy_count(Mlx5Phy *phy, const uint8_t *frame, size_t len,
-                    bool received);
+void net_phy_count(NetPhy *phy, const uint8_t *frame, size_t len,
+                   bool received);
 
-typedef enum Mlx5MacControl {
-    MLX5_CONTROL_NONE,          /* an ordinary frame */
-    MLX5_CONTROL_PAUSE,
-    MLX5_CONTROL_UNKNOWN,
-    MLX5_CONTROL_ADVERTISEMENT, /* stands for signals that are no frame */
-} Mlx5MacControl;
+typedef enum NetMacControl {
+    NET_CONTROL_NONE,           /* an ordinary frame */
+    NET_CONTROL_PAUSE,
+    NET_CONTROL_UNKNOWN,
+    NET_CONTROL_ADVERTISEMENT, /* stands for signals that are no frame */
+} NetMacControl;
 
-Mlx5MacControl mlx5_phy_classify(const uint8_t *frame, size_t len);
+NetMacControl net_phy_classify(const uint8_t *frame, size_t len);
 
 /* Classify a received frame, and act on it if it is for MAC control. */
-Mlx5MacControl mlx5_phy_receive(Mlx5Phy *phy, const uint8_t *frame, size_t len);
+NetMacControl net_phy_receive(NetPhy *phy, const uint8_t *frame, size_t len);
 
 /* The cable may lead somewhere else now. */
-void mlx5_phy_forget_partner(Mlx5Phy *phy);
+void net_phy_forget_partner(NetPhy *phy);
 
 /* Unless the other end knows @modes, write ETH_ZLEN bytes that tell it. */
-bool mlx5_phy_advertise(Mlx5Phy *phy, uint32_t modes, const uint8_t *mac,
-                        uint8_t *frame);
+bool net_phy_advertise(NetPhy *phy, uint32_t modes, const uint8_t *mac,
+                       uint8_t *frame);
 
 #endif

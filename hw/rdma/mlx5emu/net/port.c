@@ -10,39 +10,39 @@
 #include "hw/rdma/mlx5emu/trace.h"
 
 /* With this many frames ahead, only acknowledgements are taken. */
-#define EGRESS_HIGH_WATER   (MLX5_FRAME_SLOTS / 2)
+#define EGRESS_HIGH_WATER   (NET_FRAME_SLOTS / 2)
 
 /* A peer that takes nothing for this long is not slow, but dead. */
 #define STALL_LIMIT         (10 * NANOSECONDS_PER_SECOND)
 
 static void netdev_sent(NetClientState *nc, ssize_t len)
 {
-    Mlx5Port *port = qemu_get_nic_opaque(nc);
+    NetPort *port = qemu_get_nic_opaque(nc);
 
     port->netdev_busy = false;
-    mlx5_task_schedule(&port->egress_task);
+    hca_task_schedule(&port->egress_task);
 }
 
-static void capture(Mlx5Port *port, const Mlx5Frame *frame)
+static void capture(NetPort *port, const NetFrame *frame)
 {
     size_t len;
     const uint8_t *part = *port->capture_fd < 0
                           ? NULL : port->link->visible_part(frame, &len);
 
     if (part) {
-        mlx5_capture_write(port->capture_fd, port->link->capture_type,
-                           port->ib.number, part, len);
+        net_capture_write(port->capture_fd, port->link->capture_type,
+                          port->ib.number, part, len);
     }
 }
 
 /* Only a frame that someone else will see needs its CRCs. */
-static void reveal(Mlx5Port *port, Mlx5Frame *frame)
+static void reveal(NetPort *port, NetFrame *frame)
 {
-    mlx5_frame_seal(frame, port->link->seal);
+    net_frame_seal(frame, port->link->seal);
     capture(port, frame);
 }
 
-static void hand_to_netdev(Mlx5Port *port, const uint8_t *data, size_t len)
+static void hand_to_netdev(NetPort *port, const uint8_t *data, size_t len)
 {
     /* The callback can run within the call, so the flag is set before it. */
     port->netdev_busy = true;
@@ -50,23 +50,23 @@ static void hand_to_netdev(Mlx5Port *port, const uint8_t *data, size_t len)
                                netdev_sent)) {
         port->netdev_busy = false;
     } else {
-        port->busy_since = mlx5_now();
+        port->busy_since = hca_now();
     }
 }
 
-static void transmit(Mlx5Port *port, Mlx5Frame *frame)
+static void transmit(NetPort *port, NetFrame *frame)
 {
-    if (!mlx5_port_is_up(port)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_LINK_DOWN);
+    if (!net_port_is_up(port)) {
+        net_port_drop(port, NET_DROP_TX_LINK_DOWN);
         return;
     }
     if (port->netdev_busy) {
-        mlx5_port_drop(port, MLX5_DROP_TX_STALLED);
+        net_port_drop(port, NET_DROP_TX_STALLED);
         return;
     }
     reveal(port, frame);
     trace_mlx5emu_port_transmit(frame->len);
-    mlx5_port_count_frame(port, frame, false);
+    net_port_count_frame(port, frame, false);
     if (!qemu_get_queue(port->nic)->peer && port->link->send_unplugged) {
         port->link->send_unplugged(port, frame);
     } else {
@@ -76,10 +76,10 @@ static void transmit(Mlx5Port *port, Mlx5Frame *frame)
 
 static void netdev_link_changed(NetClientState *nc)
 {
-    Mlx5Port *port = qemu_get_nic_opaque(nc);
+    NetPort *port = qemu_get_nic_opaque(nc);
 
-    mlx5_phy_forget_partner(&port->phy);
-    mlx5_port_reconsider(port);
+    net_phy_forget_partner(&port->phy);
+    net_port_reconsider(port);
 }
 
 /*
@@ -89,7 +89,7 @@ static void netdev_link_changed(NetClientState *nc)
  */
 static void watch_netdev(Notifier *notifier, void *poll)
 {
-    Mlx5Port *port = container_of(notifier, Mlx5Port, netdev_watch);
+    NetPort *port = container_of(notifier, NetPort, netdev_watch);
     NetClientState *peer = qemu_get_queue(port->nic)->peer;
 
     if (peer && peer->link_down != port->peer_was_down) {
@@ -101,105 +101,105 @@ static void watch_netdev(Notifier *notifier, void *poll)
     }
 }
 
-static bool must_wait_for_netdev(Mlx5Port *port)
+static bool must_wait_for_netdev(NetPort *port)
 {
     int64_t given_up = port->busy_since + STALL_LIMIT;
 
-    if (!port->netdev_busy || !mlx5_port_is_up(port) ||
-        mlx5_now() >= given_up) {
+    if (!port->netdev_busy || !net_port_is_up(port) ||
+        hca_now() >= given_up) {
         return false;
     }
-    mlx5_task_schedule_by(&port->egress_task, given_up);
+    hca_task_schedule_by(&port->egress_task, given_up);
     return true;
 }
 
-static bool is_paused(Mlx5Port *port)
+static bool is_paused(NetPort *port)
 {
-    if (port->phy.paused_until && mlx5_now() < port->phy.paused_until) {
-        mlx5_task_schedule_by(&port->egress_task, port->phy.paused_until);
+    if (port->phy.paused_until && hca_now() < port->phy.paused_until) {
+        hca_task_schedule_by(&port->egress_task, port->phy.paused_until);
         return true;
     }
     port->phy.paused_until = 0;
     return false;
 }
 
-static bool wire_is_ready(Mlx5Port *port)
+static bool wire_is_ready(NetPort *port)
 {
     return !must_wait_for_netdev(port) && !is_paused(port);
 }
 
-static void route(Mlx5Port *port, Mlx5Frame *frame)
+static void route(NetPort *port, NetFrame *frame)
 {
     unsigned where = port->link->route(port, frame);
 
-    if (where == MLX5_TO_SELF) {
-        port->counters[MLX5_LOOPBACK_FRAMES]++;
+    if (where == NET_TO_SELF) {
+        port->counters[NET_LOOPBACK_FRAMES]++;
         if (*port->capture_fd >= 0) {
             reveal(port, frame);
         }
-    } else if (where && mlx5_backlog_is_empty(&port->unsent) &&
+    } else if (where && net_backlog_is_empty(&port->unsent) &&
                wire_is_ready(port)) {
         transmit(port, frame);
-    } else if (where && !mlx5_backlog_add(&port->unsent, frame)) {
-        mlx5_port_drop(port, MLX5_DROP_TX_STALLED);
+    } else if (where && !net_backlog_add(&port->unsent, frame)) {
+        net_port_drop(port, NET_DROP_TX_STALLED);
     }
-    if (where & MLX5_TO_SELF) {
+    if (where & NET_TO_SELF) {
         port->link->deliver(port, frame);
     }
 }
 
-static bool transmit_unsent(Mlx5Port *port)
+static bool transmit_unsent(NetPort *port)
 {
-    QEMU_UNINITIALIZED Mlx5Frame frame;
+    QEMU_UNINITIALIZED NetFrame frame;
 
-    if (mlx5_backlog_is_empty(&port->unsent) || !wire_is_ready(port)) {
+    if (net_backlog_is_empty(&port->unsent) || !wire_is_ready(port)) {
         return false;
     }
-    mlx5_backlog_take(&port->unsent, &frame);
+    net_backlog_take(&port->unsent, &frame);
     transmit(port, &frame);
     return true;
 }
 
-static unsigned frames_ahead(Mlx5Port *port, bool to_wire)
+static unsigned frames_ahead(NetPort *port, bool to_wire)
 {
     return port->egress.count + (to_wire ? port->unsent.frames.length : 0);
 }
 
-static Mlx5TaskList *waiters_for(Mlx5Port *port, bool to_wire)
+static HcaTaskList *waiters_for(NetPort *port, bool to_wire)
 {
     return to_wire ? &port->wire_senders : &port->senders;
 }
 
 /* One for each frame that has left, and the rest when no more will. */
-static void wake_senders(Mlx5Port *port, bool to_wire, bool idle)
+static void wake_senders(NetPort *port, bool to_wire, bool idle)
 {
     if (frames_ahead(port, to_wire) >= EGRESS_HIGH_WATER) {
         return;
     }
     if (idle) {
-        mlx5_task_wake_all(waiters_for(port, to_wire));
+        hca_task_wake_all(waiters_for(port, to_wire));
     } else {
-        mlx5_task_wake_one(waiters_for(port, to_wire));
+        hca_task_wake_one(waiters_for(port, to_wire));
     }
 }
 
-static void advertise(Mlx5Port *port)
+static void advertise(NetPort *port)
 {
     uint32_t modes = port->signals_down && !port->admin_up ? 0
                                                            : port->phy.modes;
     uint8_t frame[ETH_ZLEN];
 
-    if (port->link->has_mac_control && mlx5_port_has_cable(port) &&
-        mlx5_phy_advertise(&port->phy, modes, port->vport->permanent_mac,
-                           frame)) {
+    if (port->link->has_mac_control && net_port_has_cable(port) &&
+        net_phy_advertise(&port->phy, modes, port->vport->permanent_mac,
+                          frame)) {
         hand_to_netdev(port, frame, ETH_ZLEN);
     }
 }
 
-static bool egress_step(Mlx5Task *task)
+static bool egress_step(HcaTask *task)
 {
-    Mlx5Port *port = container_of(task, Mlx5Port, egress_task);
-    Mlx5Frame *frame = mlx5_frames_first(&port->egress);
+    NetPort *port = container_of(task, NetPort, egress_task);
+    NetFrame *frame = net_frames_first(&port->egress);
     bool moved;
 
     if (port->may_have_news && !port->netdev_busy) {
@@ -209,112 +209,112 @@ static bool egress_step(Mlx5Task *task)
     moved = transmit_unsent(port) || frame;
     if (frame) {
         route(port, frame);
-        mlx5_frames_pop(&port->egress);
+        net_frames_pop(&port->egress);
     }
     wake_senders(port, false, !moved);
-    wake_senders(port, true, !moved && mlx5_backlog_is_empty(&port->unsent));
+    wake_senders(port, true, !moved && net_backlog_is_empty(&port->unsent));
     return moved;
 }
 
-static void push(Mlx5Port *port, bool received)
+static void push(NetPort *port, bool received)
 {
-    mlx5_frames_push(received ? &port->ingress : &port->egress);
-    mlx5_task_schedule(received ? &port->ingress_task : &port->egress_task);
+    net_frames_push(received ? &port->ingress : &port->egress);
+    hca_task_schedule(received ? &port->ingress_task : &port->egress_task);
 }
 
 /* @frame is the spare one of its queue. */
-static void enqueue(Mlx5Port *port, Mlx5Frame *frame, bool received)
+static void enqueue(NetPort *port, NetFrame *frame, bool received)
 {
-    switch (mlx5_tamper(&port->tamperer, frame, received)) {
-    case MLX5_FRAME_PASSES:
+    switch (mlx5_impair(&port->impairment, frame, received)) {
+    case NET_FRAME_PASSES:
         push(port, received);
         break;
-    case MLX5_FRAME_LOST:
-        mlx5_port_drop(port, MLX5_DROP_INJECTED);
+    case NET_FRAME_LOST:
+        net_port_drop(port, NET_DROP_INJECTED);
         break;
-    case MLX5_FRAME_HELD:
+    case NET_FRAME_HELD:
         break;
     }
 }
 
-static void release_held(Mlx5Tamperer *tamperer, const Mlx5Frame *frame,
+static void release_held(Mlx5Impairment *impairment, const NetFrame *frame,
                          bool received)
 {
-    Mlx5Port *port = container_of(tamperer, Mlx5Port, tamperer);
-    Mlx5FrameQueue *queue = received ? &port->ingress : &port->egress;
+    NetPort *port = container_of(impairment, NetPort, impairment);
+    NetFrameQueue *queue = received ? &port->ingress : &port->egress;
 
-    if (queue->count == MLX5_FRAME_SLOTS) {
-        mlx5_port_drop(port, MLX5_DROP_INJECTED);
+    if (queue->count == NET_FRAME_SLOTS) {
+        net_port_drop(port, NET_DROP_INJECTED);
         return;
     }
-    memcpy(mlx5_frames_spare(queue), frame, mlx5_frame_size(frame));
+    memcpy(net_frames_spare(queue), frame, net_frame_size(frame));
     push(port, received);
 }
 
-Mlx5Frame *mlx5_port_reserve(Mlx5Port *port, Mlx5Task *sender, bool privileged,
-                             bool to_wire)
+NetFrame *net_port_reserve(NetPort *port, HcaTask *sender, bool privileged,
+                           bool to_wire)
 {
-    if (frames_ahead(port, to_wire) >= (privileged ? MLX5_FRAME_SLOTS
+    if (frames_ahead(port, to_wire) >= (privileged ? NET_FRAME_SLOTS
                                                    : EGRESS_HIGH_WATER)) {
         if (sender) {
-            mlx5_task_wait(sender, waiters_for(port, to_wire));
+            hca_task_wait(sender, waiters_for(port, to_wire));
         }
         return NULL;
     }
-    return mlx5_frames_spare(&port->egress);
+    return net_frames_spare(&port->egress);
 }
 
-void mlx5_port_push(Mlx5Port *port)
+void net_port_push(NetPort *port)
 {
-    Mlx5Frame *frame = mlx5_frames_spare(&port->egress);
+    NetFrame *frame = net_frames_spare(&port->egress);
 
     frame->sealed = false;
     enqueue(port, frame, false);
 }
 
-uint8_t *mlx5_port_claim_packet(Mlx5Port *port, Mlx5Task *sender,
-                                bool privileged, const IbPath *path)
+uint8_t *net_port_claim_packet(NetPort *port, HcaTask *sender,
+                               bool privileged, const IbPath *path)
 {
-    bool to_wire = !mlx5_backlog_is_empty(&port->unsent) &&
+    bool to_wire = !net_backlog_is_empty(&port->unsent) &&
                    !port->link->leads_back(port, path);
-    Mlx5Frame *frame = mlx5_port_reserve(port, sender, privileged, to_wire);
+    NetFrame *frame = net_port_reserve(port, sender, privileged, to_wire);
 
     return frame ? frame->data + port->link->header_bytes(port, path) : NULL;
 }
 
-void mlx5_port_send_packet(Mlx5Port *port, const IbPath *path, size_t len,
-                           uint32_t sender)
+void net_port_send_packet(NetPort *port, const IbPath *path, size_t len,
+                          uint32_t sender)
 {
-    Mlx5Frame *frame = mlx5_frames_spare(&port->egress);
+    NetFrame *frame = net_frames_spare(&port->egress);
 
     frame->rdma = true;
     frame->sender = sender;
     if (port->link->wrap(port, frame, path, len)) {
-        mlx5_port_push(port);
+        net_port_push(port);
     }
 }
 
-bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
+bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
 {
-    Mlx5Frame *frame = mlx5_frames_spare(&port->ingress);
-    Mlx5MacControl control = port->link->has_mac_control
-        ? mlx5_phy_receive(&port->phy, buf, len) : MLX5_CONTROL_NONE;
+    NetFrame *frame = net_frames_spare(&port->ingress);
+    NetMacControl control = port->link->has_mac_control
+        ? net_phy_receive(&port->phy, buf, len) : NET_CONTROL_NONE;
 
-    if (control == MLX5_CONTROL_ADVERTISEMENT) {
-        mlx5_port_reconsider(port);
+    if (control == NET_CONTROL_ADVERTISEMENT) {
+        net_port_reconsider(port);
     } else if (!port->admin_up || port->down_until ||
-               !mlx5_phy_mode(&port->phy)) {
-        mlx5_port_drop(port, MLX5_DROP_RX_LINK_DOWN);
-    } else if (control == MLX5_CONTROL_PAUSE) {
-        port->counters[MLX5_RX_PAUSES]++;
-        mlx5_port_reconsider(port);
-    } else if (control == MLX5_CONTROL_UNKNOWN) {
-        mlx5_port_drop(port, MLX5_DROP_RX_CONTROL);
+               !net_phy_mode(&port->phy)) {
+        net_port_drop(port, NET_DROP_RX_LINK_DOWN);
+    } else if (control == NET_CONTROL_PAUSE) {
+        port->counters[NET_RX_PAUSES]++;
+        net_port_reconsider(port);
+    } else if (control == NET_CONTROL_UNKNOWN) {
+        net_port_drop(port, NET_DROP_RX_CONTROL);
     } else if (len < ETH_HLEN) {
-        mlx5_port_drop(port, MLX5_DROP_RX_RUNT);
-    } else if (!mlx5_port_fits_mtu(port, len)) {
-        mlx5_port_drop(port, MLX5_DROP_RX_TOO_LONG);
-    } else if (port->ingress.count == MLX5_FRAME_SLOTS) {
+        net_port_drop(port, NET_DROP_RX_RUNT);
+    } else if (!net_port_fits_mtu(port, len)) {
+        net_port_drop(port, NET_DROP_RX_TOO_LONG);
+    } else if (port->ingress.count == NET_FRAME_SLOTS) {
         port->ingress_stalled = true;
         return false;
     } else {
@@ -323,8 +323,8 @@ bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
         frame->rdma = false;
         frame->sender = 0;
         memcpy(frame->data, buf, len);
-        mlx5_frame_pad(frame, port->link->shortest_frame);
-        mlx5_port_count_frame(port, frame, true);
+        net_frame_pad(frame, port->link->shortest_frame);
+        net_port_count_frame(port, frame, true);
         capture(port, frame);
         enqueue(port, frame, true);
     }
@@ -334,28 +334,28 @@ bool mlx5_port_receive(Mlx5Port *port, const uint8_t *buf, size_t len)
 static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
                               size_t len)
 {
-    return mlx5_port_receive(qemu_get_nic_opaque(nc), buf, len) ? len : 0;
+    return net_port_receive(qemu_get_nic_opaque(nc), buf, len) ? len : 0;
 }
 
-void mlx5_port_hold_ethernet(Mlx5Port *port, bool hold)
+void net_port_hold_ethernet(NetPort *port, bool hold)
 {
     port->dry_queues += hold ? 1 : -1;
-    mlx5_task_schedule(&port->ingress_task);
+    hca_task_schedule(&port->ingress_task);
 }
 
-static bool ingress_step(Mlx5Task *task)
+static bool ingress_step(HcaTask *task)
 {
-    Mlx5Port *port = container_of(task, Mlx5Port, ingress_task);
-    Mlx5Frame *frame = mlx5_frames_first(&port->ingress);
+    NetPort *port = container_of(task, NetPort, ingress_task);
+    NetFrame *frame = net_frames_first(&port->ingress);
     bool releases = !port->dry_queues &&
-                    !mlx5_backlog_is_empty(&port->unsteered);
+                    !net_backlog_is_empty(&port->unsteered);
 
     if (releases) {
         mlx5_ethernet_steer_held(port);
     }
     if (frame) {
         port->link->deliver(port, frame);
-        mlx5_frames_pop(&port->ingress);
+        net_frames_pop(&port->ingress);
     } else if (port->ingress_stalled) {
         port->ingress_stalled = false;
         qemu_flush_queued_packets(qemu_get_queue(port->nic));
@@ -370,8 +370,8 @@ static NetClientInfo netdev_info = {
     .link_status_changed = netdev_link_changed,
 };
 
-void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
-                    DeviceState *dev)
+void net_port_init(NetPort *port, HcaEngine *engine, NICConf *conf,
+                   DeviceState *dev)
 {
     /* For set_link, the first port has the device's name. */
     g_autofree char *name = dev->id && port->ib.number > 1
@@ -379,15 +379,15 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
         : g_strdup(dev->id);
 
     port->ib.ops = &mlx5_endport_ops;
-    port->tamperer.seal = port->link->seal;
-    port->egress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
-    port->ingress.slots = g_new0(Mlx5Frame, MLX5_FRAME_SLOTS);
+    port->impairment.seal = port->link->seal;
+    port->egress.slots = g_new0(NetFrame, NET_FRAME_SLOTS);
+    port->ingress.slots = g_new0(NetFrame, NET_FRAME_SLOTS);
     QTAILQ_INIT(&port->senders);
     QTAILQ_INIT(&port->wire_senders);
-    mlx5_task_init(&port->carrier_task, engine, mlx5_port_carrier_step);
-    mlx5_task_init(&port->egress_task, engine, egress_step);
-    mlx5_task_init(&port->ingress_task, engine, ingress_step);
-    mlx5_tamperer_init(&port->tamperer, engine, release_held);
+    hca_task_init(&port->carrier_task, engine, net_port_carrier_step);
+    hca_task_init(&port->egress_task, engine, egress_step);
+    hca_task_init(&port->ingress_task, engine, ingress_step);
+    mlx5_impairment_init(&port->impairment, engine, release_held);
     port->egress_task.urgent = port->ingress_task.urgent = true;
 
     port->nic = qemu_new_nic(&netdev_info, conf,
@@ -400,53 +400,53 @@ void mlx5_port_init(Mlx5Port *port, Mlx5Engine *engine, NICConf *conf,
     main_loop_poll_add_notifier(&port->netdev_watch);
 }
 
-void mlx5_port_cleanup(Mlx5Port *port)
+void net_port_cleanup(NetPort *port)
 {
     main_loop_poll_remove_notifier(&port->netdev_watch);
 
     /* A frame left with the peer would call netdev_sent() after we are gone. */
     qemu_purge_queued_packets(qemu_get_queue(port->nic));
     qemu_del_nic(port->nic);
-    mlx5_task_cancel(&port->carrier_task);
-    mlx5_task_cancel(&port->egress_task);
-    mlx5_task_cancel(&port->ingress_task);
-    mlx5_tamperer_reset(&port->tamperer);
-    mlx5_backlog_clear(&port->unsent);
-    mlx5_backlog_clear(&port->unsteered);
+    hca_task_cancel(&port->carrier_task);
+    hca_task_cancel(&port->egress_task);
+    hca_task_cancel(&port->ingress_task);
+    mlx5_impairment_reset(&port->impairment);
+    net_backlog_clear(&port->unsent);
+    net_backlog_clear(&port->unsteered);
     g_free(port->egress.slots);
     g_free(port->ingress.slots);
 }
 
 /* The frame that the netdev holds stays there: it may be half written. */
-void mlx5_port_reset(Mlx5Port *port)
+void net_port_reset(NetPort *port)
 {
-    mlx5_phy_reset(&port->phy);
+    net_phy_reset(&port->phy);
     port->admin_up = true;
-    port->announced_up = mlx5_port_is_up(port);
+    port->announced_up = net_port_is_up(port);
     port->mtu = port->link->initial_mtu;
     memset(port->counters, 0, sizeof(port->counters));
     memset(port->ib_totals, 0, sizeof(port->ib_totals));
     memset(port->cleared_at, 0, sizeof(port->cleared_at));
-    mlx5_frames_clear(&port->egress);
-    mlx5_frames_clear(&port->ingress);
-    mlx5_backlog_clear(&port->unsent);
-    mlx5_backlog_clear(&port->unsteered);
-    mlx5_tamperer_reset(&port->tamperer);
+    net_frames_clear(&port->egress);
+    net_frames_clear(&port->ingress);
+    net_backlog_clear(&port->unsent);
+    net_backlog_clear(&port->unsteered);
+    mlx5_impairment_reset(&port->impairment);
     port->may_have_news = true;
-    mlx5_task_schedule(&port->egress_task);
-    mlx5_task_schedule(&port->ingress_task);
+    hca_task_schedule(&port->egress_task);
+    hca_task_schedule(&port->ingress_task);
 }
 
 static bool mtu_fits(void *opaque, int version_id)
 {
-    Mlx5Port *port = opaque;
+    NetPort *port = opaque;
 
-    return port->mtu <= MLX5_PORT_MAX_MTU;
+    return port->mtu <= NET_PORT_MAX_MTU;
 }
 
 static int port_pre_save(void *opaque)
 {
-    Mlx5Port *port = opaque;
+    NetPort *port = opaque;
 
     port->saved_link_down = qemu_get_queue(port->nic)->link_down;
     return 0;
@@ -454,29 +454,29 @@ static int port_pre_save(void *opaque)
 
 static int port_post_load(void *opaque, int version_id)
 {
-    Mlx5Port *port = opaque;
+    NetPort *port = opaque;
 
     qemu_get_queue(port->nic)->link_down = port->saved_link_down ||
                                            port->nic->peer_deleted;
-    mlx5_port_reconsider(port);
-    mlx5_task_schedule(&port->ingress_task);
+    net_port_reconsider(port);
+    hca_task_schedule(&port->ingress_task);
     return 0;
 }
 
 static bool has_backlog(void *opaque)
 {
-    Mlx5Port *port = opaque;
+    NetPort *port = opaque;
 
-    return !mlx5_backlog_is_empty(&port->unsent) ||
-           !mlx5_backlog_is_empty(&port->unsteered);
+    return !net_backlog_is_empty(&port->unsent) ||
+           !net_backlog_is_empty(&port->unsteered);
 }
 
 static const VMStateDescription vmstate_backlogs = {
     .name = "mlx5emu/port/backlogs",
     .needed = has_backlog,
     .fields = (const VMStateField[]) {
-        VMSTATE_MLX5_BACKLOG(unsent, Mlx5Port),
-        VMSTATE_MLX5_BACKLOG(unsteered, Mlx5Port),
+        VMSTATE_NET_BACKLOG(unsent, NetPort),
+        VMSTATE_NET_BACKLOG(unsteered, NetPort),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -486,25 +486,25 @@ const VMStateDescription vmstate_mlx5_port = {
     .pre_save = port_pre_save,
     .post_load = port_post_load,
     .fields = (const VMStateField[]) {
-        VMSTATE_STRUCT(ib, Mlx5Port, 0, vmstate_ib_endport, IbEndport),
-        VMSTATE_STRUCT(terminator.ib, Mlx5Port, 0, vmstate_ib_endport,
+        VMSTATE_STRUCT(ib, NetPort, 0, vmstate_ib_endport, IbEndport),
+        VMSTATE_STRUCT(peer.ib, NetPort, 0, vmstate_ib_endport,
                        IbEndport),
-        VMSTATE_STRUCT(phy, Mlx5Port, 0, vmstate_mlx5_phy, Mlx5Phy),
-        VMSTATE_BOOL(started, Mlx5Port),
-        VMSTATE_BOOL(admin_up, Mlx5Port),
-        VMSTATE_INT64(down_until, Mlx5Port),
-        VMSTATE_BOOL(announced_up, Mlx5Port),
-        VMSTATE_BOOL(saved_link_down, Mlx5Port),
-        VMSTATE_UINT16(mtu, Mlx5Port),
+        VMSTATE_STRUCT(phy, NetPort, 0, vmstate_net_phy, NetPhy),
+        VMSTATE_BOOL(started, NetPort),
+        VMSTATE_BOOL(admin_up, NetPort),
+        VMSTATE_INT64(down_until, NetPort),
+        VMSTATE_BOOL(announced_up, NetPort),
+        VMSTATE_BOOL(saved_link_down, NetPort),
+        VMSTATE_UINT16(mtu, NetPort),
         VMSTATE_VALIDATE("MTU fits", mtu_fits),
-        VMSTATE_UINT64_ARRAY(counters, Mlx5Port, MLX5_PORT_COUNTER_SLOTS),
-        VMSTATE_UINT64_ARRAY(ib_totals, Mlx5Port, IB_COUNTER__MAX),
-        VMSTATE_UINT64_2DARRAY(cleared_at, Mlx5Port, IB_COUNTER_SET__MAX,
+        VMSTATE_UINT64_ARRAY(counters, NetPort, NET_PORT_COUNTER_SLOTS),
+        VMSTATE_UINT64_ARRAY(ib_totals, NetPort, IB_COUNTER__MAX),
+        VMSTATE_UINT64_2DARRAY(cleared_at, NetPort, IB_COUNTER_SET__MAX,
                                IB_COUNTER__MAX),
-        VMSTATE_STRUCT(egress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
-                       Mlx5FrameQueue),
-        VMSTATE_STRUCT(ingress, Mlx5Port, 0, vmstate_mlx5_frame_queue,
-                       Mlx5FrameQueue),
+        VMSTATE_STRUCT(egress, NetPort, 0, vmstate_net_frame_queue,
+                       NetFrameQueue),
+        VMSTATE_STRUCT(ingress, NetPort, 0, vmstate_net_frame_queue,
+                       NetFrameQueue),
         VMSTATE_END_OF_LIST()
     },
     .subsections = (const VMStateDescription * const []) {

@@ -264,19 +264,19 @@ static void test_huge_keys(QMlx5 *dev)
 
 static void register_tests(void)
 {
-    qmlx5_add_test("paging/send-and-receive", test_send_and_receive);
-    qmlx5_add_test("paging/shared-receive", test_shared_receive);
-    qmlx5_add_test("paging/read", test_read);
-    qmlx5_add_test("paging/invalidation", test_invalidation);
-    qmlx5_add_test("paging/pages-that-do-not-come",
+    qmlx5_add_test("odp/send-and-receive", test_send_and_receive);
+    qmlx5_add_test("odp/shared-receive", test_shared_receive);
+    qmlx5_add_test("odp/read", test_read);
+    qmlx5_add_test("odp/invalidation", test_invalidation);
+    qmlx5_add_test("odp/pages-that-do-not-come",
                    test_pages_that_do_not_come);
-    qtest_add_func("paging/only-what-is-advertised",
+    qtest_add_func("odp/only-what-is-advertised",
                    test_only_what_is_advertised);
-    qmlx5_add_test("paging/faults-do-not-overrun-the-eq",
+    qmlx5_add_test("odp/faults-do-not-overrun-the-eq",
                    test_faults_do_not_overrun_the_eq);
-    qmlx5_add_test("paging/null-and-dump-fill-keys",
+    qmlx5_add_test("odp/null-and-dump-fill-keys",
                    test_null_and_dump_fill_keys);
-    qmlx5_add_test("paging/huge-keys", test_huge_keys);
+    qmlx5_add_test("odp/huge-keys", test_huge_keys);
 }
 
 qmlx5_test_init(register_tests);

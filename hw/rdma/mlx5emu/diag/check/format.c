@@ -5,9 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/dc.h"
 #include "hw/rdma/mlx5emu/diag/check/format.h"
-#include "hw/rdma/mlx5emu/tag-matching.h"
 
 typedef struct FieldRule {
     Mlx5ContextType context;

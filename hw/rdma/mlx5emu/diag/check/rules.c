@@ -8,7 +8,7 @@
 #include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/diag/check/rules.h"
 
-const Mlx5RuleInfo mlx5_rules[RULE__MAX] = {
+const HcaRule mlx5_rules[RULE__MAX] = {
     [RULE_REGISTER_ACCESS] = { "register-access" },
     [RULE_DMA_FAILED] = { "dma-failed", .on_data_path = true },
     [RULE_NOT_IMPLEMENTED] = {

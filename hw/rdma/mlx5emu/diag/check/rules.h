@@ -93,13 +93,13 @@ typedef enum Mlx5Rule {
     RULE__MAX
 } Mlx5Rule;
 
-typedef struct Mlx5RuleInfo {
+typedef struct HcaRule {
     const char *name;
     uint8_t status;             /* of a command that is refused under it */
     bool our_gap;               /* real adapters may accept what we refuse */
     bool on_data_path;          /* can be broken anew by each WQE */
-} Mlx5RuleInfo;
+} HcaRule;
 
-extern const Mlx5RuleInfo mlx5_rules[RULE__MAX];
+extern const HcaRule mlx5_rules[RULE__MAX];
 
 #endif

@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/management.h"
 
 #define LAST_FENCE_MODE     4

@@ -12,37 +12,36 @@
 #define LONGEST_FLUSH_PAUSE     (4 * SCALE_MS)
 
 /* Up to @longest once in @odds calls, and else 0 */
-static int64_t sometimes(Mlx5Function *fn, Mlx5Purpose purpose, unsigned odds,
-                         int64_t longest)
+static int64_t sometimes(Mlx5Function *fn, HcaPrngSequence sequence,
+                         unsigned odds, int64_t longest)
 {
-    if (!fn->awkward || mlx5_chance(&fn->chance, purpose) % odds) {
+    if (!fn->awkward || hca_prng_next(&fn->prng, sequence) % odds) {
         return 0;
     }
-    return mlx5_chance(&fn->chance, purpose) % longest + 1;
+    return hca_prng_next(&fn->prng, sequence) % longest + 1;
 }
 
 int64_t mlx5_awkward_command_delay(Mlx5Function *fn)
 {
-    return sometimes(fn, MLX5_CHANCE_COMMANDS, 2, LONGEST_COMMAND_DELAY);
+    return sometimes(fn, HCA_PRNG_COMMANDS, 2, LONGEST_COMMAND_DELAY);
 }
 
-void mlx5_awkward_defer(Mlx5Function *fn, Mlx5Task *task)
+void mlx5_awkward_defer(Mlx5Function *fn, HcaTask *task)
 {
-    mlx5_task_hold(task, sometimes(fn, MLX5_CHANCE_WORK, 4, LONGEST_DEFERRAL));
+    hca_task_hold(task, sometimes(fn, HCA_PRNG_WORK, 4, LONGEST_DEFERRAL));
 }
 
-void mlx5_awkward_slow_flush(Mlx5Function *fn, Mlx5Task *task)
+void mlx5_awkward_slow_flush(Mlx5Function *fn, HcaTask *task)
 {
-    mlx5_task_hold(task, sometimes(fn, MLX5_CHANCE_WORK, 16,
-                                   LONGEST_FLUSH_PAUSE));
+    hca_task_hold(task, sometimes(fn, HCA_PRNG_WORK, 16, LONGEST_FLUSH_PAUSE));
 }
 
 void mlx5_awkward_junk(const Mlx5Object *cq, uint32_t index,
                        uint8_t junk[CQE_BYTES])
 {
     for (int i = 0; i < CQE_BYTES; i++) {
-        junk[i] = mlx5_chance_at(&cq->fn->chance, cq->number,
-                                 index * CQE_BYTES + i) % UINT8_MAX + 1;
+        junk[i] = hca_prng_at(&cq->fn->prng, cq->number,
+                              index * CQE_BYTES + i) % UINT8_MAX + 1;
     }
 }
 

@@ -7,17 +7,17 @@
 #ifndef HW_RDMA_MLX5EMU_DIAG_INJECT_AWKWARD_H
 #define HW_RDMA_MLX5EMU_DIAG_INJECT_AWKWARD_H
 
-#include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/mlx5/function.h"
 
 /* How long a command waits, so that later ones can overtake it */
 int64_t mlx5_awkward_command_delay(Mlx5Function *fn);
 
 /* Now and then, keep @task from the work that it was just given. */
-void mlx5_awkward_defer(Mlx5Function *fn, Mlx5Task *task);
+void mlx5_awkward_defer(Mlx5Function *fn, HcaTask *task);
 
 /* Now and then, let @task rest between two flushed WQEs. */
-void mlx5_awkward_slow_flush(Mlx5Function *fn, Mlx5Task *task);
+void mlx5_awkward_slow_flush(Mlx5Function *fn, HcaTask *task);
 
 /* Fill the bytes at @junk for entry @index of @cq. None of them is 0. */
 void mlx5_awkward_junk(const Mlx5Object *cq, uint32_t index,

@@ -40,10 +40,10 @@ static void fault_release(void *fault)
     qobject_unref(((Mlx5Fault *)fault)->request);
 }
 
-void mlx5_faults_init(Mlx5Faults *faults, Mlx5Chance *chance)
+void mlx5_faults_init(Mlx5Faults *faults, HcaPrng *prng)
 {
     faults->pending = g_array_new(false, false, sizeof(Mlx5Fault));
-    faults->chance = chance;
+    faults->prng = prng;
     g_array_set_clear_func(faults->pending, fault_release);
 }
 
@@ -81,7 +81,7 @@ static bool is_due(Mlx5Faults *faults, Mlx5Fault *fault)
         return false;
     }
     return fault->percent == 100 ||
-           mlx5_chance(faults->chance, MLX5_CHANCE_FAULTS) % 100 <
+           hca_prng_next(faults->prng, HCA_PRNG_FAULTS) % 100 <
            fault->percent;
 }
 

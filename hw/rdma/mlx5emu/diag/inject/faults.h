@@ -9,7 +9,6 @@
 
 #include "qobject/qdict.h"
 #include "qobject/qlist.h"
-#include "hw/rdma/mlx5emu/core/prng.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 
 #define MLX5_MAX_FAULTS 256
@@ -72,12 +71,12 @@ struct Mlx5Faults {
     GArray *pending;            /* oldest first */
     uint32_t pending_types;
     uint64_t fired[MLX5_FAULT__MAX];
-    Mlx5Chance *chance;
+    HcaPrng *prng;
 };
 
 extern const QEnumLookup mlx5_fault_names;
 
-void mlx5_faults_init(Mlx5Faults *faults, Mlx5Chance *chance);
+void mlx5_faults_init(Mlx5Faults *faults, HcaPrng *prng);
 void mlx5_faults_cleanup(Mlx5Faults *faults);
 void mlx5_faults_clear(Mlx5Faults *faults);
 void mlx5_faults_add(Mlx5Faults *faults, const Mlx5Fault *fault);

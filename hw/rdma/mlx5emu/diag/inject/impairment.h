@@ -10,29 +10,29 @@
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/net/frame.h"
 
-typedef enum Mlx5Fate {
-    MLX5_FRAME_PASSES,
-    MLX5_FRAME_LOST,
-    MLX5_FRAME_HELD,            /* a copy of it is released later */
-} Mlx5Fate;
+typedef enum NetFate {
+    NET_FRAME_PASSES,
+    NET_FRAME_LOST,
+    NET_FRAME_HELD,             /* a copy of it is released later */
+} NetFate;
 
-typedef struct Mlx5Tamperer Mlx5Tamperer;
-typedef void Mlx5ReleaseFn(Mlx5Tamperer *tamperer, const Mlx5Frame *frame,
+typedef struct Mlx5Impairment Mlx5Impairment;
+typedef void Mlx5ReleaseFn(Mlx5Impairment *impairment, const NetFrame *frame,
                            bool received);
 
 /* The frames that it holds are on the wire: a reset or migration loses them. */
-struct Mlx5Tamperer {
+struct Mlx5Impairment {
     Mlx5Faults *faults;
-    Mlx5SealFn *seal;
+    NetSealFn *seal;
     Mlx5ReleaseFn *release;
     GQueue held;                /* by the time of their release */
-    Mlx5Task task;
+    HcaTask task;
 };
 
-void mlx5_tamperer_init(Mlx5Tamperer *tamperer, Mlx5Engine *engine,
-                        Mlx5ReleaseFn *release);
-void mlx5_tamperer_reset(Mlx5Tamperer *tamperer);
+void mlx5_impairment_init(Mlx5Impairment *impairment, HcaEngine *engine,
+                          Mlx5ReleaseFn *release);
+void mlx5_impairment_reset(Mlx5Impairment *impairment);
 
-Mlx5Fate mlx5_tamper(Mlx5Tamperer *tamperer, Mlx5Frame *frame, bool received);
+NetFate mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received);
 
 #endif

@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 static void request_pages(Mlx5Firmware *fw, int32_t count)
@@ -30,7 +29,7 @@ static void interrupt_link(Mlx5Firmware *fw, unsigned number, int64_t until)
 {
     MLX5_FOREACH_PORT(port, fw) {
         if (!number || number == port->ib.number) {
-            mlx5_port_interrupt_link(port, until);
+            net_port_interrupt_link(port, until);
         }
     }
 }
@@ -43,7 +42,7 @@ static void happen(Mlx5Firmware *fw, const Mlx5Fault *event)
         break;
     case MLX5_FAULT_PORT_DOWN:
         interrupt_link(fw, event->value, event->duration
-                                         ? mlx5_now() + event->duration
+                                         ? hca_now() + event->duration
                                          : INT64_MAX);
         break;
     case MLX5_FAULT_PORT_UP:
@@ -76,7 +75,7 @@ void mlx5_injected_after_command(Mlx5Firmware *fw, uint32_t key)
     }
 }
 
-bool mlx5_injected_step(Mlx5Task *task)
+bool mlx5_injected_step(HcaTask *task)
 {
     Mlx5Firmware *fw = container_of(task, Mlx5Firmware, injected_task);
     GArray *pending = fw->fn.faults->pending;

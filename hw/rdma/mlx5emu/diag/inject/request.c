@@ -11,8 +11,8 @@
 #include "qemu/keyval.h"
 #include "qobject/qjson.h"
 #include "qobject/qstring.h"
-#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 
 #define OPCODE_MASK     mlx5_command_key(UINT16_MAX, 0)
@@ -204,7 +204,7 @@ static void parse_details(Parser *p)
         fault->value = number_or(p, "status", 1, UINT8_MAX,
                                  MLX5_CMD_STAT_INT_ERR);
     } else if (fault->type == MLX5_FAULT_PACKET_CORRUPT) {
-        fault->value = number_or(p, "offset", -MLX5_MAX_FRAME, MLX5_MAX_FRAME,
+        fault->value = number_or(p, "offset", -NET_MAX_FRAME, NET_MAX_FRAME,
                                  CORRUPT_OFFSET);
     } else if (fault->type == MLX5_FAULT_COMMAND_DELAY ||
                fault->type == MLX5_FAULT_PACKET_DELAY) {
@@ -312,6 +312,6 @@ void mlx5_inject(Mlx5State *s, QObject *value, Error **errp)
         mlx5_faults_add(&s->faults, &g_array_index(faults, Mlx5Fault, i));
     }
     if (DEVICE(s)->realized) {
-        mlx5_task_schedule(&s->fw.injected_task);
+        hca_task_schedule(&s->fw.injected_task);
     }
 }

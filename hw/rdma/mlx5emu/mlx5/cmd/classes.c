@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/uar.h"
-#include "hw/rdma/mlx5emu/signature.h"
 
 /* These are nothing but a number that other objects have in common. */
 #define PLAIN_CLASS(object_type) \

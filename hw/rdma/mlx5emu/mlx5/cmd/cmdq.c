@@ -8,9 +8,7 @@
 #include "qemu/crc32c.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
-#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/mlx5/rdma/eq.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define NEVER               INT64_MAX
@@ -256,7 +254,7 @@ static unsigned earliest_slot(const Mlx5CmdQueue *cmdq)
     return earliest;
 }
 
-bool mlx5_cmdq_step(Mlx5Task *task)
+bool mlx5_cmdq_step(HcaTask *task)
 {
     Mlx5Firmware *fw = container_of(task, Mlx5Firmware, cmdq.task);
     Slot slot = {
@@ -268,14 +266,14 @@ bool mlx5_cmdq_step(Mlx5Task *task)
     if (!fw->cmdq.pending || fw->cmdq.due[slot.number] == NEVER) {
         return false;
     }
-    if (fw->cmdq.due[slot.number] > mlx5_now()) {
-        mlx5_task_schedule_by(task, fw->cmdq.due[slot.number]);
+    if (fw->cmdq.due[slot.number] > hca_now()) {
+        hca_task_schedule_by(task, fw->cmdq.due[slot.number]);
         return false;
     }
     fw->cmdq.pending &= ~BIT(slot.number);
     serve_slot(&slot);
-    mlx5_engine_spend(task->engine,
-                      (slot.in.len + slot.out.len) / MLX5_STEP_BYTES);
+    hca_engine_spend(task->engine,
+                     (slot.in.len + slot.out.len) / HCA_STEP_BYTES);
     if (mlx5_get(slot.entry, CMDQE_STATUS) == MLX5_DELIVERY_OK) {
         mlx5_injected_after_command(fw, entry_key(slot.entry));
     }
@@ -297,7 +295,7 @@ static int64_t due_time(Mlx5Function *fn, const uint8_t *entry)
     }
     mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_DELAY, entry_key(entry),
                      &delay);
-    return delay.duration ? mlx5_now() + delay.duration : 0;
+    return delay.duration ? hca_now() + delay.duration : 0;
 }
 
 static void take_slot(Mlx5Firmware *fw, unsigned number)
@@ -323,7 +321,7 @@ static void take_slot(Mlx5Firmware *fw, unsigned number)
     if (cmdq->due[number]) {
         cmdq->digests[number] = input_digest(&fw->fn, entry);
     }
-    mlx5_task_schedule(&cmdq->task);
+    hca_task_schedule(&cmdq->task);
 }
 
 void mlx5_cmdq_doorbell(Mlx5Firmware *fw, uint32_t slots)

@@ -25,7 +25,7 @@ typedef struct Mlx5Cmd {
 
     uint16_t op_mod;
     uint16_t uid;
-    Mlx5Port *port;             /* the first, unless the command names one */
+    NetPort *port;              /* the first, unless the command names one */
     void *object;               /* the one that the command names, if any */
     const Mlx5ObjectClass *class;
 } Mlx5Cmd;
@@ -165,7 +165,7 @@ Mlx5CmdHandler mlx5_create_cq, mlx5_query_cq, mlx5_modify_cq;
 
 /* wq.c */
 Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
-                        dma_addr_t *record, Mlx5Object **pd);
+                        dma_addr_t *dbr, Mlx5Object **pd);
 Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
                                 Mlx5Ring *ring, Mlx5RecvQueue *rq,
                                 Mlx5Object **pd);
@@ -205,7 +205,7 @@ Mlx5Rule mlx5_check_mtu(Mlx5Object *obj, unsigned mtu);
 /* Give the transport what the capabilities say about @attr->service. */
 Mlx5Atomics mlx5_advertised_atomics(const Mlx5Function *fn, IbService service);
 void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
-                             unsigned atomic_mode, Mlx5Paging *paging);
+                             unsigned atomic_mode, Mlx5Odp *odp);
 
 /* dct.c */
 extern const Mlx5ObjectClass mlx5_dct_class;

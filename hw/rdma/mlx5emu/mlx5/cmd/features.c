@@ -9,11 +9,11 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
-#include "hw/rdma/mlx5emu/mlx5/limits.h"
 #include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/devx.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
+#include "hw/rdma/mlx5emu/mlx5/limits.h"
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define GENERAL(name, ...)  { HCA_CAP_ ## name, #name, __VA_ARGS__ }
@@ -84,16 +84,16 @@ static const Mlx5Capability base[] = {
     GENERAL(MAX_WQE_SZ_SQ, MLX5_MAX_SEND_WQE, .least = CTRL_BYTES),
     GENERAL(MAX_WQE_SZ_RQ, MLX5_MAX_RECV_WQE, .least = DATA_SEG_BYTES),
     GENERAL(LOG_MAX_MSG, MLX5_LOG_MAX_MESSAGE),
-    GENERAL(LOG_MAX_RA_REQ_QP, MLX5_LOG_MAX_FETCHES),
-    GENERAL(LOG_MAX_RA_RES_QP, MLX5_LOG_MAX_FETCHES),
+    GENERAL(LOG_MAX_RA_REQ_QP, MLX5_LOG_MAX_RD_ATOMIC),
+    GENERAL(LOG_MAX_RA_RES_QP, MLX5_LOG_MAX_RD_ATOMIC),
     GENERAL(LOCAL_CA_ACK_DELAY, 16),
     GENERAL(PKEY_TABLE_SIZE, 1, .writable = true, .initial = 1),
     GENERAL(LOG_MAX_SRQ, 16),
     GENERAL(LOG_MAX_SRQ_SZ, 15),
     GENERAL(LOG_MAX_XRCD, 16),
     GENERAL(MAX_WQE_SZ_SQ_DC, MLX5_MAX_SEND_WQE, .least = CTRL_BYTES),
-    GENERAL(LOG_MAX_RA_REQ_DC, MLX5_LOG_MAX_FETCHES),
-    GENERAL(LOG_MAX_RA_RES_DC, MLX5_LOG_MAX_FETCHES),
+    GENERAL(LOG_MAX_RA_REQ_DC, MLX5_LOG_MAX_RD_ATOMIC),
+    GENERAL(LOG_MAX_RA_RES_DC, MLX5_LOG_MAX_RD_ATOMIC),
     GENERAL(LOG_TAG_MATCHING_LIST_SZ, MLX5_LOG_MAX_TAGS),
     GENERAL(LOG_MAX_XRQ, 10),
     GENERAL(LOG_MAX_MCG, 10),
@@ -130,7 +130,7 @@ static const Mlx5Capability base[] = {
     ROCE(L3_TYPE, MLX5_ROCE_L3_TYPE_IPV4_CAP | MLX5_ROCE_L3_TYPE_IPV6_CAP,
          .choices = BIT(0) | BIT(2) | BIT(4) | BIT(6)),
     ROCE(ROCE_ADDRESS_TABLE_SIZE, MLX5_GIDS),
-    ROCE(R_ROCE_DEST_UDP_PORT, ONLY(MLX5_ROCE_UDP_PORT)),
+    ROCE(R_ROCE_DEST_UDP_PORT, ONLY(IB_ROCE_UDP_PORT)),
     ROCE(R_ROCE_MIN_SRC_UDP_PORT, MLX5_ROCE_MIN_SPORT),
     ROCE(R_ROCE_MAX_SRC_UDP_PORT, UINT16_MAX, .least = MLX5_ROCE_MIN_SPORT),
 

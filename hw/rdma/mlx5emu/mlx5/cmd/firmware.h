@@ -8,8 +8,6 @@
 #define HW_RDMA_MLX5EMU_MLX5_CMD_FIRMWARE_H
 
 #include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
-#include "hw/rdma/mlx5emu/registers.h"
-#include "hw/rdma/mlx5emu/net/port.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 
 #define MLX5_LOG_CMD_SLOTS      5
@@ -38,7 +36,7 @@ typedef struct Mlx5CmdQueue {
     int64_t due[MLX5_CMD_SLOTS];
     uint32_t digests[MLX5_CMD_SLOTS];   /* of the input, if it has to wait */
 
-    Mlx5Task task;
+    HcaTask task;
 } Mlx5CmdQueue;
 
 /* The guest pages that the driver has lent us. We never touch them. */
@@ -52,7 +50,7 @@ typedef struct Mlx5Firmware {
     /* The configuration */
     Mlx5Function fn;
     const Mlx5Model *model;
-    Mlx5Port *ports;            /* as many as the node has */
+    NetPort *ports;             /* as many as the node has */
     uint8_t mac[ETH_ALEN];
     uint32_t min_ack_timeout_ms;
     uint32_t command_timeout_ms;
@@ -70,7 +68,7 @@ typedef struct Mlx5Firmware {
     Mlx5Vport vports[IB_MAX_PORTS];
     uint32_t root_table;        /* no link: drivers destroy it while set */
     Mlx5Demux demux;
-    Mlx5Task injected_task;
+    HcaTask injected_task;
 } Mlx5Firmware;
 
 extern const VMStateDescription vmstate_mlx5_firmware;
@@ -81,7 +79,7 @@ static inline Mlx5Firmware *mlx5_firmware_of(Mlx5Object *obj)
 }
 
 #define MLX5_FOREACH_PORT(port, fw) \
-    for (Mlx5Port *port = (fw)->ports; \
+    for (NetPort *port = (fw)->ports; \
          port < (fw)->ports + (fw)->node.port_count; port++)
 
 /* The caller has set the configuration, and the node's ports. */
@@ -96,20 +94,20 @@ void mlx5_firmware_crash(Mlx5Firmware *fw, uint8_t syndrome);
 
 /* Let injected events happen: those that wait for a command, and the others. */
 void mlx5_injected_after_command(Mlx5Firmware *fw, uint32_t key);
-Mlx5StepFn mlx5_injected_step;
+HcaStepFn mlx5_injected_step;
 
 static inline uint64_t mlx5_bar_bytes(const Mlx5Function *fn)
 {
     return MiB << mlx5_cap(fn, HCA_CAP_UAR_SZ);
 }
 
-/* Interface step 0 has one type of SRQ for all purposes. */
+/* ISSI 0 has one type of SRQ for all purposes. */
 static inline Mlx5ObjectType mlx5_srq_type(const Mlx5Firmware *fw, bool xrc)
 {
     return !fw->issi ? MLX5_OBJ_SRQ : xrc ? MLX5_OBJ_XRC_SRQ : MLX5_OBJ_RMP;
 }
 
-Mlx5StepFn mlx5_cmdq_step;
+HcaStepFn mlx5_cmdq_step;
 void mlx5_cmdq_doorbell(Mlx5Firmware *fw, uint32_t slots);
 
 #endif

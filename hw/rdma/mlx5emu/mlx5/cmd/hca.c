@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/mkey.h"
 
 #define MAX_LEAKS_NAMED 8
 
@@ -33,7 +32,7 @@ static void stop(Mlx5Firmware *fw)
     mlx5_object_tables_close(&fw->fn);
     MLX5_FOREACH_PORT(port, fw) {
         mlx5_vport_reset(port->vport, fw->mac);
-        mlx5_port_stop(port);
+        net_port_stop(port);
     }
     fw->root_table = 0;
 }
@@ -73,11 +72,11 @@ void mlx5_firmware_crash(Mlx5Firmware *fw, uint8_t syndrome)
 
 void mlx5_firmware_init(Mlx5Firmware *fw)
 {
-    mlx5_task_init(&fw->cmdq.task, fw->fn.engine, mlx5_cmdq_step);
-    mlx5_task_init(&fw->injected_task, fw->fn.engine, mlx5_injected_step);
-    mlx5_task_schedule(&fw->injected_task);
-    mlx5_task_init(&fw->fn.held_events_task, fw->fn.engine,
-                   mlx5_held_events_step);
+    hca_task_init(&fw->cmdq.task, fw->fn.engine, mlx5_cmdq_step);
+    hca_task_init(&fw->injected_task, fw->fn.engine, mlx5_injected_step);
+    hca_task_schedule(&fw->injected_task);
+    hca_task_init(&fw->fn.held_events_task, fw->fn.engine,
+                  mlx5_held_events_step);
     QTAILQ_INIT(&fw->fn.with_held_events);
     mlx5_demux_init(&fw->demux, &fw->fn);
     mlx5_firmware_reset(fw);
@@ -86,9 +85,9 @@ void mlx5_firmware_init(Mlx5Firmware *fw)
 void mlx5_firmware_cleanup(Mlx5Firmware *fw)
 {
     mlx5_firmware_reset(fw);
-    mlx5_task_cancel(&fw->cmdq.task);
-    mlx5_task_cancel(&fw->injected_task);
-    mlx5_task_cancel(&fw->fn.held_events_task);
+    hca_task_cancel(&fw->cmdq.task);
+    hca_task_cancel(&fw->injected_task);
+    hca_task_cancel(&fw->fn.held_events_task);
     mlx5_demux_cleanup(&fw->demux);
 }
 
@@ -120,7 +119,7 @@ Mlx5Rule mlx5_init_hca(Mlx5Cmd *cmd)
     describe_node(cmd->fw);
     mlx5_objects_open(cmd->fw);
     MLX5_FOREACH_PORT(port, cmd->fw) {
-        mlx5_port_start(port);
+        net_port_start(port);
     }
     cmd->fw->state = MLX5_HCA_RUNNING;
     return MLX5_OK;
@@ -175,7 +174,7 @@ Mlx5Rule mlx5_set_issi(Mlx5Cmd *cmd)
 
     if (issi != cmd->fw->model->issi) {
         return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
-                               "interface step %u is not offered", issi);
+                               "ISSI %u is not offered", issi);
     }
     cmd->fw->issi = issi;
     return MLX5_OK;
@@ -234,7 +233,7 @@ static int firmware_post_load(void *opaque, int version_id)
 {
     Mlx5Firmware *fw = opaque;
 
-    mlx5_task_schedule(&fw->cmdq.task);
+    hca_task_schedule(&fw->cmdq.task);
     mlx5_events_reconsider(&fw->fn);
     return 0;
 }
@@ -245,7 +244,7 @@ const VMStateDescription vmstate_mlx5_firmware = {
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64(fn.pending_vectors, Mlx5Firmware),
         VMSTATE_UINT8(fn.health_syndrome, Mlx5Firmware),
-        VMSTATE_UINT32_ARRAY(fn.chance.draws, Mlx5Firmware, MLX5_CHANCE__MAX),
+        VMSTATE_UINT32_ARRAY(fn.prng.draws, Mlx5Firmware, HCA_PRNG__MAX),
         VMSTATE_BUFFER(mac, Mlx5Firmware),
         VMSTATE_BOOL(crashed, Mlx5Firmware),
         VMSTATE_BOOL(objects_lost, Mlx5Firmware),

@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
 #include "hw/rdma/mlx5emu/management.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define LIMITS(...) ((const Mlx5CapLimit[]) { __VA_ARGS__, { 0 } })

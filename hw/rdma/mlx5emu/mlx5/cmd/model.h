@@ -29,7 +29,7 @@ typedef struct Mlx5Model {
     uint16_t device_id;
     uint16_t fw_major;
     uint16_t fw_minor;
-    uint8_t issi;               /* the interface step that it offers */
+    uint8_t issi;               /* the ISSI that it offers */
     uint8_t links;              /* a bit for each; the lowest is the default */
     uint8_t extended_speeds;    /* of InfiniBand */
     uint64_t features;          /* a bit for each */

@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "migration/qemu-file-types.h"
-#include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 /*
@@ -29,7 +28,7 @@ static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
         qemu_put_be32(f, obj->number);
         qemu_put_be16(f, obj->uid);
         qemu_put_be64(f, obj->held_events);
-        if (vmsd && !mlx5_vmstate_save(f, vmsd, obj, NULL)) {
+        if (vmsd && !hca_vmstate_save(f, vmsd, obj, NULL)) {
             return -EINVAL;
         }
     }
@@ -69,7 +68,7 @@ static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
             mlx5_object_discard(obj);
             return false;
         }
-        if (class->vmsd && !mlx5_vmstate_load(f, class->vmsd, obj)) {
+        if (class->vmsd && !hca_vmstate_load(f, class->vmsd, obj)) {
             return false;
         }
 

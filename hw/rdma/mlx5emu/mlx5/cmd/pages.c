@@ -88,7 +88,7 @@ static Mlx5Rule accept_pages(Mlx5Cmd *cmd, uint32_t count)
                                MAX_PAGES);
     }
 
-    mlx5_engine_spend_on(cmd->fw->fn.engine, total, PAGES_SORTED_PER_STEP);
+    hca_engine_spend_on(cmd->fw->fn.engine, total, PAGES_SORTED_PER_STEP);
     all = g_new(uint64_t, total);
     for (uint32_t i = 0; i < total; i++) {
         all[i] = i < count ? ldq_be_p(list + i * sizeof(uint64_t))

@@ -6,20 +6,16 @@
 
 #include "qemu/osdep.h"
 #include "qobject/qdict.h"
-#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/devx.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/diag/check/format.h"
-#include "hw/rdma/mlx5emu/signature.h"
-#include "hw/rdma/mlx5emu/tag-matching.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define DISABLED    BIT(MLX5_HCA_DISABLED)
 #define ENABLED     BIT(MLX5_HCA_ENABLED)
 #define RUNNING     BIT(MLX5_HCA_RUNNING)
 
-#define STEP_0      .steps = BIT(0)
-#define STEP_1      .steps = BIT(1)
+#define ISSI_0      .issis = BIT(0)
+#define ISSI_1      .issis = BIT(1)
 #define FINDS(type) .finds = BIT_ULL(MLX5_OBJ_ ## type)
 #define FOR_USERS   .for_users = true
 #define FOR_KERNEL  .for_kernel = true
@@ -36,7 +32,7 @@ typedef struct Command {
     uint16_t first_op_mod;
     uint16_t last_op_mod;
     bool has_function;          /* its input can name another function */
-    uint8_t steps;              /* of the interface; 0 means all */
+    uint8_t issis;              /* a bit for each; 0 means all */
     uint8_t links;              /* the same, by port_type */
     Mlx5Field needs;            /* a capability */
     Mlx5ObjectType creates;
@@ -160,12 +156,12 @@ static const Command commands[] = {
     ON(CQ, MODIFY_CQ, mlx5_modify_cq, 0x110, 0x8, .last_op_mod = 1),
     DESTROY(DESTROY_CQ, CQ),
 
-    CREATE(CREATE_RMP, mlx5_create_rmp, 0x110, RMP, STEP_1),
+    CREATE(CREATE_RMP, mlx5_create_rmp, 0x110, RMP, ISSI_1),
     ON(RMP, QUERY_RMP, mlx5_query_rmp, 0xc, 0x110),
     ON(RMP, MODIFY_RMP, mlx5_modify_rmp, 0x110, 0x8),
     DESTROY(DESTROY_RMP, RMP),
 
-    CREATE(CREATE_XRC_SRQ, mlx5_create_xrc_srq, 0x110, XRC_SRQ, STEP_1,
+    CREATE(CREATE_XRC_SRQ, mlx5_create_xrc_srq, 0x110, XRC_SRQ, ISSI_1,
            .needs = HCA_CAP_XRC),
     ON(XRC_SRQ, QUERY_XRC_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
     ON(XRC_SRQ, ARM_XRC_SRQ, mlx5_arm_xrc_srq, 0x10, 0x8,
@@ -173,13 +169,13 @@ static const Command commands[] = {
     DESTROY(DESTROY_XRC_SRQ, XRC_SRQ),
 
     /* Their formats are part of those of an XRC SRQ. */
-    CREATE(CREATE_SRQ, mlx5_create_xrc_srq, 0x110, SRQ, STEP_0),
+    CREATE(CREATE_SRQ, mlx5_create_xrc_srq, 0x110, SRQ, ISSI_0),
     ON(SRQ, QUERY_SRQ, mlx5_query_xrc_srq, 0xc, 0x110),
     CMD(ARM_RQ, mlx5_arm_rq, 0x10, 0x8, .first_op_mod = 1, .last_op_mod = 2,
         .finds = BIT_ULL(MLX5_OBJ_SRQ) | BIT_ULL(MLX5_OBJ_XRQ), FOR_USERS),
     DESTROY(DESTROY_SRQ, SRQ),
 
-    CREATE(CREATE_XRQ, mlx5_create_xrq, CREATE_XRQ_IN_BYTES, XRQ, STEP_1,
+    CREATE(CREATE_XRQ, mlx5_create_xrq, CREATE_XRQ_IN_BYTES, XRQ, ISSI_1,
            .needs = HCA_CAP_TAG_MATCHING),
     ON(XRQ, QUERY_XRQ, mlx5_query_xrq, 0xc, QUERY_XRQ_OUT_BYTES),
     DESTROY(DESTROY_XRQ, XRQ),
@@ -210,7 +206,7 @@ static const Command commands[] = {
     ON(TIS, MODIFY_TIS, mlx5_modify_tis, 0xc0, 0x8),
     DESTROY(DESTROY_TIS, TIS),
 
-    CREATE(CREATE_SQ, mlx5_create_sq, 0x110, SQ, STEP_1),
+    CREATE(CREATE_SQ, mlx5_create_sq, 0x110, SQ, ISSI_1),
     ON(SQ, QUERY_SQ, mlx5_query_sq, 0xc, 0x110),
     ON(SQ, MODIFY_SQ, mlx5_modify_sq, 0x110, 0x8),
     DESTROY(DESTROY_SQ, SQ),
@@ -259,7 +255,7 @@ static const Command commands[] = {
 
 QEMU_BUILD_BUG_ON(MLX5_OBJ__MAX > 64);
 
-/* @set is a command's steps or links. */
+/* @set is a command's ISSIs or links. */
 static bool allows(uint8_t set, unsigned value)
 {
     return !set || set & BIT(value);
@@ -275,8 +271,8 @@ static Mlx5Rule check_exists(Mlx5Cmd *cmd, const Command *command)
 {
     unsigned port_type = mlx5_cap(&cmd->fw->fn, HCA_CAP_PORT_TYPE);
 
-    if (!allows(command->steps, cmd->fw->issi)) {
-        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "interface step %u does "
+    if (!allows(command->issis, cmd->fw->issi)) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "ISSI %u does "
                                "not have the command", cmd->fw->issi);
     }
     if (!allows(command->links, port_type)) {
@@ -389,7 +385,7 @@ static bool can_create_any(const Mlx5Firmware *fw, uint64_t types)
     return false;
 }
 
-/* Has it a use, for a driver that takes the interface step on offer? */
+/* Has it a use, for a driver that takes the ISSI on offer? */
 static bool is_available(const Mlx5Firmware *fw, const Command *command)
 {
     const Mlx5Function *fn = &fw->fn;
@@ -400,7 +396,7 @@ static bool is_available(const Mlx5Firmware *fw, const Command *command)
         !mlx5_cap(fn, HCA_CAP_MAX_QP_CNT)) {
         return false;
     }
-    return allows(command->steps, fw->model->issi) &&
+    return allows(command->issis, fw->model->issi) &&
            allows(command->links, mlx5_cap(fn, HCA_CAP_PORT_TYPE)) &&
            (!command->needs || mlx5_cap(fn, command->needs)) &&
            (!types || can_create_any(fw, types));

@@ -12,12 +12,12 @@ Mlx5Rule mlx5_query_cong_statistics(Mlx5Cmd *cmd)
 {
     static const struct {
         Mlx5Field high_word;
-        Mlx5PortCounter counter;
+        NetPortCounter counter;
     } statistics[] = {
-        { QUERY_CONG_STATISTICS_OUT_RP_CNP_IGNORED_HIGH, MLX5_CNPS_IGNORED },
-        { QUERY_CONG_STATISTICS_OUT_RP_CNP_HANDLED_HIGH, MLX5_CNPS_HANDLED },
+        { QUERY_CONG_STATISTICS_OUT_RP_CNP_IGNORED_HIGH, NET_CNPS_IGNORED },
+        { QUERY_CONG_STATISTICS_OUT_RP_CNP_HANDLED_HIGH, NET_CNPS_HANDLED },
         { QUERY_CONG_STATISTICS_OUT_NP_ECN_MARKED_ROCE_PACKETS_HIGH,
-          MLX5_RX_ECN_MARKED },
+          NET_RX_ECN_MARKED },
     };
 
     for (int i = 0; i < ARRAY_SIZE(statistics); i++) {

@@ -28,7 +28,7 @@ Mlx5Rule mlx5_mad_ifc(Mlx5Cmd *cmd)
     if (outcome == IB_MAD_ANSWERED) {
         mlx5_trace_mad(cmd->port, request, response);
     } else if (outcome == IB_MAD_WRONG_KEY) {
-        mlx5_port_drop(cmd->port, MLX5_DROP_IB_M_KEY);
+        net_port_drop(cmd->port, NET_DROP_IB_M_KEY);
     }
     return MLX5_OK;
 }

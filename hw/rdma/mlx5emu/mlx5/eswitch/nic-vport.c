@@ -6,8 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/ibta/roce.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 #define SELECT(field)       MLX5_MASK32(field)
 #define LIST_ENTRY_BYTES    8
@@ -16,8 +16,7 @@ Mlx5Rule mlx5_query_vport_state(Mlx5Cmd *cmd)
 {
     mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_ADMIN_STATE,
              MLX5_VPORT_ADMIN_STATE_UP);
-    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE,
-             mlx5_port_is_up(cmd->port));
+    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE, net_port_is_up(cmd->port));
     return MLX5_OK;
 }
 
@@ -193,7 +192,7 @@ Mlx5Rule mlx5_query_vnic_env(Mlx5Cmd *cmd)
     if (mlx5_cap(&cmd->fw->fn, HCA_CAP_NIC_RECEIVE_STEERING_DISCARD)) {
         mlx5_set(mlx5_ptr(cmd->out, QUERY_VNIC_ENV_OUT_VPORT_ENV),
                  VNIC_NIC_RECEIVE_STEERING_DISCARD,
-                 cmd->port->counters[MLX5_DROP_RX_STEERING]);
+                 cmd->port->counters[NET_DROP_RX_STEERING]);
     }
     return MLX5_OK;
 }
@@ -259,14 +258,14 @@ static Mlx5Rule check_gid_index(Mlx5Cmd *cmd, unsigned *index)
 
 static unsigned l3_type(const uint8_t *gid)
 {
-    return mlx5_gid_is_ipv4(gid) ? MLX5_ROCE_L3_TYPE_IPV4
-                                 : MLX5_ROCE_L3_TYPE_IPV6;
+    return ib_gid_is_ipv4(gid) ? MLX5_ROCE_L3_TYPE_IPV4
+                               : MLX5_ROCE_L3_TYPE_IPV6;
 }
 
 Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
 {
     uint8_t *out = mlx5_ptr(cmd->out, QUERY_ROCE_ADDRESS_OUT_ROCE_ADDRESS);
-    const Mlx5Gid *gid;
+    const IbRoceGid *gid;
     unsigned index;
     Mlx5Rule broken = check_gid_index(cmd, &index);
 
@@ -316,7 +315,7 @@ static Mlx5Rule check_gid(Mlx5Cmd *cmd, const uint8_t *in)
 Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
 {
     const uint8_t *in = mlx5_ptr(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS);
-    Mlx5Gid gid = {
+    IbRoceGid gid = {
         .roce_v1 = mlx5_get(in, ROCE_ADDR_ROCE_VERSION) == MLX5_ROCE_VERSION_1,
         .has_vlan = mlx5_get(in, ROCE_ADDR_VLAN_VALID),
         .vlan_id = mlx5_get(in, ROCE_ADDR_VLAN_ID),

@@ -24,7 +24,7 @@ static void find_gids_end(Mlx5Vport *vport)
     }
 }
 
-void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid)
+void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const IbRoceGid *gid)
 {
     vport->gids[index] = *gid;
     find_gids_end(vport);
@@ -78,7 +78,7 @@ int mlx5_vport_find_gid(const Mlx5Vport *vport, const IbOrigin *origin,
     uint16_t vlan_id = origin->vlan_tci & VLAN_VID_MASK;
 
     for (unsigned i = 0; i < vport->gids_end; i++) {
-        const Mlx5Gid *gid = &vport->gids[i];
+        const IbRoceGid *gid = &vport->gids[i];
 
         if (gid->valid && gid->roce_v1 == origin->roce_v1 &&
             !memcmp(gid->address, origin->dgid, IB_GID_BYTES) &&
@@ -116,14 +116,14 @@ Mlx5Traffic mlx5_ethernet_traffic(const uint8_t *frame, bool roce)
 
 static bool gid_is_v1(void *opaque)
 {
-    return ((Mlx5Gid *)opaque)->roce_v1;
+    return ((IbRoceGid *)opaque)->roce_v1;
 }
 
 static const VMStateDescription vmstate_gid_v1 = {
     .name = "mlx5emu/gid/v1",
     .needed = gid_is_v1,
     .fields = (const VMStateField[]) {
-        VMSTATE_BOOL(roce_v1, Mlx5Gid),
+        VMSTATE_BOOL(roce_v1, IbRoceGid),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -131,11 +131,11 @@ static const VMStateDescription vmstate_gid_v1 = {
 static const VMStateDescription vmstate_gid = {
     .name = "mlx5emu/gid",
     .fields = (const VMStateField[]) {
-        VMSTATE_BOOL(valid, Mlx5Gid),
-        VMSTATE_BUFFER(address, Mlx5Gid),
-        VMSTATE_BUFFER(mac, Mlx5Gid),
-        VMSTATE_BOOL(has_vlan, Mlx5Gid),
-        VMSTATE_UINT16(vlan_id, Mlx5Gid),
+        VMSTATE_BOOL(valid, IbRoceGid),
+        VMSTATE_BUFFER(address, IbRoceGid),
+        VMSTATE_BUFFER(mac, IbRoceGid),
+        VMSTATE_BOOL(has_vlan, IbRoceGid),
+        VMSTATE_UINT16(vlan_id, IbRoceGid),
         VMSTATE_END_OF_LIST()
     },
     .subsections = (const VMStateDescription * const []) {
@@ -193,7 +193,7 @@ const VMStateDescription vmstate_mlx5_vport = {
         VMSTATE_UINT16_ARRAY(vxlan_ports, Mlx5Vport, MLX5_VXLAN_PORTS - 1),
         VMSTATE_BOOL(roce_enabled, Mlx5Vport),
         VMSTATE_STRUCT_ARRAY(gids, Mlx5Vport, MLX5_GIDS, 0, vmstate_gid,
-                             Mlx5Gid),
+                             IbRoceGid),
         VMSTATE_STRUCT(sent, Mlx5Vport, 0, vmstate_traffic,
                        Mlx5TrafficCounters),
         VMSTATE_STRUCT(received, Mlx5Vport, 0, vmstate_traffic,

@@ -9,17 +9,17 @@
 
 #include "migration/vmstate.h"
 #include "net/eth.h"
-#include "hw/rdma/mlx5emu/mlx5/limits.h"
 #include "hw/rdma/mlx5emu/ibta/packet.h"
+#include "hw/rdma/mlx5emu/mlx5/limits.h"
 
-typedef struct Mlx5Gid {
+typedef struct IbRoceGid {
     bool valid;
     bool roce_v1;
     uint8_t address[IB_GID_BYTES];      /* IPv4 is mapped into IPv6 */
     uint8_t mac[ETH_ALEN];
     bool has_vlan;
     uint16_t vlan_id;
-} Mlx5Gid;
+} IbRoceGid;
 
 /* Entries are MAC addresses or VLAN ids, as big-endian numbers. */
 typedef struct Mlx5AddressList {
@@ -60,7 +60,7 @@ typedef struct Mlx5Vport {
     uint16_t vxlan_ports[MLX5_VXLAN_PORTS - 1];     /* 0 if free */
 
     bool roce_enabled;
-    Mlx5Gid gids[MLX5_GIDS];
+    IbRoceGid gids[MLX5_GIDS];
     unsigned gids_end;          /* derived: none from here on is valid */
 
     Mlx5TrafficCounters sent;
@@ -70,7 +70,7 @@ typedef struct Mlx5Vport {
 extern const VMStateDescription vmstate_mlx5_vport;
 
 void mlx5_vport_reset(Mlx5Vport *vport, const uint8_t *mac);
-void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const Mlx5Gid *gid);
+void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const IbRoceGid *gid);
 
 /* Does a unicast frame that we send to @mac come back in? */
 bool mlx5_vport_owns_mac(const Mlx5Vport *vport, const uint8_t *mac, bool roce);

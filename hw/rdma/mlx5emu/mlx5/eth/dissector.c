@@ -19,7 +19,7 @@ typedef struct Cargo {
     size_t start;
 } Cargo;
 
-static Mlx5Tunnel find_vxlan(const Mlx5Vport *vport, const Mlx5Headers *outer,
+static Mlx5Tunnel find_vxlan(const Mlx5Vport *vport, const NetHeaders *outer,
                              const uint8_t *frame, size_t len, Cargo *cargo)
 {
     *cargo = (Cargo) { ETH_P_BRIDGED, outer->payload + VXLAN_BYTES };
@@ -30,7 +30,7 @@ static Mlx5Tunnel find_vxlan(const Mlx5Vport *vport, const Mlx5Headers *outer,
            ? MLX5_TUNNEL_VXLAN : MLX5_TUNNEL_NONE;
 }
 
-static Mlx5Tunnel find_gre(const Mlx5Headers *outer, const uint8_t *frame,
+static Mlx5Tunnel find_gre(const NetHeaders *outer, const uint8_t *frame,
                            size_t len, Cargo *cargo)
 {
     const uint8_t *gre = frame + outer->upper;
@@ -46,7 +46,7 @@ static Mlx5Tunnel find_gre(const Mlx5Headers *outer, const uint8_t *frame,
 }
 
 static Mlx5Tunnel find_tunnel(const Mlx5Function *fn, const Mlx5Vport *vport,
-                              const Mlx5Headers *outer, const uint8_t *frame,
+                              const NetHeaders *outer, const uint8_t *frame,
                               size_t len, Cargo *cargo)
 {
     switch (outer->upper ? outer->protocol : 0) {
@@ -68,26 +68,26 @@ static Mlx5Tunnel find_tunnel(const Mlx5Function *fn, const Mlx5Vport *vport,
     }
 }
 
-void mlx5_layers_find_tunnel(Mlx5Layers *layers, const Mlx5Function *fn,
-                             const Mlx5Vport *vport, const uint8_t *frame,
-                             size_t len)
+void mlx5_dissect_tunnel(Mlx5Dissection *parsed, const Mlx5Function *fn,
+                         const Mlx5Vport *vport, const uint8_t *frame,
+                         size_t len)
 {
-    const Mlx5Headers outer = layers->outer;
+    const NetHeaders outer = parsed->outer;
     Cargo cargo = { 0 };
     Mlx5Tunnel tunnel = find_tunnel(fn, vport, &outer, frame, len, &cargo);
     bool bridged = cargo.ethertype == ETH_P_BRIDGED;
 
-    *layers = (Mlx5Layers) { outer };
+    *parsed = (Mlx5Dissection) { outer };
     if (!tunnel || (bridged && cargo.start + ETH_HLEN > len)) {
         return;
     }
-    layers->tunnel = tunnel;
-    layers->tunnel_header = outer.payload ?: outer.upper;
+    parsed->tunnel = tunnel;
+    parsed->tunnel_header = outer.payload ?: outer.upper;
     if (bridged) {
-        layers->inner_ethernet = cargo.start;
-        mlx5_headers_parse_from(&layers->inner, frame, len, cargo.start);
+        parsed->inner_ethernet = cargo.start;
+        net_headers_parse_from(&parsed->inner, frame, len, cargo.start);
     } else {
-        layers->inner.ethertype = cargo.ethertype;
-        mlx5_headers_parse_ip(&layers->inner, frame, len, cargo.start);
+        parsed->inner.ethertype = cargo.ethertype;
+        net_headers_parse_ip(&parsed->inner, frame, len, cargo.start);
     }
 }

@@ -7,9 +7,9 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_ETH_DISSECTOR_H
 #define HW_RDMA_MLX5EMU_MLX5_ETH_DISSECTOR_H
 
+#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/net/headers.h"
-#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 
 typedef enum Mlx5Tunnel {
     MLX5_TUNNEL_NONE,
@@ -27,15 +27,15 @@ enum {
     GRE_HAS_SEQUENCE = 0x1000,
 };
 
-typedef struct Mlx5Layers {
-    Mlx5Headers outer;
+typedef struct Mlx5Dissection {
+    NetHeaders outer;
 
     /* All 0 unless it is a tunnel that the capabilities promise to look into */
     Mlx5Tunnel tunnel;
     uint16_t tunnel_header;
     uint16_t inner_ethernet;    /* 0 if the tunnel carries bare IP */
-    Mlx5Headers inner;
-} Mlx5Layers;
+    NetHeaders inner;
+} Mlx5Dissection;
 
 static inline bool mlx5_knows_tunnels(const Mlx5Function *fn)
 {
@@ -44,9 +44,9 @@ static inline bool mlx5_knows_tunnels(const Mlx5Function *fn)
            mlx5_cap(fn, MLX5_ETH_CAP(TUNNEL_STATELESS_IP_OVER_IP));
 }
 
-/* Fill in all that follows layers->outer. */
-void mlx5_layers_find_tunnel(Mlx5Layers *layers, const Mlx5Function *fn,
-                             const Mlx5Vport *vport, const uint8_t *frame,
-                             size_t len);
+/* Fill in all that follows parsed->outer. */
+void mlx5_dissect_tunnel(Mlx5Dissection *parsed, const Mlx5Function *fn,
+                         const Mlx5Vport *vport, const uint8_t *frame,
+                         size_t len);
 
 #endif

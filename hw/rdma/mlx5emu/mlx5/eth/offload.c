@@ -10,21 +10,20 @@
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 
 /* The checksum of a TCP or UDP packet as it stands: 0 if it is correct. */
-static uint16_t l4_checksum(const uint8_t *frame, const Mlx5Headers *h)
+static uint16_t l4_checksum(const uint8_t *frame, const NetHeaders *h)
 {
     size_t len = h->l3_end - h->l4;
 
     return net_checksum_finish(
-        mlx5_sum(frame + h->addresses, h->address_bytes) +
-        mlx5_sum(frame + h->destination, h->address_bytes) + h->protocol +
-        len + mlx5_sum(frame + h->l4, len));
+        net_ones_sum(frame + h->addresses, h->address_bytes) +
+        net_ones_sum(frame + h->destination, h->address_bytes) + h->protocol +
+        len + net_ones_sum(frame + h->l4, len));
 }
 
-static void set_checksums(uint8_t *frame, const Mlx5Headers *h, bool l3,
-                          bool l4)
+static void set_checksums(uint8_t *frame, const NetHeaders *h, bool l3, bool l4)
 {
     if (l3 && h->ip_version == 4) {
-        mlx5_ipv4_set_checksum(frame + h->l3);
+        net_ipv4_set_checksum(frame + h->l3);
     }
     if (l4 && h->l4 && h->l3_end) {
         bool udp = h->protocol == IP_PROTO_UDP;
@@ -37,21 +36,21 @@ static void set_checksums(uint8_t *frame, const Mlx5Headers *h, bool l3,
     }
 }
 
-void mlx5_offload_checksums(uint8_t *frame, const Mlx5Layers *layers,
+void mlx5_offload_checksums(uint8_t *frame, const Mlx5Dissection *parsed,
                             const uint8_t *eth)
 {
-    set_checksums(frame, &layers->inner, mlx5_get(eth, ETH_SEG_L3_INNER_CSUM),
+    set_checksums(frame, &parsed->inner, mlx5_get(eth, ETH_SEG_L3_INNER_CSUM),
                   mlx5_get(eth, ETH_SEG_L4_INNER_CSUM));
-    set_checksums(frame, &layers->outer, mlx5_get(eth, ETH_SEG_L3_CSUM),
+    set_checksums(frame, &parsed->outer, mlx5_get(eth, ETH_SEG_L3_CSUM),
                   mlx5_get(eth, ETH_SEG_L4_CSUM));
 }
 
-bool mlx5_offload_can_segment(const Mlx5Layers *layers, size_t bytes)
+bool mlx5_offload_can_segment(const Mlx5Dissection *parsed, size_t bytes)
 {
-    return layers->outer.payload == bytes || layers->inner.payload == bytes;
+    return parsed->outer.payload == bytes || parsed->inner.payload == bytes;
 }
 
-static void fit_layer(uint8_t *frame, size_t len, Mlx5Headers *h,
+static void fit_layer(uint8_t *frame, size_t len, NetHeaders *h,
                       const Mlx5Segment *segment)
 {
     uint8_t *ip = frame + h->l3, *l4 = frame + h->l4;
@@ -61,7 +60,7 @@ static void fit_layer(uint8_t *frame, size_t len, Mlx5Headers *h,
         stw_be_p(ip + IPV4_LENGTH, len - h->l3);
         stw_be_p(ip + IPV4_ID, lduw_be_p(ip + IPV4_ID) + segment->index);
     } else {
-        stw_be_p(ip + IPV6_LENGTH, len - h->l3 - MLX5_IPV6_BYTES);
+        stw_be_p(ip + IPV6_LENGTH, len - h->l3 - NET_IPV6_BYTES);
     }
 
     if (h->protocol == IP_PROTO_UDP) {
@@ -75,23 +74,23 @@ static void fit_layer(uint8_t *frame, size_t len, Mlx5Headers *h,
 }
 
 /* A tunnel's own checksum is the driver's: the inner ones cancel out in it. */
-void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Layers *layers,
+void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Dissection *parsed,
                           const Mlx5Segment *segment)
 {
-    fit_layer(frame, len, &layers->outer, segment);
-    if (layers->inner.payload == segment->header_bytes) {
-        fit_layer(frame, len, &layers->inner, segment);
+    fit_layer(frame, len, &parsed->outer, segment);
+    if (parsed->inner.payload == segment->header_bytes) {
+        fit_layer(frame, len, &parsed->inner, segment);
     }
 }
 
-static bool l3_is_intact(const uint8_t *frame, const Mlx5Headers *h)
+static bool l3_is_intact(const uint8_t *frame, const NetHeaders *h)
 {
     return h->l3_end &&
-           !(h->ip_version == 4 && mlx5_ipv4_checksum(frame + h->l3));
+           !(h->ip_version == 4 && net_ipv4_checksum(frame + h->l3));
 }
 
 /* Tunnels may do without a UDP checksum on IPv6 too. */
-static bool l4_is_intact(const uint8_t *frame, const Mlx5Headers *h,
+static bool l4_is_intact(const uint8_t *frame, const NetHeaders *h,
                          bool is_tunnel)
 {
     bool optional = h->protocol == IP_PROTO_UDP &&
@@ -102,28 +101,29 @@ static bool l4_is_intact(const uint8_t *frame, const Mlx5Headers *h,
             !l4_checksum(frame, h));
 }
 
-static bool tunnel_is_intact(const uint8_t *frame, const Mlx5Layers *layers)
+static bool tunnel_is_intact(const uint8_t *frame, const Mlx5Dissection *parsed)
 {
-    const uint8_t *header = frame + layers->tunnel_header;
-    size_t end = layers->outer.l3_end;
+    const uint8_t *header = frame + parsed->tunnel_header;
+    size_t end = parsed->outer.l3_end;
 
-    switch (layers->tunnel) {
+    switch (parsed->tunnel) {
     case MLX5_TUNNEL_VXLAN:
-        return l4_is_intact(frame, &layers->outer, true);
+        return l4_is_intact(frame, &parsed->outer, true);
     case MLX5_TUNNEL_GRE:
         return !(lduw_be_p(header) & GRE_HAS_CHECKSUM) ||
-               (end > layers->tunnel_header &&
-                mlx5_sum(header, end - layers->tunnel_header) == UINT16_MAX);
+               (end > parsed->tunnel_header &&
+                net_ones_sum(header,
+                             end - parsed->tunnel_header) == UINT16_MAX);
     default:
         return true;
     }
 }
 
 void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
-                           const Mlx5Layers *layers, bool inside)
+                           const Mlx5Dissection *parsed, bool inside)
 {
-    bool tunneled = inside && layers->tunnel;
-    const Mlx5Headers *h = tunneled ? &layers->inner : &layers->outer;
+    bool tunneled = inside && parsed->tunnel;
+    const NetHeaders *h = tunneled ? &parsed->inner : &parsed->outer;
 
     mlx5_set(cqe, CQE_L2_OK, 1);
     mlx5_set(cqe, CQE_TUNNELED, tunneled);
@@ -134,7 +134,7 @@ void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
                                ? MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4
                                : MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6);
     mlx5_set(cqe, CQE_L3_OK, l3_is_intact(frame, h) &&
-             (!tunneled || l3_is_intact(frame, &layers->outer)));
+             (!tunneled || l3_is_intact(frame, &parsed->outer)));
     if (!h->l4) {
         return;
     }
@@ -142,5 +142,5 @@ void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
                                ? CQE_L4_HDR_TYPE_UDP
                                : CQE_L4_HDR_TYPE_TCP_NO_ACK);
     mlx5_set(cqe, CQE_L4_OK, l4_is_intact(frame, h, false) &&
-             (!tunneled || tunnel_is_intact(frame, layers)));
+             (!tunneled || tunnel_is_intact(frame, parsed)));
 }

@@ -10,11 +10,11 @@
 #include "hw/rdma/mlx5emu/mlx5/eth/dissector.h"
 
 /* Fill in the checksums that the Ethernet segment @eth asks for. */
-void mlx5_offload_checksums(uint8_t *frame, const Mlx5Layers *layers,
+void mlx5_offload_checksums(uint8_t *frame, const Mlx5Dissection *parsed,
                             const uint8_t *eth);
 
 /* Do the headers of a TCP or UDP packet end after exactly @bytes? */
-bool mlx5_offload_can_segment(const Mlx5Layers *layers, size_t bytes);
+bool mlx5_offload_can_segment(const Mlx5Dissection *parsed, size_t bytes);
 
 /* One frame of a large send: its headers, and piece @index of the payload */
 typedef struct Mlx5Segment {
@@ -25,7 +25,7 @@ typedef struct Mlx5Segment {
 } Mlx5Segment;
 
 /* Make the copied headers fit a frame of @len bytes. */
-void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Layers *layers,
+void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Dissection *parsed,
                           const Mlx5Segment *segment);
 
 /*
@@ -33,6 +33,6 @@ void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Layers *layers,
  * is told to look @inside a tunnel, the types are the inner ones.
  */
 void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
-                           const Mlx5Layers *layers, bool inside);
+                           const Mlx5Dissection *parsed, bool inside);
 
 #endif

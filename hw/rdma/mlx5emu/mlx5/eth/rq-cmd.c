@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 
 #define RQ_MODIFY_VSD       MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD
 #define RQ_MODIFY_COUNTER   MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID
@@ -43,8 +43,8 @@ static Mlx5Rule rq_attach(Mlx5Object *obj)
     const uint8_t *context = eth->context;
 
     eth->port = mlx5_firmware_of(obj)->ports;
-    mlx5_task_init(&eth->task, obj->fn->engine, mlx5_eth_rq_step);
-    mlx5_task_schedule(&eth->task);
+    hca_task_init(&eth->task, obj->fn->engine, mlx5_eth_rq_step);
+    hca_task_schedule(&eth->task);
     mlx5_eth_rq_resume_pause(eth);
     if (mlx5_get(context, RQC_MEM_RQ_TYPE)) {
         return mlx5_report_on(obj, RULE_NOT_IMPLEMENTED,
@@ -65,7 +65,7 @@ static void rq_release(Mlx5Object *obj)
     Mlx5EthRq *eth = (Mlx5EthRq *)obj;
 
     mlx5_eth_rq_end_pause(eth);
-    mlx5_task_cancel(&eth->task);
+    hca_task_cancel(&eth->task);
     mlx5_object_link(&eth->pd, NULL);
     mlx5_object_link(&eth->cq, NULL);
     mlx5_ring_release(&eth->ring);
@@ -147,7 +147,7 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
         mlx5_rq_reset(&eth->rq);
         eth->holds_wqe = false;
     }
-    mlx5_task_schedule(&eth->task);
+    hca_task_schedule(&eth->task);
     return MLX5_OK;
 }
 

@@ -7,8 +7,8 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
 
 /* How long the port waits for a driver that has run out of buffers */
@@ -70,7 +70,7 @@ static void complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
 
     if (was_ready && (syndrome || !posted)) {
         mlx5_set(rq->context, RQC_STATE, MLX5_RQC_STATE_ERR);
-        mlx5_task_schedule(&rq->task);
+        hca_task_schedule(&rq->task);
         if (!posted) {
             mlx5_event_raise_on_queue(&rq->obj, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
         }
@@ -84,7 +84,7 @@ static unsigned stride_shift(Mlx5EthRq *rq)
 }
 
 /* A frame never spans two WQEs. A filler CQE gives up the rest of one. */
-static Mlx5PortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
+static NetPortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
 {
     const uint8_t *wq = mlx5_ptr(rq->context, RQC_WQ);
     unsigned shift = stride_shift(rq);
@@ -96,7 +96,7 @@ static Mlx5PortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
         place->strides = DIV_ROUND_UP(gap + len, BIT(shift));
     }
     if (place->strides > rq->strides) {
-        return MLX5_DROP_RX_TOO_LONG;
+        return NET_DROP_RX_TOO_LONG;
     }
     if (is_ready(rq) && rq->holds_wqe &&
         place->strides > rq->strides - rq->next_stride) {
@@ -106,7 +106,7 @@ static Mlx5PortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
     if (!is_ready(rq) || !take_wqe(rq)) {
         mlx5_q_count(rq->obj.fn, mlx5_get(rq->context, RQC_COUNTER_SET_ID),
                      QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER);
-        return MLX5_DROP_RX_NO_BUFFER;
+        return NET_DROP_RX_NO_BUFFER;
     }
     if (rq->strides) {
         place->offset = (rq->next_stride << shift) + gap;
@@ -115,7 +115,7 @@ static Mlx5PortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
 }
 
 static Mlx5Syndrome write_frame(Mlx5EthRq *rq, uint32_t offset,
-                                const Mlx5Frame *frame, size_t tag)
+                                const NetFrame *frame, size_t tag)
 {
     Mlx5Sgl sgl = {
         MLX5_SGL_RECEIVE, rq->wqe.segments, rq->wqe.bytes, &rq->obj, rq->pd,
@@ -149,9 +149,9 @@ static void pause_if_dry(Mlx5EthRq *rq)
 {
     if (!has_room(rq) && rq->is_stocked && !rq->pauses_until &&
         rq->port->phy.may_send_pause) {
-        rq->pauses_until = mlx5_now() + REFILL_LIMIT;
-        mlx5_port_hold_ethernet(rq->port, true);
-        mlx5_task_schedule(&rq->task);
+        rq->pauses_until = hca_now() + REFILL_LIMIT;
+        net_port_hold_ethernet(rq->port, true);
+        hca_task_schedule(&rq->task);
     }
 }
 
@@ -159,8 +159,8 @@ static void pause_if_dry(Mlx5EthRq *rq)
 void mlx5_eth_rq_resume_pause(Mlx5EthRq *rq)
 {
     if (rq->pauses_until) {
-        rq->pauses_until = MIN(rq->pauses_until, mlx5_now() + REFILL_LIMIT);
-        mlx5_port_hold_ethernet(rq->port, true);
+        rq->pauses_until = MIN(rq->pauses_until, hca_now() + REFILL_LIMIT);
+        net_port_hold_ethernet(rq->port, true);
     }
 }
 
@@ -169,23 +169,23 @@ void mlx5_eth_rq_end_pause(Mlx5EthRq *rq)
     /* A queue from a refused stream may never have got its port. */
     if (rq->pauses_until && rq->port) {
         rq->pauses_until = 0;
-        mlx5_port_hold_ethernet(rq->port, false);
+        net_port_hold_ethernet(rq->port, false);
     }
 }
 
 static void await_refill(Mlx5EthRq *rq)
 {
-    rq->is_stocked = is_ready(rq) && mlx5_now() < rq->pauses_until;
+    rq->is_stocked = is_ready(rq) && hca_now() < rq->pauses_until;
     if (!rq->is_stocked || has_room(rq)) {
         mlx5_eth_rq_end_pause(rq);
     } else {
-        mlx5_task_schedule_by(&rq->task, mlx5_now() + REFILL_POLL);
+        hca_task_schedule_by(&rq->task, hca_now() + REFILL_POLL);
     }
 }
 
 /* Without cqe_checksum_full, the sum leaves out tags and padding. */
-static uint16_t checksum(Mlx5EthRq *rq, const Mlx5Frame *frame,
-                         const Mlx5Headers *h, size_t stripped)
+static uint16_t checksum(Mlx5EthRq *rq, const NetFrame *frame,
+                         const NetHeaders *h, size_t stripped)
 {
     size_t start = ETH_HLEN + stripped, end = frame->len;
 
@@ -193,21 +193,21 @@ static uint16_t checksum(Mlx5EthRq *rq, const Mlx5Frame *frame,
         start = h->l3;
         end = h->l3_end;
     }
-    return mlx5_sum(frame->data + start, end - start);
+    return net_ones_sum(frame->data + start, end - start);
 }
 
-static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
-                       const Mlx5Headers *h, uint8_t *cqe)
+static void rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
+                       const NetHeaders *h, uint8_t *cqe)
 {
     bool strip = h->vlan_type == ETH_P_VLAN &&
                  !mlx5_get(rq->context, RQC_VSD) &&
                  mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(VLAN_CAP));
-    size_t tag = strip ? MLX5_VLAN_BYTES : 0, len = frame->len - tag;
+    size_t tag = strip ? NET_VLAN_BYTES : 0, len = frame->len - tag;
     Place place;
-    Mlx5PortCounter drop = find_place(rq, len, &place);
+    NetPortCounter drop = find_place(rq, len, &place);
 
     if (drop) {
-        mlx5_port_drop(rq->port, drop);
+        net_port_drop(rq->port, drop);
         return;
     }
     mlx5_set(cqe, CQE_BYTE_CNT, len);
@@ -218,7 +218,7 @@ static void rq_receive(Mlx5EthRq *rq, const Mlx5Frame *frame,
     pause_if_dry(rq);
 }
 
-bool mlx5_eth_rq_step(Mlx5Task *task)
+bool mlx5_eth_rq_step(HcaTask *task)
 {
     Mlx5EthRq *rq = container_of(task, Mlx5EthRq, task);
     uint8_t cqe[CQE_BYTES];
@@ -240,8 +240,8 @@ bool mlx5_eth_rq_step(Mlx5Task *task)
     return found;
 }
 
-bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
-                      const Mlx5Layers *layers, uint32_t flow_tag)
+bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
+                      const Mlx5Dissection *parsed, uint32_t flow_tag)
 {
     unsigned loopback = is_multicast_ether_addr(frame->data)
                         ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST
@@ -262,11 +262,11 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
     }
     mlx5_set(cqe, CQE_QPN, flow_tag);
     if (mlx5_cap(tir->obj.fn, MLX5_ETH_CAP(CSUM_CAP))) {
-        mlx5_offload_describe(cqe, frame->data, layers,
+        mlx5_offload_describe(cqe, frame->data, parsed,
                               mlx5_get(tir->context, TIRC_TUNNELED_OFFLOAD_EN));
     }
-    hash = mlx5_rss_hash(tir->context, frame->data, layers, cqe);
+    hash = mlx5_rss_hash(tir->context, frame->data, parsed, cqe);
     rq_receive(tir->rq ?: tir->rqt->queues[hash % tir->rqt->size], frame,
-               &layers->outer, cqe);
+               &parsed->outer, cqe);
     return true;
 }

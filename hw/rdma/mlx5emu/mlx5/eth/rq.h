@@ -8,8 +8,8 @@
 #define HW_RDMA_MLX5EMU_MLX5_ETH_RQ_H
 
 #include "hw/rdma/mlx5emu/mlx5/eth/dissector.h"
-#include "hw/rdma/mlx5emu/net/port.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
+#include "hw/rdma/mlx5emu/net/port.h"
 
 typedef struct Mlx5EthRq {
     Mlx5Object obj;
@@ -27,8 +27,8 @@ typedef struct Mlx5EthRq {
     int64_t pauses_until;
 
     Mlx5QueueCounters counters;
-    Mlx5Port *port;
-    Mlx5Task task;
+    NetPort *port;
+    HcaTask task;
     Mlx5FlushPoll flush_poll;
     Mlx5Object *pd;
     Mlx5Cq *cq;
@@ -52,12 +52,12 @@ typedef struct Mlx5Tir {
     Mlx5Rqt *rqt;               /* or one of these by the frame's hash */
 } Mlx5Tir;
 
-Mlx5StepFn mlx5_eth_rq_step;
+HcaStepFn mlx5_eth_rq_step;
 void mlx5_eth_rq_resume_pause(Mlx5EthRq *rq);
 void mlx5_eth_rq_end_pause(Mlx5EthRq *rq);
 
 /* Returns false if the TIR does not take frames from this sender. */
-bool mlx5_tir_receive(Mlx5Tir *tir, const Mlx5Frame *frame,
-                      const Mlx5Layers *layers, uint32_t flow_tag);
+bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
+                      const Mlx5Dissection *parsed, uint32_t flow_tag);
 
 #endif

@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 
 static Mlx5Rule rqt_check_list(Mlx5Rqt *rqt, const uint32_t *numbers,
                                uint32_t size)

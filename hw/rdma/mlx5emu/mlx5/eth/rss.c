@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "net/checksum.h"
 #include "qemu/host-utils.h"
-#include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
 
@@ -51,7 +50,7 @@ static uint32_t hash(const uint8_t *context, uint8_t *input, size_t len)
 
 /* An IPsec packet has no ports, and its SPI takes their place. */
 static size_t select_spi(uint8_t *input, const uint8_t *frame,
-                         const Mlx5Headers *h)
+                         const NetHeaders *h)
 {
     size_t at = h->upper + (h->protocol == IPPROTO_AH ? AH_SPI : 0);
 
@@ -64,12 +63,12 @@ static size_t select_spi(uint8_t *input, const uint8_t *frame,
 }
 
 uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
-                       const Mlx5Layers *layers, uint8_t *cqe)
+                       const Mlx5Dissection *parsed, uint8_t *cqe)
 {
-    bool inner = layers->tunnel &&
+    bool inner = parsed->tunnel &&
                  mlx5_get(tir_context, TIRC_TUNNELED_OFFLOAD_EN) &&
                  mlx5_get(tir_context, TIRC_RX_HASH_FIELD_SELECTOR_INNER);
-    const Mlx5Headers *h = inner ? &layers->inner : &layers->outer;
+    const NetHeaders *h = inner ? &parsed->inner : &parsed->outer;
     const uint8_t *select =
         mlx5_ptr(tir_context, inner ? TIRC_RX_HASH_FIELD_SELECTOR_INNER
                                     : TIRC_RX_HASH_FIELD_SELECTOR_OUTER);

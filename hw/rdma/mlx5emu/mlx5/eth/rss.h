@@ -11,6 +11,6 @@
 
 /* Hash the fields that @tir_context selects, and note the result in @cqe. */
 uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
-                       const Mlx5Layers *layers, uint8_t *cqe);
+                       const Mlx5Dissection *parsed, uint8_t *cqe);
 
 #endif

@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 
 #define SQ_MODIFY_RATE  BIT(0)
 
@@ -18,8 +18,8 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
     const uint8_t *context = eth->context, *wq = mlx5_ptr(context, SQC_WQ);
 
     eth->port = fw->ports;
-    mlx5_task_init(&eth->task, obj->fn->engine, mlx5_eth_sq_step);
-    mlx5_task_schedule(&eth->task);
+    hca_task_init(&eth->task, obj->fn->engine, mlx5_eth_sq_step);
+    hca_task_schedule(&eth->task);
     sq->owner = obj;
     sq->task = &eth->task;
     sq->ring = &eth->ring;
@@ -44,7 +44,7 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
                            mlx5_get(context, SQC_CQN)) ?:
            mlx5_object_use(obj, &sq->uar, MLX5_OBJ_UAR,
                            mlx5_get(wq, WQ_UAR_PAGE)) ?:
-           mlx5_wq_attach(obj, wq, &eth->ring, &sq->record, &eth->pd);
+           mlx5_wq_attach(obj, wq, &eth->ring, &sq->dbr, &eth->pd);
 }
 
 static void sq_release(Mlx5Object *obj)
@@ -131,7 +131,7 @@ Mlx5Rule mlx5_modify_sq(Mlx5Cmd *cmd)
     if (!eth->sq.open) {
         mlx5_eth_sq_reset(eth);
     }
-    mlx5_task_schedule(&eth->task);
+    hca_task_schedule(&eth->task);
     return MLX5_OK;
 }
 

@@ -5,14 +5,14 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
+#include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
-#include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 
-#define MAX_UNTAGGED_FRAME  (MLX5_MAX_FRAME - MLX5_VLAN_BYTES)
+#define MAX_UNTAGGED_FRAME  (NET_MAX_FRAME - NET_VLAN_BYTES)
 
 /* A paced queue may make up for a timer that was this late. */
 #define PACING_CREDIT       (1 * SCALE_MS)
@@ -137,25 +137,25 @@ static size_t offload(Mlx5EthSq *sq, const Send *send, uint8_t *frame,
                       size_t len, bool last)
 {
     const uint8_t *eth = send->eth;
-    Mlx5Layers layers;
+    Mlx5Dissection parsed;
 
-    mlx5_headers_parse(&layers.outer, frame, len);
-    mlx5_headers_parse_mpls(&layers.outer, frame, len);
-    mlx5_layers_find_tunnel(&layers, sq->obj.fn, sq->port->vport, frame, len);
-    if (send->mss && !mlx5_offload_can_segment(&layers, send->header_len)) {
+    net_headers_parse(&parsed.outer, frame, len);
+    net_headers_parse_mpls(&parsed.outer, frame, len);
+    mlx5_dissect_tunnel(&parsed, sq->obj.fn, sq->port->vport, frame, len);
+    if (send->mss && !mlx5_offload_can_segment(&parsed, send->header_len)) {
         mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "the inline bytes of an LSO "
                        "are not exactly the headers of a TCP or UDP packet");
         return 0;
     }
     if (send->mss) {
-        mlx5_offload_segment(frame, len, &layers, &(Mlx5Segment) {
+        mlx5_offload_segment(frame, len, &parsed, &(Mlx5Segment) {
             send->header_len, send->mss, sq->segments_sent, last });
     }
-    mlx5_offload_checksums(frame, &layers, eth);
+    mlx5_offload_checksums(frame, &parsed, eth);
     if (mlx5_get(eth, ETH_SEG_INSERT_VLAN)) {
-        return mlx5_vlan_insert(frame, len, mlx5_get(eth, ETH_SEG_SVLAN)
-                                            ? ETH_P_DVLAN : ETH_P_VLAN,
-                                mlx5_get(eth, ETH_SEG_VLAN_TCI));
+        return net_vlan_insert(frame, len, mlx5_get(eth, ETH_SEG_SVLAN)
+                                           ? ETH_P_DVLAN : ETH_P_VLAN,
+                               mlx5_get(eth, ETH_SEG_VLAN_TCI));
     }
     return len;
 }
@@ -167,12 +167,12 @@ static void pace(Mlx5EthSq *sq, size_t bytes)
         mlx5_get(sq->context, SQC_PACKET_PACING_RATE_LIMIT_INDEX));
 
     sq->next_frame_time = !rate ? 0 :
-        MAX(sq->next_frame_time, mlx5_now() - PACING_CREDIT) +
+        MAX(sq->next_frame_time, hca_now() - PACING_CREDIT) +
         bytes * BITS_PER_BYTE * SCALE_MS / rate->kbps;
 }
 
 /* Build the WQE's next frame. Sets *@last if there is no other. */
-static Mlx5Syndrome build_frame(Mlx5EthSq *sq, Mlx5Frame *frame, bool *last)
+static Mlx5Syndrome build_frame(Mlx5EthSq *sq, NetFrame *frame, bool *last)
 {
     uint64_t offset;
     size_t len;
@@ -253,15 +253,15 @@ static void complete(Mlx5EthSq *sq, Mlx5Syndrome syndrome)
 /* Returns false if the frame has to wait for its time, or for the port. */
 static bool send_step(Mlx5EthSq *sq)
 {
-    Mlx5Frame *frame;
+    NetFrame *frame;
     Mlx5Syndrome syndrome;
     bool last = true;
 
-    if (sq->next_frame_time && mlx5_now() < sq->next_frame_time) {
-        mlx5_task_schedule_by(&sq->task, sq->next_frame_time);
+    if (sq->next_frame_time && hca_now() < sq->next_frame_time) {
+        hca_task_schedule_by(&sq->task, sq->next_frame_time);
         return false;
     }
-    frame = mlx5_port_claim(sq->port, &sq->task);
+    frame = net_port_claim(sq->port, &sq->task);
     if (!frame) {
         return false;
     }
@@ -269,7 +269,7 @@ static bool send_step(Mlx5EthSq *sq)
     if (!syndrome) {
         size_t len = frame->len;
 
-        if (!mlx5_port_send(sq->port, &sq->task, frame)) {
+        if (!net_port_send(sq->port, &sq->task, frame)) {
             return false;
         }
         pace(sq, len);
@@ -281,7 +281,7 @@ static bool send_step(Mlx5EthSq *sq)
     return true;
 }
 
-bool mlx5_eth_sq_step(Mlx5Task *task)
+bool mlx5_eth_sq_step(HcaTask *task)
 {
     Mlx5EthSq *sq = container_of(task, Mlx5EthSq, task);
     unsigned state = mlx5_get(sq->context, SQC_STATE);
@@ -318,7 +318,7 @@ bool mlx5_eth_sq_step(Mlx5Task *task)
 void mlx5_eth_sq_reset(Mlx5EthSq *sq)
 {
     mlx5_sq_reset(&sq->sq);
-    mlx5_task_cancel(&sq->task);
+    hca_task_cancel(&sq->task);
     sq->holds_wqe = false;
     sq->segments_sent = 0;
     sq->next_frame_time = 0;

@@ -7,9 +7,9 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_ETH_SQ_H
 #define HW_RDMA_MLX5EMU_MLX5_ETH_SQ_H
 
-#include "hw/rdma/mlx5emu/net/port.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/sgl.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
+#include "hw/rdma/mlx5emu/net/port.h"
 
 typedef struct Mlx5Tis {
     Mlx5Object obj;
@@ -32,8 +32,8 @@ typedef struct Mlx5EthSq {
     int64_t next_frame_time;    /* 0 unless it is paced */
 
     Mlx5QueueCounters counters;
-    Mlx5Port *port;
-    Mlx5Task task;
+    NetPort *port;
+    HcaTask task;
     Mlx5Object *pd;
     Mlx5Tis *tis;               /* without one, it sends no frames */
 
@@ -42,7 +42,7 @@ typedef struct Mlx5EthSq {
     uint8_t wqe[MLX5_MAX_SEND_WQE];
 } Mlx5EthSq;
 
-Mlx5StepFn mlx5_eth_sq_step;
+HcaStepFn mlx5_eth_sq_step;
 void mlx5_eth_sq_reset(Mlx5EthSq *sq);
 
 #endif

@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 
 static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
 {

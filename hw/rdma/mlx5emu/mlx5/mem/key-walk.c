@@ -76,7 +76,7 @@ static const Mlx5Refusal *copy(Walk *walk, dma_addr_t addr, uint8_t *buf,
 {
     /* Through KLMs, a packet can take a DMA for each of its bytes. */
     if (walk->depth) {
-        mlx5_engine_spend_on(walk->user->fn->engine, 1, COPIES_PER_STEP);
+        hca_engine_spend_on(walk->user->fn->engine, 1, COPIES_PER_STEP);
     }
     return mlx5_dma(walk->user->fn, addr, buf, len, walk->to_memory)
            ? NULL : &no_memory;
@@ -119,8 +119,7 @@ static const Mlx5Refusal *walk_umem(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
     if (walk->to_memory && !umem->writable) {
         return MLX5_REFUSAL(RIGHT, "lies in a read-only umem");
     }
-    mlx5_engine_spend_on(walk->user->fn->engine, !!walk->depth,
-                         COPIES_PER_STEP);
+    hca_engine_spend_on(walk->user->fn->engine, !!walk->depth, COPIES_PER_STEP);
     offset += umem->page_offset + mkey->umem_offset;
     return mlx5_ring_copy(&umem->ring, offset, buf, len, walk->to_memory)
            ? NULL : &no_memory;
@@ -350,8 +349,8 @@ const Mlx5Refusal *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key,
     const Mlx5Refusal *refusal = walk_key(&walk, key, va, buf, len);
 
     if (walk.klms_seen) {
-        mlx5_engine_spend_on(user->fn->engine, walk.klms_seen,
-                             MLX5_KLMS_PER_STEP);
+        hca_engine_spend_on(user->fn->engine, walk.klms_seen,
+                            MLX5_KLMS_PER_STEP);
     }
     return refusal;
 }

@@ -6,8 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/paging.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
+#include "hw/rdma/mlx5emu/on-demand.h"
 
 static Mlx5Rule use_memic(Mlx5Mkey *mkey)
 {
@@ -124,8 +124,8 @@ Mlx5Rule mlx5_page_fault_resume(Mlx5Cmd *cmd)
                  mlx5_object_find(&cmd->fw->fn, MLX5_OBJ_DC_RESPONDER, token);
 
     if (qp) {
-        mlx5_paging_resume(qp, mlx5_get(info, PAGE_FAULT_INFO_PAGE_FAULT_TYPE),
-                           mlx5_get(info, PAGE_FAULT_INFO_ERROR));
+        mlx5_odp_resume(qp, mlx5_get(info, PAGE_FAULT_INFO_PAGE_FAULT_TYPE),
+                        mlx5_get(info, PAGE_FAULT_INFO_ERROR));
     }
     return MLX5_OK;
 }

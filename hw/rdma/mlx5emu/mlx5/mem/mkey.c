@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/mkey.h"
 
 /* Drivers pad their lists to 64 bytes, but not the size that they declare. */
@@ -101,7 +100,7 @@ static bool klm_works(Mlx5Mkey *outer, size_t index, uint64_t len)
 
 static void spend_on_klms(Mlx5Mkey *mkey, uint64_t count)
 {
-    mlx5_engine_spend_on(mkey->obj.fn->engine, count, MLX5_KLMS_PER_STEP);
+    hca_engine_spend_on(mkey->obj.fn->engine, count, MLX5_KLMS_PER_STEP);
 }
 
 /* These return how many of the key's bytes have no entry. */
@@ -246,7 +245,7 @@ Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
             }
         }
     }
-    mlx5_engine_spend_on(mkey->obj.fn->engine, bytes, MLX5_STEP_BYTES);
+    hca_engine_spend_on(mkey->obj.fn->engine, bytes, HCA_STEP_BYTES);
     return mlx5_translations_store(&mkey->table, &mkey->obj, offset, entries,
                                    bytes);
 }

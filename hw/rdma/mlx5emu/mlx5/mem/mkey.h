@@ -7,12 +7,10 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_MEM_MKEY_H
 #define HW_RDMA_MLX5EMU_MLX5_MEM_MKEY_H
 
-#include "hw/rdma/mlx5emu/commands.h"
-#include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/memic.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/ring.h"
-#include "hw/rdma/mlx5emu/mlx5/rdma/syndrome.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/translations.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/syndrome.h"
 #include "hw/rdma/mlx5emu/signature.h"
 
 #define MLX5_ANY_QPN            0xffffff

@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/paging.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
+#include "hw/rdma/mlx5emu/on-demand.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 /* A peer's request does not make the driver pin more than this at a time. */
@@ -15,10 +15,10 @@
 
 static Mlx5PageFault *fault_of_type(Mlx5Qp *qp, unsigned type)
 {
-    return &qp->paging.faults[type & MLX5_PFAULT_REQUESTOR
-                              ? MLX5_SIDE_REQUESTER :
-                              type == MLX5_PFAULT_RDMA ? MLX5_SIDE_READ_REPLY
-                                                       : MLX5_SIDE_RESPONDER];
+    return &qp->odp.faults[type & MLX5_PFAULT_REQUESTOR
+                           ? MLX5_SIDE_REQUESTER :
+                           type == MLX5_PFAULT_RDMA ? MLX5_SIDE_READ_REPLY
+                                                    : MLX5_SIDE_RESPONDER];
 }
 
 static bool page_in(Mlx5Qp *qp, unsigned type, uint64_t subject, uint8_t *eqe)
@@ -36,7 +36,7 @@ static bool page_in(Mlx5Qp *qp, unsigned type, uint64_t subject, uint8_t *eqe)
     }
     /* Many QPs together must not overrun the EQ. */
     if (mlx5_events_pile_up(fn, MLX5_EVENT_TYPE_PAGE_FAULT)) {
-        mlx5_task_schedule_by(&qp->task, mlx5_now() + BUSY_EQ_WAIT);
+        hca_task_schedule_by(&qp->task, hca_now() + BUSY_EQ_WAIT);
         return true;
     }
 
@@ -62,7 +62,7 @@ static bool page_in_wqe(Mlx5Qp *qp, unsigned type, const Mlx5Object *queue,
 
 bool mlx5_page_in_send(Mlx5Qp *qp, const Mlx5SendWork *work)
 {
-    return page_in_wqe(qp, ib_fetches_data(work->ib.operation)
+    return page_in_wqe(qp, ib_is_rd_atomic(work->ib.operation)
                            ? MLX5_WQE_PF_TYPE_REQ_READ_OR_ATOMIC
                            : MLX5_WQE_PF_TYPE_REQ_SEND_OR_WRITE,
                        &qp->obj, work->info.index, work->info.index);
@@ -80,7 +80,7 @@ bool mlx5_page_in_region(Mlx5Qp *qp, const IbRegion *region, IbAccess access)
     bool reads = access == IB_REMOTE_READ;
     uint8_t eqe[EQE_BYTES] = { 0 };
 
-    if (!mlx5_may_fault(&qp->paging, reads ? ODP_SERVICE_READ :
+    if (!mlx5_may_fault(&qp->odp, reads ? ODP_SERVICE_READ :
                         access == IB_REMOTE_WRITE ? ODP_SERVICE_WRITE
                                                   : ODP_SERVICE_ATOMIC)) {
         return false;
@@ -95,14 +95,14 @@ bool mlx5_page_in_region(Mlx5Qp *qp, const IbRegion *region, IbAccess access)
                    eqe);
 }
 
-void mlx5_paging_resume(Mlx5Qp *qp, unsigned type, bool failed)
+void mlx5_odp_resume(Mlx5Qp *qp, unsigned type, bool failed)
 {
     Mlx5PageFault *fault = fault_of_type(qp, type);
 
     if (fault->pending) {
         fault->pending = false;
         fault->failed = failed;
-        mlx5_task_schedule(&qp->task);
+        hca_task_schedule(&qp->task);
     }
 }
 
@@ -116,10 +116,10 @@ static const VMStateDescription vmstate_fault = {
     },
 };
 
-const VMStateDescription vmstate_mlx5_paging = {
-    .name = "mlx5emu/paging",
+const VMStateDescription vmstate_mlx5_odp = {
+    .name = "mlx5emu/odp",
     .fields = (const VMStateField[]) {
-        VMSTATE_STRUCT_ARRAY(faults, Mlx5Paging, MLX5_SIDE__MAX, 0,
+        VMSTATE_STRUCT_ARRAY(faults, Mlx5Odp, MLX5_SIDE__MAX, 0,
                              vmstate_fault, Mlx5PageFault),
         VMSTATE_END_OF_LIST()
     },

@@ -30,21 +30,21 @@ typedef struct Mlx5PageFault {
     uint64_t subject;           /* tells the work that had it from later work */
 } Mlx5PageFault;
 
-typedef struct Mlx5Paging {
+typedef struct Mlx5Odp {
     Mlx5PageFault faults[MLX5_SIDE__MAX];
     uint8_t caps[ODP_SERVICE_BYTES];    /* those of the QP's service */
-} Mlx5Paging;
+} Mlx5Odp;
 
-extern const VMStateDescription vmstate_mlx5_paging;
+extern const VMStateDescription vmstate_mlx5_odp;
 
-static inline bool mlx5_may_fault(const Mlx5Paging *paging, Mlx5Field operation)
+static inline bool mlx5_may_fault(const Mlx5Odp *odp, Mlx5Field operation)
 {
-    return mlx5_get(paging->caps, operation);
+    return mlx5_get(odp->caps, operation);
 }
 
-static inline void mlx5_paging_forget(Mlx5Paging *paging)
+static inline void mlx5_odp_forget(Mlx5Odp *odp)
 {
-    memset(paging->faults, 0, sizeof(paging->faults));
+    memset(odp->faults, 0, sizeof(odp->faults));
 }
 
 /* Ask for missing pages. These return false if the pages will not come. */
@@ -53,6 +53,6 @@ bool mlx5_page_in_receive(Mlx5Qp *qp, const Mlx5Srq *srq);
 bool mlx5_page_in_region(Mlx5Qp *qp, const IbRegion *region, IbAccess access);
 
 /* The driver has dealt with the fault whose event had @type. */
-void mlx5_paging_resume(Mlx5Qp *qp, unsigned type, bool failed);
+void mlx5_odp_resume(Mlx5Qp *qp, unsigned type, bool failed);
 
 #endif

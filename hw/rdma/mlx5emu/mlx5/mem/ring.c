@@ -6,11 +6,10 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/ring.h"
 
 #define BUFFER_ALIGN        64
-#define RECORD_BYTES        8
+#define DBR_BYTES           8
 #define MAX_LOG_PAGE_SIZE   31
 
 /* Of a larger ring we look at a sample, to keep the command quick. */
@@ -81,24 +80,24 @@ static Mlx5Rule attach_in_umem(Mlx5Ring *ring, Mlx5Object *owner,
            mlx5_object_charge(owner, ring->page_count * sizeof(uint64_t));
 }
 
-Mlx5Rule mlx5_ring_find_record(Mlx5Ring *ring, Mlx5Object *owner, bool in_umem,
-                               uint32_t umem_id, uint64_t address,
-                               dma_addr_t *record)
+Mlx5Rule mlx5_dbr_attach(Mlx5Ring *ring, Mlx5Object *owner, bool in_umem,
+                         uint32_t umem_id, uint64_t address,
+                         dma_addr_t *dbr)
 {
     Mlx5Rule broken;
 
     if (!in_umem) {
-        *record = address;
+        *dbr = address;
         return MLX5_OK;
     }
-    broken = mlx5_umem_use(owner, &ring->record_umem, umem_id, address,
-                           RECORD_BYTES, false);
+    broken = mlx5_umem_use(owner, &ring->dbr_umem, umem_id, address,
+                           DBR_BYTES, false);
     if (broken) {
         return broken;
     }
-    *record = mlx5_ring_address(&ring->record_umem->ring,
-                                ring->record_umem->page_offset + address);
-    return check_alignment(owner, "doorbell record", *record, RECORD_BYTES);
+    *dbr = mlx5_ring_address(&ring->dbr_umem->ring,
+                             ring->dbr_umem->page_offset + address);
+    return check_alignment(owner, "doorbell record", *dbr, DBR_BYTES);
 }
 
 Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
@@ -140,7 +139,7 @@ void mlx5_ring_release(Mlx5Ring *ring)
 {
     g_clear_pointer(&ring->pages, g_free);
     mlx5_object_link(&ring->umem, NULL);
-    mlx5_object_link(&ring->record_umem, NULL);
+    mlx5_object_link(&ring->dbr_umem, NULL);
 }
 
 dma_addr_t mlx5_ring_address(const Mlx5Ring *ring, uint64_t offset)
@@ -177,7 +176,7 @@ void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
     uint32_t size = BIT(log_size), gap = MAX(size >> LOG_ENTRIES_CHECKED, 1);
     uint8_t entry[CQE_BYTES];
 
-    mlx5_engine_spend(ring->fn->engine, size / gap / ENTRIES_PER_STEP);
+    hca_engine_spend(ring->fn->engine, size / gap / ENTRIES_PER_STEP);
     for (uint32_t i = gap - 1; i < size; i += gap) {
         uint32_t slot = (produced + i) % size;
 

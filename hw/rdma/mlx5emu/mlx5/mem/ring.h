@@ -29,7 +29,7 @@ typedef struct Mlx5Ring {
     unsigned page_shift;
     uint64_t start;             /* the buffer's offset in the first page */
     Mlx5Umem *umem;
-    Mlx5Umem *record_umem;
+    Mlx5Umem *dbr_umem;
 } Mlx5Ring;
 
 /* Memory that the kernel has pinned for a user context */
@@ -62,9 +62,9 @@ Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
                           unsigned log_page_size, unsigned page_offset);
 
 /* Find the doorbell record, whose @address is an offset if it is @in_umem. */
-Mlx5Rule mlx5_ring_find_record(Mlx5Ring *ring, Mlx5Object *owner, bool in_umem,
-                               uint32_t umem_id, uint64_t address,
-                               dma_addr_t *record);
+Mlx5Rule mlx5_dbr_attach(Mlx5Ring *ring, Mlx5Object *owner, bool in_umem,
+                         uint32_t umem_id, uint64_t address,
+                         dma_addr_t *dbr);
 void mlx5_ring_release(Mlx5Ring *ring);
 
 /*

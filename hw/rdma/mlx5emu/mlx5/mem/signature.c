@@ -12,7 +12,6 @@
 #include <libdeflate.h>
 #include "net/checksum.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
-#include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -210,8 +209,8 @@ static const Mlx5Refusal *compute(Transfer *t, const Domain *domain,
     if (refusal) {
         return refusal;
     }
-    mlx5_engine_spend_on(mkey->obj.fn->engine, domain->block,
-                         MLX5_STEP_BYTES / 16);
+    hca_engine_spend_on(mkey->obj.fn->engine, domain->block,
+                        HCA_STEP_BYTES / 16);
     seed = !block ? psv->seed : ones ? UINT32_MAX : 0;
     *trailer = domain->dif
         ? make_dif(domain->dif, block, seed >> 16, data, domain->block)

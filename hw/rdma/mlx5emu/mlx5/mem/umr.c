@@ -144,7 +144,7 @@ static Mlx5Syndrome load_translations(const Mlx5UmrIssuer *issuer,
         const Mlx5Refusal *refusal;
 
         check_pointer(issuer->qp, entries, bytes);
-        mlx5_engine_spend(user.fn->engine, bytes / MLX5_STEP_BYTES);
+        hca_engine_spend(user.fn->engine, bytes / HCA_STEP_BYTES);
         fetched = g_malloc(bytes);
         refusal = mlx5_mkey_access(&user, lkey,
                                    mlx5_get(entries, DATA_SEG_ADDR), fetched,

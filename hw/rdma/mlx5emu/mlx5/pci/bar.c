@@ -5,8 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/firmware.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define WORD_OF(field)      ROUND_DOWN(MLX5_OFFSET(field), 4)
@@ -27,7 +27,7 @@ static void place(uint32_t *word, hwaddr addr, Mlx5Field field, uint32_t value)
 
 static uint32_t init_segment_word(Mlx5Firmware *fw, hwaddr addr)
 {
-    int64_t now = mlx5_now();
+    int64_t now = hca_now();
     uint64_t clock = mlx5_clock(&fw->fn);
     uint32_t word = 0;
 
@@ -125,7 +125,7 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     bool defined = true;
 
     trace_mlx5emu_bar_write(addr, value, size);
-    mlx5_engine_enter(fw->fn.engine);
+    hca_engine_enter(fw->fn.engine);
     if (uar) {
         defined = mlx5_uar_write(uar, extract64(addr, 0, shift), value, size);
     } else if (addr < INIT_SEG_BYTES) {
@@ -139,7 +139,7 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
                     HWADDR_PRIx ", where there is no such register", size,
                     addr);
     }
-    mlx5_engine_leave(fw->fn.engine);
+    hca_engine_leave(fw->fn.engine);
 }
 
 const MemoryRegionOps mlx5_bar_ops = {

@@ -27,7 +27,7 @@ static const VMStateDescription vmstate_state = {
         VMSTATE_MSIX(parent_obj, Mlx5State),
         VMSTATE_STRUCT(fw, Mlx5State, 0, vmstate_mlx5_firmware, Mlx5Firmware),
         VMSTATE_STRUCT_VARRAY_UINT8(ports, Mlx5State, fw.node.port_count, 0,
-                                    vmstate_mlx5_port, Mlx5Port),
+                                    vmstate_mlx5_port, NetPort),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -37,7 +37,7 @@ static int load_state(QEMUFile *f, Mlx5State *s, int format)
 {
     mlx5_reset(s);
     s->fw.fn.stream_format = format;
-    if (f && mlx5_vmstate_load(f, &vmstate_state, s)) {
+    if (f && hca_vmstate_load(f, &vmstate_state, s)) {
         /* Ours may have been chosen at random. */
         memcpy(s->conf.macaddr.a, s->fw.mac, ETH_ALEN);
         qemu_format_nic_info_str(qemu_get_queue(s->ports[0].nic), s->fw.mac);
@@ -47,7 +47,7 @@ static int load_state(QEMUFile *f, Mlx5State *s, int format)
     /* The address and a pulled cable outlast a reset. */
     memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
     MLX5_FOREACH_PORT(port, &s->fw) {
-        mlx5_port_interrupt_link(port, 0);
+        net_port_interrupt_link(port, 0);
     }
     mlx5_reset(s);
     return -EINVAL;
@@ -65,7 +65,7 @@ static int save_checked(QEMUFile *f, void *opaque, size_t size,
     g_autoptr(QIOChannelBuffer) state = qio_channel_buffer_new(0);
     g_autoptr(QEMUFile) inner = qemu_file_new_output(QIO_CHANNEL(state));
 
-    if (!mlx5_vmstate_save(inner, &vmstate_state, opaque, NULL)) {
+    if (!hca_vmstate_save(inner, &vmstate_state, opaque, NULL)) {
         return -EINVAL;
     }
 

@@ -14,7 +14,6 @@
 #include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
-#include "hw/rdma/mlx5emu/net/capture.h"
 #include "hw/rdma/mlx5emu/net/link.h"
 
 #define MAIN_BAR        0
@@ -26,32 +25,32 @@
 #define PCI_CLASS_INFINIBAND    0x0207
 
 static const struct {
-    const Mlx5Link *link;
+    const NetLink *link;
     uint16_t pci_class;
 } links[MLX5_LINK__MAX] = {
     [MLX5_LINK_ETH] = { &mlx5_ethernet_link, PCI_CLASS_NETWORK_ETHERNET },
     [MLX5_LINK_IB] = { &mlx5_infiniband_link, PCI_CLASS_INFINIBAND },
 };
 
-static Mlx5Firmware *firmware_behind(Mlx5Port *port)
+static Mlx5Firmware *firmware_behind(NetPort *port)
 {
     return container_of((IbNode *)port->ib.node, Mlx5Firmware, node);
 }
 
-static void mlx5emu_port_changed(Mlx5Port *port, uint8_t event)
+static void mlx5emu_port_changed(NetPort *port, uint8_t event)
 {
     mlx5_event_raise_on_port(&firmware_behind(port)->fn, port->ib.number,
                              event);
 }
 
-static bool mlx5emu_lags_behind_changes(Mlx5Port *port)
+static bool mlx5emu_lags_behind_changes(NetPort *port)
 {
     return mlx5_events_pile_up(&firmware_behind(port)->fn,
                                MLX5_EVENT_TYPE_PORT_CHANGE);
 }
 
-static bool mlx5emu_receive_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
-                                     const Mlx5Headers *headers)
+static bool mlx5emu_receive_ethernet(NetPort *port, const NetFrame *frame,
+                                     const NetHeaders *headers)
 {
     Mlx5Firmware *fw = firmware_behind(port);
     Mlx5FlowTable *root = mlx5_object_find(&fw->fn, MLX5_OBJ_FLOW_TABLE,
@@ -60,20 +59,20 @@ static bool mlx5emu_receive_ethernet(Mlx5Port *port, const Mlx5Frame *frame,
     return root && mlx5_steer(root, port->vport, frame, headers);
 }
 
-static void mlx5emu_receive_packet(Mlx5Port *port, const IbPacket *pkt,
+static void mlx5emu_receive_packet(NetPort *port, const IbPacket *pkt,
                                    uint32_t sender)
 {
     if (!mlx5_demux_deliver(&firmware_behind(port)->demux, port, pkt, sender)) {
-        mlx5_port_drop(port, MLX5_DROP_RDMA_NO_QP);
+        net_port_drop(port, NET_DROP_RDMA_NO_QP);
     }
 }
 
-static bool mlx5emu_has_group(Mlx5Port *port, const uint8_t *mgid)
+static bool mlx5emu_has_group(NetPort *port, const uint8_t *mgid)
 {
     return mlx5_demux_group(&firmware_behind(port)->demux, mgid);
 }
 
-static bool mlx5emu_receive_cnp(Mlx5Port *port, uint32_t qpn)
+static bool mlx5emu_receive_cnp(NetPort *port, uint32_t qpn)
 {
     Mlx5Qp *qp = mlx5_demux_find(&firmware_behind(port)->demux, port->ib.number,
                                  qpn);
@@ -84,7 +83,7 @@ static bool mlx5emu_receive_cnp(Mlx5Port *port, uint32_t qpn)
     return qp;
 }
 
-static const Mlx5PortOps mlx5emu_port_ops = {
+static const NetPortOps mlx5emu_port_ops = {
     .changed = mlx5emu_port_changed,
     .lags_behind_changes = mlx5emu_lags_behind_changes,
     .receive_ethernet = mlx5emu_receive_ethernet,
@@ -93,7 +92,7 @@ static const Mlx5PortOps mlx5emu_port_ops = {
     .receive_cnp = mlx5emu_receive_cnp,
 };
 
-static void mlx5emu_after_run(Mlx5Engine *engine)
+static void mlx5emu_after_run(HcaEngine *engine)
 {
     Mlx5State *s = container_of(engine, Mlx5State, engine);
 
@@ -140,7 +139,7 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
         return false;
     }
     pcie_cap_flr_init(pci);
-    mlx5_pcie_fill_link(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
+    hca_pcie_fill_link(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
 
     /* Linux warns without this. All zeros means that it leads nowhere. */
     if (pci_add_capability(pci, PCI_CAP_ID_VNDR, VSC_OFFSET, VSC_BYTES,
@@ -180,7 +179,7 @@ static void mlx5emu_init_ports(Mlx5State *s)
     s->fw.ports = s->ports;
     node->port_count = mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS);
     for (int i = 0; i < node->port_count; i++) {
-        Mlx5Port *port = &s->ports[i];
+        NetPort *port = &s->ports[i];
         NICConf *conf = i ? &s->second_conf : &s->conf;
 
         /* QEMU counts the users of its own addresses, NIC by NIC. */
@@ -193,9 +192,9 @@ static void mlx5emu_init_ports(Mlx5State *s)
         port->signals_down = s->signal_down;
         port->ib.node = node;
         port->ib.number = i + 1;
-        port->tamperer.faults = &s->faults;
+        port->impairment.faults = &s->faults;
         node->ports[i] = &port->ib;
-        mlx5_port_init(port, &s->engine, conf, DEVICE(s));
+        net_port_init(port, &s->engine, conf, DEVICE(s));
     }
 }
 
@@ -210,16 +209,16 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     }
     s->capture_fd = -1;
     if (s->pcap) {
-        s->capture_fd = mlx5_capture_open(s->pcap,
-                                          links[s->link].link->capture_type,
-                                          errp);
+        s->capture_fd = net_capture_open(s->pcap,
+                                         links[s->link].link->capture_type,
+                                         errp);
         if (s->capture_fd < 0) {
             mlx5emu_cleanup_pci(pci);
             return;
         }
     }
 
-    mlx5_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
+    hca_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
     mlx5emu_init_ports(s);
 
     fw->fn.pci = pci;
@@ -236,12 +235,12 @@ static void mlx5emu_exit(PCIDevice *pci)
 
     mlx5_firmware_cleanup(&s->fw);
     MLX5_FOREACH_PORT(port, &s->fw) {
-        mlx5_port_cleanup(port);
+        net_port_cleanup(port);
     }
     if (s->capture_fd >= 0) {
         qemu_close(s->capture_fd);
     }
-    mlx5_engine_cleanup(&s->engine);
+    hca_engine_cleanup(&s->engine);
     mlx5emu_cleanup_pci(pci);
 }
 
@@ -249,7 +248,7 @@ void mlx5_reset(Mlx5State *s)
 {
     mlx5_firmware_reset(&s->fw);
     MLX5_FOREACH_PORT(port, &s->fw) {
-        mlx5_port_reset(port);
+        net_port_reset(port);
     }
     memset(s->fw.fn.device_memory, 0, MLX5_MEMIC_BYTES);
 }
@@ -263,8 +262,8 @@ static void mlx5emu_instance_init(Object *obj)
 {
     Mlx5State *s = MLX5EMU(obj);
 
-    mlx5_violations_init(&s->violations);
-    mlx5_faults_init(&s->faults, &s->fw.fn.chance);
+    hca_report_log_init(&s->violations);
+    mlx5_faults_init(&s->faults, &s->fw.fn.prng);
     mlx5_init_properties(s);
 }
 
@@ -273,10 +272,10 @@ static void mlx5emu_instance_finalize(Object *obj)
     Mlx5State *s = MLX5EMU(obj);
 
     mlx5_faults_cleanup(&s->faults);
-    mlx5_violations_cleanup(&s->violations);
+    hca_report_log_cleanup(&s->violations);
 }
 
-static void mlx5emu_class_init(ObjectClass *class, Mlx5ClassData *data)
+static void mlx5emu_class_init(ObjectClass *class, HcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(class);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(class);

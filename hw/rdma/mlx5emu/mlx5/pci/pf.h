@@ -7,7 +7,6 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_PCI_PF_H
 #define HW_RDMA_MLX5EMU_MLX5_PCI_PF_H
 
-#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/core/report.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/firmware.h"
 
@@ -26,13 +25,13 @@ struct Mlx5State {
 
     MemoryRegion bar;
     MemoryRegion device_memory;
-    Mlx5Engine engine;
-    Mlx5Port ports[IB_MAX_PORTS];
+    HcaEngine engine;
+    NetPort ports[IB_MAX_PORTS];
     int capture_fd;
     Mlx5Firmware fw;
 
     Mlx5CheckMode check;
-    Mlx5Violations violations;
+    HcaReportLog violations;
     Mlx5Faults faults;
 
     Mlx5ModelType model;

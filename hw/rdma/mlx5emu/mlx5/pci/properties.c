@@ -13,8 +13,8 @@
 #include "system/kvm.h"
 #include "system/runstate.h"
 #include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
-#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 
 static const QEnumLookup check_modes = {
     .array = (const char *const[]) {
@@ -25,12 +25,12 @@ static const QEnumLookup check_modes = {
     .size = MLX5_CHECK__MAX,
 };
 
-static void take_report(Mlx5Function *fn, const Mlx5Report *report)
+static void take_report(Mlx5Function *fn, const HcaReport *report)
 {
     Mlx5State *s = MLX5EMU(fn->pci);
 
-    if (mlx5_violations_add(&s->violations, DEVICE(s)->id ?: TYPE_MLX5EMU,
-                            report) &&
+    if (hca_report_log_add(&s->violations, DEVICE(s)->id ?: TYPE_MLX5EMU,
+                           report) &&
         s->check == MLX5_CHECK_STOP && runstate_is_running()) {
         /* Not vm_stop(), which would call back into us from within a step */
         qemu_system_vmstop_request_prepare();
@@ -143,7 +143,7 @@ static void add_capability(ObjectClass *class, const Mlx5Capability *cap)
 
 static QObject *view_violations(Mlx5State *s)
 {
-    return QOBJECT(mlx5_violations_list(&s->violations));
+    return QOBJECT(hca_report_log_list(&s->violations));
 }
 
 static QObject *view_objects(Mlx5State *s)
@@ -159,8 +159,8 @@ static QObject *view_counters(Mlx5State *s)
     for (int port = 0; port < s->fw.node.port_count; port++) {
         QDict *counters = qdict_new();
 
-        for (int i = 0; i < MLX5_PORT_COUNTER__MAX; i++) {
-            qdict_put_int(counters, mlx5_port_counter_name(i),
+        for (int i = 0; i < NET_PORT_COUNTER__MAX; i++) {
+            qdict_put_int(counters, net_port_counter_name(i),
                           s->ports[port].counters[i]);
         }
         qdict_put(all, port_names[port], counters);
@@ -222,7 +222,7 @@ static void set_violations(Object *obj, Visitor *v, const char *name,
     }
     list = qobject_to(QList, value);
     if (list && qlist_empty(list)) {
-        mlx5_violations_clear(&MLX5EMU(obj)->violations);
+        hca_report_log_clear(&MLX5EMU(obj)->violations);
     } else {
         error_setg(errp, "violations can only be set to []");
     }
@@ -239,7 +239,7 @@ static const Property plain_properties[] = {
     DEFINE_PROP_BOOL("signal-down", Mlx5State, signal_down, false),
     DEFINE_PROP_STRING("pcap", Mlx5State, pcap),
     DEFINE_PROP_BOOL("awkward", Mlx5State, fw.fn.awkward, false),
-    DEFINE_PROP_UINT64("seed", Mlx5State, fw.fn.chance.seed, 0),
+    DEFINE_PROP_UINT64("seed", Mlx5State, fw.fn.prng.seed, 0),
 };
 
 static const struct {

@@ -7,8 +7,8 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_PCI_UAR_H
 #define HW_RDMA_MLX5EMU_MLX5_PCI_UAR_H
 
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
+#include "hw/rdma/mlx5emu/registers.h"
 
 #define MLX5_BF_HALVES  (2 * MLX5_BFREGS_PER_UAR)
 

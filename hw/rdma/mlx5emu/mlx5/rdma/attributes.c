@@ -90,16 +90,16 @@ static void apply_atomics(Mlx5Firmware *fw, IbQpAttributes *attr, unsigned mode)
 }
 
 void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
-                             unsigned atomic_mode, Mlx5Paging *paging)
+                             unsigned atomic_mode, Mlx5Odp *odp)
 {
-    static const Mlx5Field paging_caps[] = {
+    static const Mlx5Field odp_caps[] = {
         [IB_RC] = MLX5_ODP_CAPS(RC),
         [IB_UD] = MLX5_ODP_CAPS(UD),
         [IB_XRC] = MLX5_ODP_CAPS(XRC),
         [IB_DC] = MLX5_ODP_CAPS(DC),
     };
-    Mlx5Field caps = paging_caps[attr->service];
+    Mlx5Field caps = odp_caps[attr->service];
 
     apply_atomics(fw, attr, atomic_mode);
-    stl_be_p(paging->caps, caps ? mlx5_cap(&fw->fn, caps) : 0);
+    stl_be_p(odp->caps, caps ? mlx5_cap(&fw->fn, caps) : 0);
 }

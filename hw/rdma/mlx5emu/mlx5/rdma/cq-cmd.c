@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
 
 #define CQE_SIZE_128_PADDED 2
 
@@ -37,8 +36,8 @@ static Mlx5Rule cq_attach(Mlx5Object *obj)
 {
     Mlx5Cq *cq = (Mlx5Cq *)obj;
 
-    mlx5_task_init(&cq->task, obj->fn->engine, mlx5_cq_step);
-    mlx5_task_schedule(&cq->task);
+    hca_task_init(&cq->task, obj->fn->engine, mlx5_cq_step);
+    hca_task_schedule(&cq->task);
     return mlx5_cap_need(obj, "CQE compression",
                          mlx5_get(cq->context, CQC_CQE_COMP_EN),
                          HCA_CAP_CQE_COMPRESSION) ?:
@@ -48,11 +47,11 @@ static Mlx5Rule cq_attach(Mlx5Object *obj)
                            mlx5_get(cq->context, CQC_UAR_PAGE)) ?:
            mlx5_object_use(obj, &cq->eq, MLX5_OBJ_EQ,
                            mlx5_get(cq->context, CQC_C_EQN_OR_APU_ELEMENT)) ?:
-           mlx5_ring_find_record(&cq->ring, obj,
-                                 mlx5_get(cq->context, CQC_DBR_UMEM_VALID),
-                                 mlx5_get(cq->context, CQC_DBR_UMEM_ID),
-                                 mlx5_get(cq->context, CQC_DBR_ADDR),
-                                 &cq->record) ?:
+           mlx5_dbr_attach(&cq->ring, obj,
+                           mlx5_get(cq->context, CQC_DBR_UMEM_VALID),
+                           mlx5_get(cq->context, CQC_DBR_UMEM_ID),
+                           mlx5_get(cq->context, CQC_DBR_ADDR),
+                           &cq->dbr) ?:
            attach_ring(cq, cq->context, &cq->ring);
 }
 
@@ -60,7 +59,7 @@ static void cq_release(Mlx5Object *obj)
 {
     Mlx5Cq *cq = (Mlx5Cq *)obj;
 
-    mlx5_task_cancel(&cq->task);
+    hca_task_cancel(&cq->task);
     mlx5_object_link(&cq->uar, NULL);
     mlx5_object_link(&cq->eq, NULL);
     mlx5_ring_release(&cq->ring);
@@ -149,7 +148,7 @@ static Mlx5Rule resize(Mlx5Cmd *cmd, Mlx5Cq *cq, const uint8_t *wanted,
     Mlx5Ring ring = { 0 };
     Mlx5Rule broken;
 
-    if (cq->ring.umem || cq->ring.record_umem ||
+    if (cq->ring.umem || cq->ring.dbr_umem ||
         mlx5_get(cmd->in, MODIFY_CQ_IN_CQ_UMEM_VALID)) {
         return mlx5_report_on(&cq->obj, RULE_NOT_IMPLEMENTED,
                               "resizing a CQ in a umem");

@@ -10,7 +10,6 @@
 #include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/mini-cqe.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define INDEX_BITS  24
@@ -32,12 +31,12 @@ static void cq_try_event(Mlx5Cq *cq)
 
     if (cq->run_length) {
         /* The task is about to end the run, and must not be made to wait. */
-        mlx5_task_schedule(&cq->task);
+        hca_task_schedule(&cq->task);
     } else if (cq->event_time && cq->cqes_since_arm < max_count &&
-               mlx5_now() < cq->event_time) {
-        mlx5_task_schedule_by(&cq->task, cq->event_time);
+               hca_now() < cq->event_time) {
+        hca_task_schedule_by(&cq->task, cq->event_time);
     } else if (mlx5_eq_is_full(cq->eq)) {
-        mlx5_task_wait(&cq->task, &cq->eq->waiters);
+        hca_task_wait(&cq->task, &cq->eq->waiters);
     } else {
         cq->event_due = false;
         cq->state = MLX5_CQC_ST_FIRED;
@@ -53,7 +52,7 @@ static void start_period(Mlx5Cq *cq)
 {
     int64_t period = mlx5_get(cq->context, CQC_CQ_PERIOD) * SCALE_US;
 
-    cq->event_time = period ? mlx5_now() + period : 0;
+    cq->event_time = period ? hca_now() + period : 0;
 }
 
 static void cq_notify(Mlx5Cq *cq, bool solicited)
@@ -98,9 +97,9 @@ static void cq_arm(Mlx5Cq *cq, uint32_t request)
     }
 }
 
-static bool read_record(Mlx5Cq *cq, unsigned word, uint32_t *value)
+static bool read_dbr(Mlx5Cq *cq, unsigned word, uint32_t *value)
 {
-    return mlx5_dma_read_record(cq->obj.fn, cq->record, word, value);
+    return mlx5_dbr_read(cq->obj.fn, cq->dbr, word, value);
 }
 
 static bool is_ahead(uint32_t index, uint32_t of)
@@ -110,17 +109,17 @@ static bool is_ahead(uint32_t index, uint32_t of)
 
 static void check_doorbell(Mlx5Cq *cq, uint32_t index)
 {
-    uint32_t record;
+    uint32_t dbr;
 
     if (is_ahead(index, cq->produced)) {
         mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
                        "index %u, but only %u CQEs were written", index,
                        since(cq->produced, 0));
-    } else if (read_record(cq, MLX5_CQ_ARM_DB, &record) &&
-               is_ahead(index, record)) {
+    } else if (read_dbr(cq, MLX5_CQ_ARM_DB, &dbr) &&
+               is_ahead(index, dbr)) {
         mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
                        "index %u, but the arm record, which comes first, "
-                       "has %u", index, since(record, 0));
+                       "has %u", index, since(dbr, 0));
     }
 }
 
@@ -135,20 +134,20 @@ void mlx5_cq_doorbell(Mlx5Cq *cq, uint32_t request)
 
 void mlx5_cq_recover_doorbell(Mlx5Cq *cq)
 {
-    uint32_t record;
+    uint32_t dbr;
 
     /* A request that has had its event is one behind in sn. */
-    if (!read_record(cq, MLX5_CQ_ARM_DB, &record) ||
-        extract32(record, SN_SHIFT, SN_BITS) !=
+    if (!read_dbr(cq, MLX5_CQ_ARM_DB, &dbr) ||
+        extract32(dbr, SN_SHIFT, SN_BITS) !=
         extract32(cq->events_raised, 0, SN_BITS)) {
         return;
     }
     if (!cq->ever_armed) {
         mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "it was never armed, "
                        "but its arm record 0x%08x asks for an event; an "
-                       "unused one needs an sn other than 0", record);
+                       "unused one needs an sn other than 0", dbr);
     }
-    cq_arm(cq, record);
+    cq_arm(cq, dbr);
 }
 
 void mlx5_cq_check_buffer(Mlx5Cq *cq)
@@ -160,13 +159,13 @@ void mlx5_cq_check_buffer(Mlx5Cq *cq)
 
 uint32_t mlx5_cq_backlog(Mlx5Cq *cq)
 {
-    uint32_t record;
+    uint32_t dbr;
 
     /* DPDK keeps only 16 bits of the index, which is enough for its sizes. */
-    if (read_record(cq, MLX5_CQ_SET_CI, &record)) {
+    if (read_dbr(cq, MLX5_CQ_SET_CI, &dbr)) {
         unsigned bits = MAX(mlx5_get(cq->context, CQC_LOG_CQ_SIZE) + 1, 16);
 
-        cq->consumed = cq->produced - extract32(cq->produced - record, 0, bits);
+        cq->consumed = cq->produced - extract32(cq->produced - dbr, 0, bits);
     }
     return since(cq->produced, cq->consumed);
 }
@@ -298,7 +297,7 @@ void mlx5_cq_end_run(Mlx5Cq *cq)
     }
 }
 
-bool mlx5_cq_step(Mlx5Task *task)
+bool mlx5_cq_step(HcaTask *task)
 {
     Mlx5Cq *cq = container_of(task, Mlx5Cq, task);
 
@@ -400,7 +399,7 @@ bool mlx5_cq_post_frame(Mlx5Cq *cq, Mlx5Object *queue, uint8_t *cqe)
     if (!cq->run_length) {
         memcpy(cq->title, cqe, CQE_BYTES);
         cq->run_queue = queue->number;
-        mlx5_task_schedule(&cq->task);
+        hca_task_schedule(&cq->task);
     } else if ((cq->run_length == 1 && !write_mini(cq, 0, cq->title)) ||
                !write_mini(cq, cq->run_length, cqe)) {
         return false;

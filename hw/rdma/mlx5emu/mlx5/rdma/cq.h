@@ -33,10 +33,10 @@ typedef struct Mlx5Cq {
     uint8_t title[CQE_BYTES];   /* until then, the first one's CQE */
 
     Mlx5QueueCounters counters;
-    dma_addr_t record;
+    dma_addr_t dbr;
     Mlx5Object *uar;
     Mlx5Eq *eq;
-    Mlx5Task task;
+    HcaTask task;
 } Mlx5Cq;
 
 static inline unsigned mlx5_cq_stride(const uint8_t *context)
@@ -44,7 +44,7 @@ static inline unsigned mlx5_cq_stride(const uint8_t *context)
     return mlx5_get(context, CQC_CQE_SZ) ? 2 * CQE_BYTES : CQE_BYTES;
 }
 
-Mlx5StepFn mlx5_cq_step;
+HcaStepFn mlx5_cq_step;
 
 /* The most data that one of its entries can carry in place of a buffer */
 static inline unsigned mlx5_cq_data_room(const Mlx5Cq *cq)

@@ -61,10 +61,10 @@ static void apply_context(Mlx5Dct *dct)
                   (mlx5_get(context, DCTC_RAE) ? IB_REMOTE_ATOMIC : 0),
         .shared_receives = true,
         .rnr_timer = mlx5_get(context, DCTC_MIN_RNR_NAK),
-        .max_fetches_in = BIT(mlx5_cap(&fw->fn, HCA_CAP_LOG_MAX_RA_REQ_DC)),
+        .max_dest_rd_atomic = BIT(mlx5_cap(&fw->fn, HCA_CAP_LOG_MAX_RA_REQ_DC)),
     };
     mlx5_apply_capabilities(fw, &dct->attr, mlx5_get(context, DCTC_ATOMIC_MODE),
-                            &dct->paging);
+                            &dct->odp);
 }
 
 static Mlx5Rule dct_attach(Mlx5Object *obj)
@@ -90,7 +90,7 @@ static void dct_release(Mlx5Object *obj)
 {
     Mlx5Dct *dct = (Mlx5Dct *)obj;
 
-    mlx5_task_cancel(&dct->task);
+    hca_task_cancel(&dct->task);
     mlx5_object_link(&dct->pd, NULL);
     mlx5_object_link(&dct->cq, NULL);
     mlx5_object_link(&dct->srq, NULL);

@@ -58,7 +58,7 @@ static void inherit(Mlx5Qp *qp, Mlx5Dct *dct)
     qp->ib.attr.path = own.path;
     qp->ib.attr.path.dscp = dct->attr.path.dscp;
     qp->ib.attr.mtu = own.mtu;
-    memcpy(qp->paging.caps, dct->paging.caps, sizeof(qp->paging.caps));
+    memcpy(qp->odp.caps, dct->odp.caps, sizeof(qp->odp.caps));
     qp->pkey_index = mlx5_get(dct->context, DCTC_PKEY_INDEX);
 
     /* The link to the target keeps these alive. */
@@ -117,7 +117,7 @@ static void dismiss(Mlx5DcResponder *responder)
 
 static bool is_stale(const Mlx5DcResponder *responder)
 {
-    return mlx5_now() - responder->last_heard >= PATIENCE;
+    return hca_now() - responder->last_heard >= PATIENCE;
 }
 
 static bool has_room(Mlx5Function *fn)
@@ -178,7 +178,7 @@ static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
     };
     uint8_t *buffer, *payload;
 
-    mlx5_port_drop(dct->port, MLX5_DROP_RDMA_QKEY);
+    net_port_drop(dct->port, NET_DROP_RDMA_QKEY);
     if (request->psn != request->connection.oldest_psn) {
         return;
     }
@@ -187,11 +187,11 @@ static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
         dct->armed = false;
         mlx5_event_raise_on_queue(&dct->obj, MLX5_EVENT_TYPE_DCT_KEY_VIOLATION);
     }
-    buffer = mlx5_port_claim_packet(dct->port, &dct->task, true, &path);
+    buffer = net_port_claim_packet(dct->port, &dct->task, true, &path);
     if (buffer) {
-        mlx5_port_send_packet(dct->port, &path,
-                              ib_packet_build(&nak, buffer, &payload),
-                              dct->obj.number);
+        net_port_send_packet(dct->port, &path,
+                             ib_packet_build(&nak, buffer, &payload),
+                             dct->obj.number);
     }
 }
 
@@ -209,7 +209,7 @@ static void connect_to(Mlx5DcResponder *responder, const IbPacket *pkt)
     qp->ib.attr.path = path_back(dct, pkt->origin);
     qp->ib.attr.mtu = MIN(pkt->connection.mtu, dct->attr.mtu);
     for (int side = 0; side < MLX5_SIDE__MAX; side++) {
-        qp->paging.faults[side].failed = false;
+        qp->odp.faults[side].failed = false;
     }
 }
 
@@ -249,7 +249,7 @@ void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt)
     Mlx5DcResponder *responder;
 
     if (!ib_pkeys_match(pkt->pkey, pkey)) {
-        mlx5_port_count_event(dct->obj.fn, dct->port, IB_EVENT_BAD_PKEY);
+        mlx5_count_transport_event(dct->obj.fn, dct->port, IB_EVENT_BAD_PKEY);
         return;
     }
     if (pkt->connection.key != mlx5_get(dct->context, DCTC_DC_ACCESS_KEY)) {
@@ -258,20 +258,20 @@ void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt)
     }
     responder = responder_for(dct, pkt);
     if (!responder) {
-        mlx5_port_drop(dct->port, MLX5_DROP_RDMA_UNEXPECTED);
+        net_port_drop(dct->port, NET_DROP_RDMA_UNEXPECTED);
         return;
     }
-    responder->last_heard = mlx5_now();
+    responder->last_heard = hca_now();
     QTAILQ_REMOVE(&dct->table->by_age, responder, by_age);
     QTAILQ_INSERT_TAIL(&dct->table->by_age, responder, by_age);
     mlx5_qp_receive(&responder->qp, pkt);
 }
 
-static bool drain_step(Mlx5Task *task)
+static bool drain_step(HcaTask *task)
 {
     Mlx5Dct *dct = container_of(task, Mlx5Dct, task);
     Mlx5DcResponder *responder = QTAILQ_FIRST(&dct->responders);
-    int64_t now = mlx5_now();
+    int64_t now = hca_now();
 
     if (mlx5_get(dct->context, DCTC_STATE) != MLX5_DCTC_STATE_DRAINING) {
         return false;
@@ -282,7 +282,7 @@ static bool drain_step(Mlx5Task *task)
         return false;
     }
     if (!ib_qp_is_at_rest(&responder->qp.ib) && now < dct->drain_deadline) {
-        mlx5_task_schedule_by(task, now + DRAIN_POLL);
+        hca_task_schedule_by(task, now + DRAIN_POLL);
         return false;
     }
     dismiss(responder);
@@ -293,15 +293,15 @@ void mlx5_dct_start(Mlx5Dct *dct, Mlx5DcTable *table)
 {
     dct->table = table;
     QTAILQ_INIT(&dct->responders);
-    mlx5_task_init(&dct->task, dct->obj.fn->engine, drain_step);
-    mlx5_task_schedule(&dct->task);
+    hca_task_init(&dct->task, dct->obj.fn->engine, drain_step);
+    hca_task_schedule(&dct->task);
 }
 
 void mlx5_dct_drain(Mlx5Dct *dct)
 {
     mlx5_set(dct->context, DCTC_STATE, MLX5_DCTC_STATE_DRAINING);
-    dct->drain_deadline = mlx5_now() + PATIENCE;
-    mlx5_task_schedule(&dct->task);
+    dct->drain_deadline = hca_now() + PATIENCE;
+    hca_task_schedule(&dct->task);
 }
 
 static const VMStateDescription vmstate_path = {

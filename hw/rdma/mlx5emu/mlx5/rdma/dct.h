@@ -28,11 +28,11 @@ typedef struct Mlx5Dct {
 
     Mlx5QueueCounters counters;
     IbQpAttributes attr;        /* what its responders start from */
-    Mlx5Paging paging;
+    Mlx5Odp odp;
     Mlx5DcTable *table;
     QTAILQ_HEAD(, Mlx5DcResponder) responders;
-    Mlx5Port *port;
-    Mlx5Task task;
+    NetPort *port;
+    HcaTask task;
     Mlx5Object *pd;
     Mlx5Cq *cq;
     Mlx5Srq *srq;

@@ -107,7 +107,7 @@ void mlx5_demux_leave(Mlx5Demux *demux, Mlx5McgMember *member)
     }
 }
 
-bool mlx5_demux_deliver(Mlx5Demux *demux, Mlx5Port *port, const IbPacket *pkt,
+bool mlx5_demux_deliver(Mlx5Demux *demux, NetPort *port, const IbPacket *pkt,
                         uint32_t sender)
 {
     GPtrArray *members;
@@ -134,12 +134,12 @@ bool mlx5_demux_deliver(Mlx5Demux *demux, Mlx5Port *port, const IbPacket *pkt,
     for (unsigned i = 0; members && i < members->len; i++) {
         Mlx5Qp *qp = ((Mlx5McgMember *)members->pdata[i])->qp;
 
-        if (mlx5_engine_is_overdrawn(demux->fn->engine)) {
+        if (hca_engine_is_overdrawn(demux->fn->engine)) {
             break;
         }
         if (qp->port == port && (qp->obj.number != sender ||
                                  !mlx5_get(qp->context, QPC_BLOCK_LB_MC))) {
-            mlx5_engine_spend(demux->fn->engine, 1);
+            hca_engine_spend(demux->fn->engine, 1);
             mlx5_qp_receive(qp, pkt);
         }
     }

@@ -44,7 +44,7 @@ void mlx5_demux_join(Mlx5Demux *demux, Mlx5McgMember *member);
 void mlx5_demux_leave(Mlx5Demux *demux, Mlx5McgMember *member);
 
 /* @sender is the local QP that sent it, or 0. False if it is for no QP. */
-bool mlx5_demux_deliver(Mlx5Demux *demux, Mlx5Port *port, const IbPacket *pkt,
+bool mlx5_demux_deliver(Mlx5Demux *demux, NetPort *port, const IbPacket *pkt,
                         uint32_t sender);
 
 #endif

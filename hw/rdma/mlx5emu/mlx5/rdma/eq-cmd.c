@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/mlx5/rdma/eq.h"
 
 static Mlx5Rule eq_attach(Mlx5Object *obj)
 {

@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
-#include "hw/rdma/mlx5emu/registers.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -80,7 +79,7 @@ void mlx5_eq_doorbell(Mlx5Eq *eq, uint32_t consumer_index, bool arm)
 
     /* Handlers stop after a batch, and count on another interrupt. */
     eq_interrupt(eq);
-    mlx5_task_wake_all(&eq->waiters);
+    hca_task_wake_all(&eq->waiters);
     mlx5_events_reconsider(eq->obj.fn);
 }
 
@@ -155,7 +154,7 @@ void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
     }
 }
 
-bool mlx5_held_events_step(Mlx5Task *task)
+bool mlx5_held_events_step(HcaTask *task)
 {
     Mlx5Function *fn = container_of(task, Mlx5Function, held_events_task);
     Mlx5Object *queue = QTAILQ_FIRST(&fn->with_held_events);
@@ -176,7 +175,7 @@ bool mlx5_held_events_step(Mlx5Task *task)
 void mlx5_events_reconsider(Mlx5Function *fn)
 {
     if (!QTAILQ_EMPTY(&fn->with_held_events)) {
-        mlx5_task_schedule(&fn->held_events_task);
+        hca_task_schedule(&fn->held_events_task);
     }
 }
 

@@ -7,7 +7,6 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_EQ_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_EQ_H
 
-#include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/ring.h"
 
@@ -22,7 +21,7 @@ typedef struct Mlx5Eq {
 
     Mlx5QueueCounters counters;
     Mlx5Object *uar;
-    Mlx5TaskList waiters;       /* CQs that have an event, and found no room */
+    HcaTaskList waiters;        /* CQs that have an event, and found no room */
 } Mlx5Eq;
 
 bool mlx5_eq_is_full(const Mlx5Eq *eq);
@@ -42,6 +41,6 @@ void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event);
 
 /* The events of queues wait while an EQ is crowded. There may be room now. */
 void mlx5_events_reconsider(Mlx5Function *fn);
-Mlx5StepFn mlx5_held_events_step;
+HcaStepFn mlx5_held_events_step;
 
 #endif

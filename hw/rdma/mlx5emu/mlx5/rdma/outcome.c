@@ -67,7 +67,7 @@ static const struct {
 static const struct {
     Mlx5Field counter;
     uint8_t async_event;
-    Mlx5PortCounter drop;
+    NetPortCounter drop;
     Mlx5Field violations;
     Mlx5Field counted_if;       /* a capability */
     Mlx5Syndrome error;         /* unless the responder knows a cause */
@@ -101,7 +101,7 @@ static const struct {
     [IB_EVENT_ATOMIC_REQUEST] = { COUNTER(RX_ATOMIC_REQUESTS) },
     [IB_EVENT_OUT_OF_BUFFER] = {
         COUNTER(OUT_OF_BUFFER),
-        .drop = MLX5_DROP_RX_NO_BUFFER,
+        .drop = NET_DROP_RX_NO_BUFFER,
     },
     [IB_EVENT_OUT_OF_SEQUENCE] = { COUNTER(OUT_OF_SEQUENCE) },
     [IB_EVENT_DUPLICATE_REQUEST] = { COUNTER(DUPLICATE_REQUEST) },
@@ -111,13 +111,13 @@ static const struct {
     [IB_EVENT_ACK_TIMEOUT] = { COUNTER(LOCAL_ACK_TIMEOUT_ERR) },
     [IB_EVENT_EARLY_REPEAT] = { COUNTER(ROCE_ADP_RETRANS) },
     [IB_EVENT_BAD_PKEY] = {
-        .drop = MLX5_DROP_RDMA_PKEY, PORT_INFO_P_KEY_VIOLATIONS, HCA_CAP_PKV,
+        .drop = NET_DROP_RDMA_PKEY, PORT_INFO_P_KEY_VIOLATIONS, HCA_CAP_PKV,
     },
     [IB_EVENT_BAD_QKEY] = {
-        .drop = MLX5_DROP_RDMA_QKEY, PORT_INFO_Q_KEY_VIOLATIONS, HCA_CAP_QKV,
+        .drop = NET_DROP_RDMA_QKEY, PORT_INFO_Q_KEY_VIOLATIONS, HCA_CAP_QKV,
     },
-    [IB_EVENT_UNEXPECTED_PACKET] = { .drop = MLX5_DROP_RDMA_UNEXPECTED },
-    [IB_EVENT_MESSAGE_TOO_LONG] = { .drop = MLX5_DROP_RDMA_TOO_LONG },
+    [IB_EVENT_UNEXPECTED_PACKET] = { .drop = NET_DROP_RDMA_UNEXPECTED },
+    [IB_EVENT_MESSAGE_TOO_LONG] = { .drop = NET_DROP_RDMA_TOO_LONG },
 };
 
 IbStatus mlx5_error_status(Mlx5Syndrome syndrome)
@@ -187,10 +187,10 @@ void mlx5_qp_raise(Mlx5Qp *qp, uint8_t type)
     }
 }
 
-void mlx5_port_count_event(Mlx5Function *fn, Mlx5Port *port, IbEvent event)
+void mlx5_count_transport_event(Mlx5Function *fn, NetPort *port, IbEvent event)
 {
     if (events[event].drop) {
-        mlx5_port_drop(port, events[event].drop);
+        net_port_drop(port, events[event].drop);
     }
     if (events[event].violations && mlx5_cap(fn, events[event].counted_if)) {
         ib_count_violation(&port->ib, events[event].violations);
@@ -210,10 +210,10 @@ void mlx5_qp_event(IbQp *ib, IbEvent event)
     /* A card with slow restart takes a timeout for a sign of congestion. */
     if (event == IB_EVENT_REPEAT && ib->attr.adaptive) {
         count(qp, COUNTER(ROCE_SLOW_RESTART_CNPS));
-        qp->port->counters[MLX5_CNPS_HANDLED]++;
+        qp->port->counters[NET_CNPS_HANDLED]++;
     }
     if (events[event].async_event) {
         mlx5_qp_raise(qp, events[event].async_event);
     }
-    mlx5_port_count_event(qp->obj.fn, qp->port, event);
+    mlx5_count_transport_event(qp->obj.fn, qp->port, event);
 }

@@ -7,7 +7,6 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_Q_COUNTER_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_Q_COUNTER_H
 
-#include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 
 typedef struct Mlx5QCounter {

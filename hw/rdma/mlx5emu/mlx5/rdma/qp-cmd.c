@@ -6,8 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/ibta/roce.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -170,7 +170,7 @@ static void apply_attributes(Mlx5Qp *qp)
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
                    (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
     mlx5_apply_capabilities(fw, attr, mlx5_get(context, QPC_ATOMIC_MODE),
-                            &qp->paging);
+                            &qp->odp);
     qp->sendable = mlx5_advertised_atomics(&fw->fn, attr->service);
 
     apply_timeout(fw, attr, mlx5_get(context, PATH(ADS_ACK_TIMEOUT)));
@@ -178,8 +178,8 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->retry_limit = mlx5_get(context, QPC_RETRY_COUNT);
     attr->rnr_retry_limit = mlx5_get(context, QPC_RNR_RETRY);
     attr->rnr_timer = mlx5_get(context, QPC_MIN_RNR_NAK);
-    attr->max_fetches_out = BIT(mlx5_get(context, QPC_LOG_SRA_MAX));
-    attr->max_fetches_in = BIT(mlx5_get(context, QPC_LOG_RRA_MAX));
+    attr->max_rd_atomic = BIT(mlx5_get(context, QPC_LOG_SRA_MAX));
+    attr->max_dest_rd_atomic = BIT(mlx5_get(context, QPC_LOG_RRA_MAX));
 
     qp->max_message = BIT(mlx5_get(context, QPC_LOG_MSG_MAX));
     if (attr->service == IB_UD) {
@@ -271,12 +271,12 @@ static Mlx5Rule attach_buffers(Mlx5Qp *qp)
     const uint8_t *context = qp->context;
     uint64_t bytes = qp->sq.ring_offset + qp->sq.blocks * MLX5_SEND_WQE_BB;
     Mlx5Rule broken =
-        mlx5_ring_find_record(&qp->ring, &qp->obj,
-                              mlx5_get(context, QPC_DBR_UMEM_VALID),
-                              mlx5_get(context, QPC_DBR_UMEM_ID),
-                              mlx5_get(context, QPC_DBR_ADDR), &qp->sq.record);
+        mlx5_dbr_attach(&qp->ring, &qp->obj,
+                        mlx5_get(context, QPC_DBR_UMEM_VALID),
+                        mlx5_get(context, QPC_DBR_UMEM_ID),
+                        mlx5_get(context, QPC_DBR_ADDR), &qp->sq.dbr);
 
-    qp->rq.record = qp->sq.record;
+    qp->rq.dbr = qp->sq.dbr;
     return broken ?: mlx5_ring_attach(&qp->ring, &qp->obj, bytes,
                                       mlx5_get(context, QPC_LOG_PAGE_SIZE),
                                       mlx5_get(context, QPC_PAGE_OFFSET));
@@ -440,7 +440,7 @@ static void enter_state(Mlx5Qp *qp, IbQpState state)
         qp->error = 0;
     }
     apply_attributes(qp);
-    mlx5_task_schedule(&qp->task);
+    hca_task_schedule(&qp->task);
 }
 
 Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)

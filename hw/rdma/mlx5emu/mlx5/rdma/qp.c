@@ -5,17 +5,16 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/receive.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_MESSAGE != IB_LOG_MAX_MESSAGE);
-QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_FETCHES != IB_LOG_MAX_FETCHES);
+QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_RD_ATOMIC != IB_LOG_MAX_RD_ATOMIC);
 
 /* With no rate to lower, a QP answers each CNP with a pause. */
 #define CNP_PAUSE   (50 * SCALE_US)
@@ -27,7 +26,7 @@ static Mlx5SendWork *to_work(IbWork *ib)
 
 static int64_t qp_now(IbQp *ib)
 {
-    return mlx5_now();
+    return hca_now();
 }
 
 static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
@@ -35,7 +34,7 @@ static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
     qp->packet_path = path;
-    return mlx5_port_claim_packet(qp->port, &qp->task, is_ack, path);
+    return net_port_claim_packet(qp->port, &qp->task, is_ack, path);
 }
 
 static void trace_packet(Mlx5Qp *qp, const char *direction, const IbPacket *pkt)
@@ -53,7 +52,7 @@ static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
     trace_packet(qp, "sends", pkt);
-    mlx5_port_send_packet(qp->port, qp->packet_path, len, qp->obj.number);
+    net_port_send_packet(qp->port, qp->packet_path, len, qp->obj.number);
 }
 
 /* When memory is short, each QP still makes progress, one WQE at a time. */
@@ -66,8 +65,8 @@ static bool may_fetch(Mlx5Qp *qp)
                fn->work_memory < MLX5_WORK_POOL;
     }
     if (qp->sq.posted != qp->sq.completed) {
-        mlx5_task_schedule_by(&qp->task,
-                              mlx5_now() + mlx5_longest_poll_interval(fn));
+        hca_task_schedule_by(&qp->task,
+                             hca_now() + mlx5_longest_poll_interval(fn));
     }
     return false;
 }
@@ -166,7 +165,7 @@ static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
     unsigned offer = mlx5_get(qp->context, QPC_CS_REQ);
     unsigned room = offer && qp->sq.cq ? mlx5_cq_data_room(qp->sq.cq) : 0;
 
-    return ib_fetches_data(work->ib.operation) &&
+    return ib_is_rd_atomic(work->ib.operation) &&
            work->info.mode >= MLX5_CE_ALWAYS &&
            offer && qp->ib.attr.service == IB_RC && work->ib.length &&
            work->ib.length <= (offer == MLX5_QPC_CS_REQ_UP_TO_64B
@@ -230,7 +229,7 @@ static const IbQpOps qp_ops = {
     .xrc_srq_exists = mlx5_xrc_srq_exists,
 };
 
-static bool qp_step(Mlx5Task *task)
+static bool qp_step(HcaTask *task)
 {
     Mlx5Qp *qp = container_of(task, Mlx5Qp, task);
     bool worked;
@@ -244,7 +243,7 @@ static bool qp_step(Mlx5Task *task)
     }
     if (qp->ib.state != IB_QP_ERROR) {
         if (!worked && ib_qp_deadline(&qp->ib)) {
-            mlx5_task_schedule_by(task, ib_qp_deadline(&qp->ib));
+            hca_task_schedule_by(task, ib_qp_deadline(&qp->ib));
         }
     } else if (qp->rq.entries) {
         mlx5_flush_poll(&qp->flush_poll, qp->obj.fn, task, worked);
@@ -255,13 +254,13 @@ static bool qp_step(Mlx5Task *task)
     return worked;
 }
 
-void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port)
+void mlx5_qp_start(Mlx5Qp *qp, NetPort *port)
 {
     qp->queue = &qp->obj;
     qp->port = port;
     ib_qp_init(&qp->ib, &qp_ops);
-    mlx5_task_init(&qp->task, qp->obj.fn->engine, qp_step);
-    mlx5_task_schedule(&qp->task);
+    hca_task_init(&qp->task, qp->obj.fn->engine, qp_step);
+    hca_task_schedule(&qp->task);
 }
 
 void mlx5_qp_reset(Mlx5Qp *qp)
@@ -270,8 +269,8 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     mlx5_sq_reset(&qp->sq);
     mlx5_rq_reset(&qp->rq);
     mlx5_tags_forget(qp);
-    mlx5_paging_forget(&qp->paging);
-    mlx5_task_cancel(&qp->task);
+    mlx5_odp_forget(&qp->odp);
+    hca_task_cancel(&qp->task);
     mlx5_object_release_events(&qp->obj, UINT64_MAX);
     qp->flush_poll = (Mlx5FlushPoll) { 0 };
     qp->last_wqe_reported = false;
@@ -289,7 +288,7 @@ static bool speaks_its_version(Mlx5Qp *qp, const IbOrigin *origin)
 
 void mlx5_qp_slow_down(Mlx5Qp *qp)
 {
-    mlx5_task_hold(&qp->task, CNP_PAUSE);
+    hca_task_hold(&qp->task, CNP_PAUSE);
 }
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
@@ -308,7 +307,7 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
     trace_packet(qp, "receives", pkt);
     qp->cause = 0;
     ib_qp_receive(&qp->ib, pkt);
-    mlx5_task_schedule(&qp->task);
+    hca_task_schedule(&qp->task);
 }
 
 const VMStateDescription vmstate_mlx5_transport = {
@@ -318,7 +317,7 @@ const VMStateDescription vmstate_mlx5_transport = {
         VMSTATE_STRUCT(receive, Mlx5Qp, 0, vmstate_mlx5_recv_wqe, Mlx5RecvWqe),
         VMSTATE_UINT32(receive_srqn, Mlx5Qp),
         VMSTATE_STRUCT(tagging, Mlx5Qp, 0, vmstate_mlx5_tagging, Mlx5Tagging),
-        VMSTATE_STRUCT(paging, Mlx5Qp, 0, vmstate_mlx5_paging, Mlx5Paging),
+        VMSTATE_STRUCT(odp, Mlx5Qp, 0, vmstate_mlx5_odp, Mlx5Odp),
         VMSTATE_END_OF_LIST()
     },
 };

@@ -7,12 +7,10 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_QP_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_QP_H
 
-#include "hw/rdma/mlx5emu/ibta/transport.h"
-#include "hw/rdma/mlx5emu/net/port.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/odp.h"
-#include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/tags.h"
+#include "hw/rdma/mlx5emu/net/port.h"
 
 /* As IbQpAttributes has them */
 typedef struct Mlx5Atomics {
@@ -30,15 +28,15 @@ struct Mlx5Qp {
     Mlx5RecvWqe receive;        /* while the responder holds one */
     uint32_t receive_srqn;      /* XRC: the SRQ that it came from */
     Mlx5Tagging tagging;
-    Mlx5Paging paging;
+    Mlx5Odp odp;
     bool last_wqe_reported;
     Mlx5Syndrome error;         /* the first since it could last send */
     Mlx5Syndrome cause;         /* of what the responder refuses in this step */
 
     Mlx5QueueCounters counters;
     Mlx5Object *queue;          /* as the driver knows it: itself, or a DCT */
-    Mlx5Port *port;
-    Mlx5Task task;
+    NetPort *port;
+    HcaTask task;
     Mlx5FlushPoll flush_poll;
     const IbPath *packet_path;  /* of the packet that is being built */
     uint32_t max_message;
@@ -102,7 +100,7 @@ extern const VMStateDescription vmstate_mlx5_transport;
 }
 
 /* Connect a new or loaded QP to the transport and to the engine. */
-void mlx5_qp_start(Mlx5Qp *qp, Mlx5Port *port);
+void mlx5_qp_start(Mlx5Qp *qp, NetPort *port);
 
 /* Return to the reset state: forget all work, and write no more CQEs. */
 void mlx5_qp_reset(Mlx5Qp *qp);

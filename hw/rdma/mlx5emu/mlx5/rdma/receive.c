@@ -82,8 +82,8 @@ IbStatus mlx5_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
         .pd = srq ? srq->pd : qp->pd,
         .privileged = srq ? srq->privileged : mlx5_get(qp->context, QPC_RLKY),
         .may_fault = !mlx5_xrq_of(srq) &&
-                     mlx5_may_fault(&qp->paging, srq ? ODP_SERVICE_SRQ_RECEIVE
-                                                     : ODP_SERVICE_RECEIVE),
+                     mlx5_may_fault(&qp->odp, srq ? ODP_SERVICE_SRQ_RECEIVE
+                                                  : ODP_SERVICE_RECEIVE),
         .cq = cq_for(qp, srq),
     };
     Mlx5Syndrome syndrome;

@@ -6,8 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
-#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
+#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -23,16 +23,16 @@ void mlx5_rq_reset(Mlx5RecvQueue *rq)
 
 uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
 {
-    uint32_t record;
+    uint32_t dbr;
 
-    if (rq->entries && mlx5_dma_read_record(rq->owner->fn, rq->record,
-                                            MLX5_RCV_DBR, &record)) {
-        if ((uint16_t)(record - rq->taken) <= rq->entries) {
-            rq->posted = record;
+    if (rq->entries && mlx5_dbr_read(rq->owner->fn, rq->dbr,
+                                     MLX5_RCV_DBR, &dbr)) {
+        if ((uint16_t)(dbr - rq->taken) <= rq->entries) {
+            rq->posted = dbr;
         } else {
             mlx5_report_on(rq->owner, RULE_QUEUE_OVERRUN,
                            "the receive doorbell record is %u, but %u WQEs "
-                           "were used in a ring of %u", (uint16_t)record,
+                           "were used in a ring of %u", (uint16_t)dbr,
                            rq->taken, rq->entries);
         }
     }
@@ -117,10 +117,10 @@ int64_t mlx5_longest_poll_interval(Mlx5Function *fn)
                FLUSH_POLL_MAX);
 }
 
-void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
+void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, HcaTask *task,
                      bool found_work)
 {
-    int64_t now = mlx5_now();
+    int64_t now = hca_now();
 
     if (found_work || now >= poll->time) {
         poll->interval = found_work ? 0 : poll->interval;
@@ -128,7 +128,7 @@ void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
                              mlx5_longest_poll_interval(fn));
         poll->time = now + poll->interval;
     }
-    mlx5_task_schedule_by(task, poll->time);
+    hca_task_schedule_by(task, poll->time);
 }
 
 static bool is_stopped(void *opaque)

@@ -7,7 +7,6 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_RECV_QUEUE_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_RECV_QUEUE_H
 
-#include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/sgl.h"
 #include "hw/rdma/mlx5emu/tag-matching.h"
 
@@ -26,7 +25,7 @@ typedef struct Mlx5RecvQueue {
     bool striding;
     bool shared;
     bool has_signature;
-    dma_addr_t record;
+    dma_addr_t dbr;
 } Mlx5RecvQueue;
 
 typedef struct Mlx5RecvWqe {
@@ -84,7 +83,7 @@ typedef struct Mlx5FlushPoll {
 /* With many QPs it is longer, so that they cannot keep the host busy. */
 int64_t mlx5_longest_poll_interval(Mlx5Function *fn);
 
-void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, Mlx5Task *task,
+void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, HcaTask *task,
                      bool found_work);
 
 #endif

@@ -13,9 +13,9 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
+#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
-#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -51,33 +51,32 @@ void mlx5_sq_reset(Mlx5SendQueue *sq)
     sq->bf = (Mlx5BlueFlame) { 0 };
 }
 
-static bool read_record(Mlx5SendQueue *sq)
+static bool read_dbr(Mlx5SendQueue *sq)
 {
     uint16_t outstanding;
-    uint32_t record;
+    uint32_t dbr;
 
-    if (!mlx5_dma_read_record(sq->owner->fn, sq->record, MLX5_SND_DBR,
-                              &record)) {
+    if (!mlx5_dbr_read(sq->owner->fn, sq->dbr, MLX5_SND_DBR, &dbr)) {
         return false;
     }
-    outstanding = record - sq->completed;
+    outstanding = dbr - sq->completed;
     if (outstanding > sq->blocks ||
         outstanding < (uint16_t)(sq->posted - sq->completed)) {
         mlx5_report_on(sq->owner, RULE_QUEUE_OVERRUN,
                        "the send doorbell record is %u, but %u blocks were "
                        "posted and %u completed in a ring of %u",
-                       (uint16_t)record, sq->posted, sq->completed, sq->blocks);
+                       (uint16_t)dbr, sq->posted, sq->completed, sq->blocks);
         return false;
     }
 
     /* That we are quick to finish unsignalled WQEs must not hide this. */
-    if ((uint16_t)(record - sq->announced) > sq->blocks) {
+    if ((uint16_t)(dbr - sq->announced) > sq->blocks) {
         mlx5_report_on(sq->owner, RULE_QUEUE_OVERRUN,
                        "%u blocks were posted since the last WQE that had a "
                        "CQE, in a ring of %u",
-                       (uint16_t)(record - sq->announced), sq->blocks);
+                       (uint16_t)(dbr - sq->announced), sq->blocks);
     }
-    sq->posted = record;
+    sq->posted = dbr;
     return true;
 }
 
@@ -122,7 +121,7 @@ static void check_register(Mlx5SendQueue *sq, unsigned bf_register)
     }
 }
 
-static bool record_covers(Mlx5SendQueue *sq, uint16_t index)
+static bool dbr_covers(Mlx5SendQueue *sq, uint16_t index)
 {
     if ((uint16_t)(sq->posted - index - 1) >= BIT(15)) {
         mlx5_report_on(sq->owner, RULE_DOORBELL_RECORD,
@@ -150,7 +149,7 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
                               mlx5_wqe_opcode_name(mlx5_get(bytes,
                                                             CTRL_OPCODE)));
     check_register(sq, bf_register);
-    posted = read_record(sq) && record_covers(sq, index);
+    posted = read_dbr(sq) && dbr_covers(sq, index);
 
     if (bf->deadline) {
         count_miss(bf);
@@ -161,7 +160,7 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
     bf->expected = mlx5_blue_flame_bytes(sq->owner->fn, bytes);
     bf->deadline = 0;
     if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
-        bf->deadline = mlx5_now() +
+        bf->deadline = hca_now() +
                        COPY_WAIT * (1 + bf->streak / COPIES_PER_WAIT);
     }
     if (posted) {
@@ -172,7 +171,7 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
     if (mlx5_get(bytes, CTRL_OPCODE) != MLX5_OPCODE_NOP) {
         mlx5_awkward_defer(sq->owner->fn, sq->task);
     }
-    mlx5_task_schedule(sq->task);
+    hca_task_schedule(sq->task);
 }
 
 void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
@@ -195,7 +194,7 @@ void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
         trace_mlx5emu_blue_flame(sq->owner->number, bf->index, bf->filled);
         bf->deadline = 0;
         bf->streak = MIN(bf->streak + 1, MAX_COPY_STREAK);
-        mlx5_task_schedule(sq->task);
+        hca_task_schedule(sq->task);
     }
 }
 
@@ -206,8 +205,8 @@ static bool wait_for_copy(Mlx5SendQueue *sq)
     if (!bf->deadline || bf->index != sq->fetched) {
         return false;
     }
-    if (mlx5_now() < bf->deadline) {
-        mlx5_task_schedule_by(sq->task, bf->deadline);
+    if (hca_now() < bf->deadline) {
+        hca_task_schedule_by(sq->task, bf->deadline);
         return true;
     }
     bf->deadline = 0;

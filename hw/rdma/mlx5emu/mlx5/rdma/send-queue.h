@@ -56,12 +56,12 @@ typedef struct Mlx5SendQueue {
 
     /* Set by the owner */
     Mlx5Object *owner;
-    Mlx5Task *task;
+    HcaTask *task;
     const Mlx5Ring *ring;
     uint64_t ring_offset;
     uint32_t blocks;            /* 0 if there is no send queue */
     uint32_t max_wqe_bytes;
-    dma_addr_t record;
+    dma_addr_t dbr;
     uint32_t user_index;
     bool has_signature;
     bool open;                  /* takes doorbells */

@@ -54,7 +54,7 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
     rq->has_signature = mlx5_get(context, XRC_SRQC_WQ_SIGNATURE);
     srq->privileged = mlx5_get(context, XRC_SRQC_RLKY);
     srq->user_index = mlx5_get(context, XRC_SRQC_USER_INDEX);
-    rq->record = ldq_be_p(mlx5_ptr(context, XRC_SRQC_DB_RECORD_ADDR_H));
+    rq->dbr = ldq_be_p(mlx5_ptr(context, XRC_SRQC_DB_RECORD_ADDR_H));
 
     /* Linux makes a placeholder SRQ that is in no domain. */
     return mlx5_cap_check(obj, "log_xrc_srq_size", log_size,

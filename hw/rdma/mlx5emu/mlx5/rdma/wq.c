@@ -8,7 +8,7 @@
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
-                        dma_addr_t *record, Mlx5Object **pd)
+                        dma_addr_t *dbr, Mlx5Object **pd)
 {
     unsigned log_size = mlx5_get(wq, WQ_LOG_WQ_SZ);
     uint32_t pdn = mlx5_get(wq, WQ_PD);
@@ -20,9 +20,9 @@ Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
     /* A queue that never touches data, like mlx5e's drop RQ, names no PD. */
     return mlx5_cap_check(obj, "log_wq_sz", log_size, HCA_CAP_LOG_MAX_WQ_SZ) ?:
            mlx5_object_use_optional(obj, pd, MLX5_OBJ_PD, pdn) ?:
-           mlx5_ring_find_record(ring, obj, mlx5_get(wq, WQ_DBR_UMEM_VALID),
-                                 mlx5_get(wq, WQ_DBR_UMEM_ID),
-                                 mlx5_get(wq, WQ_DBR_ADDR), record) ?:
+           mlx5_dbr_attach(ring, obj, mlx5_get(wq, WQ_DBR_UMEM_VALID),
+                           mlx5_get(wq, WQ_DBR_UMEM_ID),
+                           mlx5_get(wq, WQ_DBR_ADDR), dbr) ?:
            mlx5_ring_attach(ring, obj,
                             BIT_ULL(log_size + mlx5_get(wq, WQ_LOG_WQ_STRIDE)),
                             mlx5_get(wq, WQ_LOG_WQ_PG_SZ),
@@ -63,7 +63,7 @@ Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
            mlx5_cap_forbid(obj, "a striding RMP",
                            rq->striding && obj->class->type != MLX5_OBJ_RQ) ?:
            mlx5_wq_check_stride(obj, rq->stride) ?:
-           mlx5_wq_attach(obj, wq, ring, &rq->record, pd);
+           mlx5_wq_attach(obj, wq, ring, &rq->dbr, pd);
 }
 
 /* SQs and RQs number their states alike. */

@@ -162,7 +162,7 @@ static size_t decode_headers(Mlx5Qp *qp, Mlx5SendWork *work)
 static bool may_fault(Mlx5Qp *qp, IbOperation operation)
 {
     return !ib_is_masked(operation) &&
-           mlx5_may_fault(&qp->paging,
+           mlx5_may_fault(&qp->odp,
                           operation == IB_SEND ? ODP_SERVICE_SEND :
                           operation == IB_WRITE ? ODP_SERVICE_WRITE :
                           operation == IB_READ ? ODP_SERVICE_READ
@@ -176,7 +176,7 @@ static IbStatus decode_data(Mlx5Qp *qp, Mlx5SendWork *work, size_t start)
     uint64_t most = atomic ? least : qp->max_message;
 
     work->data = (Mlx5Sgl) {
-        .kind = ib_fetches_data(work->ib.operation) ? MLX5_SGL_SCATTER
+        .kind = ib_is_rd_atomic(work->ib.operation) ? MLX5_SGL_SCATTER
                                                     : MLX5_SGL_GATHER,
         .segments = work->wqe + start,
         .bytes = work->info.bytes - start,

@@ -23,12 +23,12 @@ typedef struct Register {
 
 static Mlx5Rule paos_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    Mlx5Port *port = cmd->port;
+    NetPort *port = cmd->port;
 
     mlx5_set(reg, PAOS_ADMIN_STATUS,
              port->admin_up ? MLX5_PORT_UP : MLX5_PORT_DOWN);
     mlx5_set(reg, PAOS_OPER_STATUS,
-             mlx5_port_is_up(port) ? MLX5_PORT_UP : MLX5_PORT_DOWN);
+             net_port_is_up(port) ? MLX5_PORT_UP : MLX5_PORT_DOWN);
     return MLX5_OK;
 }
 
@@ -44,7 +44,7 @@ static Mlx5Rule paos_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                "admin_status %u is neither up nor down",
                                status);
     }
-    mlx5_port_set_admin(cmd->port, status == MLX5_PORT_UP);
+    net_port_set_admin(cmd->port, status == MLX5_PORT_UP);
     return MLX5_OK;
 }
 

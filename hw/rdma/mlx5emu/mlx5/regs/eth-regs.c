@@ -9,7 +9,7 @@
 
 Mlx5Rule mlx5_pmtu_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    mlx5_set(reg, PMTU_MAX_MTU, MLX5_PORT_MAX_MTU);
+    mlx5_set(reg, PMTU_MAX_MTU, NET_PORT_MAX_MTU);
     mlx5_set(reg, PMTU_ADMIN_MTU, cmd->port->mtu);
     mlx5_set(reg, PMTU_OPER_MTU, cmd->port->mtu);
     return MLX5_OK;
@@ -19,18 +19,18 @@ Mlx5Rule mlx5_pmtu_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
     unsigned mtu = mlx5_get(reg, PMTU_ADMIN_MTU);
 
-    if (mtu < ETH_ZLEN + ETH_FCS_LEN || mtu > MLX5_PORT_MAX_MTU) {
+    if (mtu < ETH_ZLEN + ETH_FCS_LEN || mtu > NET_PORT_MAX_MTU) {
         return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
                                "an MTU of %u is not between %u and %u", mtu,
-                               ETH_ZLEN + ETH_FCS_LEN, MLX5_PORT_MAX_MTU);
+                               ETH_ZLEN + ETH_FCS_LEN, NET_PORT_MAX_MTU);
     }
     cmd->port->mtu = mtu;
     return MLX5_OK;
 }
 
-static const Mlx5LinkMode *active_mode(Mlx5Port *port)
+static const NetLinkMode *active_mode(NetPort *port)
 {
-    return mlx5_port_is_up(port) ? mlx5_phy_mode(&port->phy) : NULL;
+    return net_port_is_up(port) ? net_phy_mode(&port->phy) : NULL;
 }
 
 static Mlx5Rule check_protocol(Mlx5Cmd *cmd, const uint8_t *reg)
@@ -44,19 +44,19 @@ static Mlx5Rule check_protocol(Mlx5Cmd *cmd, const uint8_t *reg)
 
 Mlx5Rule mlx5_ptys_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    const Mlx5Phy *phy = &cmd->port->phy;
-    const Mlx5LinkMode *mode = active_mode(cmd->port);
+    const NetPhy *phy = &cmd->port->phy;
+    const NetLinkMode *mode = active_mode(cmd->port);
     bool negotiated = mode && !phy->forced && !phy->partner.forced;
 
     mlx5_set(reg, PTYS_AN_DISABLE_CAP, 1);
     mlx5_set(reg, PTYS_AN_DISABLE_ADMIN, phy->forced);
     mlx5_set(reg, PTYS_AN_STATUS, negotiated ? MLX5_AN_COMPLETE :
                                   mode ? MLX5_AN_LINK_UP : MLX5_AN_LINK_DOWN);
-    mlx5_set(reg, PTYS_ETH_PROTO_CAPABILITY, mlx5_all_link_modes());
+    mlx5_set(reg, PTYS_ETH_PROTO_CAPABILITY, net_all_link_modes());
     mlx5_set(reg, PTYS_ETH_PROTO_ADMIN, phy->modes);
     mlx5_set(reg, PTYS_ETH_PROTO_OPER, mode ? mode->bit : 0);
     mlx5_set(reg, PTYS_ETH_PROTO_LP_ADVERTISE,
-             negotiated ? mlx5_all_link_modes() & ~phy->partner_lacks : 0);
+             negotiated ? net_all_link_modes() & ~phy->partner_lacks : 0);
     return check_protocol(cmd, reg);
 }
 
@@ -65,24 +65,24 @@ Mlx5Rule mlx5_ptys_write(Mlx5Cmd *cmd, const uint8_t *reg)
     uint32_t modes = mlx5_get(reg, PTYS_ETH_PROTO_ADMIN);
     Mlx5Rule broken = check_protocol(cmd, reg);
 
-    if (!broken && (!modes || modes & ~mlx5_all_link_modes())) {
+    if (!broken && (!modes || modes & ~net_all_link_modes())) {
         broken = mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "eth_proto_admin is "
                                  "0x%x, but eth_proto_capability is 0x%x",
-                                 modes, mlx5_all_link_modes());
+                                 modes, net_all_link_modes());
     }
     if (!broken) {
         cmd->port->phy.forced = mlx5_get(reg, PTYS_AN_DISABLE_ADMIN);
-        mlx5_port_set_modes(cmd->port, modes);
+        net_port_set_modes(cmd->port, modes);
     }
     return broken;
 }
 
-static unsigned link_status(Mlx5Port *port)
+static unsigned link_status(NetPort *port)
 {
-    if (mlx5_port_is_up(port)) {
+    if (net_port_is_up(port)) {
         return MLX5_LINK_STATUS_NO_ISSUE;
     }
-    if (!mlx5_port_has_cable(port)) {
+    if (!net_port_has_cable(port)) {
         return MLX5_LINK_STATUS_NO_CABLE;
     }
     if (!port->admin_up) {
@@ -91,7 +91,7 @@ static unsigned link_status(Mlx5Port *port)
     if (port->phy.forced) {
         return MLX5_LINK_STATUS_NO_PARTNER_FORCED;
     }
-    return mlx5_all_link_modes() & ~port->phy.partner_lacks && !port->down_until
+    return net_all_link_modes() & ~port->phy.partner_lacks && !port->down_until
            ? MLX5_LINK_STATUS_NO_COMMON_MODE : MLX5_LINK_STATUS_NO_PARTNER;
 }
 
@@ -118,7 +118,7 @@ Mlx5Rule mlx5_pfcc_read(Mlx5Cmd *cmd, uint8_t *reg)
 
 Mlx5Rule mlx5_pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
-    Mlx5Phy *phy = &cmd->port->phy;
+    NetPhy *phy = &cmd->port->phy;
     Mlx5Rule broken = mlx5_cmd_need(cmd, "setting pause", true,
                                     HCA_CAP_VPORT_GROUP_MANAGER) ?:
                       mlx5_cmd_forbid(cmd, "priority flow control",
@@ -140,45 +140,45 @@ Mlx5Rule mlx5_pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 static const struct {
     Mlx5Field cap;
     Mlx5Field admin;
-} fec_fields[MLX5_MODE__MAX] = {
-    [MLX5_MODE_10G] = FEC_FIELDS(10G_40G),
-    [MLX5_MODE_25G] = FEC_FIELDS(25G),
-    [MLX5_MODE_40G] = FEC_FIELDS(10G_40G),
-    [MLX5_MODE_50G] = FEC_FIELDS(50G),
-    [MLX5_MODE_100G] = FEC_FIELDS(100G),
+} fec_fields[NET_MODE__MAX] = {
+    [NET_MODE_10G] = FEC_FIELDS(10G_40G),
+    [NET_MODE_25G] = FEC_FIELDS(25G),
+    [NET_MODE_40G] = FEC_FIELDS(10G_40G),
+    [NET_MODE_50G] = FEC_FIELDS(50G),
+    [NET_MODE_100G] = FEC_FIELDS(100G),
 };
 
 Mlx5Rule mlx5_pplm_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    const Mlx5LinkMode *mode = active_mode(cmd->port);
+    const NetLinkMode *mode = active_mode(cmd->port);
     const uint8_t *chosen = cmd->port->phy.fec;
     const uint8_t *partners = cmd->port->phy.partner.fec;
 
-    for (int i = MLX5_MODE_10G; i < MLX5_MODE__MAX; i++) {
-        mlx5_set(reg, fec_fields[i].cap, mlx5_link_modes[i].fecs);
+    for (int i = NET_MODE_10G; i < NET_MODE__MAX; i++) {
+        mlx5_set(reg, fec_fields[i].cap, net_link_modes[i].fecs);
         mlx5_set(reg, fec_fields[i].admin, chosen[i]);
     }
     mlx5_set(reg, PPLM_FEC_MODE_ACTIVE,
-             !mode ? 0 : chosen[mode - mlx5_link_modes] ?:
-                         partners[mode - mlx5_link_modes] ?:
+             !mode ? 0 : chosen[mode - net_link_modes] ?:
+                         partners[mode - net_link_modes] ?:
                          pow2floor(mode->fecs));
     return MLX5_OK;
 }
 
 Mlx5Rule mlx5_pplm_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
-    uint8_t chosen[MLX5_MODE__MAX] = { 0 };
+    uint8_t chosen[NET_MODE__MAX] = { 0 };
 
-    for (int i = MLX5_MODE_10G; i < MLX5_MODE__MAX; i++) {
+    for (int i = NET_MODE_10G; i < NET_MODE__MAX; i++) {
         chosen[i] = mlx5_get(reg, fec_fields[i].admin);
-        if (chosen[i] & ~mlx5_link_modes[i].fecs || ctpop8(chosen[i]) > 1) {
+        if (chosen[i] & ~net_link_modes[i].fecs || ctpop8(chosen[i]) > 1) {
             return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "FEC 0x%x is not one "
                                    "of those of %u Mb/s, which are 0x%x",
-                                   chosen[i], mlx5_link_modes[i].megabits,
-                                   mlx5_link_modes[i].fecs);
+                                   chosen[i], net_link_modes[i].megabits,
+                                   net_link_modes[i].fecs);
         }
     }
     memcpy(cmd->port->phy.fec, chosen, sizeof(chosen));
-    mlx5_port_set_modes(cmd->port, cmd->port->phy.modes);
+    net_port_set_modes(cmd->port, cmd->port->phy.modes);
     return MLX5_OK;
 }

@@ -14,7 +14,7 @@ typedef struct Sum {
     uint64_t minus;
 } Sum;
 
-#define OF(counter)     BIT_ULL(MLX5_ ## counter)
+#define OF(counter)     BIT_ULL(NET_ ## counter)
 #define TOO_SHORT_OR_LONG   (OF(DROP_RX_RUNT) | OF(DROP_RX_TOO_LONG))
 
 static const Sum ieee_802_3[] = {
@@ -71,27 +71,27 @@ static void put(uint8_t *set, Mlx5Field high_word, uint64_t value)
     stq_be_p(mlx5_ptr(set, high_word), value);
 }
 
-static void put_sums(uint8_t *set, Mlx5Port *port, const Sum *sum)
+static void put_sums(uint8_t *set, NetPort *port, const Sum *sum)
 {
     for (; sum->high_word; sum++) {
-        put(set, sum->high_word, mlx5_port_total(port, sum->plus) -
-                                 mlx5_port_total(port, sum->minus));
+        put(set, sum->high_word, net_port_total(port, sum->plus) -
+                                 net_port_total(port, sum->minus));
     }
 }
 
-static void count_sizes(uint8_t *set, const Mlx5Phy *phy)
+static void count_sizes(uint8_t *set, const NetPhy *phy)
 {
     uint8_t *first = mlx5_ptr(set, RFC_2819_ETHER_STATS_PKTS64OCTETS_HIGH);
 
-    for (int i = 0; i < MLX5_SIZE_CLASSES; i++) {
+    for (int i = 0; i < NET_SIZE_CLASSES; i++) {
         stq_be_p(first + i * sizeof(uint64_t), phy->received_by_size[i]);
     }
 }
 
 static Mlx5Rule count_priority(Mlx5Cmd *cmd, uint8_t *set, unsigned priority)
 {
-    const Mlx5Phy *phy = &cmd->port->phy;
-    Mlx5Rule broken = mlx5_cmd_check_index(cmd, priority, MLX5_PRIORITIES);
+    const NetPhy *phy = &cmd->port->phy;
+    Mlx5Rule broken = mlx5_cmd_check_index(cmd, priority, NET_PRIORITIES);
 
     if (broken) {
         return broken;
@@ -103,13 +103,13 @@ static Mlx5Rule count_priority(Mlx5Cmd *cmd, uint8_t *set, unsigned priority)
 
     /* Drivers look here for the pauses of the whole port. */
     if (!priority) {
-        put(set, PER_PRIO_RX_PAUSE_HIGH, cmd->port->counters[MLX5_RX_PAUSES]);
-        put(set, PER_PRIO_TX_PAUSE_HIGH, cmd->port->counters[MLX5_TX_PAUSES]);
+        put(set, PER_PRIO_RX_PAUSE_HIGH, cmd->port->counters[NET_RX_PAUSES]);
+        put(set, PER_PRIO_TX_PAUSE_HIGH, cmd->port->counters[NET_TX_PAUSES]);
     }
     return MLX5_OK;
 }
 
-static void count_infiniband(uint8_t *set, Mlx5Port *port)
+static void count_infiniband(uint8_t *set, NetPort *port)
 {
     static const Mlx5Field fields[IB_ERROR_COUNTERS] = {
         [IB_LINK_DOWNS] = IB_PORT_LINK_DOWNED_COUNTER,
@@ -120,7 +120,7 @@ static void count_infiniband(uint8_t *set, Mlx5Port *port)
     };
 
     for (int i = 0; i < IB_ERROR_COUNTERS; i++) {
-        mlx5_set_saturated(set, fields[i], mlx5_port_ib_counter(
+        mlx5_set_saturated(set, fields[i], net_port_ib_counter(
                                port, IB_PLAIN_COUNTERS, i, false));
     }
 }
@@ -128,7 +128,7 @@ static void count_infiniband(uint8_t *set, Mlx5Port *port)
 Mlx5Rule mlx5_ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     uint8_t *set = mlx5_ptr(reg, PPCNT_COUNTER_SET);
-    Mlx5Port *port = cmd->port;
+    NetPort *port = cmd->port;
 
     if (mlx5_get(reg, PPCNT_CLR)) {
         return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
@@ -150,13 +150,13 @@ Mlx5Rule mlx5_ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
         break;
     case MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP:
         put(set, ETH_EXTENDED_RX_ICRC_ENCAPSULATED_HIGH,
-            port->counters[MLX5_DROP_RDMA_ICRC]);
+            port->counters[NET_DROP_RDMA_ICRC]);
         break;
     case MLX5_PER_PRIORITY_COUNTERS_GROUP:
         return count_priority(cmd, set, mlx5_get(reg, PPCNT_PRIO_TC));
     case MLX5_PHYSICAL_LAYER_COUNTERS_GROUP:
         mlx5_set(set, PHYS_LAYER_LINK_DOWN_EVENTS,
-                 port->counters[MLX5_LINK_DOWNS]);
+                 port->counters[NET_LINK_DOWNS]);
         break;
     case MLX5_INFINIBAND_PORT_COUNTERS_GROUP:
         count_infiniband(set, port);

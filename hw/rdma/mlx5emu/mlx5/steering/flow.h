@@ -7,8 +7,8 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_STEERING_FLOW_H
 #define HW_RDMA_MLX5EMU_MLX5_STEERING_FLOW_H
 
-#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 
 /* The table that the command names, or its group with the number in @field */
 Mlx5Rule mlx5_cmd_find_flow_table(Mlx5Cmd *cmd, Mlx5FlowTable **table);

@@ -104,7 +104,7 @@ Mlx5Rule mlx5_match_check_mask(Mlx5Object *group, const uint8_t *mask)
 }
 
 static void match_ethernet(uint8_t *match, const uint8_t *ethernet,
-                           const Mlx5Headers *h)
+                           const NetHeaders *h)
 {
     memcpy(mlx5_ptr(match, MATCH_DMAC_47_16), ethernet, ETH_ALEN);
     memcpy(mlx5_ptr(match, MATCH_SMAC_47_16), ethernet + ETH_ALEN, ETH_ALEN);
@@ -113,7 +113,7 @@ static void match_ethernet(uint8_t *match, const uint8_t *ethernet,
     stw_be_p(mlx5_ptr(match, MATCH_FIRST_PRIO), h->vlan_tci);
 }
 
-static void match_ip(uint8_t *match, const uint8_t *frame, const Mlx5Headers *h)
+static void match_ip(uint8_t *match, const uint8_t *frame, const NetHeaders *h)
 {
     const uint8_t *ip = frame + h->l3;
     size_t bytes = h->address_bytes;
@@ -145,7 +145,7 @@ static void match_l4(uint8_t *match, const uint8_t *l4, bool udp)
 }
 
 static void match_layer(uint8_t *key, Mlx5Field layer, Mlx5Field flow_label,
-                        const uint8_t *frame, const Mlx5Headers *h)
+                        const uint8_t *frame, const NetHeaders *h)
 {
     uint8_t *match = mlx5_ptr(key, layer);
 
@@ -176,10 +176,10 @@ static void match_gre(uint8_t *key, const uint8_t *gre)
 }
 
 void mlx5_match_frame(uint8_t *key, const uint8_t *frame,
-                      const Mlx5Layers *layers)
+                      const Mlx5Dissection *parsed)
 {
-    const Mlx5Headers *outer = &layers->outer;
-    const uint8_t *tunnel = frame + layers->tunnel_header;
+    const NetHeaders *outer = &parsed->outer;
+    const uint8_t *tunnel = frame + parsed->tunnel_header;
 
     memset(key, 0, MLX5_MATCH_KEY_BYTES);
     match_ethernet(mlx5_ptr(key, MATCH_PARAM_OUTER_HEADERS), frame, outer);
@@ -191,15 +191,15 @@ void mlx5_match_frame(uint8_t *key, const uint8_t *frame,
     match_layer(key, MATCH_PARAM_OUTER_HEADERS, MISC(OUTER_IPV6_FLOW_LABEL),
                 frame, outer);
 
-    if (layers->tunnel == MLX5_TUNNEL_VXLAN) {
+    if (parsed->tunnel == MLX5_TUNNEL_VXLAN) {
         mlx5_set(key, MISC(VXLAN_VNI), ldl_be_p(tunnel + VXLAN_VNI) >> 8);
-    } else if (layers->tunnel == MLX5_TUNNEL_GRE) {
+    } else if (parsed->tunnel == MLX5_TUNNEL_GRE) {
         match_gre(key, tunnel);
     }
-    if (layers->inner_ethernet) {
+    if (parsed->inner_ethernet) {
         match_ethernet(mlx5_ptr(key, MATCH_PARAM_INNER_HEADERS),
-                       frame + layers->inner_ethernet, &layers->inner);
+                       frame + parsed->inner_ethernet, &parsed->inner);
     }
     match_layer(key, MATCH_PARAM_INNER_HEADERS, MISC(INNER_IPV6_FLOW_LABEL),
-                frame, &layers->inner);
+                frame, &parsed->inner);
 }

@@ -105,7 +105,7 @@ static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
     return NULL;
 }
 
-static void count_hit(Mlx5FlowEntry *entry, const Mlx5Frame *frame)
+static void count_hit(Mlx5FlowEntry *entry, const NetFrame *frame)
 {
     for (unsigned i = 0; i < entry->action.counter_count; i++) {
         entry->counters[i]->packets++;
@@ -114,9 +114,9 @@ static void count_hit(Mlx5FlowEntry *entry, const Mlx5Frame *frame)
 }
 
 bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
-                const Mlx5Frame *frame, const Mlx5Headers *h)
+                const NetFrame *frame, const NetHeaders *h)
 {
-    Mlx5Layers layers = { *h };
+    Mlx5Dissection parsed = { *h };
     struct {
         Mlx5FlowTable *table;
         uint32_t tag;
@@ -125,9 +125,8 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
     uint8_t match[MLX5_MATCH_KEY_BYTES];
     bool taken = false;
 
-    mlx5_layers_find_tunnel(&layers, root->obj.fn, vport, frame->data,
-                            frame->len);
-    mlx5_match_frame(match, frame->data, &layers);
+    mlx5_dissect_tunnel(&parsed, root->obj.fn, vport, frame->data, frame->len);
+    mlx5_match_frame(match, frame->data, &parsed);
     for (unsigned i = 0; i < planned && groups_seen < MAX_GROUP_VISITS; i++) {
         Mlx5FlowTable *table = visits[i].table;
         Mlx5FlowEntry *entry = table_lookup(table, match, &groups_seen);
@@ -142,8 +141,8 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
         for (unsigned t = 0; t < count; t++) {
             if (targets[t]->class->type == MLX5_OBJ_TIR) {
                 taken |= offered++ < MAX_DELIVERIES &&
-                         !mlx5_engine_is_overdrawn(root->obj.fn->engine) &&
-                         mlx5_tir_receive((Mlx5Tir *)targets[t], frame, &layers,
+                         !hca_engine_is_overdrawn(root->obj.fn->engine) &&
+                         mlx5_tir_receive((Mlx5Tir *)targets[t], frame, &parsed,
                                           tag);
             } else if (planned < MAX_TABLE_VISITS) {
                 visits[planned].table = (Mlx5FlowTable *)targets[t];
@@ -151,7 +150,7 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
             }
         }
     }
-    mlx5_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES));
-    mlx5_engine_spend_on(root->obj.fn->engine, groups_seen, GROUPS_PER_STEP);
+    hca_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES));
+    hca_engine_spend_on(root->obj.fn->engine, groups_seen, GROUPS_PER_STEP);
     return taken;
 }

@@ -7,8 +7,8 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_STEERING_STEERING_H
 #define HW_RDMA_MLX5EMU_MLX5_STEERING_STEERING_H
 
-#include "hw/rdma/mlx5emu/mlx5/steering/match.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/match.h"
 
 typedef struct Mlx5FlowCounter {
     Mlx5Object obj;
@@ -68,6 +68,6 @@ void mlx5_flow_index_remove(Mlx5FlowEntry *entry);
 
 /* Walk the tables from @root. Returns false if no TIR took the frame. */
 bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
-                const Mlx5Frame *frame, const Mlx5Headers *h);
+                const NetFrame *frame, const NetHeaders *h);
 
 #endif

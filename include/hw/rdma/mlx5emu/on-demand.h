@@ -4,8 +4,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef HW_RDMA_MLX5EMU_PAGING_H
-#define HW_RDMA_MLX5EMU_PAGING_H
+#ifndef HW_RDMA_MLX5EMU_ON_DEMAND_H
+#define HW_RDMA_MLX5EMU_ON_DEMAND_H
 
 #include "hw/rdma/mlx5emu/field.h"
 
