@@ -71,8 +71,19 @@ static bool engine_has_work(HcaEngine *engine)
     return !QTAILQ_EMPTY(&engine->ordinary) || !QTAILQ_EMPTY(&engine->urgent);
 }
 
+static void engine_kick(HcaEngine *engine)
+{
+    /* Scheduling it again would cost a system call for each frame. */
+    if (!engine->running && !engine->kicked) {
+        engine->kicked = true;
+        qemu_bh_schedule(engine->bh);
+    }
+}
+
 static void engine_run(HcaEngine *engine, int budget)
 {
+    HcaTask *task;
+
     /* Bottom halves run in a stopped VM too, whose memory must not change. */
     if (!runstate_is_running()) {
         engine->running = false;
@@ -83,18 +94,22 @@ static void engine_run(HcaEngine *engine, int budget)
         run_turn(engine, &engine->ordinary, ORDINARY_TURN);
         run_turn(engine, &engine->urgent, URGENT_TURN);
     }
+    while ((task = QTAILQ_FIRST(&engine->deferred))) {
+        task_unlink(task);
+        task->step(task);
+    }
     engine->running = false;
     if (engine_has_work(engine)) {
-        hca_engine_kick(engine);
+        engine_kick(engine);
     }
-    engine->after_run(engine);
 }
 
-void hca_engine_enter(HcaEngine *engine)
+bool hca_engine_enter(HcaEngine *engine)
 {
-    /* The device's re-entrancy guard covers both ways in. */
-    assert(!engine->running);
+    bool idle = !engine->running;
+
     engine->running = true;
+    return idle;
 }
 
 void hca_engine_leave(HcaEngine *engine)
@@ -102,22 +117,14 @@ void hca_engine_leave(HcaEngine *engine)
     engine_run(engine, DOORBELL_BUDGET);
 }
 
-void hca_engine_kick(HcaEngine *engine)
-{
-    /* Scheduling it again would cost a system call for each frame. */
-    if (!engine->running && !engine->kicked) {
-        engine->kicked = true;
-        qemu_bh_schedule(engine->bh);
-    }
-}
-
 static void engine_bottom_half(void *opaque)
 {
     HcaEngine *engine = opaque;
 
     engine->kicked = false;
-    hca_engine_enter(engine);
-    engine_run(engine, BOTTOM_HALF_BUDGET);
+    if (hca_engine_enter(engine)) {
+        engine_run(engine, BOTTOM_HALF_BUDGET);
+    }
 }
 
 static void engine_timer_expired(void *opaque)
@@ -141,19 +148,17 @@ static void engine_timer_expired(void *opaque)
 static void engine_vm_state_changed(void *opaque, bool running, RunState state)
 {
     if (running) {
-        hca_engine_kick(opaque);
+        engine_kick(opaque);
     }
 }
 
-void hca_engine_init(HcaEngine *engine, DeviceState *dev,
-                     void (*after_run)(HcaEngine *engine))
+void hca_engine_init(HcaEngine *engine)
 {
     QTAILQ_INIT(&engine->ordinary);
     QTAILQ_INIT(&engine->urgent);
+    QTAILQ_INIT(&engine->deferred);
     engine->alarms = g_sequence_new(NULL);
-    engine->after_run = after_run;
-    engine->bh = qemu_bh_new_guarded(engine_bottom_half, engine,
-                                     &dev->mem_reentrancy_guard);
+    engine->bh = qemu_bh_new(engine_bottom_half, engine);
     engine->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, engine_timer_expired,
                                  engine);
     engine->vm_state =
@@ -178,7 +183,13 @@ void hca_task_schedule(HcaTask *task)
     HcaEngine *engine = task->engine;
 
     task_move(task, task->urgent ? &engine->urgent : &engine->ordinary);
-    hca_engine_kick(engine);
+    engine_kick(engine);
+}
+
+void hca_task_defer(HcaTask *task)
+{
+    task_move(task, &task->engine->deferred);
+    engine_kick(task->engine);
 }
 
 static int compare_alarms(const void *a, const void *b, void *opaque)

@@ -43,14 +43,12 @@ struct HcaTask {
 struct HcaEngine {
     HcaTaskList ordinary;
     HcaTaskList urgent;
+    HcaTaskList deferred;
     GSequence *alarms;          /* tasks, by alarm_time */
     bool running;
     bool kicked;                /* the bottom half is scheduled */
     int64_t budget;             /* steps left in this run */
     uint64_t odd_ticks;         /* spent, but less than a step */
-
-    /* Called after each run, when no object is in use any more */
-    void (*after_run)(HcaEngine *engine);
 
     QEMUBH *bh;
     QEMUTimer *timer;
@@ -62,15 +60,16 @@ static inline int64_t hca_now(void)
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
 }
 
-void hca_engine_init(HcaEngine *engine, DeviceState *dev,
-                     void (*after_run)(HcaEngine *engine));
+void hca_engine_init(HcaEngine *engine);
 void hca_engine_cleanup(HcaEngine *engine);
 
 /*
  * Bracket a register write. Work that it schedules starts in the writer's
- * thread, which saves a hand-over to the main loop.
+ * thread, which saves a hand-over to the main loop. QEMU guards only each
+ * function against re-entry, so a write that a step has caused is refused here.
  */
-void hca_engine_enter(HcaEngine *engine);
+G_GNUC_WARN_UNUSED_RESULT
+bool hca_engine_enter(HcaEngine *engine);
 void hca_engine_leave(HcaEngine *engine);
 
 /* The current step has done the work of @steps more. */
@@ -96,11 +95,11 @@ static inline bool hca_engine_is_overdrawn(const HcaEngine *engine)
     return engine->budget < -OVERDRAFT;
 }
 
-/* Ask for a run soon, if only for the sake of after_run(). */
-void hca_engine_kick(HcaEngine *engine);
-
 void hca_task_init(HcaTask *task, HcaEngine *engine, HcaStepFn *step);
 void hca_task_schedule(HcaTask *task);
+
+/* Give @task one step at the end of the run, when no object is in use. */
+void hca_task_defer(HcaTask *task);
 
 /* Schedule @task at @time or sooner; its step must check the time itself. */
 void hca_task_schedule_by(HcaTask *task, int64_t time);

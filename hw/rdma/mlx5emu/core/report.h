@@ -8,7 +8,21 @@
 #define HW_RDMA_MLX5EMU_CORE_REPORT_H
 
 #include "qobject/qlist.h"
-#include "hw/rdma/mlx5emu/mlx5/function.h"
+
+typedef struct HcaRule {
+    const char *name;
+    uint8_t status;             /* of a command that is refused under it */
+    bool our_gap;               /* real adapters may accept what we refuse */
+    bool on_data_path;          /* can be broken anew by each WQE */
+} HcaRule;
+
+typedef struct HcaReport {
+    const HcaRule *rule;
+    const char *command;        /* the one that is running, or NULL */
+    const char *type;           /* of the object, or NULL */
+    uint32_t number;            /* 0 if it has none yet */
+    const char *text;
+} HcaReport;
 
 /* Diagnostics for the user, not guest state: no reset or migration has them. */
 typedef struct HcaReportLog {
@@ -16,14 +30,14 @@ typedef struct HcaReportLog {
     GHashTable *by_key;
 } HcaReportLog;
 
-void hca_report_log_init(HcaReportLog *violations);
-void hca_report_log_cleanup(HcaReportLog *violations);
-void hca_report_log_clear(HcaReportLog *violations);
+void hca_report_log_init(HcaReportLog *log);
+void hca_report_log_cleanup(HcaReportLog *log);
+void hca_report_log_clear(HcaReportLog *log);
 
 /* Log and keep a report. A repeat is only counted, and gives false. */
-bool hca_report_log_add(HcaReportLog *violations, const char *device,
+bool hca_report_log_add(HcaReportLog *log, const char *device,
                         const HcaReport *report);
 
-QList *hca_report_log_list(const HcaReportLog *violations);
+QList *hca_report_log_list(const HcaReportLog *log);
 
 #endif

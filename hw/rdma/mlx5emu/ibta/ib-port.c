@@ -5,73 +5,63 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/descriptors.h"
-#include "hw/rdma/mlx5emu/net/link.h"
+#include "hw/rdma/mlx5emu/ibta/ib-port.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 /* The most that the transport's headers add to an MTU: in a DC write */
 #define MAX_HEADER_BYTES    56
 
-static void count(NetPort *port, const IbLrh *lrh, bool received)
+static void count(IbPort *port, const IbLrh *lrh, bool received)
 {
-    bool multicast = ib_lid_is_multicast(lrh->dlid);
+    uint64_t *totals = port->totals + received;
 
-    mlx5_traffic_count(received ? &port->vport->received : &port->vport->sent,
-                       multicast ? MLX5_TRAFFIC_RDMA_MULTICAST
-                                 : MLX5_TRAFFIC_RDMA_UNICAST, lrh->bytes);
-    net_port_count_packet(port, received, multicast, lrh->bytes);
+    totals[IB_WORDS_SENT] += lrh->bytes / 4;
+    totals[IB_PACKETS_SENT]++;
+    totals[ib_lid_is_multicast(lrh->dlid) ? IB_MULTICASTS_SENT
+                                          : IB_UNICASTS_SENT]++;
+    port->ops->count(port, lrh, received);
 }
 
-static size_t header_bytes(NetPort *port, const IbPath *path)
-{
-    return ib_lrh_header_bytes(path->global);
-}
-
-static bool leads_back(NetPort *port, const IbPath *path)
-{
-    return ib_owns_lid(&port->ib, path->dlid);
-}
-
-static bool is_too_long(NetPort *port, const IbLrh *lrh)
+static bool is_too_long(IbPort *port, const IbLrh *lrh)
 {
     return ib_lrh_packet_bytes(lrh) > MAX_HEADER_BYTES +
            (128 << ib_port_info(&port->ib, PORT_INFO_NEIGHBOR_MTU));
 }
 
-static unsigned destinations(NetPort *port, const IbLrh *lrh)
+static unsigned destinations(IbPort *port, const IbLrh *lrh)
 {
     if (ib_owns_lid(&port->ib, lrh->dlid)) {
         return NET_TO_SELF;
     }
     if (lrh->vl != IB_MANAGEMENT_VL &&
         ib_port_info(&port->ib, PORT_INFO_STATE) != IB_LINK_ACTIVE) {
-        net_port_drop(port, NET_DROP_TX_LINK_DOWN);
+        net_port_drop(&port->net, NET_DROP_TX_LINK_DOWN);
         return 0;
     }
     if (is_too_long(port, lrh)) {
-        net_port_drop(port, NET_DROP_TX_TOO_LONG);
+        net_port_drop(&port->net, NET_DROP_TX_TOO_LONG);
         return 0;
     }
     return NET_TO_WIRE | (ib_lid_is_multicast(lrh->dlid) ? NET_TO_SELF : 0);
 }
 
-static bool wrap(NetPort *port, NetFrame *frame, const IbPath *path, size_t len)
+bool ib_port_wrap(IbPort *port, NetFrame *frame, const IbPath *path, size_t len)
 {
     IbLrh lrh;
 
     if (!ib_lrh_wrap(frame, &lrh, &port->ib, path, len)) {
-        net_port_drop(port, NET_DROP_TX_NO_ROUTE);
+        net_port_drop(&port->net, NET_DROP_TX_NO_ROUTE);
         return false;
     }
     if (!destinations(port, &lrh)) {
         return false;
     }
-    ib_lrh_put_carrier(frame, port->vport->permanent_mac, IB_ETHERTYPE_PACKET);
+    ib_lrh_put_carrier(frame, port->net.mac, IB_ETHERTYPE_PACKET);
     count(port, &lrh, false);
     return true;
 }
 
-static unsigned route(NetPort *port, const NetFrame *frame)
+unsigned ib_port_route(IbPort *port, const NetFrame *frame)
 {
     IbLrh lrh;
 
@@ -80,60 +70,68 @@ static unsigned route(NetPort *port, const NetFrame *frame)
 }
 
 /* Both ends of a cable start afresh when one of them does. */
-static void train_peer(NetPort *port)
+static void train_peer(IbPort *port)
 {
-    NetFrame *frame = net_port_reserve(port, NULL, true, true);
+    NetFrame *frame = net_port_reserve(&port->net, NULL, true, true);
 
     if (frame) {
-        ib_lrh_put_carrier(frame, port->vport->permanent_mac,
-                           IB_ETHERTYPE_TRAINING);
+        ib_lrh_put_carrier(frame, port->net.mac, IB_ETHERTYPE_TRAINING);
         frame->len = ETH_HLEN;
         frame->rdma = false;
         frame->sender = 0;
-        net_port_push(port);
+        net_port_push(&port->net);
     }
 }
 
-static void carrier_changed(NetPort *port, bool up)
+static void carrier_changed(NetPort *net, bool up)
 {
+    IbPort *port = container_of(net, IbPort, net);
+
     ib_endport_set_link(&port->ib,
                         up ? IB_PORT_PHYS_STATE_LINKUP :
-                        port->admin_up ? IB_PORT_PHYS_STATE_POLLING
-                                       : IB_PORT_PHYS_STATE_DISABLED);
+                        port->net.admin_up ? IB_PORT_PHYS_STATE_POLLING
+                                           : IB_PORT_PHYS_STATE_DISABLED);
     if (up) {
         train_peer(port);
     }
 }
 
-static void bounce(NetPort *port)
+static void bounce(IbPort *port)
 {
-    port->counters[NET_LINK_DOWNS]++;
+    port->net.counters[NET_LINK_DOWNS]++;
     ib_endport_set_link(&port->ib, IB_PORT_PHYS_STATE_POLLING);
     ib_endport_set_link(&port->ib, IB_PORT_PHYS_STATE_LINKUP);
 }
 
-static void reply(NetPort *port, const IbPacket *request, const uint8_t *mad)
+static void reply(IbPort *port, const IbPacket *request, const uint8_t *mad)
 {
-    uint8_t *buffer, *payload;
+    NetFrame *frame;
+    uint8_t *payload;
     IbPacket pkt;
     IbPath path;
     size_t len;
 
     ib_mad_address_response(&port->ib, request, &pkt, &path);
-    buffer = net_port_claim_packet(port, NULL, true, &path);
+    frame = net_port_reserve(&port->net, NULL, true,
+                             !ib_owns_lid(&port->ib, path.dlid));
 
     /* The agents keep no state; managers try again. */
-    if (!buffer) {
-        net_port_drop(port, NET_DROP_IB_MANAGEMENT);
+    if (!frame) {
+        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
         return;
     }
-    len = ib_packet_build(&pkt, buffer, &payload);
+    len = ib_packet_build(&pkt, frame->data + ib_lrh_header_bytes(path.global),
+                          &payload);
     memcpy(payload, mad, MAD_BYTES);
-    net_port_send_packet(port, &path, len, 0);
+    frame->rdma = true;
+    frame->sender = 0;
+    if (ib_port_wrap(port, frame, &path, len)) {
+        net_port_push(&port->net);
+    }
 }
 
 /* Returns false if the agent leaves it to the host's QP. */
-static bool serve_mad(NetPort *port, const IbPacket *pkt)
+static bool serve_mad(IbPort *port, const IbPacket *pkt)
 {
     uint8_t response[MAD_BYTES];
 
@@ -141,29 +139,29 @@ static bool serve_mad(NetPort *port, const IbPacket *pkt)
     if (pkt->dest_qpn == IB_SMI_QPN &&
         be_get(pkt->payload, MAD_METHOD) == IB_MAD_METHOD_SET &&
         port->ops->lags_behind_changes(port)) {
-        net_port_drop(port, NET_DROP_IB_MANAGEMENT);
+        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
         return true;
     }
     switch (ib_mad_receive(&port->ib, pkt, response)) {
     case IB_MAD_ANSWERED:
-        mlx5_trace_mad(port, pkt->payload, response);
+        ib_trace_mad(&port->ib, pkt->payload, response);
         reply(port, pkt, response);
         return true;
     case IB_MAD_WRONG_KEY:
-        net_port_drop(port, NET_DROP_IB_M_KEY);
+        net_port_drop(&port->net, NET_DROP_IB_M_KEY);
         return true;
     case IB_MAD_UNDELIVERABLE:
-        net_port_drop(port, NET_DROP_IB_MANAGEMENT);
+        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
         return true;
     default:
         return false;
     }
 }
 
-void mlx5_trace_mad(NetPort *port, const uint8_t *request,
-                    const uint8_t *response)
+void ib_trace_mad(const IbEndport *port, const uint8_t *request,
+                  const uint8_t *response)
 {
-    trace_mlx5emu_mad(port->ib.number, be_get(request, MAD_MGMT_CLASS),
+    trace_mlx5emu_mad(port->number, be_get(request, MAD_MGMT_CLASS),
                       be_get(request, MAD_METHOD),
                       be_get(request, MAD_ATTR_ID),
                       be_get(request, MAD_ATTR_MOD),
@@ -193,7 +191,7 @@ static NetPortCounter unwrap(const NetFrame *frame, IbLrh *lrh, IbPacket *pkt)
     return 0;
 }
 
-static NetPortCounter check_state(NetPort *port, const NetFrame *frame,
+static NetPortCounter check_state(IbPort *port, const NetFrame *frame,
                                   const IbLrh *lrh)
 {
     unsigned least = lrh->vl == IB_MANAGEMENT_VL ? IB_LINK_INIT : IB_LINK_ARMED;
@@ -202,7 +200,7 @@ static NetPortCounter check_state(NetPort *port, const NetFrame *frame,
            ? 0 : NET_DROP_RX_LINK_DOWN;
 }
 
-static NetPortCounter check_address(NetPort *port, const IbLrh *lrh,
+static NetPortCounter check_address(IbPort *port, const IbLrh *lrh,
                                     const IbPacket *pkt)
 {
     bool ours;
@@ -232,83 +230,59 @@ static NetPortCounter check_management(const IbLrh *lrh, const IbPacket *pkt)
     return 0;
 }
 
-static NetPortCounter receive(NetPort *port, const NetFrame *frame)
+bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,
+                     IbOrigin *origin)
 {
-    QEMU_UNINITIALIZED IbOrigin origin;
-    QEMU_UNINITIALIZED IbPacket pkt;
+    NetPortCounter drop;
     IbLrh lrh;
-    NetPortCounter drop = unwrap(frame, &lrh, &pkt);
 
-    if (drop) {
-        return drop;
+    if (ib_lrh_ethertype(frame) == IB_ETHERTYPE_TRAINING) {
+        if (ib_port_info(&port->ib, PORT_INFO_STATE) > IB_LINK_INIT) {
+            bounce(port);
+        }
+        return false;
     }
-    ib_lrh_describe(&origin, frame, &lrh, &port->ib);
-    pkt.origin = &origin;
-    drop = check_state(port, frame, &lrh) ?: check_address(port, &lrh, &pkt) ?:
-           check_management(&lrh, &pkt);
-    if (drop) {
-        return drop;
+    drop = unwrap(frame, &lrh, pkt);
+    if (!drop) {
+        ib_lrh_describe(origin, frame, &lrh, &port->ib);
+        pkt->origin = origin;
+        drop = check_state(port, frame, &lrh) ?:
+               check_address(port, &lrh, pkt) ?: check_management(&lrh, pkt);
     }
-
+    if (drop) {
+        net_port_drop(&port->net, drop);
+        return false;
+    }
     count(port, &lrh, true);
 
     /* Data shows that the other end has been made active already. */
-    if (!frame->rdma && pkt.dest_qpn != IB_SMI_QPN) {
+    if (!frame->rdma && pkt->dest_qpn != IB_SMI_QPN) {
         ib_endport_set_state(&port->ib, IB_LINK_ACTIVE);
     }
-    if (pkt.dest_qpn <= IB_GSI_QPN && serve_mad(port, &pkt)) {
-        return 0;
-    }
-
-    /* A port hears every group of the link, also those without a member. */
-    if (pkt.dest_qpn != IB_MULTICAST_QPN ||
-        port->ops->has_group(port, origin.dgid)) {
-        port->ops->receive_packet(port, &pkt, net_frame_qp(frame));
-    } else if (!frame->rdma) {
-        return NET_DROP_RDMA_NO_QP;
-    }
-    return 0;
+    return pkt->dest_qpn > IB_GSI_QPN || !serve_mad(port, pkt);
 }
 
-static void deliver(NetPort *port, const NetFrame *frame)
+static void send_unplugged(NetPort *net, const NetFrame *frame)
 {
-    NetPortCounter drop = 0;
-
-    if (ib_lrh_ethertype(frame) != IB_ETHERTYPE_TRAINING) {
-        drop = receive(port, frame);
-    } else if (ib_port_info(&port->ib, PORT_INFO_STATE) > IB_LINK_INIT) {
-        bounce(port);
-    }
-    if (drop) {
-        net_port_drop(port, drop);
-    }
-}
-
-static void send_unplugged(NetPort *port, const NetFrame *frame)
-{
+    IbPort *port = container_of(net, IbPort, net);
     QEMU_UNINITIALIZED NetFrame response;
     IbLrh lrh;
 
     if (ib_end_node_answer(&port->peer, &port->ib, frame, &response)) {
-        net_port_receive(port, response.data, response.len);
+        net_port_receive(&port->net, response.data, response.len);
     } else if (ib_lrh_parse(&lrh, frame) && lrh.vl == IB_MANAGEMENT_VL) {
-        net_port_drop(port, NET_DROP_IB_MANAGEMENT);
+        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
     }
 }
 
-const NetLink mlx5_infiniband_link = {
+const NetLink ib_link = {
     .needs_driver = true,
     .initial_mtu = NET_PORT_MAX_MTU,
     .capture_type = NET_CAPTURE_ERF,
-    .header_bytes = header_bytes,
-    .leads_back = leads_back,
-    .wrap = wrap,
     .seal = ib_lrh_seal,
     .visible_part = ib_lrh_packet,
-    .route = route,
-    .deliver = deliver,
-    .send_unplugged = send_unplugged,
     .carrier_changed = carrier_changed,
+    .send_unplugged = send_unplugged,
 };
 
 static int64_t endport_now(IbEndport *ib)
@@ -318,26 +292,15 @@ static int64_t endport_now(IbEndport *ib)
 
 static void endport_changed(IbEndport *ib, IbChange change)
 {
-    static const uint8_t events[] = {
-        [IB_CHANGE_LID] = MLX5_PORT_CHANGE_SUBTYPE_LID,
-        [IB_CHANGE_PKEYS] = MLX5_PORT_CHANGE_SUBTYPE_PKEY,
-        [IB_CHANGE_GIDS] = MLX5_PORT_CHANGE_SUBTYPE_GUID,
-        [IB_CHANGE_REREGISTER] = MLX5_PORT_CHANGE_SUBTYPE_CLIENT_REREG,
-    };
-    static const uint8_t state_events[] = {
-        [IB_LINK_DOWN] = MLX5_PORT_CHANGE_SUBTYPE_DOWN,
-        [IB_LINK_INIT] = MLX5_PORT_CHANGE_SUBTYPE_INITIALIZED,
-        [IB_LINK_ACTIVE] = MLX5_PORT_CHANGE_SUBTYPE_ACTIVE,
-    };
-    NetPort *port = container_of(ib, NetPort, ib);
+    IbPort *port = container_of(ib, IbPort, ib);
     unsigned state = ib_port_info(ib, PORT_INFO_STATE);
 
     switch (change) {
     case IB_CHANGE_DISABLE:
-        net_port_set_admin(port, false);
+        net_port_set_admin(&port->net, false);
         break;
     case IB_CHANGE_RETRAIN:
-        net_port_set_admin(port, true);
+        net_port_set_admin(&port->net, true);
         if (state != IB_LINK_DOWN) {
             bounce(port);
             train_peer(port);
@@ -345,12 +308,9 @@ static void endport_changed(IbEndport *ib, IbChange change)
         break;
     case IB_CHANGE_STATE:
         trace_mlx5emu_port_state(ib->number, state);
-        if (state_events[state]) {
-            port->ops->changed(port, state_events[state]);
-        }
-        break;
+        /* fall through */
     default:
-        port->ops->changed(port, events[change]);
+        port->ops->changed(port, change);
         break;
     }
 }
@@ -358,12 +318,45 @@ static void endport_changed(IbEndport *ib, IbChange change)
 static uint64_t endport_counter(IbEndport *ib, IbCounterSet set,
                                 IbCounter counter, bool clear)
 {
-    return net_port_ib_counter(container_of(ib, NetPort, ib), set, counter,
-                               clear);
+    return ib_port_counter(container_of(ib, IbPort, ib), set, counter, clear);
 }
 
-const IbEndportOps mlx5_endport_ops = {
-    .now = endport_now,
-    .changed = endport_changed,
-    .counter = endport_counter,
+void ib_port_init(IbPort *port, IbNode *node, const IbPortOps *ops)
+{
+    static const IbEndportOps endport_ops = {
+        endport_now, endport_changed, endport_counter,
+    };
+
+    node->ports[node->port_count++] = &port->ib;
+    port->ops = ops;
+    port->ib = (IbEndport) { &endport_ops, node, node->port_count };
+    port->net.number = node->port_count;
+}
+
+void ib_port_reset(IbPort *port)
+{
+    net_port_reset(&port->net);
+    memset(port->totals, 0, sizeof(port->totals));
+    memset(port->cleared_at, 0, sizeof(port->cleared_at));
+}
+
+void ib_port_stop(IbPort *port)
+{
+    net_port_stop(&port->net);
+    ib_endport_reset(&port->ib);
+    ib_end_node_reset(&port->peer);
+}
+
+const VMStateDescription vmstate_ib_port = {
+    .name = "mlx5emu/ib/port",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(ib, IbPort, 0, vmstate_ib_endport, IbEndport),
+        VMSTATE_STRUCT(peer.ib, IbPort, 0, vmstate_ib_endport, IbEndport),
+        VMSTATE_STRUCT(net, IbPort, 0, vmstate_net_port, NetPort),
+        VMSTATE_UINT64_ARRAY(totals, IbPort, IB_COUNTER__MAX),
+        VMSTATE_UINT64_2DARRAY(cleared_at, IbPort, IB_COUNTER_SET__MAX,
+                               IB_COUNTER__MAX),
+        VMSTATE_STRUCT(net, IbPort, 0, vmstate_net_port_queues, NetPort),
+        VMSTATE_END_OF_LIST()
+    },
 };

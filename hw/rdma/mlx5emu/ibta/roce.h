@@ -8,9 +8,20 @@
 #ifndef HW_RDMA_MLX5EMU_IBTA_ROCE_H
 #define HW_RDMA_MLX5EMU_IBTA_ROCE_H
 
-#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
+#include "hw/rdma/mlx5emu/ibta/packet.h"
 #include "hw/rdma/mlx5emu/net/frame.h"
 #include "hw/rdma/mlx5emu/net/headers.h"
+
+#define IB_ROCE_UDP_PORT    4791
+
+typedef struct IbRoceGid {
+    bool valid;
+    bool roce_v1;
+    uint8_t address[IB_GID_BYTES];      /* IPv4 is mapped into IPv6 */
+    uint8_t mac[ETH_ALEN];
+    bool has_vlan;
+    uint16_t vlan_id;
+} IbRoceGid;
 
 bool ib_gid_is_ipv4(const uint8_t *gid);
 

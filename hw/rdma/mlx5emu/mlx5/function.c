@@ -1,178 +1,189 @@
 /*
- * mlx5emu: reports, capability checks, DMA and interrupts
+ * mlx5emu: the life cycle of a function
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/pci/msix.h"
-#include "qemu/host-utils.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/mlx5emu/mlx5/adapter.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
-#include "hw/rdma/mlx5emu/trace.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 
-Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
-                        const char *format, ...)
+#define IEEE_VENDOR_ID  0x0002c9
+
+/* All of it but the description is derived. */
+static void describe_node(Mlx5Function *fn)
 {
-    g_autofree char *text = NULL;
-    va_list args;
+    uint64_t mac = mlx5_mac_to_number(fn->mac);
+    IbNode *node = fn->node;
 
-    hca_engine_spend(fn->engine, 1);
-    if (fn->on_report) {
-        va_start(args, format);
-        text = g_strdup_vprintf(format, args);
-        va_end(args);
-
-        trace_mlx5emu_report(mlx5_rules[rule].name, text);
-        fn->on_report(fn, &(HcaReport) { rule, fn->command, obj, text });
-    }
-    return rule;
+    /* As on a real adapter: the MAC, with 0x0300 in the middle */
+    node->guid = (mac >> 24) << 40 | 0x0300ull << 24 | extract64(mac, 0, 24);
+    node->vendor_id = IEEE_VENDOR_ID;
+    node->device_id = fn->model->device_id;
+    node->extended_speeds = fn->model->extended_speeds;
+    node->pkey_count = 128 << mlx5_cap(fn, HCA_CAP_PKEY_TABLE_SIZE);
 }
 
-Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,
-                        Mlx5Field cap)
+/* Without the capability, which a stream can change, the pages are UARs. */
+static void show_device_memory(Mlx5Function *fn)
 {
-    uint64_t limit = mlx5_cap(obj->fn, cap);
-    g_autofree char *name = NULL;
-
-    if (value <= limit) {
-        return MLX5_OK;
-    }
-    name = mlx5_cap_name(cap);
-    return mlx5_report_on(obj, RULE_CAP_EXCEEDED, "%s is %" PRIu64 ", but %s "
-                          "is %" PRIu64, what, value, name, limit);
+    memory_region_set_enabled(&fn->device_memory,
+                              mlx5_cap(fn, HCA_CAP_DEVICE_MEMORY));
 }
 
-Mlx5Rule mlx5_cap_check_log(Mlx5Object *obj, const char *what, uint32_t value,
-                            Mlx5Field cap)
+void mlx5_function_start(Mlx5Function *fn)
 {
-    g_autofree char *logarithm = g_strconcat("the logarithm of ", what, NULL);
-
-    return mlx5_cap_check(obj, logarithm, ctz64(pow2ceil(value)), cap);
+    describe_node(fn);
+    mlx5_objects_open(fn);
+    MLX5_FOREACH_VPORT(vport, fn) {
+        net_port_start(vport->port);
+    }
+    fn->state = MLX5_HCA_RUNNING;
 }
 
-Mlx5Rule mlx5_cap_require(Mlx5Function *fn, const Mlx5Object *obj,
-                          const char *what, bool wanted, Mlx5Field cap)
+void mlx5_function_stop(Mlx5Function *fn)
 {
-    g_autofree char *name = NULL;
-
-    if (!wanted || (cap && mlx5_cap(fn, cap))) {
-        return MLX5_OK;
+    mlx5_object_tables_close(fn);
+    MLX5_FOREACH_VPORT(vport, fn) {
+        mlx5_vport_reset(vport, fn->mac);
+        ib_port_stop(&vport->eswitch->uplink);
     }
-    if (!cap) {
-        return mlx5_report_at(fn, obj, RULE_CAP_MISSING, "%s is not advertised",
-                              what);
-    }
-    name = mlx5_cap_name(cap);
-    return mlx5_report_at(fn, obj, RULE_CAP_MISSING,
-                          "%s needs the capability %s, which is 0", what, name);
+    fn->root_table = 0;
+    fn->state = MLX5_HCA_ENABLED;
 }
 
-Mlx5Rule mlx5_cap_check_source_port(Mlx5Object *obj, Mlx5Rule rule,
-                                    unsigned port)
+void mlx5_function_disable(Mlx5Function *fn)
 {
-    unsigned least = mlx5_cap(obj->fn, MLX5_ROCE_CAP(R_ROCE_MIN_SRC_UDP_PORT));
-    unsigned most = mlx5_cap(obj->fn, MLX5_ROCE_CAP(R_ROCE_MAX_SRC_UDP_PORT));
-
-    if (port < least || port > most) {
-        return mlx5_report_on(obj, rule, "udp_sport is %u, outside the "
-                              "advertised %u to %u", port, least, most);
-    }
-    return MLX5_OK;
+    mlx5_caps_reset(&fn->caps);
+    show_device_memory(fn);
+    describe_node(fn);
+    mlx5_function_stop(fn);
+    mlx5_pages_forget(&fn->pages);
+    strpadcpy((char *)fn->node->description, IB_NODE_DESC_BYTES, "QEMU mlx5emu",
+              '\0');
+    fn->issi = 0;
+    fn->big_endian_host = false;
+    fn->state = MLX5_HCA_DISABLED;
 }
 
-/* memcpy() stores in any order. These stores are aligned, and ascend. */
-void mlx5_copy_in_order(uint8_t *to, const uint8_t *from, size_t len)
+void mlx5_function_reset(Mlx5Function *fn)
 {
-    enum { WIDEST = 16 };
+    fn->objects_lost |= fn->state == MLX5_HCA_RUNNING;
+    mlx5_function_disable(fn);
+    fn->crashed = false;
+    fn->nic_interface = MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED;
+    fn->cmdq.address_high = fn->cmdq.address = fn->cmdq.pending = 0;
+    fn->irq.pending = 0;
+    fn->health_syndrome = 0;
+}
 
-    /* Not every host has a wide store in one piece, so the end has none. */
-    for (size_t part; len; to += part, from += part, len -= part) {
-        if (likely(len > WIDEST && QEMU_PTR_IS_ALIGNED(to, WIDEST))) {
-            part = WIDEST;
-            memcpy(to, from, WIDEST);
-        } else {
-            part = BIT(ctz64((uintptr_t)to | pow2floor(len) | sizeof(int64_t)));
-            stn_he_p(to, part, ldn_he_p(from, part));
-        }
-        /* Pairs with the read barrier of whoever polls a later byte. */
-        smp_wmb();
+void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome)
+{
+    mlx5_function_disable(fn);
+    fn->crashed = fn->objects_lost = true;
+    fn->cmdq.pending = 0;
+    fn->health_syndrome = syndrome;
+}
+
+void mlx5_function_init(Mlx5Function *fn, Mlx5Node *node)
+{
+    fn->engine = node->engine;
+    fn->node = &node->ib;
+    fn->port_count = node->ib.port_count;
+    for (int i = 0; i < fn->port_count; i++) {
+        fn->vports[i].fn = fn;
+        mlx5_eswitch_connect(&node->eswitches[i], &fn->vports[i],
+                             &mlx5_vport_ops);
+    }
+    hca_irq_init(&fn->irq, fn->engine, fn->pci);
+    hca_task_init(&fn->cmdq.task, fn->engine, mlx5_cmdq_step);
+    hca_task_init(&fn->held_events_task, fn->engine, mlx5_held_events_step);
+    hca_task_init(&fn->injected_task, fn->engine, mlx5_injected_step);
+    hca_task_schedule(&fn->injected_task);
+    QTAILQ_INIT(&fn->with_held_events);
+    fn->demux = mlx5_demux_new(fn);
+    mlx5_function_reset(fn);
+}
+
+void mlx5_function_cleanup(Mlx5Function *fn)
+{
+    mlx5_function_reset(fn);
+    hca_task_cancel(&fn->irq.task);
+    hca_task_cancel(&fn->cmdq.task);
+    hca_task_cancel(&fn->held_events_task);
+    hca_task_cancel(&fn->injected_task);
+    mlx5_demux_free(fn->demux);
+    MLX5_FOREACH_VPORT(vport, fn) {
+        mlx5_eswitch_disconnect(vport);
     }
 }
 
-static bool write_in_order(PCIDevice *pci, dma_addr_t addr, const uint8_t *buf,
-                           size_t len, MemTxAttrs attrs)
+static bool state_is_known(void *opaque, int version_id)
 {
-    AddressSpace *space = pci_get_address_space(pci);
+    Mlx5Function *fn = opaque;
 
-    for (hwaddr part; len; addr += part, buf += part, len -= part) {
-        ram_addr_t offset;
-        uint8_t *host;
-        bool is_ram;
+    return fn->state < MLX5_HCA__MAX && fn->issi <= fn->model->issi;
+}
 
-        part = len;
-        host = address_space_map(space, addr, &part, true, attrs);
-        if (!host) {
-            return false;
-        }
-
-        /* For anything else we have got a bounce buffer, to leave unused. */
-        is_ram = memory_region_from_host(host, &offset);
-        if (is_ram) {
-            mlx5_copy_in_order(host, buf, part);
-        }
-        address_space_unmap(space, host, part, true, is_ram ? part : 0);
-        if (!is_ram) {
-            return false;
-        }
-    }
+/* The objects, which follow, are checked against it. */
+static bool node_is_described(void *opaque, int version_id)
+{
+    describe_node(opaque);
     return true;
 }
 
-bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf, size_t len,
-              bool write)
+static int function_post_load(void *opaque, int version_id)
 {
-    MemTxAttrs attrs = { .unspecified = true, .memory = true };
+    Mlx5Function *fn = opaque;
 
-    if (likely(addr + len >= addr &&
-               (write ? write_in_order(fn->pci, addr, buf, len, attrs)
-                      : pci_dma_rw(fn->pci, addr, buf, len,
-                                   DMA_DIRECTION_TO_DEVICE, attrs) ==
-                        MEMTX_OK))) {
-        return true;
-    }
-    if (!write) {
-        memset(buf, 0, len);
-    }
-    mlx5_report(fn, RULE_DMA_FAILED, "cannot %s %zu bytes at 0x%" PRIx64,
-                write ? "write" : "read", len, addr);
-    return false;
+    hca_task_schedule(&fn->cmdq.task);
+    mlx5_events_reconsider(fn);
+    hca_task_defer(&fn->irq.task);
+    show_device_memory(fn);
+    return 0;
 }
 
-bool mlx5_dbr_read(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
-                   uint32_t *value)
-{
-    uint32_t raw;
-    bool ok = mlx5_dma_read(fn, dbr + word * sizeof(raw), &raw, sizeof(raw));
+static const VMStateDescription vmstate_node = {
+    .name = "mlx5emu/node-description",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(description, IbNode),
+        VMSTATE_END_OF_LIST()
+    },
+};
 
-    *value = be32_to_cpu(raw);
-    return ok;
-}
-
-void mlx5_interrupt(Mlx5Function *fn, unsigned vector)
-{
-    fn->pending_vectors |= BIT_ULL(vector);
-    hca_engine_kick(fn->engine);
-}
-
-void mlx5_send_interrupts(Mlx5Function *fn)
-{
-    while (fn->pending_vectors) {
-        unsigned vector = ctz64(fn->pending_vectors);
-
-        fn->pending_vectors &= ~BIT_ULL(vector);
-        trace_mlx5emu_interrupt(vector);
-        if (msix_enabled(fn->pci)) {
-            msix_notify(fn->pci, vector);
-        }
-    }
-}
+const VMStateDescription vmstate_mlx5_function = {
+    .name = "mlx5emu/function",
+    .post_load = function_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(irq.pending, Mlx5Function),
+        VMSTATE_UINT8(health_syndrome, Mlx5Function),
+        VMSTATE_UINT32_ARRAY(prng.draws, Mlx5Function, HCA_PRNG__MAX),
+        VMSTATE_BUFFER(mac, Mlx5Function),
+        VMSTATE_BOOL(crashed, Mlx5Function),
+        VMSTATE_BOOL(objects_lost, Mlx5Function),
+        VMSTATE_UINT8(nic_interface, Mlx5Function),
+        VMSTATE_UINT8(state, Mlx5Function),
+        VMSTATE_UINT8(issi, Mlx5Function),
+        VMSTATE_VALIDATE("HCA state is known", state_is_known),
+        VMSTATE_BOOL(big_endian_host, Mlx5Function),
+        VMSTATE_UINT32(cmdq.address_high, Mlx5Function),
+        VMSTATE_UINT64(cmdq.address, Mlx5Function),
+        VMSTATE_UINT32(cmdq.pending, Mlx5Function),
+        VMSTATE_UINT8_2DARRAY(cmdq.entries, Mlx5Function, MLX5_CMD_SLOTS,
+                              CMDQE_BYTES),
+        VMSTATE_INT64_ARRAY(cmdq.due, Mlx5Function, MLX5_CMD_SLOTS),
+        VMSTATE_UINT32_ARRAY(cmdq.digests, Mlx5Function, MLX5_CMD_SLOTS),
+        VMSTATE_STRUCT(pages, Mlx5Function, 0, vmstate_mlx5_page_ledger,
+                       Mlx5PageLedger),
+        { "caps", .vmsd = &vmstate_mlx5_caps, .flags = VMS_STRUCT },
+        VMSTATE_VALIDATE("node is described", node_is_described),
+        VMSTATE_STRUCT_POINTER(node, Mlx5Function, vmstate_node, IbNode),
+        VMSTATE_STRUCT_VARRAY_UINT8(vports, Mlx5Function, port_count, 0,
+                                    vmstate_mlx5_vport, Mlx5Vport),
+        VMSTATE_UINT32(root_table, Mlx5Function),
+        { "objects", .info = &vmstate_info_mlx5_objects, .flags = VMS_SINGLE },
+        VMSTATE_END_OF_LIST()
+    },
+};

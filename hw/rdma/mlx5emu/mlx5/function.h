@@ -1,5 +1,5 @@
 /*
- * mlx5emu: what every layer needs of the PCI function that it works for
+ * mlx5emu: one PCI function of an adapter
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -8,41 +8,62 @@
 #define HW_RDMA_MLX5EMU_MLX5_FUNCTION_H
 
 #include "hw/pci/pci_device.h"
-#include "hw/rdma/mlx5emu/core/engine.h"
-#include "hw/rdma/mlx5emu/core/prng.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
-#include "hw/rdma/mlx5emu/mlx5/limits.h"
-#include "hw/rdma/mlx5emu/mlx5/object.h"
+#include "hw/rdma/mlx5emu/core/dma.h"
+#include "hw/rdma/mlx5emu/core/irq.h"
+#include "hw/rdma/mlx5emu/diag/inject/faults.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
+#include "hw/rdma/mlx5emu/registers.h"
 
-typedef struct Mlx5Faults Mlx5Faults;
+#define MLX5_LOG_CMD_SLOTS      5
+#define MLX5_CMD_SLOTS          (1 << MLX5_LOG_CMD_SLOTS)
 
-typedef struct HcaReport {
-    Mlx5Rule rule;
-    const char *command;        /* these two may be NULL */
-    const Mlx5Object *object;
-    const char *text;
-} HcaReport;
+/* What the initialization segment has room for */
+#define MLX5_MAX_COMMAND_TIMEOUT_MS 0xfffff
+
+/* The shortest timeout of a card. Only with this one are we timed as it is. */
+#define MLX5_CARD_ACK_TIMEOUT_MS    537
+
+typedef enum Mlx5HcaState {
+    MLX5_HCA_DISABLED,
+    MLX5_HCA_ENABLED,           /* takes pages and capabilities */
+    MLX5_HCA_RUNNING,           /* after INIT_HCA: has objects */
+    MLX5_HCA__MAX
+} Mlx5HcaState;
+
+typedef struct Mlx5CmdQueue {
+    uint32_t address_high;
+    uint64_t address;           /* 0 until the driver has set one */
+    uint32_t pending;           /* the slots that we own */
+
+    /* For each of those: the entry as it was at the doorbell; when it runs */
+    uint8_t entries[MLX5_CMD_SLOTS][CMDQE_BYTES];
+    int64_t due[MLX5_CMD_SLOTS];
+    uint32_t digests[MLX5_CMD_SLOTS];   /* of the input, if it has to wait */
+
+    HcaTask task;
+} Mlx5CmdQueue;
+
+/* The guest pages that the driver has lent us. We never touch them. */
+typedef struct Mlx5PageLedger {
+    uint32_t count;
+    uint64_t *addresses;        /* sorted */
+} Mlx5PageLedger;
+
+typedef struct Mlx5Demux Mlx5Demux;
+typedef struct Mlx5Node Mlx5Node;
 
 struct Mlx5Function {
+    /* Set by the PCI device */
     PCIDevice *pci;
-    HcaEngine *engine;
+    const Mlx5Model *model;
+    uint8_t mac[ETH_ALEN];
+    uint32_t min_ack_timeout_ms;
+    uint32_t command_timeout_ms;
+    bool awkward;
+    HcaPrng prng;
     Mlx5Faults *faults;
-    Mlx5Caps caps;
-
-    Mlx5ObjectTable objects[MLX5_OBJ__MAX];
-    size_t memory_used;
-    size_t work_memory;         /* the part of that in send WQEs */
-
-    uint8_t *device_memory;     /* the RAM at the end of the BAR */
-
-    uint64_t pending_vectors;
-    uint8_t health_syndrome;
-    QTAILQ_HEAD(, Mlx5Object) with_held_events;
-    HcaTask held_events_task;
-
-    int stream_format;          /* of the one that is being loaded */
-
-    const char *command;        /* the one that is running, for reports */
+    MemoryRegion device_memory; /* the RAM at the end of the BAR */
 
     /*
      * Receives each report; NULL if nobody wants them. The checks run all the
@@ -50,9 +71,59 @@ struct Mlx5Function {
      */
     void (*on_report)(Mlx5Function *fn, const HcaReport *report);
 
-    bool awkward;
-    HcaPrng prng;
+    /* The adapter's */
+    HcaEngine *engine;
+    IbNode *node;
+
+    bool crashed;               /* only a reset helps */
+    bool objects_lost;          /* and the driver may not know that yet */
+    uint8_t health_syndrome;
+    uint8_t nic_interface;
+    uint8_t state;              /* Mlx5HcaState */
+    uint8_t issi;
+    bool big_endian_host;
+    Mlx5Caps caps;
+    Mlx5CmdQueue cmdq;
+    Mlx5PageLedger pages;
+    HcaIrq irq;
+
+    HcaObjectTable objects[MLX5_OBJ__MAX];
+    size_t memory_used;
+    size_t work_memory;         /* the part of that in send WQEs */
+    QTAILQ_HEAD(, Mlx5Object) with_held_events;
+    HcaTask held_events_task;
+    HcaTask injected_task;
+
+    uint8_t port_count;
+    Mlx5Vport vports[IB_MAX_PORTS];
+    uint32_t root_table;        /* no link: drivers destroy it while set */
+    Mlx5Demux *demux;
+
+    int stream_format;          /* of the one that is being loaded */
+    const char *command;        /* the one that is running, for reports */
 };
+
+extern const VMStateDescription vmstate_mlx5_function;
+extern const Mlx5VportOps mlx5_vport_ops;
+
+#define MLX5_FOREACH_VPORT(vport, fn) \
+    for (Mlx5Vport *vport = (fn)->vports; \
+         vport < (fn)->vports + (fn)->port_count; vport++)
+
+/* Give it a vport on each port of @node. */
+void mlx5_function_init(Mlx5Function *fn, Mlx5Node *node);
+void mlx5_function_cleanup(Mlx5Function *fn);
+
+/* The one way back to the state at power-on, whatever the reason */
+void mlx5_function_reset(Mlx5Function *fn);
+
+/* Stop dead, and ask the driver for a reset through the health buffer. */
+void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome);
+
+/* INIT_HCA; undo that and all that came after it; the same for ENABLE_HCA */
+void mlx5_function_start(Mlx5Function *fn);
+void mlx5_function_stop(Mlx5Function *fn);
+void mlx5_function_disable(Mlx5Function *fn);
 
 /*
  * Tell the user that the driver broke @rule, on @obj unless that is NULL.
@@ -63,6 +134,12 @@ Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
 
 #define mlx5_report(fn, ...)        mlx5_report_at(fn, NULL, __VA_ARGS__)
 #define mlx5_report_on(obj, ...)    mlx5_report_at((obj)->fn, obj, __VA_ARGS__)
+
+static inline void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type,
+                                     uint32_t number)
+{
+    return hca_table_find(&fn->objects[type], number);
+}
 
 /* The current value of a capability */
 static inline uint64_t mlx5_cap(const Mlx5Function *fn, Mlx5Field cap)
@@ -82,36 +159,10 @@ static inline unsigned mlx5_gid_table_size(const Mlx5Function *fn)
            : mlx5_cap(fn, MLX5_ROCE_CAP(ROCE_ADDRESS_TABLE_SIZE));
 }
 
-/* Refuse @obj if @value, its @what, is above a capability. */
-Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,
-                        Mlx5Field cap);
-
-/* The same for a capability that is the logarithm of the limit */
-Mlx5Rule mlx5_cap_check_log(Mlx5Object *obj, const char *what, uint32_t value,
-                            Mlx5Field cap);
-
-/*
- * Refuse @what, if it is @wanted and the capability is 0. @obj may be NULL, and
- * @cap is 0 for one that we never have.
- */
-Mlx5Rule mlx5_cap_require(Mlx5Function *fn, const Mlx5Object *obj,
-                          const char *what, bool wanted, Mlx5Field cap);
-
-static inline Mlx5Rule mlx5_cap_need(const Mlx5Object *obj, const char *what,
-                                     bool wanted, Mlx5Field cap)
+static inline uint64_t mlx5_bar_bytes(const Mlx5Function *fn)
 {
-    return wanted ? mlx5_cap_require(obj->fn, obj, what, true, cap) : MLX5_OK;
+    return MiB << mlx5_cap(fn, HCA_CAP_UAR_SZ);
 }
-
-static inline Mlx5Rule mlx5_cap_forbid(const Mlx5Object *obj, const char *what,
-                                       bool wanted)
-{
-    return mlx5_cap_need(obj, what, wanted, 0);
-}
-
-/* Report under @rule a UDP source port that RoCE may not use. */
-Mlx5Rule mlx5_cap_check_source_port(Mlx5Object *obj, Mlx5Rule rule,
-                                    unsigned port);
 
 /* The adapter's free-running clock */
 static inline uint64_t mlx5_clock(const Mlx5Function *fn)
@@ -121,14 +172,15 @@ static inline uint64_t mlx5_clock(const Mlx5Function *fn)
     return khz == SCALE_MS ? hca_now() : muldiv64(hca_now(), khz, SCALE_MS);
 }
 
-/*
- * DMA to and from RAM, never to a device. A failure is reported, and leaves
- * zeros in the buffer of a read. A vCPU sees the bytes of a write in their
- * order, so it can poll the last of a message or of a queue's entry.
- */
+/* As hca_dma(), and a failure is reported. */
 G_GNUC_WARN_UNUSED_RESULT
-bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf, size_t len,
-              bool write);
+static inline bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf,
+                            size_t len, bool write)
+{
+    return hca_dma(fn->pci, addr, buf, len, write) ||
+           !mlx5_report(fn, RULE_DMA_FAILED, "cannot %s %zu bytes at 0x%"
+                        PRIx64, write ? "write" : "read", len, addr);
+}
 
 G_GNUC_WARN_UNUSED_RESULT
 static inline bool mlx5_dma_read(Mlx5Function *fn, dma_addr_t addr, void *buf,
@@ -143,20 +195,5 @@ static inline bool mlx5_dma_write(Mlx5Function *fn, dma_addr_t addr,
 {
     return mlx5_dma(fn, addr, (void *)buf, len, true);
 }
-
-/* Copy to memory that a vCPU may be reading, as mlx5_dma() does. */
-void mlx5_copy_in_order(uint8_t *to, const uint8_t *from, size_t len);
-
-/* Read one big-endian word of a doorbell record. */
-G_GNUC_WARN_UNUSED_RESULT
-bool mlx5_dbr_read(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
-                   uint32_t *value);
-
-/*
- * An interrupt is a write to an address of the guest's choice, which could
- * even reset us. So they are collected, and sent when the engine has stopped.
- */
-void mlx5_interrupt(Mlx5Function *fn, unsigned vector);
-void mlx5_send_interrupts(Mlx5Function *fn);
 
 #endif

@@ -50,7 +50,6 @@
 #define MLX5_LOG_MAX_VLAN_LIST      12
 #define MLX5_VXLAN_PORTS            8
 #define MLX5_VXLAN_UDP_PORT         4789
-#define IB_ROCE_UDP_PORT            4791
 #define MLX5_ROCE_MIN_SPORT         0xc000
 
 #define MLX5_LOG_MAX_FLOW_TABLES    10

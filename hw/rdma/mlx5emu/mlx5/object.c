@@ -46,7 +46,7 @@ const char *mlx5_object_type_name(Mlx5ObjectType type)
     return names[type];
 }
 
-static Mlx5ObjectTable *table_of(Mlx5Object *obj)
+static HcaObjectTable *table_of(Mlx5Object *obj)
 {
     return &obj->fn->objects[obj->class->type];
 }
@@ -87,13 +87,10 @@ static void object_release(Mlx5Object *obj)
 
 static void object_free(Mlx5Object *obj)
 {
-    Mlx5ObjectTable *table = table_of(obj);
-
     if (obj->number) {
         trace_mlx5emu_object_destroy(mlx5_object_type_name(obj->class->type),
                                      obj->number);
-        table->slots[obj->number - table->first] = NULL;
-        table->count--;
+        hca_table_remove(table_of(obj), obj->number);
     }
     mlx5_object_release_events(obj, UINT64_MAX);
     obj->fn->memory_used -= obj->class->size + obj->extra_bytes;
@@ -104,17 +101,6 @@ void mlx5_object_discard(Mlx5Object *obj)
 {
     object_release(obj);
     object_free(obj);
-}
-
-static void object_insert(Mlx5Object *obj, uint32_t slot)
-{
-    Mlx5ObjectTable *table = table_of(obj);
-
-    obj->number = table->first + slot;
-    table->slots[slot] = obj;
-    table->count++;
-    trace_mlx5emu_object_create(mlx5_object_type_name(obj->class->type),
-                                obj->number);
 }
 
 Mlx5Rule mlx5_object_attach(Mlx5Object *obj)
@@ -133,7 +119,7 @@ Mlx5Rule mlx5_object_attach(Mlx5Object *obj)
 
 static Mlx5Rule object_admit(Mlx5Object *obj)
 {
-    Mlx5ObjectTable *table = table_of(obj);
+    HcaObjectTable *table = table_of(obj);
 
     if (table->count == table->capacity) {
         return mlx5_report_on(obj, RULE_OBJECT_LIMIT, "all %u are in use",
@@ -144,9 +130,8 @@ static Mlx5Rule object_admit(Mlx5Object *obj)
 
 Mlx5Rule mlx5_object_add(Mlx5Object *obj)
 {
-    Mlx5ObjectTable *table = table_of(obj);
+    HcaObjectTable *table = table_of(obj);
     Mlx5Rule broken = object_admit(obj);
-    uint32_t slot;
 
     if (broken) {
         mlx5_object_discard(obj);
@@ -158,24 +143,20 @@ Mlx5Rule mlx5_object_add(Mlx5Object *obj)
                                   table->next);
     }
 
-    /* Numbers are reused late, so that a stale one names nothing. */
-    do {
-        slot = table->next % table->capacity;
-        table->next = slot + 1;
-    } while (table->slots[slot]);
-    object_insert(obj, slot);
+    while (!mlx5_object_restore(obj, hca_table_next_number(table))) {
+        /* It is not full. */
+    }
     return MLX5_OK;
 }
 
 bool mlx5_object_restore(Mlx5Object *obj, uint32_t number)
 {
-    Mlx5ObjectTable *table = table_of(obj);
-    uint32_t slot = number - table->first;
-
-    if (slot >= table->capacity || table->slots[slot]) {
+    if (!hca_table_insert(table_of(obj), number, obj)) {
         return false;
     }
-    object_insert(obj, slot);
+    obj->number = number;
+    trace_mlx5emu_object_create(mlx5_object_type_name(obj->class->type),
+                                number);
     return true;
 }
 
@@ -200,14 +181,6 @@ Mlx5Rule mlx5_object_destroy(Mlx5Object *obj)
     }
     mlx5_object_discard(obj);
     return MLX5_OK;
-}
-
-void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type, uint32_t number)
-{
-    Mlx5ObjectTable *table = &fn->objects[type];
-    uint32_t slot = number - table->first;
-
-    return slot < table->capacity ? table->slots[slot] : NULL;
 }
 
 /* Linux makes the objects of these types for itself and for its users alike. */
@@ -288,31 +261,6 @@ Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes)
     return MLX5_OK;
 }
 
-void *mlx5_object_next(Mlx5Function *fn, Mlx5ObjectType type, uint32_t *slot)
-{
-    Mlx5ObjectTable *table = &fn->objects[type];
-
-    while (table->count && *slot < table->capacity) {
-        Mlx5Object *obj = table->slots[(*slot)++];
-
-        if (obj) {
-            return obj;
-        }
-    }
-    return NULL;
-}
-
-void mlx5_object_table_open(Mlx5Function *fn, Mlx5ObjectType type,
-                            uint32_t first, uint32_t capacity)
-{
-    assert(first && !fn->objects[type].slots);
-    fn->objects[type] = (Mlx5ObjectTable) {
-        .slots = g_new0(Mlx5Object *, capacity),
-        .first = first,
-        .capacity = capacity,
-    };
-}
-
 static void object_table_close(Mlx5Function *fn, Mlx5ObjectType type)
 {
     Mlx5Object *obj;
@@ -324,8 +272,7 @@ static void object_table_close(Mlx5Function *fn, Mlx5ObjectType type)
     MLX5_FOREACH_OBJECT(obj, fn, type) {
         object_free(obj);
     }
-    g_free(fn->objects[type].slots);
-    fn->objects[type] = (Mlx5ObjectTable) { 0 };
+    hca_table_close(&fn->objects[type]);
 }
 
 void mlx5_object_tables_close(Mlx5Function *fn)

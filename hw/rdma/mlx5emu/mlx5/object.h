@@ -9,6 +9,7 @@
 
 #include "migration/vmstate.h"
 #include "hw/rdma/mlx5emu/commands.h"
+#include "hw/rdma/mlx5emu/core/object-table.h"
 #include "hw/rdma/mlx5emu/diag/check/rules.h"
 
 typedef struct Mlx5Function Mlx5Function;
@@ -115,30 +116,15 @@ static inline Mlx5Object *mlx5_object_owner(Mlx5Object *obj)
                              : NULL;
 }
 
-typedef struct Mlx5ObjectTable {
-    Mlx5Object **slots;
-    uint32_t first;             /* the number of slot 0 */
-    uint32_t capacity;
-    uint32_t count;
-    uint32_t next;              /* where the search for a free slot starts */
-} Mlx5ObjectTable;
-
 const char *mlx5_object_type_name(Mlx5ObjectType type);
-
-/* Give an empty table the numbers from @first to @first + @capacity - 1. */
-void mlx5_object_table_open(Mlx5Function *fn, Mlx5ObjectType type,
-                            uint32_t first, uint32_t capacity);
 
 /* Destroy every object, in use or not, and close every table. */
 void mlx5_object_tables_close(Mlx5Function *fn);
 
-/* The first object at or after *@slot, which is moved past it; or NULL. */
-void *mlx5_object_next(Mlx5Function *fn, Mlx5ObjectType type, uint32_t *slot);
-
 #define MLX5_FOREACH_OBJECT(var, fn, type) \
     for (uint32_t slot_ = 0; \
-         ((var) = mlx5_object_next(fn, type, &slot_)) != NULL; \
-         /* mlx5_object_next() advances */)
+         ((var) = hca_table_next(&(fn)->objects[type], &slot_)) != NULL; \
+         /* hca_table_next() advances */)
 
 void *mlx5_object_new(Mlx5Function *fn, const Mlx5ObjectClass *class);
 
@@ -157,8 +143,6 @@ void mlx5_object_discard(Mlx5Object *obj);
 
 /* Refuses while another object uses it. */
 Mlx5Rule mlx5_object_destroy(Mlx5Object *obj);
-
-void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type, uint32_t number);
 
 /* Refuse @user, unless there is such an object and @user may refer to it. */
 Mlx5Rule mlx5_object_require(Mlx5Object *user, Mlx5ObjectType type,

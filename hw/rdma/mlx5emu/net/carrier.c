@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/net/link.h"
+#include "hw/rdma/mlx5emu/net/port.h"
 
 bool net_port_has_cable(NetPort *port)
 {
@@ -75,6 +75,4 @@ void net_port_stop(NetPort *port)
     port->started = false;
     port->admin_up |= port->link->needs_driver;
     port->announced_up &= !port->link->needs_driver;
-    ib_endport_reset(&port->ib);
-    ib_end_node_reset(&port->peer);
 }

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/net/link.h"
+#include "hw/rdma/mlx5emu/net/port.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 const char *net_port_counter_name(NetPortCounter counter)
@@ -99,67 +99,4 @@ void net_port_count_frame(NetPort *port, const NetFrame *frame, bool received)
     if (!received && port->link->has_mac_control) {
         count_sent_control(port, frame);
     }
-}
-
-void net_port_count_packet(NetPort *port, bool received, bool multicast,
-                           size_t bytes)
-{
-    uint64_t *totals = port->ib_totals + received;
-
-    totals[IB_WORDS_SENT] += bytes / 4;
-    totals[IB_PACKETS_SENT]++;
-    totals[multicast ? IB_MULTICASTS_SENT : IB_UNICASTS_SENT]++;
-}
-
-static uint64_t errors(NetPort *port, IbCounter counter)
-{
-    static const uint64_t reasons[IB_ERROR_COUNTERS] = {
-        [IB_LINK_DOWNS] = BIT_ULL(NET_LINK_DOWNS),
-        [IB_RECEIVE_ERRORS] =
-            BIT_ULL(NET_DROP_RDMA_MALFORMED) | BIT_ULL(NET_DROP_RDMA_ICRC) |
-            BIT_ULL(NET_DROP_IB_VCRC),
-        [IB_SEND_DISCARDS] =
-            BIT_ULL(NET_DROP_TX_LINK_DOWN) | BIT_ULL(NET_DROP_TX_TOO_LONG) |
-            BIT_ULL(NET_DROP_TX_NO_ROUTE) | BIT_ULL(NET_DROP_TX_STALLED),
-        [IB_CONSTRAINT_ERRORS] = BIT_ULL(NET_DROP_RDMA_PKEY),
-        [IB_MANAGEMENT_DROPS] = BIT_ULL(NET_DROP_IB_MANAGEMENT),
-    };
-
-    return net_port_total(port, reasons[counter]);
-}
-
-/* Linux reads the vport's counters in place of the extended ones. */
-static void clear_in_vport(Mlx5Vport *vport, IbCounter counter)
-{
-    unsigned received = (counter - IB_WORDS_SENT) % 2;
-    Mlx5TrafficCounters *traffic = received ? &vport->received : &vport->sent;
-
-    switch (counter - received) {
-    case IB_WORDS_SENT:
-        traffic->octets[MLX5_TRAFFIC_RDMA_UNICAST] = 0;
-        traffic->octets[MLX5_TRAFFIC_RDMA_MULTICAST] = 0;
-        break;
-    case IB_UNICASTS_SENT:
-        traffic->packets[MLX5_TRAFFIC_RDMA_UNICAST] = 0;
-        break;
-    case IB_MULTICASTS_SENT:
-        traffic->packets[MLX5_TRAFFIC_RDMA_MULTICAST] = 0;
-        break;
-    }
-}
-
-uint64_t net_port_ib_counter(NetPort *port, IbCounterSet set,
-                             IbCounter counter, bool clear)
-{
-    uint64_t total = counter < IB_ERROR_COUNTERS ? errors(port, counter)
-                                                 : port->ib_totals[counter];
-
-    /* The user's own view of them goes on. */
-    if (clear) {
-        port->cleared_at[set][counter] = total;
-    }
-    if (clear && set == IB_EXTENDED_COUNTERS) {
-        clear_in_vport(port->vport, counter);
-    }
-    return total - port->cleared_at[set][counter];
 }

@@ -32,6 +32,18 @@ static inline void net_frame_seal(NetFrame *frame, NetSealFn *seal)
     }
 }
 
+/* Only a frame that someone else has had needs its CRCs checked. */
+static inline bool net_frame_has_crcs(const NetFrame *frame)
+{
+    return !frame->rdma || frame->sealed;
+}
+
+/* The QP of ours that sent it, or 0 */
+static inline uint32_t net_frame_qp(const NetFrame *frame)
+{
+    return frame->rdma ? frame->sender : 0;
+}
+
 static inline void net_frame_pad(NetFrame *frame, uint32_t len)
 {
     if (frame->len < len) {

@@ -9,7 +9,6 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/contexts.h"
 #include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/net/headers.h"
 #include "hw/rdma/mlx5emu/net/phy.h"
@@ -40,16 +39,16 @@ enum {
 
 static const uint8_t control_address[ETH_ALEN] = { 1, 0x80, 0xc2, 0, 0, 1 };
 
-#define FIRECODE    (MLX5_FEC_NONE | MLX5_FEC_FIRECODE)
+#define FIRECODE    (NET_FEC_NONE | NET_FEC_FIRECODE)
 
 const NetLinkMode net_link_modes[NET_MODE__MAX] = {
-    [NET_MODE_1G] = { BIT(MLX5E_1000BASE_KX), 1000, MLX5_FEC_NONE },
-    [NET_MODE_10G] = { BIT(MLX5E_10GBASE_CR), 10000, FIRECODE },
-    [NET_MODE_25G] = { BIT(MLX5E_25GBASE_CR), 25000, FIRECODE | MLX5_FEC_RS },
-    [NET_MODE_40G] = { BIT(MLX5E_40GBASE_CR4), 40000, FIRECODE },
-    [NET_MODE_50G] = { BIT(MLX5E_50GBASE_CR2), 50000, FIRECODE | MLX5_FEC_RS },
-    [NET_MODE_100G] = { BIT(MLX5E_100GBASE_CR4), 100000,
-                        MLX5_FEC_NONE | MLX5_FEC_RS },
+    [NET_MODE_1G] = { BIT(NET_1000BASE_KX), 1000, NET_FEC_NONE },
+    [NET_MODE_10G] = { BIT(NET_10GBASE_CR), 10000, FIRECODE },
+    [NET_MODE_25G] = { BIT(NET_25GBASE_CR), 25000, FIRECODE | NET_FEC_RS },
+    [NET_MODE_40G] = { BIT(NET_40GBASE_CR4), 40000, FIRECODE },
+    [NET_MODE_50G] = { BIT(NET_50GBASE_CR2), 50000, FIRECODE | NET_FEC_RS },
+    [NET_MODE_100G] = { BIT(NET_100GBASE_CR4), 100000,
+                        NET_FEC_NONE | NET_FEC_RS },
 };
 
 uint32_t net_all_link_modes(void)

@@ -12,11 +12,27 @@
 #define NET_PRIORITIES      8
 #define NET_SIZE_CLASSES    10
 
+/* These are the numbers in an advertisement to the cable's other end. */
+enum {
+    NET_1000BASE_KX = 1,
+    NET_40GBASE_CR4 = 6,
+    NET_10GBASE_CR = 12,
+    NET_100GBASE_CR4 = 20,
+    NET_25GBASE_CR = 27,
+    NET_50GBASE_CR2 = 30,
+};
+
+enum {
+    NET_FEC_NONE = BIT(0),
+    NET_FEC_FIRECODE = BIT(1),
+    NET_FEC_RS = BIT(2),
+};
+
 /* What the cable can do. Speeds change no timing but that of a pause. */
 typedef struct NetLinkMode {
-    uint32_t bit;               /* in PTYS */
+    uint32_t bit;
     uint32_t megabits;
-    uint8_t fecs;               /* MLX5_FEC_*; the highest is the default */
+    uint8_t fecs;               /* NET_FEC_*; the highest is the default */
 } NetLinkMode;
 
 enum {

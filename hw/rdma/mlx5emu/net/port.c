@@ -6,7 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
-#include "hw/rdma/mlx5emu/net/link.h"
+#include "hw/rdma/mlx5emu/core/compat.h"
+#include "hw/rdma/mlx5emu/net/port.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 /* With this many frames ahead, only acknowledgements are taken. */
@@ -31,7 +32,7 @@ static void capture(NetPort *port, const NetFrame *frame)
 
     if (part) {
         net_capture_write(port->capture_fd, port->link->capture_type,
-                          port->ib.number, part, len);
+                          port->number, part, len);
     }
 }
 
@@ -128,23 +129,20 @@ static bool wire_is_ready(NetPort *port)
     return !must_wait_for_netdev(port) && !is_paused(port);
 }
 
-static void route(NetPort *port, NetFrame *frame)
+void net_port_transmit(NetPort *port, NetFrame *frame)
 {
-    unsigned where = port->link->route(port, frame);
-
-    if (where == NET_TO_SELF) {
-        port->counters[NET_LOOPBACK_FRAMES]++;
-        if (*port->capture_fd >= 0) {
-            reveal(port, frame);
-        }
-    } else if (where && net_backlog_is_empty(&port->unsent) &&
-               wire_is_ready(port)) {
+    if (net_backlog_is_empty(&port->unsent) && wire_is_ready(port)) {
         transmit(port, frame);
-    } else if (where && !net_backlog_add(&port->unsent, frame)) {
+    } else if (!net_backlog_add(&port->unsent, frame)) {
         net_port_drop(port, NET_DROP_TX_STALLED);
     }
-    if (where & NET_TO_SELF) {
-        port->link->deliver(port, frame);
+}
+
+void net_port_loop_back(NetPort *port, NetFrame *frame)
+{
+    port->counters[NET_LOOPBACK_FRAMES]++;
+    if (*port->capture_fd >= 0) {
+        reveal(port, frame);
     }
 }
 
@@ -190,8 +188,7 @@ static void advertise(NetPort *port)
     uint8_t frame[ETH_ZLEN];
 
     if (port->link->has_mac_control && net_port_has_cable(port) &&
-        net_phy_advertise(&port->phy, modes, port->vport->permanent_mac,
-                          frame)) {
+        net_phy_advertise(&port->phy, modes, port->mac, frame)) {
         hand_to_netdev(port, frame, ETH_ZLEN);
     }
 }
@@ -208,7 +205,7 @@ static bool egress_step(HcaTask *task)
     }
     moved = transmit_unsent(port) || frame;
     if (frame) {
-        route(port, frame);
+        port->ops->forward(port, frame);
         net_frames_pop(&port->egress);
     }
     wake_senders(port, false, !moved);
@@ -222,33 +219,16 @@ static void push(NetPort *port, bool received)
     hca_task_schedule(received ? &port->ingress_task : &port->egress_task);
 }
 
-/* @frame is the spare one of its queue. */
-static void enqueue(NetPort *port, NetFrame *frame, bool received)
+bool net_port_readmit(NetPort *port, const NetFrame *frame, bool received)
 {
-    switch (mlx5_impair(&port->impairment, frame, received)) {
-    case NET_FRAME_PASSES:
-        push(port, received);
-        break;
-    case NET_FRAME_LOST:
-        net_port_drop(port, NET_DROP_INJECTED);
-        break;
-    case NET_FRAME_HELD:
-        break;
-    }
-}
-
-static void release_held(Mlx5Impairment *impairment, const NetFrame *frame,
-                         bool received)
-{
-    NetPort *port = container_of(impairment, NetPort, impairment);
     NetFrameQueue *queue = received ? &port->ingress : &port->egress;
 
     if (queue->count == NET_FRAME_SLOTS) {
-        net_port_drop(port, NET_DROP_INJECTED);
-        return;
+        return false;
     }
     memcpy(net_frames_spare(queue), frame, net_frame_size(frame));
     push(port, received);
+    return true;
 }
 
 NetFrame *net_port_reserve(NetPort *port, HcaTask *sender, bool privileged,
@@ -269,28 +249,8 @@ void net_port_push(NetPort *port)
     NetFrame *frame = net_frames_spare(&port->egress);
 
     frame->sealed = false;
-    enqueue(port, frame, false);
-}
-
-uint8_t *net_port_claim_packet(NetPort *port, HcaTask *sender,
-                               bool privileged, const IbPath *path)
-{
-    bool to_wire = !net_backlog_is_empty(&port->unsent) &&
-                   !port->link->leads_back(port, path);
-    NetFrame *frame = net_port_reserve(port, sender, privileged, to_wire);
-
-    return frame ? frame->data + port->link->header_bytes(port, path) : NULL;
-}
-
-void net_port_send_packet(NetPort *port, const IbPath *path, size_t len,
-                          uint32_t sender)
-{
-    NetFrame *frame = net_frames_spare(&port->egress);
-
-    frame->rdma = true;
-    frame->sender = sender;
-    if (port->link->wrap(port, frame, path, len)) {
-        net_port_push(port);
+    if (port->ops->admit(port, frame, false)) {
+        push(port, false);
     }
 }
 
@@ -326,7 +286,9 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
         net_frame_pad(frame, port->link->shortest_frame);
         net_port_count_frame(port, frame, true);
         capture(port, frame);
-        enqueue(port, frame, true);
+        if (port->ops->admit(port, frame, true)) {
+            push(port, true);
+        }
     }
     return true;
 }
@@ -337,30 +299,19 @@ static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
     return net_port_receive(qemu_get_nic_opaque(nc), buf, len) ? len : 0;
 }
 
-void net_port_hold_ethernet(NetPort *port, bool hold)
-{
-    port->dry_queues += hold ? 1 : -1;
-    hca_task_schedule(&port->ingress_task);
-}
-
 static bool ingress_step(HcaTask *task)
 {
     NetPort *port = container_of(task, NetPort, ingress_task);
     NetFrame *frame = net_frames_first(&port->ingress);
-    bool releases = !port->dry_queues &&
-                    !net_backlog_is_empty(&port->unsteered);
 
-    if (releases) {
-        mlx5_ethernet_steer_held(port);
-    }
     if (frame) {
-        port->link->deliver(port, frame);
+        port->ops->deliver(port, frame);
         net_frames_pop(&port->ingress);
     } else if (port->ingress_stalled) {
         port->ingress_stalled = false;
         qemu_flush_queued_packets(qemu_get_queue(port->nic));
     }
-    return frame || releases;
+    return frame;
 }
 
 static NetClientInfo netdev_info = {
@@ -374,12 +325,10 @@ void net_port_init(NetPort *port, HcaEngine *engine, NICConf *conf,
                    DeviceState *dev)
 {
     /* For set_link, the first port has the device's name. */
-    g_autofree char *name = dev->id && port->ib.number > 1
-        ? g_strdup_printf("%s.%u", dev->id, port->ib.number)
+    g_autofree char *name = dev->id && port->number > 1
+        ? g_strdup_printf("%s.%u", dev->id, port->number)
         : g_strdup(dev->id);
 
-    port->ib.ops = &mlx5_endport_ops;
-    port->impairment.seal = port->link->seal;
     port->egress.slots = g_new0(NetFrame, NET_FRAME_SLOTS);
     port->ingress.slots = g_new0(NetFrame, NET_FRAME_SLOTS);
     QTAILQ_INIT(&port->senders);
@@ -387,7 +336,6 @@ void net_port_init(NetPort *port, HcaEngine *engine, NICConf *conf,
     hca_task_init(&port->carrier_task, engine, net_port_carrier_step);
     hca_task_init(&port->egress_task, engine, egress_step);
     hca_task_init(&port->ingress_task, engine, ingress_step);
-    mlx5_impairment_init(&port->impairment, engine, release_held);
     port->egress_task.urgent = port->ingress_task.urgent = true;
 
     port->nic = qemu_new_nic(&netdev_info, conf,
@@ -410,9 +358,7 @@ void net_port_cleanup(NetPort *port)
     hca_task_cancel(&port->carrier_task);
     hca_task_cancel(&port->egress_task);
     hca_task_cancel(&port->ingress_task);
-    mlx5_impairment_reset(&port->impairment);
     net_backlog_clear(&port->unsent);
-    net_backlog_clear(&port->unsteered);
     g_free(port->egress.slots);
     g_free(port->ingress.slots);
 }
@@ -425,13 +371,9 @@ void net_port_reset(NetPort *port)
     port->announced_up = net_port_is_up(port);
     port->mtu = port->link->initial_mtu;
     memset(port->counters, 0, sizeof(port->counters));
-    memset(port->ib_totals, 0, sizeof(port->ib_totals));
-    memset(port->cleared_at, 0, sizeof(port->cleared_at));
     net_frames_clear(&port->egress);
     net_frames_clear(&port->ingress);
     net_backlog_clear(&port->unsent);
-    net_backlog_clear(&port->unsteered);
-    mlx5_impairment_reset(&port->impairment);
     port->may_have_news = true;
     hca_task_schedule(&port->egress_task);
     hca_task_schedule(&port->ingress_task);
@@ -463,32 +405,10 @@ static int port_post_load(void *opaque, int version_id)
     return 0;
 }
 
-static bool has_backlog(void *opaque)
-{
-    NetPort *port = opaque;
-
-    return !net_backlog_is_empty(&port->unsent) ||
-           !net_backlog_is_empty(&port->unsteered);
-}
-
-static const VMStateDescription vmstate_backlogs = {
-    .name = "mlx5emu/port/backlogs",
-    .needed = has_backlog,
-    .fields = (const VMStateField[]) {
-        VMSTATE_NET_BACKLOG(unsent, NetPort),
-        VMSTATE_NET_BACKLOG(unsteered, NetPort),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
-const VMStateDescription vmstate_mlx5_port = {
+const VMStateDescription vmstate_net_port = {
     .name = "mlx5emu/port",
     .pre_save = port_pre_save,
-    .post_load = port_post_load,
     .fields = (const VMStateField[]) {
-        VMSTATE_STRUCT(ib, NetPort, 0, vmstate_ib_endport, IbEndport),
-        VMSTATE_STRUCT(peer.ib, NetPort, 0, vmstate_ib_endport,
-                       IbEndport),
         VMSTATE_STRUCT(phy, NetPort, 0, vmstate_net_phy, NetPhy),
         VMSTATE_BOOL(started, NetPort),
         VMSTATE_BOOL(admin_up, NetPort),
@@ -498,9 +418,28 @@ const VMStateDescription vmstate_mlx5_port = {
         VMSTATE_UINT16(mtu, NetPort),
         VMSTATE_VALIDATE("MTU fits", mtu_fits),
         VMSTATE_UINT64_ARRAY(counters, NetPort, NET_PORT_COUNTER_SLOTS),
-        VMSTATE_UINT64_ARRAY(ib_totals, NetPort, IB_COUNTER__MAX),
-        VMSTATE_UINT64_2DARRAY(cleared_at, NetPort, IB_COUNTER_SET__MAX,
-                               IB_COUNTER__MAX),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static bool has_backlog(void *opaque)
+{
+    return !net_backlog_is_empty(&((NetPort *)opaque)->unsent);
+}
+
+static const VMStateDescription vmstate_unsent = {
+    .name = "mlx5emu/port-queues/unsent",
+    .needed = has_backlog,
+    .fields = (const VMStateField[]) {
+        VMSTATE_NET_BACKLOG(unsent, NetPort),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VMStateDescription vmstate_net_port_queues = {
+    .name = "mlx5emu/port-queues",
+    .post_load = port_post_load,
+    .fields = (const VMStateField[]) {
         VMSTATE_STRUCT(egress, NetPort, 0, vmstate_net_frame_queue,
                        NetFrameQueue),
         VMSTATE_STRUCT(ingress, NetPort, 0, vmstate_net_frame_queue,
@@ -508,7 +447,7 @@ const VMStateDescription vmstate_mlx5_port = {
         VMSTATE_END_OF_LIST()
     },
     .subsections = (const VMStateDescription * const []) {
-        &vmstate_backlogs,
+        &vmstate_unsent,
         NULL
     },
 };

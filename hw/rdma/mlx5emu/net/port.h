@@ -1,9 +1,9 @@
 /*
  * mlx5emu: a port, whichever its link layer
  *
- * Everything that the adapter sends passes one queue, from which it goes to the
- * netdev, back into the adapter, or both. Neither that queue nor the one for
- * received frames ever stops: a frame that has to wait moves to a backlog.
+ * The owner builds its frames in one queue, and gets those of the netdev from
+ * another. Neither ever stops: a frame that has to wait moves to the backlog of
+ * its destination.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -11,11 +11,11 @@
 #ifndef HW_RDMA_MLX5EMU_NET_PORT_H
 #define HW_RDMA_MLX5EMU_NET_PORT_H
 
+#include "net/eth.h"
 #include "net/net.h"
-#include "hw/rdma/mlx5emu/diag/inject/impairment.h"
-#include "hw/rdma/mlx5emu/ibta/end-node.h"
-#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
+#include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/net/backlog.h"
+#include "hw/rdma/mlx5emu/net/capture.h"
 #include "hw/rdma/mlx5emu/net/counters.h"
 #include "hw/rdma/mlx5emu/net/phy.h"
 
@@ -23,35 +23,49 @@
 #define NET_PORT_MAX_MTU        10000
 #define NET_PORT_DEFAULT_MTU    1522
 
-typedef struct NetLink NetLink;
 typedef struct NetPort NetPort;
 
-/* @sender is 0 for what came over the wire. */
+/* Where a frame goes: nowhere, or to one or both of these */
+enum {
+    NET_TO_WIRE = BIT(0),
+    NET_TO_SELF = BIT(1),
+};
+
+/* What differs between an Ethernet and an InfiniBand port */
+typedef struct NetLink {
+    bool needs_driver;          /* it is down until it is started */
+    bool has_mac_control;
+    uint16_t shortest_frame;
+    uint16_t initial_mtu;       /* for frames from the netdev */
+    NetCaptureType capture_type;
+    NetSealFn *seal;
+
+    /* The part of a frame that belongs in a capture, or NULL */
+    const uint8_t *(*visible_part)(const NetFrame *frame, size_t *len);
+    void (*carrier_changed)(NetPort *port, bool up);
+
+    /* Takes the frames of a port that has no netdev, unless it is NULL */
+    void (*send_unplugged)(NetPort *port, const NetFrame *frame);
+} NetLink;
+
 typedef struct NetPortOps {
-    /* @event is one of MLX5_PORT_CHANGE_SUBTYPE_*. */
-    void (*changed)(NetPort *port, uint8_t event);
-    bool (*lags_behind_changes)(NetPort *port);
+    /* Before either queue. Returns false if it has lost or kept the frame. */
+    bool (*admit)(NetPort *port, NetFrame *frame, bool received);
 
-    /* Returns false if nobody takes it. */
-    bool (*receive_ethernet)(NetPort *port, const NetFrame *frame,
-                             const NetHeaders *headers);
-    void (*receive_packet)(NetPort *port, const IbPacket *pkt, uint32_t sender);
-    bool (*has_group)(NetPort *port, const uint8_t *mgid);
-
-    /* Returns false if there is no such QP. */
-    bool (*receive_cnp)(NetPort *port, uint32_t qpn);
+    /* After the owner's queue, and after the netdev's */
+    void (*forward)(NetPort *port, NetFrame *frame);
+    void (*deliver)(NetPort *port, const NetFrame *frame);
 } NetPortOps;
 
 struct NetPort {
     const NetPortOps *ops;
     const NetLink *link;
-    Mlx5Vport *vport;
-    NICState *nic;
-    int *capture_fd;            /* the adapter's; -1 if there is no capture */
+    uint8_t number;
+    const uint8_t *mac;
+    int *capture_fd;            /* -1 if there is no capture */
     bool signals_down;          /* the other end loses its link when we do */
 
-    IbEndport ib;               /* Ethernet uses only its P_Keys and counters */
-    IbEndNode peer;
+    NICState *nic;
     NetPhy phy;                 /* InfiniBand leaves it as it starts */
     bool started;
     bool admin_up;
@@ -62,8 +76,6 @@ struct NetPort {
     bool saved_link_down;       /* carries the netdev's flag in a migration */
     uint16_t mtu;
     uint64_t counters[NET_PORT_COUNTER_SLOTS];
-    uint64_t ib_totals[IB_COUNTER__MAX];        /* those of the traffic */
-    uint64_t cleared_at[IB_COUNTER_SET__MAX][IB_COUNTER__MAX];
 
     NetFrameQueue egress;
     HcaTask egress_task;
@@ -78,18 +90,12 @@ struct NetPort {
     NetFrameQueue ingress;
     HcaTask ingress_task;
     bool ingress_stalled;       /* the netdev holds frames that we refused */
-    NetBacklog unsteered;       /* Ethernet frames that wait for a dry RQ */
-    unsigned dry_queues;
-
-    Mlx5Impairment impairment;
 };
 
-extern const VMStateDescription vmstate_mlx5_port;
+/* In a stream, an owner may put its own state between these two. */
+extern const VMStateDescription vmstate_net_port, vmstate_net_port_queues;
 
-/*
- * The caller has set the members from ops to signals_down, except for nic, and
- * also ib.node, ib.number and impairment.faults.
- */
+/* The caller has set the members from ops to signals_down. */
 void net_port_init(NetPort *port, HcaEngine *engine, NICConf *conf,
                    DeviceState *dev);
 void net_port_cleanup(NetPort *port);
@@ -104,13 +110,14 @@ static inline bool net_port_fits_mtu(const NetPort *port, size_t len)
     return len + ETH_FCS_LEN <= port->mtu;
 }
 
-/* Ethernet frames from the wire wait while anyone holds them. RoCE passes. */
-void net_port_hold_ethernet(NetPort *port, bool hold);
-
 bool net_port_has_cable(NetPort *port);
 bool net_port_is_up(NetPort *port);
 void net_port_set_admin(NetPort *port, bool up);
 void net_port_set_modes(NetPort *port, uint32_t modes);
+
+/* Something has changed that may concern the carrier, or the other end. */
+void net_port_reconsider(NetPort *port);
+HcaStepFn net_port_carrier_step;
 
 /* Take the link down until @time, which may be in the past. */
 void net_port_interrupt_link(NetPort *port, int64_t time);
@@ -120,27 +127,24 @@ void net_port_drop(NetPort *port, NetPortCounter reason);
 /* The sum of the counters that have a bit in @which */
 uint64_t net_port_total(NetPort *port, uint64_t which);
 
-/* One of the IBTA's counters, which is first set to 0 if @clear says so */
-uint64_t net_port_ib_counter(NetPort *port, IbCounterSet set,
-                             IbCounter counter, bool clear);
-
-void mlx5_trace_mad(NetPort *port, const uint8_t *request,
-                    const uint8_t *response);
+void net_port_count_frame(NetPort *port, const NetFrame *frame, bool received);
 
 /*
- * The Ethernet frame to fill and send. Either call can find no room, and then
- * returns NULL or false, and wakes @sender later.
+ * The frame to fill and push. If there is no room, returns NULL and wakes
+ * @sender later, which may be NULL. A @privileged one may take the last slots.
  */
-NetFrame *net_port_claim(NetPort *port, HcaTask *sender);
-bool net_port_send(NetPort *port, HcaTask *sender, NetFrame *frame);
+NetFrame *net_port_reserve(NetPort *port, HcaTask *sender, bool privileged,
+                           bool to_wire);
+void net_port_push(NetPort *port);
 
-/*
- * The same pair for an IBTA packet, which the port wraps for the link. @sender
- * may be NULL. A @privileged packet may take the last slots.
- */
-uint8_t *net_port_claim_packet(NetPort *port, HcaTask *sender,
-                               bool privileged, const IbPath *path);
-void net_port_send_packet(NetPort *port, const IbPath *path, size_t len,
-                          uint32_t sender);
+/* Queue a copy of a frame that admit() has kept. False if there is no room. */
+bool net_port_readmit(NetPort *port, const NetFrame *frame, bool received);
+
+/* For forward(): the frame takes the wire, or else stays within the owner. */
+void net_port_transmit(NetPort *port, NetFrame *frame);
+void net_port_loop_back(NetPort *port, NetFrame *frame);
+
+/* A frame has come over the wire. Returns false if there is no room yet. */
+bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len);
 
 #endif

@@ -5,7 +5,10 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/dc.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/diag/check/format.h"
+#include "hw/rdma/mlx5emu/tag-matching.h"
 
 typedef struct FieldRule {
     Mlx5ContextType context;
@@ -173,7 +176,7 @@ static char *full_name(const FieldRule *rule)
 
 static Mlx5Rule check_field(Mlx5Cmd *cmd, const FieldRule *rule, uint64_t value)
 {
-    Mlx5Function *fn = &cmd->fw->fn;
+    Mlx5Function *fn = cmd->fn;
     g_autofree char *name = NULL;
     g_autofree char *setting = NULL;
 
@@ -203,7 +206,7 @@ static void check_reserved(Mlx5Cmd *cmd, const Mlx5Format *format,
         if (set) {
             g_autofree char *name = g_ascii_strdown(format->name, -1);
 
-            mlx5_report_at(&cmd->fw->fn, cmd->object, RULE_FIELD_RESERVED,
+            mlx5_report_at(cmd->fn, cmd->object, RULE_FIELD_RESERVED,
                            "reserved bits 0x%08x are set in the word at 0x%x "
                            "of the %s; they must be 0", set, word, name);
             return;

@@ -5,8 +5,9 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/diag/check/rules.h"
+#include "hw/rdma/mlx5emu/mlx5/function.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 const HcaRule mlx5_rules[RULE__MAX] = {
     [RULE_REGISTER_ACCESS] = { "register-access" },
@@ -94,3 +95,24 @@ const HcaRule mlx5_rules[RULE__MAX] = {
         "tag-list", MLX5_CMD_STAT_BAD_PARAM_ERR, .on_data_path = true,
     },
 };
+
+Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
+                        const char *format, ...)
+{
+    g_autofree char *text = NULL;
+    va_list args;
+
+    hca_engine_spend(fn->engine, 1);
+    if (fn->on_report) {
+        va_start(args, format);
+        text = g_strdup_vprintf(format, args);
+        va_end(args);
+        trace_mlx5emu_report(mlx5_rules[rule].name, text);
+        fn->on_report(fn, &(HcaReport) {
+            &mlx5_rules[rule], fn->command,
+            obj ? mlx5_object_type_name(obj->class->type) : NULL,
+            obj ? obj->number : 0, text,
+        });
+    }
+    return rule;
+}

@@ -7,6 +7,8 @@
 #ifndef HW_RDMA_MLX5EMU_DIAG_CHECK_RULES_H
 #define HW_RDMA_MLX5EMU_DIAG_CHECK_RULES_H
 
+#include "hw/rdma/mlx5emu/core/report.h"
+
 /*
  * A refused command's syndrome is its opcode and the rule's number, so new
  * rules go at the end.
@@ -92,13 +94,6 @@ typedef enum Mlx5Rule {
     RULE_TAG_LIST,
     RULE__MAX
 } Mlx5Rule;
-
-typedef struct HcaRule {
-    const char *name;
-    uint8_t status;             /* of a command that is refused under it */
-    bool our_gap;               /* real adapters may accept what we refuse */
-    bool on_data_path;          /* can be broken anew by each WQE */
-} HcaRule;
 
 extern const HcaRule mlx5_rules[RULE__MAX];
 

@@ -9,7 +9,9 @@
 
 #include "qobject/qdict.h"
 #include "qobject/qlist.h"
-#include "hw/rdma/mlx5emu/mlx5/function.h"
+#include "hw/rdma/mlx5emu/core/engine.h"
+#include "hw/rdma/mlx5emu/core/prng.h"
+#include "hw/rdma/mlx5emu/mlx5/object.h"
 
 #define MLX5_MAX_FAULTS 256
 
@@ -67,12 +69,12 @@ typedef struct Mlx5Fault {
 } Mlx5Fault;
 
 /* The user's, not the guest's: no reset or migration has them. */
-struct Mlx5Faults {
+typedef struct Mlx5Faults {
     GArray *pending;            /* oldest first */
     uint32_t pending_types;
     uint64_t fired[MLX5_FAULT__MAX];
     HcaPrng *prng;
-};
+} Mlx5Faults;
 
 extern const QEnumLookup mlx5_fault_names;
 
@@ -97,5 +99,12 @@ static inline bool mlx5_fault_fires(Mlx5Faults *faults, Mlx5FaultType type,
     return unlikely(faults->pending_types & BIT(type)) &&
            mlx5_faults_consult(faults, type, key, fired);
 }
+
+/* Let injected events happen: those that wait for a command, and the others. */
+void mlx5_injected_after_command(Mlx5Function *fn, uint32_t key);
+HcaStepFn mlx5_injected_step;
+
+/* Take one or more faults; after an error, none of them. */
+void mlx5_inject(Mlx5Function *fn, QObject *request, Error **errp);
 
 #endif

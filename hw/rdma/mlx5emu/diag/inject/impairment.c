@@ -21,13 +21,14 @@ static int compare_held(const void *old, const void *new, void *opaque)
     return ((const Held *)old)->until > ((const Held *)new)->until ? 1 : -1;
 }
 
-static NetFate hold(Mlx5Impairment *impairment, const NetFrame *frame,
-                    bool received, int64_t duration)
+/* Returns false if there is no room. */
+static bool hold(Mlx5Impairment *impairment, const NetFrame *frame,
+                 bool received, int64_t duration)
 {
     Held *held;
 
     if (impairment->held.length == MAX_HELD) {
-        return NET_FRAME_LOST;
+        return false;
     }
     held = g_new(Held, 1);
     held->until = hca_now() + duration;
@@ -35,7 +36,7 @@ static NetFate hold(Mlx5Impairment *impairment, const NetFrame *frame,
     memcpy(&held->frame, frame, net_frame_size(frame));
     g_queue_insert_sorted(&impairment->held, held, compare_held, NULL);
     hca_task_schedule(&impairment->task);
-    return NET_FRAME_HELD;
+    return true;
 }
 
 static bool release_step(HcaTask *task)
@@ -50,7 +51,9 @@ static bool release_step(HcaTask *task)
         hca_task_schedule_by(task, held->until);
         return false;
     }
-    impairment->release(impairment, &held->frame, held->received);
+    if (!net_port_readmit(impairment->port, &held->frame, held->received)) {
+        net_port_drop(impairment->port, NET_DROP_INJECTED);
+    }
     g_free(g_queue_pop_head(&impairment->held));
     return true;
 }
@@ -63,32 +66,37 @@ static void corrupt(NetFrame *frame, int64_t offset)
     frame->data[MIN(MAX(at, 0), frame->len - 1)] ^= 1;
 }
 
-NetFate mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received)
+bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received)
 {
     Mlx5Faults *faults = impairment->faults;
     uint32_t key = received ? MLX5_FAULT_RECEIVING : 0;
     Mlx5Fault fault;
 
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_LOSS, key, NULL)) {
-        return NET_FRAME_LOST;
+        net_port_drop(impairment->port, NET_DROP_INJECTED);
+        return false;
     }
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_CORRUPT, key, &fault)) {
-        net_frame_seal(frame, impairment->seal);
+        net_frame_seal(frame, impairment->port->link->seal);
         corrupt(frame, fault.value);
     }
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_DUPLICATE, key, NULL)) {
         hold(impairment, frame, received, 0);
     }
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_DELAY, key, &fault)) {
-        return hold(impairment, frame, received, fault.duration);
+        if (!hold(impairment, frame, received, fault.duration)) {
+            net_port_drop(impairment->port, NET_DROP_INJECTED);
+        }
+        return false;
     }
-    return NET_FRAME_PASSES;
+    return true;
 }
 
 void mlx5_impairment_init(Mlx5Impairment *impairment, HcaEngine *engine,
-                          Mlx5ReleaseFn *release)
+                          NetPort *port, Mlx5Faults *faults)
 {
-    impairment->release = release;
+    impairment->faults = faults;
+    impairment->port = port;
     hca_task_init(&impairment->task, engine, release_step);
 }
 

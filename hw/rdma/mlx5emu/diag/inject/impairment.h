@@ -8,31 +8,21 @@
 #define HW_RDMA_MLX5EMU_DIAG_INJECT_IMPAIRMENT_H
 
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
-#include "hw/rdma/mlx5emu/net/frame.h"
-
-typedef enum NetFate {
-    NET_FRAME_PASSES,
-    NET_FRAME_LOST,
-    NET_FRAME_HELD,             /* a copy of it is released later */
-} NetFate;
-
-typedef struct Mlx5Impairment Mlx5Impairment;
-typedef void Mlx5ReleaseFn(Mlx5Impairment *impairment, const NetFrame *frame,
-                           bool received);
+#include "hw/rdma/mlx5emu/net/port.h"
 
 /* The frames that it holds are on the wire: a reset or migration loses them. */
-struct Mlx5Impairment {
+typedef struct Mlx5Impairment {
     Mlx5Faults *faults;
-    NetSealFn *seal;
-    Mlx5ReleaseFn *release;
+    NetPort *port;
     GQueue held;                /* by the time of their release */
     HcaTask task;
-};
+} Mlx5Impairment;
 
 void mlx5_impairment_init(Mlx5Impairment *impairment, HcaEngine *engine,
-                          Mlx5ReleaseFn *release);
+                          NetPort *port, Mlx5Faults *faults);
 void mlx5_impairment_reset(Mlx5Impairment *impairment);
 
-NetFate mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received);
+/* As NetPortOps.admit() */
+bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received);
 
 #endif

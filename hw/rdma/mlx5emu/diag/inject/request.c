@@ -11,8 +11,8 @@
 #include "qemu/keyval.h"
 #include "qobject/qjson.h"
 #include "qobject/qstring.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 
 #define OPCODE_MASK     mlx5_command_key(UINT16_MAX, 0)
@@ -26,7 +26,7 @@
 
 /* One request, on its way to becoming a fault. The first error sticks. */
 typedef struct Parser {
-    Mlx5State *s;
+    Mlx5Function *fn;
     Visitor *v;
     Error *error;
     Mlx5Fault fault;
@@ -114,13 +114,12 @@ static void select_direction(Parser *p)
 static void select_queue(Parser *p, const Mlx5ObjectType *types,
                          const char *expected)
 {
-    Mlx5Firmware *fw = &p->s->fw;
     uint32_t queue = number(p, "queue", 1, QUEUE_MASK);
 
-    while (*types && !mlx5_object_find(&fw->fn, *types, queue)) {
+    while (*types && !mlx5_object_find(p->fn, *types, queue)) {
         types++;
     }
-    if (!*types && fw->state == MLX5_HCA_RUNNING) {
+    if (!*types && p->fn->state == MLX5_HCA_RUNNING) {
         refuse(p, "queue", expected);
     }
     select_bits(p, QUEUE_MASK, queue);
@@ -151,7 +150,7 @@ static void parse_event(Parser *p)
         select_command(p, "after");
     } else if (fault->skip || fault->times > 1 || fault->percent < 100) {
         refuse(p, "after", "a command, if skip, times or percent are given");
-    } else if (!of_port && p->s->fw.state != MLX5_HCA_RUNNING) {
+    } else if (!of_port && p->fn->state != MLX5_HCA_RUNNING) {
         refuse(p, "after", "a command, as the driver is not running yet");
     } else {
         select_bits(p, UINT32_MAX, 0);
@@ -159,7 +158,7 @@ static void parse_event(Parser *p)
 
     if (of_port) {
         fault->value = number_or(p, "port", 1,
-                                 p->s->fw.node.port_count ?: IB_MAX_PORTS, 0);
+                                 p->fn->port_count ?: IB_MAX_PORTS, 0);
     }
     if (fault->type == MLX5_FAULT_PAGE_REQUEST) {
         fault->value = number(p, "pages", -MAX_PAGES, MAX_PAGES);
@@ -213,11 +212,11 @@ static void parse_details(Parser *p)
 }
 
 /* @as_text: all values are strings, as on a command line. */
-static bool parse_fault(Mlx5State *s, QDict *request, bool as_text,
+static bool parse_fault(Mlx5Function *fn, QDict *request, bool as_text,
                         GArray *faults, Error **errp)
 {
     Parser p = {
-        .s = s,
+        .fn = fn,
         .v = as_text ? qobject_input_visitor_new_keyval(QOBJECT(request))
                      : qobject_input_visitor_new(QOBJECT(request)),
         .fault.request = request,
@@ -278,7 +277,7 @@ static QList *to_list(QObject *value, bool *as_text, Error **errp)
     return list;
 }
 
-void mlx5_inject(Mlx5State *s, QObject *value, Error **errp)
+void mlx5_inject(Mlx5Function *fn, QObject *value, Error **errp)
 {
     g_autoptr(GArray) faults = g_array_new(false, false, sizeof(Mlx5Fault));
     bool as_text;
@@ -296,22 +295,22 @@ void mlx5_inject(Mlx5State *s, QObject *value, Error **errp)
                        "'type', or a list of those");
             return;
         }
-        if (!parse_fault(s, request, as_text, faults, errp)) {
+        if (!parse_fault(fn, request, as_text, faults, errp)) {
             return;
         }
     }
-    if (s->faults.pending->len + faults->len > MLX5_MAX_FAULTS) {
+    if (fn->faults->pending->len + faults->len > MLX5_MAX_FAULTS) {
         error_setg(errp, "At most %u faults can be pending", MLX5_MAX_FAULTS);
         return;
     }
 
     if (!faults->len) {
-        mlx5_faults_clear(&s->faults);
+        mlx5_faults_clear(fn->faults);
     }
     for (unsigned i = 0; i < faults->len; i++) {
-        mlx5_faults_add(&s->faults, &g_array_index(faults, Mlx5Fault, i));
+        mlx5_faults_add(fn->faults, &g_array_index(faults, Mlx5Fault, i));
     }
-    if (DEVICE(s)->realized) {
-        hca_task_schedule(&s->fw.injected_task);
+    if (fn->engine) {
+        hca_task_schedule(&fn->injected_task);
     }
 }

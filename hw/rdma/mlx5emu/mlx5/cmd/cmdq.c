@@ -8,7 +8,7 @@
 #include "qemu/crc32c.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/eq.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define NEVER               INT64_MAX
@@ -25,7 +25,7 @@ typedef struct Message {
 } Message;
 
 typedef struct Slot {
-    Mlx5Firmware *fw;
+    Mlx5Function *fn;
     unsigned number;
     unsigned checksum;          /* as it was before the command */
     uint8_t entry[CMDQE_BYTES];
@@ -35,7 +35,7 @@ typedef struct Slot {
 static Mlx5Delivery undelivered(Slot *slot, Mlx5Delivery status,
                                 const char *why)
 {
-    mlx5_report(&slot->fw->fn, RULE_COMMAND_DELIVERY, "command slot %u: %s",
+    mlx5_report(slot->fn, RULE_COMMAND_DELIVERY, "command slot %u: %s",
                 slot->number, why);
     return status;
 }
@@ -71,7 +71,7 @@ static Mlx5Delivery walk_chain(Slot *slot, Message *msg, dma_addr_t addr)
 
     for (uint32_t block = 0; block < msg->blocks; block++) {
         if (!addr || addr % MLX5_MAILBOX_ALIGN ||
-            !mlx5_dma_read(&slot->fw->fn, addr, box, sizeof(box))) {
+            !mlx5_dma_read(slot->fn, addr, box, sizeof(box))) {
             return undelivered(slot, input ? MLX5_DELIVERY_IN_POINTER
                                            : MLX5_DELIVERY_OUT_POINTER,
                                "a mailbox is missing or not aligned");
@@ -134,7 +134,7 @@ static Mlx5Delivery fetch_command(Slot *slot)
 
 static bool write_block(Slot *slot, uint32_t block)
 {
-    Mlx5Function *fn = &slot->fw->fn;
+    Mlx5Function *fn = slot->fn;
     dma_addr_t addr = slot->out.mailboxes[block];
     uint8_t box[MAILBOX_BYTES];
 
@@ -152,7 +152,7 @@ static bool write_block(Slot *slot, uint32_t block)
 static Mlx5Delivery run_command(Slot *slot)
 {
     Mlx5Cmd cmd = {
-        .fw = slot->fw,
+        .fn = slot->fn,
         .in = slot->in.bytes,
         .in_len = slot->in.len,
         .out = slot->out.bytes,
@@ -169,9 +169,9 @@ static Mlx5Delivery run_command(Slot *slot)
     return MLX5_DELIVERY_OK;
 }
 
-static dma_addr_t entry_address(Mlx5Firmware *fw, unsigned number)
+static dma_addr_t entry_address(Mlx5Function *fn, unsigned number)
 {
-    return fw->cmdq.address + number * CMDQE_BYTES;
+    return fn->cmdq.address + number * CMDQE_BYTES;
 }
 
 static uint32_t entry_key(const uint8_t *entry)
@@ -182,11 +182,11 @@ static uint32_t entry_key(const uint8_t *entry)
                             mlx5_get(in, CMD_IN_OP_MOD));
 }
 
-static void report_touched(Mlx5Firmware *fw, unsigned number, const char *how)
+static void report_touched(Mlx5Function *fn, unsigned number, const char *how)
 {
-    mlx5_report(&fw->fn, RULE_COMMAND_SLOT, "command slot %u %s while the "
+    mlx5_report(fn, RULE_COMMAND_SLOT, "command slot %u %s while the "
                 "device owns it; its %s has not completed", number, how,
-                mlx5_command_name(entry_key(fw->cmdq.entries[number])));
+                mlx5_command_name(entry_key(fn->cmdq.entries[number])));
 }
 
 /* A digest of the first of a command's input mailboxes */
@@ -206,26 +206,26 @@ static uint32_t input_digest(Mlx5Function *fn, const uint8_t *entry)
 
 static void check_untouched(Slot *slot)
 {
-    Mlx5Firmware *fw = slot->fw;
+    Mlx5Function *fn = slot->fn;
     uint8_t now[CMDQE_BYTES];
 
-    if (mlx5_dma_read(&fw->fn, entry_address(fw, slot->number), now,
+    if (mlx5_dma_read(fn, entry_address(fn, slot->number), now,
                       CMDQE_BYTES) &&
         memcmp(now, slot->entry, CMDQE_BYTES)) {
-        report_touched(fw, slot->number, "was written");
-    } else if (fw->cmdq.due[slot->number] &&
-               fw->cmdq.digests[slot->number] != input_digest(&fw->fn, now)) {
-        report_touched(fw, slot->number, "had a mailbox written");
+        report_touched(fn, slot->number, "was written");
+    } else if (fn->cmdq.due[slot->number] &&
+               fn->cmdq.digests[slot->number] != input_digest(fn, now)) {
+        report_touched(fn, slot->number, "had a mailbox written");
     }
 }
 
 static void serve_slot(Slot *slot)
 {
-    Mlx5Function *fn = &slot->fw->fn;
+    Mlx5Function *fn = slot->fn;
     bool had_eq = mlx5_event_is_wanted(fn, MLX5_EVENT_TYPE_CMD);
     uint8_t eqe[EQE_BYTES] = { 0 };
 
-    memcpy(slot->entry, slot->fw->cmdq.entries[slot->number], CMDQE_BYTES);
+    memcpy(slot->entry, slot->fn->cmdq.entries[slot->number], CMDQE_BYTES);
     check_untouched(slot);
     mlx5_set(slot->entry, CMDQE_STATUS,
              fetch_command(slot) ?: run_command(slot));
@@ -234,7 +234,7 @@ static void serve_slot(Slot *slot)
     mlx5_set(slot->entry, CMDQE_SIG, ~mlx5_xor8(slot->entry, CMDQE_BYTES));
 
     /* The command that creates the EQ is polled, and must raise no event. */
-    if (mlx5_dma_write(fn, entry_address(slot->fw, slot->number), slot->entry,
+    if (mlx5_dma_write(fn, entry_address(slot->fn, slot->number), slot->entry,
                        CMDQE_BYTES) && had_eq) {
         mlx5_set(eqe, EQE_CMD_VECTOR, BIT(slot->number));
         mlx5_event_raise(fn, MLX5_EVENT_TYPE_CMD, eqe);
@@ -256,33 +256,33 @@ static unsigned earliest_slot(const Mlx5CmdQueue *cmdq)
 
 bool mlx5_cmdq_step(HcaTask *task)
 {
-    Mlx5Firmware *fw = container_of(task, Mlx5Firmware, cmdq.task);
+    Mlx5Function *fn = container_of(task, Mlx5Function, cmdq.task);
     Slot slot = {
-        .fw = fw,
-        .number = earliest_slot(&fw->cmdq),
-        .checksum = mlx5_cap(&fw->fn, HCA_CAP_CMDIF_CHECKSUM),
+        .fn = fn,
+        .number = earliest_slot(&fn->cmdq),
+        .checksum = mlx5_cap(fn, HCA_CAP_CMDIF_CHECKSUM),
     };
 
-    if (!fw->cmdq.pending || fw->cmdq.due[slot.number] == NEVER) {
+    if (!fn->cmdq.pending || fn->cmdq.due[slot.number] == NEVER) {
         return false;
     }
-    if (fw->cmdq.due[slot.number] > hca_now()) {
-        hca_task_schedule_by(task, fw->cmdq.due[slot.number]);
+    if (fn->cmdq.due[slot.number] > hca_now()) {
+        hca_task_schedule_by(task, fn->cmdq.due[slot.number]);
         return false;
     }
-    fw->cmdq.pending &= ~BIT(slot.number);
+    fn->cmdq.pending &= ~BIT(slot.number);
     serve_slot(&slot);
     hca_engine_spend(task->engine,
                      (slot.in.len + slot.out.len) / HCA_STEP_BYTES);
     if (mlx5_get(slot.entry, CMDQE_STATUS) == MLX5_DELIVERY_OK) {
-        mlx5_injected_after_command(fw, entry_key(slot.entry));
+        mlx5_injected_after_command(fn, entry_key(slot.entry));
     }
 
     g_free(slot.in.bytes);
     g_free(slot.in.mailboxes);
     g_free(slot.out.bytes);
     g_free(slot.out.mailboxes);
-    return fw->cmdq.pending;
+    return fn->cmdq.pending;
 }
 
 static int64_t due_time(Mlx5Function *fn, const uint8_t *entry)
@@ -298,44 +298,43 @@ static int64_t due_time(Mlx5Function *fn, const uint8_t *entry)
     return delay.duration ? hca_now() + delay.duration : 0;
 }
 
-static void take_slot(Mlx5Firmware *fw, unsigned number)
+static void take_slot(Mlx5Function *fn, unsigned number)
 {
-    Mlx5CmdQueue *cmdq = &fw->cmdq;
+    Mlx5CmdQueue *cmdq = &fn->cmdq;
     uint8_t *entry = cmdq->entries[number];
 
     if (cmdq->pending & BIT(number)) {
-        report_touched(fw, number, "was rung again");
+        report_touched(fn, number, "was rung again");
         return;
     }
-    if (!mlx5_dma_read(&fw->fn, entry_address(fw, number), entry,
-                       CMDQE_BYTES)) {
+    if (!mlx5_dma_read(fn, entry_address(fn, number), entry, CMDQE_BYTES)) {
         return;
     }
     if (!mlx5_get(entry, CMDQE_OWN)) {
-        mlx5_report(&fw->fn, RULE_COMMAND_DOORBELL, "doorbell for command "
+        mlx5_report(fn, RULE_COMMAND_DOORBELL, "doorbell for command "
                     "slot %u, which the driver still owns", number);
         return;
     }
     cmdq->pending |= BIT(number);
-    cmdq->due[number] = due_time(&fw->fn, entry);
+    cmdq->due[number] = due_time(fn, entry);
     if (cmdq->due[number]) {
-        cmdq->digests[number] = input_digest(&fw->fn, entry);
+        cmdq->digests[number] = input_digest(fn, entry);
     }
     hca_task_schedule(&cmdq->task);
 }
 
-void mlx5_cmdq_doorbell(Mlx5Firmware *fw, uint32_t slots)
+void mlx5_cmdq_doorbell(Mlx5Function *fn, uint32_t slots)
 {
     trace_mlx5emu_doorbell_command(slots);
-    if (fw->objects_lost) {
+    if (fn->objects_lost) {
         return;
     }
-    if (!fw->cmdq.address) {
-        mlx5_report(&fw->fn, RULE_COMMAND_DOORBELL,
+    if (!fn->cmdq.address) {
+        mlx5_report(fn, RULE_COMMAND_DOORBELL,
                     "command doorbell before the queue has an address");
         return;
     }
     for (; slots; slots &= slots - 1) {
-        take_slot(fw, ctz32(slots));
+        take_slot(fn, ctz32(slots));
     }
 }

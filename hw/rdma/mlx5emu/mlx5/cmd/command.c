@@ -10,7 +10,7 @@
 Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed)
 {
     if (mask & ~allowed) {
-        return mlx5_report_at(&cmd->fw->fn, cmd->object, RULE_FIELD_MASK,
+        return mlx5_report_at(cmd->fn, cmd->object, RULE_FIELD_MASK,
                               "mask bits 0x%" PRIx64 " are set; only 0x%" PRIx64
                               " are allowed", mask & ~allowed, allowed);
     }
@@ -30,11 +30,11 @@ Mlx5Rule mlx5_cmd_check_list(Mlx5Cmd *cmd, Mlx5Field list, uint64_t count,
 
 Mlx5Rule mlx5_cmd_use_port(Mlx5Cmd *cmd, unsigned number)
 {
-    if (number > cmd->fw->node.port_count) {
+    if (number > cmd->fn->port_count) {
         return mlx5_cmd_refuse(cmd, RULE_PORT_NUMBER, "there is no port %u",
                                number);
     }
-    cmd->port = &cmd->fw->ports[MAX(number, 1) - 1];
+    cmd->vport = &cmd->fn->vports[MAX(number, 1) - 1];
     return MLX5_OK;
 }
 
@@ -59,7 +59,7 @@ Mlx5Rule mlx5_cmd_need_kernel(Mlx5Cmd *cmd, const char *what, bool wanted)
 Mlx5Rule mlx5_cmd_find(Mlx5Cmd *cmd, void *found, Mlx5ObjectType type,
                        uint32_t number)
 {
-    Mlx5Object *obj = mlx5_object_find(&cmd->fw->fn, type, number);
+    Mlx5Object *obj = mlx5_object_find(cmd->fn, type, number);
 
     *(Mlx5Object **)found = obj;
     if (!obj) {
@@ -75,17 +75,10 @@ Mlx5Rule mlx5_cmd_find(Mlx5Cmd *cmd, void *found, Mlx5ObjectType type,
 
 void *mlx5_cmd_new_object(Mlx5Cmd *cmd)
 {
-    Mlx5Object *obj = mlx5_object_new(&cmd->fw->fn, cmd->class);
+    Mlx5Object *obj = mlx5_object_new(cmd->fn, cmd->class);
 
     obj->uid = cmd->uid;
     return obj;
-}
-
-void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring)
-{
-    size_t start = MIN(MLX5_OFFSET(list), cmd->in_len);
-
-    mlx5_ring_set_pages(ring, cmd->in + start, cmd->in_len - start);
 }
 
 Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj)

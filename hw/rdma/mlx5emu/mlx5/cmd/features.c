@@ -12,6 +12,7 @@
 #include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/devx.h"
+#include "hw/rdma/mlx5emu/ibta/roce.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
 #include "hw/rdma/mlx5emu/mlx5/limits.h"
 #include "hw/rdma/mlx5emu/registers.h"

@@ -15,7 +15,7 @@ static Mlx5Rule refuse_page(Mlx5Cmd *cmd)
 
 Mlx5Rule mlx5_query_hca_cap(Mlx5Cmd *cmd)
 {
-    Mlx5Caps *caps = &cmd->fw->fn.caps;
+    Mlx5Caps *caps = &cmd->fn->caps;
     const uint8_t *row = cmd->op_mod & HCA_CAP_OPMOD_GET_CUR ? caps->current
                                                              : caps->maximum;
     const Mlx5CapPage *page = mlx5_advertised_page(caps, cmd->op_mod >> 1);
@@ -31,7 +31,7 @@ Mlx5Rule mlx5_query_hca_cap(Mlx5Cmd *cmd)
 static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,
                             uint64_t value)
 {
-    uint64_t maximum = mlx5_get(cmd->fw->fn.caps.maximum, cap->field);
+    uint64_t maximum = mlx5_get(cmd->fn->caps.maximum, cap->field);
     g_autofree char *name = mlx5_cap_name(cap->field);
 
     if (value > maximum) {
@@ -49,7 +49,7 @@ static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,
 /* Other fields are ignored: drivers send back what they read, or zeros. */
 Mlx5Rule mlx5_set_hca_cap(Mlx5Cmd *cmd)
 {
-    Mlx5Caps *caps = &cmd->fw->fn.caps;
+    Mlx5Caps *caps = &cmd->fn->caps;
     const Mlx5CapPage *page = mlx5_advertised_page(caps, cmd->op_mod >> 1);
     uint8_t wanted[MLX5_CAP_BYTES], result[MLX5_CAP_BYTES];
     Mlx5Rule broken = MLX5_OK;

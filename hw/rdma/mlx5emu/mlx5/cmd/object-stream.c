@@ -38,12 +38,12 @@ static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
 static int objects_save(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field, JSONWriter *vmdesc)
 {
-    Mlx5Firmware *fw = opaque;
+    Mlx5Function *fn = opaque;
     int ret = 0;
 
     for (int type = 0; type < MLX5_OBJ__MAX && !ret; type++) {
-        if (fw->fn.objects[type].next || fw->fn.objects[type].count) {
-            ret = save_type(f, &fw->fn, type);
+        if (fn->objects[type].next || fn->objects[type].count) {
+            ret = save_type(f, fn, type);
         }
     }
     qemu_put_byte(f, 0);
@@ -109,12 +109,12 @@ static bool load_types(QEMUFile *f, Mlx5Function *fn)
 static int objects_load(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field)
 {
-    Mlx5Firmware *fw = opaque;
+    Mlx5Function *fn = opaque;
 
-    if (fw->state == MLX5_HCA_RUNNING) {
-        mlx5_objects_open(fw);
+    if (fn->state == MLX5_HCA_RUNNING) {
+        mlx5_objects_open(fn);
     }
-    return load_types(f, &fw->fn) ? 0 : -EINVAL;
+    return load_types(f, fn) ? 0 : -EINVAL;
 }
 
 const VMStateInfo vmstate_info_mlx5_objects = {

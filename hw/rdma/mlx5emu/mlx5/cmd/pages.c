@@ -44,7 +44,7 @@ Mlx5Rule mlx5_query_pages(Mlx5Cmd *cmd)
                       cmd->op_mod == QUERY_INIT ? ALL_PAGES : 0;
 
     mlx5_set(cmd->out, QUERY_PAGES_OUT_NUM_PAGES,
-             shortfall(&cmd->fw->pages, needed));
+             shortfall(&cmd->fn->pages, needed));
     return MLX5_OK;
 }
 
@@ -73,7 +73,7 @@ static Mlx5Rule check_addresses(Mlx5Cmd *cmd, const uint64_t *sorted,
 
 static Mlx5Rule accept_pages(Mlx5Cmd *cmd, uint32_t count)
 {
-    Mlx5PageLedger *ledger = &cmd->fw->pages;
+    Mlx5PageLedger *ledger = &cmd->fn->pages;
     const uint8_t *list = mlx5_ptr(cmd->in, MANAGE_PAGES_IN_PAS);
     uint32_t total = ledger->count + count;
     g_autofree uint64_t *all = NULL;
@@ -88,7 +88,7 @@ static Mlx5Rule accept_pages(Mlx5Cmd *cmd, uint32_t count)
                                MAX_PAGES);
     }
 
-    hca_engine_spend_on(cmd->fw->fn.engine, total, PAGES_SORTED_PER_STEP);
+    hca_engine_spend_on(cmd->fn->engine, total, PAGES_SORTED_PER_STEP);
     all = g_new(uint64_t, total);
     for (uint32_t i = 0; i < total; i++) {
         all[i] = i < count ? ldq_be_p(list + i * sizeof(uint64_t))
@@ -107,9 +107,9 @@ static Mlx5Rule accept_pages(Mlx5Cmd *cmd, uint32_t count)
 
 static Mlx5Rule return_pages(Mlx5Cmd *cmd, uint32_t asked)
 {
-    Mlx5PageLedger *ledger = &cmd->fw->pages;
+    Mlx5PageLedger *ledger = &cmd->fn->pages;
     uint8_t *list = mlx5_ptr(cmd->out, MANAGE_PAGES_OUT_PAS);
-    uint32_t in_use = cmd->fw->state == MLX5_HCA_RUNNING ? ALL_PAGES : 0;
+    uint32_t in_use = cmd->fn->state == MLX5_HCA_RUNNING ? ALL_PAGES : 0;
     uint32_t count = MIN(asked, ledger->count - MIN(in_use, ledger->count));
 
     if (cmd->out_len < MLX5_OFFSET(MANAGE_PAGES_OUT_PAS) +

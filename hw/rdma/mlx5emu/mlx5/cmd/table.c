@@ -8,6 +8,11 @@
 #include "qobject/qdict.h"
 #include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/diag/check/format.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
+#include "hw/rdma/mlx5emu/mlx5/regs/access-reg.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define DISABLED    BIT(MLX5_HCA_DISABLED)
@@ -269,11 +274,11 @@ static bool is_for_users(const Command *command)
 
 static Mlx5Rule check_exists(Mlx5Cmd *cmd, const Command *command)
 {
-    unsigned port_type = mlx5_cap(&cmd->fw->fn, HCA_CAP_PORT_TYPE);
+    unsigned port_type = mlx5_cap(cmd->fn, HCA_CAP_PORT_TYPE);
 
-    if (!allows(command->issis, cmd->fw->issi)) {
+    if (!allows(command->issis, cmd->fn->issi)) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "ISSI %u does "
-                               "not have the command", cmd->fw->issi);
+                               "not have the command", cmd->fn->issi);
     }
     if (!allows(command->links, port_type)) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING, "the command is not for "
@@ -285,7 +290,7 @@ static Mlx5Rule check_exists(Mlx5Cmd *cmd, const Command *command)
 static Mlx5Rule check_user(Mlx5Cmd *cmd, const Command *command)
 {
     if (!mlx5_uid_is_kernels(cmd->uid) &&
-        !mlx5_object_find(&cmd->fw->fn, MLX5_OBJ_UCTX, cmd->uid)) {
+        !mlx5_object_find(cmd->fn, MLX5_OBJ_UCTX, cmd->uid)) {
         return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN,
                                "there is no uctx 0x%x", cmd->uid);
     }
@@ -300,9 +305,9 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
         [MLX5_HCA_RUNNING] = "after INIT_HCA",
     };
 
-    if (!((command->states ?: RUNNING) & BIT(cmd->fw->state))) {
+    if (!((command->states ?: RUNNING) & BIT(cmd->fn->state))) {
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "not valid %s",
-                               state_names[cmd->fw->state]);
+                               state_names[cmd->fn->state]);
     }
     if (cmd->in_len < command->min_in) {
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_INPUT_LENGTH,
@@ -334,7 +339,7 @@ static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
     if (broken) {
         return broken;
     }
-    cmd->port = cmd->fw->ports;
+    cmd->vport = cmd->fn->vports;
     cmd->class = mlx5_classes[command->creates];
     if (command->names) {
         broken = mlx5_cmd_find(cmd, &cmd->object, command->names,
@@ -371,14 +376,14 @@ uint16_t mlx5_command_opcode(const char *name)
     return 0;
 }
 
-static bool is_available(const Mlx5Firmware *fw, const Command *command);
+static bool is_available(const Mlx5Function *fn, const Command *command);
 
 /* @types has a bit for each. */
-static bool can_create_any(const Mlx5Firmware *fw, uint64_t types)
+static bool can_create_any(const Mlx5Function *fn, uint64_t types)
 {
     for (int i = 0; i < ARRAY_SIZE(commands); i++) {
         if (types & BIT_ULL(commands[i].creates) &&
-            is_available(fw, &commands[i])) {
+            is_available(fn, &commands[i])) {
             return true;
         }
     }
@@ -386,9 +391,8 @@ static bool can_create_any(const Mlx5Firmware *fw, uint64_t types)
 }
 
 /* Has it a use, for a driver that takes the ISSI on offer? */
-static bool is_available(const Mlx5Firmware *fw, const Command *command)
+static bool is_available(const Mlx5Function *fn, const Command *command)
 {
-    const Mlx5Function *fn = &fw->fn;
     uint64_t types = command->names ? BIT_ULL(command->names) : command->finds;
 
     /* Without counter sets this one runs, but only to meet their limit. */
@@ -396,13 +400,13 @@ static bool is_available(const Mlx5Firmware *fw, const Command *command)
         !mlx5_cap(fn, HCA_CAP_MAX_QP_CNT)) {
         return false;
     }
-    return allows(command->issis, fw->model->issi) &&
+    return allows(command->issis, fn->model->issi) &&
            allows(command->links, mlx5_cap(fn, HCA_CAP_PORT_TYPE)) &&
            (!command->needs || mlx5_cap(fn, command->needs)) &&
-           (!types || can_create_any(fw, types));
+           (!types || can_create_any(fn, types));
 }
 
-QList *mlx5_command_list(const Mlx5Firmware *fw)
+QList *mlx5_command_list(const Mlx5Function *fn)
 {
     QList *list = qlist_new();
 
@@ -411,7 +415,7 @@ QList *mlx5_command_list(const Mlx5Firmware *fw)
 
         qdict_put_str(item, "name", commands[i].name);
         qdict_put_int(item, "opcode", commands[i].opcode);
-        qdict_put_bool(item, "available", is_available(fw, &commands[i]));
+        qdict_put_bool(item, "available", is_available(fn, &commands[i]));
         qdict_put_bool(item, "for-users", is_for_users(&commands[i]));
         qlist_append(list, item);
     }
@@ -420,7 +424,7 @@ QList *mlx5_command_list(const Mlx5Firmware *fw)
 
 void mlx5_cmd_execute(Mlx5Cmd *cmd)
 {
-    Mlx5Function *fn = &cmd->fw->fn;
+    Mlx5Function *fn = cmd->fn;
     uint16_t opcode = mlx5_get(cmd->in, CMD_IN_OPCODE);
     const Command *command = find_command(opcode);
     const char *name = command ? command->name : "unknown";

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: commands for user contexts, and the memory that they register
+ * mlx5emu: user contexts
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -53,73 +53,4 @@ const Mlx5ObjectClass mlx5_uctx_class = {
     .size = sizeof(UserContext),
     .vmsd = &vmstate_uctx,
     .attach = uctx_attach,
-};
-
-static Mlx5Rule umem_attach(Mlx5Object *obj)
-{
-    Mlx5Umem *umem = (Mlx5Umem *)obj;
-    uint64_t page = (uint64_t)MLX5_PAGE_SIZE << MIN(umem->log_page_size, 32);
-    uint64_t end = umem->ring.page_count * page;
-
-    if (umem->ring.in_umem || umem->page_offset >= MIN(page, end)) {
-        return mlx5_report_on(obj, RULE_UMEM_RANGE, "page_offset %u is not "
-                              "within a first page", umem->page_offset);
-    }
-    umem->bytes = end - umem->page_offset;
-    return mlx5_ring_attach(&umem->ring, obj, end, umem->log_page_size, 0);
-}
-
-static void umem_release(Mlx5Object *obj)
-{
-    mlx5_ring_release(&((Mlx5Umem *)obj)->ring);
-}
-
-Mlx5Rule mlx5_create_umem(Mlx5Cmd *cmd)
-{
-    const Mlx5Field list = MLX5_WITHIN(CREATE_UMEM_IN_UMEM, UMEM_MTT);
-    const uint8_t *context = mlx5_ptr(cmd->in, CREATE_UMEM_IN_UMEM);
-    uint64_t count = mlx5_get(context, UMEM_NUM_OF_MTT);
-    Mlx5Umem *umem;
-    Mlx5Rule broken =
-        count > MLX5_MAX_RING_PAGES
-        ? mlx5_cmd_refuse(cmd, RULE_MEMORY_LIMIT, "num_of_mtt is %" PRIu64
-                          "; a umem can have %" PRIu64, count,
-                          MLX5_MAX_RING_PAGES)
-        : mlx5_cmd_check_list(cmd, list, count, MLX5_MTT_BYTES) ?:
-          mlx5_cmd_forbid(cmd, "ats", mlx5_get(context, UMEM_ATS));
-
-    if (broken) {
-        return broken;
-    }
-    umem = mlx5_cmd_new_object(cmd);
-    umem->log_page_size = mlx5_get(context, UMEM_LOG_PAGE_SIZE);
-    umem->page_offset = mlx5_get(context, UMEM_PAGE_OFFSET);
-    umem->writable = true;
-    mlx5_ring_set_pages(&umem->ring, mlx5_ptr(cmd->in, list),
-                        count * MLX5_MTT_BYTES);
-    for (uint64_t i = 0; i < count; i++) {
-        umem->writable &= !!(umem->ring.pages[i] & MLX5_MTT_WRITE);
-        umem->ring.pages[i] &= ~(uint64_t)(MLX5_MTT_READ | MLX5_MTT_WRITE);
-    }
-    return mlx5_cmd_add_object(cmd, &umem->obj);
-}
-
-static const VMStateDescription vmstate_umem = {
-    .name = "mlx5emu/umem",
-    .fields = (const VMStateField[]) {
-        VMSTATE_MLX5_RING(ring, Mlx5Umem),
-        VMSTATE_UINT8(log_page_size, Mlx5Umem),
-        VMSTATE_UINT32(page_offset, Mlx5Umem),
-        VMSTATE_BOOL(writable, Mlx5Umem),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
-const Mlx5ObjectClass mlx5_umem_class = {
-    .type = MLX5_OBJ_UMEM,
-    .size = sizeof(Mlx5Umem),
-    .vmsd = &vmstate_umem,
-    .attach = umem_attach,
-    .release = umem_release,
-    .owner = offsetof(Mlx5Object, user_context),
 };

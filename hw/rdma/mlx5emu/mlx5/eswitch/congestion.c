@@ -21,7 +21,7 @@ Mlx5Rule mlx5_query_cong_statistics(Mlx5Cmd *cmd)
     };
 
     for (int i = 0; i < ARRAY_SIZE(statistics); i++) {
-        uint64_t *counter = &cmd->port->counters[statistics[i].counter];
+        uint64_t *counter = &cmd->vport->port->counters[statistics[i].counter];
 
         stq_be_p(mlx5_ptr(cmd->out, statistics[i].high_word), *counter);
         if (mlx5_get(cmd->in, QUERY_CONG_STATISTICS_IN_CLEAR)) {

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/ibta/ib-port.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 #define IGNORE_M_KEY    BIT(0)
@@ -23,12 +24,12 @@ Mlx5Rule mlx5_mad_ifc(Mlx5Cmd *cmd)
     }
 
     /* Zeros, which are no response, tell the driver to send none. */
-    outcome = ib_mad_answer(&cmd->port->ib, request, response,
+    outcome = ib_mad_answer(cmd->vport->ib, request, response,
                             !(cmd->op_mod & IGNORE_M_KEY));
     if (outcome == IB_MAD_ANSWERED) {
-        mlx5_trace_mad(cmd->port, request, response);
+        ib_trace_mad(cmd->vport->ib, request, response);
     } else if (outcome == IB_MAD_WRONG_KEY) {
-        net_port_drop(cmd->port, NET_DROP_IB_M_KEY);
+        net_port_drop(cmd->vport->port, NET_DROP_IB_M_KEY);
     }
     return MLX5_OK;
 }
@@ -58,7 +59,7 @@ Mlx5Rule mlx5_query_hca_vport_context(Mlx5Cmd *cmd)
     uint8_t *context = mlx5_ptr(cmd->out,
                                 QUERY_HCA_VPORT_CONTEXT_OUT_HCA_VPORT_CONTEXT);
     Mlx5Rule broken = use_port(cmd);
-    const IbEndport *port = &cmd->port->ib;
+    const IbEndport *port = cmd->vport->ib;
 
     for (int i = 0; i < ARRAY_SIZE(from_port_info); i++) {
         mlx5_set(context, from_port_info[i][0],
@@ -84,7 +85,7 @@ Mlx5Rule mlx5_modify_hca_vport_context(Mlx5Cmd *cmd)
         mlx5_cmd_check_mask(cmd, mask, IB_HOST_CAPABILITIES);
 
     if (!broken) {
-        ib_endport_set_capabilities(&cmd->port->ib, mask,
+        ib_endport_set_capabilities(cmd->vport->ib, mask,
                                     mlx5_get(context, HCA_VPORT_CAP_MASK1));
     }
     return broken;
@@ -108,12 +109,12 @@ Mlx5Rule mlx5_query_hca_vport_pkey(Mlx5Cmd *cmd)
 {
     uint8_t *out = mlx5_ptr(cmd->out, QUERY_HCA_VPORT_PKEY_OUT_PKEY);
     unsigned first, count;
-    Mlx5Rule broken = choose_entries(cmd, cmd->fw->node.pkey_count, PKEY_BYTES,
+    Mlx5Rule broken = choose_entries(cmd, cmd->fn->node->pkey_count, PKEY_BYTES,
                                      &first, &count);
 
     for (unsigned i = 0; i < count && !broken; i++) {
         mlx5_set(out + i * PKEY_BYTES, PKEY_PKEY,
-                 cmd->port->ib.pkeys[first + i]);
+                 cmd->vport->ib->pkeys[first + i]);
     }
     return broken;
 }
@@ -126,7 +127,7 @@ Mlx5Rule mlx5_query_hca_vport_gid(Mlx5Cmd *cmd)
                                      &count);
 
     for (unsigned i = 0; i < count && !broken; i++) {
-        ib_gid(&cmd->port->ib, first + i, out + i * IB_GID_BYTES);
+        ib_gid(cmd->vport->ib, first + i, out + i * IB_GID_BYTES);
     }
     mlx5_set(cmd->out, QUERY_HCA_VPORT_GID_OUT_GIDS_NUM, count);
     return broken;

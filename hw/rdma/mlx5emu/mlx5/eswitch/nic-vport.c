@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/ibta/roce.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 #define SELECT(field)       MLX5_MASK32(field)
@@ -16,7 +15,8 @@ Mlx5Rule mlx5_query_vport_state(Mlx5Cmd *cmd)
 {
     mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_ADMIN_STATE,
              MLX5_VPORT_ADMIN_STATE_UP);
-    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE, net_port_is_up(cmd->port));
+    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE,
+             net_port_is_up(cmd->vport->port));
     return MLX5_OK;
 }
 
@@ -31,7 +31,7 @@ static Mlx5Rule check_list_type(Mlx5Cmd *cmd, unsigned type)
 
 Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
 {
-    const Mlx5Vport *vport = cmd->port->vport;
+    const Mlx5Vport *vport = cmd->vport;
     uint8_t *context = mlx5_ptr(cmd->out,
                                 QUERY_NIC_VPORT_CONTEXT_OUT_NIC_VPORT_CONTEXT);
     unsigned type = mlx5_get(cmd->in,
@@ -44,12 +44,12 @@ Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
         return broken;
     }
     mlx5_set(context, VPORT_ROCE_EN, vport->roce_enabled);
-    mlx5_set(context, VPORT_MTU, vport->mtu ?: cmd->port->mtu);
-    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, cmd->fw->node.guid);
-    mlx5_set(context, VPORT_NODE_GUID, cmd->fw->node.guid);
-    mlx5_set(context, VPORT_PORT_GUID, cmd->fw->node.guid);
+    mlx5_set(context, VPORT_MTU, vport->mtu ?: cmd->vport->port->mtu);
+    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, cmd->fn->node->guid);
+    mlx5_set(context, VPORT_NODE_GUID, cmd->fn->node->guid);
+    mlx5_set(context, VPORT_PORT_GUID, cmd->fn->node->guid);
     mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
-             ib_port_info(&cmd->port->ib, PORT_INFO_Q_KEY_VIOLATIONS));
+             ib_port_info(cmd->vport->ib, PORT_INFO_Q_KEY_VIOLATIONS));
     mlx5_set(context, VPORT_DISABLE_UC_LOCAL_LB, vport->no_unicast_loopback);
     mlx5_set(context, VPORT_DISABLE_MC_LOCAL_LB, vport->no_multicast_loopback);
     mlx5_set(context, VPORT_PROMISC_UC, vport->promisc_uc);
@@ -86,11 +86,11 @@ static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
     if (broken) {
         return broken;
     }
-    if (count > BIT(mlx5_cap(&cmd->fw->fn, log_limits[type]))) {
+    if (count > BIT(mlx5_cap(cmd->fn, log_limits[type]))) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED,
                                "a list of %u addresses is too long", count);
     }
-    list = &cmd->port->vport->lists[type];
+    list = &cmd->vport->lists[type];
     list->count = count;
     list->entries = g_renew(uint64_t, list->entries, count);
     for (uint32_t i = 0; i < count; i++) {
@@ -102,7 +102,7 @@ static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
 
 Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
 {
-    Mlx5Vport *vport = cmd->port->vport;
+    Mlx5Vport *vport = cmd->vport;
     const uint8_t *context =
         mlx5_ptr(cmd->in, MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT);
     uint32_t select = mlx5_get(cmd->in,
@@ -144,8 +144,8 @@ Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
 /* In the first entry that has @old, put @new. */
 static bool replace_vxlan_port(Mlx5Cmd *cmd, uint16_t old, uint16_t new)
 {
-    uint16_t *ports = cmd->port->vport->vxlan_ports;
-    unsigned count = mlx5_cap(&cmd->fw->fn, MLX5_ETH_CAP(MAX_VXLAN_UDP_PORTS));
+    uint16_t *ports = cmd->vport->vxlan_ports;
+    unsigned count = mlx5_cap(cmd->fn, MLX5_ETH_CAP(MAX_VXLAN_UDP_PORTS));
 
     for (unsigned i = 0; i + 1 < count; i++) {
         if (ports[i] == old) {
@@ -166,7 +166,7 @@ Mlx5Rule mlx5_add_vxlan_udp_dport(Mlx5Cmd *cmd)
     if (!port) {
         return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "vxlan_udp_port is 0");
     }
-    if (mlx5_vport_is_vxlan(cmd->port->vport, port)) {
+    if (mlx5_vport_is_vxlan(cmd->vport, port)) {
         return mlx5_cmd_refuse(cmd, RULE_OBJECT_EXISTS,
                                "UDP port %u was added before", port);
     }
@@ -179,7 +179,7 @@ Mlx5Rule mlx5_delete_vxlan_udp_dport(Mlx5Cmd *cmd)
 {
     uint16_t port = mlx5_get(cmd->in, ADD_VXLAN_UDP_DPORT_IN_VXLAN_UDP_PORT);
 
-    if (!mlx5_vport_is_vxlan(cmd->port->vport, port)) {
+    if (!mlx5_vport_is_vxlan(cmd->vport, port)) {
         return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN,
                                "UDP port %u was not added", port);
     }
@@ -189,10 +189,10 @@ Mlx5Rule mlx5_delete_vxlan_udp_dport(Mlx5Cmd *cmd)
 
 Mlx5Rule mlx5_query_vnic_env(Mlx5Cmd *cmd)
 {
-    if (mlx5_cap(&cmd->fw->fn, HCA_CAP_NIC_RECEIVE_STEERING_DISCARD)) {
+    if (mlx5_cap(cmd->fn, HCA_CAP_NIC_RECEIVE_STEERING_DISCARD)) {
         mlx5_set(mlx5_ptr(cmd->out, QUERY_VNIC_ENV_OUT_VPORT_ENV),
                  VNIC_NIC_RECEIVE_STEERING_DISCARD,
-                 cmd->port->counters[NET_DROP_RX_STEERING]);
+                 cmd->vport->port->counters[NET_DROP_RX_STEERING]);
     }
     return MLX5_OK;
 }
@@ -232,7 +232,7 @@ Mlx5Rule mlx5_query_vport_counter(Mlx5Cmd *cmd)
         cmd, mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_PORT_NUM)) ?:
         mlx5_cmd_need_kernel(cmd, "clearing the counters",
                              mlx5_get(cmd->in, QUERY_VPORT_COUNTER_IN_CLEAR));
-    Mlx5Vport *vport = cmd->port->vport;
+    Mlx5Vport *vport = cmd->vport;
 
     if (broken) {
         return broken;
@@ -250,8 +250,7 @@ Mlx5Rule mlx5_query_vport_counter(Mlx5Cmd *cmd)
 static Mlx5Rule check_gid_index(Mlx5Cmd *cmd, unsigned *index)
 {
     *index = mlx5_get(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS_INDEX);
-    return mlx5_cmd_check_index(cmd, *index,
-                                mlx5_gid_table_size(&cmd->fw->fn)) ?:
+    return mlx5_cmd_check_index(cmd, *index, mlx5_gid_table_size(cmd->fn)) ?:
            mlx5_cmd_use_port(cmd, mlx5_get(cmd->in,
                                            SET_ROCE_ADDRESS_IN_VHCA_PORT_NUM));
 }
@@ -269,10 +268,10 @@ Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
     unsigned index;
     Mlx5Rule broken = check_gid_index(cmd, &index);
 
-    if (broken || !cmd->port->vport->gids[index].valid) {
+    if (broken || !cmd->vport->gids[index].valid) {
         return broken;
     }
-    gid = &cmd->port->vport->gids[index];
+    gid = &cmd->vport->gids[index];
     mlx5_set_bytes(out, ROCE_ADDR_SOURCE_L3_ADDRESS, gid->address);
     memcpy(mlx5_ptr(out, ROCE_ADDR_SOURCE_MAC_47_32), gid->mac, ETH_ALEN);
     mlx5_set(out, ROCE_ADDR_VLAN_VALID, gid->has_vlan);
@@ -286,7 +285,7 @@ Mlx5Rule mlx5_query_roce_address(Mlx5Cmd *cmd)
 
 static Mlx5Rule check_gid(Mlx5Cmd *cmd, const uint8_t *in)
 {
-    Mlx5Function *fn = &cmd->fw->fn;
+    Mlx5Function *fn = cmd->fn;
     unsigned version = mlx5_get(in, ROCE_ADDR_ROCE_VERSION);
     unsigned type = l3_type(mlx5_ptr(in, ROCE_ADDR_SOURCE_L3_ADDRESS));
     bool ipv4 = type == MLX5_ROCE_L3_TYPE_IPV4;
@@ -332,7 +331,7 @@ Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
     gid.roce_v1 &= gid.valid;
     broken = gid.valid ? check_gid(cmd, in) : MLX5_OK;
     if (!broken) {
-        mlx5_vport_set_gid(cmd->port->vport, index, &gid);
+        mlx5_vport_set_gid(cmd->vport, index, &gid);
     }
     return broken;
 }

@@ -12,8 +12,14 @@ void mlx5_vport_reset(Mlx5Vport *vport, const uint8_t *mac)
     for (int i = 0; i < MLX5_LIST__MAX; i++) {
         g_free(vport->lists[i].entries);
     }
-    memset(vport, 0, sizeof(*vport));
+    memset(vport, 0, offsetof(Mlx5Vport, end_reset_fields));
     memcpy(vport->permanent_mac, mac, ETH_ALEN);
+}
+
+void mlx5_vport_hold(Mlx5Vport *vport, bool hold)
+{
+    vport->dry_queues += hold ? 1 : -1;
+    hca_task_schedule(&vport->task);
 }
 
 static void find_gids_end(Mlx5Vport *vport)
@@ -173,9 +179,26 @@ static const VMStateDescription vmstate_traffic = {
 
 static int vport_post_load(void *opaque, int version_id)
 {
-    find_gids_end(opaque);
+    Mlx5Vport *vport = opaque;
+
+    find_gids_end(vport);
+    hca_task_schedule(&vport->task);
     return 0;
 }
+
+static bool holds_frames(void *opaque)
+{
+    return !net_backlog_is_empty(&((Mlx5Vport *)opaque)->held);
+}
+
+static const VMStateDescription vmstate_held = {
+    .name = "mlx5emu/vport/held",
+    .needed = holds_frames,
+    .fields = (const VMStateField[]) {
+        VMSTATE_NET_BACKLOG(held, Mlx5Vport),
+        VMSTATE_END_OF_LIST()
+    },
+};
 
 const VMStateDescription vmstate_mlx5_vport = {
     .name = "mlx5emu/vport",
@@ -199,5 +222,9 @@ const VMStateDescription vmstate_mlx5_vport = {
         VMSTATE_STRUCT(received, Mlx5Vport, 0, vmstate_traffic,
                        Mlx5TrafficCounters),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_held,
+        NULL
     },
 };

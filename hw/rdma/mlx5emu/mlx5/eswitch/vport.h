@@ -9,17 +9,11 @@
 
 #include "migration/vmstate.h"
 #include "net/eth.h"
-#include "hw/rdma/mlx5emu/ibta/packet.h"
+#include "hw/rdma/mlx5emu/ibta/endport.h"
+#include "hw/rdma/mlx5emu/ibta/roce.h"
 #include "hw/rdma/mlx5emu/mlx5/limits.h"
-
-typedef struct IbRoceGid {
-    bool valid;
-    bool roce_v1;
-    uint8_t address[IB_GID_BYTES];      /* IPv4 is mapped into IPv6 */
-    uint8_t mac[ETH_ALEN];
-    bool has_vlan;
-    uint16_t vlan_id;
-} IbRoceGid;
+#include "hw/rdma/mlx5emu/mlx5/object.h"
+#include "hw/rdma/mlx5emu/net/port.h"
 
 /* Entries are MAC addresses or VLAN ids, as big-endian numbers. */
 typedef struct Mlx5AddressList {
@@ -48,7 +42,25 @@ typedef struct Mlx5TrafficCounters {
     uint64_t octets[MLX5_TRAFFIC__MAX];
 } Mlx5TrafficCounters;
 
-typedef struct Mlx5Vport {
+typedef struct Mlx5Eswitch Mlx5Eswitch;
+typedef struct Mlx5Vport Mlx5Vport;
+
+/* What the e-switch asks of a vport's function */
+typedef struct Mlx5VportOps {
+    /* @event is one of MLX5_PORT_CHANGE_SUBTYPE_*. */
+    void (*changed)(Mlx5Vport *vport, uint8_t event);
+    bool (*lags_behind_changes)(Mlx5Vport *vport);
+    bool (*has_group)(Mlx5Vport *vport, const uint8_t *mgid);
+
+    /* These return false if nobody takes it. @sender is 0 for the wire. */
+    bool (*receive_ethernet)(Mlx5Vport *vport, const NetFrame *frame,
+                             const NetHeaders *headers);
+    bool (*receive_packet)(Mlx5Vport *vport, const IbPacket *pkt,
+                           uint32_t sender);
+    bool (*receive_cnp)(Mlx5Vport *vport, uint32_t qpn);
+} Mlx5VportOps;
+
+struct Mlx5Vport {
     uint8_t permanent_mac[ETH_ALEN];
     uint16_t mtu;
     bool promisc_uc;
@@ -65,11 +77,27 @@ typedef struct Mlx5Vport {
 
     Mlx5TrafficCounters sent;
     Mlx5TrafficCounters received;
-} Mlx5Vport;
+    struct {} end_reset_fields;
+
+    /* Its own queue: Ethernet frames from the wire, while an RQ is dry */
+    NetBacklog held;
+    unsigned dry_queues;
+    HcaTask task;
+
+    Mlx5Function *fn;
+    const Mlx5VportOps *ops;
+    Mlx5Eswitch *eswitch;
+    NetPort *port;              /* these two are those of the uplink */
+    IbEndport *ib;
+};
 
 extern const VMStateDescription vmstate_mlx5_vport;
 
 void mlx5_vport_reset(Mlx5Vport *vport, const uint8_t *mac);
+
+/* Ethernet frames from the wire wait while anyone holds them. RoCE passes. */
+void mlx5_vport_hold(Mlx5Vport *vport, bool hold);
+
 void mlx5_vport_set_gid(Mlx5Vport *vport, unsigned index, const IbRoceGid *gid);
 
 /* Does a unicast frame that we send to @mac come back in? */

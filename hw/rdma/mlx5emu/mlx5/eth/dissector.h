@@ -9,7 +9,6 @@
 
 #include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
-#include "hw/rdma/mlx5emu/net/headers.h"
 
 typedef enum Mlx5Tunnel {
     MLX5_TUNNEL_NONE,

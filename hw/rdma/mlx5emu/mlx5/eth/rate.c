@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 
 static Mlx5Rule rate_attach(Mlx5Object *obj)
@@ -31,7 +30,7 @@ Mlx5Rule mlx5_set_pp_rate_limit(Mlx5Cmd *cmd)
     Mlx5Rate *rate;
     Mlx5Rule broken =
         mlx5_cmd_check_index(cmd, index, mlx5_cap(
-            &cmd->fw->fn, MLX5_QOS_CAP(PACKET_PACING_RATE_TABLE_SIZE))) ?:
+            cmd->fn, MLX5_QOS_CAP(PACKET_PACING_RATE_TABLE_SIZE))) ?:
         mlx5_cmd_forbid(cmd, "shaping bursts",
                         mlx5_get(context, RATE_BURST_UPPER_BOUND) ||
                         mlx5_get(context, RATE_TYPICAL_PACKET_SIZE));

@@ -9,7 +9,6 @@
 
 #include "hw/rdma/mlx5emu/mlx5/eth/dissector.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
-#include "hw/rdma/mlx5emu/net/port.h"
 
 typedef struct Mlx5EthRq {
     Mlx5Object obj;
@@ -27,7 +26,7 @@ typedef struct Mlx5EthRq {
     int64_t pauses_until;
 
     Mlx5QueueCounters counters;
-    NetPort *port;
+    Mlx5Vport *vport;
     HcaTask task;
     Mlx5FlushPoll flush_poll;
     Mlx5Object *pd;
@@ -52,12 +51,21 @@ typedef struct Mlx5Tir {
     Mlx5Rqt *rqt;               /* or one of these by the frame's hash */
 } Mlx5Tir;
 
-HcaStepFn mlx5_eth_rq_step;
-void mlx5_eth_rq_resume_pause(Mlx5EthRq *rq);
-void mlx5_eth_rq_end_pause(Mlx5EthRq *rq);
+/* @cqe has what the TIR knows of the frame. */
+void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
+                         const NetHeaders *h, uint8_t *cqe);
 
 /* Returns false if the TIR does not take frames from this sender. */
 bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
                       const Mlx5Dissection *parsed, uint32_t flow_tag);
+
+extern const Mlx5ObjectClass mlx5_rq_class;
+Mlx5CmdHandler mlx5_create_rq, mlx5_query_rq, mlx5_modify_rq, mlx5_destroy_rq;
+
+extern const Mlx5ObjectClass mlx5_rqt_class;
+Mlx5CmdHandler mlx5_create_rqt, mlx5_modify_rqt;
+
+extern const Mlx5ObjectClass mlx5_tir_class;
+Mlx5CmdHandler mlx5_create_tir, mlx5_modify_tir;
 
 #endif

@@ -1,11 +1,10 @@
 /*
- * mlx5emu: commands for RQ tables, over which RSS spreads frames
+ * mlx5emu: RQ tables, over which RSS spreads frames
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 
 static Mlx5Rule rqt_check_list(Mlx5Rqt *rqt, const uint32_t *numbers,

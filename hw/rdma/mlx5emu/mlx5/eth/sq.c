@@ -7,10 +7,14 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
+
+#define SQ_MODIFY_RATE  BIT(0)
 
 #define MAX_UNTAGGED_FRAME  (NET_MAX_FRAME - NET_VLAN_BYTES)
 
@@ -141,7 +145,7 @@ static size_t offload(Mlx5EthSq *sq, const Send *send, uint8_t *frame,
 
     net_headers_parse(&parsed.outer, frame, len);
     net_headers_parse_mpls(&parsed.outer, frame, len);
-    mlx5_dissect_tunnel(&parsed, sq->obj.fn, sq->port->vport, frame, len);
+    mlx5_dissect_tunnel(&parsed, sq->obj.fn, sq->vport, frame, len);
     if (send->mss && !mlx5_offload_can_segment(&parsed, send->header_len)) {
         mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "the inline bytes of an LSO "
                        "are not exactly the headers of a TCP or UDP packet");
@@ -261,7 +265,7 @@ static bool send_step(Mlx5EthSq *sq)
         hca_task_schedule_by(&sq->task, sq->next_frame_time);
         return false;
     }
-    frame = net_port_claim(sq->port, &sq->task);
+    frame = mlx5_vport_claim(sq->vport, &sq->task);
     if (!frame) {
         return false;
     }
@@ -269,7 +273,7 @@ static bool send_step(Mlx5EthSq *sq)
     if (!syndrome) {
         size_t len = frame->len;
 
-        if (!net_port_send(sq->port, &sq->task, frame)) {
+        if (!mlx5_vport_send(sq->vport, &sq->task, frame)) {
             return false;
         }
         pace(sq, len);
@@ -281,7 +285,7 @@ static bool send_step(Mlx5EthSq *sq)
     return true;
 }
 
-bool mlx5_eth_sq_step(HcaTask *task)
+static bool sq_step(HcaTask *task)
 {
     Mlx5EthSq *sq = container_of(task, Mlx5EthSq, task);
     unsigned state = mlx5_get(sq->context, SQC_STATE);
@@ -315,7 +319,7 @@ bool mlx5_eth_sq_step(HcaTask *task)
     return true;
 }
 
-void mlx5_eth_sq_reset(Mlx5EthSq *sq)
+static void sq_reset(Mlx5EthSq *sq)
 {
     mlx5_sq_reset(&sq->sq);
     hca_task_cancel(&sq->task);
@@ -323,3 +327,152 @@ void mlx5_eth_sq_reset(Mlx5EthSq *sq)
     sq->segments_sent = 0;
     sq->next_frame_time = 0;
 }
+
+static Mlx5Rule sq_attach(Mlx5Object *obj)
+{
+    Mlx5Function *fn = obj->fn;
+    Mlx5EthSq *eth = (Mlx5EthSq *)obj;
+    Mlx5SendQueue *sq = &eth->sq;
+    const uint8_t *context = eth->context, *wq = mlx5_ptr(context, SQC_WQ);
+
+    eth->vport = fn->vports;
+    hca_task_init(&eth->task, obj->fn->engine, sq_step);
+    hca_task_schedule(&eth->task);
+    sq->owner = obj;
+    sq->task = &eth->task;
+    sq->ring = &eth->ring;
+    sq->blocks = BIT(mlx5_get(wq, WQ_LOG_WQ_SZ));
+    sq->max_wqe_bytes = mlx5_cap(fn, HCA_CAP_MAX_WQE_SZ_SQ);
+    sq->user_index = mlx5_get(context, SQC_USER_INDEX);
+    sq->has_signature = mlx5_get(wq, WQ_WQ_SIGNATURE);
+    sq->open = mlx5_get(context, SQC_STATE) != MLX5_SQC_STATE_RST;
+
+    if (BIT(mlx5_get(wq, WQ_LOG_WQ_STRIDE)) != MLX5_SEND_WQE_BB) {
+        return mlx5_report_on(obj, RULE_QUEUE_STRIDE,
+                              "the stride is not %u bytes", MLX5_SEND_WQE_BB);
+    }
+    return mlx5_cap_forbid(obj, "hairpin", mlx5_get(context, SQC_HAIRPIN)) ?:
+           mlx5_uctx_need_raw_tx(obj) ?:
+           mlx5_object_need_kernel(obj, "reg_umr",
+                                   mlx5_get(context, SQC_REG_UMR)) ?:
+           (mlx5_get(context, SQC_TIS_LST_SZ)
+            ? mlx5_object_use(obj, &eth->tis, MLX5_OBJ_TIS,
+                              mlx5_get(context, SQC_TIS_NUM_0)) : MLX5_OK) ?:
+           mlx5_object_use(obj, &sq->cq, MLX5_OBJ_CQ,
+                           mlx5_get(context, SQC_CQN)) ?:
+           mlx5_object_use(obj, &sq->uar, MLX5_OBJ_UAR,
+                           mlx5_get(wq, WQ_UAR_PAGE)) ?:
+           mlx5_wq_attach(obj, wq, &eth->ring, &sq->dbr, &eth->pd);
+}
+
+static void sq_release(Mlx5Object *obj)
+{
+    Mlx5EthSq *eth = (Mlx5EthSq *)obj;
+
+    sq_reset(eth);
+    mlx5_object_link(&eth->tis, NULL);
+    mlx5_object_link(&eth->pd, NULL);
+    mlx5_object_link(&eth->sq.cq, NULL);
+    mlx5_object_link(&eth->sq.uar, NULL);
+    mlx5_ring_release(&eth->ring);
+}
+
+static const char *sq_state_name(Mlx5Object *obj)
+{
+    return mlx5_wq_state_name(mlx5_get(((Mlx5EthSq *)obj)->context, SQC_STATE));
+}
+
+/* A rate may go away later, but has to exist when an SQ is pointed at it. */
+static Mlx5Rule check_rate(Mlx5EthSq *eth, const uint8_t *context)
+{
+    return mlx5_object_require_optional(
+        &eth->obj, MLX5_OBJ_RATE,
+        mlx5_get(context, SQC_PACKET_PACING_RATE_LIMIT_INDEX));
+}
+
+Mlx5Rule mlx5_create_sq(Mlx5Cmd *cmd)
+{
+    Mlx5EthSq *eth = mlx5_cmd_new_object(cmd);
+    const uint8_t *context = mlx5_ptr(cmd->in, CREATE_SQ_IN_CTX);
+    Mlx5Rule broken =
+        check_rate(eth, context) ?:
+        mlx5_wq_check_new(&eth->obj, mlx5_get(context, SQC_STATE),
+                          mlx5_get(context, SQC_RLKY),
+                          mlx5_ptr(context, SQC_WQ));
+
+    if (broken) {
+        mlx5_object_discard(&eth->obj);
+        return broken;
+    }
+    mlx5_get_bytes(cmd->in, CREATE_SQ_IN_CTX, eth->context);
+    mlx5_set(eth->context, SQC_STATE, MLX5_SQC_STATE_RST);
+    mlx5_cmd_take_pages(cmd, MLX5_WITHIN(CREATE_SQ_IN_CTX,
+                                         MLX5_WITHIN(SQC_WQ, WQ_PAS)),
+                        &eth->ring);
+    return mlx5_cmd_add_object(cmd, &eth->obj);
+}
+
+Mlx5Rule mlx5_query_sq(Mlx5Cmd *cmd)
+{
+    Mlx5EthSq *eth = cmd->object;
+    uint8_t *context = mlx5_ptr(cmd->out, QUERY_SQ_OUT_SQ_CONTEXT);
+
+    memcpy(context, eth->context, SQC_BYTES);
+    mlx5_set(context, MLX5_WITHIN(SQC_WQ, WQ_HW_COUNTER), eth->sq.completed);
+    mlx5_set(context, MLX5_WITHIN(SQC_WQ, WQ_SW_COUNTER), eth->sq.posted);
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_modify_sq(Mlx5Cmd *cmd)
+{
+    Mlx5EthSq *eth = cmd->object;
+    const uint8_t *wanted = mlx5_ptr(cmd->in, MODIFY_SQ_IN_CTX);
+    uint64_t mask = mlx5_get(cmd->in, MODIFY_SQ_IN_MODIFY_BITMASK);
+    unsigned to = mlx5_get(wanted, SQC_STATE);
+    Mlx5Rule broken =
+        mlx5_cmd_check_mask(cmd, mask, SQ_MODIFY_RATE) ?:
+        (mask ? check_rate(eth, wanted) : MLX5_OK) ?:
+        mlx5_wq_check_transition(&eth->obj, mlx5_get(eth->context, SQC_STATE),
+                                 mlx5_get(cmd->in, MODIFY_SQ_IN_SQ_STATE), to);
+
+    if (broken) {
+        return broken;
+    }
+    if (mask) {
+        mlx5_copy(eth->context, wanted, SQC_PACKET_PACING_RATE_LIMIT_INDEX);
+        eth->next_frame_time = 0;
+    }
+    eth->sq.stopped_by_driver |=
+        to == MLX5_SQC_STATE_ERR && mlx5_get(eth->context, SQC_STATE) != to;
+    mlx5_set(eth->context, SQC_STATE, to);
+    eth->sq.open = to != MLX5_SQC_STATE_RST;
+    if (!eth->sq.open) {
+        sq_reset(eth);
+    }
+    hca_task_schedule(&eth->task);
+    return MLX5_OK;
+}
+
+static const VMStateDescription vmstate_sq = {
+    .name = "mlx5emu/sq",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, Mlx5EthSq),
+        VMSTATE_MLX5_RING(ring, Mlx5EthSq),
+        VMSTATE_STRUCT(sq, Mlx5EthSq, 0, vmstate_mlx5_send_queue,
+                       Mlx5SendQueue),
+        VMSTATE_UINT32(segments_sent, Mlx5EthSq),
+        VMSTATE_INT64(next_frame_time, Mlx5EthSq),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const Mlx5ObjectClass mlx5_sq_class = {
+    .type = MLX5_OBJ_SQ,
+    .size = sizeof(Mlx5EthSq),
+    .vmsd = &vmstate_sq,
+    .attach = sq_attach,
+    .release = sq_release,
+    .state_name = sq_state_name,
+    .owner = offsetof(Mlx5EthSq, pd),
+    .counters = offsetof(Mlx5EthSq, counters),
+};

@@ -9,7 +9,6 @@
 
 #include "hw/rdma/mlx5emu/mlx5/mem/sgl.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
-#include "hw/rdma/mlx5emu/net/port.h"
 
 typedef struct Mlx5Tis {
     Mlx5Object obj;
@@ -32,7 +31,7 @@ typedef struct Mlx5EthSq {
     int64_t next_frame_time;    /* 0 unless it is paced */
 
     Mlx5QueueCounters counters;
-    NetPort *port;
+    Mlx5Vport *vport;
     HcaTask task;
     Mlx5Object *pd;
     Mlx5Tis *tis;               /* without one, it sends no frames */
@@ -42,7 +41,13 @@ typedef struct Mlx5EthSq {
     uint8_t wqe[MLX5_MAX_SEND_WQE];
 } Mlx5EthSq;
 
-HcaStepFn mlx5_eth_sq_step;
-void mlx5_eth_sq_reset(Mlx5EthSq *sq);
+extern const Mlx5ObjectClass mlx5_rate_class;
+Mlx5CmdHandler mlx5_set_pp_rate_limit;
+
+extern const Mlx5ObjectClass mlx5_tis_class;
+Mlx5CmdHandler mlx5_create_tis, mlx5_modify_tis;
+
+extern const Mlx5ObjectClass mlx5_sq_class;
+Mlx5CmdHandler mlx5_create_sq, mlx5_query_sq, mlx5_modify_sq;
 
 #endif

@@ -1,12 +1,13 @@
 /*
- * mlx5emu: commands for TIRs, where flow tables hand frames over
+ * mlx5emu: TIRs, where flow tables hand frames over
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
 
 static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
 {
@@ -119,3 +120,34 @@ const Mlx5ObjectClass mlx5_tir_class = {
     .release = tir_release,
     .owner = offsetof(Mlx5Tir, domain),
 };
+
+bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
+                      const Mlx5Dissection *parsed, uint32_t flow_tag)
+{
+    unsigned loopback = is_multicast_ether_addr(frame->data)
+                        ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST
+                        : MLX5_TIRC_SELF_LB_BLOCK_BLOCK_UNICAST;
+    uint8_t cqe[CQE_BYTES] = { 0 };
+    Mlx5EthRq *rq = tir->rq ?: tir->rqt->queues[0];
+    uint32_t hash;
+
+    /* Despite their name, these bits allow frames from the TIR's own domain. */
+    if (tir->domain && frame->sender == tir->domain->number &&
+        !(mlx5_get(tir->context, TIRC_SELF_LB_BLOCK) & loopback)) {
+        return false;
+    }
+    /* On a card, a process's own rules need no entry in the kernel's lists. */
+    if (mlx5_uid_is_kernels(tir->obj.uid) &&
+        !mlx5_vport_admits(rq->vport, frame->data)) {
+        return false;
+    }
+    mlx5_set(cqe, CQE_QPN, flow_tag);
+    if (mlx5_cap(tir->obj.fn, MLX5_ETH_CAP(CSUM_CAP))) {
+        mlx5_offload_describe(cqe, frame->data, parsed,
+                              mlx5_get(tir->context, TIRC_TUNNELED_OFFLOAD_EN));
+    }
+    hash = mlx5_rss_hash(tir->context, frame->data, parsed, cqe);
+    mlx5_eth_rq_receive(tir->rq ?: tir->rqt->queues[hash % tir->rqt->size],
+                        frame, &parsed->outer, cqe);
+    return true;
+}

@@ -1,11 +1,10 @@
 /*
- * mlx5emu: commands for TISes, which tie SQs to a transport domain
+ * mlx5emu: TISes, which tie SQs to a transport domain
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 
 static Mlx5Rule tis_attach(Mlx5Object *obj)

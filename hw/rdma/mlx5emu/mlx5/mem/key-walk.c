@@ -38,7 +38,7 @@ static const Mlx5Refusal *check_owner(const Mlx5KeyUser *user, Mlx5Mkey *mkey,
     uint32_t qpn;
 
     if (!mkey) {
-        Mlx5ObjectTable *keys = &user->fn->objects[MLX5_OBJ_MKEY];
+        HcaObjectTable *keys = &user->fn->objects[MLX5_OBJ_MKEY];
 
         return key >> 8 < keys->first + keys->capacity
                ? MLX5_REFUSAL(FREE, "does not exist")
@@ -137,7 +137,7 @@ static const Mlx5Refusal *walk_memic(Walk *walk, Mlx5Mkey *mkey,
         return MLX5_REFUSAL(RANGE, "reaches beyond its device memory");
     }
     if (walk->to_memory) {
-        mlx5_copy_in_order(memic->data + at, buf, len);
+        hca_copy_in_order(memic->data + at, buf, len);
     } else {
         memcpy(buf, memic->data + at, len);
     }

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: commands for device memory
+ * mlx5emu: device memory
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,13 +7,12 @@
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
 #include "qemu/range.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/memic.h"
 
 static bool is_free(Mlx5Function *fn, uint64_t start, uint64_t bytes,
                     const Mlx5Memic *self)
 {
-    Mlx5ObjectTable *table = &fn->objects[MLX5_OBJ_MEMIC];
+    HcaObjectTable *table = &fn->objects[MLX5_OBJ_MEMIC];
     uint64_t end = (uint64_t)(table->first + table->capacity) * MLX5_PAGE_SIZE;
     Mlx5Memic *other;
 
@@ -45,7 +44,8 @@ static Mlx5Rule check_size(Mlx5Function *fn, uint32_t bytes)
 
 static uint8_t *data_at(Mlx5Function *fn, uint64_t start)
 {
-    return fn->device_memory + start - (mlx5_bar_bytes(fn) - MLX5_MEMIC_BYTES);
+    return memory_region_get_ram_ptr(&fn->device_memory) + start -
+           (mlx5_bar_bytes(fn) - MLX5_MEMIC_BYTES);
 }
 
 static void memic_release(Mlx5Object *obj)
@@ -62,11 +62,11 @@ static Mlx5Rule allocate_at(Mlx5Cmd *cmd, uint64_t start, uint32_t bytes)
     Mlx5Memic *memic = mlx5_cmd_new_object(cmd);
 
     memic->bytes = bytes;
-    memic->data = data_at(&cmd->fw->fn, start);
+    memic->data = data_at(cmd->fn, start);
 
     /* It is RAM, so this is the first that we see of a stray write. */
     if (!buffer_is_zero(memic->data, bytes)) {
-        mlx5_report(&cmd->fw->fn, RULE_REGISTER_ACCESS, "the device memory at "
+        mlx5_report(cmd->fn, RULE_REGISTER_ACCESS, "the device memory at "
                     "0x%" PRIx64 " was written while it was free", start);
         memset(memic->data, 0, bytes);
     }
@@ -77,7 +77,7 @@ static Mlx5Rule allocate_at(Mlx5Cmd *cmd, uint64_t start, uint32_t bytes)
 /* Each allocation starts a page, which meets any alignment that we offer. */
 Mlx5Rule mlx5_alloc_memic(Mlx5Cmd *cmd)
 {
-    Mlx5Function *fn = &cmd->fw->fn;
+    Mlx5Function *fn = cmd->fn;
     uint64_t from = mlx5_get(cmd->in, ALLOC_MEMIC_IN_RANGE_START_ADDR);
     uint32_t range = mlx5_get(cmd->in, ALLOC_MEMIC_IN_RANGE_SIZE);
     uint32_t bytes = mlx5_get(cmd->in, ALLOC_MEMIC_IN_MEMIC_SIZE);
@@ -108,7 +108,7 @@ Mlx5Rule mlx5_dealloc_memic(Mlx5Cmd *cmd)
 {
     uint64_t start = mlx5_get(cmd->in, DEALLOC_MEMIC_IN_MEMIC_START_ADDR);
     uint32_t bytes = mlx5_get(cmd->in, DEALLOC_MEMIC_IN_MEMIC_SIZE);
-    Mlx5Memic *memic = mlx5_memic_before(&cmd->fw->fn, start);
+    Mlx5Memic *memic = mlx5_memic_before(cmd->fn, start);
 
     if (!memic || mlx5_memic_start(memic) != start || memic->bytes != bytes) {
         return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN, "there is no memic of "

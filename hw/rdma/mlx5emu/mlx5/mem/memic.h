@@ -7,8 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_MEM_MEMIC_H
 #define HW_RDMA_MLX5EMU_MLX5_MEM_MEMIC_H
 
-#include "hw/rdma/mlx5emu/mlx5/function.h"
-#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 /* One allocation. Its number is that of its first page in the BAR. */
 typedef struct Mlx5Memic {
@@ -25,12 +24,12 @@ static inline uint64_t mlx5_memic_start(const Mlx5Memic *memic)
 /* The last allocation that starts at or before @addr of the BAR, or NULL */
 static inline Mlx5Memic *mlx5_memic_before(Mlx5Function *fn, uint64_t addr)
 {
-    Mlx5ObjectTable *table = &fn->objects[MLX5_OBJ_MEMIC];
+    HcaObjectTable *table = &fn->objects[MLX5_OBJ_MEMIC];
     Mlx5Memic *memic = NULL;
 
     for (uint64_t slot = (addr >> MLX5_PAGE_SHIFT) - table->first;
          slot < table->capacity && !memic; slot--) {
-        memic = (Mlx5Memic *)table->slots[slot];
+        memic = table->slots[slot];
     }
     return memic;
 }
@@ -45,5 +44,8 @@ static inline uint8_t *mlx5_memic_at(Mlx5Function *fn, uint64_t addr,
     return memic && len <= memic->bytes && offset <= memic->bytes - len
            ? memic->data + offset : NULL;
 }
+
+extern const Mlx5ObjectClass mlx5_memic_class;
+Mlx5CmdHandler mlx5_alloc_memic, mlx5_dealloc_memic;
 
 #endif

@@ -149,4 +149,10 @@ void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes,
 Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
                         uint64_t bytes);
 
+extern const Mlx5ObjectClass mlx5_psv_class;
+Mlx5CmdHandler mlx5_create_psv;
+
+extern const Mlx5ObjectClass mlx5_mkey_class;
+Mlx5CmdHandler mlx5_create_mkey, mlx5_query_mkey, mlx5_page_fault_resume;
+
 #endif

@@ -9,12 +9,7 @@
 #include "hw/rdma/mlx5emu/mlx5/mem/ring.h"
 
 #define BUFFER_ALIGN        64
-#define DBR_BYTES           8
 #define MAX_LOG_PAGE_SIZE   31
-
-/* Of a larger ring we look at a sample, to keep the command quick. */
-#define LOG_ENTRIES_CHECKED 12
-#define ENTRIES_PER_STEP    32
 
 void mlx5_ring_set_pages(Mlx5Ring *ring, const uint8_t *list, size_t bytes)
 {
@@ -25,35 +20,11 @@ void mlx5_ring_set_pages(Mlx5Ring *ring, const uint8_t *list, size_t bytes)
     }
 }
 
-Mlx5Rule mlx5_umem_use(Mlx5Object *user, Mlx5Umem **link, uint32_t number,
-                       uint64_t offset, uint64_t bytes, bool writes)
+void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring)
 {
-    Mlx5Rule broken = mlx5_object_use(user, link, MLX5_OBJ_UMEM, number);
-    Mlx5Umem *umem = *link;
+    size_t start = MIN(MLX5_OFFSET(list), cmd->in_len);
 
-    if (broken) {
-        return broken;
-    }
-    if (bytes > umem->bytes || offset > umem->bytes - bytes) {
-        return mlx5_report_on(user, RULE_UMEM_RANGE, "%" PRIu64 " bytes at %"
-                              PRIu64 " in umem 0x%x, which has %" PRIu64, bytes,
-                              offset, number, umem->bytes);
-    }
-    if (writes && !umem->writable) {
-        return mlx5_report_on(user, RULE_UMEM_RANGE, "umem 0x%x is read-only",
-                              number);
-    }
-    return MLX5_OK;
-}
-
-static Mlx5Rule check_alignment(Mlx5Object *owner, const char *what,
-                                uint64_t position, unsigned alignment)
-{
-    if (position % alignment) {
-        return mlx5_report_on(owner, RULE_UMEM_RANGE, "its %s is not aligned "
-                              "to %u bytes", what, alignment);
-    }
-    return MLX5_OK;
+    mlx5_ring_set_pages(ring, cmd->in + start, cmd->in_len - start);
 }
 
 static Mlx5Rule attach_in_umem(Mlx5Ring *ring, Mlx5Object *owner,
@@ -76,28 +47,8 @@ static Mlx5Rule attach_in_umem(Mlx5Ring *ring, Mlx5Object *owner,
     ring->pages = g_memdup2(ring->umem->ring.pages +
                             (position >> ring->page_shift),
                             ring->page_count * sizeof(uint64_t));
-    return check_alignment(owner, "buffer", position, BUFFER_ALIGN) ?:
+    return mlx5_umem_check_alignment(owner, "buffer", position, BUFFER_ALIGN) ?:
            mlx5_object_charge(owner, ring->page_count * sizeof(uint64_t));
-}
-
-Mlx5Rule mlx5_dbr_attach(Mlx5Ring *ring, Mlx5Object *owner, bool in_umem,
-                         uint32_t umem_id, uint64_t address,
-                         dma_addr_t *dbr)
-{
-    Mlx5Rule broken;
-
-    if (!in_umem) {
-        *dbr = address;
-        return MLX5_OK;
-    }
-    broken = mlx5_umem_use(owner, &ring->dbr_umem, umem_id, address,
-                           DBR_BYTES, false);
-    if (broken) {
-        return broken;
-    }
-    *dbr = mlx5_ring_address(&ring->dbr_umem->ring,
-                             ring->dbr_umem->page_offset + address);
-    return check_alignment(owner, "doorbell record", *dbr, DBR_BYTES);
 }
 
 Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
@@ -167,33 +118,6 @@ bool mlx5_ring_copy(const Mlx5Ring *ring, uint64_t offset, uint8_t *buf,
         len -= part;
     }
     return true;
-}
-
-void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
-                           unsigned stride, unsigned log_size,
-                           uint32_t produced, bool has_opcode)
-{
-    uint32_t size = BIT(log_size), gap = MAX(size >> LOG_ENTRIES_CHECKED, 1);
-    uint8_t entry[CQE_BYTES];
-
-    hca_engine_spend(ring->fn->engine, size / gap / ENTRIES_PER_STEP);
-    for (uint32_t i = gap - 1; i < size; i += gap) {
-        uint32_t slot = (produced + i) % size;
-
-        if (!mlx5_ring_read(ring, (slot + 1ull) * stride - CQE_BYTES, entry,
-                            CQE_BYTES)) {
-            return;
-        }
-        if (mlx5_get(entry, CQE_OWNER) == ((produced + i) >> log_size & 1) &&
-            !(has_opcode && mlx5_get(entry, CQE_OPCODE) == MLX5_CQE_INVALID)) {
-            mlx5_report_on(owner, RULE_QUEUE_BUFFER, "entry %u of its new "
-                           "buffer ends in 0x%02x, as if the device had "
-                           "written it; it needs %s", slot,
-                           entry[CQE_BYTES - 1],
-                           has_opcode ? "opcode 15" : "the owner bit");
-            return;
-        }
-    }
 }
 
 static bool pages_fit(void *opaque, int version_id)

@@ -7,8 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_MEM_RING_H
 #define HW_RDMA_MLX5EMU_MLX5_MEM_RING_H
 
-#include "hw/rdma/mlx5emu/mlx5/function.h"
-#include "hw/rdma/mlx5emu/registers.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 /* The largest ring is a CQ of 2^22 entries of 128 bytes. */
 #define MLX5_MAX_RING_PAGES ((512 * MiB >> MLX5_PAGE_SHIFT) + 1)
@@ -42,9 +41,15 @@ struct Mlx5Umem {
     uint64_t bytes;             /* derived */
 };
 
+extern const Mlx5ObjectClass mlx5_umem_class;
+Mlx5CmdHandler mlx5_create_umem;
+
 /* Link @user to a umem that has @bytes at @offset, or refuse. */
 Mlx5Rule mlx5_umem_use(Mlx5Object *user, Mlx5Umem **link, uint32_t number,
                        uint64_t offset, uint64_t bytes, bool writes);
+
+Mlx5Rule mlx5_umem_check_alignment(Mlx5Object *owner, const char *what,
+                                   uint64_t position, unsigned alignment);
 
 extern const VMStateDescription vmstate_mlx5_ring;
 
@@ -65,15 +70,12 @@ Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
 Mlx5Rule mlx5_dbr_attach(Mlx5Ring *ring, Mlx5Object *owner, bool in_umem,
                          uint32_t umem_id, uint64_t address,
                          dma_addr_t *dbr);
-void mlx5_ring_release(Mlx5Ring *ring);
+/* Read one big-endian word of it. */
+G_GNUC_WARN_UNUSED_RESULT
+bool mlx5_dbr_read(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
+                   uint32_t *value);
 
-/*
- * Report an entry of a new CQ or EQ buffer that the driver would take for ours
- * before we write it, going on from index @produced. CQEs also have an opcode.
- */
-void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
-                           unsigned stride, unsigned log_size,
-                           uint32_t produced, bool has_opcode);
+void mlx5_ring_release(Mlx5Ring *ring);
 
 /* The buffer starts at a multiple of 64, so 64 aligned bytes are contiguous. */
 dma_addr_t mlx5_ring_address(const Mlx5Ring *ring, uint64_t offset);
@@ -88,5 +90,8 @@ static inline bool mlx5_ring_read(const Mlx5Ring *ring, uint64_t offset,
 {
     return mlx5_ring_copy(ring, offset, buf, len, false);
 }
+
+/* Give a new object the pages that are listed from @list to the input's end. */
+void mlx5_cmd_take_pages(Mlx5Cmd *cmd, Mlx5Field list, Mlx5Ring *ring);
 
 #endif

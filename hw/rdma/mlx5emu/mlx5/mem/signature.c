@@ -11,7 +11,6 @@
 #include "qemu/osdep.h"
 #include <libdeflate.h>
 #include "net/checksum.h"
-#include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -390,26 +389,4 @@ const Mlx5Refusal *mlx5_signed_copy(const Mlx5SignedAccess *access,
         len -= part;
     }
     return refusal;
-}
-
-uint8_t mlx5_psv_set(Mlx5Object *qp, Mlx5Object *pd, const uint8_t *wqe,
-                     size_t wqe_bytes)
-{
-    const uint8_t *segment = wqe + CTRL_BYTES;
-    Mlx5Psv *psv;
-
-    if (wqe_bytes < CTRL_BYTES + PSV_SEG_BYTES) {
-        mlx5_report_on(qp, RULE_WQE_SIZE, "SET_PSV names no PSV");
-        return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
-    }
-    psv = mlx5_object_find(qp->fn, MLX5_OBJ_PSV,
-                           mlx5_get(segment, PSV_SEG_PSV));
-    if (!psv || psv->pd != pd) {
-        mlx5_report_on(qp, RULE_KEY_SIGNATURE, "SET_PSV on psv 0x%" PRIx64
-                       ", which is not in its PD",
-                       mlx5_get(segment, PSV_SEG_PSV));
-        return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
-    }
-    psv->seed = mlx5_get(segment, PSV_SEG_TRANSIENT_SIG);
-    return 0;
 }

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/firmware.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -25,54 +25,54 @@ static void place(uint32_t *word, hwaddr addr, Mlx5Field field, uint32_t value)
     }
 }
 
-static uint32_t init_segment_word(Mlx5Firmware *fw, hwaddr addr)
+static uint32_t init_segment_word(Mlx5Function *fn, hwaddr addr)
 {
     int64_t now = hca_now();
-    uint64_t clock = mlx5_clock(&fw->fn);
+    uint64_t clock = mlx5_clock(fn);
     uint32_t word = 0;
 
-    place(&word, addr, INIT_SEG_FW_MAJOR, fw->model->fw_major);
-    place(&word, addr, INIT_SEG_FW_MINOR, fw->model->fw_minor);
+    place(&word, addr, INIT_SEG_FW_MAJOR, fn->model->fw_major);
+    place(&word, addr, INIT_SEG_FW_MINOR, fn->model->fw_minor);
     place(&word, addr, INIT_SEG_CMDIF_REV, MLX5_CMDIF_REVISION);
-    place(&word, addr, INIT_SEG_CMDQ_ADDR_H, fw->cmdq.address_high);
-    place(&word, addr, INIT_SEG_CMDQ_ADDR_L_SZ, fw->cmdq.address);
-    place(&word, addr, INIT_SEG_NIC_INTERFACE, fw->nic_interface);
+    place(&word, addr, INIT_SEG_CMDQ_ADDR_H, fn->cmdq.address_high);
+    place(&word, addr, INIT_SEG_CMDQ_ADDR_L_SZ, fn->cmdq.address);
+    place(&word, addr, INIT_SEG_NIC_INTERFACE, fn->nic_interface);
     place(&word, addr, INIT_SEG_LOG_CMDQ_SIZE, MLX5_LOG_CMD_SLOTS);
     place(&word, addr, INIT_SEG_LOG_CMDQ_STRIDE, LOG_CMDQ_STRIDE);
-    place(&word, addr, INIT_SEG_CMD_EXEC_TO, fw->command_timeout_ms);
+    place(&word, addr, INIT_SEG_CMD_EXEC_TO, fn->command_timeout_ms);
     place(&word, addr, INIT_SEG_CMD_Q_INIT_TO, START_TIMEOUT_MS);
     place(&word, addr, INIT_SEG_RESET_SUPPORTED, 1);
-    place(&word, addr, INIT_SEG_HEALTH_RFR, fw->crashed);
-    place(&word, addr, INIT_SEG_HEALTH_SYND, fw->fn.health_syndrome);
+    place(&word, addr, INIT_SEG_HEALTH_RFR, fn->crashed);
+    place(&word, addr, INIT_SEG_HEALTH_SYND, fn->health_syndrome);
     place(&word, addr, INIT_SEG_INTERNAL_TIMER_H, clock >> 32);
     place(&word, addr, INIT_SEG_INTERNAL_TIMER_L, clock);
 
     /* Drivers take 0 and all ones for a dead adapter. */
     place(&word, addr, INIT_SEG_HEALTH_COUNTER,
-          fw->crashed ? 1 : now / HEALTH_TICK % 0xffffff + 1);
+          fn->crashed ? 1 : now / HEALTH_TICK % 0xffffff + 1);
     return word;
 }
 
 static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
 {
-    Mlx5Firmware *fw = opaque;
+    Mlx5Function *fn = opaque;
     hwaddr first = ROUND_DOWN(addr, 4);
     uint8_t words[8];
 
     if (addr >= INIT_SEG_BYTES) {
-        mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
+        mlx5_report(fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
                     ", which is a UAR page", addr);
         return 0;
     }
-    stl_be_p(words, init_segment_word(fw, first));
-    stl_be_p(words + 4, init_segment_word(fw, first + 4));
+    stl_be_p(words, init_segment_word(fn, first));
+    stl_be_p(words + 4, init_segment_word(fn, first + 4));
     return ldn_be_p(words + (addr - first), size);
 }
 
 /* A crashed or kexec'd guest sends no teardown; its successor starts here. */
-static void set_command_queue(Mlx5Firmware *fw, uint32_t low)
+static void set_command_queue(Mlx5Function *fn, uint32_t low)
 {
-    uint32_t high = fw->cmdq.address_high;
+    uint32_t high = fn->cmdq.address_high;
     uint8_t segment[WORD_OF(INIT_SEG_CMDQ_ADDR_L_SZ) + 4];
     unsigned interface;
 
@@ -80,22 +80,22 @@ static void set_command_queue(Mlx5Firmware *fw, uint32_t low)
     interface = mlx5_get(segment, INIT_SEG_NIC_INTERFACE);
     if (interface > MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED &&
         interface != MLX5_INITIAL_SEG_NIC_INTERFACE_SW_RESET) {
-        mlx5_report(&fw->fn, RULE_CAP_MISSING,
+        mlx5_report(fn, RULE_CAP_MISSING,
                     "nic_interface %u is not advertised", interface);
         return;
     }
 
-    mlx5_firmware_reset(fw);
+    mlx5_function_reset(fn);
     if (interface == MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER) {
-        fw->nic_interface = interface;
-        fw->objects_lost = false;
-        fw->cmdq.address_high = high;
-        fw->cmdq.address = (uint64_t)high << 32 |
+        fn->nic_interface = interface;
+        fn->objects_lost = false;
+        fn->cmdq.address_high = high;
+        fn->cmdq.address = (uint64_t)high << 32 |
                            ROUND_DOWN(low, MLX5_PAGE_SIZE);
     }
 }
 
-static bool init_segment_write(Mlx5Firmware *fw, hwaddr addr, uint32_t value,
+static bool init_segment_write(Mlx5Function *fn, hwaddr addr, uint32_t value,
                                unsigned size)
 {
     if (size != 4) {
@@ -103,13 +103,13 @@ static bool init_segment_write(Mlx5Firmware *fw, hwaddr addr, uint32_t value,
     }
     switch (addr) {
     case WORD_OF(INIT_SEG_CMDQ_ADDR_H):
-        fw->cmdq.address_high = value;
+        fn->cmdq.address_high = value;
         return true;
     case WORD_OF(INIT_SEG_CMDQ_ADDR_L_SZ):
-        set_command_queue(fw, value);
+        set_command_queue(fn, value);
         return true;
     case WORD_OF(INIT_SEG_CMD_DBELL):
-        mlx5_cmdq_doorbell(fw, value);
+        mlx5_cmdq_doorbell(fn, value);
         return true;
     default:
         return false;
@@ -118,28 +118,30 @@ static bool init_segment_write(Mlx5Firmware *fw, hwaddr addr, uint32_t value,
 
 static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
 {
-    Mlx5Firmware *fw = opaque;
+    Mlx5Function *fn = opaque;
     unsigned shift = MLX5_PAGE_SHIFT +
-                     mlx5_cap(&fw->fn, HCA_CAP_LOG_UAR_PAGE_SZ);
-    Mlx5Uar *uar = mlx5_object_find(&fw->fn, MLX5_OBJ_UAR, addr >> shift);
+                     mlx5_cap(fn, HCA_CAP_LOG_UAR_PAGE_SZ);
+    Mlx5Uar *uar = mlx5_object_find(fn, MLX5_OBJ_UAR, addr >> shift);
     bool defined = true;
 
     trace_mlx5emu_bar_write(addr, value, size);
-    hca_engine_enter(fw->fn.engine);
+    if (!hca_engine_enter(fn->engine)) {
+        return;
+    }
     if (uar) {
         defined = mlx5_uar_write(uar, extract64(addr, 0, shift), value, size);
     } else if (addr < INIT_SEG_BYTES) {
-        defined = init_segment_write(fw, addr, value, size);
-    } else if (!fw->objects_lost) {
-        mlx5_report(&fw->fn, RULE_DOORBELL_UAR, "write to UAR 0x%" HWADDR_PRIx
+        defined = init_segment_write(fn, addr, value, size);
+    } else if (!fn->objects_lost) {
+        mlx5_report(fn, RULE_DOORBELL_UAR, "write to UAR 0x%" HWADDR_PRIx
                     ", which is not allocated", addr >> shift);
     }
     if (!defined) {
-        mlx5_report(&fw->fn, RULE_REGISTER_ACCESS, "write of %u bytes at 0x%"
+        mlx5_report(fn, RULE_REGISTER_ACCESS, "write of %u bytes at 0x%"
                     HWADDR_PRIx ", where there is no such register", size,
                     addr);
     }
-    hca_engine_leave(fw->fn.engine);
+    hca_engine_leave(fn->engine);
 }
 
 const MemoryRegionOps mlx5_bar_ops = {

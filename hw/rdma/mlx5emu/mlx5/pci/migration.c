@@ -13,6 +13,7 @@
 #include "io/channel-buffer.h"
 #include "migration/qemu-file.h"
 #include "qemu/error-report.h"
+#include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 
 #define FORMAT          2
@@ -23,31 +24,31 @@
 static const VMStateDescription vmstate_state = {
     .name = "mlx5emu/state",
     .fields = (const VMStateField[]) {
-        VMSTATE_PCI_DEVICE(parent_obj, Mlx5State),
-        VMSTATE_MSIX(parent_obj, Mlx5State),
-        VMSTATE_STRUCT(fw, Mlx5State, 0, vmstate_mlx5_firmware, Mlx5Firmware),
-        VMSTATE_STRUCT_VARRAY_UINT8(ports, Mlx5State, fw.node.port_count, 0,
-                                    vmstate_mlx5_port, NetPort),
+        VMSTATE_PCI_DEVICE(parent_obj, Mlx5Pf),
+        VMSTATE_MSIX(parent_obj, Mlx5Pf),
+        VMSTATE_STRUCT(fn, Mlx5Pf, 0, vmstate_mlx5_function, Mlx5Function),
+        VMSTATE_STRUCT_POINTER(node, Mlx5Pf, vmstate_mlx5_node, Mlx5Node),
         VMSTATE_END_OF_LIST()
     },
 };
 
 /* A VM can be resumed after a failed load, and must not see half of it. */
-static int load_state(QEMUFile *f, Mlx5State *s, int format)
+static int load_state(QEMUFile *f, Mlx5Pf *s, int format)
 {
     mlx5_reset(s);
-    s->fw.fn.stream_format = format;
+    s->fn.stream_format = format;
     if (f && hca_vmstate_load(f, &vmstate_state, s)) {
         /* Ours may have been chosen at random. */
-        memcpy(s->conf.macaddr.a, s->fw.mac, ETH_ALEN);
-        qemu_format_nic_info_str(qemu_get_queue(s->ports[0].nic), s->fw.mac);
+        memcpy(s->config.nics[0].macaddr.a, s->fn.mac, ETH_ALEN);
+        qemu_format_nic_info_str(qemu_get_queue(s->fn.vports->port->nic),
+                                 s->fn.mac);
         return 0;
     }
 
     /* The address and a pulled cable outlast a reset. */
-    memcpy(s->fw.mac, s->conf.macaddr.a, ETH_ALEN);
-    MLX5_FOREACH_PORT(port, &s->fw) {
-        net_port_interrupt_link(port, 0);
+    memcpy(s->fn.mac, s->config.nics[0].macaddr.a, ETH_ALEN);
+    MLX5_FOREACH_VPORT(vport, &s->fn) {
+        net_port_interrupt_link(vport->port, 0);
     }
     mlx5_reset(s);
     return -EINVAL;

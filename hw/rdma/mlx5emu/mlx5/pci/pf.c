@@ -1,20 +1,20 @@
 /*
- * mlx5emu: a ConnectX host channel adapter
+ * mlx5emu: a physical function of a ConnectX host channel adapter
  *
- * This is the PCI shell. docs/architecture.md describes the layers below it.
+ * This is the PCI shell, on top of all that docs/architecture.md describes.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
+#include "hw/pci/pci_bus.h"
 #include "hw/pci/pcie.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
-#include "hw/rdma/mlx5emu/net/link.h"
 
 #define MAIN_BAR        0
 #define MSIX_BAR        2
@@ -25,82 +25,12 @@
 #define PCI_CLASS_INFINIBAND    0x0207
 
 static const struct {
-    const NetLink *link;
+    const Mlx5Link *link;
     uint16_t pci_class;
 } links[MLX5_LINK__MAX] = {
     [MLX5_LINK_ETH] = { &mlx5_ethernet_link, PCI_CLASS_NETWORK_ETHERNET },
     [MLX5_LINK_IB] = { &mlx5_infiniband_link, PCI_CLASS_INFINIBAND },
 };
-
-static Mlx5Firmware *firmware_behind(NetPort *port)
-{
-    return container_of((IbNode *)port->ib.node, Mlx5Firmware, node);
-}
-
-static void mlx5emu_port_changed(NetPort *port, uint8_t event)
-{
-    mlx5_event_raise_on_port(&firmware_behind(port)->fn, port->ib.number,
-                             event);
-}
-
-static bool mlx5emu_lags_behind_changes(NetPort *port)
-{
-    return mlx5_events_pile_up(&firmware_behind(port)->fn,
-                               MLX5_EVENT_TYPE_PORT_CHANGE);
-}
-
-static bool mlx5emu_receive_ethernet(NetPort *port, const NetFrame *frame,
-                                     const NetHeaders *headers)
-{
-    Mlx5Firmware *fw = firmware_behind(port);
-    Mlx5FlowTable *root = mlx5_object_find(&fw->fn, MLX5_OBJ_FLOW_TABLE,
-                                           fw->root_table);
-
-    return root && mlx5_steer(root, port->vport, frame, headers);
-}
-
-static void mlx5emu_receive_packet(NetPort *port, const IbPacket *pkt,
-                                   uint32_t sender)
-{
-    if (!mlx5_demux_deliver(&firmware_behind(port)->demux, port, pkt, sender)) {
-        net_port_drop(port, NET_DROP_RDMA_NO_QP);
-    }
-}
-
-static bool mlx5emu_has_group(NetPort *port, const uint8_t *mgid)
-{
-    return mlx5_demux_group(&firmware_behind(port)->demux, mgid);
-}
-
-static bool mlx5emu_receive_cnp(NetPort *port, uint32_t qpn)
-{
-    Mlx5Qp *qp = mlx5_demux_find(&firmware_behind(port)->demux, port->ib.number,
-                                 qpn);
-
-    if (qp) {
-        mlx5_qp_slow_down(qp);
-    }
-    return qp;
-}
-
-static const NetPortOps mlx5emu_port_ops = {
-    .changed = mlx5emu_port_changed,
-    .lags_behind_changes = mlx5emu_lags_behind_changes,
-    .receive_ethernet = mlx5emu_receive_ethernet,
-    .receive_packet = mlx5emu_receive_packet,
-    .has_group = mlx5emu_has_group,
-    .receive_cnp = mlx5emu_receive_cnp,
-};
-
-static void mlx5emu_after_run(HcaEngine *engine)
-{
-    Mlx5State *s = container_of(engine, Mlx5State, engine);
-
-    /* Without the capability, which a stream can change, the pages are UARs. */
-    memory_region_set_enabled(&s->device_memory,
-                              mlx5_cap(&s->fw.fn, HCA_CAP_DEVICE_MEMORY));
-    mlx5_send_interrupts(&s->fw.fn);
-}
 
 static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
                                  int len)
@@ -113,22 +43,17 @@ static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
  * Programs use any instruction on device memory, and KVM can emulate only some.
  * The allocations migrate with their objects.
  */
-static bool mlx5emu_init_bar(Mlx5State *s, Error **errp)
+static bool mlx5emu_init_bar(Mlx5Pf *s, Error **errp)
 {
-    Mlx5Function *fn = &s->fw.fn;
-
-    memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fw,
-                          TYPE_MLX5EMU, mlx5_bar_bytes(fn));
-    if (!memory_region_init_ram_flags_nomigrate(&s->device_memory, OBJECT(s),
-                                                TYPE_MLX5EMU "-memic",
-                                                MLX5_MEMIC_BYTES, 0, errp)) {
-        return false;
-    }
-    fn->device_memory = memory_region_get_ram_ptr(&s->device_memory);
-    return true;
+    memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fn,
+                          TYPE_MLX5EMU, mlx5_bar_bytes(&s->fn));
+    return memory_region_init_ram_flags_nomigrate(&s->fn.device_memory,
+                                                  OBJECT(s),
+                                                  TYPE_MLX5EMU "-memic",
+                                                  MLX5_MEMIC_BYTES, 0, errp);
 }
 
-static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
+static bool mlx5emu_init_pci(Mlx5Pf *s, Error **errp)
 {
     PCIDevice *pci = PCI_DEVICE(s);
 
@@ -156,7 +81,7 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
     }
 
     memory_region_add_subregion(&s->bar, memory_region_size(&s->bar) -
-                                MLX5_MEMIC_BYTES, &s->device_memory);
+                                MLX5_MEMIC_BYTES, &s->fn.device_memory);
     pci_register_bar(pci, MAIN_BAR, PCI_BASE_ADDRESS_MEM_TYPE_64 |
                      PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
     return true;
@@ -164,93 +89,70 @@ static bool mlx5emu_init_pci(Mlx5State *s, Error **errp)
 
 static void mlx5emu_cleanup_pci(PCIDevice *pci)
 {
-    Mlx5State *s = MLX5EMU(pci);
+    Mlx5Pf *s = MLX5EMU(pci);
 
-    memory_region_del_subregion(&s->bar, &s->device_memory);
+    memory_region_del_subregion(&s->bar, &s->fn.device_memory);
     msix_unuse_all_vectors(pci);
     msix_uninit_exclusive_bar(pci);
     pcie_cap_exit(pci);
 }
 
-static void mlx5emu_init_ports(Mlx5State *s)
+/* The functions of a slot are one adapter, in whichever order they come. */
+static Mlx5Adapter *adapter_in_slot(PCIDevice *pci)
 {
-    IbNode *node = &s->fw.node;
+    PCIBus *bus = pci_get_bus(pci);
 
-    s->fw.ports = s->ports;
-    node->port_count = mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS);
-    for (int i = 0; i < node->port_count; i++) {
-        NetPort *port = &s->ports[i];
-        NICConf *conf = i ? &s->second_conf : &s->conf;
+    for (int i = 0; i < PCI_FUNC_MAX; i++) {
+        Object *other = object_dynamic_cast(
+            OBJECT(bus->devices[PCI_DEVFN(PCI_SLOT(pci->devfn), i)]),
+            TYPE_MLX5EMU);
 
-        /* QEMU counts the users of its own addresses, NIC by NIC. */
-        conf->macaddr = s->conf.macaddr;
-        qemu_macaddr_default_if_unset(&conf->macaddr);
-        port->ops = &mlx5emu_port_ops;
-        port->link = links[s->link].link;
-        port->vport = &s->fw.vports[i];
-        port->capture_fd = &s->capture_fd;
-        port->signals_down = s->signal_down;
-        port->ib.node = node;
-        port->ib.number = i + 1;
-        port->impairment.faults = &s->faults;
-        node->ports[i] = &port->ib;
-        net_port_init(port, &s->engine, conf, DEVICE(s));
+        if (other && MLX5EMU(other)->adapter) {
+            return MLX5EMU(other)->adapter;
+        }
     }
+    return NULL;
 }
 
 static void mlx5emu_realize(PCIDevice *pci, Error **errp)
 {
-    Mlx5State *s = MLX5EMU(pci);
-    Mlx5Firmware *fw = &s->fw;
+    Mlx5Pf *s = MLX5EMU(pci);
 
     if (!mlx5_resolve_properties(s, errp) || !mlx5emu_init_bar(s, errp) ||
         !mlx5emu_init_pci(s, errp)) {
         return;
     }
-    s->capture_fd = -1;
-    if (s->pcap) {
-        s->capture_fd = net_capture_open(s->pcap,
-                                         links[s->link].link->capture_type,
-                                         errp);
-        if (s->capture_fd < 0) {
-            mlx5emu_cleanup_pci(pci);
-            return;
-        }
+    s->config.link = links[s->link].link;
+    s->config.port_count = mlx5_cap(&s->fn, HCA_CAP_NUM_PORTS);
+    s->adapter = mlx5_adapter_ref(adapter_in_slot(pci));
+    s->node = mlx5_adapter_add_node(s->adapter, pci, &s->config, errp);
+    if (!s->node) {
+        mlx5emu_cleanup_pci(pci);
+        return;
     }
-
-    hca_engine_init(&s->engine, DEVICE(s), mlx5emu_after_run);
-    mlx5emu_init_ports(s);
-
-    fw->fn.pci = pci;
-    fw->fn.engine = &s->engine;
-    fw->fn.faults = &s->faults;
-    fw->model = &mlx5_models[s->model];
-    memcpy(fw->mac, s->conf.macaddr.a, ETH_ALEN);
-    mlx5_firmware_init(fw);
+    s->fn.pci = pci;
+    s->fn.model = &mlx5_models[s->model];
+    memcpy(s->fn.mac, s->config.nics[0].macaddr.a, ETH_ALEN);
+    mlx5_function_init(&s->fn, s->node);
 }
 
 static void mlx5emu_exit(PCIDevice *pci)
 {
-    Mlx5State *s = MLX5EMU(pci);
+    Mlx5Pf *s = MLX5EMU(pci);
 
-    mlx5_firmware_cleanup(&s->fw);
-    MLX5_FOREACH_PORT(port, &s->fw) {
-        net_port_cleanup(port);
-    }
-    if (s->capture_fd >= 0) {
-        qemu_close(s->capture_fd);
-    }
-    hca_engine_cleanup(&s->engine);
+    mlx5_function_cleanup(&s->fn);
+    mlx5_adapter_remove_node(s->adapter, pci);
     mlx5emu_cleanup_pci(pci);
 }
 
-void mlx5_reset(Mlx5State *s)
+void mlx5_reset(Mlx5Pf *s)
 {
-    mlx5_firmware_reset(&s->fw);
-    MLX5_FOREACH_PORT(port, &s->fw) {
-        net_port_reset(port);
+    mlx5_function_reset(&s->fn);
+    MLX5_FOREACH_VPORT(vport, &s->fn) {
+        mlx5_eswitch_reset(vport->eswitch);
     }
-    memset(s->fw.fn.device_memory, 0, MLX5_MEMIC_BYTES);
+    memset(memory_region_get_ram_ptr(&s->fn.device_memory), 0,
+           MLX5_MEMIC_BYTES);
 }
 
 static void mlx5emu_reset_hold(Object *obj, ResetType type)
@@ -260,17 +162,20 @@ static void mlx5emu_reset_hold(Object *obj, ResetType type)
 
 static void mlx5emu_instance_init(Object *obj)
 {
-    Mlx5State *s = MLX5EMU(obj);
+    Mlx5Pf *s = MLX5EMU(obj);
 
     hca_report_log_init(&s->violations);
-    mlx5_faults_init(&s->faults, &s->fw.fn.prng);
+    mlx5_faults_init(&s->faults, &s->fn.prng);
+    s->fn.faults = s->config.faults = &s->faults;
     mlx5_init_properties(s);
 }
 
 static void mlx5emu_instance_finalize(Object *obj)
 {
-    Mlx5State *s = MLX5EMU(obj);
+    Mlx5Pf *s = MLX5EMU(obj);
 
+    /* Not at exit, which an interrupt can cause while the engine runs */
+    g_clear_pointer(&s->adapter, mlx5_adapter_unref);
     mlx5_faults_cleanup(&s->faults);
     hca_report_log_cleanup(&s->violations);
 }
@@ -298,7 +203,7 @@ static const TypeInfo mlx5emu_types[] = {
     {
         .name = TYPE_MLX5EMU,
         .parent = TYPE_PCI_DEVICE,
-        .instance_size = sizeof(Mlx5State),
+        .instance_size = sizeof(Mlx5Pf),
         .instance_init = mlx5emu_instance_init,
         .instance_finalize = mlx5emu_instance_finalize,
         .class_init = mlx5emu_class_init,

@@ -27,7 +27,7 @@ static const QEnumLookup check_modes = {
 
 static void take_report(Mlx5Function *fn, const HcaReport *report)
 {
-    Mlx5State *s = MLX5EMU(fn->pci);
+    Mlx5Pf *s = MLX5EMU(fn->pci);
 
     if (hca_report_log_add(&s->violations, DEVICE(s)->id ?: TYPE_MLX5EMU,
                            report) &&
@@ -39,10 +39,10 @@ static void take_report(Mlx5Function *fn, const HcaReport *report)
     }
 }
 
-static void set_check_mode(Mlx5State *s, Mlx5CheckMode mode)
+static void set_check_mode(Mlx5Pf *s, Mlx5CheckMode mode)
 {
     s->check = mode;
-    s->fw.fn.on_report = mode == MLX5_CHECK_OFF ? NULL : take_report;
+    s->fn.on_report = mode == MLX5_CHECK_OFF ? NULL : take_report;
 }
 
 static int get_check(Object *obj, Error **errp)
@@ -77,7 +77,7 @@ static void set_model(Object *obj, int value, Error **errp)
 
 static int get_link(Object *obj, Error **errp)
 {
-    Mlx5State *s = MLX5EMU(obj);
+    Mlx5Pf *s = MLX5EMU(obj);
 
     return s->link < MLX5_LINK__MAX ? s->link
                                     : ctz32(mlx5_models[s->model].links);
@@ -94,7 +94,7 @@ static void get_capability(Object *obj, Visitor *v, const char *name,
                            void *opaque, Error **errp)
 {
     const Mlx5Capability *cap = opaque;
-    uint32_t value = mlx5_get(MLX5EMU(obj)->fw.fn.caps.configured, cap->field);
+    uint32_t value = mlx5_get(MLX5EMU(obj)->fn.caps.configured, cap->field);
 
     visit_type_uint32(v, name, &value, errp);
 }
@@ -115,7 +115,7 @@ static void set_capability(Object *obj, Visitor *v, const char *name,
                    value, possible);
         return;
     }
-    mlx5_set(MLX5EMU(obj)->fw.fn.caps.configured, cap->field, value);
+    mlx5_set(MLX5EMU(obj)->fn.caps.configured, cap->field, value);
     mlx5_set(MLX5EMU(obj)->caps_chosen, cap->field, 1);
 }
 
@@ -141,55 +141,55 @@ static void add_capability(ObjectClass *class, const Mlx5Capability *cap)
     object_class_property_set_description(class, name, description);
 }
 
-static QObject *view_violations(Mlx5State *s)
+static QObject *view_violations(Mlx5Pf *s)
 {
     return QOBJECT(hca_report_log_list(&s->violations));
 }
 
-static QObject *view_objects(Mlx5State *s)
+static QObject *view_objects(Mlx5Pf *s)
 {
-    return QOBJECT(mlx5_inspect_objects(&s->fw.fn));
+    return QOBJECT(mlx5_inspect_objects(&s->fn));
 }
 
-static QObject *view_counters(Mlx5State *s)
+static QObject *view_counters(Mlx5Pf *s)
 {
     static const char *const port_names[IB_MAX_PORTS] = { "port", "port2" };
     QDict *all = qdict_new(), *faults = qdict_new();
 
-    for (int port = 0; port < s->fw.node.port_count; port++) {
+    for (int port = 0; port < s->fn.port_count; port++) {
         QDict *counters = qdict_new();
 
         for (int i = 0; i < NET_PORT_COUNTER__MAX; i++) {
             qdict_put_int(counters, net_port_counter_name(i),
-                          s->ports[port].counters[i]);
+                          s->fn.vports[port].port->counters[i]);
         }
         qdict_put(all, port_names[port], counters);
     }
     for (int i = 0; i < MLX5_FAULT__MAX; i++) {
         qdict_put_int(faults, mlx5_fault_names.array[i], s->faults.fired[i]);
     }
-    qdict_put(all, "queues", mlx5_inspect_queues(&s->fw.fn));
+    qdict_put(all, "queues", mlx5_inspect_queues(&s->fn));
     qdict_put(all, "faults", faults);
-    qdict_put_int(all, "memory", s->fw.fn.memory_used);
+    qdict_put_int(all, "memory", s->fn.memory_used);
     return QOBJECT(all);
 }
 
-static QObject *view_commands(Mlx5State *s)
+static QObject *view_commands(Mlx5Pf *s)
 {
-    return QOBJECT(mlx5_command_list(&s->fw));
+    return QOBJECT(mlx5_command_list(&s->fn));
 }
 
-static QObject *view_capabilities(Mlx5State *s)
+static QObject *view_capabilities(Mlx5Pf *s)
 {
-    return QOBJECT(mlx5_inspect_capabilities(&s->fw.fn.caps));
+    return QOBJECT(mlx5_inspect_capabilities(&s->fn.caps));
 }
 
-static QObject *view_faults(Mlx5State *s)
+static QObject *view_faults(Mlx5Pf *s)
 {
     return QOBJECT(mlx5_faults_list(&s->faults));
 }
 
-typedef QObject *ViewFn(Mlx5State *s);
+typedef QObject *ViewFn(Mlx5Pf *s);
 
 static void get_view(Object *obj, Visitor *v, const char *name, void *opaque,
                      Error **errp)
@@ -206,7 +206,7 @@ static void set_inject(Object *obj, Visitor *v, const char *name, void *opaque,
     QObject *request;
 
     if (visit_type_any(v, name, &request, errp)) {
-        mlx5_inject(MLX5EMU(obj), request, errp);
+        mlx5_inject(&MLX5EMU(obj)->fn, request, errp);
         qobject_unref(request);
     }
 }
@@ -230,16 +230,16 @@ static void set_violations(Object *obj, Visitor *v, const char *name,
 }
 
 static const Property plain_properties[] = {
-    DEFINE_NIC_PROPERTIES(Mlx5State, conf),
-    DEFINE_PROP_NETDEV("netdev2", Mlx5State, second_conf.peers),
-    DEFINE_PROP_UINT32("min-ack-timeout", Mlx5State, fw.min_ack_timeout_ms,
+    DEFINE_NIC_PROPERTIES(Mlx5Pf, config.nics[0]),
+    DEFINE_PROP_NETDEV("netdev2", Mlx5Pf, config.nics[1].peers),
+    DEFINE_PROP_UINT32("min-ack-timeout", Mlx5Pf, fn.min_ack_timeout_ms,
                        MLX5_CARD_ACK_TIMEOUT_MS),
-    DEFINE_PROP_UINT32("command-timeout", Mlx5State, fw.command_timeout_ms,
+    DEFINE_PROP_UINT32("command-timeout", Mlx5Pf, fn.command_timeout_ms,
                        60000),
-    DEFINE_PROP_BOOL("signal-down", Mlx5State, signal_down, false),
-    DEFINE_PROP_STRING("pcap", Mlx5State, pcap),
-    DEFINE_PROP_BOOL("awkward", Mlx5State, fw.fn.awkward, false),
-    DEFINE_PROP_UINT64("seed", Mlx5State, fw.fn.prng.seed, 0),
+    DEFINE_PROP_BOOL("signal-down", Mlx5Pf, config.signal_down, false),
+    DEFINE_PROP_STRING("pcap", Mlx5Pf, config.pcap),
+    DEFINE_PROP_BOOL("awkward", Mlx5Pf, fn.awkward, false),
+    DEFINE_PROP_UINT64("seed", Mlx5Pf, fn.prng.seed, 0),
 };
 
 static const struct {
@@ -297,7 +297,7 @@ void mlx5_add_properties(ObjectClass *class)
     }
 }
 
-void mlx5_init_properties(Mlx5State *s)
+void mlx5_init_properties(Mlx5Pf *s)
 {
     /* QOM has set the defaults through set_capability(); no user chose them. */
     memset(s->caps_chosen, 0, MLX5_CAP_BYTES);
@@ -318,10 +318,10 @@ static bool can_trap_blue_flame(void)
 #endif
 }
 
-static bool resolve_capability(Mlx5State *s, const Mlx5Capability *cap,
+static bool resolve_capability(Mlx5Pf *s, const Mlx5Capability *cap,
                                Error **errp)
 {
-    uint8_t *configured = s->fw.fn.caps.configured;
+    uint8_t *configured = s->fn.caps.configured;
     uint32_t most = mlx5_model_cap(s->model, s->link, cap);
     uint32_t value = mlx5_get(configured, cap->field);
     g_autofree char *name = property_name(cap);
@@ -353,7 +353,7 @@ static void choose_mac(MACAddr *mac)
     }
 }
 
-bool mlx5_resolve_properties(Mlx5State *s, Error **errp)
+bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
 {
     const char *model = mlx5_model_names.array[s->model];
 
@@ -368,18 +368,19 @@ bool mlx5_resolve_properties(Mlx5State *s, Error **errp)
             return false;
         }
     }
-    mlx5_caps_reset(&s->fw.fn.caps);
-    choose_mac(&s->conf.macaddr);
+    mlx5_caps_reset(&s->fn.caps);
+    choose_mac(&s->config.nics[0].macaddr);
 
-    if (s->second_conf.peers.queues &&
-        mlx5_cap(&s->fw.fn, HCA_CAP_NUM_PORTS) < 2) {
+    if (s->config.nics[1].peers.queues &&
+        mlx5_cap(&s->fn, HCA_CAP_NUM_PORTS) < 2) {
         error_setg(errp, "a %s has no second port for netdev2", model);
-    } else if (s->conf.peers.queues > 1 || s->second_conf.peers.queues > 1) {
+    } else if (s->config.nics[0].peers.queues > 1 ||
+               s->config.nics[1].peers.queues > 1) {
         error_setg(errp, "the netdev must have a single queue");
-    } else if (is_multicast_ether_addr(s->conf.macaddr.a)) {
+    } else if (is_multicast_ether_addr(s->config.nics[0].macaddr.a)) {
         error_setg(errp, "mac must not be a multicast address");
-    } else if (!s->fw.command_timeout_ms ||
-               s->fw.command_timeout_ms > MLX5_MAX_COMMAND_TIMEOUT_MS) {
+    } else if (!s->fn.command_timeout_ms ||
+               s->fn.command_timeout_ms > MLX5_MAX_COMMAND_TIMEOUT_MS) {
         error_setg(errp, "command-timeout must be 1 to %u",
                    MLX5_MAX_COMMAND_TIMEOUT_MS);
     } else {

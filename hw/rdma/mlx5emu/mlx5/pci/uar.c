@@ -122,7 +122,7 @@ static void blue_flame_write(Mlx5Uar *uar, unsigned offset, uint64_t value)
     /* The kernel may take a queue away while a process is copying to it. */
     sq = find_send_queue(uar->obj.fn, uar->queues[half]);
     if (sq && sq->uar == &uar->obj) {
-        mlx5_sq_continue_copy(sq, within, bytes);
+        mlx5_blue_flame_continue(sq, within, bytes);
     }
 }
 
@@ -166,3 +166,22 @@ bool mlx5_uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
     }
     return true;
 }
+
+static const VMStateDescription vmstate_uar = {
+    .name = "mlx5emu/uar",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(has_first_word, Mlx5Uar),
+        VMSTATE_UINT16(first_word_offset, Mlx5Uar),
+        VMSTATE_UINT32(first_word, Mlx5Uar),
+        VMSTATE_UINT32_ARRAY(queues, Mlx5Uar, MLX5_BF_HALVES),
+        VMSTATE_UINT16_ARRAY(copy_next, Mlx5Uar, MLX5_BF_HALVES),
+        VMSTATE_UINT16_ARRAY(copy_end, Mlx5Uar, MLX5_BF_HALVES),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const Mlx5ObjectClass mlx5_uar_class = {
+    .type = MLX5_OBJ_UAR,
+    .size = sizeof(Mlx5Uar),
+    .vmsd = &vmstate_uar,
+};

@@ -8,7 +8,6 @@
 #define HW_RDMA_MLX5EMU_MLX5_PCI_UAR_H
 
 #include "hw/rdma/mlx5emu/mlx5/function.h"
-#include "hw/rdma/mlx5emu/registers.h"
 
 #define MLX5_BF_HALVES  (2 * MLX5_BFREGS_PER_UAR)
 
@@ -25,5 +24,11 @@ typedef struct Mlx5Uar {
     uint16_t copy_next[MLX5_BF_HALVES];
     uint16_t copy_end[MLX5_BF_HALVES];
 } Mlx5Uar;
+
+extern const Mlx5ObjectClass mlx5_uar_class;
+
+/* Returns false if the page has no such register. */
+bool mlx5_uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
+                    unsigned size);
 
 #endif

@@ -5,11 +5,11 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 
 Mlx5Rule mlx5_check_port(Mlx5Object *obj, unsigned port)
 {
-    if (port < 1 || port > mlx5_firmware_of(obj)->node.port_count) {
+    if (port < 1 || port > obj->fn->port_count) {
         return mlx5_report_on(obj, RULE_PORT_NUMBER, "there is no port %u",
                               port);
     }
@@ -18,7 +18,7 @@ Mlx5Rule mlx5_check_port(Mlx5Object *obj, unsigned port)
 
 Mlx5Rule mlx5_check_path(Mlx5Object *obj, unsigned pkey_index, unsigned gid)
 {
-    unsigned pkeys = mlx5_firmware_of(obj)->node.pkey_count;
+    unsigned pkeys = obj->fn->node->pkey_count;
     unsigned gids = mlx5_gid_table_size(obj->fn);
 
     if (pkey_index >= pkeys) {
@@ -68,9 +68,8 @@ Mlx5Atomics mlx5_advertised_atomics(const Mlx5Function *fn, IbService service)
 }
 
 /* The mode limits what a responder takes, and not what a requester sends. */
-static void apply_atomics(Mlx5Firmware *fw, IbQpAttributes *attr, unsigned mode)
+static void apply_atomics(Mlx5Function *fn, IbQpAttributes *attr, unsigned mode)
 {
-    Mlx5Function *fn = &fw->fn;
     Mlx5Atomics atomics = mlx5_advertised_atomics(fn, attr->service);
 
     attr->atomics = atomics.operations;
@@ -81,15 +80,15 @@ static void apply_atomics(Mlx5Firmware *fw, IbQpAttributes *attr, unsigned mode)
     if (mode < MLX5_ATOMIC_MODE_8B) {
         attr->atomic_sizes &= IB_ATOMIC_BYTES;
     }
-    attr->big_endian_memory = fw->big_endian_host;
+    attr->big_endian_memory = fn->big_endian_host;
     attr->big_endian_results =
-        fw->big_endian_host ||
+        fn->big_endian_host ||
         !mlx5_cap(fn, MLX5_ATOMIC_CAP(ATOMIC_REQ_8B_ENDIANNESS_MODE)) ||
         !mlx5_cap(fn,
                   MLX5_ATOMIC_CAP(SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1));
 }
 
-void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
+void mlx5_apply_capabilities(Mlx5Function *fn, IbQpAttributes *attr,
                              unsigned atomic_mode, Mlx5Odp *odp)
 {
     static const Mlx5Field odp_caps[] = {
@@ -100,6 +99,6 @@ void mlx5_apply_capabilities(Mlx5Firmware *fw, IbQpAttributes *attr,
     };
     Mlx5Field caps = odp_caps[attr->service];
 
-    apply_atomics(fw, attr, atomic_mode);
-    stl_be_p(odp->caps, caps ? mlx5_cap(&fw->fn, caps) : 0);
+    apply_atomics(fn, attr, atomic_mode);
+    stl_be_p(odp->caps, caps ? mlx5_cap(fn, caps) : 0);
 }

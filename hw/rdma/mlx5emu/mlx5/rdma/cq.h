@@ -44,8 +44,6 @@ static inline unsigned mlx5_cq_stride(const uint8_t *context)
     return mlx5_get(context, CQC_CQE_SZ) ? 2 * CQE_BYTES : CQE_BYTES;
 }
 
-HcaStepFn mlx5_cq_step;
-
 /* The most data that one of its entries can carry in place of a buffer */
 static inline unsigned mlx5_cq_data_room(const Mlx5Cq *cq)
 {
@@ -81,20 +79,13 @@ static inline void mlx5_cqe_identify(Mlx5Function *fn, uint8_t *cqe,
              mlx5_cap(fn, HCA_CAP_CQE_VERSION) ? user_index : srqn);
 }
 
-/* Write the CQE that tells the driver to move to a resized buffer. */
-G_GNUC_WARN_UNUSED_RESULT
-bool mlx5_cq_end_buffer(Mlx5Cq *cq);
-
 /* @request is the first word of the doorbell. */
 void mlx5_cq_doorbell(Mlx5Cq *cq, uint32_t request);
 
 /* Act on the arm record, as an adapter does that may have lost a doorbell. */
 void mlx5_cq_recover_doorbell(Mlx5Cq *cq);
 
-/* Report it if a new buffer seems to hold completions already. */
-void mlx5_cq_check_buffer(Mlx5Cq *cq);
-
-/* The number of CQEs that the driver has not consumed */
-uint32_t mlx5_cq_backlog(Mlx5Cq *cq);
+extern const Mlx5ObjectClass mlx5_cq_class;
+Mlx5CmdHandler mlx5_create_cq, mlx5_query_cq, mlx5_modify_cq;
 
 #endif

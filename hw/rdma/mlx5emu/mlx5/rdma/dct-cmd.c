@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 
 static const char *const state_names[] = {
     [MLX5_DCTC_STATE_ACTIVE] = "active",
@@ -38,10 +38,10 @@ static Mlx5Rule check_context(Mlx5Dct *dct)
 
 static void apply_context(Mlx5Dct *dct)
 {
-    Mlx5Firmware *fw = mlx5_firmware_of(&dct->obj);
+    Mlx5Function *fn = dct->obj.fn;
     const uint8_t *context = dct->context;
 
-    dct->port = &fw->ports[mlx5_get(context, DCTC_PORT) - 1];
+    dct->vport = &fn->vports[mlx5_get(context, DCTC_PORT) - 1];
     dct->attr = (IbQpAttributes) {
         .service = IB_DC,
         .path = {
@@ -61,9 +61,9 @@ static void apply_context(Mlx5Dct *dct)
                   (mlx5_get(context, DCTC_RAE) ? IB_REMOTE_ATOMIC : 0),
         .shared_receives = true,
         .rnr_timer = mlx5_get(context, DCTC_MIN_RNR_NAK),
-        .max_dest_rd_atomic = BIT(mlx5_cap(&fw->fn, HCA_CAP_LOG_MAX_RA_REQ_DC)),
+        .max_dest_rd_atomic = BIT(mlx5_cap(fn, HCA_CAP_LOG_MAX_RA_REQ_DC)),
     };
-    mlx5_apply_capabilities(fw, &dct->attr, mlx5_get(context, DCTC_ATOMIC_MODE),
+    mlx5_apply_capabilities(fn, &dct->attr, mlx5_get(context, DCTC_ATOMIC_MODE),
                             &dct->odp);
 }
 
@@ -81,7 +81,7 @@ static Mlx5Rule dct_attach(Mlx5Object *obj)
 
     if (!broken) {
         apply_context(dct);
-        mlx5_dct_start(dct, &mlx5_firmware_of(obj)->demux.dc);
+        mlx5_dct_start(dct, &obj->fn->demux->dc);
     }
     return broken;
 }

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/xxhash.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/dct.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
@@ -88,7 +89,7 @@ static Mlx5Rule responder_attach(Mlx5Object *obj)
     g_hash_table_insert(dct->table->by_peer, &responder->peer, responder);
     QTAILQ_INSERT_TAIL(&dct->table->by_age, responder, by_age);
     QTAILQ_INSERT_TAIL(&dct->responders, responder, sibling);
-    mlx5_qp_start(qp, dct->port);
+    mlx5_qp_start(qp, dct->vport);
     inherit(qp, dct);
     qp->ib.attr.dest_qpn = responder->peer.qpn;
     return MLX5_OK;
@@ -157,7 +158,7 @@ static IbPath path_back(Mlx5Dct *dct, const IbOrigin *origin)
     path.sl = origin->sl;
     path.global = !origin->local;
     path.sgid_index = origin->has_lrh
-                      ? MAX(ib_find_gid(&dct->port->ib, origin->dgid), 0)
+                      ? MAX(ib_find_gid(dct->vport->ib, origin->dgid), 0)
                       : origin->gid_index;
     return path;
 }
@@ -178,7 +179,7 @@ static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
     };
     uint8_t *buffer, *payload;
 
-    net_port_drop(dct->port, NET_DROP_RDMA_QKEY);
+    net_port_drop(dct->vport->port, NET_DROP_RDMA_QKEY);
     if (request->psn != request->connection.oldest_psn) {
         return;
     }
@@ -187,11 +188,11 @@ static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
         dct->armed = false;
         mlx5_event_raise_on_queue(&dct->obj, MLX5_EVENT_TYPE_DCT_KEY_VIOLATION);
     }
-    buffer = net_port_claim_packet(dct->port, &dct->task, true, &path);
+    buffer = mlx5_vport_claim_packet(dct->vport, &dct->task, true, &path);
     if (buffer) {
-        net_port_send_packet(dct->port, &path,
-                             ib_packet_build(&nak, buffer, &payload),
-                             dct->obj.number);
+        mlx5_vport_send_packet(dct->vport, &path,
+                               ib_packet_build(&nak, buffer, &payload),
+                               dct->obj.number);
     }
 }
 
@@ -244,12 +245,12 @@ static Mlx5DcResponder *responder_for(Mlx5Dct *dct, const IbPacket *pkt)
 
 void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt)
 {
-    IbEndport *port = &dct->port->ib;
+    IbEndport *port = dct->vport->ib;
     uint16_t pkey = port->pkeys[mlx5_get(dct->context, DCTC_PKEY_INDEX)];
     Mlx5DcResponder *responder;
 
     if (!ib_pkeys_match(pkt->pkey, pkey)) {
-        mlx5_count_transport_event(dct->obj.fn, dct->port, IB_EVENT_BAD_PKEY);
+        mlx5_count_transport_event(dct->vport, IB_EVENT_BAD_PKEY);
         return;
     }
     if (pkt->connection.key != mlx5_get(dct->context, DCTC_DC_ACCESS_KEY)) {
@@ -258,7 +259,7 @@ void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt)
     }
     responder = responder_for(dct, pkt);
     if (!responder) {
-        net_port_drop(dct->port, NET_DROP_RDMA_UNEXPECTED);
+        net_port_drop(dct->vport->port, NET_DROP_RDMA_UNEXPECTED);
         return;
     }
     responder->last_heard = hca_now();

@@ -31,7 +31,7 @@ typedef struct Mlx5Dct {
     Mlx5Odp odp;
     Mlx5DcTable *table;
     QTAILQ_HEAD(, Mlx5DcResponder) responders;
-    NetPort *port;
+    Mlx5Vport *vport;
     HcaTask task;
     Mlx5Object *pd;
     Mlx5Cq *cq;
@@ -66,5 +66,9 @@ void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt);
 
 /* Take no new message, and raise an event when those under way are done. */
 void mlx5_dct_drain(Mlx5Dct *dct);
+
+extern const Mlx5ObjectClass mlx5_dct_class;
+Mlx5CmdHandler mlx5_create_dct, mlx5_query_dct, mlx5_arm_dct, mlx5_drain_dct,
+    mlx5_destroy_dct;
 
 #endif

@@ -18,18 +18,22 @@ static gboolean gid_equal(const void *a, const void *b)
     return !memcmp(a, b, IB_GID_BYTES);
 }
 
-void mlx5_demux_init(Mlx5Demux *demux, Mlx5Function *fn)
+Mlx5Demux *mlx5_demux_new(Mlx5Function *fn)
 {
+    Mlx5Demux *demux = g_new0(Mlx5Demux, 1);
+
     demux->fn = fn;
     demux->groups = g_hash_table_new_full(gid_hash, gid_equal, g_free,
                                           (GDestroyNotify)g_ptr_array_unref);
     mlx5_dc_table_init(&demux->dc);
+    return demux;
 }
 
-void mlx5_demux_cleanup(Mlx5Demux *demux)
+void mlx5_demux_free(Mlx5Demux *demux)
 {
     g_hash_table_unref(demux->groups);
     mlx5_dc_table_cleanup(&demux->dc);
+    g_free(demux);
 }
 
 static bool replace_special(Mlx5Demux *demux, uint32_t qpn, Mlx5Qp *old,
@@ -60,7 +64,7 @@ void mlx5_demux_remove(Mlx5Demux *demux, Mlx5Qp *qp)
 static bool listens(const Mlx5Qp *qp, unsigned port, uint32_t qpn)
 {
     return qp && mlx5_qp_wire_number(qp) == qpn &&
-           qp->port->ib.number == port &&
+           qp->vport->ib->number == port &&
            mlx5_qp_type(qp) != MLX5_QP_ST_REG_UMR;
 }
 
@@ -107,22 +111,22 @@ void mlx5_demux_leave(Mlx5Demux *demux, Mlx5McgMember *member)
     }
 }
 
-bool mlx5_demux_deliver(Mlx5Demux *demux, NetPort *port, const IbPacket *pkt,
-                        uint32_t sender)
+bool mlx5_demux_deliver(Mlx5Vport *vport, const IbPacket *pkt, uint32_t sender)
 {
+    Mlx5Demux *demux = vport->fn->demux;
     GPtrArray *members;
 
     if (pkt->service == IB_DC && !ib_is_response(pkt->operation)) {
         Mlx5Dct *dct = mlx5_object_find(demux->fn, MLX5_OBJ_DCT, pkt->dest_qpn);
 
-        if (!dct || dct->port != port) {
+        if (!dct || dct->vport != vport) {
             return false;
         }
         mlx5_dct_receive(dct, pkt);
         return true;
     }
     if (pkt->dest_qpn != IB_MULTICAST_QPN) {
-        Mlx5Qp *qp = mlx5_demux_find(demux, port->ib.number, pkt->dest_qpn);
+        Mlx5Qp *qp = mlx5_demux_find(demux, vport->ib->number, pkt->dest_qpn);
 
         if (qp) {
             mlx5_qp_receive(qp, pkt);
@@ -137,8 +141,8 @@ bool mlx5_demux_deliver(Mlx5Demux *demux, NetPort *port, const IbPacket *pkt,
         if (hca_engine_is_overdrawn(demux->fn->engine)) {
             break;
         }
-        if (qp->port == port && (qp->obj.number != sender ||
-                                 !mlx5_get(qp->context, QPC_BLOCK_LB_MC))) {
+        if (qp->vport == vport && (qp->obj.number != sender ||
+                                  !mlx5_get(qp->context, QPC_BLOCK_LB_MC))) {
             hca_engine_spend(demux->fn->engine, 1);
             mlx5_qp_receive(qp, pkt);
         }

@@ -18,7 +18,7 @@ typedef struct Mlx5McgMember {
     Mlx5Qp *qp;
 } Mlx5McgMember;
 
-typedef struct Mlx5Demux {
+struct Mlx5Demux {
     Mlx5Function *fn;
     GHashTable *groups;         /* from a GID to an array of its members */
 
@@ -26,10 +26,10 @@ typedef struct Mlx5Demux {
     Mlx5Qp *special[IB_GSI_QPN + 1][IB_MAX_PORTS];
 
     Mlx5DcTable dc;
-} Mlx5Demux;
+};
 
-void mlx5_demux_init(Mlx5Demux *demux, Mlx5Function *fn);
-void mlx5_demux_cleanup(Mlx5Demux *demux);
+Mlx5Demux *mlx5_demux_new(Mlx5Function *fn);
+void mlx5_demux_free(Mlx5Demux *demux);
 
 /* False if there is one such QP for each port already. Others need no place. */
 bool mlx5_demux_add(Mlx5Demux *demux, Mlx5Qp *qp);
@@ -44,7 +44,9 @@ void mlx5_demux_join(Mlx5Demux *demux, Mlx5McgMember *member);
 void mlx5_demux_leave(Mlx5Demux *demux, Mlx5McgMember *member);
 
 /* @sender is the local QP that sent it, or 0. False if it is for no QP. */
-bool mlx5_demux_deliver(Mlx5Demux *demux, NetPort *port, const IbPacket *pkt,
-                        uint32_t sender);
+bool mlx5_demux_deliver(Mlx5Vport *vport, const IbPacket *pkt, uint32_t sender);
+
+extern const Mlx5ObjectClass mlx5_mcg_member_class;
+Mlx5CmdHandler mlx5_attach_to_mcg, mlx5_detach_from_mcg;
 
 #endif

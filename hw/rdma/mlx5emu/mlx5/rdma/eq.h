@@ -43,4 +43,15 @@ void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event);
 void mlx5_events_reconsider(Mlx5Function *fn);
 HcaStepFn mlx5_held_events_step;
 
+/*
+ * Report an entry of a new CQ or EQ buffer that the driver would take for ours
+ * before we write it, going on from index @produced. CQEs also have an opcode.
+ */
+void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
+                           unsigned stride, unsigned log_size,
+                           uint32_t produced, bool has_opcode);
+
+extern const Mlx5ObjectClass mlx5_eq_class;
+Mlx5CmdHandler mlx5_create_eq, mlx5_query_eq;
+
 #endif

@@ -1,16 +1,16 @@
 /*
- * mlx5emu: commands for multicast groups
+ * mlx5emu: multicast groups
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 
-static Mlx5McgMember *find_member(Mlx5Firmware *fw, const uint8_t *mgid,
+static Mlx5McgMember *find_member(Mlx5Function *fn, const uint8_t *mgid,
                                   uint32_t qpn)
 {
-    GPtrArray *members = mlx5_demux_group(&fw->demux, mgid);
+    GPtrArray *members = mlx5_demux_group(fn->demux, mgid);
 
     for (unsigned i = 0; members && i < members->len; i++) {
         Mlx5McgMember *member = members->pdata[i];
@@ -24,9 +24,9 @@ static Mlx5McgMember *find_member(Mlx5Firmware *fw, const uint8_t *mgid,
 
 static Mlx5Rule member_attach(Mlx5Object *obj)
 {
-    Mlx5Firmware *fw = mlx5_firmware_of(obj);
+    Mlx5Function *fn = obj->fn;
     Mlx5McgMember *member = (Mlx5McgMember *)obj;
-    GPtrArray *members = mlx5_demux_group(&fw->demux, member->mgid);
+    GPtrArray *members = mlx5_demux_group(fn->demux, member->mgid);
     Mlx5Rule broken = mlx5_object_use(obj, &member->qp, MLX5_OBJ_QP,
                                       member->qpn);
 
@@ -37,13 +37,13 @@ static Mlx5Rule member_attach(Mlx5Object *obj)
         return mlx5_report_on(&member->qp->obj, RULE_FIELD_VALUE,
                               "only a UD QP can join a group");
     }
-    if (members ? members->len >= mlx5_cap(&fw->fn, HCA_CAP_MAX_QP_MCG)
-                : g_hash_table_size(fw->demux.groups) >=
-                  BIT(mlx5_cap(&fw->fn, HCA_CAP_LOG_MAX_MCG))) {
+    if (members ? members->len >= mlx5_cap(fn, HCA_CAP_MAX_QP_MCG)
+                : g_hash_table_size(fn->demux->groups) >=
+                  BIT(mlx5_cap(fn, HCA_CAP_LOG_MAX_MCG))) {
         return mlx5_report_on(obj, RULE_OBJECT_LIMIT, "too many %s",
                               members ? "QPs in the group" : "groups");
     }
-    mlx5_demux_join(&fw->demux, member);
+    mlx5_demux_join(fn->demux, member);
     return MLX5_OK;
 }
 
@@ -51,7 +51,7 @@ static void member_release(Mlx5Object *obj)
 {
     Mlx5McgMember *member = (Mlx5McgMember *)obj;
 
-    mlx5_demux_leave(&mlx5_firmware_of(obj)->demux, member);
+    mlx5_demux_leave(obj->fn->demux, member);
     mlx5_object_link(&member->qp, NULL);
 }
 
@@ -62,7 +62,7 @@ Mlx5Rule mlx5_attach_to_mcg(Mlx5Cmd *cmd)
     Mlx5McgMember *member;
 
     /* Joining twice is the same as joining once. */
-    if (find_member(cmd->fw, mgid, qp->obj.number)) {
+    if (find_member(cmd->fn, mgid, qp->obj.number)) {
         return MLX5_OK;
     }
     member = mlx5_cmd_new_object(cmd);
@@ -75,7 +75,7 @@ Mlx5Rule mlx5_detach_from_mcg(Mlx5Cmd *cmd)
 {
     Mlx5Qp *qp = cmd->object;
     Mlx5McgMember *member = find_member(
-        cmd->fw, mlx5_ptr(cmd->in, ATTACH_TO_MCG_IN_MULTICAST_GID),
+        cmd->fn, mlx5_ptr(cmd->in, ATTACH_TO_MCG_IN_MULTICAST_GID),
         qp->obj.number);
 
     if (!member) {

@@ -187,13 +187,14 @@ void mlx5_qp_raise(Mlx5Qp *qp, uint8_t type)
     }
 }
 
-void mlx5_count_transport_event(Mlx5Function *fn, NetPort *port, IbEvent event)
+void mlx5_count_transport_event(Mlx5Vport *vport, IbEvent event)
 {
     if (events[event].drop) {
-        net_port_drop(port, events[event].drop);
+        net_port_drop(vport->port, events[event].drop);
     }
-    if (events[event].violations && mlx5_cap(fn, events[event].counted_if)) {
-        ib_count_violation(&port->ib, events[event].violations);
+    if (events[event].violations && mlx5_cap(vport->fn,
+                                             events[event].counted_if)) {
+        ib_count_violation(vport->ib, events[event].violations);
     }
 }
 
@@ -210,10 +211,10 @@ void mlx5_qp_event(IbQp *ib, IbEvent event)
     /* A card with slow restart takes a timeout for a sign of congestion. */
     if (event == IB_EVENT_REPEAT && ib->attr.adaptive) {
         count(qp, COUNTER(ROCE_SLOW_RESTART_CNPS));
-        qp->port->counters[NET_CNPS_HANDLED]++;
+        qp->vport->port->counters[NET_CNPS_HANDLED]++;
     }
     if (events[event].async_event) {
         mlx5_qp_raise(qp, events[event].async_event);
     }
-    mlx5_count_transport_event(qp->obj.fn, qp->port, event);
+    mlx5_count_transport_event(qp->vport, event);
 }

@@ -31,7 +31,7 @@ Mlx5Syndrome mlx5_send_failed(Mlx5Qp *qp, IbStatus status, Mlx5Syndrome cause);
 Mlx5Syndrome mlx5_receive_failed(Mlx5Qp *qp, IbStatus status);
 
 /* Count the packet that @event has dropped, if any. */
-void mlx5_count_transport_event(Mlx5Function *fn, NetPort *port, IbEvent event);
+void mlx5_count_transport_event(Mlx5Vport *vport, IbEvent event);
 
 /* Raise an asynchronous event, unless the driver does not know of @qp. */
 void mlx5_qp_raise(Mlx5Qp *qp, uint8_t type);

@@ -5,13 +5,12 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
 
 /* The counters from @first to @last exist only with a capability. */
 static void hide(Mlx5Cmd *cmd, Mlx5Field cap, Mlx5Field first, Mlx5Field last)
 {
-    if (!mlx5_cap(&cmd->fw->fn, cap)) {
+    if (!mlx5_cap(cmd->fn, cap)) {
         memset(mlx5_ptr(cmd->out, first), 0,
                MLX5_OFFSET(last) + MLX5_SIZE(last) - MLX5_OFFSET(first));
     }

@@ -7,7 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_Q_COUNTER_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_Q_COUNTER_H
 
-#include "hw/rdma/mlx5emu/mlx5/function.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 typedef struct Mlx5QCounter {
     Mlx5Object obj;
@@ -24,5 +24,8 @@ static inline void mlx5_q_count(Mlx5Function *fn, uint32_t number,
         mlx5_set(set->values, counter, mlx5_get(set->values, counter) + 1);
     }
 }
+
+extern const Mlx5ObjectClass mlx5_q_counter_class;
+Mlx5CmdHandler mlx5_query_q_counter;
 
 #endif

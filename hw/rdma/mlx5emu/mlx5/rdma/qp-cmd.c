@@ -6,8 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/ibta/roce.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -60,11 +59,11 @@ static Mlx5Rule choose_service(Mlx5Qp *qp)
 
 static Mlx5Rule check_port(Mlx5Qp *qp, unsigned port)
 {
-    Mlx5Firmware *fw = mlx5_firmware_of(&qp->obj);
+    Mlx5Function *fn = qp->obj.fn;
     uint32_t qpn = mlx5_qp_wire_number(qp);
 
     if (mlx5_qp_is_special(qp) &&
-        (mlx5_demux_find(&fw->demux, port, qpn) ?: qp) != qp) {
+        (mlx5_demux_find(fn->demux, port, qpn) ?: qp) != qp) {
         return mlx5_report_on(&qp->obj, RULE_OBJECT_EXISTS,
                               "port %u has its QP %u already", port, qpn);
     }
@@ -133,31 +132,31 @@ static void decode_path(IbPath *path, const uint8_t *ads)
     memcpy(path->dmac, mlx5_ptr(ads, ADS_RMAC_47_32), ETH_ALEN);
 }
 
-static void apply_timeout(Mlx5Firmware *fw, IbQpAttributes *attr,
+static void apply_timeout(Mlx5Function *fn, IbQpAttributes *attr,
                           unsigned timeout)
 {
     int64_t own = MAX((int64_t)ACK_TIMEOUT_UNIT_NS << timeout,
-                      (int64_t)fw->min_ack_timeout_ms * SCALE_MS);
-    bool as_a_card = fw->min_ack_timeout_ms == MLX5_CARD_ACK_TIMEOUT_MS;
+                      (int64_t)fn->min_ack_timeout_ms * SCALE_MS);
+    bool as_a_card = fn->min_ack_timeout_ms == MLX5_CARD_ACK_TIMEOUT_MS;
 
     /* A card waits twice as long as it is told. */
     attr->ack_timeout = !timeout ? 0 : !as_a_card ? own + own / 8 :
         2ll * ACK_TIMEOUT_UNIT_NS << MAX(timeout, LEAST_ACK_TIMEOUT);
     attr->adaptive = as_a_card && timeout <= MOST_ADAPTIVE &&
-                     mlx5_cap(&fw->fn, HCA_CAP_ROCE_ACCL);
+                     mlx5_cap(fn, HCA_CAP_ROCE_ACCL);
 }
 
 /* Hand the context to the transport. */
 static void apply_attributes(Mlx5Qp *qp)
 {
-    Mlx5Firmware *fw = mlx5_firmware_of(&qp->obj);
+    Mlx5Function *fn = qp->obj.fn;
     IbQpAttributes *attr = &qp->ib.attr;
     const uint8_t *context = qp->context;
     unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
     bool gsi = mlx5_qp_type(qp) == MLX5_QP_ST_QP1;
 
-    if (port >= 1 && port <= fw->node.port_count) {
-        qp->port = &fw->ports[port - 1];
+    if (port >= 1 && port <= fn->port_count) {
+        qp->vport = &fn->vports[port - 1];
     }
     qp->pkey_index = mlx5_get(context, PATH(ADS_PKEY_INDEX));
     attr->qpn = mlx5_get(context, QPC_DETH_SQPN) ?: mlx5_qp_wire_number(qp);
@@ -169,11 +168,11 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
                    (mlx5_get(context, QPC_RAE) ? IB_REMOTE_ATOMIC : 0);
-    mlx5_apply_capabilities(fw, attr, mlx5_get(context, QPC_ATOMIC_MODE),
+    mlx5_apply_capabilities(fn, attr, mlx5_get(context, QPC_ATOMIC_MODE),
                             &qp->odp);
-    qp->sendable = mlx5_advertised_atomics(&fw->fn, attr->service);
+    qp->sendable = mlx5_advertised_atomics(fn, attr->service);
 
-    apply_timeout(fw, attr, mlx5_get(context, PATH(ADS_ACK_TIMEOUT)));
+    apply_timeout(fn, attr, mlx5_get(context, PATH(ADS_ACK_TIMEOUT)));
     attr->log_ack_interval = mlx5_get(context, QPC_LOG_ACK_REQ_FREQ);
     attr->retry_limit = mlx5_get(context, QPC_RETRY_COUNT);
     attr->rnr_retry_limit = mlx5_get(context, QPC_RNR_RETRY);
@@ -192,7 +191,7 @@ static void apply_attributes(Mlx5Qp *qp)
 static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
 {
     Mlx5Object *obj = &qp->obj;
-    Mlx5Firmware *fw = mlx5_firmware_of(obj);
+    Mlx5Function *fn = obj->fn;
     const uint8_t *context = qp->context;
     unsigned type = mlx5_get(context, QPC_RQ_TYPE);
     unsigned log_size = mlx5_get(context, QPC_LOG_RQ_SIZE);
@@ -206,7 +205,7 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
         return MLX5_OK;
     }
     if (qp->ib.attr.service == IB_XRC) {
-        qp->xrc_srq_type = mlx5_srq_type(fw, true);
+        qp->xrc_srq_type = mlx5_srq_type(fn, true);
         return mlx5_object_use(obj, &qp->xrcd, MLX5_OBJ_XRCD,
                                mlx5_get(context, QPC_XRCD));
     }
@@ -284,11 +283,11 @@ static Mlx5Rule attach_buffers(Mlx5Qp *qp)
 
 static Mlx5Rule qp_attach(Mlx5Object *obj)
 {
-    Mlx5Firmware *fw = mlx5_firmware_of(obj);
+    Mlx5Function *fn = obj->fn;
     Mlx5Qp *qp = (Mlx5Qp *)obj;
     Mlx5Rule broken;
 
-    mlx5_qp_start(qp, fw->ports);
+    mlx5_qp_start(qp, fn->vports);
     broken = choose_service(qp) ?:
              check_attributes(qp, qp->context, qp->ib.state) ?:
              use_pd(qp, qp->context, qp->ib.state) ?:
@@ -298,7 +297,7 @@ static Mlx5Rule qp_attach(Mlx5Object *obj)
     if (broken) {
         return broken;
     }
-    if (!mlx5_demux_add(&fw->demux, qp)) {
+    if (!mlx5_demux_add(fn->demux, qp)) {
         return mlx5_report_on(obj, RULE_OBJECT_EXISTS, "each port has its QP "
                               "%u already", mlx5_qp_wire_number(qp));
     }
@@ -310,7 +309,7 @@ static void qp_release(Mlx5Object *obj)
 {
     Mlx5Qp *qp = (Mlx5Qp *)obj;
 
-    mlx5_demux_remove(&mlx5_firmware_of(obj)->demux, qp);
+    mlx5_demux_remove(obj->fn->demux, qp);
     mlx5_qp_reset(qp);
     mlx5_object_link(&qp->pd, NULL);
     mlx5_object_link(&qp->xrcd, NULL);

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 
 #define PATH(field)     MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH, field)
 #define FIELDS(...)     ((const Mlx5Field[]) { __VA_ARGS__, 0 })

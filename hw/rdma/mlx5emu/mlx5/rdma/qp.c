@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
@@ -34,7 +35,7 @@ static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
     qp->packet_path = path;
-    return net_port_claim_packet(qp->port, &qp->task, is_ack, path);
+    return mlx5_vport_claim_packet(qp->vport, &qp->task, is_ack, path);
 }
 
 static void trace_packet(Mlx5Qp *qp, const char *direction, const IbPacket *pkt)
@@ -52,7 +53,7 @@ static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
     trace_packet(qp, "sends", pkt);
-    net_port_send_packet(qp->port, qp->packet_path, len, qp->obj.number);
+    mlx5_vport_send_packet(qp->vport, qp->packet_path, len, qp->obj.number);
 }
 
 /* When memory is short, each QP still makes progress, one WQE at a time. */
@@ -235,7 +236,7 @@ static bool qp_step(HcaTask *task)
     bool worked;
 
     /* The subnet manager can change the entry at any time. */
-    qp->ib.attr.pkey = qp->port->ib.pkeys[qp->pkey_index];
+    qp->ib.attr.pkey = qp->vport->ib->pkeys[qp->pkey_index];
     qp->cause = 0;
     worked = ib_qp_step(&qp->ib);
     if (worked && qp->ib.state >= IB_QP_SQ_ERROR) {
@@ -254,10 +255,10 @@ static bool qp_step(HcaTask *task)
     return worked;
 }
 
-void mlx5_qp_start(Mlx5Qp *qp, NetPort *port)
+void mlx5_qp_start(Mlx5Qp *qp, Mlx5Vport *vport)
 {
     qp->queue = &qp->obj;
-    qp->port = port;
+    qp->vport = vport;
     ib_qp_init(&qp->ib, &qp_ops);
     hca_task_init(&qp->task, qp->obj.fn->engine, qp_step);
     hca_task_schedule(&qp->task);
@@ -283,7 +284,7 @@ static bool speaks_its_version(Mlx5Qp *qp, const IbOrigin *origin)
     const IbQpAttributes *attr = &qp->ib.attr;
 
     return ib_is_addressed(attr->service) || origin->roce_v1 ==
-           qp->port->vport->gids[attr->path.sgid_index].roce_v1;
+           qp->vport->gids[attr->path.sgid_index].roce_v1;
 }
 
 void mlx5_qp_slow_down(Mlx5Qp *qp)
@@ -293,7 +294,7 @@ void mlx5_qp_slow_down(Mlx5Qp *qp)
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
 {
-    IbEndport *port = &qp->port->ib;
+    IbEndport *port = qp->vport->ib;
 
     if (!speaks_its_version(qp, pkt->origin)) {
         mlx5_qp_event(&qp->ib, IB_EVENT_UNEXPECTED_PACKET);

@@ -10,7 +10,6 @@
 #include "hw/rdma/mlx5emu/mlx5/mem/odp.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/tags.h"
-#include "hw/rdma/mlx5emu/net/port.h"
 
 /* As IbQpAttributes has them */
 typedef struct Mlx5Atomics {
@@ -35,7 +34,7 @@ struct Mlx5Qp {
 
     Mlx5QueueCounters counters;
     Mlx5Object *queue;          /* as the driver knows it: itself, or a DCT */
-    NetPort *port;
+    Mlx5Vport *vport;
     HcaTask task;
     Mlx5FlushPoll flush_poll;
     const IbPath *packet_path;  /* of the packet that is being built */
@@ -100,7 +99,7 @@ extern const VMStateDescription vmstate_mlx5_transport;
 }
 
 /* Connect a new or loaded QP to the transport and to the engine. */
-void mlx5_qp_start(Mlx5Qp *qp, NetPort *port);
+void mlx5_qp_start(Mlx5Qp *qp, Mlx5Vport *vport);
 
 /* Return to the reset state: forget all work, and write no more CQEs. */
 void mlx5_qp_reset(Mlx5Qp *qp);
@@ -115,5 +114,22 @@ void mlx5_qp_cq_failed(Mlx5Qp *qp);
 
 /* Fill in work->ib and work->data from work->wqe, or set work->ib.error. */
 void mlx5_send_work_decode(Mlx5Qp *qp, Mlx5SendWork *work);
+
+extern const Mlx5ObjectClass mlx5_qp_class;
+Mlx5CmdHandler mlx5_create_qp, mlx5_query_qp, mlx5_modify_qp;
+
+/* What QPs and DCTs have in common */
+Mlx5Rule mlx5_check_port(Mlx5Object *obj, unsigned port);
+Mlx5Rule mlx5_check_path(Mlx5Object *obj, unsigned pkey_index, unsigned gid);
+Mlx5Rule mlx5_check_mtu(Mlx5Object *obj, unsigned mtu);
+
+/* Give the transport what the capabilities say about @attr->service. */
+Mlx5Atomics mlx5_advertised_atomics(const Mlx5Function *fn, IbService service);
+void mlx5_apply_capabilities(Mlx5Function *fn, IbQpAttributes *attr,
+                             unsigned atomic_mode, Mlx5Odp *odp);
+
+/* The @context and @state that a modify command asks for */
+Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
+                                 IbQpState *state);
 
 #endif

@@ -5,9 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
-#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 #include "hw/rdma/mlx5emu/trace.h"
 

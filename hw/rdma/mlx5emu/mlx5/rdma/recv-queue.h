@@ -86,4 +86,37 @@ int64_t mlx5_longest_poll_interval(Mlx5Function *fn);
 void mlx5_flush_poll(Mlx5FlushPoll *poll, Mlx5Function *fn, HcaTask *task,
                      bool found_work);
 
+Mlx5Rule mlx5_wq_attach(Mlx5Object *obj, const uint8_t *wq, Mlx5Ring *ring,
+                        dma_addr_t *dbr, Mlx5Object **pd);
+Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
+                                Mlx5Ring *ring, Mlx5RecvQueue *rq,
+                                Mlx5Object **pd);
+Mlx5Rule mlx5_wq_check_stride(Mlx5Object *obj, uint64_t stride);
+Mlx5Rule mlx5_wq_check_new(Mlx5Object *queue, unsigned state, bool rlky,
+                           const uint8_t *wq);
+Mlx5Rule mlx5_wq_check_transition(Mlx5Object *obj, unsigned state,
+                                  unsigned from, unsigned to);
+const char *mlx5_wq_state_name(unsigned state);
+
+extern const Mlx5ObjectClass mlx5_rmp_class, mlx5_xrc_srq_class, mlx5_srq_class;
+Mlx5CmdHandler mlx5_create_rmp, mlx5_query_rmp, mlx5_modify_rmp,
+    mlx5_create_xrc_srq, mlx5_query_xrc_srq, mlx5_arm_xrc_srq, mlx5_arm_rq;
+
+/* ISSI 0 has one type of SRQ for all purposes. */
+static inline Mlx5ObjectType mlx5_srq_type(const Mlx5Function *fn, bool xrc)
+{
+    return !fn->issi ? MLX5_OBJ_SRQ : xrc ? MLX5_OBJ_XRC_SRQ : MLX5_OBJ_RMP;
+}
+
+/* Link @user to an SRQ that is not for XRC. */
+Mlx5Rule mlx5_srq_use(Mlx5Object *user, Mlx5Srq **link, uint32_t number);
+
+/* What an XRQ has in common with the others */
+extern const VMStateDescription vmstate_mlx5_srq;
+Mlx5Rule mlx5_srq_attach_wq(Mlx5Srq *srq, const uint8_t *wq);
+void mlx5_srq_release(Mlx5Object *obj);
+
+extern const Mlx5ObjectClass mlx5_xrq_class;
+Mlx5CmdHandler mlx5_create_xrq, mlx5_query_xrq;
+
 #endif

@@ -1,47 +1,15 @@
 /*
  * mlx5emu: the send queue of a QP or of an Ethernet SQ
  *
- * A driver announces a WQE by writing its first 8 bytes to a register (a
- * doorbell), or all of it (blue flame). Under emulation the stores arrive one
- * by one, and the first is the same in both cases. So a WQE that could be
- * copied is held back for a moment, and the copy is executed if it comes. A
- * queue that keeps us waiting in vain is no longer waited for, until it copies
- * again.
- *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
-#include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
 #include "hw/rdma/mlx5emu/trace.h"
-
-#define COPY_WAIT       (200 * SCALE_US)
-#define COPY_PATIENCE   4
-
-/*
- * Each wait that could run out wakes the main loop, which then fights the vCPU
- * for the lock. So a queue is trusted for longer the more often it has copied.
- */
-#define COPIES_PER_WAIT 16
-#define MAX_COPY_STREAK (20 * COPIES_PER_WAIT)
-
-static unsigned blocks_of(const uint8_t *ctrl)
-{
-    return DIV_ROUND_UP(mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS,
-                        MLX5_SEND_WQE_BB);
-}
-
-unsigned mlx5_blue_flame_bytes(const Mlx5Function *fn, const uint8_t *doorbell)
-{
-    unsigned bytes = blocks_of(doorbell) * MLX5_SEND_WQE_BB;
-
-    return mlx5_cap(fn, HCA_CAP_BF) && bytes <= mlx5_bf_half(fn) ? bytes : 0;
-}
 
 void mlx5_sq_reset(Mlx5SendQueue *sq)
 {
@@ -80,9 +48,8 @@ static bool read_dbr(Mlx5SendQueue *sq)
     return true;
 }
 
-/* Read blocks @first to @end - 1 of the WQE at @index. */
-static bool read_blocks(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
-                        unsigned first, unsigned end)
+bool mlx5_sq_read(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
+                  unsigned first, unsigned end)
 {
     for (unsigned i = first; i < end; i++) {
         uint64_t slot = (index + i) % sq->blocks;
@@ -93,20 +60,6 @@ static bool read_blocks(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
         }
     }
     return true;
-}
-
-/* The driver is still in its store, and so cannot have reused the blocks. */
-static void check_copy(Mlx5SendQueue *sq)
-{
-    Mlx5BlueFlame *bf = &sq->bf;
-    QEMU_UNINITIALIZED uint8_t ring[MLX5_MAX_BF_HALF];
-
-    if (read_blocks(sq, bf->index, ring, 0,
-                    DIV_ROUND_UP(bf->filled, MLX5_SEND_WQE_BB))) {
-        mlx5_check_copy(sq->owner, bf->wqe, ring,
-                        MIN(bf->filled,
-                            mlx5_get(bf->wqe, CTRL_DS) * MLX5_SEND_WQE_DS));
-    }
 }
 
 static void check_register(Mlx5SendQueue *sq, unsigned bf_register)
@@ -132,99 +85,24 @@ static bool dbr_covers(Mlx5SendQueue *sq, uint16_t index)
     return true;
 }
 
-static void count_miss(Mlx5BlueFlame *bf)
-{
-    bf->misses = MIN(bf->misses + 1, COPY_PATIENCE);
-    bf->streak = 0;
-}
-
 void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
                       const uint8_t *bytes)
 {
-    Mlx5BlueFlame *bf = &sq->bf;
     uint16_t index = mlx5_get(bytes, CTRL_INDEX);
-    bool only_new_wqe = index == sq->posted, posted;
+    bool only_new_wqe = index == sq->posted;
 
     trace_mlx5emu_doorbell_sq(sq->owner->number, index,
                               mlx5_wqe_opcode_name(mlx5_get(bytes,
                                                             CTRL_OPCODE)));
     check_register(sq, bf_register);
-    posted = read_dbr(sq) && dbr_covers(sq, index);
-
-    if (bf->deadline) {
-        count_miss(bf);
-    }
-    memcpy(bf->wqe, bytes, MLX5_DOORBELL_BYTES);
-    bf->index = index;
-    bf->filled = MLX5_DOORBELL_BYTES;
-    bf->expected = mlx5_blue_flame_bytes(sq->owner->fn, bytes);
-    bf->deadline = 0;
-    if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
-        bf->deadline = hca_now() +
-                       COPY_WAIT * (1 + bf->streak / COPIES_PER_WAIT);
-    }
-    if (posted) {
-        check_copy(sq);
-    }
+    mlx5_blue_flame_start(sq, bytes, only_new_wqe,
+                          read_dbr(sq) && dbr_covers(sq, index));
 
     /* Linux gives up on blue flame if the copies of its NOPs do not run. */
     if (mlx5_get(bytes, CTRL_OPCODE) != MLX5_OPCODE_NOP) {
         mlx5_awkward_defer(sq->owner->fn, sq->task);
     }
     hca_task_schedule(sq->task);
-}
-
-void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
-                           const uint8_t *bytes)
-{
-    Mlx5BlueFlame *bf = &sq->bf;
-
-    if (offset != bf->filled || offset >= bf->expected) {
-        return;
-    }
-    memcpy(bf->wqe + offset, bytes, MLX5_DOORBELL_BYTES);
-    bf->filled += MLX5_DOORBELL_BYTES;
-    bf->misses = 0;
-
-    /* The second store may in truth be a doorbell, and then is the last. */
-    if (offset == MLX5_DOORBELL_BYTES || bf->filled == bf->expected) {
-        check_copy(sq);
-    }
-    if (bf->filled == bf->expected) {
-        trace_mlx5emu_blue_flame(sq->owner->number, bf->index, bf->filled);
-        bf->deadline = 0;
-        bf->streak = MIN(bf->streak + 1, MAX_COPY_STREAK);
-        hca_task_schedule(sq->task);
-    }
-}
-
-static bool wait_for_copy(Mlx5SendQueue *sq)
-{
-    Mlx5BlueFlame *bf = &sq->bf;
-
-    if (!bf->deadline || bf->index != sq->fetched) {
-        return false;
-    }
-    if (hca_now() < bf->deadline) {
-        hca_task_schedule_by(sq->task, bf->deadline);
-        return true;
-    }
-    bf->deadline = 0;
-    count_miss(bf);
-    return false;
-}
-
-static bool take_copy(Mlx5SendQueue *sq, uint8_t *wqe)
-{
-    Mlx5BlueFlame *bf = &sq->bf;
-
-    if (!bf->expected || bf->filled != bf->expected ||
-        bf->index != sq->fetched) {
-        return false;
-    }
-    memcpy(wqe, bf->wqe, bf->filled);
-    bf->expected = 0;
-    return true;
 }
 
 static bool check_control(Mlx5SendQueue *sq, const uint8_t *ctrl)
@@ -239,11 +117,11 @@ static bool check_control(Mlx5SendQueue *sq, const uint8_t *ctrl)
                        CTRL_BYTES, sq->max_wqe_bytes);
         return false;
     }
-    if (blocks_of(ctrl) > available) {
+    if (mlx5_wqe_blocks(ctrl) > available) {
         mlx5_report_on(sq->owner, RULE_WQE_SIZE,
                        "ds of WQE %u makes it %u blocks, but the doorbell "
-                       "record covers only %u", sq->fetched, blocks_of(ctrl),
-                       available);
+                       "record covers only %u", sq->fetched,
+                       mlx5_wqe_blocks(ctrl), available);
         return false;
     }
     if (mlx5_get(ctrl, CTRL_QPN) != sq->owner->number) {
@@ -266,17 +144,18 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
     uint16_t available = sq->posted - sq->fetched;
     bool copied, usable;
 
-    if (!available || wait_for_copy(sq)) {
+    if (!available || mlx5_blue_flame_wait(sq)) {
         return false;
     }
-    copied = take_copy(sq, wqe);
-    usable = (copied || read_blocks(sq, sq->fetched, wqe, 0, 1)) &&
+    copied = mlx5_blue_flame_take(sq, wqe);
+    usable = (copied || mlx5_sq_read(sq, sq->fetched, wqe, 0, 1)) &&
              check_control(sq, wqe) &&
-             (copied || read_blocks(sq, sq->fetched, wqe, 1, blocks_of(wqe)));
+             (copied || mlx5_sq_read(sq, sq->fetched, wqe, 1,
+                                     mlx5_wqe_blocks(wqe)));
 
     *info = (Mlx5WqeInfo) {
         .index = sq->fetched,
-        .blocks = MAX(MIN(blocks_of(wqe), available), 1),
+        .blocks = MAX(MIN(mlx5_wqe_blocks(wqe), available), 1),
         .bytes = usable ? mlx5_get(wqe, CTRL_DS) * MLX5_SEND_WQE_DS : 0,
         .opcode = mlx5_get(wqe, CTRL_OPCODE),
         .mode = mlx5_get(wqe, CTRL_CE),
@@ -348,7 +227,7 @@ static bool copy_fits(void *opaque, int version_id)
     return bf->filled % MLX5_DOORBELL_BYTES == 0 &&
            (!bf->expected ||
             (bf->expected <= MLX5_MAX_BF_HALF &&
-             bf->expected == blocks_of(bf->wqe) * MLX5_SEND_WQE_BB));
+             bf->expected == mlx5_wqe_blocks(bf->wqe) * MLX5_SEND_WQE_BB));
 }
 
 static int sq_post_load(void *opaque, int version_id)

@@ -73,6 +73,16 @@ extern const VMStateDescription vmstate_mlx5_send_queue;
 
 void mlx5_sq_reset(Mlx5SendQueue *sq);
 
+static inline unsigned mlx5_wqe_blocks(const uint8_t *ctrl)
+{
+    return DIV_ROUND_UP(mlx5_get(ctrl, CTRL_DS) * MLX5_SEND_WQE_DS,
+                        MLX5_SEND_WQE_BB);
+}
+
+/* Read blocks @first to @end - 1 of the WQE at @index. */
+bool mlx5_sq_read(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
+                  unsigned first, unsigned end);
+
 /* The size of each half of a blue-flame register */
 static inline unsigned mlx5_bf_half(const Mlx5Function *fn)
 {
@@ -86,9 +96,17 @@ void mlx5_sq_doorbell(Mlx5SendQueue *sq, unsigned bf_register,
 /* The size of a copy that starts with @doorbell; 0 if the WQE is too long */
 unsigned mlx5_blue_flame_bytes(const Mlx5Function *fn, const uint8_t *doorbell);
 
+/* A doorbell has come, which the record covers if it is @posted. */
+void mlx5_blue_flame_start(Mlx5SendQueue *sq, const uint8_t *bytes,
+                           bool only_new_wqe, bool posted);
+
 /* The next 8, at @offset. They are ignored if the copy was overtaken. */
-void mlx5_sq_continue_copy(Mlx5SendQueue *sq, unsigned offset,
-                           const uint8_t *bytes);
+void mlx5_blue_flame_continue(Mlx5SendQueue *sq, unsigned offset,
+                              const uint8_t *bytes);
+
+/* Must the next WQE wait for its copy? Else take that, if there is one. */
+bool mlx5_blue_flame_wait(Mlx5SendQueue *sq);
+bool mlx5_blue_flame_take(Mlx5SendQueue *sq, uint8_t *wqe);
 
 /* Copy the next WQE into the MLX5_MAX_SEND_WQE bytes at @wqe, if any. */
 bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe);

@@ -1,11 +1,11 @@
 /*
- * mlx5emu: commands for shared receive queues: SRQs, RMPs and XRC SRQs
+ * mlx5emu: shared receive queues: SRQs, RMPs and XRC SRQs
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 
 QEMU_BUILD_BUG_ON(MAX_CONST((int)XRC_SRQC_BYTES, (int)RMPC_BYTES) >
                   (int)XRQC_BYTES);
@@ -15,7 +15,7 @@ Mlx5Rule mlx5_srq_use(Mlx5Object *user, Mlx5Srq **link, uint32_t number)
     bool xrq = mlx5_object_find(user->fn, MLX5_OBJ_XRQ, number);
 
     return mlx5_object_use(user, link, xrq ? MLX5_OBJ_XRQ :
-                           mlx5_srq_type(mlx5_firmware_of(user), false),
+                           mlx5_srq_type(user->fn, false),
                            number);
 }
 

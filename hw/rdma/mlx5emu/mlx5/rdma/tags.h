@@ -11,7 +11,6 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_TAGS_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_TAGS_H
 
-#include "hw/rdma/mlx5emu/ibta/packet.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 
 #define MLX5_MAX_TAGS           (1 << MLX5_LOG_MAX_TAGS)

@@ -124,7 +124,7 @@ static void decode_address(Mlx5Qp *qp, Mlx5SendWork *work, size_t bytes)
     ib->path.management = mlx5_qp_type(qp) == MLX5_QP_ST_QP0;
     mlx5_check_address_vector(
         &qp->obj, work->info.index, av, ib->path.management,
-        qp->port->vport->gids[ib->path.sgid_index].roce_v1);
+        qp->vport->gids[ib->path.sgid_index].roce_v1);
 }
 
 /* Decode what stands before the data. Returns its size, or 0 if cut short. */

@@ -1,11 +1,11 @@
 /*
- * mlx5emu: commands for XRQs, the shared receive queues that match tags
+ * mlx5emu: XRQs, the shared receive queues that match tags
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/tags.h"
 
 #define LIST(field) \
     MLX5_WITHIN(XRQC_TAG_MATCHING_TOPOLOGY_CONTEXT, TAG_LIST_ ## field)

@@ -23,7 +23,7 @@ typedef struct Register {
 
 static Mlx5Rule paos_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    NetPort *port = cmd->port;
+    NetPort *port = cmd->vport->port;
 
     mlx5_set(reg, PAOS_ADMIN_STATUS,
              port->admin_up ? MLX5_PORT_UP : MLX5_PORT_DOWN);
@@ -44,31 +44,31 @@ static Mlx5Rule paos_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                "admin_status %u is neither up nor down",
                                status);
     }
-    net_port_set_admin(cmd->port, status == MLX5_PORT_UP);
+    net_port_set_admin(cmd->vport->port, status == MLX5_PORT_UP);
     return MLX5_OK;
 }
 
 static Mlx5Rule node_desc_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    memcpy(reg, cmd->fw->node.description, IB_NODE_DESC_BYTES);
+    memcpy(reg, cmd->fn->node->description, IB_NODE_DESC_BYTES);
     return MLX5_OK;
 }
 
 static Mlx5Rule node_desc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
-    memcpy(cmd->fw->node.description, reg, IB_NODE_DESC_BYTES);
+    memcpy(cmd->fn->node->description, reg, IB_NODE_DESC_BYTES);
     return MLX5_OK;
 }
 
 static Mlx5Rule endianness_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    reg[0] = cmd->fw->big_endian_host << 7;
+    reg[0] = cmd->fn->big_endian_host << 7;
     return MLX5_OK;
 }
 
 static Mlx5Rule endianness_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
-    cmd->fw->big_endian_host = reg[0] >> 7;
+    cmd->fn->big_endian_host = reg[0] >> 7;
     return MLX5_OK;
 }
 
@@ -95,7 +95,7 @@ static Mlx5Rule mcqs_read(Mlx5Cmd *cmd, uint8_t *reg)
 
 static Mlx5Rule mcqi_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    const Mlx5Model *model = cmd->fw->model;
+    const Mlx5Model *model = cmd->fn->model;
 
     if (mlx5_get(reg, MCQI_INFO_TYPE) != MLX5_MCQI_INFO_TYPE_VERSION ||
         mlx5_get(reg, MCQI_OFFSET)) {
@@ -147,7 +147,7 @@ static const Register registers[] = {
 
 static const Register *find_register(Mlx5Cmd *cmd, unsigned id)
 {
-    unsigned port_type = BIT(mlx5_cap(&cmd->fw->fn, HCA_CAP_PORT_TYPE));
+    unsigned port_type = BIT(mlx5_cap(cmd->fn, HCA_CAP_PORT_TYPE));
 
     for (int i = 0; i < ARRAY_SIZE(registers); i++) {
         if (registers[i].id == id &&
@@ -179,7 +179,7 @@ static Mlx5Rule pcam_read(Mlx5Cmd *cmd, uint8_t *reg)
     if (!mlx5_get(reg, PCAM_FEATURE_GROUP)) {
         mlx5_set(mlx5_ptr(reg, PCAM_FEATURE_CAP_MASK),
                  PCAM_FEATURES_RX_ICRC_ENCAPSULATED_COUNTER,
-                 !mlx5_is_infiniband(&cmd->fw->fn));
+                 !mlx5_is_infiniband(cmd->fn));
     }
     return MLX5_OK;
 }

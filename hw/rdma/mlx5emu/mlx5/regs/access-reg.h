@@ -29,4 +29,6 @@ Mlx5RegRead mlx5_ppcnt_read;
 /* reg-module.c */
 Mlx5RegRead mlx5_pmlp_read, mlx5_mcia_read;
 
+Mlx5CmdHandler mlx5_access_reg;
+
 #endif

@@ -7,11 +7,23 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/regs/access-reg.h"
 
+/* The port numbers its modes as PTYS does, and its FECs as PPLM does. */
+#define SAME(ours, port)    QEMU_BUILD_BUG_ON((int)ours != (int)port)
+SAME(MLX5E_1000BASE_KX, NET_1000BASE_KX);
+SAME(MLX5E_10GBASE_CR, NET_10GBASE_CR);
+SAME(MLX5E_25GBASE_CR, NET_25GBASE_CR);
+SAME(MLX5E_40GBASE_CR4, NET_40GBASE_CR4);
+SAME(MLX5E_50GBASE_CR2, NET_50GBASE_CR2);
+SAME(MLX5E_100GBASE_CR4, NET_100GBASE_CR4);
+SAME(MLX5_FEC_NONE, NET_FEC_NONE);
+SAME(MLX5_FEC_FIRECODE, NET_FEC_FIRECODE);
+SAME(MLX5_FEC_RS, NET_FEC_RS);
+
 Mlx5Rule mlx5_pmtu_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     mlx5_set(reg, PMTU_MAX_MTU, NET_PORT_MAX_MTU);
-    mlx5_set(reg, PMTU_ADMIN_MTU, cmd->port->mtu);
-    mlx5_set(reg, PMTU_OPER_MTU, cmd->port->mtu);
+    mlx5_set(reg, PMTU_ADMIN_MTU, cmd->vport->port->mtu);
+    mlx5_set(reg, PMTU_OPER_MTU, cmd->vport->port->mtu);
     return MLX5_OK;
 }
 
@@ -24,7 +36,7 @@ Mlx5Rule mlx5_pmtu_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                "an MTU of %u is not between %u and %u", mtu,
                                ETH_ZLEN + ETH_FCS_LEN, NET_PORT_MAX_MTU);
     }
-    cmd->port->mtu = mtu;
+    cmd->vport->port->mtu = mtu;
     return MLX5_OK;
 }
 
@@ -44,8 +56,8 @@ static Mlx5Rule check_protocol(Mlx5Cmd *cmd, const uint8_t *reg)
 
 Mlx5Rule mlx5_ptys_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    const NetPhy *phy = &cmd->port->phy;
-    const NetLinkMode *mode = active_mode(cmd->port);
+    const NetPhy *phy = &cmd->vport->port->phy;
+    const NetLinkMode *mode = active_mode(cmd->vport->port);
     bool negotiated = mode && !phy->forced && !phy->partner.forced;
 
     mlx5_set(reg, PTYS_AN_DISABLE_CAP, 1);
@@ -71,8 +83,8 @@ Mlx5Rule mlx5_ptys_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                  modes, net_all_link_modes());
     }
     if (!broken) {
-        cmd->port->phy.forced = mlx5_get(reg, PTYS_AN_DISABLE_ADMIN);
-        net_port_set_modes(cmd->port, modes);
+        cmd->vport->port->phy.forced = mlx5_get(reg, PTYS_AN_DISABLE_ADMIN);
+        net_port_set_modes(cmd->vport->port, modes);
     }
     return broken;
 }
@@ -105,20 +117,20 @@ Mlx5Rule mlx5_pddr_read(Mlx5Cmd *cmd, uint8_t *reg)
         return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED, "of PDDR's pages, "
                                "only the link's status can be read");
     }
-    mlx5_set(page, PDDR_TROUBLE_STATUS_OPCODE, link_status(cmd->port));
+    mlx5_set(page, PDDR_TROUBLE_STATUS_OPCODE, link_status(cmd->vport->port));
     return MLX5_OK;
 }
 
 Mlx5Rule mlx5_pfcc_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    mlx5_set(reg, PFCC_PPTX, cmd->port->phy.may_send_pause);
-    mlx5_set(reg, PFCC_PPRX, cmd->port->phy.obeys_pause);
+    mlx5_set(reg, PFCC_PPTX, cmd->vport->port->phy.may_send_pause);
+    mlx5_set(reg, PFCC_PPRX, cmd->vport->port->phy.obeys_pause);
     return MLX5_OK;
 }
 
 Mlx5Rule mlx5_pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
-    NetPhy *phy = &cmd->port->phy;
+    NetPhy *phy = &cmd->vport->port->phy;
     Mlx5Rule broken = mlx5_cmd_need(cmd, "setting pause", true,
                                     HCA_CAP_VPORT_GROUP_MANAGER) ?:
                       mlx5_cmd_forbid(cmd, "priority flow control",
@@ -150,9 +162,9 @@ static const struct {
 
 Mlx5Rule mlx5_pplm_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    const NetLinkMode *mode = active_mode(cmd->port);
-    const uint8_t *chosen = cmd->port->phy.fec;
-    const uint8_t *partners = cmd->port->phy.partner.fec;
+    const NetLinkMode *mode = active_mode(cmd->vport->port);
+    const uint8_t *chosen = cmd->vport->port->phy.fec;
+    const uint8_t *partners = cmd->vport->port->phy.partner.fec;
 
     for (int i = NET_MODE_10G; i < NET_MODE__MAX; i++) {
         mlx5_set(reg, fec_fields[i].cap, net_link_modes[i].fecs);
@@ -178,7 +190,7 @@ Mlx5Rule mlx5_pplm_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                    net_link_modes[i].fecs);
         }
     }
-    memcpy(cmd->port->phy.fec, chosen, sizeof(chosen));
-    net_port_set_modes(cmd->port, cmd->port->phy.modes);
+    memcpy(cmd->vport->port->phy.fec, chosen, sizeof(chosen));
+    net_port_set_modes(cmd->vport->port, cmd->vport->port->phy.modes);
     return MLX5_OK;
 }

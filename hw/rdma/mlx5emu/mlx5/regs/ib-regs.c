@@ -11,7 +11,7 @@
 
 Mlx5Rule mlx5_ib_pmtu_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    const IbEndport *port = &cmd->port->ib;
+    const IbEndport *port = cmd->vport->ib;
 
     mlx5_set(reg, PMTU_MAX_MTU, IB_MAX_MTU);
     mlx5_set(reg, PMTU_ADMIN_MTU, IB_MAX_MTU);
@@ -38,7 +38,7 @@ Mlx5Rule mlx5_ib_ptys_read(Mlx5Cmd *cmd, uint8_t *reg)
           PORT_INFO_LINK_WIDTH_ACTIVE, PORT_INFO_LINK_SPEED_ACTIVE,
           PORT_INFO_LINK_SPEED_EXT_ACTIVE },
     };
-    const IbEndport *port = &cmd->port->ib;
+    const IbEndport *port = cmd->vport->ib;
 
     if (mlx5_get(reg, PTYS_PROTO_MASK) != MLX5_PTYS_IB) {
         return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE,
@@ -70,14 +70,14 @@ Mlx5Rule mlx5_pvlc_read(Mlx5Cmd *cmd, uint8_t *reg)
 Mlx5Rule mlx5_pcap_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     stl_be_p(mlx5_ptr(reg, PCAP_PORT_CAPABILITY_MASK),
-             ib_port_info(&cmd->port->ib, PORT_INFO_CAPABILITY_MASK));
+             ib_port_info(cmd->vport->ib, PORT_INFO_CAPABILITY_MASK));
     return MLX5_OK;
 }
 
 /* Drivers send back the bits that are not theirs. */
 Mlx5Rule mlx5_pcap_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
-    ib_endport_set_capabilities(&cmd->port->ib, IB_HOST_CAPABILITIES,
+    ib_endport_set_capabilities(cmd->vport->ib, IB_HOST_CAPABILITIES,
         ldl_be_p(mlx5_ptr(reg, PCAP_PORT_CAPABILITY_MASK)));
     return MLX5_OK;
 }

@@ -111,7 +111,7 @@ Mlx5Rule mlx5_mcia_read(Mlx5Cmd *cmd, uint8_t *reg)
         mlx5_set(reg, MCIA_STATUS, MLX5_MCIA_STATUS_I2C_ERROR);
         return MLX5_OK;
     }
-    describe_cable(page, cmd->fw->mac);
+    describe_cable(page, cmd->fn->mac);
     if (number) {
         memset(page + SFF_UPPER_IDENTIFIER, 0, PAGE_BYTES / 2);
     }

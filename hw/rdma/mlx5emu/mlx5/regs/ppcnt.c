@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/regs/access-reg.h"
 
 /* The sum of some of the port's counters, less others */
@@ -90,7 +91,7 @@ static void count_sizes(uint8_t *set, const NetPhy *phy)
 
 static Mlx5Rule count_priority(Mlx5Cmd *cmd, uint8_t *set, unsigned priority)
 {
-    const NetPhy *phy = &cmd->port->phy;
+    const NetPhy *phy = &cmd->vport->port->phy;
     Mlx5Rule broken = mlx5_cmd_check_index(cmd, priority, NET_PRIORITIES);
 
     if (broken) {
@@ -103,13 +104,15 @@ static Mlx5Rule count_priority(Mlx5Cmd *cmd, uint8_t *set, unsigned priority)
 
     /* Drivers look here for the pauses of the whole port. */
     if (!priority) {
-        put(set, PER_PRIO_RX_PAUSE_HIGH, cmd->port->counters[NET_RX_PAUSES]);
-        put(set, PER_PRIO_TX_PAUSE_HIGH, cmd->port->counters[NET_TX_PAUSES]);
+        put(set, PER_PRIO_RX_PAUSE_HIGH,
+            cmd->vport->port->counters[NET_RX_PAUSES]);
+        put(set, PER_PRIO_TX_PAUSE_HIGH,
+            cmd->vport->port->counters[NET_TX_PAUSES]);
     }
     return MLX5_OK;
 }
 
-static void count_infiniband(uint8_t *set, NetPort *port)
+static void count_infiniband(uint8_t *set, IbPort *port)
 {
     static const Mlx5Field fields[IB_ERROR_COUNTERS] = {
         [IB_LINK_DOWNS] = IB_PORT_LINK_DOWNED_COUNTER,
@@ -120,15 +123,15 @@ static void count_infiniband(uint8_t *set, NetPort *port)
     };
 
     for (int i = 0; i < IB_ERROR_COUNTERS; i++) {
-        mlx5_set_saturated(set, fields[i], net_port_ib_counter(
-                               port, IB_PLAIN_COUNTERS, i, false));
+        mlx5_set_saturated(set, fields[i],
+                           ib_port_counter(port, IB_PLAIN_COUNTERS, i, false));
     }
 }
 
 Mlx5Rule mlx5_ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     uint8_t *set = mlx5_ptr(reg, PPCNT_COUNTER_SET);
-    NetPort *port = cmd->port;
+    NetPort *port = cmd->vport->port;
 
     if (mlx5_get(reg, PPCNT_CLR)) {
         return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
@@ -159,8 +162,8 @@ Mlx5Rule mlx5_ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
                  port->counters[NET_LINK_DOWNS]);
         break;
     case MLX5_INFINIBAND_PORT_COUNTERS_GROUP:
-        count_infiniband(set, port);
-        if (!mlx5_cap(&cmd->fw->fn, HCA_CAP_PKV)) {
+        count_infiniband(set, &cmd->vport->eswitch->uplink);
+        if (!mlx5_cap(cmd->fn, HCA_CAP_PKV)) {
             mlx5_set(set, IB_PORT_PORT_RCV_CONSTRAINT_ERRORS, 0);
         }
         break;

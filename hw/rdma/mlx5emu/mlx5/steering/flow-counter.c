@@ -1,11 +1,10 @@
 /*
- * mlx5emu: commands for flow counters
+ * mlx5emu: flow counters
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 
 #define BULK_ALIGN  4
@@ -23,8 +22,7 @@ Mlx5Rule mlx5_alloc_flow_counter(Mlx5Cmd *cmd)
 /* A range may have gaps, which read as 0; a single counter must exist. */
 static Mlx5Rule check_range(Mlx5Cmd *cmd, uint32_t first, uint32_t count)
 {
-    unsigned log_most = mlx5_cap(&cmd->fw->fn,
-                                 HCA_CAP_LOG_MAX_FLOW_COUNTER_BULK);
+    unsigned log_most = mlx5_cap(cmd->fn, HCA_CAP_LOG_MAX_FLOW_COUNTER_BULK);
 
     if (!count) {
         return mlx5_cmd_find(cmd, &cmd->object, MLX5_OBJ_FLOW_COUNTER, first);
@@ -56,7 +54,7 @@ Mlx5Rule mlx5_query_flow_counter(Mlx5Cmd *cmd)
 
     for (uint32_t i = 0; i < MAX(count, 1) && !broken; i++) {
         Mlx5FlowCounter *counter =
-            mlx5_object_find(&cmd->fw->fn, MLX5_OBJ_FLOW_COUNTER, first + i);
+            mlx5_object_find(cmd->fn, MLX5_OBJ_FLOW_COUNTER, first + i);
 
         if (!counter || !mlx5_cmd_owns(cmd, &counter->obj)) {
             continue;

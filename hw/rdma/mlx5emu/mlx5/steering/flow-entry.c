@@ -1,11 +1,11 @@
 /*
- * mlx5emu: commands for the entries of flow tables
+ * mlx5emu: the entries of flow tables
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/steering/flow.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 
 #define OP_MOD_MODIFY   1
 

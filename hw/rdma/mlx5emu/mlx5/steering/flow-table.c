@@ -1,12 +1,12 @@
 /*
- * mlx5emu: commands for flow tables and their groups
+ * mlx5emu: flow tables and their groups
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/mlx5/steering/flow.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 
 #define TABLE_TYPE_NIC_RX   0
 #define OP_MOD_DISCONNECT   1
@@ -137,8 +137,8 @@ Mlx5Rule mlx5_destroy_flow_table(Mlx5Cmd *cmd)
                       mlx5_object_destroy(&table->obj);
 
     if (!broken &&
-        cmd->fw->root_table == mlx5_get(cmd->in, SET_FTE_IN_TABLE_ID)) {
-        cmd->fw->root_table = 0;
+        cmd->fn->root_table == mlx5_get(cmd->in, SET_FTE_IN_TABLE_ID)) {
+        cmd->fn->root_table = 0;
     }
     return broken;
 }
@@ -151,7 +151,7 @@ Mlx5Rule mlx5_set_flow_table_root(Mlx5Cmd *cmd)
                       : mlx5_cmd_find_flow_table(cmd, &table);
 
     if (!broken) {
-        cmd->fw->root_table = table ? table->obj.number : 0;
+        cmd->fn->root_table = table ? table->obj.number : 0;
     }
     return broken;
 }

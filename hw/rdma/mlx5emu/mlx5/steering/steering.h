@@ -70,4 +70,24 @@ void mlx5_flow_index_remove(Mlx5FlowEntry *entry);
 bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
                 const NetFrame *frame, const NetHeaders *h);
 
+extern const Mlx5ObjectClass mlx5_flow_counter_class;
+Mlx5CmdHandler mlx5_alloc_flow_counter, mlx5_query_flow_counter;
+
+extern const Mlx5ObjectClass mlx5_flow_table_class, mlx5_flow_group_class;
+Mlx5CmdHandler mlx5_create_flow_table, mlx5_modify_flow_table,
+    mlx5_destroy_flow_table, mlx5_set_flow_table_root, mlx5_create_flow_group,
+    mlx5_destroy_flow_group;
+
+extern const Mlx5ObjectClass mlx5_flow_entry_class;
+Mlx5CmdHandler mlx5_set_flow_table_entry, mlx5_delete_flow_table_entry;
+
+/* The table that the command names, or its group with the number in @field */
+Mlx5Rule mlx5_cmd_find_flow_table(Mlx5Cmd *cmd, Mlx5FlowTable **table);
+Mlx5Rule mlx5_cmd_find_flow_group(Mlx5Cmd *cmd, Mlx5Field field,
+                                  Mlx5FlowGroup **group);
+
+/* Unless an entry says otherwise, frames only move to a higher level. */
+Mlx5Rule mlx5_flow_check_next(Mlx5Object *user, Mlx5FlowTable *from,
+                              uint32_t number);
+
 #endif

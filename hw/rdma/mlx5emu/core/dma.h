@@ -1,0 +1,24 @@
+/*
+ * mlx5emu: checked DMA
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_CORE_DMA_H
+#define HW_RDMA_MLX5EMU_CORE_DMA_H
+
+#include "hw/pci/pci_device.h"
+
+/*
+ * DMA to and from RAM, never to a device. A failed read leaves zeros in the
+ * buffer. A vCPU sees the bytes of a write in their order, so it can poll the
+ * last of a message or of a queue's entry.
+ */
+G_GNUC_WARN_UNUSED_RESULT
+bool hca_dma(PCIDevice *pci, dma_addr_t addr, void *buf, size_t len,
+             bool write);
+
+/* Copy to memory that a vCPU may be reading, as hca_dma() does. */
+void hca_copy_in_order(uint8_t *to, const uint8_t *from, size_t len);
+
+#endif

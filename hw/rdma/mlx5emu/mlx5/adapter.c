@@ -1,0 +1,86 @@
+/*
+ * mlx5emu: an adapter: what its functions share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/adapter.h"
+
+Mlx5Adapter *mlx5_adapter_ref(Mlx5Adapter *adapter)
+{
+    if (adapter) {
+        return g_rc_box_acquire(adapter);
+    }
+    adapter = g_rc_box_new0(Mlx5Adapter);
+    hca_engine_init(&adapter->engine);
+    return adapter;
+}
+
+static void adapter_cleanup(void *adapter)
+{
+    hca_engine_cleanup(&((Mlx5Adapter *)adapter)->engine);
+}
+
+void mlx5_adapter_unref(Mlx5Adapter *adapter)
+{
+    g_rc_box_release_full(adapter, adapter_cleanup);
+}
+
+Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, PCIDevice *pf,
+                                Mlx5NodeConfig *config, Error **errp)
+{
+    g_autofree Mlx5Node *node = g_new0(Mlx5Node, 1);
+
+    node->engine = &adapter->engine;
+    node->capture_fd = !config->pcap ? -1 :
+        net_capture_open(config->pcap, config->link->net->capture_type, errp);
+    if (config->pcap && node->capture_fd < 0) {
+        return NULL;
+    }
+    for (int i = 0; i < config->port_count; i++) {
+        Mlx5Eswitch *eswitch = &node->eswitches[i];
+
+        /* QEMU counts the users of its own addresses, NIC by NIC. */
+        config->nics[i].macaddr = config->nics[0].macaddr;
+        qemu_macaddr_default_if_unset(&config->nics[i].macaddr);
+
+        ib_port_init(&eswitch->uplink, &node->ib, &mlx5_uplink_ops);
+        eswitch->link = config->link;
+        eswitch->uplink.net.capture_fd = &node->capture_fd;
+        eswitch->uplink.net.signals_down = config->signal_down;
+        mlx5_eswitch_init(eswitch, node->engine, &config->nics[i], DEVICE(pf),
+                          config->faults);
+    }
+    return adapter->nodes[PCI_FUNC(pf->devfn)] = g_steal_pointer(&node);
+}
+
+void mlx5_adapter_remove_node(Mlx5Adapter *adapter, PCIDevice *pf)
+{
+    g_autofree Mlx5Node *node =
+        g_steal_pointer(&adapter->nodes[PCI_FUNC(pf->devfn)]);
+
+    for (int i = 0; i < node->ib.port_count; i++) {
+        mlx5_eswitch_cleanup(&node->eswitches[i]);
+    }
+    if (node->capture_fd >= 0) {
+        qemu_close(node->capture_fd);
+    }
+}
+
+static const VMStateDescription vmstate_eswitch = {
+    .name = "mlx5emu/eswitch",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(uplink, Mlx5Eswitch, 0, vmstate_ib_port, IbPort),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VMStateDescription vmstate_mlx5_node = {
+    .name = "mlx5emu/node",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT_VARRAY_UINT8(eswitches, Mlx5Node, ib.port_count, 0,
+                                    vmstate_eswitch, Mlx5Eswitch),
+        VMSTATE_END_OF_LIST()
+    },
+};

@@ -1,0 +1,52 @@
+/*
+ * mlx5emu: what a function does with the traffic of its vports
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
+
+static void changed(Mlx5Vport *vport, uint8_t event)
+{
+    mlx5_event_raise_on_port(vport->fn, vport->ib->number, event);
+}
+
+static bool lags_behind_changes(Mlx5Vport *vport)
+{
+    return mlx5_events_pile_up(vport->fn, MLX5_EVENT_TYPE_PORT_CHANGE);
+}
+
+static bool has_group(Mlx5Vport *vport, const uint8_t *mgid)
+{
+    return mlx5_demux_group(vport->fn->demux, mgid);
+}
+
+static bool receive_ethernet(Mlx5Vport *vport, const NetFrame *frame,
+                             const NetHeaders *headers)
+{
+    Mlx5FlowTable *root = mlx5_object_find(vport->fn, MLX5_OBJ_FLOW_TABLE,
+                                           vport->fn->root_table);
+
+    return root && mlx5_steer(root, vport, frame, headers);
+}
+
+static bool receive_cnp(Mlx5Vport *vport, uint32_t qpn)
+{
+    Mlx5Qp *qp = mlx5_demux_find(vport->fn->demux, vport->ib->number, qpn);
+
+    if (qp) {
+        mlx5_qp_slow_down(qp);
+    }
+    return qp;
+}
+
+const Mlx5VportOps mlx5_vport_ops = {
+    .changed = changed,
+    .lags_behind_changes = lags_behind_changes,
+    .has_group = has_group,
+    .receive_ethernet = receive_ethernet,
+    .receive_packet = mlx5_demux_deliver,
+    .receive_cnp = receive_cnp,
+};
