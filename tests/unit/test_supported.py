@@ -16,7 +16,7 @@ def page():
 
 def cells(page, name):
     """A command's or capability's value for each adapter."""
-    [row] = re.findall(rf"^\| `{name}`.*", page, re.M)
+    [row] = re.findall(rf"^\| .*`{name}`.*", page, re.M)
     return row.strip("| ").split(" | ")[-len(supported.ADAPTERS):]
 
 

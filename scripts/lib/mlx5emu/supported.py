@@ -28,17 +28,18 @@ INTRODUCTION = """\
 # Supported commands and capabilities
 
 The columns are the ConnectX-5 and the ConnectX-4 with each `link`, and the
-Connect-IB. The tables come from the device's `commands` and `capabilities`
-properties, which `qom-get` reads for any other configuration. Do not edit this
-page; `PYTHONPATH=scripts/lib python3 -m mlx5emu.supported` writes it.
+Connect-IB. Names with the same values share a row. This page is generated from
+the device's `commands` and `capabilities` properties, which `qom-get` reads for
+any other configuration.
 """
 
 COMMANDS = """\
 ## Commands
 
-A dash means that the adapter refuses the command, or cannot have the objects
-that it works on. "Users" marks those that a [user context](direct.md#devx) may
-send. A command that is not listed gets "bad opcode".
+Each command has its opcode beside it. A dash means that the adapter refuses the
+command, or cannot have the objects that it works on. "Users" marks those that a
+[user context](direct.md#devx) may send. A command that is not listed gets "bad
+opcode".
 """
 
 CAPABILITIES = """\
@@ -105,15 +106,20 @@ def _ask(binary: Path, *properties: str) -> list[list[Row]]:
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Rows that differ only in their first cell become one."""
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(cells)} |\n"
 
+    names: dict[tuple[str, ...], list[str]] = {}
+    for name, *values in rows:
+        names.setdefault(tuple(values), []).append(name)
     return "".join([line(headings), "|---" * len(headings) + "|\n",
-                    *map(line, rows)])
+                    *(line([", ".join(alike), *values])
+                      for values, alike in names.items())])
 
 
 def _command_cells(row: Row) -> list[str]:
-    return [f"`{row[0]['name']}`", hex(row[0]["opcode"]),
+    return [f"`{row[0]['name']}` ({row[0]['opcode']:#x})",
             "yes" if row[0]["for-users"] else "",
             *("yes" if command["available"] else "-" for command in row)]
 
@@ -126,12 +132,12 @@ def _capability_cells(row: Row) -> list[str]:
 def _sections(commands: list[Row], capabilities: list[Row]) -> Iterator[str]:
     yield INTRODUCTION
     yield COMMANDS
-    yield _table(["Command", "Opcode", "Users", *ADAPTERS],
+    yield _table(["Commands", "Users", *ADAPTERS],
                  map(_command_cells, commands))
     yield CAPABILITIES
     for page, rows in groupby(capabilities, lambda row: str(row[0]["page"])):
         yield f"### The `{page}` page\n"
-        yield _table(["Capability", *ADAPTERS], map(_capability_cells, rows))
+        yield _table(["Capabilities", *ADAPTERS], map(_capability_cells, rows))
 
 
 def page_text(binary: Path) -> str:
