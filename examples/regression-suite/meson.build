@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# A suite of your own, built against an installed mlx5emu. See docs/qtest.md.
+# A suite of your own, built against an installed mlx5emu.
+# See docs/guides/qtest-author.md.
 
 project('mlx5-regressions', 'c', default_options: ['c_std=gnu11'])
 

@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "libmlx5/mlx5.h"
 
-/* The bug of docs/walkthrough.md: a counter id, shifted into uar_page */
+/* The bug of docs/guides/driver-author.md: a counter id in uar_page */
 static void test_counter_id_in_uar_page(QMlx5 *dev)
 {
     uint32_t counter = qmlx5_new(dev, ALLOC_Q_COUNTER);

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: fuzzer: libFuzzer's entry points. See docs/fuzzing.md.
+ * mlx5emu: fuzzer: libFuzzer's entry points. See docs/internals/fuzzing.md.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Real driver bugs, each as an edit that puts it back. See docs/bugs.md."""
+"""Real driver bugs, as edits that put them back. See docs/reference/bugs.md."""
 
 from dataclasses import dataclass
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The kernel's selftests for network drivers. See docs/ethernet.md."""
+"""The kernel's selftests for network drivers. See docs/reference/suites.md."""
 
 import pytest
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Real bugs, put back into the real drivers. docs/bugs.md tells of each."""
+"""Real bugs, put back into the real drivers. See docs/reference/bugs.md."""
 
 import json
 import re

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""rdma-core's own test suite. docs/testing.md explains the skips."""
+"""rdma-core's own test suite. docs/reference/suites.md explains the skips."""
 
 import pytest
 

@@ -1,6 +1,6 @@
 /*
  * mlx5emu: faults that end as they are recorded to end on real cards
- * docs/conformance.md names the records.
+ * docs/reference/conformance.md names the records.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

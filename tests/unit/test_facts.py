@@ -56,7 +56,7 @@ def test_the_record_follows_the_model():
 
 
 def test_each_case_of_the_record_has_a_source():
-    manual = (paths.PROJECT / "docs/conformance.md").read_text()
+    manual = (paths.PROJECT / "docs/reference/conformance.md").read_text()
     rows = "\n".join(re.findall(r"^\| .*", manual, re.M))
     cases = set(map(facts.case_of, facts.record("connectx5", "eth")))
     assert cases - set(re.findall(r"`(\w+)`", rows)) == set()

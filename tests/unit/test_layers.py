@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Includes point downwards, through the layers of docs/architecture.md."""
+"""Includes point down the layers of docs/internals/architecture.md."""
 
 import re
 

@@ -159,7 +159,7 @@ def test_a_finding_replays_on_any_adapter(tmp_path, monkeypatch, adapter):
 
 def test_every_rule_is_documented():
     source = (paths.PROJECT / "hw/rdma/mlx5emu/base/rules.c").read_text()
-    manual = (paths.PROJECT / "docs/reports.md").read_text()
+    manual = (paths.PROJECT / "docs/reference/reports.md").read_text()
     manual = manual.partition("## Rules")[2].partition("\n## ")[0]
     rules = re.findall(r'{\s+"([a-z-]+)"', source)
     assert len(rules) > 50

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""docs/supported.md says what the device says."""
+"""docs/reference/supported.md says what the device says."""
 
 import re
 import shutil

@@ -1,7 +1,7 @@
 /*
  * mlx5emu: a ConnectX host channel adapter
  *
- * This is the PCI shell. docs/architecture.md describes the layers below it.
+ * This is the PCI shell. docs/internals/architecture.md has the layers below.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

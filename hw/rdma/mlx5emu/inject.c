@@ -1,6 +1,6 @@
 /*
  * mlx5emu: the requests that the inject property takes
- * docs/faults.md describes them.
+ * docs/reference/faults.md describes them.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Write docs/supported.md from what the device says of itself."""
+"""Write docs/reference/supported.md from what the device says of itself."""
 
 import json
 import subprocess
@@ -12,7 +12,7 @@ from typing import Any
 from . import paths, qemu
 from .steps import Failure, say
 
-PAGE = paths.PROJECT / "docs/supported.md"
+PAGE = paths.PROJECT / "docs/reference/supported.md"
 QEMU_SECONDS = 120
 
 # A column's heading, and the properties that make its adapter

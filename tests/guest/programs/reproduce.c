@@ -1,5 +1,5 @@
 /*
- * mlx5emu: small verbs programs that walk into the bugs of docs/bugs.md
+ * mlx5emu: verbs programs that walk into the bugs of docs/reference/bugs.md
  *
  * Each prints what it saw, and leaves the verdict to test_mutants.py.
  *

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: qtest driver. docs/qtest.md shows how to use it.
+ * mlx5emu: qtest driver. docs/guides/qtest-author.md shows how to use it.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -33,7 +33,7 @@ typedef enum IbService {
     IB_UC = 1,
     IB_UD = 3,
     IB_XRC = 5,
-    IB_DC = 6,                  /* our own format: see docs/direct.md */
+    IB_DC = 6,                  /* our own format: docs/reference/direct.md */
 } IbService;
 
 typedef enum IbOperation {

@@ -1,6 +1,6 @@
 /*
  * mlx5emu: the codes by which a card tells one error from another
- * docs/conformance.md has the record of each.
+ * docs/reference/conformance.md has the record of each.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

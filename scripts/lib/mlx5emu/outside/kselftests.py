@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The newest kernel's selftests for network drivers. See docs/ethernet.md."""
+"""The newest kernel's network selftests. See docs/reference/suites.md."""
 
 import re
 import shutil

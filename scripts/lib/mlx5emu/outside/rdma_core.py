@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""rdma-core's own tests. docs/testing.md explains the skips."""
+"""rdma-core's own tests. docs/reference/suites.md explains the skips."""
 
 import json
 import select
@@ -40,7 +40,7 @@ PROVOKES = {
     r"test_mr\.MWTest\.test_(invalidate_mw_type1|mw_type2_invalidate_)": [
         DENIED],
     r"test_qpex\.QpExTestCase\.test_qp_ex_rc_bind_mw$": [DENIED],
-    # Not on purpose: docs/testing.md explains this race of the kernel's.
+    # Not on purpose: docs/reference/suites.md explains this kernel race.
     r"test_odp\..*prefetch": [
         r"WARNING: .* ib_umem_odp_map_dma_and_lock\+[\s\S]*"
         r"Workqueue: \w+ mlx5_ib_prefetch_mr_work"],
