@@ -1,7 +1,7 @@
 /*
  * mlx5emu: a physical function of a ConnectX host channel adapter
  *
- * This is the PCI shell, on top of all that docs/architecture.md describes.
+ * This is the PCI shell. See docs/internals/architecture.md for what is below.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
