@@ -1,9 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-# For its CRC-32, which is six times as fast as zlib's
-libdeflate = dependency('libdeflate')
+# For its CRC-32, which is six times as fast as zlib's, and its T10 CRC
+isal = dependency('libisal')
 
-system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [libdeflate, files(
+# The fields of the formats alone, from which traces take their names
+formats = []
+foreach name : ['commands', 'contexts', 'dc', 'devx', 'on-demand', 'signature',
+                'tag-matching']
+  formats += meson.project_source_root() / 'include/hw/rdma/mlx5emu' / name + '.h'
+endforeach
+fields = custom_target(input: formats, output: 'fields.c.inc', capture: true,
+                       command: ['sed', '-n', '/^MLX5_FIELD[^)]*$/N; /^MLX5_FIELD/p', '@INPUT@'])
+
+system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [isal, fields, files(
   'core/dma.c',
   'core/engine.c',
   'core/irq.c',
@@ -17,6 +26,7 @@ system_ss.add(when: 'CONFIG_MLX5EMU', if_true: [libdeflate, files(
   'diag/inject/impairment.c',
   'diag/inject/occurrences.c',
   'diag/inject/request.c',
+  'diag/inspect/decode.c',
   'diag/inspect/inspect.c',
   'ibta/agent.c',
   'ibta/completer.c',

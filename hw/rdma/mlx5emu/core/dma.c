@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/core/dma.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 /* memcpy() stores in any order. These stores are aligned, and ascend. */
 void hca_copy_in_order(uint8_t *to, const uint8_t *from, size_t len)
@@ -60,6 +61,7 @@ bool hca_dma(PCIDevice *pci, dma_addr_t addr, void *buf, size_t len, bool write)
 {
     MemTxAttrs attrs = { .unspecified = true, .memory = true };
 
+    trace_mlx5emu_dma(write ? "write" : "read", addr, len);
     if (likely(addr + len >= addr &&
                (write ? write_in_order(pci, addr, buf, len, attrs)
                       : pci_dma_rw(pci, addr, buf, len, DMA_DIRECTION_TO_DEVICE,

@@ -8,6 +8,7 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "hw/rdma/mlx5emu/ibta/internal.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 #define MIN_RNR_DELAY   (100 * SCALE_US)
 #define PAGE_FAULT_DELAY (2 * SCALE_MS)
@@ -48,8 +49,12 @@ static bool has_work_for(IbQp *qp, uint32_t seq)
     return false;
 }
 
-static void go_back(IbRequester *req)
+static void go_back(IbQp *qp)
 {
+    IbRequester *req = &qp->req;
+
+    trace_mlx5emu_retransmit(qp->attr.qpn, req->acked_seq & IB_PSN_MASK,
+                             req->retries);
     req->next_seq = req->acked_seq;
     req->current = QSIMPLEQ_FIRST(&req->work);
     req->resending = true;
@@ -58,7 +63,7 @@ static void go_back(IbRequester *req)
 
 static void go_back_after(IbQp *qp, int64_t delay)
 {
-    go_back(&qp->req);
+    go_back(qp);
     qp->req.retries = qp->req.early_repeats = 0;
     qp->req.rnr_wait = true;
     qp->req.deadline = qp->ops->now(qp) + delay;
@@ -69,7 +74,7 @@ static void retry(IbQp *qp)
     if (qp->req.retries++ >= qp->attr.retry_limit) {
         ib_requester_fail(qp, IB_RETRY_EXCEEDED);
     } else {
-        go_back(&qp->req);
+        go_back(qp);
     }
 }
 
@@ -239,6 +244,7 @@ void ib_completer_receive(IbQp *qp, const IbPacket *pkt)
     if (qp->state != IB_QP_RTS || !syndrome_is_defined(pkt) ||
         ahead >= req->sent_seq - req->acked_seq || !has_work_for(qp, seq) ||
         !is_from_target(qp, pkt)) {
+        ib_trace_refusal(qp, pkt, "it answers no request that is under way");
         ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
     } else if (pkt->operation != IB_ACKNOWLEDGE) {
         if (acknowledge_before(qp, seq)) {
@@ -280,7 +286,7 @@ static void time_out(IbQp *qp)
         ib_requester_fail(qp, IB_RETRY_EXCEEDED);
     } else {
         ib_event(qp, IB_EVENT_REPEAT);
-        go_back(req);
+        go_back(qp);
     }
 }
 

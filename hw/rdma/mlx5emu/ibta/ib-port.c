@@ -11,6 +11,8 @@
 /* The most that the transport's headers add to an MTU: in a DC write */
 #define MAX_HEADER_BYTES    56
 
+#define drop(port, counter, why) net_port_drop(port, NET_DROP_ ## counter, why)
+
 static void count(IbPort *port, const IbLrh *lrh, bool received)
 {
     uint64_t *totals = port->totals + received;
@@ -35,12 +37,10 @@ static unsigned destinations(IbPort *port, const IbLrh *lrh)
     }
     if (lrh->vl != IB_MANAGEMENT_VL &&
         ib_port_info(&port->ib, PORT_INFO_STATE) != IB_LINK_ACTIVE) {
-        net_port_drop(&port->net, NET_DROP_TX_LINK_DOWN);
-        return 0;
+        return drop(&port->net, TX_LINK_DOWN, "the port is not active");
     }
     if (is_too_long(port, lrh)) {
-        net_port_drop(&port->net, NET_DROP_TX_TOO_LONG);
-        return 0;
+        return drop(&port->net, TX_TOO_LONG, "above the neighbour's MTU");
     }
     return NET_TO_WIRE | (ib_lid_is_multicast(lrh->dlid) ? NET_TO_SELF : 0);
 }
@@ -50,8 +50,8 @@ bool ib_port_wrap(IbPort *port, NetFrame *frame, const IbPath *path, size_t len)
     IbLrh lrh;
 
     if (!ib_lrh_wrap(frame, &lrh, &port->ib, path, len)) {
-        net_port_drop(&port->net, NET_DROP_TX_NO_ROUTE);
-        return false;
+        return drop(&port->net, TX_NO_ROUTE,
+                    "its source GID or its SL is gone");
     }
     if (!destinations(port, &lrh)) {
         return false;
@@ -117,7 +117,7 @@ static void reply(IbPort *port, const IbPacket *request, const uint8_t *mad)
 
     /* The agents keep no state; managers try again. */
     if (!frame) {
-        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
+        drop(&port->net, IB_MANAGEMENT, "no room for the response");
         return;
     }
     len = ib_packet_build(&pkt, frame->data + ib_lrh_header_bytes(path.global),
@@ -139,7 +139,8 @@ static bool serve_mad(IbPort *port, const IbPacket *pkt)
     if (pkt->dest_qpn == IB_SMI_QPN &&
         be_get(pkt->payload, MAD_METHOD) == IB_MAD_METHOD_SET &&
         port->ops->lags_behind_changes(port)) {
-        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
+        drop(&port->net, IB_MANAGEMENT,
+             "the host is behind with the port's events");
         return true;
     }
     switch (ib_mad_receive(&port->ib, pkt, response)) {
@@ -148,10 +149,10 @@ static bool serve_mad(IbPort *port, const IbPacket *pkt)
         reply(port, pkt, response);
         return true;
     case IB_MAD_WRONG_KEY:
-        net_port_drop(&port->net, NET_DROP_IB_M_KEY);
+        drop(&port->net, IB_M_KEY, "wrong M_Key");
         return true;
     case IB_MAD_UNDELIVERABLE:
-        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
+        drop(&port->net, IB_MANAGEMENT, "its route does not end here");
         return true;
     default:
         return false;
@@ -168,72 +169,65 @@ void ib_trace_mad(const IbEndport *port, const uint8_t *request,
                       be_get(response, MAD_STATUS));
 }
 
-/* The checks below return a reason to drop the packet, or 0. */
-
-static NetPortCounter unwrap(const NetFrame *frame, IbLrh *lrh, IbPacket *pkt)
+static bool unwrap(NetPort *port, const NetFrame *frame, IbLrh *lrh,
+                   IbPacket *pkt)
 {
     if (ib_lrh_ethertype(frame) != IB_ETHERTYPE_PACKET) {
-        return NET_DROP_IB_FOREIGN;
+        return drop(port, IB_FOREIGN, "an Ethernet frame");
     }
     if (!ib_lrh_parse(lrh, frame)) {
-        return NET_DROP_RDMA_MALFORMED;
+        return drop(port, RDMA_MALFORMED, "bad route headers or lengths");
     }
     if (net_frame_has_crcs(frame) && !ib_lrh_vcrc_is_correct(frame, lrh)) {
-        return NET_DROP_IB_VCRC;
+        return drop(port, IB_VCRC, "wrong VCRC");
     }
     if (net_frame_has_crcs(frame) && !ib_lrh_icrc_is_correct(frame, lrh)) {
-        return NET_DROP_RDMA_ICRC;
+        return drop(port, RDMA_ICRC, "wrong ICRC");
     }
-    if ((lrh->vl && lrh->vl != IB_MANAGEMENT_VL) ||
-        !ib_lrh_parse_packet(pkt, frame, lrh)) {
-        return NET_DROP_RDMA_MALFORMED;
+    if (lrh->vl && lrh->vl != IB_MANAGEMENT_VL) {
+        return drop(port, RDMA_MALFORMED, "a VL that is not operational");
     }
-    return 0;
+    return ib_lrh_parse_packet(pkt, frame, lrh) ||
+           drop(port, RDMA_MALFORMED, "bad transport headers");
 }
 
-static NetPortCounter check_state(IbPort *port, const NetFrame *frame,
-                                  const IbLrh *lrh)
+static bool is_ours(IbPort *port, const IbLrh *lrh, const IbPacket *pkt)
 {
-    unsigned least = lrh->vl == IB_MANAGEMENT_VL ? IB_LINK_INIT : IB_LINK_ARMED;
-
-    return frame->rdma || ib_port_info(&port->ib, PORT_INFO_STATE) >= least
-           ? 0 : NET_DROP_RX_LINK_DOWN;
-}
-
-static NetPortCounter check_address(IbPort *port, const IbLrh *lrh,
-                                    const IbPacket *pkt)
-{
-    bool ours;
-
     if (ib_lid_is_multicast(lrh->dlid) || pkt->dest_qpn == IB_MULTICAST_QPN) {
-        ours = ib_lid_is_multicast(lrh->dlid) && lrh->global &&
+        return ib_lid_is_multicast(lrh->dlid) && lrh->global &&
                pkt->dest_qpn == IB_MULTICAST_QPN;
-    } else if (lrh->dlid == IB_LID_PERMISSIVE) {
-        ours = pkt->dest_qpn == IB_SMI_QPN;
-    } else {
-        ours = ib_owns_lid(&port->ib, lrh->dlid) &&
-               (!lrh->global || ib_find_gid(&port->ib, pkt->origin->dgid) >= 0);
     }
-    return ours ? 0 : NET_DROP_IB_ADDRESS;
+    if (lrh->dlid == IB_LID_PERMISSIVE) {
+        return pkt->dest_qpn == IB_SMI_QPN;
+    }
+    return ib_owns_lid(&port->ib, lrh->dlid) &&
+           (!lrh->global || ib_find_gid(&port->ib, pkt->origin->dgid) >= 0);
 }
 
 /* QP 0 has the management lane to itself. QPs 0 and 1 take only whole MADs. */
-static NetPortCounter check_management(const IbLrh *lrh, const IbPacket *pkt)
+static bool admit(IbPort *port, const NetFrame *frame, const IbLrh *lrh,
+                  const IbPacket *pkt)
 {
+    unsigned least = lrh->vl == IB_MANAGEMENT_VL ? IB_LINK_INIT : IB_LINK_ARMED;
     bool smp = pkt->dest_qpn == IB_SMI_QPN;
 
-    if (smp != (lrh->vl == IB_MANAGEMENT_VL) || (smp && lrh->global) ||
-        (pkt->dest_qpn <= IB_GSI_QPN &&
-         (pkt->service != IB_UD || pkt->payload_len != MAD_BYTES))) {
-        return NET_DROP_IB_MANAGEMENT;
+    if (!frame->rdma && ib_port_info(&port->ib, PORT_INFO_STATE) < least) {
+        return drop(&port->net, RX_LINK_DOWN, "the port's state bars its VL");
     }
-    return 0;
+    if (!is_ours(port, lrh, pkt)) {
+        return drop(&port->net, IB_ADDRESS, "its DLID or DGID is not ours");
+    }
+    if (smp != (lrh->vl == IB_MANAGEMENT_VL) || (smp && lrh->global)) {
+        return drop(&port->net, IB_MANAGEMENT, "VL 15 is for QP 0, no GRH");
+    }
+    return pkt->dest_qpn > IB_GSI_QPN ||
+           (pkt->service == IB_UD && pkt->payload_len == MAD_BYTES) ||
+           drop(&port->net, IB_MANAGEMENT, "not a whole MAD");
 }
 
 bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,
                      IbOrigin *origin)
 {
-    NetPortCounter drop;
     IbLrh lrh;
 
     if (ib_lrh_ethertype(frame) == IB_ETHERTYPE_TRAINING) {
@@ -242,15 +236,12 @@ bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,
         }
         return false;
     }
-    drop = unwrap(frame, &lrh, pkt);
-    if (!drop) {
-        ib_lrh_describe(origin, frame, &lrh, &port->ib);
-        pkt->origin = origin;
-        drop = check_state(port, frame, &lrh) ?:
-               check_address(port, &lrh, pkt) ?: check_management(&lrh, pkt);
+    if (!unwrap(&port->net, frame, &lrh, pkt)) {
+        return false;
     }
-    if (drop) {
-        net_port_drop(&port->net, drop);
+    ib_lrh_describe(origin, frame, &lrh, &port->ib);
+    pkt->origin = origin;
+    if (!admit(port, frame, &lrh, pkt)) {
         return false;
     }
     count(port, &lrh, true);
@@ -271,7 +262,7 @@ static void send_unplugged(NetPort *net, const NetFrame *frame)
     if (ib_end_node_answer(&port->peer, &port->ib, frame, &response)) {
         net_port_receive(&port->net, response.data, response.len);
     } else if (ib_lrh_parse(&lrh, frame) && lrh.vl == IB_MANAGEMENT_VL) {
-        net_port_drop(&port->net, NET_DROP_IB_MANAGEMENT);
+        drop(&port->net, IB_MANAGEMENT, "the terminator has no answer");
     }
 }
 

@@ -15,6 +15,9 @@ static inline void ib_event(IbQp *qp, IbEvent event)
     qp->ops->event(qp, event);
 }
 
+/* Say what is wrong with @pkt. Returns false. */
+bool ib_trace_refusal(IbQp *qp, const IbPacket *pkt, const char *why);
+
 /* The last ninth of a wait is grace: see ib_completer_timer_expired(). */
 #define IB_GRACE_PARTS  9
 

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include "hw/rdma/mlx5emu/ibta/lrh.h"
 #include "hw/rdma/mlx5emu/ibta/vcrc.h"
 
@@ -151,8 +151,8 @@ static uint32_t icrc(const uint8_t *start, const IbLrh *lrh)
         ib_grh_mask(masked + IB_LRH_BYTES);
     }
     ib_bth_mask(masked + bth);
-    return libdeflate_crc32(libdeflate_crc32(0, masked, rest), start + rest,
-                            lrh->bytes - IB_ICRC_BYTES - rest);
+    return crc32_gzip_refl(crc32_gzip_refl(0, masked, rest), start + rest,
+                           lrh->bytes - IB_ICRC_BYTES - rest);
 }
 
 bool ib_lrh_vcrc_is_correct(const NetFrame *frame, const IbLrh *lrh)

@@ -55,6 +55,15 @@ static const struct {
     [INVALIDATE_REFUSED] = { 0, IB_BIND_ERROR },
 };
 
+static Verdict refuse(IbQp *qp, const IbPacket *pkt, Verdict verdict,
+                      const char *why)
+{
+    ib_trace_refusal(qp, pkt, why);
+    return verdict;
+}
+
+#define INVALID(why) refuse(qp, pkt, INVALID_REQUEST, why)
+
 static void complete_receive(IbQp *qp, IbStatus status, const IbPacket *last)
 {
     qp->resp.holds_receive = false;
@@ -67,15 +76,15 @@ static Verdict check_order(IbQp *qp, const IbPacket *pkt)
 
     if (pkt->operation == IB_RESERVED ||
         resp->in_message == !!(pkt->flags & IB_FIRST)) {
-        return INVALID_REQUEST;
+        return INVALID("its opcode is out of order");
     }
     if (resp->in_message && (resp->in_write != (pkt->operation == IB_WRITE) ||
                              resp->target.srqn != pkt->region.srqn)) {
-        return INVALID_REQUEST;
+        return INVALID("it continues another message");
     }
     if (pkt->service == IB_XRC &&
         !qp->ops->xrc_srq_exists(qp, pkt->region.srqn)) {
-        return INVALID_REQUEST;
+        return INVALID("it names no SRQ of the XRCD");
     }
     return ACCEPTED;
 }
@@ -88,13 +97,14 @@ static Verdict check_length(IbQp *qp, const IbPacket *pkt)
     uint32_t end = (first ? 0 : qp->resp.received) + len;
 
     if (last ? len > qp->attr.mtu || (!len && !first) : len != qp->attr.mtu) {
-        return PACKET_LENGTH;
+        return refuse(qp, pkt, PACKET_LENGTH,
+                      "its length does not suit the MTU");
     }
     if (MAX(total, end) > BIT(IB_LOG_MAX_MESSAGE)) {
-        return INVALID_REQUEST;
+        return INVALID("the message is too long");
     }
     if (pkt->operation == IB_WRITE && (last ? end != total : end >= total)) {
-        return INVALID_REQUEST;
+        return INVALID("its length contradicts the RETH");
     }
     return ACCEPTED;
 }
@@ -177,7 +187,7 @@ static Verdict execute_read(IbQp *qp, const IbPacket *pkt)
     Verdict verdict = ib_response_has_room(qp)
                       ? access_region(qp, &pkt->region, IB_REMOTE_READ, NULL,
                                       pkt->region.length, false)
-                      : INVALID_REQUEST;
+                      : INVALID("too many reads are under way");
 
     if (!verdict) {
         ib_response_add(qp, pkt, 0);
@@ -214,10 +224,10 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     if (!ib_response_has_room(qp) ||
         !(qp->attr.atomics & BIT(pkt->operation)) ||
         !is_power_of_2(size) || !(qp->attr.atomic_sizes & size)) {
-        return INVALID_REQUEST;
+        return INVALID("no such atomic, or too many are under way");
     }
     if (pkt->region.va % size) {
-        return MISALIGNED_ATOMIC;
+        return refuse(qp, pkt, MISALIGNED_ATOMIC, "it is not aligned");
     }
     verdict = access_region(qp, &pkt->region, IB_REMOTE_ATOMIC, word, size,
                             false);
@@ -246,7 +256,7 @@ static Verdict execute_rdma(IbQp *qp, const IbPacket *pkt, IbAccess access,
     Verdict verdict;
 
     if (pkt->flags & IB_FIRST && !(qp->attr.access & access)) {
-        return INVALID_REQUEST;
+        return INVALID("the QP does not allow the operation");
     }
     verdict = execute(qp, pkt);
     if (verdict ? verdict != NOT_READY : pkt->flags & IB_LAST) {
@@ -350,6 +360,7 @@ static void receive_reliable(IbQp *qp, const IbPacket *pkt)
         return;
     }
     if (ahead > 0) {
+        ib_trace_refusal(qp, pkt, "its PSN is ahead");
         if (!resp->nak_sent) {
             ib_event(qp, IB_EVENT_OUT_OF_SEQUENCE);
             ib_response_acknowledge(qp, resp->expected_psn, IB_NAK_SEQUENCE);

@@ -6,7 +6,7 @@
  */
 
 #include "qemu/osdep.h"
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include "hw/rdma/mlx5emu/ibta/roce.h"
 
 #define ETH_P_ROCE          0x8915
@@ -228,9 +228,9 @@ static uint32_t icrc(const uint8_t *frame, const IbRoceLayout *at)
     }
     ib_bth_mask(bth);
 
-    return libdeflate_crc32(libdeflate_crc32(0, masked,
-                                             IB_LRH_BYTES + rest - at->l3),
-                            frame + rest, at->icrc - rest);
+    return crc32_gzip_refl(crc32_gzip_refl(0, masked,
+                                           IB_LRH_BYTES + rest - at->l3),
+                           frame + rest, at->icrc - rest);
 }
 
 void ib_roce_seal(NetFrame *frame)

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "hw/rdma/mlx5emu/ibta/internal.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 const char *ib_qp_state_name(IbQpState state)
 {
@@ -20,6 +21,36 @@ const char *ib_qp_state_name(IbQpState state)
     };
 
     return names[state];
+}
+
+const char *ib_event_name(IbEvent event)
+{
+    static const char *const names[IB_EVENT__MAX] = {
+        [IB_EVENT_ESTABLISHED] = "connection established",
+        [IB_EVENT_INVALID_REQUEST] = "invalid request",
+        [IB_EVENT_ACCESS_ERROR] = "access error",
+        [IB_EVENT_PACKET_LENGTH] = "wrong packet length",
+        [IB_EVENT_MISALIGNED_ATOMIC] = "misaligned atomic",
+        [IB_EVENT_OPERATION_ERROR] = "operation error",
+        [IB_EVENT_WRITE_REQUEST] = "write request",
+        [IB_EVENT_READ_REQUEST] = "read request",
+        [IB_EVENT_ATOMIC_REQUEST] = "atomic request",
+        [IB_EVENT_OUT_OF_BUFFER] = "no receive WQE",
+        [IB_EVENT_OUT_OF_SEQUENCE] = "out of sequence",
+        [IB_EVENT_DUPLICATE_REQUEST] = "duplicate request",
+        [IB_EVENT_RNR_NAK] = "RNR NAK",
+        [IB_EVENT_SEQUENCE_NAK] = "sequence NAK",
+        [IB_EVENT_IMPLIED_NAK] = "implied NAK",
+        [IB_EVENT_ACK_TIMEOUT] = "ACK timeout",
+        [IB_EVENT_EARLY_REPEAT] = "early timeout",
+        [IB_EVENT_REPEAT] = "retransmission",
+        [IB_EVENT_BAD_PKEY] = "wrong P_Key",
+        [IB_EVENT_BAD_QKEY] = "wrong Q_Key",
+        [IB_EVENT_UNEXPECTED_PACKET] = "unexpected packet",
+        [IB_EVENT_MESSAGE_TOO_LONG] = "longer than the receive WQE",
+    };
+
+    return names[event];
 }
 
 void ib_qp_init(IbQp *qp, const IbQpOps *ops)
@@ -86,17 +117,25 @@ void ib_qp_fail(IbQp *qp)
     qp->req.deadline = 0;
 }
 
+bool ib_trace_refusal(IbQp *qp, const IbPacket *pkt, const char *why)
+{
+    trace_mlx5emu_packet_refused(pkt->dest_qpn, ib_qp_state_name(qp->state),
+                                 pkt->psn, why);
+    return false;
+}
+
 static bool is_expected(IbQp *qp, const IbPacket *pkt)
 {
     if (qp->state != IB_QP_RTR && qp->state != IB_QP_RTS &&
         qp->state != IB_QP_SQ_ERROR) {
-        return false;
+        return ib_trace_refusal(qp, pkt, "the QP does not receive");
     }
     if (pkt->service != qp->attr.service) {
-        return false;
+        return ib_trace_refusal(qp, pkt, "it is of another service type");
     }
     return ib_is_addressed(pkt->service) ||
-           ib_comes_from(pkt->origin, &qp->attr.path);
+           ib_comes_from(pkt->origin, &qp->attr.path) ||
+           ib_trace_refusal(qp, pkt, "it is not from the connected peer");
 }
 
 void ib_qp_receive(IbQp *qp, const IbPacket *pkt)

@@ -258,6 +258,7 @@ struct IbQp {
 extern const VMStateDescription vmstate_ib_qp;
 
 const char *ib_qp_state_name(IbQpState state);
+const char *ib_event_name(IbEvent event);
 
 /* Works on a zeroed IbQp, and on one that vmstate_ib_qp has filled. */
 void ib_qp_init(IbQp *qp, const IbQpOps *ops);

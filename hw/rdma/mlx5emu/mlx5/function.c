@@ -9,6 +9,7 @@
 #include "hw/rdma/mlx5emu/mlx5/adapter.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 #define IEEE_VENDOR_ID  0x0002c9
 
@@ -70,6 +71,7 @@ void mlx5_function_disable(Mlx5Function *fn)
 
 void mlx5_function_reset(Mlx5Function *fn)
 {
+    trace_mlx5emu_function_reset(DEVICE(fn->pci)->id ?: "");
     fn->objects_lost |= fn->state == MLX5_HCA_RUNNING;
     mlx5_function_disable(fn);
     fn->crashed = false;
@@ -81,6 +83,7 @@ void mlx5_function_reset(Mlx5Function *fn)
 
 void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome)
 {
+    trace_mlx5emu_function_crash(DEVICE(fn->pci)->id ?: "", syndrome);
     mlx5_function_disable(fn);
     fn->crashed = fn->objects_lost = true;
     fn->cmdq.pending = 0;

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 static void changed(Mlx5Vport *vport, uint8_t event)
 {
@@ -29,6 +30,8 @@ static bool receive_ethernet(Mlx5Vport *vport, const NetFrame *frame,
     Mlx5FlowTable *root = mlx5_object_find(vport->fn, MLX5_OBJ_FLOW_TABLE,
                                            vport->fn->root_table);
 
+    trace_mlx5emu_steer_root(vport->fn->root_table, frame->len,
+                             headers->ethertype, headers->protocol);
     return root && mlx5_steer(root, vport, frame, headers);
 }
 

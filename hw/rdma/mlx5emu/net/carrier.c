@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/net/port.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 bool net_port_has_cable(NetPort *port)
 {
@@ -30,6 +31,7 @@ bool net_port_carrier_step(HcaTask *task)
     }
     if (port->announced_up != net_port_is_up(port)) {
         port->announced_up = !port->announced_up;
+        trace_mlx5emu_port_link(port->number, port->announced_up);
         port->counters[NET_LINK_DOWNS] += !port->announced_up;
         port->link->carrier_changed(port, port->announced_up);
     } else if (!port->announced_up && port->link->needs_driver) {

@@ -56,10 +56,11 @@ const char *net_port_counter_name(NetPortCounter counter)
     return names[counter];
 }
 
-void net_port_drop(NetPort *port, NetPortCounter reason)
+bool net_port_drop(NetPort *port, NetPortCounter counter, const char *why)
 {
-    trace_mlx5emu_port_drop(net_port_counter_name(reason));
-    port->counters[reason]++;
+    trace_mlx5emu_port_drop(port->number, net_port_counter_name(counter), why);
+    port->counters[counter]++;
+    return false;
 }
 
 uint64_t net_port_total(NetPort *port, uint64_t which)

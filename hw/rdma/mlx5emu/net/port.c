@@ -58,15 +58,15 @@ static void hand_to_netdev(NetPort *port, const uint8_t *data, size_t len)
 static void transmit(NetPort *port, NetFrame *frame)
 {
     if (!net_port_is_up(port)) {
-        net_port_drop(port, NET_DROP_TX_LINK_DOWN);
+        net_port_drop(port, NET_DROP_TX_LINK_DOWN, "the link is down");
         return;
     }
     if (port->netdev_busy) {
-        net_port_drop(port, NET_DROP_TX_STALLED);
+        net_port_drop(port, NET_DROP_TX_STALLED, "the netdev is stuck");
         return;
     }
     reveal(port, frame);
-    trace_mlx5emu_port_transmit(frame->len);
+    trace_mlx5emu_port_transmit(port->number, frame->len);
     net_port_count_frame(port, frame, false);
     if (!qemu_get_queue(port->nic)->peer && port->link->send_unplugged) {
         port->link->send_unplugged(port, frame);
@@ -134,7 +134,7 @@ void net_port_transmit(NetPort *port, NetFrame *frame)
     if (net_backlog_is_empty(&port->unsent) && wire_is_ready(port)) {
         transmit(port, frame);
     } else if (!net_backlog_add(&port->unsent, frame)) {
-        net_port_drop(port, NET_DROP_TX_STALLED);
+        net_port_drop(port, NET_DROP_TX_STALLED, "the backlog is full");
     }
 }
 
@@ -264,21 +264,22 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
         net_port_reconsider(port);
     } else if (!port->admin_up || port->down_until ||
                !net_phy_mode(&port->phy)) {
-        net_port_drop(port, NET_DROP_RX_LINK_DOWN);
+        net_port_drop(port, NET_DROP_RX_LINK_DOWN, "the link is down");
     } else if (control == NET_CONTROL_PAUSE) {
+        trace_mlx5emu_port_pause(port->number, port->phy.paused_until);
         port->counters[NET_RX_PAUSES]++;
         net_port_reconsider(port);
     } else if (control == NET_CONTROL_UNKNOWN) {
-        net_port_drop(port, NET_DROP_RX_CONTROL);
+        net_port_drop(port, NET_DROP_RX_CONTROL, "unknown MAC control");
     } else if (len < ETH_HLEN) {
-        net_port_drop(port, NET_DROP_RX_RUNT);
+        net_port_drop(port, NET_DROP_RX_RUNT, "shorter than a header");
     } else if (!net_port_fits_mtu(port, len)) {
-        net_port_drop(port, NET_DROP_RX_TOO_LONG);
+        net_port_drop(port, NET_DROP_RX_TOO_LONG, "above the port's MTU");
     } else if (port->ingress.count == NET_FRAME_SLOTS) {
         port->ingress_stalled = true;
         return false;
     } else {
-        trace_mlx5emu_port_receive(len);
+        trace_mlx5emu_port_receive(port->number, len);
         frame->len = len;
         frame->rdma = false;
         frame->sender = 0;

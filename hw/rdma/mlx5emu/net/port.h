@@ -122,7 +122,8 @@ HcaStepFn net_port_carrier_step;
 /* Take the link down until @time, which may be in the past. */
 void net_port_interrupt_link(NetPort *port, int64_t time);
 
-void net_port_drop(NetPort *port, NetPortCounter reason);
+/* Count a frame that is lost, and trace @why. Returns false. */
+bool net_port_drop(NetPort *port, NetPortCounter counter, const char *why);
 
 /* The sum of the counters that have a bit in @which */
 uint64_t net_port_total(NetPort *port, uint64_t which);

@@ -52,7 +52,8 @@ static bool release_step(HcaTask *task)
         return false;
     }
     if (!net_port_readmit(impairment->port, &held->frame, held->received)) {
-        net_port_drop(impairment->port, NET_DROP_INJECTED);
+        net_port_drop(impairment->port, NET_DROP_INJECTED,
+                      "no room after its delay");
     }
     g_free(g_queue_pop_head(&impairment->held));
     return true;
@@ -73,8 +74,8 @@ bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received)
     Mlx5Fault fault;
 
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_LOSS, key, NULL)) {
-        net_port_drop(impairment->port, NET_DROP_INJECTED);
-        return false;
+        return net_port_drop(impairment->port, NET_DROP_INJECTED,
+                             "packet-loss");
     }
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_CORRUPT, key, &fault)) {
         net_frame_seal(frame, impairment->port->link->seal);
@@ -85,7 +86,8 @@ bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received)
     }
     if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_DELAY, key, &fault)) {
         if (!hold(impairment, frame, received, fault.duration)) {
-            net_port_drop(impairment->port, NET_DROP_INJECTED);
+            net_port_drop(impairment->port, NET_DROP_INJECTED,
+                          "too many delayed frames");
         }
         return false;
     }

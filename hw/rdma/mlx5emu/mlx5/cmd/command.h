@@ -9,7 +9,6 @@
 
 #include "qobject/qlist.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/cap-check.h"
-#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 
 /*
  * Both buffers are our own, and have at least this many bytes whatever their

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 static Mlx5Rule refuse_page(Mlx5Cmd *cmd)
 {
@@ -34,6 +35,7 @@ static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,
     uint64_t maximum = mlx5_get(cmd->fn->caps.maximum, cap->field);
     g_autofree char *name = mlx5_cap_name(cap->field);
 
+    trace_mlx5emu_command_capability(name, value);
     if (value > maximum) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED, "%s is %" PRIu64
                                ", above the maximum of %" PRIu64, name, value,

@@ -8,6 +8,7 @@
 #include "qobject/qdict.h"
 #include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/diag/check/format.h"
+#include "hw/rdma/mlx5emu/diag/inspect/decode.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
@@ -422,6 +423,21 @@ QList *mlx5_command_list(const Mlx5Function *fn)
     return list;
 }
 
+/* One side of a command, behind the number of the object that it is about */
+static char *describe(const Command *command, const char *side,
+                      const uint8_t *bytes, size_t len, Mlx5ObjectType type)
+{
+    GString *text = g_string_new(command->name);
+
+    if (type && mlx5_get(bytes, CMD_IN_OBJECT)) {
+        g_string_append_printf(text, " %s=0x%" PRIx64,
+                               mlx5_object_type_name(type),
+                               mlx5_get(bytes, CMD_IN_OBJECT));
+    }
+    mlx5_decode_command(text, command->name, side, bytes, len);
+    return g_string_free(text, false);
+}
+
 void mlx5_cmd_execute(Mlx5Cmd *cmd)
 {
     Mlx5Function *fn = cmd->fn;
@@ -434,6 +450,13 @@ void mlx5_cmd_execute(Mlx5Cmd *cmd)
     cmd->op_mod = mlx5_get(cmd->in, CMD_IN_OP_MOD);
     cmd->uid = mlx5_get(cmd->in, CMD_IN_UID);
     trace_mlx5emu_command(name, opcode, cmd->op_mod, cmd->in_len, cmd->out_len);
+    if (command &&
+        trace_event_get_state_backends(TRACE_MLX5EMU_COMMAND_INPUT)) {
+        g_autofree char *text = describe(command, "IN", cmd->in, cmd->in_len,
+                                         command->names);
+
+        trace_mlx5emu_command_input(text, cmd->uid);
+    }
     if (mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_ERROR,
                          mlx5_command_key(opcode, cmd->op_mod), &fault)) {
         mlx5_set(cmd->out, CMD_OUT_STATUS, fault.value);
@@ -458,5 +481,10 @@ void mlx5_cmd_execute(Mlx5Cmd *cmd)
         mlx5_set(cmd->out, CMD_OUT_SYNDROME, (uint32_t)opcode << 16 | broken);
         trace_mlx5emu_command_refused(name, mlx5_rules[broken].name,
                                       mlx5_get(cmd->out, CMD_OUT_STATUS));
+    } else if (trace_event_get_state_backends(TRACE_MLX5EMU_COMMAND_OUTPUT)) {
+        g_autofree char *text = describe(command, "OUT", cmd->out, cmd->out_len,
+                                         command->creates);
+
+        trace_mlx5emu_command_output(text);
     }
 }

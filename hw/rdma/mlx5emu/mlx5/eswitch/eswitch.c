@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 static Mlx5Eswitch *eswitch_of(NetPort *port)
 {
@@ -22,6 +23,8 @@ static void from_vport(NetPort *port, NetFrame *frame)
     Mlx5Eswitch *eswitch = eswitch_of(port);
     unsigned where = eswitch->link->route(eswitch->vport, frame);
 
+    trace_mlx5emu_steer_fdb(port->number, frame->len, where & NET_TO_WIRE,
+                            !!(where & NET_TO_SELF));
     if (where & NET_TO_WIRE) {
         net_port_transmit(port, frame);
     } else if (where) {

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 static void count(Mlx5TrafficCounters *counters, const NetFrame *frame,
                   bool roce)
@@ -60,8 +61,8 @@ static bool wrap(Mlx5Vport *vport, NetFrame *frame, const IbPath *path,
 
     /* An address can be removed at any time; that is no fault of a QP. */
     if (!vport->roce_enabled || !ib_roce_can_route(source, path)) {
-        net_port_drop(vport->port, NET_DROP_TX_NO_ROUTE);
-        return false;
+        return net_port_drop(vport->port, NET_DROP_TX_NO_ROUTE,
+                             "RoCE is off, or the source GID does not suit");
     }
     frame->len = ib_roce_wrap(frame->data, source, path, len);
     finish(vport, frame);
@@ -83,7 +84,8 @@ static unsigned route(Mlx5Vport *vport, const NetFrame *frame)
 
     /* The MTU protects Ethernet receive buffers too, but QPs have their own. */
     if (!fits && !(local && frame->rdma)) {
-        net_port_drop(vport->port, NET_DROP_TX_TOO_LONG);
+        net_port_drop(vport->port, NET_DROP_TX_TOO_LONG,
+                      "above the port's or the vport's MTU");
         return 0;
     }
     if (multicast && (frame->rdma || !vport->no_multicast_loopback)) {
@@ -115,23 +117,26 @@ static void deliver_roce(Mlx5Vport *vport, const NetFrame *frame,
     QEMU_UNINITIALIZED IbPacket pkt;
 
     if (!at->icrc) {
-        net_port_drop(vport->port, NET_DROP_RDMA_MALFORMED);
+        net_port_drop(vport->port, NET_DROP_RDMA_MALFORMED,
+                      "wrong IP checksum, options or length");
     } else if (net_frame_has_crcs(frame) &&
                !ib_roce_icrc_is_correct(frame->data, at)) {
-        net_port_drop(vport->port, NET_DROP_RDMA_ICRC);
+        net_port_drop(vport->port, NET_DROP_RDMA_ICRC, "wrong ICRC");
     } else if (congested) {
         count(&vport->received, frame, true);
         vport->port->counters[vport->ops->receive_cnp(vport, congested)
                               ? NET_CNPS_HANDLED : NET_CNPS_IGNORED]++;
     } else if (!ib_packet_parse(&pkt, frame->data + at->bth,
                                 at->icrc - at->bth)) {
-        net_port_drop(vport->port, NET_DROP_RDMA_MALFORMED);
+        net_port_drop(vport->port, NET_DROP_RDMA_MALFORMED,
+                      "bad transport headers");
     } else {
         pkt.origin = origin;
         count(&vport->received, frame, true);
         vport->port->counters[NET_RX_ECN_MARKED] += ib_roce_is_marked(origin);
         if (!vport->ops->receive_packet(vport, &pkt, net_frame_qp(frame))) {
-            net_port_drop(vport->port, NET_DROP_RDMA_NO_QP);
+            net_port_drop(vport->port, NET_DROP_RDMA_NO_QP,
+                          "no QP has its number");
         }
     }
 }
@@ -142,7 +147,7 @@ static void deliver_ethernet(Mlx5Vport *vport, const NetFrame *frame,
     if (vport->ops->receive_ethernet(vport, frame, h)) {
         count(&vport->received, frame, false);
     } else if (!frame->sender || !is_multicast_ether_addr(frame->data)) {
-        net_port_drop(vport->port, NET_DROP_RX_STEERING);
+        net_port_drop(vport->port, NET_DROP_RX_STEERING, "no TIR has taken it");
     }
 }
 
@@ -155,7 +160,8 @@ static void steer_held(Mlx5Vport *vport)
     /* The driver may have made smaller buffers meanwhile. */
     if (!net_port_fits_mtu(vport->port, frame.len) ||
         !mlx5_vport_fits_mtu(vport, frame.len)) {
-        net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU);
+        net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU,
+                      "the MTU shrank while it waited");
         return;
     }
     net_headers_parse(&h, frame.data, frame.len);
@@ -190,19 +196,23 @@ static void deliver(Mlx5Vport *vport, const NetFrame *frame)
     QEMU_UNINITIALIZED IbOrigin origin;
 
     if (!frame->rdma && !mlx5_vport_fits_mtu(vport, frame->len)) {
-        net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU);
+        net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU,
+                      "above the vport's MTU");
         return;
     }
     net_headers_parse(&h, frame->data, frame->len);
     if (ib_roce_recognize(&origin, &at, frame, &h) &&
         is_our_roce(vport, frame, &origin)) {
+        trace_mlx5emu_steer_roce(origin.roce_v1 ? 1 : 2, frame->len);
         deliver_roce(vport, frame, &at, &origin);
     } else if (frame->rdma) {
         if (!is_multicast_ether_addr(frame->data)) {
-            net_port_drop(vport->port, NET_DROP_TX_NO_ROUTE);
+            net_port_drop(vport->port, NET_DROP_TX_NO_ROUTE,
+                          "our MAC, but none of our GIDs");
         }
     } else if (!frame->sender && (vport->dry_queues ||
                                   !net_backlog_is_empty(&vport->held))) {
+        trace_mlx5emu_steer_held(frame->len, vport->dry_queues);
         hold(vport, frame);
     } else {
         deliver_ethernet(vport, frame, &h);

@@ -29,7 +29,8 @@ Mlx5Rule mlx5_mad_ifc(Mlx5Cmd *cmd)
     if (outcome == IB_MAD_ANSWERED) {
         ib_trace_mad(cmd->vport->ib, request, response);
     } else if (outcome == IB_MAD_WRONG_KEY) {
-        net_port_drop(cmd->vport->port, NET_DROP_IB_M_KEY);
+        net_port_drop(cmd->vport->port, NET_DROP_IB_M_KEY,
+                      "wrong M_Key in MAD_IFC");
     }
     return MLX5_OK;
 }

@@ -109,7 +109,8 @@ static void deliver(Mlx5Vport *vport, const NetFrame *frame)
     if (ib_port_receive(&vport->eswitch->uplink, frame, &pkt, &origin) &&
         !vport->ops->receive_packet(vport, &pkt, net_frame_qp(frame)) &&
         !(frame->rdma && pkt.dest_qpn == IB_MULTICAST_QPN)) {
-        net_port_drop(vport->port, NET_DROP_RDMA_NO_QP);
+        net_port_drop(vport->port, NET_DROP_RDMA_NO_QP,
+                      "no QP has its number or group");
     }
 }
 

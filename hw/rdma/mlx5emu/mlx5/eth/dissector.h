@@ -7,7 +7,6 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_ETH_DISSECTOR_H
 #define HW_RDMA_MLX5EMU_MLX5_ETH_DISSECTOR_H
 
-#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 
 typedef enum Mlx5Tunnel {

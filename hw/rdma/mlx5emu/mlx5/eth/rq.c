@@ -10,6 +10,7 @@
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 #define RQ_MODIFY_VSD       MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD
 #define RQ_MODIFY_COUNTER   MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID
@@ -87,7 +88,7 @@ static unsigned stride_shift(Mlx5EthRq *rq)
 }
 
 /* A frame never spans two WQEs. A filler CQE gives up the rest of one. */
-static NetPortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
+static bool find_place(Mlx5EthRq *rq, size_t len, Place *place)
 {
     const uint8_t *wq = mlx5_ptr(rq->context, RQC_WQ);
     unsigned shift = stride_shift(rq);
@@ -99,7 +100,8 @@ static NetPortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
         place->strides = DIV_ROUND_UP(gap + len, BIT(shift));
     }
     if (place->strides > rq->strides) {
-        return NET_DROP_RX_TOO_LONG;
+        return net_port_drop(rq->vport->port, NET_DROP_RX_TOO_LONG,
+                             "longer than all strides of a WQE");
     }
     if (is_ready(rq) && rq->holds_wqe &&
         place->strides > rq->strides - rq->next_stride) {
@@ -109,12 +111,14 @@ static NetPortCounter find_place(Mlx5EthRq *rq, size_t len, Place *place)
     if (!is_ready(rq) || !take_wqe(rq)) {
         mlx5_q_count(rq->obj.fn, mlx5_get(rq->context, RQC_COUNTER_SET_ID),
                      QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER);
-        return NET_DROP_RX_NO_BUFFER;
+        return net_port_drop(rq->vport->port, NET_DROP_RX_NO_BUFFER,
+                             is_ready(rq) ? "the RQ has no WQE"
+                                          : "the RQ is not ready");
     }
     if (rq->strides) {
         place->offset = (rq->next_stride << shift) + gap;
     }
-    return 0;
+    return true;
 }
 
 static Mlx5Syndrome write_frame(Mlx5EthRq *rq, uint32_t offset,
@@ -153,6 +157,7 @@ static void pause_if_dry(Mlx5EthRq *rq)
     if (!has_room(rq) && rq->is_stocked && !rq->pauses_until &&
         rq->vport->port->phy.may_send_pause) {
         rq->pauses_until = hca_now() + REFILL_LIMIT;
+        trace_mlx5emu_rq_dry(rq->obj.number);
         mlx5_vport_hold(rq->vport, true);
         hca_task_schedule(&rq->task);
     }
@@ -207,10 +212,8 @@ void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
                  mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(VLAN_CAP));
     size_t tag = strip ? NET_VLAN_BYTES : 0, len = frame->len - tag;
     Place place;
-    NetPortCounter drop = find_place(rq, len, &place);
 
-    if (drop) {
-        net_port_drop(rq->vport->port, drop);
+    if (!find_place(rq, len, &place)) {
         return;
     }
     mlx5_set(cqe, CQE_BYTE_CNT, len);

@@ -8,6 +8,7 @@
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
 {
@@ -134,11 +135,13 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
     /* Despite their name, these bits allow frames from the TIR's own domain. */
     if (tir->domain && frame->sender == tir->domain->number &&
         !(mlx5_get(tir->context, TIRC_SELF_LB_BLOCK) & loopback)) {
+        trace_mlx5emu_steer_tir_refuses(tir->obj.number, "self_lb_block");
         return false;
     }
     /* On a card, a process's own rules need no entry in the kernel's lists. */
     if (mlx5_uid_is_kernels(tir->obj.uid) &&
         !mlx5_vport_admits(rq->vport, frame->data)) {
+        trace_mlx5emu_steer_tir_refuses(tir->obj.number, "the vport's lists");
         return false;
     }
     mlx5_set(cqe, CQE_QPN, flow_tag);
@@ -147,7 +150,8 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
                               mlx5_get(tir->context, TIRC_TUNNELED_OFFLOAD_EN));
     }
     hash = mlx5_rss_hash(tir->context, frame->data, parsed, cqe);
-    mlx5_eth_rq_receive(tir->rq ?: tir->rqt->queues[hash % tir->rqt->size],
-                        frame, &parsed->outer, cqe);
+    rq = tir->rq ?: tir->rqt->queues[hash % tir->rqt->size];
+    trace_mlx5emu_steer_tir(tir->obj.number, hash, rq->obj.number);
+    mlx5_eth_rq_receive(rq, frame, &parsed->outer, cqe);
     return true;
 }

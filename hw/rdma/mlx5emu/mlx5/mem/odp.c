@@ -99,6 +99,7 @@ void mlx5_odp_resume(Mlx5Qp *qp, unsigned type, bool failed)
 {
     Mlx5PageFault *fault = fault_of_type(qp, type);
 
+    trace_mlx5emu_page_fault_resume(qp->queue->number, type, failed);
     if (fault->pending) {
         fault->pending = false;
         fault->failed = failed;

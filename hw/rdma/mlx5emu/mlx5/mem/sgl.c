@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/sgl.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 /* In a receive WQE, the same bit is a hint about padding. */
 static bool is_inline(const Mlx5Sgl *sgl, const uint8_t *segment)
@@ -92,6 +93,8 @@ static Mlx5Syndrome copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
         return 0;
     }
 
+    trace_mlx5emu_wqe_data(sgl->queue->number, lkey, addr + offset, len,
+                           to_memory ? "writes" : "reads");
     refusal = mlx5_mkey_access(&user, lkey, addr + offset, buf, len, to_memory);
     if (refusal == &mlx5_page_absent && sgl->may_fault) {
         return MLX5_SGL_PAGE_FAULT;

@@ -9,14 +9,13 @@
  */
 
 #include "qemu/osdep.h"
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include "net/checksum.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define MAX_BLOCK       4160
 #define CRC32_BYTES     4
-#define T10_POLYNOMIAL  0x8bb7
 
 /* A DIF, as the masks of a BSF name its bytes; a CRC takes the first four. */
 #define TRAILER_BYTES   8
@@ -167,22 +166,11 @@ static const Mlx5Refusal *copy_stored(Transfer *t, uint64_t block,
     return refusal;
 }
 
-static uint16_t t10_crc(uint16_t crc, const uint8_t *data, size_t len)
-{
-    while (len--) {
-        crc ^= *data++ << 8;
-        for (int bit = 0; bit < 8; bit++) {
-            crc = crc << 1 ^ (crc & 0x8000 ? T10_POLYNOMIAL : 0);
-        }
-    }
-    return crc;
-}
-
 static uint64_t make_dif(const uint8_t *dif, uint64_t block, uint16_t seed,
                          uint8_t *data, size_t len)
 {
     uint64_t guard = mlx5_get(dif, DIF_GUARD_TYPE) == MLX5_DIF_CRC
-                     ? t10_crc(seed, data, len)
+                     ? crc16_t10dif(seed, data, len)
                      : net_checksum_finish(net_checksum_add(len, data) + seed);
     uint32_t ref_tag = mlx5_get(dif, DIF_REF_TAG) +
                        (mlx5_get(dif, DIF_COUNTS_BLOCKS) ? block : 0);
@@ -213,7 +201,7 @@ static const Mlx5Refusal *compute(Transfer *t, const Domain *domain,
     seed = !block ? psv->seed : ones ? UINT32_MAX : 0;
     *trailer = domain->dif
         ? make_dif(domain->dif, block, seed >> 16, data, domain->block)
-        : (uint64_t)libdeflate_crc32(~seed, data, domain->block) << 32;
+        : (uint64_t)crc32_gzip_refl(~seed, data, domain->block) << 32;
     return NULL;
 }
 

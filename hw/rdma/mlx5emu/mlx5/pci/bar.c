@@ -66,6 +66,7 @@ static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
     }
     stl_be_p(words, init_segment_word(fn, first));
     stl_be_p(words + 4, init_segment_word(fn, first + 4));
+    trace_mlx5emu_bar_read(first, ldl_be_p(words));
     return ldn_be_p(words + (addr - first), size);
 }
 

@@ -8,7 +8,7 @@
  */
 
 #include "qemu/osdep.h"
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include "hw/pci/msix.h"
 #include "io/channel-buffer.h"
 #include "migration/qemu-file.h"
@@ -77,7 +77,7 @@ static int save_checked(QEMUFile *f, void *opaque, size_t size,
     }
     qemu_put_be32(f, state->usage);
     qemu_put_buffer(f, state->data, state->usage);
-    qemu_put_be32(f, libdeflate_crc32(0, state->data, state->usage));
+    qemu_put_be32(f, crc32_gzip_refl(0, state->data, state->usage));
     return 0;
 }
 
@@ -91,7 +91,7 @@ static int load_checked(QEMUFile *f, void *opaque, size_t size,
 
     if (len && len <= MAX_STATE_BYTES &&
         qemu_get_buffer(f, state->data, len) == len &&
-        qemu_get_be32(f) == libdeflate_crc32(0, state->data, len)) {
+        qemu_get_be32(f) == crc32_gzip_refl(0, state->data, len)) {
         state->usage = len;
         inner = qemu_file_new_input(QIO_CHANNEL(state));
     } else {

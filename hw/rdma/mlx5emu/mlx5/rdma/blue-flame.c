@@ -110,6 +110,7 @@ bool mlx5_blue_flame_wait(Mlx5SendQueue *sq)
         hca_task_schedule_by(sq->task, bf->deadline);
         return true;
     }
+    trace_mlx5emu_blue_flame_missed(sq->owner->number, bf->index);
     bf->deadline = 0;
     count_miss(bf);
     return false;

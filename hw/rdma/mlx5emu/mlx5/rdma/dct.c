@@ -179,7 +179,7 @@ static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
     };
     uint8_t *buffer, *payload;
 
-    net_port_drop(dct->vport->port, NET_DROP_RDMA_QKEY);
+    net_port_drop(dct->vport->port, NET_DROP_RDMA_QKEY, "wrong DC access key");
     if (request->psn != request->connection.oldest_psn) {
         return;
     }
@@ -259,7 +259,8 @@ void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt)
     }
     responder = responder_for(dct, pkt);
     if (!responder) {
-        net_port_drop(dct->vport->port, NET_DROP_RDMA_UNEXPECTED);
+        net_port_drop(dct->vport->port, NET_DROP_RDMA_UNEXPECTED,
+                      "an old DC connection, a draining DCT, or no room");
         return;
     }
     responder->last_heard = hca_now();

@@ -149,6 +149,7 @@ void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
         !mlx5_events_pile_up(queue->fn, type)) {
         post_on_queue(queue, type);
     } else {
+        trace_mlx5emu_eqe_held(queue->number, mlx5_event_name(type));
         mlx5_object_hold_events(queue, BIT_ULL(type));
     }
 }

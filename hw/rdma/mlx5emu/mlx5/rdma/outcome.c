@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 #define COUNTER(name)   QUERY_Q_COUNTER_OUT_ ## name
 
@@ -156,6 +157,8 @@ static Mlx5Syndrome failed(Mlx5Qp *qp, IbStatus status, Mlx5Syndrome cause,
                           : statuses[status].requester_counter);
     }
     syndrome = mlx5_syndrome_complete(syndrome, receive);
+    trace_mlx5emu_wqe_failed(qp->obj.number, receive ? "receive" : "send",
+                             syndrome);
     mlx5_qp_note_error(qp, syndrome);
     return syndrome;
 }
@@ -190,7 +193,7 @@ void mlx5_qp_raise(Mlx5Qp *qp, uint8_t type)
 void mlx5_count_transport_event(Mlx5Vport *vport, IbEvent event)
 {
     if (events[event].drop) {
-        net_port_drop(vport->port, events[event].drop);
+        net_port_drop(vport->port, events[event].drop, ib_event_name(event));
     }
     if (events[event].violations && mlx5_cap(vport->fn,
                                              events[event].counted_if)) {
@@ -202,6 +205,7 @@ void mlx5_qp_event(IbQp *ib, IbEvent event)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
+    trace_mlx5emu_qp_event(qp->obj.number, ib_event_name(event));
     count(qp, events[event].counter);
     if (events[event].error) {
         mlx5_qp_note_error(qp, mlx5_syndrome_complete(

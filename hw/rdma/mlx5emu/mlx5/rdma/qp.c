@@ -297,7 +297,8 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
     IbEndport *port = qp->vport->ib;
 
     if (!speaks_its_version(qp, pkt->origin)) {
-        mlx5_qp_event(&qp->ib, IB_EVENT_UNEXPECTED_PACKET);
+        net_port_drop(qp->vport->port, NET_DROP_RDMA_UNEXPECTED,
+                      "the QP speaks the other version of RoCE");
         return;
     }
 

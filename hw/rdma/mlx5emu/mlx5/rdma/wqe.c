@@ -8,6 +8,7 @@
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 static const struct Opcode {
     uint8_t opcode;
@@ -122,6 +123,8 @@ static void decode_address(Mlx5Qp *qp, Mlx5SendWork *work, size_t bytes)
     decode_address_vector(ib, av);
     ib->key = mlx5_get(av, qp->ib.attr.service == IB_DC ? AV_DC_KEY : AV_QKEY);
     ib->path.management = mlx5_qp_type(qp) == MLX5_QP_ST_QP0;
+    trace_mlx5emu_wqe_address(qp->obj.number, ib->dest_qpn, ib->key,
+                              ib->path.dlid, ib->path.sgid_index);
     mlx5_check_address_vector(
         &qp->obj, work->info.index, av, ib->path.management,
         qp->vport->gids[ib->path.sgid_index].roce_v1);
@@ -151,6 +154,8 @@ static size_t decode_headers(Mlx5Qp *qp, Mlx5SendWork *work)
     if (atomic > raddr) {
         ib->region.va = mlx5_get(work->wqe + raddr, RADDR_RADDR);
         ib->region.rkey = mlx5_get(work->wqe + raddr, RADDR_RKEY);
+        trace_mlx5emu_wqe_remote(qp->obj.number, ib->region.rkey,
+                                 ib->region.va);
     }
     if (end > atomic) {
         decode_atomic(work, work->wqe + atomic);

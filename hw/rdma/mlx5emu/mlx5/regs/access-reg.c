@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/diag/inspect/decode.h"
 #include "hw/rdma/mlx5emu/mlx5/regs/access-reg.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -222,6 +223,17 @@ static Mlx5Rule check_options(Mlx5Cmd *cmd, unsigned id, const uint8_t *in)
     return MLX5_OK;
 }
 
+static void trace_register(const Register *reg, const char *access,
+                           const uint8_t *bytes)
+{
+    if (trace_event_get_state_backends(TRACE_MLX5EMU_ACCESS_REGISTER)) {
+        g_autoptr(GString) fields = g_string_new(NULL);
+
+        mlx5_decode(fields, reg->name, bytes, reg->bytes);
+        trace_mlx5emu_access_register(reg->name, access, fields->str);
+    }
+}
+
 static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
 {
     const uint8_t *in = mlx5_ptr(cmd->in, ACCESS_REGISTER_IN_REGISTER_DATA);
@@ -232,7 +244,7 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
                                           reg->bytes, 1) ?:
                       check_options(cmd, reg->id, in);
 
-    trace_mlx5emu_access_register(reg->name, write ? "write" : "read");
+    trace_register(reg, write ? "write" : "read", in);
     if (!broken && !write && out + reg->bytes > cmd->out + cmd->out_len) {
         broken = mlx5_cmd_refuse(cmd, RULE_COMMAND_OUTPUT_LENGTH,
                                  "%u bytes cannot hold register %s",
@@ -249,6 +261,7 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
     if (!broken) {
         memcpy(out, in, reg->bytes);
         broken = reg->read(cmd, out);
+        trace_register(reg, "holds", out);
     }
     return broken;
 }

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 #define MAX_TABLE_VISITS    64
 #define MAX_DELIVERIES      256
@@ -136,7 +137,12 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
         uint32_t tag = (entry ? entry->action.tag : 0) ?: visits[i].tag;
 
         if (entry) {
+            trace_mlx5emu_steer_hit(table->obj.number, entry->group_id,
+                                    entry->index, entry->action.action, tag);
             count_hit(entry, frame);
+        } else {
+            trace_mlx5emu_steer_miss(table->obj.number,
+                                     miss ? miss->number : 0);
         }
         for (unsigned t = 0; t < count; t++) {
             if (targets[t]->class->type == MLX5_OBJ_TIR) {
@@ -149,6 +155,10 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
                 visits[planned++].tag = tag;
             }
         }
+    }
+    if (offered > MAX_DELIVERIES || planned == MAX_TABLE_VISITS ||
+        groups_seen >= MAX_GROUP_VISITS) {
+        trace_mlx5emu_steer_limit(planned, groups_seen, offered);
     }
     hca_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES));
     hca_engine_spend_on(root->obj.fn->engine, groups_seen, GROUPS_PER_STEP);

@@ -1,0 +1,21 @@
+/*
+ * mlx5emu: structures as text, for traces
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_DIAG_INSPECT_DECODE_H
+#define HW_RDMA_MLX5EMU_DIAG_INSPECT_DECODE_H
+
+/*
+ * Append " name=value" for each field that is not 0 among the first @len bytes.
+ * @layout is the name that the formats give it; an unknown one has no fields.
+ */
+void mlx5_decode(GString *text, const char *layout, const uint8_t *bytes,
+                 size_t len);
+
+/* The same for a command's input or output. @side is "IN" or "OUT". */
+void mlx5_decode_command(GString *text, const char *command, const char *side,
+                         const uint8_t *bytes, size_t len);
+
+#endif
