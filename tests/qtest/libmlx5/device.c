@@ -17,6 +17,7 @@
 #define VECTORS         4
 #define WAIT_STEP       (100 * SCALE_US)
 #define WAIT_LIMIT      (30 * G_USEC_PER_SEC)
+#define FUNCTION_MEMORY (48 * MiB)
 #define FAKE_PAGES      (1ull << 40)
 
 MLX5_FIELD(HOST_ENDIANNESS, BIG, 0, 1)
@@ -63,20 +64,47 @@ QMlx5 *qmlx5_power_on(const char *properties)
     return qmlx5_power_on_in(qmlx5_machine()->options, properties);
 }
 
-QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties)
+static QMlx5 *driver_new(const char *id)
 {
     QMlx5 *dev = g_new0(QMlx5, 1);
 
-    dev->machine = g_strdup(machine);
-    dev->properties = g_strdup(properties);
+    dev->id = id;
     dev->owned = g_ptr_array_new_with_free_func(g_free);
-    start_qemu(dev, "");
-    dev->pci = qpci_device_find(qmlx5_machine_open(dev), QPCI_DEVFN(SLOT, 0));
+    return dev;
+}
+
+static QMlx5 *probe(QMlx5 *dev, QPCIBus *bus, unsigned function)
+{
+    dev->pci = qpci_device_find(bus, QPCI_DEVFN(SLOT, function));
     g_assert_nonnull(dev->pci);
     dev->cmdq = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
     dev->mailboxes = qmlx5_guest_alloc(dev, 4 * MiB);
     dev->interrupts = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
     return dev;
+}
+
+QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties)
+{
+    QMlx5 *dev = driver_new("mlx5");
+
+    dev->machine = g_strdup(machine);
+    dev->properties = g_strdup(properties);
+    start_qemu(dev, "");
+    return probe(dev, qmlx5_machine_open(dev), 0);
+}
+
+QMlx5 *qmlx5_function(QMlx5 *dev, const char *id, unsigned number)
+{
+    uint64_t memory = qmlx5_guest_alloc(dev, FUNCTION_MEMORY);
+    QMlx5 *other = driver_new(id);
+
+    other->qts = dev->qts;
+    other->wire = -1;
+    other->next_function = dev->next_function;
+    dev->next_function = other;
+    alloc_init(&other->alloc, ALLOC_NO_FLAGS, memory, memory + FUNCTION_MEMORY,
+               MLX5_PAGE_SIZE);
+    return probe(other, dev->pci->bus, number);
 }
 
 /* Each vector writes a 1 to its own word of guest memory. */
@@ -200,10 +228,30 @@ QMlx5 *qmlx5_start(const char *properties)
     return dev;
 }
 
+QMlx5Trace qmlx5_trace_new(const char *pattern)
+{
+    QMlx5Trace trace;
+
+    close(g_file_open_tmp("mlx5emu-XXXXXX", &trace.path, NULL));
+    trace.options = g_strdup_printf("-D '%s' -trace '%s'", trace.path, pattern);
+    return trace;
+}
+
+char *qmlx5_trace_end(QMlx5Trace *trace)
+{
+    char *log;
+
+    g_assert_true(g_file_get_contents(trace->path, &log, NULL, NULL));
+    unlink(trace->path);
+    g_free(trace->path);
+    g_free(trace->options);
+    return log;
+}
+
 QObject *qmlx5_property(QMlx5 *dev, const char *name)
 {
     g_autoptr(QDict) reply = qtest_qmp(dev->qts, "{ 'execute': 'qom-get', "
-        "'arguments': { 'path': 'mlx5', 'property': %s } }", name);
+        "'arguments': { 'path': %s, 'property': %s } }", dev->id, name);
 
     g_assert_true(qdict_haskey(reply, "return"));
     return qobject_ref(qdict_get(reply, "return"));
@@ -301,7 +349,7 @@ void qmlx5_assert_report_says(QMlx5 *dev, const char *rule, const char *words)
 void qmlx5_clear_reports(QMlx5 *dev)
 {
     qtest_qmp_assert_success(dev->qts, "{ 'execute': 'qom-set', 'arguments': "
-        "{ 'path': 'mlx5', 'property': 'violations', 'value': [] } }");
+        "{ 'path': %s, 'property': 'violations', 'value': [] } }", dev->id);
     dev->reports_seen = 0;
 }
 
@@ -311,7 +359,7 @@ void qmlx5_inject(QMlx5 *dev, const char *format, ...)
 
     va_start(args, format);
     qtest_qmp_assert_success(dev->qts, "{ 'execute': 'qom-set', 'arguments': "
-        "{ 'path': 'mlx5', 'property': 'inject', 'value': %p } }",
+        "{ 'path': %s, 'property': 'inject', 'value': %p } }", dev->id,
         qobject_from_vjsonf_nofail(format, args));
     va_end(args);
 }
@@ -330,8 +378,13 @@ void qmlx5_stop(QMlx5 *dev)
 {
     g_assert_null(dev->refusal_rule);
     assert_no_report(dev);
-    qtest_quit(dev->qts);
-    close(dev->wire);
+    if (dev->next_function) {
+        qmlx5_stop(dev->next_function);
+    }
+    if (dev->machine) {
+        qtest_quit(dev->qts);
+        close(dev->wire);
+    }
     qmlx5_machine_close(dev);
     g_ptr_array_unref(dev->owned);
     g_free(dev->properties);
@@ -372,7 +425,10 @@ void qmlx5_migrate(QMlx5 *dev)
     qtest_quit(source);
     close(old_wire);
     dev->pci->bus->qts = dev->qts;
-    dev->reports_seen = 0;
+    for (QMlx5 *each = dev; each; each = each->next_function) {
+        each->qts = dev->qts;
+        each->reports_seen = 0;
+    }
 }
 
 /* Timers fire within a step, but bottom halves only between two of them. */

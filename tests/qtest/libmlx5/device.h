@@ -48,6 +48,8 @@ typedef struct QMlx5 {
     uint16_t uid;               /* the user context of all later commands */
 
     /* private: */
+    const char *id;
+    struct QMlx5 *next_function;
     char *properties;
     char *machine;
     QGuestAllocator alloc;
@@ -67,6 +69,12 @@ QMlx5 *qmlx5_power_on(const char *properties);
 
 /* The same, with other arguments for QEMU than qmlx5_machine()->options */
 QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties);
+
+/*
+ * A driver for another function of @dev's slot, which the machine's arguments
+ * have made under @id. It has no wire, and migrates and stops with @dev.
+ */
+QMlx5 *qmlx5_function(QMlx5 *dev, const char *id, unsigned number);
 
 /* The steps of a driver's start-up */
 void qmlx5_attach(QMlx5 *dev);              /* PCI, MSI-X, command queue */
@@ -122,6 +130,17 @@ void qmlx5_clear_reports(QMlx5 *dev);
 
 /* Inject a fault. @format gives its JSON, as for qtest_qmp(). */
 void qmlx5_inject(QMlx5 *dev, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Trace events that match @pattern, given @options among QEMU's arguments */
+typedef struct QMlx5Trace {
+    char *options;
+    char *path;
+} QMlx5Trace;
+
+QMlx5Trace qmlx5_trace_new(const char *pattern);
+
+/* The log so far, which the caller owns */
+char *qmlx5_trace_end(QMlx5Trace *trace);
 
 /* A QMP property of the device. The caller owns the result. */
 QObject *qmlx5_property(QMlx5 *dev, const char *name);

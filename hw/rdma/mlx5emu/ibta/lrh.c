@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include <isa-l/crc.h>
 #include "hw/rdma/mlx5emu/ibta/lrh.h"
-#include "hw/rdma/mlx5emu/ibta/vcrc.h"
 
 BE_FIELD(LRH, VL, 0x0, 4)
 BE_FIELD(LRH, VERSION, 0x4, 4)

@@ -64,4 +64,7 @@ bool ib_lrh_icrc_is_correct(const NetFrame *frame, const IbLrh *lrh);
 void ib_lrh_seal(NetFrame *frame);
 const uint8_t *ib_lrh_packet(const NetFrame *frame, size_t *len);
 
+/* @len is at most NET_MAX_FRAME. */
+uint16_t ib_vcrc(const uint8_t *bytes, size_t len);
+
 #endif

@@ -6,9 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
-#include "hw/rdma/mlx5emu/core/compat.h"
-#include "hw/rdma/mlx5emu/ibta/vcrc.h"
-#include "hw/rdma/mlx5emu/net/frame.h"
+#include "hw/rdma/mlx5emu/ibta/lrh.h"
 
 /* x^16 + x^12 + x^3 + x + 1, lowest bit first */
 #define POLYNOMIAL  0xd008

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/adapter.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 Mlx5Adapter *mlx5_adapter_ref(Mlx5Adapter *adapter)
 {
@@ -32,6 +33,7 @@ Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, PCIDevice *pf,
 {
     g_autofree Mlx5Node *node = g_new0(Mlx5Node, 1);
 
+    trace_mlx5emu_adapter_add(adapter, DEVICE(pf)->id ?: "");
     node->engine = &adapter->engine;
     node->capture_fd = !config->pcap ? -1 :
         net_capture_open(config->pcap, config->link->net->capture_type, errp);

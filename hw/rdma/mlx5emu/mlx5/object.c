@@ -8,44 +8,6 @@
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-const char *mlx5_object_type_name(Mlx5ObjectType type)
-{
-    static const char *const names[MLX5_OBJ__MAX] = {
-        [MLX5_OBJ_UCTX] = "uctx",
-        [MLX5_OBJ_UMEM] = "umem",
-        [MLX5_OBJ_UAR] = "uar",
-        [MLX5_OBJ_PD] = "pd",
-        [MLX5_OBJ_XRCD] = "xrcd",
-        [MLX5_OBJ_TRANSPORT_DOMAIN] = "transport-domain",
-        [MLX5_OBJ_Q_COUNTER] = "q-counter",
-        [MLX5_OBJ_RATE] = "rate",
-        [MLX5_OBJ_MEMIC] = "memic",
-        [MLX5_OBJ_PSV] = "psv",
-        [MLX5_OBJ_MKEY] = "mkey",
-        [MLX5_OBJ_EQ] = "eq",
-        [MLX5_OBJ_CQ] = "cq",
-        [MLX5_OBJ_RMP] = "rmp",
-        [MLX5_OBJ_XRC_SRQ] = "xrc-srq",
-        [MLX5_OBJ_SRQ] = "srq",
-        [MLX5_OBJ_XRQ] = "xrq",
-        [MLX5_OBJ_QP] = "qp",
-        [MLX5_OBJ_DCT] = "dct",
-        [MLX5_OBJ_DC_RESPONDER] = "dc-responder",
-        [MLX5_OBJ_MCG_MEMBER] = "mcg-member",
-        [MLX5_OBJ_TIS] = "tis",
-        [MLX5_OBJ_SQ] = "sq",
-        [MLX5_OBJ_RQ] = "rq",
-        [MLX5_OBJ_RQT] = "rqt",
-        [MLX5_OBJ_TIR] = "tir",
-        [MLX5_OBJ_FLOW_COUNTER] = "flow-counter",
-        [MLX5_OBJ_FLOW_TABLE] = "flow-table",
-        [MLX5_OBJ_FLOW_GROUP] = "flow-group",
-        [MLX5_OBJ_FLOW_ENTRY] = "flow-entry",
-    };
-
-    return names[type];
-}
-
 static HcaObjectTable *table_of(Mlx5Object *obj)
 {
     return &obj->fn->objects[obj->class->type];
@@ -81,6 +43,9 @@ static void object_release(Mlx5Object *obj)
 {
     if (obj->class->release) {
         obj->class->release(obj);
+    }
+    for (int i = 0; i < MLX5_MAX_LINKS && obj->links[i]; i++) {
+        mlx5_object_link((void *)obj + obj->links[i], NULL);
     }
     mlx5_object_link(&obj->user_context, NULL);
 }
@@ -238,8 +203,14 @@ Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
                          uint32_t number)
 {
     Mlx5Rule broken = mlx5_object_require(user, type, number);
+    size_t offset = link - (void *)user, i = 0;
 
+    while (i < MLX5_MAX_LINKS && user->links[i] && user->links[i] != offset) {
+        i++;
+    }
+    assert(i < MLX5_MAX_LINKS && offset < MIN(user->class->size, UINT16_MAX));
     if (!broken) {
+        user->links[i] = offset;
         mlx5_object_link(link, mlx5_object_find(user->fn, type, number));
     }
     return broken;

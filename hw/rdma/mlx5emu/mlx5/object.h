@@ -76,12 +76,15 @@ typedef struct Mlx5ObjectClass {
     size_t counters;
 } Mlx5ObjectClass;
 
+#define MLX5_MAX_LINKS  8
+
 /* The first member of every object */
 struct Mlx5Object {
     const Mlx5ObjectClass *class;
     Mlx5Function *fn;
     uint32_t number;            /* never 0, once it has been added */
     uint32_t users;
+    uint16_t links[MLX5_MAX_LINKS];     /* offsets; see mlx5_object_use() */
     size_t extra_bytes;
     uint16_t uid;
     Mlx5Object *user_context;   /* NULL if the uid is the kernel's */
@@ -116,7 +119,16 @@ static inline Mlx5Object *mlx5_object_owner(Mlx5Object *obj)
                              : NULL;
 }
 
-const char *mlx5_object_type_name(Mlx5ObjectType type);
+typedef struct Mlx5ObjectTypeInfo {
+    const char *name;
+    const Mlx5ObjectClass *class;
+    uint32_t first;             /* number; 0 if numbering.c works it out */
+    Mlx5Field log_limit;        /* a capability */
+} Mlx5ObjectTypeInfo;
+
+extern const Mlx5ObjectTypeInfo mlx5_object_types[MLX5_OBJ__MAX];
+
+#define mlx5_object_type_name(type) (mlx5_object_types[type].name)
 
 /* Destroy every object, in use or not, and close every table. */
 void mlx5_object_tables_close(Mlx5Function *fn);
@@ -158,7 +170,10 @@ Mlx5Rule mlx5_object_need_kernel(Mlx5Object *obj, const char *what,
  */
 void mlx5_object_link(void *link, void *target);
 
-/* Link to a required object. If there is none, the link stays as it is. */
+/*
+ * Link a member of @user to a required object, until @user is released. If
+ * there is no such object, the link stays as it is.
+ */
 Mlx5Rule mlx5_object_use(Mlx5Object *user, void *link, Mlx5ObjectType type,
                          uint32_t number);
 

@@ -66,6 +66,19 @@ static void test_vport_lists(QMlx5 *dev)
     qmlx5_eth_receive(users, &foreign);
 }
 
+/* A process's raw QP then has the kernel's uid. */
+static void test_vport_lists_without_uids(void)
+{
+    QMlx5 *dev = qmlx5_start("cap-log-max-uctx=0");
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame foreign = { 60, { 2, [5] = 2 } };
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    set_vport(dev, ADDRESSES_LIST, { VPORT_ALLOWED_LIST_SIZE, 1 });
+    qmlx5_eth_receive(rq, &foreign);
+    qmlx5_stop(dev);
+}
+
 static void test_vport_mtu(QMlx5 *dev)
 {
     QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev), *rq = qmlx5_eth_rq_new(dev);
@@ -269,6 +282,8 @@ static void register_tests(void)
     qmlx5_add_test("fields/held-frame-meets-a-lower-mtu",
                    test_held_frame_meets_a_lower_mtu);
     qmlx5_add_test("fields/vport-lists", test_vport_lists);
+    qtest_add_func("fields/vport-lists-without-uids",
+                   test_vport_lists_without_uids);
     qmlx5_add_test("fields/vport-mtu", test_vport_mtu);
     qmlx5_add_test("fields/dscp", test_dscp);
     qmlx5_add_test("fields/ack-request-frequency", test_ack_request_frequency);

@@ -230,6 +230,28 @@ static void test_flood_of_events(QMlx5 *dev)
     g_assert_null(qmlx5_eq_poll(dev->events));
 }
 
+/* They wait for the fuller of two EQs, or until that one is gone. */
+static void test_events_behind_a_second_eq(QMlx5 *dev)
+{
+    QMlx5Eq *unread = qmlx5_eq_new(dev, BIT_ULL(MLX5_EVENT_TYPE_SRQ_LAST_WQE),
+                                   { EQC_LOG_EQ_SIZE, 1 });
+    QMlx5Wq *srq = qmlx5_srq_new(dev);
+
+    for (int i = 0; i < 3; i++) {
+        qmlx5_qp_modify(qmlx5_qp_new(dev, RC, NULL,
+                                     { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                                     { QPC_SRQN_RMPN_XRQN, srq->number }),
+                        2ERR, 0);
+    }
+    qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
+    qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
+    qmlx5_eq_update(dev->events, false);
+    qmlx5_settle(dev);
+    g_assert_null(qmlx5_eq_poll(dev->events));
+    qmlx5_do(dev, DESTROY_EQ, { CMD_IN_OBJECT, unread->ring.number });
+    qmlx5_eq_expect(dev->events, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
+}
+
 static void register_tests(void)
 {
     qtest_add_func("congestion/lonely-hub", test_lonely_hub);
@@ -240,6 +262,8 @@ static void register_tests(void)
     qmlx5_add_test("congestion/notification", test_notification);
     qmlx5_add_test("congestion/marks-are-counted", test_marks_are_counted);
     qmlx5_add_test("congestion/flood-of-events", test_flood_of_events);
+    qmlx5_add_test("congestion/events-behind-a-second-eq",
+                   test_events_behind_a_second_eq);
 }
 
 qmlx5_test_init(register_tests);

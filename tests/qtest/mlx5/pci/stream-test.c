@@ -24,10 +24,12 @@ typedef struct Adapter {
     const char *properties;
 } Adapter;
 
+enum { CONNECTX4 = 2 };
+
 static const Adapter adapters[] = {
     { "connectx5-eth", "" },
     { "connectx5-ib", "link=ib" },
-    { "connectx4-eth", "model=connectx4" },
+    [CONNECTX4] = { "connectx4-eth", "model=connectx4" },
     { "connectx4-ib", "model=connectx4,link=ib" },
     { "connectib-ib", "model=connectib" },
 };
@@ -178,9 +180,10 @@ static uint8_t *find_section(const GString *stream)
     return found + sizeof(name) - 1;
 }
 
-static void assert_refused_as_it_is(const GString *stream)
+static void assert_refused_as_it_is(const Adapter *adapter,
+                                    const GString *stream)
 {
-    QMlx5 *dev = start_machine(adapters, INCOMING);
+    QMlx5 *dev = start_machine(adapter, INCOMING);
 
     g_assert_false(load_stream(dev, stream));
     g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==, 0);
@@ -189,14 +192,16 @@ static void assert_refused_as_it_is(const GString *stream)
 }
 
 /* With a checksum that is right, so that the validators have to find it */
-static void assert_refused(GString *stream)
+static void assert_refused_by(const Adapter *adapter, GString *stream)
 {
     uint8_t *state = find_section(stream) + 4;
     size_t len = ldl_be_p(state - 4);
 
     stl_be_p(state + len, crc32(0, state, len));
-    assert_refused_as_it_is(stream);
+    assert_refused_as_it_is(adapter, stream);
 }
+
+#define assert_refused(stream) assert_refused_by(adapters, stream)
 
 static void test_flipped_bits(void)
 {
@@ -207,11 +212,11 @@ static void test_flipped_bits(void)
 
     for (int i = 0; i < ARRAY_SIZE(places); i++) {
         section[places[i]] ^= 0x10;
-        assert_refused_as_it_is(stream);
+        assert_refused_as_it_is(adapters, stream);
         section[places[i]] ^= 0x10;
     }
     g_string_truncate(stream, section + len / 2 - (uint8_t *)stream->str);
-    assert_refused_as_it_is(stream);
+    assert_refused_as_it_is(adapters, stream);
 }
 
 static void test_damage_leaves_nothing(void)
@@ -254,6 +259,7 @@ static void test_damage(void)
         size_t offset;
     } places[] = {
         { "\2pd", 4 }, { "\2pd", 8 }, { "\2pd", 12 },
+        { "\2pd", 21 }, { "\2cq", 21 },     /* events that it cannot raise */
         { "\2cq", 22 + MLX5_OFFSET(CQC_LOG_CQ_SIZE) },
         { "\2cq", 22 + MLX5_OFFSET(CQC_UAR_PAGE) },
         { "\2qp", 22 + MLX5_OFFSET(QPC_CQN_SND) },
@@ -293,6 +299,23 @@ static void test_unknown_capability(void)
     assert_refused(stream);
 }
 
+/* As a stream that is older than a feature, whose page has minimums */
+static void test_without_a_feature(void)
+{
+    static const uint8_t header[] = { 0, MLX5_CAP_DEV_MEM, 1, 0 };
+    g_autoptr(GString) stream = save_stream(&adapters[CONNECTX4]);
+    uint8_t *state = find_section(stream) + 4;
+    uint8_t *page = memmem(state, ldl_be_p(state - 4), header, sizeof(header));
+
+    page += sizeof(header);
+    qmlx5_assert_field(page, MEMIC_CAP_MEMIC_BAR_SIZE, 0);
+    resume(&adapters[CONNECTX4], stream);
+
+    /* With a part of the feature, they bind. */
+    mlx5_set(page, MEMIC_CAP_MEMIC, 1);
+    assert_refused_by(&adapters[CONNECTX4], stream);
+}
+
 static void test_impossible_service_level(void)
 {
     /* A responder's SL, that it is global, its MTU and its target's number */
@@ -326,6 +349,7 @@ static void register_tests(void)
     qtest_add_func("stream/damage", test_damage);
     qtest_add_func("stream/damage-leaves-nothing", test_damage_leaves_nothing);
     qtest_add_func("stream/unknown-capability", test_unknown_capability);
+    qtest_add_func("stream/without-a-feature", test_without_a_feature);
     qtest_add_func("stream/impossible-service-level",
                    test_impossible_service_level);
 }

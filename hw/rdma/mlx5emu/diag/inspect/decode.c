@@ -70,6 +70,7 @@ static Alias same_as[] = {
     { "DELETE_VXLAN_UDP_DPORT_IN", "ADD_VXLAN_UDP_DPORT_IN" },
     { "QUERY_ROCE_ADDRESS_IN", "SET_ROCE_ADDRESS_IN" },
     { "QUERY_HCA_VPORT_*_IN", "QUERY_HCA_VPORT_PKEY_IN" },
+    { "DESTROY_FLOW_TABLE_IN", "SET_FTE_IN" },
     { "*_FLOW_TABLE_ENTRY_IN", "SET_FTE_IN" },
     { }
 };

@@ -87,8 +87,7 @@ Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj);
 /* The handlers for objects that need nothing more */
 Mlx5CmdHandler mlx5_cmd_allocate, mlx5_cmd_destroy;
 
-/* classes.c and numbering.c */
-extern const Mlx5ObjectClass *const mlx5_classes[MLX5_OBJ__MAX];
+/* numbering.c */
 void mlx5_objects_open(Mlx5Function *fn);
 
 /* object-stream.c */
@@ -97,7 +96,7 @@ extern const VMStateInfo vmstate_info_mlx5_objects;
 /* hca.c */
 Mlx5CmdHandler mlx5_enable_hca, mlx5_disable_hca, mlx5_init_hca,
     mlx5_teardown_hca, mlx5_query_issi, mlx5_set_issi, mlx5_query_adapter,
-    mlx5_query_special_contexts, mlx5_query_lag, mlx5_nop;
+    mlx5_query_lag, mlx5_nop;
 
 /* hca-cap.c */
 Mlx5CmdHandler mlx5_query_hca_cap, mlx5_set_hca_cap;
@@ -112,10 +111,7 @@ Mlx5CmdHandler mlx5_query_pages, mlx5_manage_pages;
 Mlx5CmdHandler mlx5_query_vport_state, mlx5_query_nic_vport_context,
     mlx5_modify_nic_vport_context, mlx5_query_vport_counter,
     mlx5_add_vxlan_udp_dport, mlx5_delete_vxlan_udp_dport, mlx5_query_vnic_env,
-    mlx5_query_roce_address, mlx5_set_roce_address;
-
-/* eswitch/congestion.c */
-Mlx5CmdHandler mlx5_query_cong_statistics;
+    mlx5_query_roce_address, mlx5_set_roce_address, mlx5_query_cong_statistics;
 
 /* eswitch/hca-vport.c */
 Mlx5CmdHandler mlx5_mad_ifc, mlx5_query_hca_vport_context,

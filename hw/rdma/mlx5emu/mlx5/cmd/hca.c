@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/mkey.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 #define MAX_LEAKS_NAMED 8
 
@@ -102,20 +102,6 @@ Mlx5Rule mlx5_query_adapter(Mlx5Cmd *cmd)
     mlx5_set(block, ADAPTER_IEEE_VENDOR_ID, cmd->fn->node->vendor_id);
     mlx5_set(block, ADAPTER_VSD_VENDOR_ID, MLX5_PCI_VENDOR_ID);
     memcpy(mlx5_ptr(block, ADAPTER_VSD_CONTD_PSID), BOARD_ID, sizeof(BOARD_ID));
-    return MLX5_OK;
-}
-
-Mlx5Rule mlx5_query_special_contexts(Mlx5Cmd *cmd)
-{
-    mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_RESD_LKEY,
-             MLX5_RESERVED_LKEY);
-    if (mlx5_cap(cmd->fn, HCA_CAP_NULL_MKEY)) {
-        mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_NULL_MKEY, MLX5_NULL_KEY);
-    }
-    if (mlx5_cap(cmd->fn, HCA_CAP_DUMP_FILL_MKEY)) {
-        mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_DUMP_FILL_MKEY,
-                 MLX5_DUMP_FILL_KEY);
-    }
     return MLX5_OK;
 }
 

@@ -6,45 +6,10 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/signature.h"
-
-/*
- * Drivers take 0 for "none". A doorbell does not say whether it is for a QP or
- * an SQ, nor a packet whether for a QP or a DCT, nor an event for which kind of
- * SRQ, so those ranges differ. A key must not look like the head of a repeating
- * list.
- */
-static const struct {
-    uint32_t first;
-    Mlx5Field log_limit;
-} numbering[MLX5_OBJ__MAX] = {
-    [MLX5_OBJ_UCTX] = { 1, HCA_CAP_LOG_MAX_UCTX },
-    [MLX5_OBJ_UMEM] = { 1, HCA_CAP_LOG_MAX_UMEM },
-    [MLX5_OBJ_PD] = { 1, HCA_CAP_LOG_MAX_PD },
-    [MLX5_OBJ_XRCD] = { 1, HCA_CAP_LOG_MAX_XRCD },
-    [MLX5_OBJ_TRANSPORT_DOMAIN] = { 1, HCA_CAP_LOG_MAX_TRANSPORT_DOMAIN },
-    [MLX5_OBJ_PSV] = { 1, HCA_CAP_LOG_MAX_MKEY },
-    [MLX5_OBJ_MKEY] = { (MLX5_REPEAT_OP >> 8) + 1, HCA_CAP_LOG_MAX_MKEY },
-    [MLX5_OBJ_EQ] = { 1, HCA_CAP_LOG_MAX_EQ },
-    [MLX5_OBJ_CQ] = { 1, HCA_CAP_LOG_MAX_CQ },
-    [MLX5_OBJ_RMP] = { 1, HCA_CAP_LOG_MAX_RMP },
-    [MLX5_OBJ_XRC_SRQ] = { 0x100000, HCA_CAP_LOG_MAX_SRQ },
-    [MLX5_OBJ_SRQ] = { 1, HCA_CAP_LOG_MAX_SRQ },
-    [MLX5_OBJ_XRQ] = { 0x200000, HCA_CAP_LOG_MAX_XRQ },
-    [MLX5_OBJ_QP] = { 0x100, HCA_CAP_LOG_MAX_QP },
-    [MLX5_OBJ_DCT] = { 0x300000, HCA_CAP_LOG_MAX_QP },
-    [MLX5_OBJ_TIS] = { 1, HCA_CAP_LOG_MAX_TIS },
-    [MLX5_OBJ_SQ] = { 0x100000, HCA_CAP_LOG_MAX_SQ },
-    [MLX5_OBJ_RQ] = { 0x200000, HCA_CAP_LOG_MAX_RQ },
-    [MLX5_OBJ_RQT] = { 1, HCA_CAP_LOG_MAX_RQT },
-    [MLX5_OBJ_TIR] = { 1, HCA_CAP_LOG_MAX_TIR },
-    [MLX5_OBJ_FLOW_TABLE] = { 1, MLX5_FLOW_CAP(LOG_MAX_FT_NUM) },
-    [MLX5_OBJ_FLOW_ENTRY] = { 1, MLX5_FLOW_CAP(LOG_MAX_FLOW) },
-};
 
 static unsigned log_limit(Mlx5Function *fn, Mlx5ObjectType type)
 {
-    unsigned own = mlx5_cap(fn, numbering[type].log_limit);
+    unsigned own = mlx5_cap(fn, mlx5_object_types[type].log_limit);
 
     /* Drivers make their plain SRQs of RMPs. */
     return type == MLX5_OBJ_RMP ? MIN(own, mlx5_cap(fn, HCA_CAP_LOG_MAX_SRQ))
@@ -61,8 +26,8 @@ void mlx5_objects_open(Mlx5Function *fn)
     uint32_t uars_end = mlx5_bar_bytes(fn) - memic;
 
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
-        if (numbering[type].first) {
-            hca_table_open(&tables[type], numbering[type].first,
+        if (mlx5_object_types[type].first) {
+            hca_table_open(&tables[type], mlx5_object_types[type].first,
                            BIT(log_limit(fn, type)));
         }
     }

@@ -341,7 +341,7 @@ static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
         return broken;
     }
     cmd->vport = cmd->fn->vports;
-    cmd->class = mlx5_classes[command->creates];
+    cmd->class = mlx5_object_types[command->creates].class;
     if (command->names) {
         broken = mlx5_cmd_find(cmd, &cmd->object, command->names,
                                mlx5_get(cmd->in, CMD_IN_OBJECT));

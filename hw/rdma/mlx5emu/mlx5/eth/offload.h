@@ -35,4 +35,8 @@ void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Dissection *parsed,
 void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
                            const Mlx5Dissection *parsed, bool inside);
 
+/* Hash the fields that @tir_context selects, and note the result in @cqe. */
+uint32_t mlx5_rss_hash(const uint8_t *tir_context, const uint8_t *frame,
+                       const Mlx5Dissection *parsed, uint8_t *cqe);
+
 #endif

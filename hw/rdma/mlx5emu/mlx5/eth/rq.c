@@ -8,7 +8,6 @@
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -301,8 +300,6 @@ static void rq_release(Mlx5Object *obj)
 
     end_pause(eth);
     hca_task_cancel(&eth->task);
-    mlx5_object_link(&eth->pd, NULL);
-    mlx5_object_link(&eth->cq, NULL);
     mlx5_ring_release(&eth->ring);
 }
 

@@ -8,7 +8,7 @@
 #include "net/checksum.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 
 #define MAX_ADDRESS_BYTES   16
 #define AH_SPI              4

@@ -10,7 +10,6 @@
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 
@@ -370,10 +369,6 @@ static void sq_release(Mlx5Object *obj)
     Mlx5EthSq *eth = (Mlx5EthSq *)obj;
 
     sq_reset(eth);
-    mlx5_object_link(&eth->tis, NULL);
-    mlx5_object_link(&eth->pd, NULL);
-    mlx5_object_link(&eth->sq.cq, NULL);
-    mlx5_object_link(&eth->sq.uar, NULL);
     mlx5_ring_release(&eth->ring);
 }
 

@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
-#include "hw/rdma/mlx5emu/mlx5/eth/rss.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
@@ -48,15 +47,6 @@ static Mlx5Rule tir_attach(Mlx5Object *obj)
             ? mlx5_object_use(obj, &tir->rq, MLX5_OBJ_RQ,
                               mlx5_get(context, TIRC_INLINE_RQN))
             : use_table(tir));
-}
-
-static void tir_release(Mlx5Object *obj)
-{
-    Mlx5Tir *tir = (Mlx5Tir *)obj;
-
-    mlx5_object_link(&tir->domain, NULL);
-    mlx5_object_link(&tir->rq, NULL);
-    mlx5_object_link(&tir->rqt, NULL);
 }
 
 Mlx5Rule mlx5_create_tir(Mlx5Cmd *cmd)
@@ -118,7 +108,6 @@ const Mlx5ObjectClass mlx5_tir_class = {
     .size = sizeof(Mlx5Tir),
     .vmsd = &vmstate_tir,
     .attach = tir_attach,
-    .release = tir_release,
     .owner = offsetof(Mlx5Tir, domain),
 };
 
@@ -138,8 +127,12 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
         trace_mlx5emu_steer_tir_refuses(tir->obj.number, "self_lb_block");
         return false;
     }
-    /* On a card, a process's own rules need no entry in the kernel's lists. */
+    /*
+     * On a card, a process's own rules need no entry in the kernel's lists.
+     * Without user contexts, any TIR may be a process's.
+     */
     if (mlx5_uid_is_kernels(tir->obj.uid) &&
+        mlx5_cap(tir->obj.fn, HCA_CAP_LOG_MAX_UCTX) &&
         !mlx5_vport_admits(rq->vport, frame->data)) {
         trace_mlx5emu_steer_tir_refuses(tir->obj.number, "the vport's lists");
         return false;

@@ -16,11 +16,6 @@ static Mlx5Rule tis_attach(Mlx5Object *obj)
                            mlx5_get(tis->context, TISC_TRANSPORT_DOMAIN));
 }
 
-static void tis_release(Mlx5Object *obj)
-{
-    mlx5_object_link(&((Mlx5Tis *)obj)->domain, NULL);
-}
-
 Mlx5Rule mlx5_create_tis(Mlx5Cmd *cmd)
 {
     Mlx5Tis *tis = mlx5_cmd_new_object(cmd);
@@ -57,6 +52,5 @@ const Mlx5ObjectClass mlx5_tis_class = {
     .size = sizeof(Mlx5Tis),
     .vmsd = &vmstate_tis,
     .attach = tis_attach,
-    .release = tis_release,
     .owner = offsetof(Mlx5Tis, domain),
 };

@@ -297,8 +297,6 @@ static void mkey_release(Mlx5Object *obj)
 {
     Mlx5Mkey *mkey = (Mlx5Mkey *)obj;
 
-    mlx5_object_link(&mkey->pd, NULL);
-    mlx5_object_link(&mkey->umem, NULL);
     mlx5_object_link(&mkey->memic, NULL);
     mlx5_translations_clear(&mkey->table, obj);
 }
@@ -354,6 +352,20 @@ Mlx5Rule mlx5_query_mkey(Mlx5Cmd *cmd)
          MLX5_OFFSET(list) + at + KLM_BYTES <= cmd->out_len; at += KLM_BYTES) {
         memcpy(mlx5_ptr(cmd->out, list) + at,
                mlx5_translation(&mkey->table, at), KLM_BYTES);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_query_special_contexts(Mlx5Cmd *cmd)
+{
+    mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_RESD_LKEY,
+             MLX5_RESERVED_LKEY);
+    if (mlx5_cap(cmd->fn, HCA_CAP_NULL_MKEY)) {
+        mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_NULL_MKEY, MLX5_NULL_KEY);
+    }
+    if (mlx5_cap(cmd->fn, HCA_CAP_DUMP_FILL_MKEY)) {
+        mlx5_set(cmd->out, QUERY_SPECIAL_CONTEXTS_OUT_DUMP_FILL_MKEY,
+                 MLX5_DUMP_FILL_KEY);
     }
     return MLX5_OK;
 }

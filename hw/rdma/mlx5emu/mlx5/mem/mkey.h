@@ -153,6 +153,18 @@ extern const Mlx5ObjectClass mlx5_psv_class;
 Mlx5CmdHandler mlx5_create_psv;
 
 extern const Mlx5ObjectClass mlx5_mkey_class;
-Mlx5CmdHandler mlx5_create_mkey, mlx5_query_mkey, mlx5_page_fault_resume;
+Mlx5CmdHandler mlx5_create_mkey, mlx5_query_mkey, mlx5_page_fault_resume,
+    mlx5_query_special_contexts;
+
+typedef struct Mlx5UmrIssuer {
+    Mlx5Object *qp;
+    Mlx5Object *pd;
+    bool privileged;            /* the kernel's: may name physical addresses */
+    bool any_pd;                /* the kernel's registration QP */
+} Mlx5UmrIssuer;
+
+/* Returns 0 or a CQE syndrome; after an error the key is as it was. */
+Mlx5Syndrome mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
+                              size_t wqe_bytes);
 
 #endif

@@ -16,11 +16,6 @@ static Mlx5Rule psv_attach(Mlx5Object *obj)
     return mlx5_object_use(obj, &psv->pd, MLX5_OBJ_PD, psv->pdn);
 }
 
-static void psv_release(Mlx5Object *obj)
-{
-    mlx5_object_link(&((Mlx5Psv *)obj)->pd, NULL);
-}
-
 Mlx5Rule mlx5_create_psv(Mlx5Cmd *cmd)
 {
     unsigned count = mlx5_get(cmd->in, CREATE_PSV_IN_NUM_PSV);
@@ -62,7 +57,6 @@ const Mlx5ObjectClass mlx5_psv_class = {
     .size = sizeof(Mlx5Psv),
     .vmsd = &vmstate_psv,
     .attach = psv_attach,
-    .release = psv_release,
     .owner = offsetof(Mlx5Psv, pd),
 };
 

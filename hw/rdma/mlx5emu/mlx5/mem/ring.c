@@ -89,8 +89,6 @@ Mlx5Rule mlx5_ring_attach(Mlx5Ring *ring, Mlx5Object *owner, uint64_t bytes,
 void mlx5_ring_release(Mlx5Ring *ring)
 {
     g_clear_pointer(&ring->pages, g_free);
-    mlx5_object_link(&ring->umem, NULL);
-    mlx5_object_link(&ring->dbr_umem, NULL);
 }
 
 dma_addr_t mlx5_ring_address(const Mlx5Ring *ring, uint64_t offset)

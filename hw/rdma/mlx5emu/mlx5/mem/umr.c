@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define HEADER_BYTES    (CTRL_BYTES + UMR_BYTES + MKC_BYTES)

@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
-#include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define WORD_OF(field)      ROUND_DOWN(MLX5_OFFSET(field), 4)

@@ -13,7 +13,6 @@
 #include "io/channel-buffer.h"
 #include "migration/qemu-file.h"
 #include "qemu/error-report.h"
-#include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 
 #define FORMAT          2

@@ -12,7 +12,6 @@
 #include "hw/pci/pcie.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
-#include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 

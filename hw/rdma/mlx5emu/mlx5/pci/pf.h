@@ -8,7 +8,7 @@
 #define HW_RDMA_MLX5EMU_MLX5_PCI_PF_H
 
 #include "hw/rdma/mlx5emu/mlx5/adapter.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/uar.h"
 
 #define TYPE_MLX5EMU "mlx5emu"
 OBJECT_DECLARE_SIMPLE_TYPE(Mlx5Pf, MLX5EMU)
@@ -49,5 +49,8 @@ void mlx5_init_properties(Mlx5Pf *s);
 
 /* Check that the properties make an adapter, and fill in what is left open. */
 bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp);
+
+/* The region's opaque is the Mlx5Function. */
+extern const MemoryRegionOps mlx5_bar_ops;
 
 #endif

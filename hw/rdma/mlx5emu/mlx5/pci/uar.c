@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
-#include "hw/rdma/mlx5emu/mlx5/pci/bar.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 
 /* A process maps only its own UARs; this keeps it from others' queues. */

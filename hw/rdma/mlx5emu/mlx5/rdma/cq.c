@@ -469,8 +469,6 @@ static void cq_release(Mlx5Object *obj)
     Mlx5Cq *cq = (Mlx5Cq *)obj;
 
     hca_task_cancel(&cq->task);
-    mlx5_object_link(&cq->uar, NULL);
-    mlx5_object_link(&cq->eq, NULL);
     mlx5_ring_release(&cq->ring);
 }
 

@@ -61,11 +61,7 @@ extern const Mlx5ObjectClass mlx5_dc_responder_class;
 void mlx5_dc_table_init(Mlx5DcTable *table);
 void mlx5_dc_table_cleanup(Mlx5DcTable *table);
 
-void mlx5_dct_start(Mlx5Dct *dct, Mlx5DcTable *table);
 void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt);
-
-/* Take no new message, and raise an event when those under way are done. */
-void mlx5_dct_drain(Mlx5Dct *dct);
 
 extern const Mlx5ObjectClass mlx5_dct_class;
 Mlx5CmdHandler mlx5_create_dct, mlx5_query_dct, mlx5_arm_dct, mlx5_drain_dct,

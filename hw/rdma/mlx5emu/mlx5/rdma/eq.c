@@ -6,8 +6,13 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/eq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/trace.h"
+
+/* Of a larger ring we look at a sample, to keep the command quick. */
+#define LOG_ENTRIES_CHECKED 12
+#define ENTRIES_PER_STEP    32
 
 static uint32_t eq_backlog(const Mlx5Eq *eq)
 {
@@ -144,6 +149,7 @@ static void post_on_queue(Mlx5Object *queue, uint8_t type)
 /* Any process can cause these, so they leave half of an EQ to the others. */
 void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
 {
+    assert(mlx5_events_suit(queue, BIT_ULL(type)));
     mlx5_queue_counters(queue)->events++;
     if (QTAILQ_EMPTY(&queue->fn->with_held_events) &&
         !mlx5_events_pile_up(queue->fn, type)) {
@@ -152,6 +158,23 @@ void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
         trace_mlx5emu_eqe_held(queue->number, mlx5_event_name(type));
         mlx5_object_hold_events(queue, BIT_ULL(type));
     }
+}
+
+#define EVENT(name) BIT_ULL(MLX5_EVENT_TYPE_ ## name)
+
+bool mlx5_events_suit(const Mlx5Object *obj, uint64_t events)
+{
+    static const uint64_t possible[MLX5_OBJ__MAX] = {
+        [MLX5_OBJ_CQ] = EVENT(CQ_ERROR),
+        [MLX5_OBJ_RMP ... MLX5_OBJ_XRQ] = EVENT(SRQ_RQ_LIMIT),
+        [MLX5_OBJ_QP] = EVENT(COMM_EST) | EVENT(SRQ_LAST_WQE) |
+                        EVENT(WQ_CATAS_ERROR) | EVENT(WQ_ACCESS_ERROR) |
+                        EVENT(WQ_INVAL_REQ_ERROR),
+        [MLX5_OBJ_DCT] = EVENT(DCT_DRAINED) | EVENT(DCT_KEY_VIOLATION),
+        [MLX5_OBJ_SQ ... MLX5_OBJ_RQ] = EVENT(WQ_CATAS_ERROR),
+    };
+
+    return !(events & ~possible[obj->class->type]);
 }
 
 bool mlx5_held_events_step(HcaTask *task)
@@ -211,10 +234,7 @@ static Mlx5Rule eq_attach(Mlx5Object *obj)
 
 static void eq_release(Mlx5Object *obj)
 {
-    Mlx5Eq *eq = (Mlx5Eq *)obj;
-
-    mlx5_object_link(&eq->uar, NULL);
-    mlx5_ring_release(&eq->ring);
+    mlx5_ring_release(&((Mlx5Eq *)obj)->ring);
 }
 
 static const char *eq_state_name(Mlx5Object *obj)
@@ -276,3 +296,30 @@ const Mlx5ObjectClass mlx5_eq_class = {
     .owner = offsetof(Mlx5Eq, uar),
     .counters = offsetof(Mlx5Eq, counters),
 };
+
+void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
+                           unsigned stride, unsigned log_size,
+                           uint32_t produced, bool has_opcode)
+{
+    uint32_t size = BIT(log_size), gap = MAX(size >> LOG_ENTRIES_CHECKED, 1);
+    uint8_t entry[CQE_BYTES];
+
+    hca_engine_spend(ring->fn->engine, size / gap / ENTRIES_PER_STEP);
+    for (uint32_t i = gap - 1; i < size; i += gap) {
+        uint32_t slot = (produced + i) % size;
+
+        if (!mlx5_ring_read(ring, (slot + 1ull) * stride - CQE_BYTES, entry,
+                            CQE_BYTES)) {
+            return;
+        }
+        if (mlx5_get(entry, CQE_OWNER) == ((produced + i) >> log_size & 1) &&
+            !(has_opcode && mlx5_get(entry, CQE_OPCODE) == MLX5_CQE_INVALID)) {
+            mlx5_report_on(owner, RULE_QUEUE_BUFFER, "entry %u of its new "
+                           "buffer ends in 0x%02x, as if the device had "
+                           "written it; it needs %s", slot,
+                           entry[CQE_BYTES - 1],
+                           has_opcode ? "opcode 15" : "the owner bit");
+            return;
+        }
+    }
+}

@@ -39,6 +39,9 @@ void mlx5_event_raise(Mlx5Function *fn, uint8_t type, uint8_t *eqe);
 void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type);
 void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event);
 
+/* Are all @events, a bit for each type, among those that @obj can raise? */
+bool mlx5_events_suit(const Mlx5Object *obj, uint64_t events);
+
 /* The events of queues wait while an EQ is crowded. There may be room now. */
 void mlx5_events_reconsider(Mlx5Function *fn);
 HcaStepFn mlx5_held_events_step;

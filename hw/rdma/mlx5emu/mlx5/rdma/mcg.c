@@ -52,7 +52,6 @@ static void member_release(Mlx5Object *obj)
     Mlx5McgMember *member = (Mlx5McgMember *)obj;
 
     mlx5_demux_leave(obj->fn->demux, member);
-    mlx5_object_link(&member->qp, NULL);
 }
 
 Mlx5Rule mlx5_attach_to_mcg(Mlx5Cmd *cmd)

@@ -311,12 +311,6 @@ static void qp_release(Mlx5Object *obj)
 
     mlx5_demux_remove(obj->fn->demux, qp);
     mlx5_qp_reset(qp);
-    mlx5_object_link(&qp->pd, NULL);
-    mlx5_object_link(&qp->xrcd, NULL);
-    mlx5_object_link(&qp->srq, NULL);
-    mlx5_object_link(&qp->receive_cq, NULL);
-    mlx5_object_link(&qp->sq.cq, NULL);
-    mlx5_object_link(&qp->sq.uar, NULL);
     mlx5_ring_release(&qp->ring);
 }
 

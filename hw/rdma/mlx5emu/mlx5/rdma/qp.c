@@ -8,7 +8,6 @@
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/umr.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/receive.h"

@@ -73,12 +73,7 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
 
 void mlx5_srq_release(Mlx5Object *obj)
 {
-    Mlx5Srq *srq = (Mlx5Srq *)obj;
-
-    mlx5_object_link(&srq->pd, NULL);
-    mlx5_object_link(&srq->xrcd, NULL);
-    mlx5_object_link(&srq->cq, NULL);
-    mlx5_ring_release(&srq->ring);
+    mlx5_ring_release(&((Mlx5Srq *)obj)->ring);
 }
 
 static Mlx5Rule arm(Mlx5Srq *srq, unsigned limit)

@@ -174,7 +174,6 @@ static void entry_release(Mlx5Object *obj)
         g_hash_table_remove(table->entries, GUINT_TO_POINTER(entry->index));
     }
     entry_link(entry, &(Mlx5FlowAction) { 0 });
-    mlx5_object_link(&entry->group, NULL);
 }
 
 static void read_list(uint32_t *to, size_t room, const uint8_t *list,

@@ -89,10 +89,7 @@ static Mlx5Rule table_attach(Mlx5Object *obj)
 
 static void table_release(Mlx5Object *obj)
 {
-    Mlx5FlowTable *table = (Mlx5FlowTable *)obj;
-
-    mlx5_object_link(&table->miss, NULL);
-    g_clear_pointer(&table->entries, g_hash_table_unref);
+    g_clear_pointer(&((Mlx5FlowTable *)obj)->entries, g_hash_table_unref);
 }
 
 Mlx5Rule mlx5_create_flow_table(Mlx5Cmd *cmd)
@@ -214,7 +211,6 @@ static void group_release(Mlx5Object *obj)
         group->table->groups = g_slist_remove(group->table->groups, group);
         g_hash_table_unref(group->by_value);
     }
-    mlx5_object_link(&group->table, NULL);
 }
 
 static void take_criteria(Mlx5FlowGroup *group, const uint8_t *criteria,

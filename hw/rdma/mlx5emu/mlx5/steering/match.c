@@ -6,8 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/cap-check.h"
-#include "hw/rdma/mlx5emu/mlx5/steering/match.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 
 #define OUTER(name) MLX5_WITHIN(MATCH_PARAM_OUTER_HEADERS, MATCH_ ## name)
 #define INNER(name) MLX5_WITHIN(MATCH_PARAM_INNER_HEADERS, MATCH_ ## name)

@@ -8,7 +8,9 @@
 #define HW_RDMA_MLX5EMU_MLX5_STEERING_STEERING_H
 
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
-#include "hw/rdma/mlx5emu/mlx5/steering/match.h"
+
+/* The start of the interface's match parameters: outer, misc and inner */
+#define MLX5_MATCH_KEY_BYTES    MLX5_OFFSET(MATCH_PARAM_MISC_PARAMETERS_2)
 
 typedef struct Mlx5FlowCounter {
     Mlx5Object obj;
@@ -89,5 +91,12 @@ Mlx5Rule mlx5_cmd_find_flow_group(Mlx5Cmd *cmd, Mlx5Field field,
 /* Unless an entry says otherwise, frames only move to a higher level. */
 Mlx5Rule mlx5_flow_check_next(Mlx5Object *user, Mlx5FlowTable *from,
                               uint32_t number);
+
+/* Lay a frame's headers out as the rules do. */
+void mlx5_match_frame(uint8_t *key, const uint8_t *frame,
+                      const Mlx5Dissection *parsed);
+
+/* Refuse @group if @mask selects bits that we do not promise to compare. */
+Mlx5Rule mlx5_match_check_mask(Mlx5Object *group, const uint8_t *mask);
 
 #endif

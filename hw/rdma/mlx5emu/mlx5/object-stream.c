@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "migration/qemu-file-types.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/eq.h"
 
 /*
  * In the stream, each type that has ever had an object is its name, a cursor,
@@ -16,7 +16,7 @@
  */
 static int save_type(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
 {
-    const VMStateDescription *vmsd = mlx5_classes[type]->vmsd;
+    const VMStateDescription *vmsd = mlx5_object_types[type].class->vmsd;
     const char *name = mlx5_object_type_name(type);
     Mlx5Object *obj;
 
@@ -52,7 +52,7 @@ static int objects_save(QEMUFile *f, void *opaque, size_t size,
 
 static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
 {
-    const Mlx5ObjectClass *class = mlx5_classes[type];
+    const Mlx5ObjectClass *class = mlx5_object_types[type].class;
     Mlx5Object *obj;
 
     fn->objects[type].next = qemu_get_be32(f);
@@ -64,7 +64,8 @@ static bool load_objects(QEMUFile *f, Mlx5Function *fn, Mlx5ObjectType type)
         if (fn->stream_format >= 2) {
             mlx5_object_hold_events(obj, qemu_get_be64(f));
         }
-        if (!mlx5_object_restore(obj, number)) {
+        if (!mlx5_events_suit(obj, obj->held_events) ||
+            !mlx5_object_restore(obj, number)) {
             mlx5_object_discard(obj);
             return false;
         }
