@@ -9,22 +9,33 @@
 #include "hw/rdma/mlx5emu/core/dma.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
+static inline void copy_piece(uint8_t *to, const uint8_t *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+
+    /* Pairs with the read barrier of whoever polls a later byte. */
+    smp_wmb();
+}
+
 /* memcpy() stores in any order. These stores are aligned, and ascend. */
 void hca_copy_in_order(uint8_t *to, const uint8_t *from, size_t len)
 {
-    enum { WIDEST = 16 };
+    enum { WIDEST = 16, BURST = 8 * WIDEST };
 
     /* Not every host has a wide store in one piece, so the end has none. */
     for (size_t part; len; to += part, from += part, len -= part) {
-        if (likely(len > WIDEST && QEMU_PTR_IS_ALIGNED(to, WIDEST))) {
-            part = WIDEST;
-            memcpy(to, from, WIDEST);
+        if (len > BURST && QEMU_PTR_IS_ALIGNED(to, WIDEST)) {
+#pragma GCC unroll 8
+            for (part = 0; part < BURST; part += WIDEST) {
+                copy_piece(to + part, from + part, WIDEST);
+            }
+        } else if (len > WIDEST && QEMU_PTR_IS_ALIGNED(to, WIDEST)) {
+            copy_piece(to, from, part = WIDEST);
         } else {
             part = BIT(ctz64((uintptr_t)to | pow2floor(len) | sizeof(int64_t)));
             stn_he_p(to, part, ldn_he_p(from, part));
+            smp_wmb(); /* as in copy_piece() */
         }
-        /* Pairs with the read barrier of whoever polls a later byte. */
-        smp_wmb();
     }
 }
 

@@ -1,7 +1,7 @@
 /*
  * mlx5emu: the IBTA transport of one queue pair
  *
- * It knows nothing of mlx5 or of QEMU's devices: work, memory, completions, the
+ * It knows no adapter and no device of QEMU's: work, memory, completions, the
  * link and the clock are reached through IbQpOps. Its owner calls ib_qp_step()
  * until that returns false: after posting work, after ib_qp_receive(), after a
  * change of state, when the link has room again, and at ib_qp_deadline().
