@@ -26,6 +26,12 @@ STARVED = [r"^hrtimer: interrupt took", r"^clocksource: ",
            r"^TSC found unstable",
            r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
 
+# Linux's own race, on any adapter: IPoIB sends the packets that have waited
+# for a multicast join even if the interface or its link has gone down since.
+# The noop qdisc then drops them with NET_XMIT_CN.
+LATE_JOIN = (r"^ib[\d.]+: ipoib_mcast_join_finish:dev_queue_xmit failed to "
+             r"re-queue packet, ret:2$")
+
 
 def driver_says(function, text):
     """The pattern for a whole line that a function of mlx5_core logs."""
@@ -87,8 +93,9 @@ def take_reports(guest):
 
 
 def unexpected(texts, expected=()):
-    return [text for text in texts if not any(
-        re.search(pattern, text) for pattern in (*expected, *STARVED))]
+    patterns = [*expected, *STARVED, LATE_JOIN]
+    return [text for text in texts
+            if not any(re.search(pattern, text) for pattern in patterns)]
 
 
 def assert_quiet(guest, expected=()):

@@ -184,6 +184,27 @@ def test_ipoib(guests, ipoib_mode, mode, mtu):
     ping_and_copy(guests, guests[0].config.address, mtu - 28)
 
 
+def test_a_join_that_outlasts_the_interface(guests):
+    """The cause of harness.LATE_JOIN. A stopped OpenSM holds the join up."""
+    manager, sender = guests
+    manager.check("pkill -STOP --exact opensm")
+    try:
+        sender.check("echo | socat -u - UDP4-DATAGRAM:239.1.2.3:9,"
+                     f"ip-multicast-if={sender.config.address}")
+        going_down = sender.start("ip link set ib0 down")
+        until(sender, "grep -qs ipoib_mcast_dev_flush "
+              "/proc/$(pgrep --exact ip)/stack")
+    finally:
+        manager.check("pkill -CONT --exact opensm")
+    sender.finish(going_down)
+    messages = sender.take_kernel_messages()
+    fabric.start_adapters(guests)
+    await_fabric(guests)
+
+    assert any(re.search(harness.LATE_JOIN, text) for text in messages)
+    assert harness.unexpected(messages) == []
+
+
 def test_partitions(guests):
     server, client = guests
     server.check("printf '%s\\n' 'Default=0x7fff, ipoib : ALL=full;' "
