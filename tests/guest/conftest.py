@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from mlx5emu import debian
-from mlx5emu.kernel import SUITES
+from mlx5emu.guest.kernel import SUITES
+from mlx5emu.host import debian
 
 pytest.register_assert_rewrite("harness")
 

@@ -8,9 +8,12 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from mlx5emu import fabric, image, machine, paths, qemu, reports
-from mlx5emu.outside import case, pairs
+from mlx5emu import paths
+from mlx5emu.guest import image
+from mlx5emu.host import qemu
+from mlx5emu.runtime import fabric, machine, reports
 from mlx5emu.steps import Failure
+from mlx5emu.suites import case, pairs
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 PROGRAMS = Path(__file__).parent / "programs"

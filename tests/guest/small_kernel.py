@@ -5,7 +5,9 @@ import re
 import shutil
 
 from harness import mlx5emu
-from mlx5emu import arch, buildroot, debian, host, kconfig, paths
+from mlx5emu import paths
+from mlx5emu.guest import arch, buildroot, kconfig
+from mlx5emu.host import debian, deps
 from mlx5emu.steps import Step, fingerprint, produce
 
 TOOLS = ["bc", "bison", "flex", "libelf-dev"]
@@ -14,13 +16,13 @@ MORE = "scripts/config -e MODULES -e SMP -m MLX5_INFINIBAND; make olddefconfig"
 
 
 def make(tree):
-    host.require(TOOLS)
+    deps.require(TOOLS)
     Step("small-kernel-build", "building a kernel").run(
         ["sh", "-c", "make -j$(nproc)"], tree)
 
 
 def _build(folder):
-    host.require(TOOLS)
+    deps.require(TOOLS)
     step, tree = Step("small-kernel", "configuring a kernel"), folder / "linux"
     buildroot.untar_linux(debian.Archive(step), folder / "downloads", tree)
     shutil.rmtree(folder / "downloads")

@@ -10,17 +10,19 @@ import sys
 import pytest
 
 import harness
-from mlx5emu import host, machine, steps
+from mlx5emu import steps
+from mlx5emu.host import deps
+from mlx5emu.runtime import machine
 
 NODES = 3
 
 
 def make_taps():
-    if lack := host.lacking_for_taps():
+    if lack := deps.lacking_for_taps():
         pytest.fail(f"these tests need {lack}", pytrace=False)
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        subprocess.run([*host.in_own_network(), sys.executable,
+        subprocess.run([*deps.in_own_network(), sys.executable,
                         harness.PROGRAMS / "bridge.py", str(NODES),
                         str(machine.MTU)],
                        stdin=theirs, env=steps.environment(), check=True)

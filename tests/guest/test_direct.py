@@ -6,8 +6,8 @@ import re
 import pytest
 
 import harness
-from mlx5emu import fabric
-from mlx5emu.outside import case, pairs
+from mlx5emu.runtime import fabric
+from mlx5emu.suites import case, pairs
 
 pytestmark = [pytest.mark.full, pytest.mark.one_kernel]
 

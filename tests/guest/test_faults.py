@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness import driver_says, until
-from mlx5emu import fabric, machine
+from mlx5emu.runtime import fabric, machine
 
 pytestmark = pytest.mark.one_kernel
 

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness import until
-from mlx5emu import fabric, machine
+from mlx5emu.runtime import fabric, machine
 
 pytestmark = pytest.mark.usefixtures("intact_frames")
 

@@ -4,8 +4,8 @@
 import pytest
 
 import harness
-from mlx5emu import outside
-from mlx5emu.outside.kselftests import SUITE
+from mlx5emu.commands import suite
+from mlx5emu.suites.kselftests import SUITE
 
 pytestmark = pytest.mark.full
 
@@ -15,7 +15,7 @@ def test_suite():
         "kselftests", SUITE.kernel_suite, cpus=SUITE.cpus, memory=SUITE.memory,
         packages=SUITE.packages))
     with harness.running(config) as [guest]:
-        guest.extend_time(outside.SECONDS)
+        guest.extend_time(suite.SECONDS)
         harness.assert_quiet(guest)
         cases = list(SUITE.cases([guest], []))
         harness.assert_quiet(guest)

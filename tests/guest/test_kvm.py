@@ -9,12 +9,15 @@ from contextlib import contextmanager
 import pytest
 
 import harness
-from mlx5emu import debian, fabric, host, image, own_code, paths
+from mlx5emu import paths
+from mlx5emu.guest import image
+from mlx5emu.host import debian, deps
+from mlx5emu.runtime import fabric, shares
 
 pytestmark = pytest.mark.full
 
 # With the libraries that our QEMU links to
-PACKAGES = [*host.GUEST, "libdeflate0", "libfdt1", "libglib2.0-0t64",
+PACKAGES = [*deps.GUEST, "libdeflate0", "libfdt1", "libglib2.0-0t64",
             "libslirp0"]
 LOGS = "kvm"
 
@@ -45,12 +48,12 @@ def kvm_host(prefix, kernel, **options):
     config = harness.config("kvm-host", kernel, packages=PACKAGES, memory=4096,
                             **options)
     for folder in prefix, inner.kernel.folder, inner.root.parent:
-        config = own_code.with_folder(config, folder, writable=False)
+        config = shares.with_folder(config, folder, writable=False)
 
     def seen(folder):
-        return shlex.quote(str(own_code.place_of(folder)))
+        return shlex.quote(str(shares.place_of(folder)))
 
-    with fabric.booted([own_code.with_folder(config, logs)]) as [guest]:
+    with fabric.booted([shares.with_folder(config, logs)]) as [guest]:
         harness.compile_for(guest, "vector-stores", "-libverbs", "-lmlx5")
         guest.check(f"""
             modprobe kvm_amd

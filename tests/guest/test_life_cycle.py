@@ -10,7 +10,8 @@ import pytest
 
 import harness
 from harness import driver_says, until
-from mlx5emu import fabric, instrumented, machine, reports
+from mlx5emu.host import instrumented
+from mlx5emu.runtime import fabric, machine, reports
 
 pytestmark = pytest.mark.one_kernel
 

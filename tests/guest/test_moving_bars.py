@@ -6,7 +6,8 @@ import re
 import pytest
 
 import harness
-from mlx5emu import debian, fabric
+from mlx5emu.host import debian
+from mlx5emu.runtime import fabric
 
 MOVES = 500
 DEVICES = "/sys/bus/pci/devices"

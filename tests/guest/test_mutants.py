@@ -16,7 +16,8 @@ import pytest
 import harness
 import mutants
 import workshop
-from mlx5emu import debian, fabric, machine
+from mlx5emu.host import debian
+from mlx5emu.runtime import fabric, machine
 
 pytestmark = pytest.mark.full
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 import harness
-from mlx5emu import fabric, machine
+from mlx5emu.runtime import fabric, machine
 
 
 @contextmanager

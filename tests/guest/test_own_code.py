@@ -12,7 +12,9 @@ import mutants
 import small_kernel
 import workshop
 from harness import mlx5emu
-from mlx5emu import arch, debian, kernel, own_kernel, paths, steps
+from mlx5emu import paths, steps
+from mlx5emu.guest import arch, custom_kernel, kernel
+from mlx5emu.host import debian
 
 pytestmark = pytest.mark.full
 
@@ -94,7 +96,7 @@ def test_an_image_with_its_modules(tmp_path):
     image = shutil.copy(tree / arch.X86_64.image, tmp_path)
     assert verdict("--kernel", image) == (0, False)
 
-    release = own_kernel.release_of(tmp_path / "bzImage")
+    release = custom_kernel.release_of(tmp_path / "bzImage")
     folder = (tmp_path / "lib/modules" / release).rename(tmp_path / "modules")
     (folder / "modules.dep.bin").unlink()
     assert verdict("--kernel", image, "--kernel-modules", folder) == (0, False)

@@ -5,8 +5,8 @@ import pytest
 
 import harness
 from mlx5emu import paths
-from mlx5emu.outside import junit
-from mlx5emu.outside.rdma_core import SUITE
+from mlx5emu.suites import junit
+from mlx5emu.suites.rdma_core import SUITE
 
 ADAPTERS = {"roce": [], "infiniband": ["link=ib"],
             "connectib": ["model=connectib"]}

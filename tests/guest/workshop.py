@@ -5,8 +5,10 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mlx5emu import arch, buildroot, debian, image, kernel, paths
-from mlx5emu.buildroot import run_in, untar, untar_linux
+from mlx5emu import paths
+from mlx5emu.guest import arch, buildroot, image, kernel
+from mlx5emu.guest.buildroot import run_in, untar, untar_linux
+from mlx5emu.host import debian
 from mlx5emu.steps import Step, fingerprint, produce
 
 TOOLS = ["cmake", "gcc", "libc6-dev", "libelf1t64", "libnl-3-dev",

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from mlx5emu import debian, paths, qemu
+from mlx5emu import paths
+from mlx5emu.host import debian, qemu
 
 TRAFFIC = """
 set -e

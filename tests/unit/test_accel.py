@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from mlx5emu import accel, arch, image, kernel, machine, vm
+from mlx5emu.guest import arch, image, kernel
+from mlx5emu.runtime import accel, machine, vm
 from mlx5emu.steps import Failure
 
 BOOTS = "echo 'Kernel panic - not syncing: VFS: Unable to mount root fs on 0'"

@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from mlx5emu import debian, rootfs, steps
+from mlx5emu import steps
+from mlx5emu.guest import rootfs
+from mlx5emu.host import debian
 
 PASSWORD = "not-for-the-logs"
 LOGIN = "Basic " + base64.b64encode(f"user:{PASSWORD}".encode()).decode()

@@ -6,10 +6,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mlx5emu import reports
-from mlx5emu.outside import SUITES, junit
-from mlx5emu.outside.case import EXCUSED, FAILED, PASSED, Case
-from mlx5emu.vm import Guest
+from mlx5emu.commands.suite import SUITES
+from mlx5emu.runtime import reports
+from mlx5emu.runtime.vm import Guest
+from mlx5emu.suites import junit
+from mlx5emu.suites.case import EXCUSED, FAILED, PASSED, Case
 
 BAD_KEY = "qp 0x1: lkey 0x7 belongs to another PD (writing 8 bytes) [wqe-key]"
 SHRUNK = ("mlx5_core 0000:01:00.0: mlx5_cmd_out_err:807:(pid 9): "

@@ -11,7 +11,8 @@ import subprocess
 
 import pytest
 
-from mlx5emu import debian, paths, steps
+from mlx5emu import paths, steps
+from mlx5emu.host import debian
 
 OURS = paths.PROJECT / "include/hw/rdma/mlx5emu"
 USER_HEADERS = ["mlx5dv.h", "tm_types.h", "iba/ib_types.h"]

@@ -8,9 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mlx5emu import arch, console, kconfig, own_code, paths, steps
-from mlx5emu.outside import junit
-from mlx5emu.outside.case import EXCUSED, FAILED, PASSED, Case
+from mlx5emu import paths, steps
+from mlx5emu.guest import arch, kconfig
+from mlx5emu.runtime import console, shares
+from mlx5emu.suites import junit
+from mlx5emu.suites.case import EXCUSED, FAILED, PASSED, Case
 
 NEEDS = kconfig.needs(arch.X86_64)
 
@@ -103,7 +105,7 @@ def test_wrong_files(mlx5emu, tmp_path, options, text):
     ("/var/lib/runner", False), ("/", True), ("/usr", True), ("/tmp", True),
     ("/usr/lib/x", True), ("/run/user/1", True), ("/host/x", True)])
 def test_no_folder_hides_the_system(folder, moves):
-    assert own_code.place_of(Path(folder)) == Path(
+    assert shares.place_of(Path(folder)) == Path(
         f"/mnt/host{folder}" if moves else folder)
 
 

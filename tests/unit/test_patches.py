@@ -3,7 +3,8 @@
 
 import pytest
 
-from mlx5emu import debian, paths, qemu, steps
+from mlx5emu import paths, steps
+from mlx5emu.host import debian, qemu
 
 FILE = "accel/tcg/cputlb.c"
 

@@ -9,8 +9,9 @@ import sys
 
 import pytest
 
-from mlx5emu import debian, paths
-from mlx5emu.kernel import SUITES
+from mlx5emu import paths
+from mlx5emu.guest.kernel import SUITES
+from mlx5emu.host import debian
 
 TESTS = paths.PROJECT / "tests"
 SAMPLE = """

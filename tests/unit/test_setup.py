@@ -8,7 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mlx5emu import fuzzer, host, paths, qemu, rootfs, steps
+from mlx5emu import paths, steps
+from mlx5emu.guest import rootfs
+from mlx5emu.host import deps, qemu
+from mlx5emu.testing import fuzzer
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 
@@ -55,10 +58,10 @@ def test_two_runs_install_a_package_once(tmp_path, monkeypatch):
         installed.extend(packages)
 
     monkeypatch.setenv("MLX5EMU_CACHE", str(tmp_path))
-    monkeypatch.setattr(host, "installed", installed.__contains__)
-    monkeypatch.setattr(host, "_install", install)
+    monkeypatch.setattr(deps, "installed", installed.__contains__)
+    monkeypatch.setattr(deps, "_install", install)
     with ThreadPoolExecutor() as pool:
-        list(pool.map(host.require, [["one", "two"], ["two", "three"]]))
+        list(pool.map(deps.require, [["one", "two"], ["two", "three"]]))
     assert sorted(installed) == ["one", "three", "two"]
 
 
@@ -73,13 +76,13 @@ def test_no_users_are_mapped_where_namespaces_are_refused(monkeypatch):
 
 def test_what_stands_in_the_way_of_taps_is_named(tmp_path, monkeypatch):
     tun = tmp_path / "tun"
-    monkeypatch.setattr(host, "TUN", tun)
-    assert f"access to {tun}" in host.lacking_for_taps()
+    monkeypatch.setattr(deps, "TUN", tun)
+    assert f"access to {tun}" in deps.lacking_for_taps()
     tun.touch()
-    monkeypatch.setattr(host, "in_own_network", lambda: ["false"])
-    assert "network namespace" in host.lacking_for_taps()
-    monkeypatch.setattr(host, "in_own_network", list)
-    assert host.lacking_for_taps() is None
+    monkeypatch.setattr(deps, "in_own_network", lambda: ["false"])
+    assert "network namespace" in deps.lacking_for_taps()
+    monkeypatch.setattr(deps, "in_own_network", list)
+    assert deps.lacking_for_taps() is None
 
 
 def make_tree(tmp_path):

@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from mlx5emu import qemu, steps, supported
+from mlx5emu import steps, supported
+from mlx5emu.host import qemu
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,9 @@ import sys
 from types import FrameType
 from typing import NoReturn
 
-from . import cli, status, vm
+from . import status
+from .commands import cli
+from .runtime import vm
 from .steps import Failure, say
 
 # Options that say where things are. Child processes follow them too.

@@ -9,7 +9,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from . import paths, qemu
+from . import paths
+from .host import qemu
 from .steps import Failure, say
 
 PAGE = paths.PROJECT / "docs/supported.md"

@@ -8,7 +8,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from .. import fabric, machine, paths, vm
+from .. import paths
+from ..runtime import fabric, machine, vm
 from ..steps import Step
 from . import iperf, perftest
 from .perftest import INFINIBAND, MLX5, SOFT_ROCE

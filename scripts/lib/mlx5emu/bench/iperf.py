@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from .. import fabric, machine, vm
+from ..runtime import fabric, machine, vm
 from .perftest import SECONDS
 
 # The subnet of each pair

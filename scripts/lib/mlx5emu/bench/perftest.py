@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from .. import fabric, machine, vm
+from ..runtime import fabric, machine, vm
 from ..steps import Failure, say
 
 SOFT_SUBNET = "198.51.100"

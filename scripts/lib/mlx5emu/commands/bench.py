@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The subcommand `bench`: the device beside its peers, in one run."""
+
+import argparse
+from pathlib import Path
+
+from .. import paths
+from ..bench import groups, results
+from ..guest import image
+from ..host import deps, qemu
+from ..runtime import machine
+from ..steps import say
+
+TIME_LIMIT = 3600
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--only", action="append", choices=list(groups.GROUPS),
+           help="measure only this group")
+    option("--repeats", type=int, choices=range(1, 100, 2), default=3,
+           metavar="N", help="an odd number of runs for each median "
+           "(default: %(default)s)")
+    option("--accel", choices=["kvm", "tcg"], default="tcg",
+           help="default: %(default)s")
+    option("--output", type=Path, metavar="DIR",
+           help="for bench.json and the graphs (default: bench/, beside the "
+           "logs)")
+
+
+def bench(args: argparse.Namespace) -> int:
+    deps.require(deps.for_qemu() + deps.GUEST + deps.BENCH)
+    folder = args.output or paths.build_dir() / "bench"
+    folder.mkdir(parents=True, exist_ok=True)
+    config = machine.Config(qemu.provide(), image.prepare(), "bench",
+                            TIME_LIMIT, accel=args.accel)
+    found = results.Results(args.repeats, args.accel)
+    for name in args.only or groups.GROUPS:
+        say(f"measuring: {name}")
+        groups.GROUPS[name](config, found)
+        # A group that fails is not to lose those before it.
+        found.write(folder)
+    print(found.table())
+    say(f"wrote {folder}")
+    return 0

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The subcommand `fuzz`."""
+
+import argparse
+from pathlib import Path
+
+from ..host import deps
+from ..testing import coverage, fuzzer
+
+
+def _target(name: str) -> str:
+    # With choices=, older versions of argparse refuse an empty list.
+    if name not in fuzzer.TARGETS:
+        raise argparse.ArgumentTypeError(f"there is no target {name!r}")
+    return name
+
+
+def _seconds(text: str) -> int:
+    # libFuzzer takes 0 for "forever".
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+    return int(text)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("targets", nargs="*", type=_target, metavar="TARGET",
+                        help=f"{', '.join(fuzzer.TARGETS)} (default: all)")
+    option = parser.add_mutually_exclusive_group().add_argument
+    option("--seconds", type=_seconds, default=60, metavar="N",
+           help="how long each target runs (default: %(default)s)")
+    option("--replay", type=Path, metavar="FILE", help="run one saved input")
+    option("--coverage", action="store_true", help="measure the lines that "
+           "the qtests and the targets' corpus cover")
+
+
+def fuzz(args: argparse.Namespace) -> int:
+    deps.require(deps.BUILD + deps.CLANG)
+    targets = args.targets or list(fuzzer.TARGETS)
+    if args.replay:
+        results = [fuzzer.replay(args.replay)]
+    elif args.coverage:
+        results = [coverage.measure(targets)]
+    else:
+        results = [fuzzer.explore(target, args.seconds) for target in targets]
+    return 0 if all(results) else 1

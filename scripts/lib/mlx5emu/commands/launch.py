@@ -1,0 +1,176 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options that describe a guest, for the subcommands that boot one."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .. import status
+from ..guest import arch, custom_kernel, kconfig, kernel, rootfs
+from ..guest.image import Image
+from ..host import debian, deps, qemu
+from ..runtime import accel, console, machine, shares
+from ..runtime.machine import Config
+from ..runtime.vm import Guest
+from ..steps import say
+
+# "quiet" keeps the boot quick, but the log is to have all that drivers say.
+VERBOSE_CONSOLE = "dmesg --console-level info"
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            if 0 < (value := kind(text)) < math.inf:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+    return parse
+
+
+def path(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def _add_code_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("your code")
+    option = group.add_mutually_exclusive_group().add_argument
+    option("--kernel", type=path, action="append", metavar="PATH",
+           help="boot this kernel: a build folder, an image, or a .deb (repeat "
+           "it for a kernel in several packages)")
+    option("--kernel-suite", choices=kernel.SUITES,
+           help="boot the kernel of this Debian suite "
+           f"(default: {debian.SUITE})")
+    option = group.add_argument
+    option("--kernel-modules", type=path, metavar="DIR",
+           help="the image's lib/modules/RELEASE, if it is not found beside it")
+    option("--module", type=path, action="append", default=[], metavar="FILE",
+           help="load this .ko instead of the kernel's own")
+    option("--rdma-core", type=path, metavar="DIR",
+           help="use the libraries and tools of this build of rdma-core")
+    option("--append", action="append", default=[], metavar="TEXT",
+           help="add to the kernel's command line")
+    option("--package", action="append", default=[], metavar="NAME",
+           help="add a Debian package to the guest")
+    option("--share", type=path, action="append", default=[], metavar="DIR",
+           help="let the guest read and write this folder, at the same path")
+    option("--no-workdir", action="store_true",
+           help="do not share the working folder")
+
+
+def _add_adapter_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument_group("the adapter").add_argument
+    option("--link", choices=["eth", "ib"], help="ib starts OpenSM in the "
+           "first guest, and waits for the port (default: eth)")
+    option("--model", choices=["connectx5", "connectx4", "connectib"],
+           help="default: connectx5")
+    option("--property", action="append", default=[], metavar="NAME=VALUE",
+           help="set a property of the device")
+    option("--strict", action="store_true",
+           help="fail if the driver breaks a rule, or the kernel warns")
+    option("--iommu", action="store_true",
+           help="put the adapter behind an IOMMU in strict mode")
+    option("--netdev", default=machine.USER_NETWORK, metavar="BACKEND",
+           help="what the port is plugged into, as for QEMU's -netdev but "
+           "without an id (default: an isolated user network)")
+    option("--pcap", type=path, metavar="FILE",
+           help="capture what the (first) adapter sends and receives")
+    option("--trace", action="append", default=[], metavar="PATTERN",
+           help="log these trace events, such as 'mlx5emu_command*'")
+
+
+def add_options(parser: argparse.ArgumentParser, time_limit: str) -> None:
+    _add_code_options(parser)
+    _add_adapter_options(parser)
+    option = parser.add_argument_group("the machine").add_argument
+    option("--timeout", type=positive(float), metavar="SECONDS",
+           help=f"end the guest after this long (default: {time_limit})")
+    option("--arch", choices=list(arch.ALL), default=arch.X86_64.name,
+           help="default: %(default)s")
+    option("--accel", choices=["kvm", "tcg"],
+           help="default: KVM if a trial boot works")
+    option("--cpus", type=positive(int), metavar="N",
+           help=f"default: {Config.cpus}")
+    option("--memory", type=positive(int), metavar="MIB",
+           help=f"default: {Config.memory}")
+    option("--qemu", type=path, metavar="FILE",
+           help="use this QEMU, which has the device, and build none")
+    option("--qemu-arg", action="append", default=[], metavar="WORD",
+           help="add a word to QEMU's command line, as in --qemu-arg=-s")
+
+
+def objection(args: argparse.Namespace) -> str | None:
+    """What is wrong with these options together."""
+    if args.kernel_modules and not args.kernel:
+        return "--kernel-modules goes with --kernel"
+    if "check=off" in args.property and args.strict:
+        return "with check=off there are no reports to judge by"
+    if bad := [name for name in args.package
+               if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name)]:
+        return f"{bad[0]!r} is not the name of a package"
+    return None
+
+
+def _image(args: argparse.Namespace, infiniband: bool) -> Image:
+    chosen = arch.ALL[args.arch]
+    needs = kconfig.needs(chosen, infiniband, args.iommu)
+    booted = (custom_kernel.prepare(args.kernel, args.kernel_modules, chosen,
+                                    needs)
+              if args.kernel else
+              kernel.stock(args.kernel_suite or debian.SUITE, chosen))
+    return Image(chosen, booted, rootfs.prepare(chosen, args.package))
+
+
+def _with_own_code(config: Config, args: argparse.Namespace) -> Config:
+    if not args.no_workdir:
+        config = shares.with_working_folder(config, Path.cwd())
+    for folder in args.share:
+        config = shares.with_folder(config, folder)
+    for module in args.module:
+        config = shares.with_module(config, module)
+    if args.rdma_core:
+        config = shares.with_rdma_core(config, args.rdma_core)
+    return config
+
+
+def configure(args: argparse.Namespace, name: str, time_limit: float,
+              nodes: int) -> list[Config]:
+    deps.require(deps.GUEST + ([] if args.qemu else deps.for_qemu()))
+    properties = [f"{key}={value}" for key in ("link", "model")
+                  if (value := getattr(args, key))] + args.property
+    files = _image(args, machine.is_infiniband(properties))
+    binary = args.qemu or qemu.provide(args.arch)
+    first = _with_own_code(Config(
+        binary, files, name, args.timeout or time_limit,
+        accel=args.accel or accel.detect(binary, files),
+        cpus=args.cpus or Config.cpus, memory=args.memory or Config.memory,
+        netdev=args.netdev, properties=properties, iommu=args.iommu,
+        traces=args.trace, qemu_args=args.qemu_arg, set_up=[VERBOSE_CONSOLE],
+        kernel_options=["oops=panic", *args.append]), args)
+    configs = [first, replace(first, name=f"{name}-2", node=2)][:nodes]
+    if args.pcap:
+        configs[0] = replace(first, properties=[
+            *properties, f"pcap={machine.option_text(args.pcap)}"])
+    return configs
+
+
+def judge(guests: Sequence[Guest], strict: bool, own_status: int,
+          violated: bool) -> int:
+    """The exit status, once the work in the guests has come to its end."""
+    warned = False
+    for guest in guests:
+        guest.check_console()
+        for place in console.warnings(
+                guest.console_log.read_text(errors="replace")):
+            say(f"kernel warning: {place}")
+            warned = True
+    result = own_status or strict and (
+        status.VIOLATION if violated else status.CRASH if warned else 0)
+    if warned or violated or guests[0].config.traces:
+        for guest in guests:
+            say(f"the logs are {guest.console_log} and {guest.qemu_log}")
+    return int(result)

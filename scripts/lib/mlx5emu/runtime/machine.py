@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a guest is made of, and how QEMU is told."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..guest.image import Image
+
+# Ranges that are reserved for documentation, and so are nobody's.
+SUBNET = "192.0.2"
+SUBNET6 = "2001:db8::"
+USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
+                "restrict=on,ipv6=off")
+
+# Room for RoCE's largest packets, of 4096 bytes.
+MTU = 4200
+
+# They say what is logged and when QEMU ends, and change nothing for a driver.
+KERNEL_OPTIONS = "quiet panic=-1"
+IOMMU_OPTIONS = ("intel_iommu=on", "iommu.strict=1")
+
+# For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
+PLAIN_NIC = "virtio-net-pci,speed=100000,duplex=full"
+
+ADAPTER = "mlx5"
+
+
+def option_text(value: object) -> str:
+    """`value` as QEMU's option parser must see it to leave it alone."""
+    return str(value).replace(",", ",,")
+
+
+def is_infiniband(properties: Sequence[str]) -> bool:
+    chosen = dict(setting.partition("=")[::2] for text in properties
+                  for setting in text.split(","))
+    return chosen.get("link") == "ib" or chosen.get("model") == "connectib"
+
+
+@dataclass(frozen=True)
+class Share:
+    """A folder of the host's that the guest mounts."""
+
+    folder: Path
+    place: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Config:
+    qemu: Path
+    image: Image
+    name: str
+    time_limit: float
+    accel: str = "tcg"
+    cpus: int = 2
+    memory: int = 2048
+    node: int = 1
+    netdev: str = USER_NETWORK
+    netdev_fds: Sequence[int] = ()
+    soft_roce: bool = False
+    migratable: bool = False
+    iommu: bool = False
+    properties: Sequence[str] = ()
+    traces: Sequence[str] = ()
+    qemu_args: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    kernel_options: Sequence[str] = ()
+    shares: Sequence[Share] = ()
+    # Scripts that the guest runs once it has booted, before any driver loads
+    set_up: Sequence[str] = ()
+
+    @property
+    def infiniband(self) -> bool:
+        return is_infiniband(self.properties)
+
+    @property
+    def plugged(self) -> bool:
+        """The user network speaks no InfiniBand."""
+        return not self.infiniband or self.netdev != USER_NETWORK
+
+    @property
+    def address(self) -> str:
+        return f"{SUBNET}.{self.node}"
+
+    @property
+    def address6(self) -> str:
+        return f"{SUBNET6}{self.node}"
+
+    @property
+    def all_shares(self) -> list[Share]:
+        if not (live := self.image.kernel.live_modules):
+            return list(self.shares)
+        return [Share(live[0], f"/usr/lib/modules/{live[1]}"), *self.shares]
+
+    @property
+    def adapter_options(self) -> str:
+        return ",".join([
+            PLAIN_NIC if self.soft_roce else "mlx5emu", f"id={ADAPTER}",
+            "bus=root-port", *(["netdev=wire"] if self.plugged else []),
+            f"mac=52:54:00:4d:58:{self.node:02x}", *self.properties])
+
+
+def _export(tag: str, folder: Path, writable: bool) -> list[str]:
+    return ["-virtfs", f"local,path={option_text(folder)},mount_tag={tag},"
+            "security_model=none,multidevs=remap"
+            + ("" if writable else ",readonly=on")]
+
+
+def arguments(config: Config, root: Path, jobs: Path,
+              console_log: Path) -> list[str]:
+    """For QEMU. The folder `jobs` becomes /host."""
+    arch, kernel = config.image.arch, config.image.kernel
+    writes = "cache=unsafe" if config.migratable else "snapshot=on"
+    return [
+        "-nodefaults", "-display", "none", "-no-reboot",
+        "-machine", arch.machine, "-accel", config.accel, "-cpu", arch.cpu,
+        "-smp", str(config.cpus), "-m", str(config.memory),
+        "-kernel", str(kernel.image), "-initrd", str(kernel.initramfs),
+        "-append", " ".join([f"console={arch.console}", KERNEL_OPTIONS,
+                             *(IOMMU_OPTIONS if config.iommu else ()),
+                             *config.kernel_options]),
+        *(arch.iommu_args if config.iommu else ()),
+        "-drive", f"file={option_text(root)},format=raw,if=virtio,{writes}",
+        "-drive", f"file={option_text(kernel.modules)},format=raw,"
+        "if=virtio,readonly=on",
+        *_export("host", jobs, True),
+        *(word for number, share in enumerate(config.all_shares) for word
+          in _export(f"share{number}", share.folder, share.writable)),
+        "-chardev", f"file,id=tty,append=on,path={option_text(console_log)}",
+        "-serial", "chardev:tty", "-d", "guest_errors,unimp",
+        *(word for name in config.traces for word in ("-trace", name)),
+        *(["-netdev", f"{config.netdev},id=wire"] if config.plugged else []),
+        "-device", "pcie-root-port,id=root-port,chassis=1",
+        "-device", config.adapter_options,
+    ]

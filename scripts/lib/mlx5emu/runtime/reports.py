@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The device's reports of what a driver did wrong."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..steps import Failure, say
+from .machine import ADAPTER
+from .vm import Guest
+
+# For the last questions to a guest whose time is up.
+EXTRA_SECONDS = 10
+
+# An adapter without an id goes by this name in QEMU's log.
+DEVICE = "mlx5emu"
+WITH_ID, WITHOUT_ID = "/machine/peripheral", "/machine/peripheral-anon"
+LOG_LINE = re.compile(r"^([A-Za-z][\w.-]*): (.* \[[a-z-]+\])$", re.M)
+
+
+@dataclass(frozen=True)
+class Adapter:
+    path: str
+    name: str
+    name_in_log: str
+
+
+@dataclass
+class _Ledger:
+    """How far a guest's reports have been taken."""
+
+    log_offset: int = 0
+    # Those in the log, less those that an adapter has handed over
+    balance: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+
+_ledgers: WeakKeyDictionary[Guest, _Ledger] = WeakKeyDictionary()
+
+
+def _children(guest: Guest, folder: str) -> list[str]:
+    return sorted(child["name"] for child in guest.qmp("qom-list", path=folder)
+                  if child["type"] == f"child<{DEVICE}>")
+
+
+def _anonymous(guest: Guest, path: str) -> Adapter:
+    bus = guest.inspect("parent_bus", path).rpartition("/")[2]
+    slot, function = divmod(guest.inspect("addr", path), 8)
+    return Adapter(path, f"{DEVICE} at {bus}/{slot:02x}.{function}", DEVICE)
+
+
+def adapters(guest: Guest) -> list[Adapter]:
+    """All that QEMU has now, however they came there."""
+    return [*(Adapter(f"{WITH_ID}/{name}", name, name)
+              for name in _children(guest, WITH_ID)),
+            *(_anonymous(guest, f"{WITHOUT_ID}/{name}")
+              for name in _children(guest, WITHOUT_ID))]
+
+
+def _read_log(guest: Guest, ledger: _Ledger) -> None:
+    with guest.qemu_log.open("rb") as log:
+        log.seek(ledger.log_offset)
+        for line in log:
+            if not line.endswith(b"\n"):
+                break
+            ledger.log_offset += len(line)
+            if found := LOG_LINE.match(line.decode(errors="replace")):
+                ledger.balance[found[1], found[2]] += 1
+
+
+def _hand_over(guest: Guest, adapter: Adapter) -> Any:
+    reports = guest.inspect("violations", adapter.path)
+    if reports:
+        guest.qmp("qom-set", path=adapter.path, property="violations", value=[])
+    return reports
+
+
+def take(guest: Guest, only_log: bool = False) -> list[str]:
+    """The reports of all adapters since the last call, one line for each.
+
+    The adapters know how often each came. The log has those of adapters that
+    have gone. Unless there is only the usual one, each line names its adapter.
+    """
+    ledger = _ledgers.setdefault(guest, _Ledger())
+    _read_log(guest, ledger)
+    present = [] if only_log else adapters(guest)
+    balance, found = ledger.balance.copy(), []
+    for adapter in present:
+        for report in _hand_over(guest, adapter):
+            line = f"{report['message']} [{report['rule']}]"
+            balance[adapter.name_in_log, line] -= 1
+            found.append((adapter.name, line + (
+                f" ({report['count']} times)" if report["count"] > 1 else "")))
+    found += balance.elements()
+    # What is owed came after we read the log, and will be there next time.
+    ledger.balance = Counter({key: count for key, count in balance.items()
+                              if count < 0})
+
+    names = {name for name, _ in found} | {each.name for each in present}
+    return [line if names == {ADAPTER} else f"{name}: {line}"
+            for name, line in found]
+
+
+def of_node(guest: Guest, guests: Sequence[Guest], line: str) -> str:
+    return f"node {guest.config.node}: {line}" if len(guests) > 1 else line
+
+
+def show(guests: Sequence[Guest]) -> list[str]:
+    """Print and return the reports of guests that are done."""
+    found = []
+    for guest in guests:
+        guest.extend_time(EXTRA_SECONDS)
+        try:
+            lines = take(guest)
+        except (Failure, OSError):
+            lines = take(guest, only_log=True)
+        found += [of_node(guest, guests, line) for line in lines]
+    for line in found:
+        say(f"violation: {line}")
+    return found

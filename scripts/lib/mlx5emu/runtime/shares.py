@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Bringing a user's folders, modules and rdma-core into a guest."""
+
+import shlex
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from ..guest.custom_kernel import release_of
+from ..steps import Failure, environment, say
+from .machine import Config, Share
+
+# A folder of the host's here, or above, would hide what the guest needs.
+SYSTEM = [Path(name) for name in """
+    /bin /dev /etc /host /lib /lib64 /proc /run /sbin /sys /usr/bin /usr/lib
+    /usr/lib64 /usr/libexec /usr/sbin /usr/share /var/cache/opensm
+    /var/lib/nfs /var/log /var/run""".split()]
+ELSEWHERE = Path("/mnt/host")
+
+
+def place_of(folder: Path) -> Path:
+    """Where the guest sees a folder: at the same path, if it can."""
+    in_the_way = folder == Path("/tmp") or any(
+        needed.is_relative_to(folder) or folder.is_relative_to(needed)
+        for needed in SYSTEM)
+    return ELSEWHERE / folder.relative_to("/") if in_the_way else folder
+
+
+def _with_script(config: Config, *words: str | Path) -> Config:
+    return replace(config,
+                   set_up=[*config.set_up, shlex.join(map(str, words))])
+
+
+def _for_all_jobs(config: Config, line: str) -> Config:
+    return replace(config, set_up=[
+        *config.set_up, f"echo {shlex.quote(line)} >> /run/profile"])
+
+
+def with_folder(config: Config, folder: Path, writable: bool = True) -> Config:
+    if not folder.is_dir():
+        raise Failure(f"{folder} is not a folder")
+    if any(folder.is_relative_to(share.folder) and share.writable >= writable
+           and share.place == str(place_of(share.folder))
+           and place_of(folder).is_relative_to(share.place)
+           for share in config.shares):
+        return config
+    # Outer folders are mounted first.
+    shares = [*config.shares, Share(folder, str(place_of(folder)), writable)]
+    shares.sort(key=lambda share: share.place)
+    return replace(config, shares=shares)
+
+
+def with_working_folder(config: Config, folder: Path) -> Config:
+    return _for_all_jobs(with_folder(config, folder),
+                         shlex.join(["cd", str(place_of(folder))]))
+
+
+def with_module(config: Config, module: Path) -> Config:
+    magic = subprocess.run(
+        ["modinfo", "--field", "vermagic", module], capture_output=True,
+        text=True, errors="replace", env=environment(), check=False
+    ).stdout.split()
+    if not module.is_file() or not magic:
+        raise Failure(f"{module} is not a kernel module")
+    # The kernel may take it all the same, if the versions of its symbols match.
+    if magic[0] != (release := release_of(config.image.kernel.image)):
+        say(f"{module.name} was built for Linux {magic[0]}, but the guest has "
+            f"{release}; --kernel chooses another")
+    return _with_script(with_folder(config, module.parent, writable=False),
+                        "bash", "/host/replace-module",
+                        place_of(module.parent) / module.name)
+
+
+def with_rdma_core(config: Config, top: Path) -> Config:
+    """`top` is a source tree with its build/, a build folder, or a prefix."""
+    library = next((path for below in ("build", ".", "usr/local", "usr")
+                    for libraries in ("lib", "lib64", "lib/*-linux-gnu")
+                    for path in top.glob(f"{below}/{libraries}/libibverbs.so.1")
+                    ), None)
+    if not library:
+        raise Failure(f"{top} holds no build of rdma-core: there is no "
+                      "libibverbs.so.1 in its lib/ or build/lib/")
+    lib = place_of(top) / library.parent.relative_to(top)
+    prefix = lib.parents[1 if lib.name.endswith("-linux-gnu") else 0]
+    variables = {
+        "PATH": f"{prefix}/bin:{prefix}/sbin:/usr/sbin:/usr/bin",
+        "LD_LIBRARY_PATH": f"{lib}:{lib}/libibverbs",
+        # A build that is not installed may look for its list of them in vain.
+        "RDMAV_DRIVERS": "mlx5",
+    }
+    if any(character in str(lib) for character in ":;"):
+        raise Failure(f"a search path cannot hold {top}, for its ':' or ';'")
+    return _for_all_jobs(
+        with_folder(config, top, writable=False),
+        shlex.join(["export", *map("=".join, variables.items())]))

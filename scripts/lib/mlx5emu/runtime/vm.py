@@ -1,0 +1,335 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A running guest with an adapter."""
+
+import fcntl
+import itertools
+import json
+import os
+import re
+import select
+import shlex
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import paths
+from ..steps import Failure, last_lines
+from . import console, machine
+from .machine import ADAPTER, MTU, Config
+
+# Has the kernel end a command when we die, in whatever way.
+DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
+
+# QEMU polls two descriptors for each possible port, in each turn of its loop.
+SERIAL_PORTS = "virtio-serial,max_ports=5"
+
+MIGRATION_PARAMETERS = {"max-bandwidth": 1 << 40, "downtime-limit": 500}
+
+STREAMS = ("stdin", "stdout", "stderr")
+
+
+class TimeLimit(Failure):
+    """The guest has used up its time."""
+
+
+class Paused(Failure):
+    """The device has paused the guest, as check=stop asks."""
+
+
+class Crashed(Failure):
+    """The guest's kernel has oopsed or panicked."""
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    output: str
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+class Guest:
+    """A context manager: QEMU lives exactly as long as the `with` block."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.ports: dict[str, socket.socket] = {}
+        self._deadline = time.monotonic() + config.time_limit
+        self._cleanup = ExitStack()
+        # With arguments of their own, users may have a debugger or a monitor.
+        self._ends_when_paused = ("check=stop" in config.properties
+                                  and not config.qemu_args)
+        self._was_paused = False
+        self._root = config.image.root
+        self._jobs = 0
+        self._statuses: dict[str, int] = {}
+
+    def __enter__(self) -> "Guest":
+        with ExitStack() as self._cleanup:
+            self.folder = Path(self._cleanup.enter_context(
+                tempfile.TemporaryDirectory(prefix="mlx5emu-")))
+            shutil.copytree(paths.PACKAGE / "guest/scripts", self.folder,
+                            dirs_exist_ok=True)
+            self._claim_logs()
+            if self.config.migratable:
+                self._copy_root()
+            self._start_qemu()
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def _copy_root(self) -> None:
+        """Two QEMUs cannot share the overlay that snapshot=on makes."""
+        self._root = Path(self._cleanup.enter_context(
+            tempfile.TemporaryDirectory(dir=paths.build_dir()))) / "root"
+        subprocess.run(["cp", "--sparse=always", "--reflink=auto",
+                        self.config.image.root, self._root], check=True)
+
+    def _claim_logs(self) -> None:
+        """Guests of one name that run at once must not mix their logs."""
+        for number in itertools.count():
+            name = self.config.name + (f".{number}" if number else "")
+            self.console_log = paths.log_dir() / f"{name}-console.log"
+            self.qemu_log = paths.log_dir() / f"{name}-qemu.log"
+            with suppress(BlockingIOError):
+                fcntl.flock(
+                    self._cleanup.enter_context(self.qemu_log.open("a")),
+                    fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+        self.console_log.write_text("")
+        self.qemu_log.write_text("")
+
+    def _start_qemu(self, *more_args: str) -> None:
+        command = [*DIE_WITH_US, str(self.config.qemu),
+                   *machine.arguments(self.config, self._root, self.folder,
+                                      self.console_log),
+                   "-device", SERIAL_PORTS, *more_args]
+        self.ports = {}
+        self._unread = {"control": b"", "qmp": b""}
+        with ExitStack() as theirs:
+            descriptors = list(self.config.netdev_fds)
+            # The guest takes the last port's name as the sign for them all.
+            for name in (*STREAMS, "control", "qmp"):
+                ours, other = socket.socketpair()
+                self.ports[name] = self._cleanup.enter_context(ours)
+                descriptors.append(theirs.enter_context(other).fileno())
+                command += ["-chardev", f"socket,id={name},fd={other.fileno()}"]
+                command += (["-mon", "qmp,mode=control"] if name == "qmp" else
+                            ["-device",
+                             f"virtserialport,chardev={name},name={name}"])
+            log = theirs.enter_context(self.qemu_log.open("a"))
+            self.process = subprocess.Popen(
+                [*command, *self.config.qemu_args], pass_fds=descriptors,
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                env=os.environ | dict(self.config.environment), process_group=0)
+        self._cleanup.callback(_stop, self.process)
+
+    def check_console(self) -> None:
+        if crash := console.crash(self.console_log):
+            raise Crashed(f"the guest's kernel has crashed: {crash}\n"
+                          f"The log is {self.console_log}")
+
+    def _explain(self, what: str) -> str:
+        """A crash, if there was one, is the cause and is raised instead."""
+        self.check_console()
+        lines = last_lines(self.console_log, 8) + last_lines(self.qemu_log, 8)
+        return (what + "".join(f"\n  {line}" for line in lines) +
+                f"\nThe logs are {self.console_log} and {self.qemu_log}")
+
+    def time_left(self, deadline: float | None = None) -> float:
+        """Seconds until the time limit, or `deadline` if that is sooner."""
+        left = min(self._deadline, deadline or self._deadline)
+        left -= time.monotonic()
+        if left <= 0:
+            raise TimeLimit(self._explain("the guest ran out of time"))
+        return left
+
+    def extend_time(self, seconds: float) -> None:
+        """Leave the guest at least this long."""
+        self._deadline = max(self._deadline, time.monotonic() + seconds)
+
+    def _receive(self, name: str) -> list[bytes]:
+        """Read from a port that is ready, and return the finished lines."""
+        try:
+            data = self.ports[name].recv(1 << 16)
+        except ConnectionError:
+            data = b""
+        if not data:
+            _stop(self.process)
+            raise Failure(self._explain(
+                "the guest has stopped, and QEMU's status is "
+                f"{self.process.returncode}"))
+        *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
+        return lines
+
+    def _wait_for_ports(self, deadline: float | None, *names: str) -> None:
+        while not select.select([self.ports[name] for name in names], [], [],
+                                min(self.time_left(deadline), 60))[0]:
+            pass
+
+    def _receive_qmp(self) -> list[Any]:
+        messages = [json.loads(line) for line in self._receive("qmp")]
+        self._was_paused |= any(message.get("event") == "STOP"
+                                for message in messages)
+        return messages
+
+    def _check_events(self) -> None:
+        """Between two commands, QMP has nothing to say but events."""
+        if select.select([self.ports["qmp"]], [], [], 0)[0]:
+            self._receive_qmp()
+        if not self._was_paused:
+            return
+        if self.qmp("query-status")["status"] == "internal-error":
+            raise Failure(self._explain("the accelerator cannot run the guest "
+                                        "any further; try --accel tcg"))
+        if self._ends_when_paused:
+            raise Paused("the guest was paused at a violation")
+        self._was_paused = False
+
+    def poll_job(self, job: str, patience: float = 0) -> int | None:
+        """The job's exit status, if it has ended."""
+        if patience:
+            select.select([self.ports["control"], self.ports["qmp"]], [], [],
+                          min(patience, self.time_left()))
+        self._check_events()
+        if select.select([self.ports["control"]], [], [], 0)[0]:
+            for line in self._receive("control"):
+                name, status = line.decode().split()
+                self._statuses[name] = int(status)
+        return self._statuses.get(job)
+
+    def start(self, script: str) -> str:
+        """Start a bash script in the guest, and return the job's name."""
+        self._jobs += 1
+        job = f"job{self._jobs}"
+        (self.folder / job).write_text(script, errors="surrogateescape")
+        self.ports["control"].sendall(f"{job}\n".encode())
+        return job
+
+    def wait(self, job: str, timeout: float | None = None) -> Result:
+        deadline = timeout and time.monotonic() + timeout
+        while (status := self.poll_job(job)) is None:
+            self._wait_for_ports(deadline, "control", "qmp")
+        output = self.folder / f"{job}.out"
+        return Result(status, output.read_text(errors="replace")
+                      if output.exists() else "")
+
+    def finish(self, job: str, timeout: float | None = None) -> str:
+        """Wait for a job that must succeed, and return its output."""
+        result = self.wait(job, timeout)
+        if result.status:
+            script = (self.folder / job).read_text(errors="replace")
+            raise Failure(self._explain(
+                f"in the guest, `{script}` ended with status {result.status}"
+                f"\n{result.output.rstrip()}"))
+        return result.output
+
+    def check(self, script: str, timeout: float | None = None) -> str:
+        return self.finish(self.start(f"set -eo pipefail; {script}"), timeout)
+
+    def take_kernel_messages(self) -> list[str]:
+        """The warnings and errors since the last call.
+
+        The lines of a WARNING are one message, with its call trace.
+        """
+        return re.findall(
+            r"-+\[ cut here [\s\S]*?\[ end trace .*|.+",
+            self.check("dmesg --read-clear --notime "
+                       "--level=emerg,alert,crit,err,warn"))
+
+    def boot(self) -> None:
+        self.await_init()
+        self.qmp("qmp_capabilities")
+        mounts = [shlex.join(["mount", "--mkdir", "-t", "9p", "-o",
+                              "trans=virtio,msize=262144,cache=mmap",
+                              f"share{number}", share.place])
+                  for number, share in enumerate(self.config.all_shares)]
+        if scripts := [*mounts, *self.config.set_up]:
+            self.check("\n".join(scripts))
+
+    def await_init(self) -> None:
+        """Wait until a guest that starts, or starts again, takes jobs."""
+        self.wait("boot")
+        del self._statuses["boot"]
+
+    def _order(self, word: str) -> None:
+        """Have the guest's init do something that a job cannot."""
+        self.ports["control"].sendall(f"{word}\n".encode())
+        status = self.wait(word).status
+        del self._statuses[word]
+        if status:
+            raise Failure(self._explain(f"the guest could not {word}"))
+
+    def migrate(self) -> None:
+        """Go on in a new QEMU. No job may be running, as /host has to go."""
+        self._order("unmount")
+        source, source_ports = self.process, self.ports
+        channel = f"unix:{self.folder / 'migration'}"
+        self._start_qemu("-incoming", channel)
+        self.qmp("qmp_capabilities")
+        ports, self.ports = self.ports, source_ports
+
+        self.qmp("migrate-set-parameters", **MIGRATION_PARAMETERS)
+        self.qmp("migrate", uri=channel)
+        while (status := self.qmp("query-migrate")["status"]) != "completed":
+            if status == "failed":
+                raise Failure(self._explain("the migration failed"))
+            time.sleep(0.02)
+        _stop(source)
+        self.ports = ports
+        self._unread["qmp"] = b""
+        self._order("mount")
+
+    def start_adapter(self) -> str:
+        config = self.config
+        kind = ("rxe" if config.soft_roce else
+                "infiniband" if config.infiniband else "mlx5")
+        return self.start(shlex.join([
+            "bash", "/host/adapter-up", kind, str(config.node),
+            config.address, config.address6, str(MTU)]))
+
+    def qmp(self, command: str, **arguments: object) -> Any:
+        request = {"execute": command, "arguments": arguments}
+        self.ports["qmp"].sendall(json.dumps(request).encode())
+        while True:
+            self._wait_for_ports(None, "qmp")
+            for reply in self._receive_qmp():
+                if "error" in reply:
+                    raise Failure(f"{command}: {reply['error']['desc']}")
+                if "return" in reply:
+                    return reply["return"]
+
+    def inspect(self, name: str, adapter: str = ADAPTER) -> Any:
+        """One of the adapter's QMP properties."""
+        return self.qmp("qom-get", path=adapter, property=name)
+
+    def inject(self, faults: object) -> None:
+        self.qmp("qom-set", path=ADAPTER, property="inject", value=faults)
+
+    def host_memory(self) -> int:
+        """QEMU's own bytes: not the guest's RAM, nor its translated code."""
+        mappings = re.findall(
+            r"^Anonymous: +(\d+).*?^VmFlags:(.*?)$",
+            Path(f"/proc/{self.process.pid}/smaps").read_text(), re.M | re.S)
+        return 1024 * sum(int(kib) for kib, flags in mappings
+                          if not {"dc", "ex"} & set(flags.split()))
+
+    def host_time(self) -> float:
+        """The seconds of CPU time that QEMU's threads have used."""
+        return sum(int(path.read_text().split()[0]) for path in Path(
+            f"/proc/{self.process.pid}/task").glob("*/schedstat")) / 1e9

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What an outside suite is to us, and what its cases come to."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..runtime import reports
+from ..runtime.machine import Config
+from ..runtime.vm import Guest
+
+PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
+# It fails whatever the adapter does, and with the message of that cause.
+EXCUSED = "excused"
+OUTCOMES = (PASSED, FAILED, EXCUSED, SKIPPED)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    outcome: str
+    output: str = ""
+    seconds: float = 0
+    # The name of the bug or other cause for which it is excused
+    excuse: str = ""
+    # What came while it ran, and it does not provoke on purpose
+    reports: Sequence[str] = ()
+    kernel_messages: Sequence[str] = ()
+
+    def excused_by(self, signs: Mapping[str, str], excuse: str = "") -> "Case":
+        """`signs` has a pattern for the output, by a pattern for the name."""
+        known = any(re.match(name, self.name) and re.search(sign, self.output)
+                    for name, sign in signs.items())
+        return (replace(self, outcome=EXCUSED, excuse=excuse)
+                if known and self.outcome == FAILED else self)
+
+
+def is_wanted(name: str, wanted: Sequence[str]) -> bool:
+    return not wanted or any(part in name for part in wanted)
+
+
+@dataclass(frozen=True)
+class Suite:
+    summary: str
+    # Takes guests whose adapters are up, and parts of the wanted names. It
+    # starts no case before the one before has been taken from it.
+    run: Callable[[Sequence[Guest], Sequence[str]], Iterator[Case]]
+    nodes: int = 1
+    packages: Sequence[str] = ()
+    # Called before any guest's time starts to run
+    adapt: Callable[[Config], Config] = lambda config: config
+    # Unless the user says otherwise
+    kernel_suite: str | None = None
+    cpus: int | None = None
+    memory: int | None = None
+    # By a pattern for the start of cases' names, the patterns for the reports
+    # and kernel messages that those cases cause on purpose
+    provokes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # By the name of a cause outside the device, its signs for excused_by()
+    excuses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    def _unprovoked(self, case: Case, guests: Sequence[Guest],
+                    take: Callable[[Guest], list[str]]) -> list[str]:
+        patterns = [pattern for name, patterns in self.provokes.items()
+                    if re.match(name, case.name) for pattern in patterns]
+        return [reports.of_node(guest, guests, text)
+                for guest in guests for text in take(guest)
+                if not any(re.search(pattern, text) for pattern in patterns)]
+
+    def cases(self, guests: Sequence[Guest],
+              wanted: Sequence[str]) -> Iterator[Case]:
+        """Run them. Each answers for all that came since the one before."""
+        for case in self.run(guests, wanted):
+            for excuse, signs in self.excuses.items():
+                case = case.excused_by(signs, excuse)
+            yield replace(
+                case, reports=self._unprovoked(case, guests, reports.take),
+                kernel_messages=self._unprovoked(case, guests,
+                                                 Guest.take_kernel_messages))

@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""rdma-core's own tests. docs/testing.md explains the skips."""
+
+import json
+import select
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..runtime.vm import Guest
+from ..steps import Failure
+from .case import Case, Suite
+
+RUNNER = Path(__file__).with_name("rdma_core_runner.py")
+PORTS = "/dev/virtio-ports"
+
+QP_ERROR = r"^mlx5_0/1: QP \d+ error: "
+DENIED = QP_ERROR + "local protection error"
+
+# The reports and kernel messages that cases cause on purpose, by their names
+PROVOKES = {
+    r"test_atomic\.AtomicTest\.test_atomic_invalid_lkey$": [
+        r"lkey \w+ has another low byte .*\[wqe-key\]"],
+    r"test_cq\.CQTest\.test_resize_cq$": [
+        r"MODIFY_CQ: .* no room for \d+ waiting CQEs .*\[queue-size\]",
+        r"MODIFY_CQ\(0x403\) op_mod\(0x1\) failed"],
+    r"test_mlx5_mkey\.Mlx5MkeyTest\.test_mkey_list_bad_flow$": [
+        r"lkey \w+ does not cover the range .*\[wqe-key\]"],
+    r"test_mr\.MRTest\.test_mr_rereg_addr$": [
+        r"lkey \w+ does not cover the range .*\[wqe-key\]"],
+    r"test_mr\.MRTest\.test_mr_rereg_pd$": [
+        r"lkey \w+ belongs to another PD .*\[wqe-key\]"],
+    # The responder's kernel logs the error of its QP.
+    r"test_atomic\.AtomicTest\.test_atomic_invalid_(mr_access|rkey)$": [DENIED],
+    r"test_atomic\.AtomicTest\.test_atomic_non_aligned_addr$": [QP_ERROR],
+    # These reset the QP at once, which can clear the error before it is read.
+    r"test_mr\.MRTest\.test_mr_rereg_(access_bad_flow|atomic)$": [
+        DENIED, QP_ERROR + r"success \(0x0 0x0 0x0\)"],
+    r"test_mr\.MWTest\.test_(invalidate_mw_type1|mw_type2_invalidate_)": [
+        DENIED],
+    r"test_qpex\.QpExTestCase\.test_qp_ex_rc_bind_mw$": [DENIED],
+    # Not on purpose: docs/testing.md explains this race of the kernel's.
+    r"test_odp\..*prefetch": [
+        r"WARNING: .* ib_umem_odp_map_dma_and_lock\+[\s\S]*"
+        r"Workqueue: \w+ mlx5_ib_prefetch_mr_work"],
+}
+
+# Named bugs of the stock library and of its tests: the cases that each one
+# fails, with a pattern for their output. Such a case must not be in must-pass/.
+BUGS = {
+    "without flow meters, the test raises an error where it should skip": {
+        r"test_mlx5_dr\.Mlx5DrTest\.test_flow_meter$":
+            "Reg C is not supported"},
+}
+
+# The library refuses atomics where the adapter has none.
+WITHOUT_ATOMICS = {
+    r"test_mr\.MRTest\.test_mr_rereg_atomic$": "Failed to post send. Errno: 95",
+}
+
+
+def _lines(guest: Guest, job: str) -> Iterator[bytes]:
+    """What the job writes to the port, until it ends."""
+    port, unread = guest.ports["stdout"], b""
+    watched = [port, guest.ports["control"], guest.ports["qmp"]]
+    while guest.poll_job(job) is None:
+        if port in select.select(watched, [], [],
+                                 min(guest.time_left(), 60))[0]:
+            *lines, unread = (unread + port.recv(1 << 16)).split(b"\n")
+            yield from lines
+
+
+def run(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
+    [guest] = guests
+    shutil.copy(RUNNER, guest.folder)
+    signs = {} if "ATOMIC_NONE" not in guest.check(
+        "ibv_devinfo --verbose") else WITHOUT_ATOMICS
+    job = guest.start(
+        "sysctl --quiet vm.nr_hugepages=16; cd; " +
+        shlex.join(["python3", f"/host/{RUNNER.name}", *wanted]) +
+        f" < {PORTS}/stdin > {PORTS}/stdout")
+
+    for line in _lines(guest, job):
+        yield Case(*json.loads(line)).excused_by(
+            signs, "the test does not ask whether there are atomics")
+        guest.ports["stdin"].sendall(b"\n")
+    if (result := guest.wait(job)).status:
+        raise Failure("rdma-core's tests broke off:\n" +
+                      "\n".join(result.output.splitlines()[-10:]))
+
+
+SUITE = Suite("its pyverbs tests", run, provokes=PROVOKES, excuses=BUGS)

@@ -1,0 +1,196 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The project's checks, from the quickest to the slowest."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+from .. import paths
+from ..guest import image
+from ..host import debian, instrumented, qemu
+from ..steps import Command, environment, say
+from . import fuzzer
+
+TESTS = paths.PROJECT / "tests"
+SOURCE_FOLDERS = ("examples", "hw", "include", "scripts", "tests")
+C_PROGRAM_SECONDS = 1200
+
+# For each fuzz target
+QUICK_FUZZ_INPUTS = 1500
+FULL_FUZZ_SECONDS = 120
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+    def add(self, other: "Tally") -> None:
+        self.passed += other.passed
+        self.failed += other.failed
+        self.skipped += other.skipped
+
+    def __str__(self) -> str:
+        return (f"{self.passed} passed, {self.failed} failed, "
+                f"{self.skipped} skipped")
+
+
+def _sources(*suffixes: str) -> list[Path]:
+    return sorted(path for top in SOURCE_FOLDERS
+                  for path in (paths.PROJECT / top).rglob("*")
+                  if path.suffix in suffixes and path.is_file())
+
+
+def _run(command: Command, cwd: Path = paths.PROJECT,
+         **extra: str) -> tuple[int, str]:
+    """Run a quiet command, and return its status and all that it said."""
+    done = subprocess.run(
+        ["timeout", str(C_PROGRAM_SECONDS), *command], cwd=cwd,
+        env=environment(extra), stdin=subprocess.DEVNULL, text=True,
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
+        check=False)
+    return done.returncode, done.stdout
+
+
+def lint(full: bool) -> Tally:
+    qemu.prepare_source()
+    checkpatch = qemu.source_dir() / "scripts/checkpatch.pl"
+    shell_scripts = [paths.PROJECT / "scripts/mlx5emu",
+                     paths.PROJECT / ".ci/run",
+                     *(paths.PACKAGE / "guest/scripts").iterdir(),
+                     *_sources(".sh")]
+    linters: dict[str, Command] = {
+        "checkpatch": ["perl", checkpatch, "--no-tree", "--terse", "--strict",
+                       "--no-summary", "--file",
+                       *(path.relative_to(paths.PROJECT)
+                         for path in _sources(".c", ".h"))],
+        "flake8": [sys.executable, "-m", "flake8", "--max-line-length=80",
+                   *_sources(".py")],
+        "mypy": [sys.executable, "-m", "mypy", "--strict", "--cache-dir",
+                 paths.build_dir() / "mypy", paths.PACKAGE],
+        "shellcheck": ["shellcheck", *shell_scripts],
+    }
+    tally = Tally()
+    for name, command in linters.items():
+        status, output = _run(command)
+        tally.add(Tally(failed=1) if status else Tally(passed=1))
+        if status:
+            print(f"{name} failed:\n{output}", flush=True)
+    return tally
+
+
+def _run_cases(program: Path, binary: Path, name: str,
+               env: Mapping[str, str]) -> Tally:
+    status, output = _run([program, "--tap", "--keep-going"],
+                          program.parents[2],
+                          QTEST_QEMU_BINARY=str(binary.resolve()), **env)
+    log = paths.log_dir() / f"{name}.log"
+    log.write_text(output)
+
+    plan = re.search(r"^1\.\.(\d+)$", output, re.M)
+    results = re.findall(r"^ok .*", output, re.M)
+    skipped = sum("# SKIP" in line for line in results)
+    # An assertion ends the program, and so fails the cases after it too.
+    failed = int(plan[1]) - len(results) if plan else 1
+    if status or failed:
+        print(*output.splitlines()[-20:], f"The log is {log}", sep="\n",
+              flush=True)
+    return Tally(len(results) - skipped, max(failed, bool(status)), skipped)
+
+
+def _c_program(program: str, target: str = qemu.NATIVE) -> Tally:
+    return _run_cases(qemu.object_dir(target) / program,
+                      qemu.build([program], target),
+                      f"{Path(program).name}-{target}", {})
+
+
+def qtests_on(binary: Path, log_name: str, env: Mapping[str, str]) -> Tally:
+    """Run the qtests on a QEMU from instrumented.build()."""
+    return _run_cases(qemu.object_dir() / qemu.QTEST, binary, log_name, env)
+
+
+def _pytest(folder: Path, full: bool) -> Tally:
+    report = paths.log_dir() / f"{folder.name}-tests.xml"
+    report.unlink(missing_ok=True)
+    status = subprocess.call(
+        [sys.executable, "-m", "pytest", "--verbose", "--no-header",
+         "-p", "no:cacheprovider", f"--junit-xml={report}",
+         *([] if full else ["-m", "not full"]), folder],
+        cwd=TESTS, stdin=subprocess.DEVNULL,
+        env=environment({"PYTHONPATH": os.fspath(paths.PACKAGE.parent)}))
+    if not report.exists():
+        return Tally(failed=1)
+    count = {name: int(value) for name, value in re.findall(
+        r' (tests|errors|failures|skipped)="(\d+)"', report.read_text())[:4]}
+    failed = count["errors"] + count["failures"]
+    return Tally(max(count["tests"] - failed - count["skipped"], 0),
+                 max(failed, bool(status)), count["skipped"])
+
+
+def unit(full: bool) -> Tally:
+    tally = _c_program(qemu.UNIT_TEST)
+    tally.add(_pytest(TESTS / "unit", full))
+    return tally
+
+
+def qtest(full: bool) -> Tally:
+    return _c_program(qemu.QTEST)
+
+
+def sanitize(full: bool) -> Tally:
+    return qtests_on(instrumented.sanitized_qemu(), "sanitized-qtest",
+                     instrumented.SANITIZER_ENVIRONMENT)
+
+
+def fuzz(full: bool) -> Tally:
+    results = [fuzzer.explore(target, FULL_FUZZ_SECONDS) if full
+               else fuzzer.check(target, QUICK_FUZZ_INPUTS)
+               for target in fuzzer.TARGETS]
+    return Tally(results.count(True), results.count(False))
+
+
+def guest(full: bool) -> Tally:
+    qemu.build()
+    image.prepare()
+    return _pytest(TESTS / "guest", full)
+
+
+def ports(full: bool) -> Tally:
+    """The qtests on a big-endian machine and on the newest QEMU, and guests."""
+    tally = _c_program(qemu.QTEST, "ppc64")
+    with patch.dict(os.environ, MLX5EMU_QEMU_SUITE=debian.BACKPORTS,
+                    MLX5EMU_BUILD=str(paths.build_dir() / debian.BACKPORTS),
+                    MLX5EMU_QEMU_SRC=""):
+        tally.add(_c_program(qemu.QTEST))
+    tally.add(_pytest(TESTS / "ports", True))
+    return tally
+
+
+SUITES: dict[str, Callable[[bool], Tally]] = {
+    "lint": lint, "unit": unit, "qtest": qtest, "sanitize": sanitize,
+    "fuzz": fuzz, "guest": guest, "ports": ports,
+}
+
+
+def usual(full: bool) -> list[str]:
+    return [name for name in SUITES if full or name != "ports"]
+
+
+def run(names: Sequence[str], full: bool) -> int:
+    """Run suites. A skipped test has not passed, and fails the run."""
+    total = Tally()
+    for name in names:
+        say(f"running the {name} suite")
+        started = time.monotonic()
+        tally = SUITES[name](full)
+        say(f"{name} took {time.monotonic() - started:.0f} s: {tally}")
+        total.add(tally)
+    print(total)
+    return 1 if total.failed or total.skipped or not total.passed else 0
