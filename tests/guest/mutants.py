@@ -3,7 +3,7 @@
 
 from dataclasses import dataclass
 
-from workshop import LIBMLX5, MLX5_CORE, MLX5_IB, Driver, Edit
+from drivers import LIBMLX5, MLX5_CORE, MLX5_IB, Driver, Edit
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def kvm_host(prefix, kernel, **options):
         config = shares.with_folder(config, folder, writable=False)
 
     def seen(folder):
-        return shlex.quote(str(shares.place_of(folder)))
+        return shlex.quote(str(shares.guest_path(folder)))
 
     with fabric.booted([shares.with_folder(config, logs)]) as [guest]:
         harness.compile_for(guest, "vector-stores", "-libverbs", "-lmlx5")

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 
 import pytest
 
+import drivers
 import harness
 import mutants
-import workshop
 from mlx5emu.host import debian
 from mlx5emu.runtime import fabric, machine
 
@@ -54,7 +54,7 @@ class Outcome:
 def fresh_guest(*properties, iommu=False):
     """A guest that has loaded no mlx5 driver yet."""
     config = replace(harness.config("mutants", debian.SUITE, iommu=iommu),
-                     image=workshop.guest_image(), properties=properties)
+                     image=drivers.guest_image(), properties=properties)
     with fabric.booted([config]) as [guest]:
         shutil.copytree(harness.PROGRAMS, guest.folder, dirs_exist_ok=True)
         subprocess.run(["cc", "-Wall", "-Werror", "-o", "reproduce",
@@ -84,8 +84,8 @@ def shared_guest(reusable):
 @pytest.fixture(autouse=True, scope="module")
 def built_drivers():
     """The long builds come before any guest's time starts to run."""
-    for driver in workshop.LIBMLX5, workshop.MLX5_IB, workshop.MLX5_CORE:
-        workshop.build(driver)
+    for driver in drivers.LIBMLX5, drivers.MLX5_IB, drivers.MLX5_CORE:
+        drivers.build(driver)
 
 
 def insert_module(guest, binary):
@@ -96,9 +96,9 @@ def insert_module(guest, binary):
 
 
 def install(guest, driver, edits):
-    binary = workshop.build(driver, edits)
+    binary = drivers.build(driver, edits)
     guest.has_driver = True
-    if driver is workshop.LIBMLX5:
+    if driver is drivers.LIBMLX5:
         shutil.copy(binary, guest.folder)
         guest.check(f"cp /host/{binary.name} {LIBRARY}")
     else:
@@ -225,7 +225,7 @@ def test_read_depth(shared_guest):
 
 
 def test_resize_buffer(shared_guest):
-    module = workshop.build_module(harness.PROGRAMS / "resize-cq", "resize_cq")
+    module = drivers.build_module(harness.PROGRAMS / "resize-cq", "resize_cq")
 
     def resize(guest):
         insert_module(guest, module)

@@ -56,8 +56,8 @@ def test_a_verdict_is_kept_for_its_qemu_and_kernel(detect):
 
 def test_a_verdict_ends_with_the_hosts_boot(detect, tmp_path):
     assert detect("false") == "tcg"
-    memo = tmp_path / "accel"
-    memo.write_text("earlier-" + memo.read_text())
+    cache = tmp_path / "accel"
+    cache.write_text("earlier-" + cache.read_text())
     assert detect(BOOTS) == "kvm"
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What an outside suite's cases are excused for, and what they are not."""
+"""What a third-party suite's cases are excused for, and what they are not."""
 
 from dataclasses import replace
 from xml.etree import ElementTree

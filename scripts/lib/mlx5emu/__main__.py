@@ -31,8 +31,8 @@ def main() -> int:
     split = words.index("--") if words[:1] == ["run"] and "--" in words else 0
     parser = cli.make_parser()
     args = parser.parse_args(words[:split] or words)
-    if objection := args.objection(args):
-        parser.error(objection)
+    if usage_error := args.usage_error(args):
+        parser.error(usage_error)
     if split:
         args.command += words[split + 1:]
     for option, variable in SETTINGS.items():

@@ -20,7 +20,7 @@ from . import paths
 Command = Sequence[str | Path]
 
 PROGRESS_SECONDS = 1 if sys.stderr.isatty() else 30
-SHELF_SECONDS = 24 * 3600
+MAX_UNUSED_SECONDS = 24 * 3600
 ERROR_LINE = re.compile(r"\berror\b|^E: |\bundefined reference\b", re.I)
 
 
@@ -142,15 +142,15 @@ def produce(folder: Path, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
-def produce_recent(shelf: Path, name: str,
+def produce_recent(cache: Path, name: str,
                    fill: Callable[[Path], None]) -> Path:
     """As produce(), for results that pile up: unused ones go after a while."""
-    folder = produce(shelf / name, fill)
+    folder = produce(cache / name, fill)
     os.utime(folder)
-    for other in shelf.iterdir():
+    for other in cache.iterdir():
         with suppress(FileNotFoundError):
-            if (other.is_dir()
-                    and time.time() - other.stat().st_mtime > SHELF_SECONDS):
+            unused = time.time() - other.stat().st_mtime
+            if other.is_dir() and unused > MAX_UNUSED_SECONDS:
                 shutil.rmtree(other)
                 Path(f"{other}.lock").unlink()
     return folder

@@ -72,7 +72,7 @@ FOR_USERS = [
                run.add_demo_options),
     Subcommand("run", "run a command, or a shell, in a guest", run.run,
                run.add_options),
-    Subcommand("suite", "run an outside test suite in guests", suite.suite,
+    Subcommand("suite", "run a third-party test suite in guests", suite.suite,
                suite.add_options),
     Subcommand("conform", "compare the adapter with real cards",
                conform.conform, conform.add_options),
@@ -96,7 +96,7 @@ IN_A_CHECKOUT = [
 def _fill(parser: argparse.ArgumentParser, command: Subcommand,
           installed: bool) -> argparse.ArgumentParser:
     parser.description, parser.allow_abbrev = command.summary, False
-    parser.set_defaults(action=command.action, objection=lambda _: None)
+    parser.set_defaults(action=command.action, usage_error=lambda _: None)
     parser.add_argument("--logs", type=launch.path, metavar="DIR",
                         help="where logs go (default: " +
                         ("~/.cache/mlx5emu" if installed else "build") +

@@ -29,15 +29,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
            "with a card")
     parser.add_argument("cases", nargs="*", metavar="CASE",
                         help="run only these")
-    parser.set_defaults(objection=_objection)
+    parser.set_defaults(usage_error=_usage_error)
 
 
-def _objection(args: argparse.Namespace) -> str | None:
+def _usage_error(args: argparse.Namespace) -> str | None:
     if args.strict:
         return "the cases break rules on purpose, so --strict cannot pass"
     if not arch.ALL[args.arch].native:
         return "the program is built here, so --arch must be this host's"
-    return launch.objection(args)
+    return launch.usage_error(args)
 
 
 def _copy_source(folder: Path) -> None:

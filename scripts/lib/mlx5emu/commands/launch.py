@@ -103,7 +103,7 @@ def add_options(parser: argparse.ArgumentParser, time_limit: str) -> None:
            help="add a word to QEMU's command line, as in --qemu-arg=-s")
 
 
-def objection(args: argparse.Namespace) -> str | None:
+def usage_error(args: argparse.Namespace) -> str | None:
     """What is wrong with these options together."""
     if args.kernel_modules and not args.kernel:
         return "--kernel-modules goes with --kernel"
@@ -125,7 +125,7 @@ def _image(args: argparse.Namespace, infiniband: bool) -> Image:
     return Image(chosen, booted, rootfs.prepare(chosen, args.package))
 
 
-def _with_own_code(config: Config, args: argparse.Namespace) -> Config:
+def _with_shares(config: Config, args: argparse.Namespace) -> Config:
     if not args.no_workdir:
         config = shares.with_working_folder(config, Path.cwd())
     for folder in args.share:
@@ -144,7 +144,7 @@ def configure(args: argparse.Namespace, name: str, time_limit: float,
                   if (value := getattr(args, key))] + args.property
     files = _image(args, machine.is_infiniband(properties))
     binary = args.qemu or qemu.provide(args.arch)
-    first = _with_own_code(Config(
+    first = _with_shares(Config(
         binary, files, name, args.timeout or time_limit,
         accel=args.accel or accel.detect(binary, files),
         cpus=args.cpus or Config.cpus, memory=args.memory or Config.memory,

@@ -16,7 +16,7 @@ SHELL_SECONDS = 8 * 3600
 def add_demo_options(parser: argparse.ArgumentParser) -> None:
     launch.add_options(parser, str(COMMAND_SECONDS))
     parser.set_defaults(command=["bash", "/host/demo"], nodes=1,
-                        sweep_faults=None, objection=launch.objection)
+                        sweep_faults=None, usage_error=launch.usage_error)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -30,20 +30,20 @@ def add_options(parser: argparse.ArgumentParser) -> None:
            "turn, or those named, and tabulate the results")
     option("command", nargs="*", metavar="-- COMMAND",
            help="its arguments, streams and exit status pass through")
-    parser.set_defaults(objection=_objection)
+    parser.set_defaults(usage_error=_usage_error)
 
 
-def _objection(args: argparse.Namespace) -> str | None:
+def _usage_error(args: argparse.Namespace) -> str | None:
     if args.nodes > 1 and args.netdev != machine.USER_NETWORK:
         return "--nodes 2 brings its own cable, and takes no --netdev"
     if args.sweep_faults is not None and args.nodes > 1:
         return "--sweep-faults takes one node"
     if args.sweep_faults is not None and "check=off" in args.property:
         return "with check=off there are no reports to judge by"
-    return launch.objection(args)
+    return launch.usage_error(args)
 
 
-def _attend(guests: list[vm.Guest], command: list[str]) -> int:
+def _run_in(guests: list[vm.Guest], command: list[str]) -> int:
     try:
         fabric.start_adapters(guests)
         if command:
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
     with fabric.booted(configs) as guests:
         try:
-            own_status = _attend(guests, args.command)
+            own_status = _run_in(guests, args.command)
         finally:
             violated = bool(reports.show(guests))
         return launch.judge(guests, args.strict, own_status, violated)

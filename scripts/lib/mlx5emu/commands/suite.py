@@ -32,10 +32,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
            "their name")
     option("--junit", type=launch.path, metavar="FILE",
            help="where the JUnit XML goes (default: NAME.xml, with the logs)")
-    parser.set_defaults(objection=_objection)
+    parser.set_defaults(usage_error=_usage_error)
 
 
-def _objection(args: argparse.Namespace) -> str | None:
+def _usage_error(args: argparse.Namespace) -> str | None:
     cabled = SUITES[args.name].nodes > 1 or args.name == "kselftests"
     if cabled and args.netdev != machine.USER_NETWORK:
         return f"{args.name} brings its own cable, and takes no --netdev"
@@ -43,7 +43,7 @@ def _objection(args: argparse.Namespace) -> str | None:
             args.arch != "x86_64" or machine.is_infiniband(
                 [f"link={args.link}", f"model={args.model}", *args.property])):
         return "kselftests needs Ethernet, and x86_64"
-    return launch.objection(args)
+    return launch.usage_error(args)
 
 
 def _show(case: Case) -> None:

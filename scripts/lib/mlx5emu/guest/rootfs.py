@@ -35,7 +35,7 @@ def can_chroot() -> bool:
                         stderr=subprocess.DEVNULL) == 0 for options in trials)
 
 
-def _lend_access(etc: Path) -> list[str]:
+def _access_hooks(etc: Path) -> list[str]:
     """mmdebstrap's apt reads only the new system's configuration.
 
     It gets the host's proxies and credentials, which the result must not keep.
@@ -54,7 +54,7 @@ def bootstrap(step: Step, packages: Sequence[str], out: Path) -> None:
     with debian.own_configuration() as file:
         step.run(["mmdebstrap", "--verbose", "--variant=essential",
                   "--architectures=amd64", "--include=" + ",".join(packages),
-                  "--aptopt=Acquire::Retries 3", *_lend_access(file.parent),
+                  "--aptopt=Acquire::Retries 3", *_access_hooks(file.parent),
                   debian.SUITE, out, debian.source_line(debian.SUITE)])
 
 

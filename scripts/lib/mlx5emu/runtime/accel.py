@@ -55,14 +55,14 @@ def detect(qemu: Path, image: Image) -> str:
     boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     # A QEMU without KVM, or a kernel that dies early, says nothing of others.
     pair = fingerprint(qemu.resolve(), image.kernel.image)
-    memo = paths.cache_dir() / "accel"
-    with locked(memo):
-        words = memo.read_text().split() if memo.exists() else []
+    cache = paths.cache_dir() / "accel"
+    with locked(cache):
+        words = cache.read_text().split() if cache.exists() else []
         if words[:1] != [boot_id]:
             words = [boot_id]
         for accel in "kvm", "tcg":
             if f"{pair}={accel}" in words:
                 return accel
         accel = "kvm" if _kvm_boots(qemu, image) else "tcg"
-        memo.write_text("\n".join([*words, f"{pair}={accel}", ""]))
+        cache.write_text("\n".join([*words, f"{pair}={accel}", ""]))
         return accel

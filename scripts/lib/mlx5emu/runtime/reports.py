@@ -29,15 +29,15 @@ class Adapter:
 
 
 @dataclass
-class _Ledger:
+class _Cursor:
     """How far a guest's reports have been taken."""
 
     log_offset: int = 0
-    # Those in the log, less those that an adapter has handed over
+    # Those in the log, less those that were drained from an adapter
     balance: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
-_ledgers: WeakKeyDictionary[Guest, _Ledger] = WeakKeyDictionary()
+_cursors: WeakKeyDictionary[Guest, _Cursor] = WeakKeyDictionary()
 
 
 def _children(guest: Guest, folder: str) -> list[str]:
@@ -59,18 +59,18 @@ def adapters(guest: Guest) -> list[Adapter]:
               for name in _children(guest, WITHOUT_ID))]
 
 
-def _read_log(guest: Guest, ledger: _Ledger) -> None:
+def _read_log(guest: Guest, cursor: _Cursor) -> None:
     with guest.qemu_log.open("rb") as log:
-        log.seek(ledger.log_offset)
+        log.seek(cursor.log_offset)
         for line in log:
             if not line.endswith(b"\n"):
                 break
-            ledger.log_offset += len(line)
+            cursor.log_offset += len(line)
             if found := LOG_LINE.match(line.decode(errors="replace")):
-                ledger.balance[found[1], found[2]] += 1
+                cursor.balance[found[1], found[2]] += 1
 
 
-def _hand_over(guest: Guest, adapter: Adapter) -> Any:
+def _drain(guest: Guest, adapter: Adapter) -> Any:
     reports = guest.inspect("violations", adapter.path)
     if reports:
         guest.qmp("qom-set", path=adapter.path, property="violations", value=[])
@@ -83,19 +83,19 @@ def take(guest: Guest, only_log: bool = False) -> list[str]:
     The adapters know how often each came. The log has those of adapters that
     have gone. Unless there is only the usual one, each line names its adapter.
     """
-    ledger = _ledgers.setdefault(guest, _Ledger())
-    _read_log(guest, ledger)
+    cursor = _cursors.setdefault(guest, _Cursor())
+    _read_log(guest, cursor)
     present = [] if only_log else adapters(guest)
-    balance, found = ledger.balance.copy(), []
+    balance, found = cursor.balance.copy(), []
     for adapter in present:
-        for report in _hand_over(guest, adapter):
+        for report in _drain(guest, adapter):
             line = f"{report['message']} [{report['rule']}]"
             balance[adapter.name_in_log, line] -= 1
             found.append((adapter.name, line + (
                 f" ({report['count']} times)" if report["count"] > 1 else "")))
     found += balance.elements()
     # What is owed came after we read the log, and will be there next time.
-    ledger.balance = Counter({key: count for key, count in balance.items()
+    cursor.balance = Counter({key: count for key, count in balance.items()
                               if count < 0})
 
     names = {name for name, _ in found} | {each.name for each in present}

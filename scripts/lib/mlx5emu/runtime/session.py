@@ -62,7 +62,7 @@ def _start(guest: Guest, peer: Guest, command: Sequence[str]) -> str:
         *command]))
 
 
-def _attend(jobs: dict[Guest, str]) -> int:
+def _serve(jobs: dict[Guest, str]) -> int:
     """Serve the streams until all jobs have ended, or one has failed."""
     first, *others = jobs
     outputs = {guest.ports[name]: descriptor for guest in jobs
@@ -93,8 +93,8 @@ def _attend(jobs: dict[Guest, str]) -> int:
 
 def run_command(guests: Sequence[Guest], command: Sequence[str]) -> int:
     """Run it in each guest. Return 0, or the status of the first to fail."""
-    return _attend({guest: _start(guest, peer, command)
-                    for guest, peer in zip(guests, reversed(guests))})
+    return _serve({guest: _start(guest, peer, command)
+                   for guest, peer in zip(guests, reversed(guests))})
 
 
 def run_shell(guests: Sequence[Guest]) -> int:
@@ -104,10 +104,10 @@ def run_shell(guests: Sequence[Guest]) -> int:
         last.check("bash /host/on-peer --serve")
         first.check("install /host/on-peer /usr/bin")
     if not sys.stdin.isatty():
-        return _attend({first: _start(first, last, ["bash"])})
+        return _serve({first: _start(first, last, ["bash"])})
     size = shutil.get_terminal_size()
     with _raw_terminal():
-        return _attend({first: _start(first, last, [
+        return _serve({first: _start(first, last, [
             "env", "SHELL=/bin/bash", f"TERM={os.environ.get('TERM', 'vt100')}",
             "script", "--quiet", "--return", "--command",
             f"stty rows {size.lines} cols {size.columns}; exec bash",

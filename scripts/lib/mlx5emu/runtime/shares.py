@@ -18,7 +18,7 @@ SYSTEM = [Path(name) for name in """
 ELSEWHERE = Path("/mnt/host")
 
 
-def place_of(folder: Path) -> Path:
+def guest_path(folder: Path) -> Path:
     """Where the guest sees a folder: at the same path, if it can."""
     in_the_way = folder == Path("/tmp") or any(
         needed.is_relative_to(folder) or folder.is_relative_to(needed)
@@ -40,19 +40,19 @@ def with_folder(config: Config, folder: Path, writable: bool = True) -> Config:
     if not folder.is_dir():
         raise Failure(f"{folder} is not a folder")
     if any(folder.is_relative_to(share.folder) and share.writable >= writable
-           and share.place == str(place_of(share.folder))
-           and place_of(folder).is_relative_to(share.place)
+           and share.place == str(guest_path(share.folder))
+           and guest_path(folder).is_relative_to(share.place)
            for share in config.shares):
         return config
     # Outer folders are mounted first.
-    shares = [*config.shares, Share(folder, str(place_of(folder)), writable)]
+    shares = [*config.shares, Share(folder, str(guest_path(folder)), writable)]
     shares.sort(key=lambda share: share.place)
     return replace(config, shares=shares)
 
 
 def with_working_folder(config: Config, folder: Path) -> Config:
     return _for_all_jobs(with_folder(config, folder),
-                         shlex.join(["cd", str(place_of(folder))]))
+                         shlex.join(["cd", str(guest_path(folder))]))
 
 
 def with_module(config: Config, module: Path) -> Config:
@@ -68,7 +68,7 @@ def with_module(config: Config, module: Path) -> Config:
             f"{release}; --kernel chooses another")
     return _with_script(with_folder(config, module.parent, writable=False),
                         "bash", "/host/replace-module",
-                        place_of(module.parent) / module.name)
+                        guest_path(module.parent) / module.name)
 
 
 def with_rdma_core(config: Config, top: Path) -> Config:
@@ -80,7 +80,7 @@ def with_rdma_core(config: Config, top: Path) -> Config:
     if not library:
         raise Failure(f"{top} holds no build of rdma-core: there is no "
                       "libibverbs.so.1 in its lib/ or build/lib/")
-    lib = place_of(top) / library.parent.relative_to(top)
+    lib = guest_path(top) / library.parent.relative_to(top)
     prefix = lib.parents[1 if lib.name.endswith("-linux-gnu") else 0]
     variables = {
         "PATH": f"{prefix}/bin:{prefix}/sbin:/usr/sbin:/usr/bin",

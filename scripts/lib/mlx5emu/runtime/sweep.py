@@ -40,8 +40,8 @@ class Outcome:
     detail: str
 
 
-class Bench:
-    """A guest whose driver is ready to load. It boots again if it is spoilt."""
+class Testbed:
+    """A guest whose driver is ready to load. It reboots after discard()."""
 
     def __init__(self, config: Config, command: Sequence[str]) -> None:
         self._config = replace(config, traces=[*config.traces,
@@ -49,7 +49,7 @@ class Bench:
         self._command = command
         self._running = ExitStack()
         self._guest: Guest | None = None
-        self.patience = config.time_limit
+        self.timeout = config.time_limit
         self.clean_without_fault = True
 
     def discard(self) -> None:
@@ -71,33 +71,33 @@ class Bench:
         if phase == "load" and self._command:
             script += f"; {shlex.join(self._command)} &> /dev/null"
         return self.guest.wait(self.guest.start(script),
-                               self.patience).output.strip()
+                               self.timeout).output.strip()
 
 
 def _take_warnings(guest: Guest) -> list[str]:
     return console.warnings(guest.check("dmesg --read-clear --notime"))
 
 
-def _discover(bench: Bench) -> list[Trial]:
+def _discover(testbed: Testbed) -> list[Trial]:
     """The distinct commands of an undisturbed load and unload."""
     trials: list[Trial] = []
-    log, slowest = bench.guest.qemu_log, 0.0
+    log, slowest = testbed.guest.qemu_log, 0.0
     for phase in PHASES:
         start, started = log.stat().st_size, time.monotonic()
-        if bench.run(phase) != f"{phase}ed":
+        if testbed.run(phase) != f"{phase}ed":
             raise Failure(f"the driver does not {phase} even without a fault; "
-                          f"see {bench.guest.console_log}")
+                          f"see {testbed.guest.console_log}")
         slowest = max(slowest, time.monotonic() - started)
         traced = log.read_bytes()[start:].decode(errors="replace")
         trials += dict.fromkeys(
             Trial(phase, name, int(op_mod, 0))
             for name, op_mod in TRACED_COMMAND.findall(traced))
-    bench.patience = max(HANG_SECONDS, HANG_FACTOR * slowest)
-    for kind, lines in (("violation", reports.take(bench.guest)),
-                        ("kernel warning", _take_warnings(bench.guest))):
+    testbed.timeout = max(HANG_SECONDS, HANG_FACTOR * slowest)
+    for kind, lines in (("violation", reports.take(testbed.guest)),
+                        ("kernel warning", _take_warnings(testbed.guest))):
         for line in lines:
             say(f"{kind} without a fault: {line}")
-            bench.clean_without_fault = False
+            testbed.clean_without_fault = False
     return trials
 
 
@@ -133,17 +133,17 @@ def _withdraw(guest: Guest, fault: dict[str, object]) -> bool:
     return others != pending
 
 
-def _attempt(bench: Bench, trial: Trial) -> tuple[str, str]:
-    guest = bench.guest
+def _attempt(testbed: Testbed, trial: Trial) -> tuple[str, str]:
+    guest = testbed.guest
     fault = {"type": "command-error", "command": trial.command,
              "op-mod": trial.op_mod}
     for phase in PHASES:
         if phase == trial.phase:
             guest.inject(fault)
-            state = bench.run(phase)
+            state = testbed.run(phase)
             missed = _withdraw(guest, fault)
         else:
-            bench.run(phase)
+            testbed.run(phase)
     verdict, detail = _judge(guest, state)
     if not missed:
         return verdict, detail
@@ -152,48 +152,49 @@ def _attempt(bench: Bench, trial: Trial) -> tuple[str, str]:
     return verdict, f"{detail} (though the command did not come)"
 
 
-def _try(bench: Bench, trial: Trial) -> Outcome:
-    log = bench.guest.console_log
+def _try(testbed: Testbed, trial: Trial) -> Outcome:
+    log = testbed.guest.console_log
     try:
-        verdict, detail = _attempt(bench, trial)
+        verdict, detail = _attempt(testbed, trial)
     except TimeLimit:
-        verdict, detail = "hang", f"not done after {bench.patience:.0f} s"
+        verdict, detail = "hang", f"not done after {testbed.timeout:.0f} s"
     except Crashed:
         verdict, detail = "crash", str(console.crash(log))
     if verdict in ("crash", "hang", "warn"):
         kept = log.with_name(
             f"sweep-{trial.phase}-{trial.command}-{trial.op_mod}.log")
-        bench.discard()
+        testbed.discard()
         log.rename(kept)
     return Outcome(trial, verdict, detail)
 
 
-def _outcomes(bench: Bench, only: Sequence[str]) -> Iterator[Outcome]:
+def _outcomes(testbed: Testbed, only: Sequence[str]) -> Iterator[Outcome]:
     try:
-        trials = _discover(bench)
+        trials = _discover(testbed)
         if unknown := set(only) - {trial.command for trial in trials}:
             raise Failure("the driver does not send " + ", ".join(unknown))
         trials = [trial for trial in trials
                   if not only or trial.command in only]
         if not trials:
-            raise Failure(f"no command was traced in {bench.guest.qemu_log}")
+            raise Failure(f"no command was traced in {testbed.guest.qemu_log}")
         say(f"failing {len(trials)} commands in turn")
         print("| Phase | Failed command | Verdict | Detail |\n"
               "|---|---|---|---|", flush=True)
         for trial in trials:
-            yield _try(bench, trial)
+            yield _try(testbed, trial)
     finally:
-        bench.discard()
+        testbed.discard()
 
 
 def sweep(config: Config, command: Sequence[str], only: Sequence[str]) -> bool:
     """Print the table. Return whether the driver met and coped with each."""
-    bench, counts = Bench(config, command), dict.fromkeys(VERDICTS, 0)
-    for outcome in _outcomes(bench, only):
+    testbed, counts = Testbed(config, command), dict.fromkeys(VERDICTS, 0)
+    for outcome in _outcomes(testbed, only):
         counts[outcome.verdict] += 1
         detail = outcome.detail.replace("|", r"\|")
         print(f"| {outcome.trial.phase} | {outcome.trial} | {outcome.verdict} "
               f"| {detail} |", flush=True)
     print("\n" + ", ".join(f"{count} {verdict}"
                            for verdict, count in counts.items()))
-    return bench.clean_without_fault and counts["clean"] == sum(counts.values())
+    return (testbed.clean_without_fault
+            and counts["clean"] == sum(counts.values()))

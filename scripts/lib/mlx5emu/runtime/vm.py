@@ -201,11 +201,11 @@ class Guest:
             raise Paused("the guest was paused at a violation")
         self._was_paused = False
 
-    def poll_job(self, job: str, patience: float = 0) -> int | None:
+    def poll_job(self, job: str, timeout: float = 0) -> int | None:
         """The job's exit status, if it has ended."""
-        if patience:
+        if timeout:
             select.select([self.ports["control"], self.ports["qmp"]], [], [],
-                          min(patience, self.time_left()))
+                          min(timeout, self.time_left()))
         self._check_events()
         if select.select([self.ports["control"]], [], [], 0)[0]:
             for line in self._receive("control"):
@@ -267,7 +267,7 @@ class Guest:
         self.wait("boot")
         del self._statuses["boot"]
 
-    def _order(self, word: str) -> None:
+    def _ask_init(self, word: str) -> None:
         """Have the guest's init do something that a job cannot."""
         self.ports["control"].sendall(f"{word}\n".encode())
         status = self.wait(word).status
@@ -277,7 +277,7 @@ class Guest:
 
     def migrate(self) -> None:
         """Go on in a new QEMU. No job may be running, as /host has to go."""
-        self._order("unmount")
+        self._ask_init("unmount")
         source, source_ports = self.process, self.ports
         channel = f"unix:{self.folder / 'migration'}"
         self._start_qemu("-incoming", channel)
@@ -293,7 +293,7 @@ class Guest:
         _stop(source)
         self.ports = ports
         self._unread["qmp"] = b""
-        self._order("mount")
+        self._ask_init("mount")
 
     def start_adapter(self) -> str:
         config = self.config

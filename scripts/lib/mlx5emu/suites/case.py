@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What an outside suite is to us, and what its cases come to."""
+"""What a third-party suite is to us, and what its cases come to."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,10 +27,11 @@ class Case:
     reports: Sequence[str] = ()
     kernel_messages: Sequence[str] = ()
 
-    def excused_by(self, signs: Mapping[str, str], excuse: str = "") -> "Case":
-        """`signs` has a pattern for the output, by a pattern for the name."""
-        known = any(re.match(name, self.name) and re.search(sign, self.output)
-                    for name, sign in signs.items())
+    def excused_by(self, symptoms: Mapping[str, str],
+                   excuse: str = "") -> "Case":
+        """`symptoms` maps a pattern for the name to one for the output."""
+        known = any(re.match(name, self.name) and re.search(text, self.output)
+                    for name, text in symptoms.items())
         return (replace(self, outcome=EXCUSED, excuse=excuse)
                 if known and self.outcome == FAILED else self)
 
@@ -56,7 +57,7 @@ class Suite:
     # By a pattern for the start of cases' names, the patterns for the reports
     # and kernel messages that those cases cause on purpose
     provokes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # By the name of a cause outside the device, its signs for excused_by()
+    # By the name of a cause other than the device, what excused_by() takes
     excuses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def _unprovoked(self, case: Case, guests: Sequence[Guest],
@@ -71,8 +72,8 @@ class Suite:
               wanted: Sequence[str]) -> Iterator[Case]:
         """Run them. Each answers for all that came since the one before."""
         for case in self.run(guests, wanted):
-            for excuse, signs in self.excuses.items():
-                case = case.excused_by(signs, excuse)
+            for excuse, symptoms in self.excuses.items():
+                case = case.excused_by(symptoms, excuse)
             yield replace(
                 case, reports=self._unprovoked(case, guests, reports.take),
                 kernel_messages=self._unprovoked(case, guests,

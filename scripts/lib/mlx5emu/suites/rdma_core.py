@@ -74,7 +74,7 @@ def _lines(guest: Guest, job: str) -> Iterator[bytes]:
 def run(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
     [guest] = guests
     shutil.copy(RUNNER, guest.folder)
-    signs = {} if "ATOMIC_NONE" not in guest.check(
+    symptoms = {} if "ATOMIC_NONE" not in guest.check(
         "ibv_devinfo --verbose") else WITHOUT_ATOMICS
     job = guest.start(
         "sysctl --quiet vm.nr_hugepages=16; cd; " +
@@ -83,7 +83,7 @@ def run(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
 
     for line in _lines(guest, job):
         yield Case(*json.loads(line)).excused_by(
-            signs, "the test does not ask whether there are atomics")
+            symptoms, "the test does not ask whether there are atomics")
         guest.ports["stdin"].sendall(b"\n")
     if (result := guest.wait(job)).status:
         raise Failure("rdma-core's tests broke off:\n" +

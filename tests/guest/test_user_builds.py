@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
+import drivers
 import harness
 import mutants
 import small_kernel
-import workshop
 from harness import mlx5emu
 from mlx5emu import paths, steps
 from mlx5emu.guest import arch, custom_kernel, kernel
@@ -33,7 +33,7 @@ def images():
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    """Options for the kernel that the workshop builds modules for."""
+    """Options for the kernel that drivers.py builds modules for."""
     debs = kernel.download(steps.Step("packages", "downloading a kernel"),
                            debian.SUITE, arch.X86_64,
                            tmp_path_factory.mktemp("packages"))
@@ -42,10 +42,10 @@ def packages(tmp_path_factory):
 
 def test_a_rebuilt_module(packages, tmp_path):
     module = tmp_path / "mlx5_ib.ko"
-    shutil.copy(workshop.build(workshop.MLX5_IB), module)
+    shutil.copy(drivers.build(drivers.MLX5_IB), module)
     assert verdict(*packages, "--module", module) == (0, False)
 
-    shutil.copy(workshop.build(workshop.MLX5_IB, mutants.COUNTER_SHIFT.mutant),
+    shutil.copy(drivers.build(drivers.MLX5_IB, mutants.COUNTER_SHIFT.mutant),
                 module)
     before = images(), sorted((paths.cache_dir() / "own-kernels").iterdir())
     assert verdict(*packages, "--module", module) == (123, True)
@@ -58,7 +58,7 @@ def test_a_rebuilt_module(packages, tmp_path):
     (["--strict"], "warn", 122, "kernel warning: .*misbehave"),
     ([], "oops", 122, "crashed: BUG: kernel NULL pointer dereference")])
 def test_a_new_module_in_trouble(packages, options, how, status, message):
-    module = workshop.build_module(harness.PROGRAMS / "misbehave", "misbehave")
+    module = drivers.build_module(harness.PROGRAMS / "misbehave", "misbehave")
     done = mlx5emu("run", *packages, *options, "--module", module, "--",
                    "modprobe", "misbehave", f"{how}=1", text=True)
     assert done.returncode == status, done.stderr
@@ -66,7 +66,7 @@ def test_a_new_module_in_trouble(packages, options, how, status, message):
 
 
 def test_rdma_core():
-    tree = workshop.build(workshop.LIBMLX5).parents[2]
+    tree = drivers.build(drivers.LIBMLX5).parents[2]
     done = mlx5emu("run", "--rdma-core", tree, "--", "sh", "-c",
                    "LD_DEBUG=files ibv_devinfo", text=True)
     assert "PORT_ACTIVE" in done.stdout, done.stderr
@@ -104,7 +104,7 @@ def test_an_image_with_its_modules(tmp_path):
 
 def test_a_built_in_driver_is_not_replaced():
     done = mlx5emu("run", "--kernel", small_kernel.tree(), "--module",
-                   workshop.build(workshop.MLX5_CORE), "--", "true", text=True)
+                   drivers.build(drivers.MLX5_CORE), "--", "true", text=True)
     assert done.returncode == 125
     assert "mlx5_core.ko was built for Linux" in done.stderr
     assert "mlx5_core is built in" in done.stderr

@@ -54,7 +54,7 @@ class Edit:
 
 
 def _set_up(folder):
-    step = Step("workshop", "making the drivers' build root")
+    step = Step("driver-build-root", "making the drivers' build root")
     buildroot.make(step, folder, TOOLS)
 
     # The usual guest's kernel may be older than the archive's headers.
@@ -75,7 +75,7 @@ def _set_up(folder):
     shutil.rmtree(downloads)
 
 
-def _workshop():
+def _build_root():
     recipe = fingerprint(TOOLS, MLX5_CORE.source, MLX5_IB.source,
                          kernel.BOOT_MODULES, kernel.BOOT_SCRIPT.read_text())
     return produce(paths.cache_dir() / f"workshop-{debian.SUITE}-{recipe}",
@@ -84,7 +84,7 @@ def _workshop():
 
 def guest_image():
     """The usual guest, with the kernel that the modules are built for."""
-    folder = _workshop() / "kernel"
+    folder = _build_root() / "kernel"
     return replace(image.prepare(),
                    kernel=kernel.Kernel(folder, folder / "vmlinuz"))
 
@@ -94,15 +94,15 @@ def _compile(driver, original, edits, tree):
     step.run(["cp", "--archive", "--no-target-directory", original, tree])
     for edit in edits:
         edit.apply(tree)
-    run_in(step, _workshop() / "root", tree, driver.script)
+    run_in(step, _build_root() / "root", tree, driver.script)
 
 
 def build(driver, edits=()):
     """Return the driver's binary. Only the first build compiles every file."""
-    builds = _workshop() / "builds"
+    builds = _build_root() / "builds"
     unchanged = produce(
         builds / f"{driver.name}-{fingerprint(driver)}",
-        lambda tree: _compile(driver, _workshop() / driver.source, (), tree))
+        lambda tree: _compile(driver, _build_root() / driver.source, (), tree))
     if not edits:
         return unchanged / driver.product
 
@@ -119,6 +119,6 @@ def build_module(source, name):
     """Return the binary of a kernel module of our own."""
     module = Driver(name, source.name, KBUILD, f"{name}.ko")
     recipe = fingerprint(module, *map(Path.read_text, sorted(source.iterdir())))
-    return produce(_workshop() / "builds" / f"{name}-{recipe}",
+    return produce(_build_root() / "builds" / f"{name}-{recipe}",
                    lambda tree: _compile(module, source, (), tree)
                    ) / module.product

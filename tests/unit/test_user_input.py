@@ -105,7 +105,7 @@ def test_wrong_files(mlx5emu, tmp_path, options, text):
     ("/var/lib/runner", False), ("/", True), ("/usr", True), ("/tmp", True),
     ("/usr/lib/x", True), ("/run/user/1", True), ("/host/x", True)])
 def test_no_folder_hides_the_system(folder, moves):
-    assert shares.place_of(Path(folder)) == Path(
+    assert shares.guest_path(Path(folder)) == Path(
         f"/mnt/host{folder}" if moves else folder)
 
 
