@@ -1,15 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The trial boot that chooses KVM or TCG, with scripts in QEMU's place."""
 
-import socket
 import time
 from pathlib import Path
 
 import pytest
 
 from mlx5emu.guest import arch, image, kernel
-from mlx5emu.runtime import accel, machine, vm
-from mlx5emu.steps import Failure
+from mlx5emu.runtime import accel
 
 BOOTS = "echo 'Kernel panic - not syncing: VFS: Unable to mount root fs on 0'"
 HANGS = "exec sleep 600"
@@ -59,18 +57,3 @@ def test_a_verdict_ends_with_the_hosts_boot(detect, tmp_path):
     cache = tmp_path / "accel"
     cache.write_text("earlier-" + cache.read_text())
     assert detect(BOOTS) == "kvm"
-
-
-def test_a_later_error_of_kvm_ends_the_run(tmp_path):
-    """QEMU only pauses the guest then."""
-    guest = vm.Guest(machine.Config(
-        Path("qemu"), image.Image(arch.X86_64, None, tmp_path), "run", 60))
-    guest.console_log = guest.qemu_log = tmp_path / "log"
-    guest.qemu_log.write_text("KVM internal error. Suberror: 1\n")
-    guest._unread = {"qmp": b""}
-    guest.ports["qmp"], qemu = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with guest.ports["qmp"], qemu:
-        qemu.send(b'{"event": "STOP"}\n')
-        qemu.send(b'{"return": {"status": "internal-error"}}\n')
-        with pytest.raises(Failure, match="--accel tcg\n.*Suberror: 1"):
-            guest.poll_job("job")

@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Write docs/supported.md from what the device says of itself."""
 
-import json
+import socket
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from . import paths
-from .host import qemu
+from .host import pylibs, qemu
 from .steps import Failure, say
 
 PAGE = paths.PROJECT / "docs/supported.md"
@@ -56,32 +57,11 @@ value with `SET_HCA_CAP`. A capability that is not listed is 0, except for
 Row = Sequence[Mapping[str, Any]]
 
 
-class Monitor:
-    """QMP on the standard input and output of a QEMU."""
-
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        assert process.stdin and process.stdout
-        self._requests, self._replies = process.stdin, process.stdout
-        self._receive()
-        self.execute("qmp_capabilities")
-
-    def _receive(self) -> Any:
-        line = self._replies.readline()
-        if not line:
-            raise Failure("QEMU ended before it had answered")
-        return json.loads(line)
-
-    def execute(self, command: str, **arguments: str) -> Any:
-        print(json.dumps({"execute": command, "arguments": arguments}),
-              file=self._requests, flush=True)
-        while "return" not in (reply := self._receive()):
-            if "error" in reply:
-                raise Failure(f"{command}: {reply['error']['desc']}")
-        return reply["return"]
-
-
 def _ask(binary: Path, *properties: str) -> list[list[Row]]:
     """The rows of each property, from one QEMU that has all the adapters."""
+    pylibs.load(pylibs.QMP)
+    from .runtime.qmp import Monitor
+
     devices = {f"adapter{index}": options
                for index, options in enumerate(ADAPTERS.values())}
     command = ["timeout", str(QEMU_SECONDS), str(binary), "-nodefaults", "-S",
@@ -89,18 +69,20 @@ def _ask(binary: Path, *properties: str) -> list[list[Row]]:
     for name, options in devices.items():
         command += ["-device", f"mlx5emu,id={name},{options}"]
 
-    with subprocess.Popen(command, text=True, stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE) as process:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(command, text=True, stderr=subprocess.PIPE,
+                                   stdin=theirs.fileno(),
+                                   stdout=theirs.fileno())
+    with process, ours, closing(Monitor(ours, lambda: QEMU_SECONDS)) as monitor:
         try:
-            monitor = Monitor(process)
             return [list(zip(*(monitor.execute("qom-get", path=device,
                                                property=name)
                                for device in devices), strict=True))
                     for name in properties]
-        except Failure as failure:
-            process.terminate()
-            raise Failure(f"{failure}\n{process.communicate()[1]}") from None
+        except ConnectionError:
+            raise Failure("QEMU ended before it had answered\n"
+                          + process.communicate()[1]) from None
         finally:
             process.terminate()
 

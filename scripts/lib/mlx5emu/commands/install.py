@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .. import paths
-from ..host import deps, qemu, qtest_library
+from ..host import deps, pylibs, qemu, qtest_library
 from ..steps import Step, environment
 
 HOME = "lib/mlx5emu"
@@ -63,6 +63,11 @@ def _stage(prefix: Path, texts: Mapping[str, str]) -> None:
         _copy(licence, prefix / DOCS / "licences" / name)
     for source, place in COPIES.items():
         _copy(paths.PROJECT / source, prefix / place)
+    # Debian 12 and 13 have no such package that we could depend on.
+    _copy(Path(pylibs.modules(pylibs.QMP), "qemu"),
+          prefix / HOME / "scripts/lib/qemu")
+    _copy(pylibs.root(pylibs.QMP) / f"usr/share/doc/{pylibs.QMP}/copyright",
+          prefix / DOCS / "licences" / pylibs.QMP)
     qtest_library.install(prefix)
     for place, text in texts.items():
         (prefix / place).parent.mkdir(parents=True, exist_ok=True)

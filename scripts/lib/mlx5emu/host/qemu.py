@@ -11,7 +11,7 @@ from pathlib import Path
 from .. import paths
 from ..steps import (Failure, Step, environment, fingerprint, locked, produce,
                      say)
-from . import debian
+from . import debian, pylibs
 
 NATIVE = "x86_64"
 TARGETS = [NATIVE, "aarch64", "ppc64"]
@@ -43,10 +43,9 @@ BLOB_RULES = [
 ]
 SUBPROJECTS = ["berkeley-softfloat-3", "berkeley-testfloat-3", "keycodemapdb"]
 
-# What each suite's QEMU wants, and the host may lack or have too old. They are
-# unpacked into the cache.
+# What each suite's QEMU wants for its build
 PYTHON_PACKAGES = {debian.SUITE: ["meson", "python3-pycotap"],
-                   debian.BACKPORTS: ["python3-qemu-qmp"]}
+                   debian.BACKPORTS: [pylibs.QMP]}
 
 # Place in QEMU's tree: what of ours appears there.
 LINKS = {
@@ -190,15 +189,6 @@ def fix_bugs(tree: Path, users_own: bool) -> None:
             say(f"applied {patch} to {tree}")
 
 
-def _python_modules(suite: str) -> str:
-    def unpack(folder: Path) -> None:
-        debian.Archive(Step("qemu-tools", "downloading QEMU's tools"),
-                       suite).unpack(PYTHON_PACKAGES[suite], folder)
-
-    return str(produce(paths.cache_dir() / f"qemu-tools-{suite}", unpack) /
-               "usr/lib/python3/dist-packages")
-
-
 def _ccache() -> dict[str, str]:
     # With relative paths, a second checkout reuses the first one's objects.
     return {"CCACHE_DIR": str(paths.cache_dir() / "ccache"),
@@ -216,8 +206,9 @@ def _configure(target: str) -> None:
         return
     shutil.rmtree(objects, ignore_errors=True)
     objects.mkdir()
-    modules = [_python_modules(suite) for suite
-               in sorted({debian.SUITE, _nearest_suite(source_dir())})]
+    modules = [pylibs.modules(package) for suite
+               in sorted({debian.SUITE, _nearest_suite(source_dir())})
+               for package in PYTHON_PACKAGES[suite]]
     Step(f"{objects.name}-configure", "configuring QEMU").run(
         command, objects, _ccache() | {"PYTHONPATH": ":".join(modules)})
     # So that ninja finds them too, whoever runs it.

@@ -80,14 +80,13 @@ def _serve(jobs: dict[Guest, str]) -> int:
             raise
         if any(statuses) or None not in statuses:
             break
-        _relay(outputs, min(first.time_left(), 60),
-               [guest.ports[name] for guest in jobs
-                for name in ("control", "qmp")])
+        _relay(outputs, first.next_wait(),
+               [guest.ports["control"] for guest in jobs])
     # QEMU may still hold output that we were too slow for.
     drained_by = time.monotonic() + DRAIN_SECONDS
     while _relay(outputs, 0.2) and (None not in statuses
                                     or time.monotonic() < drained_by):
-        first.time_left()
+        first.next_wait()
     return next(filter(None, statuses), 0)
 
 

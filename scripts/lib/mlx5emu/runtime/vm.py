@@ -3,7 +3,6 @@
 
 import fcntl
 import itertools
-import json
 import os
 import re
 import select
@@ -13,12 +12,14 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import paths
+from ..host import pylibs
 from ..steps import Failure, last_lines
 from . import console, machine
 from .machine import ADAPTER, MTU, Config
@@ -32,6 +33,9 @@ SERIAL_PORTS = "virtio-serial,max_ports=5"
 MIGRATION_PARAMETERS = {"max-bandwidth": 1 << 40, "downtime-limit": 500}
 
 STREAMS = ("stdin", "stdout", "stderr")
+
+# How long a pause of the guest may go unnoticed
+POLL_SECONDS = 0.25
 
 
 class TimeLimit(Failure):
@@ -65,6 +69,8 @@ class Guest:
     """A context manager: QEMU lives exactly as long as the `with` block."""
 
     def __init__(self, config: Config) -> None:
+        # It may be a download, which is not to use up the guest's time.
+        pylibs.load(pylibs.QMP)
         self.config = config
         self.ports: dict[str, socket.socket] = {}
         self._deadline = time.monotonic() + config.time_limit
@@ -115,12 +121,14 @@ class Guest:
         self.qemu_log.write_text("")
 
     def _start_qemu(self, *more_args: str) -> None:
+        from .qmp import Monitor
+
         command = [*DIE_WITH_US, str(self.config.qemu),
                    *machine.arguments(self.config, self._root, self.folder,
                                       self.console_log),
                    "-device", SERIAL_PORTS, *more_args]
         self.ports = {}
-        self._unread = {"control": b"", "qmp": b""}
+        self._unread = b""
         with ExitStack() as theirs:
             descriptors = list(self.config.netdev_fds)
             # The guest takes the last port's name as the sign for them all.
@@ -138,6 +146,8 @@ class Guest:
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 env=os.environ | dict(self.config.environment), process_group=0)
         self._cleanup.callback(_stop, self.process)
+        self._monitor = Monitor(self.ports.pop("qmp"), self.next_wait)
+        self._cleanup.callback(self._monitor.close)
 
     def check_console(self) -> None:
         if crash := console.crash(self.console_log):
@@ -151,47 +161,41 @@ class Guest:
         return (what + "".join(f"\n  {line}" for line in lines) +
                 f"\nThe logs are {self.console_log} and {self.qemu_log}")
 
-    def time_left(self, deadline: float | None = None) -> float:
-        """Seconds until the time limit, or `deadline` if that is sooner."""
+    def next_wait(self, deadline: float | None = None) -> float:
+        """How long to wait now. Raises at the time limit or at `deadline`."""
         left = min(self._deadline, deadline or self._deadline)
         left -= time.monotonic()
         if left <= 0:
             raise TimeLimit(self._explain("the guest ran out of time"))
-        return left
+        return min(left, POLL_SECONDS)
 
     def extend_time(self, seconds: float) -> None:
         """Leave the guest at least this long."""
         self._deadline = max(self._deadline, time.monotonic() + seconds)
 
-    def _receive(self, name: str) -> list[bytes]:
-        """Read from a port that is ready, and return the finished lines."""
-        try:
-            data = self.ports[name].recv(1 << 16)
-        except ConnectionError:
-            data = b""
+    def _stopped(self) -> Failure:
+        _stop(self.process)
+        return Failure(self._explain("the guest has stopped, and QEMU's status "
+                                     f"is {self.process.returncode}"))
+
+    def _receive_statuses(self) -> None:
+        data = b""
+        with suppress(ConnectionError):
+            data = self.ports["control"].recv(1 << 16)
         if not data:
-            _stop(self.process)
-            raise Failure(self._explain(
-                "the guest has stopped, and QEMU's status is "
-                f"{self.process.returncode}"))
-        *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
-        return lines
+            raise self._stopped()
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for name, status in map(bytes.split, lines):
+            self._statuses[name.decode()] = int(status)
 
-    def _wait_for_ports(self, deadline: float | None, *names: str) -> None:
-        while not select.select([self.ports[name] for name in names], [], [],
-                                min(self.time_left(deadline), 60))[0]:
-            pass
+    def select(self, ports: Sequence[socket.socket],
+               deadline: float | None = None) -> list[socket.socket]:
+        """Wait until it is time for poll_job(), or one of `ports` has data."""
+        return select.select([*ports, self.ports["control"]], [], [],
+                             self.next_wait(deadline))[0]
 
-    def _receive_qmp(self) -> list[Any]:
-        messages = [json.loads(line) for line in self._receive("qmp")]
-        self._was_paused |= any(message.get("event") == "STOP"
-                                for message in messages)
-        return messages
-
-    def _check_events(self) -> None:
-        """Between two commands, QMP has nothing to say but events."""
-        if select.select([self.ports["qmp"]], [], [], 0)[0]:
-            self._receive_qmp()
+    def _check_pause(self) -> None:
+        self._was_paused |= "STOP" in self._monitor.take_events()
         if not self._was_paused:
             return
         if self.qmp("query-status")["status"] == "internal-error":
@@ -203,14 +207,10 @@ class Guest:
 
     def poll_job(self, job: str, timeout: float = 0) -> int | None:
         """The job's exit status, if it has ended."""
-        if timeout:
-            select.select([self.ports["control"], self.ports["qmp"]], [], [],
-                          min(timeout, self.time_left()))
-        self._check_events()
-        if select.select([self.ports["control"]], [], [], 0)[0]:
-            for line in self._receive("control"):
-                name, status = line.decode().split()
-                self._statuses[name] = int(status)
+        self._check_pause()
+        if select.select([self.ports["control"]], [], [],
+                         timeout and min(timeout, self.next_wait()))[0]:
+            self._receive_statuses()
         return self._statuses.get(job)
 
     def start(self, script: str) -> str:
@@ -224,7 +224,7 @@ class Guest:
     def wait(self, job: str, timeout: float | None = None) -> Result:
         deadline = timeout and time.monotonic() + timeout
         while (status := self.poll_job(job)) is None:
-            self._wait_for_ports(deadline, "control", "qmp")
+            self.select([], deadline)
         output = self.folder / f"{job}.out"
         return Result(status, output.read_text(errors="replace")
                       if output.exists() else "")
@@ -254,7 +254,6 @@ class Guest:
 
     def boot(self) -> None:
         self.await_init()
-        self.qmp("qmp_capabilities")
         mounts = [shlex.join(["mount", "--mkdir", "-t", "9p", "-o",
                               "trans=virtio,msize=262144,cache=mmap",
                               f"share{number}", share.place])
@@ -278,11 +277,12 @@ class Guest:
     def migrate(self) -> None:
         """Go on in a new QEMU. No job may be running, as /host has to go."""
         self._ask_init("unmount")
-        source, source_ports = self.process, self.ports
+        source, source_monitor = self.process, self._monitor
         channel = f"unix:{self.folder / 'migration'}"
         self._start_qemu("-incoming", channel)
-        self.qmp("qmp_capabilities")
-        ports, self.ports = self.ports, source_ports
+        # Once it answers, it listens.
+        self.qmp("query-status")
+        monitor, self._monitor = self._monitor, source_monitor
 
         self.qmp("migrate-set-parameters", **MIGRATION_PARAMETERS)
         self.qmp("migrate", uri=channel)
@@ -291,8 +291,7 @@ class Guest:
                 raise Failure(self._explain("the migration failed"))
             time.sleep(0.02)
         _stop(source)
-        self.ports = ports
-        self._unread["qmp"] = b""
+        self._monitor = monitor
         self._ask_init("mount")
 
     def start_adapter(self) -> str:
@@ -304,15 +303,10 @@ class Guest:
             config.address, config.address6, str(MTU)]))
 
     def qmp(self, command: str, **arguments: object) -> Any:
-        request = {"execute": command, "arguments": arguments}
-        self.ports["qmp"].sendall(json.dumps(request).encode())
-        while True:
-            self._wait_for_ports(None, "qmp")
-            for reply in self._receive_qmp():
-                if "error" in reply:
-                    raise Failure(f"{command}: {reply['error']['desc']}")
-                if "return" in reply:
-                    return reply["return"]
+        try:
+            return self._monitor.execute(command, **arguments)
+        except ConnectionError:
+            raise self._stopped() from None
 
     def inspect(self, name: str, adapter: str = ADAPTER) -> Any:
         """One of the adapter's QMP properties."""

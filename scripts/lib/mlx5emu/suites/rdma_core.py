@@ -2,7 +2,6 @@
 """rdma-core's own tests. docs/testing.md explains the skips."""
 
 import json
-import select
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
@@ -63,10 +62,8 @@ WITHOUT_ATOMICS = {
 def _lines(guest: Guest, job: str) -> Iterator[bytes]:
     """What the job writes to the port, until it ends."""
     port, unread = guest.ports["stdout"], b""
-    watched = [port, guest.ports["control"], guest.ports["qmp"]]
     while guest.poll_job(job) is None:
-        if port in select.select(watched, [], [],
-                                 min(guest.time_left(), 60))[0]:
+        if port in guest.select([port]):
             *lines, unread = (unread + port.recv(1 << 16)).split(b"\n")
             yield from lines
 

@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from .. import paths
 from ..guest import image
-from ..host import debian, instrumented, qemu
+from ..host import debian, instrumented, pylibs, qemu
 from ..steps import Command, environment, say
 from . import fuzzer
 
@@ -77,9 +77,11 @@ def lint(full: bool) -> Tally:
                  paths.build_dir() / "mypy", paths.PACKAGE],
         "shellcheck": ["shellcheck", *shell_scripts],
     }
+    # For mypy
+    libraries = ":".join(map(pylibs.modules, [pylibs.QMP]))
     tally = Tally()
     for name, command in linters.items():
-        status, output = _run(command)
+        status, output = _run(command, PYTHONPATH=libraries)
         tally.add(Tally(failed=1) if status else Tally(passed=1))
         if status:
             print(f"{name} failed:\n{output}", flush=True)
