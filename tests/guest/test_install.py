@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import GUEST_SECONDS, mlx5emu
-from mlx5emu import paths, steps
+from mlx5emu import paths, status, steps
 
 
 def without_checkout(script, *arguments, cwd):
@@ -53,8 +53,11 @@ def test_man_page(prefix):
         ["groff", "-man", "-Tascii", "-P-cbou", "-wall",
          prefix / "share/man/man1/mlx5emu.1"], capture_output=True, text=True)
     assert page.stderr == ""
-    for text in "--kernel PATH", "--junit FILE", "--link eth|ib", "122":
+    for text in "--kernel PATH", "--junit FILE", "--link {eth,ib}":
         assert text in page.stdout
+    listed = page.stdout.partition("EXIT STATUS")[2]
+    assert re.findall(r"^ +(1\d\d) ", listed, re.M) == [
+        str(number) for name, number in vars(status).items() if name.isupper()]
 
 
 @pytest.mark.parametrize("line, offered", [
@@ -64,9 +67,17 @@ def test_man_page(prefix):
 def test_completion(prefix, line, offered):
     assert subprocess.check_output(
         ["bash", "-c", """. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
-         _mlx5emu mlx5emu "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """,
+         _shtab_mlx5emu; echo "${COMPREPLY[@]}" """,
          prefix / "share/bash-completion/completions/mlx5emu", "mlx5emu",
          *line.split(" ")], text=True).split() == offered
+
+
+def test_completion_falls_back_on_files(prefix):
+    assert re.fullmatch(
+        r"complete -o default .*-F _shtab_mlx5emu mlx5emu\n",
+        subprocess.check_output(
+            ["bash", "-c", '. "$0"; complete -p mlx5emu',
+             prefix / "share/bash-completion/completions/mlx5emu"], text=True))
 
 
 def test_package(tmp_path):

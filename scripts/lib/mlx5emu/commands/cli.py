@@ -4,14 +4,13 @@
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from .. import paths
+from .. import SUMMARY, paths
 from ..host import deps, qemu
 from ..steps import say
 from ..testing import runner
 from . import bench, conform, doctor, fuzz, install, launch, manual, run, suite
-
-SUMMARY = "an emulated ConnectX adapter for QEMU"
 
 
 @dataclass(frozen=True)
@@ -50,20 +49,18 @@ def _add_install_options(parser: argparse.ArgumentParser) -> None:
                         help="such as /usr/local; the files can be moved later")
 
 
-def _texts() -> dict[str, str]:
-    parsers = subparsers(FOR_USERS, installed=True)
-    return {"share/man/man1/mlx5emu.1": manual.man_page(SUMMARY, parsers),
-            "share/bash-completion/completions/mlx5emu":
-            manual.completion(parsers)}
+def _manual() -> dict[str, str]:
+    # It is for man to break the lines, and not for our terminal.
+    return manual.files(make_parser(installed=True, width=10000))
 
 
 def _install(args: argparse.Namespace) -> int:
-    install.install(args.prefix, _texts())
+    install.install(args.prefix, _manual())
     return 0
 
 
 def _deb(args: argparse.Namespace) -> int:
-    say(f"built {install.make_deb(SUMMARY, _texts())}")
+    say(f"built {install.make_deb(_manual())}")
     return 0
 
 
@@ -94,8 +91,7 @@ IN_A_CHECKOUT = [
 
 
 def _fill(parser: argparse.ArgumentParser, command: Subcommand,
-          installed: bool) -> argparse.ArgumentParser:
-    parser.description, parser.allow_abbrev = command.summary, False
+          installed: bool) -> None:
     parser.set_defaults(action=command.action, usage_error=lambda _: None)
     parser.add_argument("--logs", type=launch.path, metavar="DIR",
                         help="where logs go (default: " +
@@ -108,23 +104,20 @@ def _fill(parser: argparse.ArgumentParser, command: Subcommand,
         option("--qemu-suite", choices=qemu.SUITES, help="take QEMU from this "
                f"Debian suite (default: {qemu.SUITES[0]})")
     command.add_options(parser)
-    return parser
 
 
-def subparsers(commands: list[Subcommand],
-               installed: bool) -> dict[str, argparse.ArgumentParser]:
-    return {command.name: _fill(argparse.ArgumentParser(), command, installed)
-            for command in commands}
-
-
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(installed: bool = paths.INSTALLED,
+                width: int | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mlx5emu", description=f"This is {SUMMARY}. Each command first "
         "installs and builds whatever it is missing.")
     parser.add_argument("--version", action="version",
                         version=f"%(prog)s {paths.VERSION}")
-    choices = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in FOR_USERS + ([] if paths.INSTALLED else IN_A_CHECKOUT):
-        _fill(choices.add_parser(command.name, help=command.summary), command,
-              paths.INSTALLED)
+    choices = parser.add_subparsers(title="commands", required=True,
+                                    metavar="COMMAND")
+    for command in FOR_USERS + ([] if installed else IN_A_CHECKOUT):
+        _fill(choices.add_parser(
+            command.name, help=command.summary, description=command.summary,
+            formatter_class=partial(argparse.HelpFormatter, width=width),
+            allow_abbrev=False), command, installed)
     return parser

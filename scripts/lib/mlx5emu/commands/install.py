@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from .. import paths
+from .. import SUMMARY, paths
 from ..host import deps, pylibs, qemu, qtest_library
 from ..steps import Step, environment
 
@@ -112,7 +112,7 @@ def _libraries(binary: Path) -> str:
         ).stdout.strip().partition("=")[2]
 
 
-def make_deb(summary: str, texts: Mapping[str, str]) -> Path:
+def make_deb(texts: Mapping[str, str]) -> Path:
     deb = paths.build_dir() / f"mlx5emu_{paths.VERSION}_amd64.deb"
     with _staged("usr", texts) as usr:
         for page in usr.glob("share/man/*/*"):
@@ -124,7 +124,7 @@ def make_deb(summary: str, texts: Mapping[str, str]) -> Path:
         control.mkdir()
         os.chmod(control, 0o755)
         (control / "control").write_text(CONTROL.format(
-            version=paths.VERSION, kibibytes=size >> 10, summary=summary,
+            version=paths.VERSION, kibibytes=size >> 10, summary=SUMMARY,
             depends=", ".join([_libraries(usr / QEMU), "python3 (>= 3.11)",
                                *deps.GUEST])))
         Step("deb", "making the package").run(

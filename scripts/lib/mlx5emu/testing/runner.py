@@ -78,7 +78,7 @@ def lint(full: bool) -> Tally:
         "shellcheck": ["shellcheck", *shell_scripts],
     }
     # For mypy
-    libraries = ":".join(map(pylibs.modules, [pylibs.QMP]))
+    libraries = ":".join(map(pylibs.modules, [pylibs.QMP, *pylibs.MANUAL]))
     tally = Tally()
     for name, command in linters.items():
         status, output = _run(command, PYTHONPATH=libraries)
