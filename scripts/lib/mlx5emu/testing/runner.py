@@ -6,10 +6,9 @@ import re
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 
 from .. import paths
 from ..guest import image
@@ -17,6 +16,7 @@ from ..host import debian, instrumented, pylibs, qemu
 from ..steps import Command, environment, say
 from . import fuzzer
 
+COMMAND = paths.PROJECT / "scripts/mlx5emu"
 TESTS = paths.PROJECT / "tests"
 SOURCE_FOLDERS = ("examples", "hw", "include", "scripts", "tests")
 C_PROGRAM_SECONDS = 1200
@@ -25,21 +25,12 @@ C_PROGRAM_SECONDS = 1200
 QUICK_FUZZ_INPUTS = 1500
 FULL_FUZZ_SECONDS = 120
 
+OUTCOMES = ("passed", "failed", "skipped")
+Tally = Counter[str]
 
-@dataclass
-class Tally:
-    passed: int = 0
-    failed: int = 0
-    skipped: int = 0
 
-    def add(self, other: "Tally") -> None:
-        self.passed += other.passed
-        self.failed += other.failed
-        self.skipped += other.skipped
-
-    def __str__(self) -> str:
-        return (f"{self.passed} passed, {self.failed} failed, "
-                f"{self.skipped} skipped")
+def _summary(tally: Tally) -> str:
+    return ", ".join(f"{tally[outcome]} {outcome}" for outcome in OUTCOMES)
 
 
 def _sources(*suffixes: str) -> list[Path]:
@@ -62,10 +53,8 @@ def _run(command: Command, cwd: Path = paths.PROJECT,
 def lint(full: bool) -> Tally:
     qemu.prepare_source()
     checkpatch = qemu.source_dir() / "scripts/checkpatch.pl"
-    shell_scripts = [paths.PROJECT / "scripts/mlx5emu",
-                     paths.PROJECT / ".ci/run",
-                     *(paths.PACKAGE / "guest/scripts").iterdir(),
-                     *_sources(".sh")]
+    shell_scripts = [COMMAND, paths.PROJECT / ".ci/run", *_sources(".sh"),
+                     *(paths.PACKAGE / "guest/scripts").iterdir()]
     linters: dict[str, Command] = {
         "checkpatch": ["perl", checkpatch, "--no-tree", "--terse", "--strict",
                        "--no-summary", "--file",
@@ -82,7 +71,7 @@ def lint(full: bool) -> Tally:
     tally = Tally()
     for name, command in linters.items():
         status, output = _run(command, PYTHONPATH=libraries)
-        tally.add(Tally(failed=1) if status else Tally(passed=1))
+        tally["failed" if status else "passed"] += 1
         if status:
             print(f"{name} failed:\n{output}", flush=True)
     return tally
@@ -104,7 +93,8 @@ def _run_cases(program: Path, binary: Path, name: str,
     if status or failed:
         print(*output.splitlines()[-20:], f"The log is {log}", sep="\n",
               flush=True)
-    return Tally(len(results) - skipped, max(failed, bool(status)), skipped)
+    return Tally(passed=len(results) - skipped, skipped=skipped,
+                 failed=max(failed, bool(status)))
 
 
 def _c_program(program: str, target: str = qemu.NATIVE) -> Tally:
@@ -132,14 +122,12 @@ def _pytest(folder: Path, full: bool) -> Tally:
     count = {name: int(value) for name, value in re.findall(
         r' (tests|errors|failures|skipped)="(\d+)"', report.read_text())[:4]}
     failed = count["errors"] + count["failures"]
-    return Tally(max(count["tests"] - failed - count["skipped"], 0),
-                 max(failed, bool(status)), count["skipped"])
+    return Tally(passed=max(count["tests"] - failed - count["skipped"], 0),
+                 failed=max(failed, bool(status)), skipped=count["skipped"])
 
 
 def unit(full: bool) -> Tally:
-    tally = _c_program(qemu.UNIT_TEST)
-    tally.add(_pytest(TESTS / "unit", full))
-    return tally
+    return _c_program(qemu.UNIT_TEST) + _pytest(TESTS / "unit", full)
 
 
 def qtest(full: bool) -> Tally:
@@ -155,7 +143,7 @@ def fuzz(full: bool) -> Tally:
     results = [fuzzer.explore(target, FULL_FUZZ_SECONDS) if full
                else fuzzer.check(target, QUICK_FUZZ_INPUTS)
                for target in fuzzer.TARGETS]
-    return Tally(results.count(True), results.count(False))
+    return Tally(passed=results.count(True), failed=results.count(False))
 
 
 def guest(full: bool) -> Tally:
@@ -164,15 +152,24 @@ def guest(full: bool) -> Tally:
     return _pytest(TESTS / "guest", full)
 
 
+def _qtests_on_newest_qemu() -> Tally:
+    """It has a build folder of its own, and so a process of its own."""
+    done = subprocess.run(
+        [COMMAND, "test", "--only=qtest", f"--qemu-suite={debian.BACKPORTS}"],
+        stdout=subprocess.PIPE, text=True, check=False, env=environment({
+            "MLX5EMU_BUILD": str(paths.build_dir() / debian.BACKPORTS),
+            "MLX5EMU_QEMU_SRC": ""}))
+    details, _, summary = done.stdout.rstrip().rpartition("\n")
+    if details:
+        print(details, flush=True)
+    counts = map(int, re.findall(r"\d+", summary))
+    return Tally(dict(zip(OUTCOMES, counts))) or Tally(failed=1)
+
+
 def ports(full: bool) -> Tally:
     """The qtests on a big-endian machine and on the newest QEMU, and guests."""
-    tally = _c_program(qemu.QTEST, "ppc64")
-    with patch.dict(os.environ, MLX5EMU_QEMU_SUITE=debian.BACKPORTS,
-                    MLX5EMU_BUILD=str(paths.build_dir() / debian.BACKPORTS),
-                    MLX5EMU_QEMU_SRC=""):
-        tally.add(_c_program(qemu.QTEST))
-    tally.add(_pytest(TESTS / "ports", True))
-    return tally
+    return (_c_program(qemu.QTEST, "ppc64") + _qtests_on_newest_qemu()
+            + _pytest(TESTS / "ports", True))
 
 
 SUITES: dict[str, Callable[[bool], Tally]] = {
@@ -192,7 +189,8 @@ def run(names: Sequence[str], full: bool) -> int:
         say(f"running the {name} suite")
         started = time.monotonic()
         tally = SUITES[name](full)
-        say(f"{name} took {time.monotonic() - started:.0f} s: {tally}")
-        total.add(tally)
-    print(total)
-    return 1 if total.failed or total.skipped or not total.passed else 0
+        say(f"{name} took {time.monotonic() - started:.0f} s: "
+            + _summary(tally))
+        total += tally
+    print(_summary(total))
+    return 0 if set(total) == {"passed"} else 1
