@@ -43,6 +43,22 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return env | dict(extra or {})
 
 
+def capture(command: Command, cwd: Path | None = None,
+            env: Mapping[str, str] | None = None
+            ) -> "subprocess.CompletedProcess[str]":
+    """Run a short command. Its status is for the caller to judge."""
+    return subprocess.run(
+        command, cwd=cwd, env=environment(env), stdin=subprocess.DEVNULL,
+        capture_output=True, text=True, errors="surrogateescape", check=False)
+
+
+def output_of(command: Command, cwd: Path | None = None) -> str:
+    """Run a short command that must succeed."""
+    if (done := capture(command, cwd)).returncode:
+        raise Failure(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
+
+
 class Step:
     """Runs commands into one log, showing the log's last line meanwhile."""
 
@@ -134,8 +150,7 @@ def produce(folder: Path, fill: Callable[[Path], None]) -> Path:
         if not folder.exists():
             partial = folder.with_name(folder.name + ".partial")
             if partial.exists():
-                subprocess.run(["rm", "-rf", "--one-file-system", partial],
-                               check=True)
+                output_of(["rm", "-rf", "--one-file-system", partial])
             partial.mkdir()
             fill(partial)
             partial.rename(folder)

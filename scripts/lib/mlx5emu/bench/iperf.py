@@ -56,6 +56,5 @@ def lost_frames(booted: vm.Guest) -> int:
     """All that either port has dropped, whatever the reason."""
     return sum(
         count for adapter in (machine.ADAPTER, fabric.SECOND_ADAPTER)
-        for name, count in booted.qmp("qom-get", path=adapter,
-                                      property="counters")["port"].items()
+        for name, count in booted.inspect("counters", adapter)["port"].items()
         if name.startswith("drop-"))

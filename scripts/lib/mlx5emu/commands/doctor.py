@@ -5,23 +5,21 @@ import argparse
 import os
 import platform
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .. import paths
 from ..guest import rootfs
 from ..host import debian, deps, qemu
-from ..steps import Failure, Step
+from ..steps import Failure, Step, output_of
 
 GIBIBYTES = 2 if paths.INSTALLED else 4
 
 FINE, NOTE, LACKING = "ok", "note", "LACKING"
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     verdict: str
     text: str
 
@@ -67,10 +65,7 @@ def _taps() -> Finding:
 
 def _installed_qemu() -> Finding:
     try:
-        subprocess.run([qemu.provide(), "-device", "mlx5emu,help"],
-                       capture_output=True, text=True, check=True)
-    except subprocess.CalledProcessError as error:
-        return Finding(LACKING, f"a QEMU that starts: {error.stderr.strip()}")
+        output_of([qemu.provide(), "-device", "mlx5emu,help"])
     except (Failure, OSError) as failure:
         return Finding(LACKING, f"a QEMU that starts: {failure}")
     return Finding(FINE, "QEMU")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..host import deps
 from ..testing import coverage, fuzzer
+from . import launch
 
 
 def _target(name: str) -> str:
@@ -15,18 +16,12 @@ def _target(name: str) -> str:
     return name
 
 
-def _seconds(text: str) -> int:
-    # libFuzzer takes 0 for "forever".
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return int(text)
-
-
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("targets", nargs="*", type=_target, metavar="TARGET",
                         help=f"{', '.join(fuzzer.TARGETS)} (default: all)")
     option = parser.add_mutually_exclusive_group().add_argument
-    option("--seconds", type=_seconds, default=60, metavar="N",
+    # libFuzzer takes 0 for "forever".
+    option("--seconds", type=launch.positive(int), default=60, metavar="N",
            help="how long each target runs (default: %(default)s)")
     option("--replay", type=Path, metavar="FILE", help="run one saved input")
     option("--coverage", action="store_true", help="measure the lines that "

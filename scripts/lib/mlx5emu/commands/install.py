@@ -4,10 +4,7 @@
 No file knows the prefix, and no name is one that the system's QEMU has.
 """
 
-import gzip
-import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +12,7 @@ from pathlib import Path
 
 from .. import SUMMARY, paths
 from ..host import deps, pylibs, qemu, qtest_library
-from ..steps import Step, environment
+from ..steps import Step, output_of
 
 HOME = "lib/mlx5emu"
 DOCS = "share/doc/mlx5emu"
@@ -106,23 +103,18 @@ def _libraries(binary: Path) -> str:
         # It insists on a source package around it.
         Path(folder, "debian").mkdir()
         Path(folder, "debian/control").touch()
-        return subprocess.run(
-            ["dpkg-shlibdeps", "-O", binary], cwd=folder, env=environment(),
-            capture_output=True, text=True, check=True
-        ).stdout.strip().partition("=")[2]
+        variable = output_of(["dpkg-shlibdeps", "-O", binary], Path(folder))
+    return variable.strip().partition("=")[2]
 
 
 def make_deb(texts: Mapping[str, str]) -> Path:
     deb = paths.build_dir() / f"mlx5emu_{paths.VERSION}_amd64.deb"
     with _staged("usr", texts) as usr:
-        for page in usr.glob("share/man/*/*"):
-            Path(f"{page}.gz").write_bytes(gzip.compress(page.read_bytes(),
-                                                         mtime=0))
-            page.unlink()
+        output_of(["gzip", "-9n", *usr.glob("share/man/*/*")])
         size = sum(path.lstat().st_size for path in usr.rglob("*"))
         control = usr.with_name("DEBIAN")
         control.mkdir()
-        os.chmod(control, 0o755)
+        control.chmod(0o755)
         (control / "control").write_text(CONTROL.format(
             version=paths.VERSION, kibibytes=size >> 10, summary=SUMMARY,
             depends=", ".join([_libraries(usr / QEMU), "python3 (>= 3.11)",

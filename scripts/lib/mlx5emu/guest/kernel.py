@@ -2,14 +2,13 @@
 """A kernel that is ready to boot, and Debian's stock ones."""
 
 import shutil
-import subprocess
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from .. import paths
 from ..host import debian
-from ..steps import Step, environment, fingerprint, produce
+from ..steps import Step, capture, fingerprint, produce
 from .arch import X86_64, Arch
 
 SUITES = ["bookworm", debian.SUITE, debian.BACKPORTS]
@@ -48,10 +47,8 @@ def recipe() -> str:
 
 def module_files(tree: Path, release: str, name: str) -> list[Path] | None:
     """The files that load `name`, in order. None if the kernel lacks it."""
-    listing = subprocess.run(
-        ["modprobe", "--dirname", tree, "--set-version", release,
-         "--config=/dev/null", "--show-depends", name],
-        capture_output=True, text=True, env=environment(), check=False)
+    listing = capture(["modprobe", "--dirname", tree, "--set-version", release,
+                       "--config=/dev/null", "--show-depends", name])
     return None if listing.returncode else [
         Path(line.removeprefix("insmod ").strip())
         for line in listing.stdout.splitlines() if line.startswith("insmod ")]

@@ -4,10 +4,9 @@
 import json
 import re
 import shlex
-import subprocess
 from collections.abc import Sequence
 
-from ..steps import environment
+from ..steps import output_of
 from . import qemu
 
 # What is kept of the words of gcc's command; the rest is warnings and output.
@@ -17,8 +16,7 @@ FLAGS_WITH_PATH = ("-iquote", "-isystem")
 
 
 def ninja_tool(*words: str) -> str:
-    return subprocess.check_output(["ninja", "-t", *words], text=True,
-                                   cwd=qemu.object_dir(), env=environment())
+    return output_of(["ninja", "-t", *words], qemu.object_dir())
 
 
 def commands() -> dict[str, list[str]]:

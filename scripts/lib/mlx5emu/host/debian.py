@@ -9,7 +9,6 @@ import os
 import platform
 import re
 import shlex
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .. import paths
-from ..steps import Failure, Step, environment, locked
+from ..steps import Failure, Step, capture, locked
 
 SUITE = "trixie"
 BACKPORTS = f"{SUITE}-backports"
@@ -43,9 +42,8 @@ def mirror() -> str:
     # Labels are known only after "apt-get update"; suite names always are.
     for selection in (["Label: Debian"],
                       ["--no-release-info", f"Release: {host_suite()}"]):
-        found = subprocess.run(
-            ["apt-get", "indextargets", "--format", "$(REPO_URI)", *selection],
-            capture_output=True, text=True, check=False).stdout.split()
+        found = capture(["apt-get", "indextargets", "--format", "$(REPO_URI)",
+                         *selection]).stdout.split()
         if found:
             return found[0]
     raise Failure("apt knows no Debian mirror; name one in MLX5EMU_MIRROR")
@@ -56,12 +54,10 @@ def source_line(suite: str, kind: str = "deb") -> str:
 
 
 def _apt_config(*words: str) -> str:
-    done = subprocess.run(["apt-config", *words], capture_output=True,
-                          env=environment(), check=False)
-    if done.returncode:
+    if (done := capture(["apt-config", *words])).returncode:
         raise Failure("apt cannot read its configuration:\n" +
-                      os.fsdecode(done.stderr).rstrip())
-    return os.fsdecode(done.stdout)
+                      done.stderr.rstrip())
+    return done.stdout
 
 
 def _transport() -> bytes:
@@ -145,10 +141,9 @@ class Archive:
     def dependencies(self, package: str, pattern: str) -> list[str]:
         """The names among `package`'s direct dependencies that match."""
         with own_configuration() as file:
-            listing = subprocess.run(
+            listing = capture(
                 ["apt-cache", *self.options, "depends", "--important", package],
-                capture_output=True, text=True, check=False,
-                env=environment({"APT_CONFIG": str(file)}))
+                env={"APT_CONFIG": str(file)})
         if listing.returncode:
             raise self.step.failure(f"the archive has no {package}")
         return re.findall(rf"Depends: ({pattern})$", listing.stdout, re.M)

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 
 from .. import paths
-from ..steps import Failure, Step, environment, locked, say
+from ..steps import Failure, Step, capture, locked, say
 
 SUITES = ["bookworm", "trixie"]
 
@@ -27,10 +27,8 @@ TUN = "/dev/net/tun"
 
 
 def installed(package: str) -> bool:
-    return subprocess.run(
-        ["dpkg-query", "--show", "--showformat=${db:Status-Status}\n", package],
-        capture_output=True, text=True, check=False
-    ).stdout.startswith("installed")
+    return capture(["dpkg-query", "--show", "--showformat=${db:Status-Status}",
+                    package]).stdout.startswith("installed")
 
 
 def for_qemu() -> list[str]:
@@ -49,8 +47,7 @@ def in_own_network() -> list[str]:
 def lacking_for_taps() -> str | None:
     if not os.access(TUN, os.R_OK | os.W_OK):
         return f"access to {TUN}, to which udev gives the mode 0666"
-    if subprocess.call([*in_own_network(), "true"], env=environment(),
-                       stderr=subprocess.DEVNULL):
+    if capture([*in_own_network(), "true"]).returncode:
         return "the right to make a network namespace"
     return None
 

@@ -3,14 +3,12 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from .. import paths
-from ..steps import (Failure, Step, environment, fingerprint, locked, produce,
-                     say)
+from ..steps import Failure, Step, capture, fingerprint, locked, produce, say
 from . import debian, pylibs
 
 NATIVE = "x86_64"
@@ -169,8 +167,7 @@ def _patch(tree: Path, patch: Path) -> bool:
     """Apply all of it, or nothing."""
     command = ["patch", "--strip=1", "--force", "--fuzz=0",
                "--no-backup-if-mismatch", f"--input={patch}"]
-    return all(subprocess.run(words, cwd=tree, env=environment(),
-                              capture_output=True, check=False).returncode == 0
+    return all(capture(words, tree).returncode == 0
                for words in ([*command, "--dry-run"], command))
 
 

@@ -3,12 +3,11 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from .. import paths
-from ..steps import Step, environment
+from ..steps import Step, output_of
 from . import compdb, qemu
 
 NAME = "mlx5emu-qtest"
@@ -29,9 +28,7 @@ Libs: -L${{prefix}}/lib -l{NAME} -lm -pthread
 
 
 def _archive(objects: Sequence[str], out: Path) -> None:
-    utilities = subprocess.check_output(
-        ["ar", "t", UTILITIES], cwd=qemu.object_dir(), env=environment(),
-        text=True).split()
+    utilities = output_of(["ar", "t", UTILITIES], qemu.object_dir()).split()
     # The first of two definitions wins, and the utilities end in stubs.
     Step("qtest-library", "making the qtest library").run(
         ["ar", "qcsD", out, *objects, *utilities], qemu.object_dir())

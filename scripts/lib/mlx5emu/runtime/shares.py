@@ -2,12 +2,11 @@
 """Bringing a user's folders, modules and rdma-core into a guest."""
 
 import shlex
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 from ..guest.custom_kernel import release_of
-from ..steps import Failure, environment, say
+from ..steps import Failure, capture, say
 from .machine import Config, Share
 
 # A folder of the host's here, or above, would hide what the guest needs.
@@ -56,10 +55,7 @@ def with_working_folder(config: Config, folder: Path) -> Config:
 
 
 def with_module(config: Config, module: Path) -> Config:
-    magic = subprocess.run(
-        ["modinfo", "--field", "vermagic", module], capture_output=True,
-        text=True, errors="replace", env=environment(), check=False
-    ).stdout.split()
+    magic = capture(["modinfo", "--field", "vermagic", module]).stdout.split()
     if not module.is_file() or not magic:
         raise Failure(f"{module} is not a kernel module")
     # The kernel may take it all the same, if the versions of its symbols match.

@@ -4,8 +4,8 @@
 import re
 import shlex
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from ..steps import Failure, say
@@ -33,15 +33,8 @@ class Trial:
         return self.command + (f" {self.op_mod:#x}" if self.op_mod else "")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    trial: Trial
-    verdict: str
-    detail: str
-
-
 class Testbed:
-    """A guest whose driver is ready to load. It reboots after discard()."""
+    """A guest whose driver is ready to load. It reboots after close()."""
 
     def __init__(self, config: Config, command: Sequence[str]) -> None:
         self._config = replace(config, traces=[*config.traces,
@@ -52,7 +45,7 @@ class Testbed:
         self.timeout = config.time_limit
         self.clean_without_fault = True
 
-    def discard(self) -> None:
+    def close(self) -> None:
         self._running.close()
         self._guest = None
 
@@ -152,7 +145,7 @@ def _attempt(testbed: Testbed, trial: Trial) -> tuple[str, str]:
     return verdict, f"{detail} (though the command did not come)"
 
 
-def _try(testbed: Testbed, trial: Trial) -> Outcome:
+def _try(testbed: Testbed, trial: Trial) -> tuple[str, str]:
     log = testbed.guest.console_log
     try:
         verdict, detail = _attempt(testbed, trial)
@@ -163,38 +156,34 @@ def _try(testbed: Testbed, trial: Trial) -> Outcome:
     if verdict in ("crash", "hang", "warn"):
         kept = log.with_name(
             f"sweep-{trial.phase}-{trial.command}-{trial.op_mod}.log")
-        testbed.discard()
+        testbed.close()
         log.rename(kept)
-    return Outcome(trial, verdict, detail)
+    return verdict, detail
 
 
-def _outcomes(testbed: Testbed, only: Sequence[str]) -> Iterator[Outcome]:
-    try:
-        trials = _discover(testbed)
-        if unknown := set(only) - {trial.command for trial in trials}:
-            raise Failure("the driver does not send " + ", ".join(unknown))
-        trials = [trial for trial in trials
-                  if not only or trial.command in only]
-        if not trials:
-            raise Failure(f"no command was traced in {testbed.guest.qemu_log}")
-        say(f"failing {len(trials)} commands in turn")
-        print("| Phase | Failed command | Verdict | Detail |\n"
-              "|---|---|---|---|", flush=True)
-        for trial in trials:
-            yield _try(testbed, trial)
-    finally:
-        testbed.discard()
+def _choose(testbed: Testbed, only: Sequence[str]) -> list[Trial]:
+    trials = _discover(testbed)
+    if unknown := set(only) - {trial.command for trial in trials}:
+        raise Failure("the driver does not send " + ", ".join(unknown))
+    if not trials:
+        raise Failure(f"no command was traced in {testbed.guest.qemu_log}")
+    return [trial for trial in trials if not only or trial.command in only]
 
 
 def sweep(config: Config, command: Sequence[str], only: Sequence[str]) -> bool:
     """Print the table. Return whether the driver met and coped with each."""
-    testbed, counts = Testbed(config, command), dict.fromkeys(VERDICTS, 0)
-    for outcome in _outcomes(testbed, only):
-        counts[outcome.verdict] += 1
-        detail = outcome.detail.replace("|", r"\|")
-        print(f"| {outcome.trial.phase} | {outcome.trial} | {outcome.verdict} "
-              f"| {detail} |", flush=True)
+    counts = dict.fromkeys(VERDICTS, 0)
+    with closing(Testbed(config, command)) as testbed:
+        trials = _choose(testbed, only)
+        say(f"failing {len(trials)} commands in turn")
+        print("| Phase | Failed command | Verdict | Detail |\n"
+              "|---|---|---|---|", flush=True)
+        for trial in trials:
+            verdict, detail = _try(testbed, trial)
+            counts[verdict] += 1
+            detail = detail.replace("|", r"\|")
+            print(f"| {trial.phase} | {trial} | {verdict} | {detail} |",
+                  flush=True)
     print("\n" + ", ".join(f"{count} {verdict}"
                            for verdict, count in counts.items()))
-    return (testbed.clean_without_fault
-            and counts["clean"] == sum(counts.values()))
+    return testbed.clean_without_fault and counts["clean"] == len(trials)

@@ -18,6 +18,7 @@ import tempfile
 import time
 import unittest
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 INSTALLED = Path("/usr/share/doc/rdma-core/tests")
@@ -62,10 +63,8 @@ def run_forked(test: unittest.TestCase) -> tuple[str, str]:
             verdict.flush()
             os._exit(0)
         status = os.waitpid(child, 0)[1]
-        try:
+        with suppress(ProcessLookupError):
             os.killpg(child, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
         if status:
             return "failed", f"the process ended with wait status {status}"
         verdict.seek(0)

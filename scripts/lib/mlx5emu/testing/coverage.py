@@ -3,14 +3,13 @@
 
 import json
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from .. import paths
 from ..host import instrumented, qemu
 from ..host.instrumented import COVERAGE
-from ..steps import Failure, Step, environment, say
+from ..steps import Failure, Step, output_of, say
 from . import fuzzer, runner
 
 GOAL_PERCENT = 90
@@ -37,11 +36,6 @@ def _collect(binary: Path, targets: Sequence[str]) -> Path:
     return merged
 
 
-def _llvm_cov(*words: str | Path) -> str:
-    return subprocess.check_output(["llvm-cov", *words], env=environment(),
-                                   text=True)
-
-
 def _print_row(name: str, covered: int, lines: int) -> None:
     print(f"{name:28}{lines:7}{lines - covered:8}{covered / lines:9.1%}")
 
@@ -50,7 +44,8 @@ def measure(targets: Sequence[str]) -> bool:
     """Print a table. True if the total meets the goal."""
     binary = instrumented.build(COVERAGE, qemu.BINARY)
     profile = f"-instr-profile={_collect(binary, targets)}"
-    summary = json.loads(_llvm_cov("export", "-summary-only", profile, binary))
+    summary = json.loads(
+        output_of(["llvm-cov", "export", "-summary-only", profile, binary]))
     files = [file for file in summary["data"][0]["files"]
              if Path(file["filename"]).resolve().is_relative_to(DEVICE)
              and file["summary"]["lines"]["count"]]
@@ -66,7 +61,7 @@ def measure(targets: Sequence[str]) -> bool:
     _print_row("Total", covered, lines)
 
     listing = paths.log_dir() / "coverage.txt"
-    listing.write_text(_llvm_cov("show", profile, binary,
-                                 *(file["filename"] for file in files)))
+    listing.write_text(output_of(["llvm-cov", "show", profile, binary,
+                                  *(file["filename"] for file in files)]))
     say(f"each line's count is in {listing}")
     return 100 * covered >= GOAL_PERCENT * lines
