@@ -3,7 +3,6 @@
 
 import argparse
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from .. import SUMMARY, paths
@@ -13,40 +12,15 @@ from ..testing import runner
 from . import bench, conform, doctor, fuzz, install, launch, manual, run, suite
 
 
-@dataclass(frozen=True)
-class Subcommand:
-    name: str
-    summary: str
-    action: Callable[[argparse.Namespace], int]
-    add_options: Callable[[argparse.ArgumentParser], object] = lambda _: None
-
-
-def _add_build_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--arch", choices=qemu.TARGETS, default=qemu.NATIVE,
-                        help="the machines to emulate (default: %(default)s)")
-
-
 def _build(args: argparse.Namespace) -> int:
     deps.require(deps.for_qemu())
     say(f"built {qemu.build(target=args.arch)}")
     return 0
 
 
-def _add_test_options(parser: argparse.ArgumentParser) -> None:
-    option = parser.add_argument
-    option("--full", action="store_true", help="add the long suites")
-    option("--only", action="append", choices=list(runner.SUITES),
-           help="run only this suite")
-
-
 def _test(args: argparse.Namespace) -> int:
     deps.require(deps.for_qemu() + deps.GUEST + deps.TEST)
     return runner.run(args.only or runner.usual(args.full), args.full)
-
-
-def _add_install_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("prefix", type=launch.path, metavar="DIR",
-                        help="such as /usr/local; the files can be moved later")
 
 
 def _manual() -> dict[str, str]:
@@ -64,35 +38,8 @@ def _deb(args: argparse.Namespace) -> int:
     return 0
 
 
-FOR_USERS = [
-    Subcommand("demo", "show the adapter and move RDMA data", run.run,
-               run.add_demo_options),
-    Subcommand("run", "run a command, or a shell, in a guest", run.run,
-               run.add_options),
-    Subcommand("suite", "run a third-party test suite in guests", suite.suite,
-               suite.add_options),
-    Subcommand("conform", "compare the adapter with real cards",
-               conform.conform, conform.add_options),
-    Subcommand("bench", "measure the device beside its peers", bench.bench,
-               bench.add_options),
-    Subcommand("doctor", "say what this host lacks", doctor.doctor),
-]
-# These need the device's source.
-IN_A_CHECKOUT = [
-    Subcommand("build", "build QEMU with the device", _build,
-               _add_build_options),
-    Subcommand("test", "run the linters and the tests", _test,
-               _add_test_options),
-    Subcommand("fuzz", "fuzz the device", fuzz.fuzz, fuzz.add_options),
-    Subcommand("install", "copy the command, QEMU and the qtest library to a "
-               "prefix", _install, _add_install_options),
-    Subcommand("deb", "make a Debian package of the same", _deb),
-]
-
-
-def _fill(parser: argparse.ArgumentParser, command: Subcommand,
-          installed: bool) -> None:
-    parser.set_defaults(action=command.action, usage_error=lambda _: None)
+def _add_common_options(parser: argparse.ArgumentParser,
+                        installed: bool) -> None:
     parser.add_argument("--logs", type=launch.path, metavar="DIR",
                         help="where logs go (default: " +
                         ("~/.cache/mlx5emu" if installed else "build") +
@@ -103,7 +50,6 @@ def _fill(parser: argparse.ArgumentParser, command: Subcommand,
                help="add the device to this QEMU tree instead of Debian's")
         option("--qemu-suite", choices=qemu.SUITES, help="take QEMU from this "
                f"Debian suite (default: {qemu.SUITES[0]})")
-    command.add_options(parser)
 
 
 def make_parser(installed: bool = paths.INSTALLED,
@@ -113,11 +59,44 @@ def make_parser(installed: bool = paths.INSTALLED,
         "installs and builds whatever it is missing.")
     parser.add_argument("--version", action="version",
                         version=f"%(prog)s {paths.VERSION}")
-    choices = parser.add_subparsers(title="commands", required=True,
-                                    metavar="COMMAND")
-    for command in FOR_USERS + ([] if installed else IN_A_CHECKOUT):
-        _fill(choices.add_parser(
-            command.name, help=command.summary, description=command.summary,
-            formatter_class=partial(argparse.HelpFormatter, width=width),
-            allow_abbrev=False), command, installed)
+    commands = parser.add_subparsers(title="commands", required=True,
+                                     metavar="COMMAND")
+
+    def add(name: str, action: Callable[[argparse.Namespace], int],
+            summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False,
+            formatter_class=partial(argparse.HelpFormatter, width=width))
+        command.set_defaults(action=action, usage_error=lambda _: None)
+        _add_common_options(command, installed)
+        return command
+
+    run.add_demo_options(
+        add("demo", run.run, "show the adapter and move RDMA data"))
+    run.add_options(
+        add("run", run.run, "run a command, or a shell, in a guest"))
+    suite.add_options(
+        add("suite", suite.suite, "run a third-party test suite in guests"))
+    conform.add_options(
+        add("conform", conform.conform, "compare the adapter with real cards"))
+    bench.add_options(
+        add("bench", bench.bench, "measure the device beside its peers"))
+    add("doctor", doctor.doctor, "say what this host lacks")
+    if installed:
+        return parser
+
+    # These need the device's source.
+    option = add("build", _build, "build QEMU with the device").add_argument
+    option("--arch", choices=qemu.TARGETS, default=qemu.NATIVE,
+           help="the machines to emulate (default: %(default)s)")
+    option = add("test", _test, "run the linters and the tests").add_argument
+    option("--full", action="store_true", help="add the long suites")
+    option("--only", action="append", choices=list(runner.SUITES),
+           help="run only this suite")
+    fuzz.add_options(add("fuzz", fuzz.fuzz, "fuzz the device"))
+    option = add("install", _install, "copy the command, QEMU and the qtest "
+                 "library to a prefix").add_argument
+    option("prefix", type=launch.path, metavar="DIR",
+           help="such as /usr/local; the files can be moved later")
+    add("deb", _deb, "make a Debian package of the same")
     return parser

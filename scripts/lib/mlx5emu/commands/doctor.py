@@ -5,7 +5,7 @@ import argparse
 import os
 import platform
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,26 +49,18 @@ def _room(folder: Path) -> Finding:
                    f"{free} GiB are free, and a first run takes {GIBIBYTES}")
 
 
-def _mirror() -> Finding:
+def _works(what: str, attempt: Callable[[], object]) -> Finding:
     try:
-        debian.Archive(Step("doctor", "asking Debian's archive"))
+        attempt()
     except (Failure, OSError) as failure:
-        return Finding(LACKING, f"Debian's archive: {failure}")
-    return Finding(FINE, "Debian's archive")
+        return Finding(LACKING, f"{what}: {failure}")
+    return Finding(FINE, what)
 
 
 def _taps() -> Finding:
     if lack := deps.lacking_for_taps():
         return Finding(NOTE, f"the project's bridge tests need {lack}")
     return Finding(FINE, "taps for the project's bridge tests")
-
-
-def _installed_qemu() -> Finding:
-    try:
-        output_of([qemu.provide(), "-device", "mlx5emu,help"])
-    except (Failure, OSError) as failure:
-        return Finding(LACKING, f"a QEMU that starts: {failure}")
-    return Finding(FINE, "QEMU")
 
 
 def _findings() -> Iterator[Finding]:
@@ -78,13 +70,15 @@ def _findings() -> Iterator[Finding]:
         return
     yield _packages("guests", deps.GUEST, LACKING)
     if paths.INSTALLED:
-        yield _installed_qemu()
+        yield _works("a QEMU that starts", lambda: output_of(
+            [qemu.provide(), "-device", "mlx5emu,help"]))
     else:
         yield _packages("building QEMU", deps.for_qemu(), LACKING)
         yield _packages("the project's tests", deps.TEST, NOTE)
         yield _taps()
     yield from map(_room, dict.fromkeys([paths.cache_dir(), paths.build_dir()]))
-    yield _mirror()
+    yield _works("Debian's archive", lambda: debian.Archive(
+        Step("doctor", "asking Debian's archive")))
     yield (Finding(FINE, "a way to chroot") if rootfs.can_chroot() else
            Finding(NOTE, "no user namespace with subordinate ids: the guest's "
                    "packages are only unpacked, and kselftests is not built"))

@@ -54,18 +54,12 @@ def module_files(tree: Path, release: str, name: str) -> list[Path] | None:
         for line in listing.stdout.splitlines() if line.startswith("insmod ")]
 
 
-def _busybox(step: Step, arch: Arch) -> Path:
-    return produce(
-        paths.cache_dir() / f"busybox-{debian.SUITE}-{arch.debian}",
-        lambda folder: debian.Archive(step, arch=arch.debian).unpack(
-            ["busybox-static"], folder)) / "usr/bin/busybox"
-
-
 def make_initramfs(step: Step, arch: Arch, tree: Path, release: str,
                    folder: Path) -> None:
     stage = tree / "initramfs"
     (stage / "modules").mkdir(parents=True)
-    shutil.copy(_busybox(step, arch), stage)
+    busybox = debian.unpacked("busybox-static", arch=arch.debian)
+    shutil.copy(busybox / "usr/bin/busybox", stage)
     shutil.copy(BOOT_SCRIPT, stage / "init")
     files = [file for name in BOOT_MODULES
              for file in module_files(tree, release, name) or ()]

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .. import paths
-from ..steps import Failure, Step, capture, locked
+from ..steps import Failure, Step, capture, locked, produce
 
 SUITE = "trixie"
 BACKPORTS = f"{SUITE}-backports"
@@ -170,3 +170,12 @@ class Archive:
     def download_upstream_source(self, package: str, folder: Path) -> None:
         self._get("source", "--download-only", "--tar-only", package,
                   cwd=folder)
+
+
+def unpacked(package: str, suite: str = SUITE, arch: str = "amd64") -> Path:
+    """A folder in the cache with the package's files."""
+    def unpack(folder: Path) -> None:
+        step = Step(package, f"downloading {package}")
+        Archive(step, suite, arch).unpack([package], folder)
+
+    return produce(paths.cache_dir() / f"{package}-{suite}-{arch}", unpack)

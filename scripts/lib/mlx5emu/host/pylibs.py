@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 from .. import paths
-from ..steps import Step, produce
 from . import debian
 
 QMP = "python3-qemu-qmp"
@@ -16,14 +15,8 @@ MANUAL = ["python3-argparse-manpage", "python3-shtab"]
 
 
 def root(package: str) -> Path:
-    """Where the package is unpacked."""
-    suite = debian.BACKPORTS if package == QMP else debian.SUITE
-
-    def unpack(folder: Path) -> None:
-        debian.Archive(Step(package, f"downloading {package}"),
-                       suite).unpack([package], folder)
-
-    return produce(paths.cache_dir() / f"{package}-{suite}", unpack)
+    return debian.unpacked(package,
+                           debian.BACKPORTS if package == QMP else debian.SUITE)
 
 
 def modules(package: str) -> str:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Bringing a user's folders, modules and rdma-core into a guest."""
+"""Sharing a user's folders, modules and rdma-core with a guest."""
 
 import shlex
 from dataclasses import replace
