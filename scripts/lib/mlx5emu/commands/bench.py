@@ -17,7 +17,8 @@ TIME_LIMIT = 3600
 def add_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("--only", action="append", choices=list(groups.GROUPS),
-           help="measure only this group")
+           metavar="GROUP",
+           help=f"measure only this group: {', '.join(groups.GROUPS)}")
     option("--repeats", type=int, choices=range(1, 100, 2), default=3,
            metavar="N", help="an odd number of runs for each median "
            "(default: %(default)s)")

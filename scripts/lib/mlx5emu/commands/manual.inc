@@ -1,5 +1,7 @@
 [DESCRIPTION]
 .\" SPDX-License-Identifier: GPL-2.0-or-later
+.ds AD l
+.ad l
 mlx5emu boots a Debian guest with an emulated ConnectX adapter, on which
 unmodified mlx5 drivers run, and tells you what a driver did wrong. It needs
 no card, no KVM and no root. The first run downloads the guest.
