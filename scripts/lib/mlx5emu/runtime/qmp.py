@@ -19,6 +19,8 @@ from ..steps import Failure
 
 # The lists of an adapter's objects can be long.
 MAX_REPLY = 1 << 30
+# connect() fails an assertion if QEMU ends just after the handshake.
+HUNG_UP = (QMPError, EOFError, OSError, AssertionError)
 
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, daemon=True).start()
@@ -50,7 +52,7 @@ class Monitor:
                 _submit(self._client.execute(command, arguments)))
         except ExecuteError as error:
             raise Failure(f"{command}: {error}") from error
-        except QMPError as error:
+        except HUNG_UP as error:
             raise ConnectionError(error) from error
 
     def take_events(self) -> list[object]:
@@ -63,6 +65,6 @@ class Monitor:
     def close(self) -> None:
         # So that the library does not wait for a QEMU that hangs
         self._port.shutdown(socket.SHUT_RDWR)
-        with suppress(QMPError, EOFError, OSError):
-            self._connected.result()
+        wait([self._connected])
+        with suppress(*HUNG_UP):
             _submit(self._client.disconnect()).result()
