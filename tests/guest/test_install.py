@@ -9,6 +9,7 @@ import pytest
 
 from harness import GUEST_SECONDS, mlx5emu
 from mlx5emu import paths, status, steps
+from mlx5emu.host import debian
 
 
 def without_checkout(script, *arguments, cwd):
@@ -35,6 +36,11 @@ def prefix(tmp_path_factory):
 
 
 def test_run(prefix, tmp_path):
+    # apt cannot drop its rights in a namespace with one user, so the indexes
+    # must not expire before doctor has looked at them.
+    stamp = paths.cache_dir() / f"apt/{debian.SUITE}-amd64/updated"
+    stamp.unlink(missing_ok=True)
+    debian.Archive(steps.Step("install-indexes", "updating apt's indexes"))
     assert "PORT_ACTIVE" in without_checkout(
         '"$1/bin/mlx5emu" doctor; "$1/bin/mlx5emu" run -- ibv_devinfo', prefix,
         cwd=tmp_path)
