@@ -41,7 +41,7 @@ def await_traffic(guest):
     enough = frames() + 10000
     deadline = time.monotonic() + harness.COMMAND_SECONDS
     while frames() < enough:
-        guest.time_left(deadline)
+        guest.next_wait(deadline)
         time.sleep(0.05)
 
 

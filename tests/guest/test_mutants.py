@@ -262,7 +262,7 @@ def test_pending_slot():
         job = start_a_slow_command(guest)
         deadline = time.monotonic() + harness.COMMAND_SECONDS
         while not report_counts(guest) and guest.poll_job(job) is None:
-            time.sleep(min(0.1, guest.time_left(deadline)))
+            time.sleep(min(0.1, guest.next_wait(deadline)))
         mutant = Outcome(None, list(report_counts(guest)), [])
     print(mutant)
     mutant.assert_reported("command-slot")
