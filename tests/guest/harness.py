@@ -8,9 +8,12 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from mlx5emu import fabric, image, machine, paths, qemu, reports
-from mlx5emu.outside import case, pairs
+from mlx5emu import paths
+from mlx5emu.guest import image
+from mlx5emu.host import qemu
+from mlx5emu.runtime import fabric, machine, reports
 from mlx5emu.steps import Failure
+from mlx5emu.suites import case, pairs
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 PROGRAMS = Path(__file__).parent / "programs"
@@ -25,6 +28,12 @@ GID_INDEX = {4: "$MLX5EMU_GID", 6: "$((MLX5EMU_GID + (MLX5EMU_GID + 1) / 2))"}
 STARVED = [r"^hrtimer: interrupt took", r"^clocksource: ",
            r"^TSC found unstable",
            r"^sched: .* throttling activated", r"^sched: DL replenish lagged"]
+
+# Linux's own race, on any adapter: IPoIB sends the packets that have waited
+# for a multicast join even if the interface or its link has gone down since.
+# The noop qdisc then drops them with NET_XMIT_CN.
+LATE_JOIN = (r"^ib[\d.]+: ipoib_mcast_join_finish:dev_queue_xmit failed to "
+             r"re-queue packet, ret:2$")
 
 
 def driver_says(function, text):
@@ -87,8 +96,9 @@ def take_reports(guest):
 
 
 def unexpected(texts, expected=()):
-    return [text for text in texts if not any(
-        re.search(pattern, text) for pattern in (*expected, *STARVED))]
+    patterns = [*expected, *STARVED, LATE_JOIN]
+    return [text for text in texts
+            if not any(re.search(pattern, text) for pattern in patterns)]
 
 
 def assert_quiet(guest, expected=()):

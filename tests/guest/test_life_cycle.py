@@ -10,7 +10,8 @@ import pytest
 
 import harness
 from harness import driver_says, until
-from mlx5emu import fabric, instrumented, machine, reports
+from mlx5emu.host import instrumented
+from mlx5emu.runtime import fabric, machine, reports
 
 pytestmark = pytest.mark.one_kernel
 
@@ -40,7 +41,7 @@ def await_traffic(guest):
     enough = frames() + 10000
     deadline = time.monotonic() + harness.COMMAND_SECONDS
     while frames() < enough:
-        guest.time_left(deadline)
+        guest.next_wait(deadline)
         time.sleep(0.05)
 
 

@@ -7,7 +7,9 @@ import sys
 from types import FrameType
 from typing import NoReturn
 
-from . import cli, status, vm
+from . import status
+from .commands import cli
+from .runtime import vm
 from .steps import Failure, say
 
 # Options that say where things are. Child processes follow them too.
@@ -29,8 +31,8 @@ def main() -> int:
     split = words.index("--") if words[:1] == ["run"] and "--" in words else 0
     parser = cli.make_parser()
     args = parser.parse_args(words[:split] or words)
-    if objection := args.objection(args):
-        parser.error(objection)
+    if usage_error := args.usage_error(args):
+        parser.error(usage_error)
     if split:
         args.command += words[split + 1:]
     for option, variable in SETTINGS.items():

@@ -20,7 +20,7 @@ from . import paths
 Command = Sequence[str | Path]
 
 PROGRESS_SECONDS = 1 if sys.stderr.isatty() else 30
-SHELF_SECONDS = 24 * 3600
+MAX_UNUSED_SECONDS = 24 * 3600
 ERROR_LINE = re.compile(r"\berror\b|^E: |\bundefined reference\b", re.I)
 
 
@@ -41,6 +41,22 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     env = dict(os.environ, LC_ALL="C.UTF-8")
     env["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin:" + env.get("PATH", "")
     return env | dict(extra or {})
+
+
+def capture(command: Command, cwd: Path | None = None,
+            env: Mapping[str, str] | None = None
+            ) -> "subprocess.CompletedProcess[str]":
+    """Run a short command. Its status is for the caller to judge."""
+    return subprocess.run(
+        command, cwd=cwd, env=environment(env), stdin=subprocess.DEVNULL,
+        capture_output=True, text=True, errors="surrogateescape", check=False)
+
+
+def output_of(command: Command, cwd: Path | None = None) -> str:
+    """Run a short command that must succeed."""
+    if (done := capture(command, cwd)).returncode:
+        raise Failure(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
 
 
 class Step:
@@ -134,23 +150,22 @@ def produce(folder: Path, fill: Callable[[Path], None]) -> Path:
         if not folder.exists():
             partial = folder.with_name(folder.name + ".partial")
             if partial.exists():
-                subprocess.run(["rm", "-rf", "--one-file-system", partial],
-                               check=True)
+                output_of(["rm", "-rf", "--one-file-system", partial])
             partial.mkdir()
             fill(partial)
             partial.rename(folder)
     return folder
 
 
-def produce_recent(shelf: Path, name: str,
+def produce_recent(cache: Path, name: str,
                    fill: Callable[[Path], None]) -> Path:
     """As produce(), for results that pile up: unused ones go after a while."""
-    folder = produce(shelf / name, fill)
+    folder = produce(cache / name, fill)
     os.utime(folder)
-    for other in shelf.iterdir():
+    for other in cache.iterdir():
         with suppress(FileNotFoundError):
-            if (other.is_dir()
-                    and time.time() - other.stat().st_mtime > SHELF_SECONDS):
+            unused = time.time() - other.stat().st_mtime
+            if other.is_dir() and unused > MAX_UNUSED_SECONDS:
                 shutil.rmtree(other)
                 Path(f"{other}.lock").unlink()
     return folder

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from .. import fabric, machine, vm
+from ..runtime import fabric, machine, vm
 from .perftest import SECONDS
 
 # The subnet of each pair
@@ -56,6 +56,5 @@ def lost_frames(booted: vm.Guest) -> int:
     """All that either port has dropped, whatever the reason."""
     return sum(
         count for adapter in (machine.ADAPTER, fabric.SECOND_ADAPTER)
-        for name, count in booted.qmp("qom-get", path=adapter,
-                                      property="counters")["port"].items()
+        for name, count in booted.inspect("counters", adapter)["port"].items()
         if name.startswith("drop-"))

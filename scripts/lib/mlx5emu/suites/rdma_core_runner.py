@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run rdma-core's own tests, unmodified, and print one JSON line for each.
+
+This runs in the guest. Each test runs in a process of its own, because a
+failure can crash the interpreter. Arguments select tests by a part of their
+name. After each test it waits for a line of input, so that the host can tell
+which test has caused a report.
+"""
+
+import gzip
+import importlib
+import json
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import unittest
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+INSTALLED = Path("/usr/share/doc/rdma-core/tests")
+SECONDS_PER_TEST = 120
+
+
+def unpack() -> Path:
+    """Debian compresses the larger files."""
+    folder = Path(tempfile.mkdtemp()) / "tests"
+    shutil.copytree(INSTALLED, folder)
+    for packed in folder.glob("*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    return folder
+
+
+def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for test in suite:
+        if isinstance(test, unittest.TestSuite):
+            yield from flatten(test)
+        else:
+            yield test
+
+
+def run_here(test: unittest.TestCase) -> tuple[str, str]:
+    result = unittest.TestResult()
+    unittest.TestSuite([test]).run(result)
+    if not result.wasSuccessful():
+        return "failed", (result.errors + result.failures)[0][1]
+    if result.skipped:
+        return "skipped", str(result.skipped[0][1])
+    return "passed", ""
+
+
+def run_forked(test: unittest.TestCase) -> tuple[str, str]:
+    with tempfile.TemporaryFile("w+") as verdict:
+        child = os.fork()
+        if child == 0:
+            os.setpgid(0, 0)
+            os.dup2(2, 1)
+            signal.alarm(SECONDS_PER_TEST)
+            json.dump(run_here(test), verdict)
+            verdict.flush()
+            os._exit(0)
+        status = os.waitpid(child, 0)[1]
+        with suppress(ProcessLookupError):
+            os.killpg(child, signal.SIGKILL)
+        if status:
+            return "failed", f"the process ended with wait status {status}"
+        verdict.seek(0)
+        outcome, detail = json.load(verdict)
+        return outcome, detail
+
+
+def main() -> None:
+    wanted = sys.argv[1:]
+    sys.argv[1:] = ["--dev", "mlx5_0"]
+    folder = unpack()
+    sys.path[:0] = [str(folder.parent), str(folder)]
+    tests = importlib.import_module("tests")
+    tests.parser.parse_args()
+
+    for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(tests)):
+        name = test.id().removeprefix("tests.")
+        if not wanted or any(part in name for part in wanted):
+            started = time.monotonic()
+            print(json.dumps([name, *run_forked(test),
+                              time.monotonic() - started]), flush=True)
+            sys.stdin.readline()
+
+
+if __name__ == "__main__":
+    main()
