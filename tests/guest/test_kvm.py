@@ -17,7 +17,7 @@ from mlx5emu.runtime import fabric, shares
 pytestmark = pytest.mark.full
 
 # With the libraries that our QEMU links to
-PACKAGES = [*deps.GUEST, "libdeflate0", "libfdt1", "libglib2.0-0t64",
+PACKAGES = [*deps.GUEST, "libisal2", "libfdt1", "libglib2.0-0t64",
             "libslirp0"]
 LOGS = "kvm"
 

@@ -12,7 +12,7 @@ from ..steps import Failure, Step, capture, locked, say
 SUITES = ["bookworm", "trixie"]
 
 BUILD = ["build-essential", "ccache", "debian-archive-keyring",
-         "libdeflate-dev", "libfdt-dev", "libglib2.0-dev", "libslirp-dev",
+         "libfdt-dev", "libglib2.0-dev", "libisal-dev", "libslirp-dev",
          "ninja-build", "pkgconf", "python3-pip", "python3-setuptools",
          "python3-venv", "python3-wheel", "xz-utils", "zlib1g-dev"]
 GUEST = ["cpio", "debian-archive-keyring", "e2fsprogs", "genext2fs", "kmod",
