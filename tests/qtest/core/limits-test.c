@@ -130,7 +130,7 @@ static uint64_t charged_memory(QMlx5 *dev)
 }
 
 /* The longest command there is, whose chain is also that of its output */
-static void send_16_mib(QMlx5 *dev)
+static QMlx5Cmd *start_16_mib(QMlx5 *dev)
 {
     const size_t blocks = 16 * MiB / MLX5_SIZE(MAILBOX_DATA);
     g_autofree uint8_t *chain = g_malloc0(blocks * MLX5_MAILBOX_ALIGN);
@@ -153,8 +153,32 @@ static void send_16_mib(QMlx5 *dev)
     qtest_memwrite(dev->qts, qmlx5_cmd_entry_address(cmd), cmd->entry,
                    CMDQE_BYTES);
     qmlx5_cmd_ring(dev, BIT(0));
+    return cmd;
+}
+
+static void finish_16_mib(QMlx5Cmd *cmd)
+{
     g_assert_cmpuint(qmlx5_cmd_finish(cmd), ==, MLX5_DELIVERY_OK);
-    qmlx5_assert_report(dev, "command-state");
+    qmlx5_assert_report(cmd->dev, "command-state");
+}
+
+/* A stopped machine lets both wait for the same run of the engine. */
+static void test_frame_behind_a_long_command(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Frame frame = { 60, { 2 } };
+    QMlx5Cmd *cmd;
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 64, 0));
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'stop' }");
+    qmlx5_wire_send(dev, &frame);
+    cmd = start_16_mib(dev);
+    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'cont' }");
+    finish_16_mib(cmd);
+    qmlx5_settle(dev);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rx-steering"), ==, 0);
+    qmlx5_cq_expect(rq->cq, RESP_SEND);
 }
 
 static void test_host_memory(QMlx5 *dev)
@@ -171,7 +195,7 @@ static void test_host_memory(QMlx5 *dev)
            44 * MLX5_OCTOWORD);
     fill_with(key);
     fill_with(qp);
-    send_16_mib(dev);
+    finish_16_mib(start_16_mib(dev));
     qmlx5_assert_memory_below(dev, start + 256 * MiB - in_passing);
 }
 
@@ -327,6 +351,8 @@ static void test_scattered_bytes_count_as_work(void)
 
 static void register_tests(void)
 {
+    qmlx5_add_test("limits/frame-behind-a-long-command",
+                   test_frame_behind_a_long_command);
     qmlx5_add_test("limits/every-qp", test_every_qp);
     qmlx5_add_test("limits/host-memory", test_host_memory);
     qmlx5_add_test("limits/qmp-during-a-long-message",

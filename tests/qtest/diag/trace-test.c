@@ -96,7 +96,7 @@ static void test_steering(void)
     qmlx5_wire_expect_drop(dev, frames[1], "drop-rx-steering");
     stop(dev, "_input SET_FLOW_TABLE_ENTRY table_id=0x%x flow_index=0x5 .*"
          "match_value=\\{outer_headers=\\{udp_dport=0x70\\}\\}\n"
-         "forwards to tir 0x%x$\n"
+         "_list entry 0: 0x2%06x00000000$\n"
          "steer_root table 0x%x: 60 bytes, ethertype 0x0800 ip protocol 17\n"
          "steer_miss table 0x%x, miss table 0x%x$\n"
          "steer_hit table 0x%x group 0x%x index 5 \n"

@@ -151,12 +151,27 @@ static void test_unplug_under_traffic(void)
     qmlx5_stop(dev);
 }
 
+/* It lingers until its last reference goes, while the engine runs on. */
+static void test_unrealized_function(void)
+{
+    QMlx5 *dev = start(qmlx5_machine()->options, "");
+    QMlx5 *second = load_second(dev);
+
+    qtest_qom_set_bool(dev->qts, "second", "realized", false);
+    qmlx5_inject(second, "{ 'type': 'port-down' }");
+    g_assert_cmpuint(qmlx5_port_counter(second, "link-downs"), ==, 0);
+    finish_transfer(dev, start_transfer(dev, 1));
+    g_assert_cmpuint(qmlx5_port_counter(second, "link-downs"), ==, 0);
+    qmlx5_stop(dev);
+}
+
 static void register_tests(void)
 {
     qtest_add_func("adapter/a-slot-is-an-adapter", test_a_slot_is_an_adapter);
     qtest_add_func("adapter/reset-one-under-traffic",
                    test_reset_one_under_traffic);
     qtest_add_func("adapter/migration", test_migration);
+    qtest_add_func("adapter/unrealized-function", test_unrealized_function);
     if (g_str_equal(qtest_get_arch(), "x86_64")) {
         qtest_add_func("adapter/interrupt-into-the-other",
                        test_interrupt_into_the_other);

@@ -9,6 +9,11 @@
 #include "hw/rdma/mlx5emu/core/dma.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
+typedef struct Ram {
+    hwaddr start;
+    MemoryRegionCache cache;
+} Ram;
+
 static inline void copy_piece(uint8_t *to, const uint8_t *from, size_t bytes)
 {
     memcpy(to, from, bytes);
@@ -39,11 +44,9 @@ void hca_copy_in_order(uint8_t *to, const uint8_t *from, size_t len)
     }
 }
 
-static bool write_in_order(PCIDevice *pci, dma_addr_t addr, const uint8_t *buf,
-                           size_t len, MemTxAttrs attrs)
+static bool write_in_order(AddressSpace *space, dma_addr_t addr,
+                           const uint8_t *buf, size_t len, MemTxAttrs attrs)
 {
-    AddressSpace *space = pci_get_address_space(pci);
-
     for (hwaddr part; len; addr += part, buf += part, len -= part) {
         ram_addr_t offset;
         uint8_t *host;
@@ -68,19 +71,95 @@ static bool write_in_order(PCIDevice *pci, dma_addr_t addr, const uint8_t *buf,
     return true;
 }
 
-bool hca_dma(PCIDevice *pci, dma_addr_t addr, void *buf, size_t len, bool write)
+static bool note_ram(Int128 start, Int128 len, const MemoryRegion *mr,
+                     hwaddr offset, void *opaque)
+{
+    HcaDma *dma = opaque;
+    Ram ram = { int128_get64(start) };
+
+    if (mr->ram && !mr->readonly && !mr->ram_device) {
+        address_space_cache_init(&ram.cache, dma->space, ram.start,
+                                 int128_get64(len), true);
+        g_array_prepend_val(dma->ram, ram);
+    }
+    return false;
+}
+
+static void release_ram(void *ram)
+{
+    address_space_cache_destroy(&((Ram *)ram)->cache);
+}
+
+static void forget_ram(MemoryListener *listener)
+{
+    g_clear_pointer(&container_of(listener, HcaDma, listener)->ram,
+                    g_array_unref);
+}
+
+/* Translating each address anew would take a tenth of a packet's time. */
+static Ram *find_ram(HcaDma *dma, dma_addr_t addr, size_t len)
+{
+    if (unlikely(!dma->ram)) {
+        RCU_READ_LOCK_GUARD();
+
+        dma->ram = g_array_new(false, false, sizeof(Ram));
+        g_array_set_clear_func(dma->ram, release_ram);
+        flatview_for_each_range(address_space_to_flatview(dma->space), note_ram,
+                                dma);
+    }
+    for (unsigned i = 0; i < dma->ram->len; i++) {
+        Ram *ram = &g_array_index(dma->ram, Ram, i);
+
+        if (addr >= ram->start) {
+            return ram->cache.ptr && addr + len - ram->start <= ram->cache.len
+                   ? ram : NULL;
+        }
+    }
+    return NULL;
+}
+
+static bool transfer(HcaDma *dma, dma_addr_t addr, void *buf, size_t len,
+                     bool write)
 {
     MemTxAttrs attrs = { .unspecified = true, .memory = true };
+    Ram *ram = find_ram(dma, addr, len);
 
+    if (!ram) {
+        return write ? write_in_order(dma->space, addr, buf, len, attrs)
+                     : !dma_memory_read(dma->space, addr, buf, len, attrs);
+    }
+    if (write) {
+        hca_copy_in_order(ram->cache.ptr + (addr - ram->start), buf, len);
+        address_space_cache_invalidate(&ram->cache, addr - ram->start, len);
+    } else {
+        dma_barrier(dma->space, DMA_DIRECTION_TO_DEVICE);
+        memcpy(buf, ram->cache.ptr + (addr - ram->start), len);
+    }
+    return true;
+}
+
+bool hca_dma(HcaDma *dma, dma_addr_t addr, void *buf, size_t len, bool write)
+{
     trace_mlx5emu_dma(write ? "write" : "read", addr, len);
-    if (likely(addr + len >= addr &&
-               (write ? write_in_order(pci, addr, buf, len, attrs)
-                      : pci_dma_rw(pci, addr, buf, len, DMA_DIRECTION_TO_DEVICE,
-                                   attrs) == MEMTX_OK))) {
+    if (likely(addr + len >= addr && transfer(dma, addr, buf, len, write))) {
         return true;
     }
     if (!write) {
         memset(buf, 0, len);
     }
     return false;
+}
+
+void hca_dma_init(HcaDma *dma, PCIDevice *pci)
+{
+    dma->space = pci_get_address_space(pci);
+    dma->listener.name = "mlx5emu";
+    dma->listener.commit = forget_ram;
+    memory_listener_register(&dma->listener, dma->space);
+}
+
+void hca_dma_cleanup(HcaDma *dma)
+{
+    memory_listener_unregister(&dma->listener);
+    forget_ram(&dma->listener);
 }

@@ -92,6 +92,9 @@ static void engine_run(HcaEngine *engine, int budget)
     engine->budget = budget;
     while (engine->budget > 0 && engine_has_work(engine)) {
         run_turn(engine, &engine->ordinary, ORDINARY_TURN);
+
+        /* An overdraft is not to cost another task, or function, its frames. */
+        engine->budget = MAX(engine->budget, 0);
         run_turn(engine, &engine->urgent, URGENT_TURN);
     }
     while ((task = QTAILQ_FIRST(&engine->deferred))) {

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
+#include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/ibta/agent.h"
 
 /* M_KeyProtectBits: what a Get with the wrong key is told */
@@ -52,7 +53,7 @@ static bool check_m_key(IbQuery *query)
     IbEndport *port = query->port;
     uint64_t key = ib_port_info(port, PORT_INFO_M_KEY);
     int64_t lease = ib_port_info(port, PORT_INFO_M_KEY_LEASE_PERIOD);
-    int64_t now = port->ops->now(port);
+    int64_t now = hca_now();
     unsigned protection;
 
     if (port->lease_end && now >= port->lease_end) {

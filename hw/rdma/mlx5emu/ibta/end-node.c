@@ -11,11 +11,6 @@
 /* Among the bits that tell an adapter's ports apart */
 #define GUID_MARK   BIT_ULL(31)
 
-static int64_t now(IbEndport *ib)
-{
-    return hca_now();
-}
-
 /* It has no host to tell, and its link is always there. */
 static void changed(IbEndport *ib, IbChange change)
 {
@@ -26,7 +21,7 @@ static void changed(IbEndport *ib, IbChange change)
 
 void ib_end_node_reset(IbEndNode *end)
 {
-    static const IbEndportOps ops = { .now = now, .changed = changed };
+    static const IbEndportOps ops = { .changed = changed };
 
     *end = (IbEndNode) {
         .node = {

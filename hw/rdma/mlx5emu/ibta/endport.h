@@ -59,7 +59,6 @@ typedef enum IbCounterSet {
 typedef struct IbEndport IbEndport;
 
 typedef struct IbEndportOps {
-    int64_t (*now)(IbEndport *port);
     void (*changed)(IbEndport *port, IbChange change);
     uint64_t (*counter)(IbEndport *port, IbCounterSet set, IbCounter counter,
                         bool clear);

@@ -276,11 +276,6 @@ const NetLink ib_link = {
     .send_unplugged = send_unplugged,
 };
 
-static int64_t endport_now(IbEndport *ib)
-{
-    return hca_now();
-}
-
 static void endport_changed(IbEndport *ib, IbChange change)
 {
     IbPort *port = container_of(ib, IbPort, ib);
@@ -315,7 +310,7 @@ static uint64_t endport_counter(IbEndport *ib, IbCounterSet set,
 void ib_port_init(IbPort *port, IbNode *node, const IbPortOps *ops)
 {
     static const IbEndportOps endport_ops = {
-        endport_now, endport_changed, endport_counter,
+        endport_changed, endport_counter,
     };
 
     node->ports[node->port_count++] = &port->ib;

@@ -119,8 +119,8 @@ void ib_qp_fail(IbQp *qp)
 
 bool ib_trace_refusal(IbQp *qp, const IbPacket *pkt, const char *why)
 {
-    trace_mlx5emu_packet_refused(pkt->dest_qpn, ib_qp_state_name(qp->state),
-                                 pkt->psn, why);
+    trace_mlx5emu_packet_refused(qp->attr.qpn ?: pkt->dest_qpn,
+                                 ib_qp_state_name(qp->state), pkt->psn, why);
     return false;
 }
 

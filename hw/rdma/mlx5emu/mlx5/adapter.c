@@ -18,9 +18,12 @@ Mlx5Adapter *mlx5_adapter_ref(Mlx5Adapter *adapter)
     return adapter;
 }
 
-static void adapter_cleanup(void *adapter)
+static void adapter_cleanup(void *opaque)
 {
-    hca_engine_cleanup(&((Mlx5Adapter *)adapter)->engine);
+    Mlx5Adapter *adapter = opaque;
+
+    hca_engine_cleanup(&adapter->engine);
+    g_slist_free_full(adapter->nodes, g_free);
 }
 
 void mlx5_adapter_unref(Mlx5Adapter *adapter)
@@ -28,12 +31,12 @@ void mlx5_adapter_unref(Mlx5Adapter *adapter)
     g_rc_box_release_full(adapter, adapter_cleanup);
 }
 
-Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, PCIDevice *pf,
+Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
                                 Mlx5NodeConfig *config, Error **errp)
 {
     g_autofree Mlx5Node *node = g_new0(Mlx5Node, 1);
 
-    trace_mlx5emu_adapter_add(adapter, DEVICE(pf)->id ?: "");
+    trace_mlx5emu_adapter_add(adapter, pf->id ?: "");
     node->engine = &adapter->engine;
     node->capture_fd = !config->pcap ? -1 :
         net_capture_open(config->pcap, config->link->net->capture_type, errp);
@@ -51,17 +54,15 @@ Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, PCIDevice *pf,
         eswitch->link = config->link;
         eswitch->uplink.net.capture_fd = &node->capture_fd;
         eswitch->uplink.net.signals_down = config->signal_down;
-        mlx5_eswitch_init(eswitch, node->engine, &config->nics[i], DEVICE(pf),
+        mlx5_eswitch_init(eswitch, node->engine, &config->nics[i], pf,
                           config->faults);
     }
-    return adapter->nodes[PCI_FUNC(pf->devfn)] = g_steal_pointer(&node);
+    adapter->nodes = g_slist_prepend(adapter->nodes, node);
+    return g_steal_pointer(&node);
 }
 
-void mlx5_adapter_remove_node(Mlx5Adapter *adapter, PCIDevice *pf)
+void mlx5_node_cleanup(Mlx5Node *node)
 {
-    g_autofree Mlx5Node *node =
-        g_steal_pointer(&adapter->nodes[PCI_FUNC(pf->devfn)]);
-
     for (int i = 0; i < node->ib.port_count; i++) {
         mlx5_eswitch_cleanup(&node->eswitches[i]);
     }

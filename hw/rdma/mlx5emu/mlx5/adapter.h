@@ -7,7 +7,6 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_ADAPTER_H
 #define HW_RDMA_MLX5EMU_MLX5_ADAPTER_H
 
-#include "hw/pci/pci_device.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 
 /* A PF's side of the adapter: on a card, too, each is a node of its own. */
@@ -29,7 +28,7 @@ typedef struct Mlx5NodeConfig {
 
 typedef struct Mlx5Adapter {
     HcaEngine engine;
-    Mlx5Node *nodes[PCI_FUNC_MAX];
+    GSList *nodes;
 } Mlx5Adapter;
 
 extern const VMStateDescription vmstate_mlx5_node;
@@ -38,8 +37,10 @@ extern const VMStateDescription vmstate_mlx5_node;
 Mlx5Adapter *mlx5_adapter_ref(Mlx5Adapter *adapter);
 void mlx5_adapter_unref(Mlx5Adapter *adapter);
 
-Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, PCIDevice *pf,
+Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
                                 Mlx5NodeConfig *config, Error **errp);
-void mlx5_adapter_remove_node(Mlx5Adapter *adapter, PCIDevice *pf);
+
+/* Its PF is gone, though a late register access may still look at it. */
+void mlx5_node_cleanup(Mlx5Node *node);
 
 #endif

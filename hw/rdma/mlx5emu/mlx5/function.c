@@ -100,6 +100,7 @@ void mlx5_function_init(Mlx5Function *fn, Mlx5Node *node)
         mlx5_eswitch_connect(&node->eswitches[i], &fn->vports[i],
                              &mlx5_vport_ops);
     }
+    hca_dma_init(&fn->dma, fn->pci);
     hca_irq_init(&fn->irq, fn->engine, fn->pci);
     hca_task_init(&fn->cmdq.task, fn->engine, mlx5_cmdq_step);
     hca_task_init(&fn->held_events_task, fn->engine, mlx5_held_events_step);
@@ -117,6 +118,7 @@ void mlx5_function_cleanup(Mlx5Function *fn)
     hca_task_cancel(&fn->cmdq.task);
     hca_task_cancel(&fn->held_events_task);
     hca_task_cancel(&fn->injected_task);
+    hca_dma_cleanup(&fn->dma);
     mlx5_demux_free(fn->demux);
     MLX5_FOREACH_VPORT(vport, fn) {
         mlx5_eswitch_disconnect(vport);

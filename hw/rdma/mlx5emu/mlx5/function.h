@@ -86,6 +86,7 @@ struct Mlx5Function {
     Mlx5CmdQueue cmdq;
     Mlx5PageLedger pages;
     HcaIrq irq;
+    HcaDma dma;
 
     HcaObjectTable objects[MLX5_OBJ__MAX];
     size_t memory_used;
@@ -177,7 +178,7 @@ G_GNUC_WARN_UNUSED_RESULT
 static inline bool mlx5_dma(Mlx5Function *fn, dma_addr_t addr, void *buf,
                             size_t len, bool write)
 {
-    return hca_dma(fn->pci, addr, buf, len, write) ||
+    return hca_dma(&fn->dma, addr, buf, len, write) ||
            !mlx5_report(fn, RULE_DMA_FAILED, "cannot %s %zu bytes at 0x%"
                         PRIx64, write ? "write" : "read", len, addr);
 }

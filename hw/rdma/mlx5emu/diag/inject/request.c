@@ -310,7 +310,7 @@ void mlx5_inject(Mlx5Function *fn, QObject *value, Error **errp)
     for (unsigned i = 0; i < faults->len; i++) {
         mlx5_faults_add(fn->faults, &g_array_index(faults, Mlx5Fault, i));
     }
-    if (fn->engine) {
+    if (DEVICE(fn->pci)->realized) {
         hca_task_schedule(&fn->injected_task);
     }
 }

@@ -45,6 +45,8 @@ static Alias within[] = {
     { "*_TIS_IN.CTX", "TISC" },
     { "*_TIR_IN.CTX", "TIRC" },
     { "*_RATE_LIMIT_IN.CTX", "RATE" },
+    { "*.RX_HASH_FIELD_SELECTOR_*", "HASH_SELECT" },
+    { "MODIFY_NIC_*.FIELD_SELECT", "VPORT_SELECT" },
     { "*.RQT_CONTEXT", "RQTC" },
     { "*.ROCE_ADDRESS", "ROCE_ADDR" },
     { "*.NIC_VPORT_CONTEXT", "VPORT" },
@@ -69,7 +71,7 @@ static Alias same_as[] = {
     { "DETACH_FROM_MCG_IN", "ATTACH_TO_MCG_IN" },
     { "DELETE_VXLAN_UDP_DPORT_IN", "ADD_VXLAN_UDP_DPORT_IN" },
     { "QUERY_ROCE_ADDRESS_IN", "SET_ROCE_ADDRESS_IN" },
-    { "QUERY_HCA_VPORT_*_IN", "QUERY_HCA_VPORT_PKEY_IN" },
+    { "QUERY_HCA_VPORT_CONTEXT_IN", "QUERY_HCA_VPORT_PKEY_IN" },
     { "DESTROY_FLOW_TABLE_IN", "SET_FTE_IN" },
     { "*_FLOW_TABLE_ENTRY_IN", "SET_FTE_IN" },
     { }
@@ -90,16 +92,15 @@ static char *value_of(const struct Field *field, const uint8_t *bytes,
     size_t start = field->offset / 8, size = field->width / 8;
     GString *text = g_string_new(NULL);
 
-    if (field->width == 64 || field->offset % 32 + field->width <= 32) {
-        uint64_t value = mlx5_get(bytes, field->offset << 15 | field->width);
-
-        g_string_printf(text, "%#.0" PRIx64, value);
-        return g_string_free(text, false);
+    if (field->width >= 32 && strcmp(field->name, field->layout)) {
+        mlx5_decode(text, resolve(within, path, field->name), bytes + start,
+                    MIN(size, len - start));
     }
-    mlx5_decode(text, resolve(within, path, field->name), bytes + start,
-                MIN(size, len - start));
     if (text->len) {
         g_string_append(g_string_overwrite(text, 0, "{"), "}");
+    } else if (field->width == 64 || field->offset % 32 + field->width <= 32) {
+        g_string_printf(text, "%#.0" PRIx64,
+                        mlx5_get(bytes, field->offset << 15 | field->width));
     } else if (size <= LONGEST_STRING && !buffer_is_zero(bytes + start, size)) {
         qemu_hexdump_line(text, bytes + start, size, 4, 0);
         g_strdelimit(text->str, " ", ':');

@@ -11,7 +11,7 @@
 #include "hw/rdma/mlx5emu/capabilities.h"
 
 /*
- * Only the pages that some model has, and of each the part that is in use.
+ * Only the pages that some model has; of the long ones, the part in use.
  * They lie in a row, so that one field names any capability. The general page
  * comes first: HCA_CAP_* need no wrapper.
  */

@@ -6,6 +6,9 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/trace.h"
+
+#define ENTRIES_TRACED  256
 
 Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed)
 {
@@ -24,6 +27,12 @@ Mlx5Rule mlx5_cmd_check_list(Mlx5Cmd *cmd, Mlx5Field list, uint64_t count,
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_INPUT_LENGTH,
                                "%u bytes cannot hold a list of %" PRIu64,
                                cmd->in_len, count);
+    }
+    for (size_t i = 0; size > 1 && i < MIN(count, ENTRIES_TRACED) &&
+         trace_event_get_state_backends(TRACE_MLX5EMU_COMMAND_LIST); i++) {
+        trace_mlx5emu_command_list(i, ldn_be_p(mlx5_ptr(cmd->in,
+                                                        list) + i * size,
+                                               MIN(size, sizeof(uint64_t))));
     }
     return MLX5_OK;
 }

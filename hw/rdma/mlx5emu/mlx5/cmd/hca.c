@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 #define MAX_LEAKS_NAMED 8
@@ -102,12 +101,6 @@ Mlx5Rule mlx5_query_adapter(Mlx5Cmd *cmd)
     mlx5_set(block, ADAPTER_IEEE_VENDOR_ID, cmd->fn->node->vendor_id);
     mlx5_set(block, ADAPTER_VSD_VENDOR_ID, MLX5_PCI_VENDOR_ID);
     memcpy(mlx5_ptr(block, ADAPTER_VSD_CONTD_PSID), BOARD_ID, sizeof(BOARD_ID));
-    return MLX5_OK;
-}
-
-/* Libraries ask without a capability. All zeros says that nothing is bonded. */
-Mlx5Rule mlx5_query_lag(Mlx5Cmd *cmd)
-{
     return MLX5_OK;
 }
 

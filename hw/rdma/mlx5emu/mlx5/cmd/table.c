@@ -87,7 +87,8 @@ static const Command commands[] = {
         .last_op_mod = 1),
     CMD(QUERY_SPECIAL_CONTEXTS, mlx5_query_special_contexts, 0x8, 0x10,
         FOR_USERS),
-    CMD(QUERY_LAG, mlx5_query_lag, 0x8, 0x10, FOR_USERS),
+    /* Libraries ask without a capability. Zeros say that nothing is bonded. */
+    CMD(QUERY_LAG, mlx5_nop, 0x8, 0x10, FOR_USERS),
     CMD(NOP, mlx5_nop, 0x8, 0x8, .states = DISABLED | ENABLED | RUNNING,
         FOR_USERS),
 

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 static Mlx5Rule rqt_check_list(Mlx5Rqt *rqt, const uint32_t *numbers,
                                uint32_t size)
@@ -78,6 +79,7 @@ static Mlx5Rule rqt_read_list(Mlx5Cmd *cmd, uint32_t **numbers, uint32_t *size)
         for (uint32_t i = 0; i < *size; i++) {
             (*numbers)[i] = ldl_be_p(context + RQTC_BYTES +
                                      i * sizeof(uint32_t));
+            trace_mlx5emu_command_list(i, (*numbers)[i]);
         }
     }
     return broken;

@@ -1,5 +1,5 @@
 /*
- * mlx5emu: what a memory key may hold
+ * mlx5emu: memory keys: what they may hold, and their commands
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -126,7 +126,10 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     bool defined = true;
 
     trace_mlx5emu_bar_write(addr, value, size);
-    if (!hca_engine_enter(fn->engine)) {
+
+    /* A vCPU may have waited for the BQL while the function was unplugged. */
+    if (!fn->pci->qdev.realized || !hca_engine_enter(fn->engine)) {
+        trace_mlx5emu_bar_write_blocked(addr);
         return;
     }
     if (uar) {

@@ -13,7 +13,6 @@
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
-#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 
 #define MAIN_BAR        0
 #define MSIX_BAR        2
@@ -124,12 +123,11 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     s->config.link = links[s->link].link;
     s->config.port_count = mlx5_cap(&s->fn, HCA_CAP_NUM_PORTS);
     s->adapter = mlx5_adapter_ref(adapter_in_slot(pci));
-    s->node = mlx5_adapter_add_node(s->adapter, pci, &s->config, errp);
+    s->node = mlx5_adapter_add_node(s->adapter, DEVICE(s), &s->config, errp);
     if (!s->node) {
         mlx5emu_cleanup_pci(pci);
         return;
     }
-    s->fn.pci = pci;
     s->fn.model = &mlx5_models[s->model];
     memcpy(s->fn.mac, s->config.nics[0].macaddr.a, ETH_ALEN);
     mlx5_function_init(&s->fn, s->node);
@@ -140,7 +138,7 @@ static void mlx5emu_exit(PCIDevice *pci)
     Mlx5Pf *s = MLX5EMU(pci);
 
     mlx5_function_cleanup(&s->fn);
-    mlx5_adapter_remove_node(s->adapter, pci);
+    mlx5_node_cleanup(s->node);
     mlx5emu_cleanup_pci(pci);
 }
 
@@ -165,6 +163,7 @@ static void mlx5emu_instance_init(Object *obj)
 
     hca_report_log_init(&s->violations);
     mlx5_faults_init(&s->faults, &s->fn.prng);
+    s->fn.pci = PCI_DEVICE(s);
     s->fn.faults = s->config.faults = &s->faults;
     mlx5_init_properties(s);
 }

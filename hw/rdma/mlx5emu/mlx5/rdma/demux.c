@@ -139,10 +139,12 @@ bool mlx5_demux_deliver(Mlx5Vport *vport, const IbPacket *pkt, uint32_t sender)
         Mlx5Qp *qp = ((Mlx5McgMember *)members->pdata[i])->qp;
 
         if (hca_engine_is_overdrawn(demux->fn->engine)) {
+            net_port_drop(vport->port, NET_DROP_RX_NO_BUFFER,
+                          "no time for the rest of the group");
             break;
         }
         if (qp->vport == vport && (qp->obj.number != sender ||
-                                  !mlx5_get(qp->context, QPC_BLOCK_LB_MC))) {
+                                   !mlx5_get(qp->context, QPC_BLOCK_LB_MC))) {
             hca_engine_spend(demux->fn->engine, 1);
             mlx5_qp_receive(qp, pkt);
         }

@@ -14,6 +14,8 @@
 #define LOG_ENTRIES_CHECKED 12
 #define ENTRIES_PER_STEP    32
 
+#define EVENT(name) BIT_ULL(MLX5_EVENT_TYPE_ ## name)
+
 static uint32_t eq_backlog(const Mlx5Eq *eq)
 {
     return extract32(eq->produced - eq->consumed, 0, 24);
@@ -160,8 +162,6 @@ void mlx5_event_raise_on_queue(Mlx5Object *queue, uint8_t type)
     }
 }
 
-#define EVENT(name) BIT_ULL(MLX5_EVENT_TYPE_ ## name)
-
 bool mlx5_events_suit(const Mlx5Object *obj, uint64_t events)
 {
     static const uint64_t possible[MLX5_OBJ__MAX] = {
@@ -209,6 +209,33 @@ void mlx5_event_raise_on_port(Mlx5Function *fn, unsigned port, uint8_t event)
     mlx5_set(eqe, EQE_SUB_TYPE, event);
     mlx5_set(eqe, EQE_PORT, port);
     mlx5_event_raise(fn, MLX5_EVENT_TYPE_PORT_CHANGE, eqe);
+}
+
+void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
+                           unsigned stride, unsigned log_size,
+                           uint32_t produced, bool has_opcode)
+{
+    uint32_t size = BIT(log_size), gap = MAX(size >> LOG_ENTRIES_CHECKED, 1);
+    uint8_t entry[CQE_BYTES];
+
+    hca_engine_spend(ring->fn->engine, size / gap / ENTRIES_PER_STEP);
+    for (uint32_t i = gap - 1; i < size; i += gap) {
+        uint32_t slot = (produced + i) % size;
+
+        if (!mlx5_ring_read(ring, (slot + 1ull) * stride - CQE_BYTES, entry,
+                            CQE_BYTES)) {
+            return;
+        }
+        if (mlx5_get(entry, CQE_OWNER) == ((produced + i) >> log_size & 1) &&
+            !(has_opcode && mlx5_get(entry, CQE_OPCODE) == MLX5_CQE_INVALID)) {
+            mlx5_report_on(owner, RULE_QUEUE_BUFFER, "entry %u of its new "
+                           "buffer ends in 0x%02x, as if the device had "
+                           "written it; it needs %s", slot,
+                           entry[CQE_BYTES - 1],
+                           has_opcode ? "opcode 15" : "the owner bit");
+            return;
+        }
+    }
 }
 
 static Mlx5Rule eq_attach(Mlx5Object *obj)
@@ -296,30 +323,3 @@ const Mlx5ObjectClass mlx5_eq_class = {
     .owner = offsetof(Mlx5Eq, uar),
     .counters = offsetof(Mlx5Eq, counters),
 };
-
-void mlx5_ring_check_fresh(const Mlx5Ring *ring, Mlx5Object *owner,
-                           unsigned stride, unsigned log_size,
-                           uint32_t produced, bool has_opcode)
-{
-    uint32_t size = BIT(log_size), gap = MAX(size >> LOG_ENTRIES_CHECKED, 1);
-    uint8_t entry[CQE_BYTES];
-
-    hca_engine_spend(ring->fn->engine, size / gap / ENTRIES_PER_STEP);
-    for (uint32_t i = gap - 1; i < size; i += gap) {
-        uint32_t slot = (produced + i) % size;
-
-        if (!mlx5_ring_read(ring, (slot + 1ull) * stride - CQE_BYTES, entry,
-                            CQE_BYTES)) {
-            return;
-        }
-        if (mlx5_get(entry, CQE_OWNER) == ((produced + i) >> log_size & 1) &&
-            !(has_opcode && mlx5_get(entry, CQE_OPCODE) == MLX5_CQE_INVALID)) {
-            mlx5_report_on(owner, RULE_QUEUE_BUFFER, "entry %u of its new "
-                           "buffer ends in 0x%02x, as if the device had "
-                           "written it; it needs %s", slot,
-                           entry[CQE_BYTES - 1],
-                           has_opcode ? "opcode 15" : "the owner bit");
-            return;
-        }
-    }
-}

@@ -59,11 +59,10 @@ static Mlx5Rule choose_service(Mlx5Qp *qp)
 
 static Mlx5Rule check_port(Mlx5Qp *qp, unsigned port)
 {
-    Mlx5Function *fn = qp->obj.fn;
     uint32_t qpn = mlx5_qp_wire_number(qp);
 
     if (mlx5_qp_is_special(qp) &&
-        (mlx5_demux_find(fn->demux, port, qpn) ?: qp) != qp) {
+        (mlx5_demux_find(qp->obj.fn->demux, port, qpn) ?: qp) != qp) {
         return mlx5_report_on(&qp->obj, RULE_OBJECT_EXISTS,
                               "port %u has its QP %u already", port, qpn);
     }
@@ -191,7 +190,6 @@ static void apply_attributes(Mlx5Qp *qp)
 static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
 {
     Mlx5Object *obj = &qp->obj;
-    Mlx5Function *fn = obj->fn;
     const uint8_t *context = qp->context;
     unsigned type = mlx5_get(context, QPC_RQ_TYPE);
     unsigned log_size = mlx5_get(context, QPC_LOG_RQ_SIZE);
@@ -205,7 +203,7 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
         return MLX5_OK;
     }
     if (qp->ib.attr.service == IB_XRC) {
-        qp->xrc_srq_type = mlx5_srq_type(fn, true);
+        qp->xrc_srq_type = mlx5_srq_type(obj->fn, true);
         return mlx5_object_use(obj, &qp->xrcd, MLX5_OBJ_XRCD,
                                mlx5_get(context, QPC_XRCD));
     }

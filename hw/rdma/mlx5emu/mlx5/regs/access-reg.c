@@ -261,6 +261,8 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
     if (!broken) {
         memcpy(out, in, reg->bytes);
         broken = reg->read(cmd, out);
+    }
+    if (!broken) {
         trace_register(reg, "holds", out);
     }
     return broken;

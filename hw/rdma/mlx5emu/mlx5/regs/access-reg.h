@@ -13,20 +13,20 @@
 typedef Mlx5Rule Mlx5RegRead(Mlx5Cmd *cmd, uint8_t *reg);
 typedef Mlx5Rule Mlx5RegWrite(Mlx5Cmd *cmd, const uint8_t *reg);
 
-/* reg-ethernet.c */
+/* eth-regs.c */
 Mlx5RegRead mlx5_pmtu_read, mlx5_ptys_read, mlx5_pfcc_read, mlx5_pplm_read,
     mlx5_pddr_read;
 Mlx5RegWrite mlx5_pmtu_write, mlx5_ptys_write, mlx5_pfcc_write, mlx5_pplm_write;
 
-/* reg-infiniband.c */
+/* ib-regs.c */
 Mlx5RegRead mlx5_ib_pmtu_read, mlx5_ib_ptys_read, mlx5_pvlc_read,
     mlx5_pcap_read;
 Mlx5RegWrite mlx5_pcap_write;
 
-/* reg-counters.c */
+/* ppcnt.c */
 Mlx5RegRead mlx5_ppcnt_read;
 
-/* reg-module.c */
+/* module.c */
 Mlx5RegRead mlx5_pmlp_read, mlx5_mcia_read;
 
 Mlx5CmdHandler mlx5_access_reg;

@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
-#include "hw/rdma/mlx5emu/trace.h"
 
 #define OP_MOD_MODIFY   1
 
@@ -74,8 +73,6 @@ static Mlx5Rule check_action(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
         Mlx5ObjectType type = destination_type(action->destinations[i]);
         uint32_t id = destination_id(action->destinations[i]);
 
-        trace_mlx5emu_command_destination(mlx5_object_type_name(type) ?: "?",
-                                          id);
         if (type == MLX5_OBJ_FLOW_TABLE && !action->any_level) {
             broken = mlx5_flow_check_next(obj, entry->group->table, id);
         } else if (type == MLX5_OBJ_NONE) {

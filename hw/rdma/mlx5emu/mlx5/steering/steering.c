@@ -157,7 +157,8 @@ bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
         }
     }
     if (offered > MAX_DELIVERIES || planned == MAX_TABLE_VISITS ||
-        groups_seen >= MAX_GROUP_VISITS) {
+        groups_seen >= MAX_GROUP_VISITS ||
+        hca_engine_is_overdrawn(root->obj.fn->engine)) {
         trace_mlx5emu_steer_limit(planned, groups_seen, offered);
     }
     hca_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES));
