@@ -160,17 +160,20 @@ def test_a_finding_replays_on_any_adapter(tmp_path, monkeypatch, adapter):
     assert not fuzzer.replay(program)
 
 
+RULES = paths.PROJECT / "hw/rdma/mlx5emu/diag/check/rules.h.inc"
+
+
 def test_every_rule_is_documented():
-    source = (paths.PROJECT / "hw/rdma/mlx5emu/diag/check/rules.c").read_text()
+    source = RULES.read_text()
     manual = (paths.PROJECT / "docs/reference/reports.md").read_text()
     manual = manual.partition("## Rules")[2].partition("\n## ")[0]
-    rules = re.findall(r'{\s+"([a-z-]+)"', source)
+    rules = re.findall(r',\s+"([a-z-]+)"', source)
     assert len(rules) > 50
     assert re.findall(r"^\| `([a-z-]+)` \|", manual, re.M) == rules
 
 
 def test_every_rule_is_broken_by_a_qtest():
-    source = (paths.PROJECT / "hw/rdma/mlx5emu/diag/check/rules.c").read_text()
+    source = RULES.read_text()
     cases = "".join(path.read_text() for path
                     in (paths.PROJECT / "tests/qtest").rglob("*-test.c"))
     rules = re.findall(r'"([a-z]+-[a-z-]+)"', source)

@@ -128,14 +128,9 @@ def page_text(binary: Path) -> str:
     return "\n".join(_sections(*_ask(binary, "commands", "capabilities")))
 
 
-def main() -> int:
+if __name__ == "__main__":
     try:
         PAGE.write_text(page_text(qemu.build()))
     except Failure as failure:
         say(str(failure))
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        sys.exit(1)

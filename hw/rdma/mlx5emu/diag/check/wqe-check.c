@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/cap-check.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 #define LAST_FENCE_MODE     4
 #define XLT_ALIGN_OCTOWORDS 4

@@ -6,8 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/diag/inspect/decode.h"
-#include "hw/rdma/mlx5emu/field.h"
+#include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
 
 #define LONGEST_STRING  40
 

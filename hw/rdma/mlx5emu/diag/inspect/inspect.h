@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the live objects and the capabilities, for QMP
+ * mlx5emu: the device's state for QMP, and its structures for traces
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -16,5 +16,16 @@ QList *mlx5_inspect_objects(Mlx5Function *fn);
 QList *mlx5_inspect_queues(Mlx5Function *fn);
 
 QList *mlx5_inspect_capabilities(const Mlx5Caps *caps);
+
+/*
+ * Append " name=value" for each field that is not 0 among the first @len bytes.
+ * @layout is the name that the formats give it; an unknown one has no fields.
+ */
+void mlx5_decode(GString *text, const char *layout, const uint8_t *bytes,
+                 size_t len);
+
+/* The same for a command's input or output. @side is "IN" or "OUT". */
+void mlx5_decode_command(GString *text, const char *command, const char *side,
+                         const uint8_t *bytes, size_t len);
 
 #endif

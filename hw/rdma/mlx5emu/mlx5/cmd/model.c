@@ -11,6 +11,7 @@
 
 #define LIMITS(...) ((const Mlx5CapLimit[]) { __VA_ARGS__, { 0 } })
 #define HAS(name)   BIT_ULL(MLX5_FEATURE_ ## name)
+#define EDR         (IB_LINK_SPEED_EXT_ACTIVE_14 | IB_LINK_SPEED_EXT_ACTIVE_25)
 
 #define CONNECTX4_FEATURES \
     (HAS(BASE) | HAS(ETHERNET) | HAS(ISSI_1) | HAS(COUNTERS) | \
@@ -40,8 +41,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .fw_minor = 35,
         .issi = 1,
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
-        .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14 |
-                           IB_LINK_SPEED_EXT_ACTIVE_25,
+        .extended_speeds = EDR,
         .features = CONNECTX4_FEATURES | HAS(QUEUE_EXTENSIONS) |
                     HAS(STRIDE_OPTIONS) | HAS(TAG_MATCHING) |
                     HAS(DEVICE_MEMORY) | HAS(ETHERNET_OFFLOADS),
@@ -53,8 +53,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .fw_minor = 28,
         .issi = 1,
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
-        .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14 |
-                           IB_LINK_SPEED_EXT_ACTIVE_25,
+        .extended_speeds = EDR,
         .features = CONNECTX4_FEATURES,
         .limits = LIMITS({ HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }),
     },

@@ -8,7 +8,7 @@
 #include "qobject/qdict.h"
 #include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/diag/check/format.h"
-#include "hw/rdma/mlx5emu/diag/inspect/decode.h"
+#include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"

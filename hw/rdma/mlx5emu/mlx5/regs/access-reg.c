@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/diag/inspect/decode.h"
+#include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
 #include "hw/rdma/mlx5emu/mlx5/regs/access-reg.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
