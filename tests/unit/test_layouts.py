@@ -575,9 +575,9 @@ def users_bits(text, layout):
 
 
 def test_reserved_bits(headers, ours):
-    device = paths.PROJECT / "hw/rdma/mlx5emu"
+    table = paths.PROJECT / "hw/rdma/mlx5emu/diag/check/reserved.c"
     rows = re.findall(r"^    (CONTEXT|COMMAND)\((\w+),(.*?)\),$(?!\n {5})",
-                      (device / "diag/check/reserved.c").read_text(), re.M | re.S)
+                      table.read_text(), re.M | re.S)
     contexts = {context_struct(name) for kind, name, _ in rows
                 if kind == "CONTEXT"}
     opcodes = re.findall(r"MLX5_CMD_OP_(\w+) =",

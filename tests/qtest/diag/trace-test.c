@@ -56,12 +56,12 @@ static void test_commands(void)
     qmlx5_qp_query(qp, QPC_STATE);
     qmlx5_expect_refusal(dev, BAD_RES_ERR, "object-unknown");
     qmlx5_do(dev, DEALLOC_PD, { CMD_IN_OBJECT, 0x99 });
-    stop(dev, "_input CREATE_QP qpc=\\{st=0x1 .*pd=0x%x mtu=0x3 \n"
+    stop(dev, "_input CREATE_QP qpc=\\{st=0x1 .*pd=0x%x mtu=0x3\\b\n"
          "_output CREATE_QP qp=0x%x$\n"
          "_input INIT2RTR_QP qp=0x%x qpc=.* remote_qpn=0x77 "
-         "primary_address_path=\\{.*rgid_rip=0{8}:0{8}:0000ffff:[0-9a-f]{8} \n"
-         "_output QUERY_QP qpc=\\{state=0x3 \n"
-         "_input DEALLOC_PD pd=0x99 \n"
+         "primary_address_path=\\{.*rgid_rip=0{8}:0{8}:0000ffff:[0-9a-f]{8}\\b\n"
+         "_output QUERY_QP qpc=\\{state=0x3\\b\n"
+         "_input DEALLOC_PD pd=0x99\\b\n"
          "_refused DEALLOC_PD \\[object-unknown\\]", dev->pd, number, number);
 }
 
@@ -99,7 +99,7 @@ static void test_steering(void)
          "_list entry 0: 0x2%06x00000000$\n"
          "steer_root table 0x%x: 60 bytes, ethertype 0x0800 ip protocol 17\n"
          "steer_miss table 0x%x, miss table 0x%x$\n"
-         "steer_hit table 0x%x group 0x%x index 5 \n"
+         "steer_hit table 0x%x group 0x%x index 5\\b\n"
          "steer_tir tir 0x%x .* rq 0x%x$\n"
          "drop-rx-no-buffer: the RQ has no WQE\n"
          "steer_miss table 0x%x, miss table 0x0$\n"

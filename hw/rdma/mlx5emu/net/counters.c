@@ -11,7 +11,7 @@
 const char *net_port_counter_name(NetPortCounter counter)
 {
     static const char *const names[NET_PORT_COUNTER__MAX] = {
-#define COUNTER(counter, name) [counter] = name,
+#define COUNTER(counter, name) name
 #include "counters.h.inc"
     };
 

@@ -11,7 +11,7 @@
 #define NET_PORT_COUNTER_SLOTS 64
 
 typedef enum NetPortCounter {
-#define COUNTER(counter, name) counter,
+#define COUNTER(counter, name) counter
 #include "counters.h.inc"
 #undef COUNTER
     NET_PORT_COUNTER__MAX

@@ -10,7 +10,7 @@
 #include "hw/rdma/mlx5emu/trace.h"
 
 const HcaRule mlx5_rules[RULE__MAX] = {
-#define RULE(rule, ...) [rule] = { __VA_ARGS__ },
+#define RULE(rule, ...) [rule] = { __VA_ARGS__ }
 #include "rules.h.inc"
 };
 

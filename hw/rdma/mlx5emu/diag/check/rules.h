@@ -12,7 +12,7 @@
 typedef enum Mlx5Rule {
     MLX5_OK,
 
-#define RULE(rule, ...) rule,
+#define RULE(rule, ...) rule
 #include "rules.h.inc"
 #undef RULE
     RULE__MAX

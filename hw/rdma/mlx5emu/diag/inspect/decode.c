@@ -98,8 +98,9 @@ static char *value_of(const struct Field *field, const uint8_t *bytes,
     if (text->len) {
         g_string_append(g_string_overwrite(text, 0, "{"), "}");
     } else if (field->width == 64 || field->offset % 32 + field->width <= 32) {
-        g_string_printf(text, "%#.0" PRIx64,
-                        mlx5_get(bytes, field->offset << 15 | field->width));
+        uint64_t value = mlx5_get(bytes, field->offset << 15 | field->width);
+
+        g_string_printf(text, value ? "0x%" PRIx64 : "", value);
     } else if (size <= LONGEST_STRING && !buffer_is_zero(bytes + start, size)) {
         qemu_hexdump_line(text, bytes + start, size, 4, 0);
         g_strdelimit(text->str, " ", ':');

@@ -9,7 +9,7 @@
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
-#define ENTRIES_TRACED  256
+#define ENTRIES_TRACED  64
 
 Mlx5Rule mlx5_cmd_check_mask(Mlx5Cmd *cmd, uint64_t mask, uint64_t allowed)
 {
