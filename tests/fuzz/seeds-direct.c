@@ -1,5 +1,5 @@
 /*
- * mlx5emu: seeds for user contexts, DC, paging, signatures and tag matching
+ * mlx5emu: seeds for user contexts, DC, ODP, signatures and tag matching
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -93,7 +93,7 @@ static void commands(void)
 }
 
 /* Port 2 has no netdev. */
-static void terminator(void)
+static void end_node(void)
 {
     QMlx5Qp *smi = qmlx5_qp_new(f->dev, QP0, f->cq,
                                 { QMLX5_PATH(ADS_VHCA_PORT_NUM), 2 });
@@ -114,6 +114,6 @@ static void migration(void)
 }
 
 Scenario *const infiniband_seeds[] = {
-    queries, tables, states, commands, terminator, migration, seed_events,
+    queries, tables, states, commands, end_node, migration, seed_events,
     NULL,
 };

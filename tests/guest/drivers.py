@@ -78,8 +78,7 @@ def _set_up(folder):
 def _build_root():
     recipe = fingerprint(TOOLS, MLX5_CORE.source, MLX5_IB.source,
                          kernel.BOOT_MODULES, kernel.BOOT_SCRIPT.read_text())
-    return produce(paths.cache_dir() / f"workshop-{debian.SUITE}-{recipe}",
-                   _set_up)
+    return produce(paths.cache_dir() / f"driver-build-{recipe}", _set_up)
 
 
 def guest_image():

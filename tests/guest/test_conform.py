@@ -94,7 +94,7 @@ class TestCable:
     @pytest.mark.one_kernel
     @pytest.mark.parametrize("kind, bits", [("implicit", 53), ("explicit", 47)])
     def test_huge_region_pages_on_demand(self, guests, kind, bits):
-        harness.compile_for(guests[0], "paging", facts.HERE / "rig.c",
+        harness.compile_for(guests[0], "odp", facts.HERE / "rig.c",
                             f"-I{facts.HERE}", "-libverbs")
-        assert guests[0].check(f"/host/paging {kind}") == (
+        assert guests[0].check(f"/host/odp {kind}") == (
             f"arrived at an address of {bits} bits\n")

@@ -76,7 +76,7 @@ def test_rdma_core():
     assert all(path.startswith(f"{tree}/build/lib/") for path in loaded)
 
 
-def test_the_walkthrough(tmp_path):
+def test_the_driver_authors_guide(tmp_path):
     tree = tmp_path / "linux"
     subprocess.run(["cp", "--archive", small_kernel.tree(), tree], check=True)
     try:

@@ -130,14 +130,15 @@ static uint64_t charged_memory(QMlx5 *dev)
 }
 
 /* The longest command there is, whose chain is also that of its output */
-static QMlx5Cmd *start_16_mib(QMlx5 *dev)
+static QMlx5Cmd *start_16_mib(QMlx5Cmd *cmd)
 {
+    QMlx5 *dev = cmd->dev;
     const size_t blocks = 16 * MiB / MLX5_SIZE(MAILBOX_DATA);
     g_autofree uint8_t *chain = g_malloc0(blocks * MLX5_MAILBOX_ALIGN);
     uint64_t address = qmlx5_guest_alloc(dev, blocks * MLX5_MAILBOX_ALIGN);
-    QMlx5Cmd *cmd = qmlx5_cmd(dev, ENABLE_HCA);
 
     qmlx5_cmd_write(cmd);
+    memcpy(chain, cmd->in + MLX5_SIZE(CMDQE_IN), MLX5_SIZE(MAILBOX_DATA));
     for (size_t i = 0; i < blocks; i++) {
         qmlx5_set_fields(chain + i * MLX5_MAILBOX_ALIGN, QMLX5_FIELDS(
             { MAILBOX_NEXT, address + (i + 1) * MLX5_MAILBOX_ALIGN },
@@ -156,26 +157,24 @@ static QMlx5Cmd *start_16_mib(QMlx5 *dev)
     return cmd;
 }
 
-static void finish_16_mib(QMlx5Cmd *cmd)
-{
-    g_assert_cmpuint(qmlx5_cmd_finish(cmd), ==, MLX5_DELIVERY_OK);
-    qmlx5_assert_report(cmd->dev, "command-state");
-}
-
 /* A stopped machine lets both wait for the same run of the engine. */
 static void test_frame_behind_a_long_command(QMlx5 *dev)
 {
     QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
     QMlx5Frame frame = { 60, { 2 } };
-    QMlx5Cmd *cmd;
+    QMlx5Cmd *cmd = qmlx5_cmd(dev, CREATE_MKEY,
+        { CREATE_MKEY_IN_TRANSLATIONS_OCTWORD_ACTUAL_SIZE, 1000000 });
 
+    qmlx5_set_fields(mlx5_ptr(cmd->in, CREATE_MKEY_IN_MEMORY_KEY_MKEY_ENTRY),
+                     QMLX5_FIELDS({ MKC_PD, dev->pd }, { MKC_FREE, 1 },
+                                  { MKC_TRANSLATIONS_OCTWORD_SIZE, 1000000 }));
     qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
     qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 64, 0));
     qtest_qmp_assert_success(dev->qts, "{ 'execute': 'stop' }");
     qmlx5_wire_send(dev, &frame);
-    cmd = start_16_mib(dev);
+    start_16_mib(cmd);
     qtest_qmp_assert_success(dev->qts, "{ 'execute': 'cont' }");
-    finish_16_mib(cmd);
+    g_assert_cmpuint(qmlx5_cmd_finish(cmd), ==, MLX5_DELIVERY_OK);
     qmlx5_settle(dev);
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rx-steering"), ==, 0);
     qmlx5_cq_expect(rq->cq, RESP_SEND);
@@ -195,7 +194,9 @@ static void test_host_memory(QMlx5 *dev)
            44 * MLX5_OCTOWORD);
     fill_with(key);
     fill_with(qp);
-    finish_16_mib(start_16_mib(dev));
+    g_assert_cmpuint(qmlx5_cmd_finish(start_16_mib(qmlx5_cmd(dev, ENABLE_HCA))),
+                     ==, MLX5_DELIVERY_OK);
+    qmlx5_assert_report(dev, "command-state");
     qmlx5_assert_memory_below(dev, start + 256 * MiB - in_passing);
 }
 

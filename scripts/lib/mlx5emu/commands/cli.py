@@ -24,6 +24,7 @@ def _test(args: argparse.Namespace) -> int:
 
 
 def _manual() -> dict[str, str]:
+    deps.require(deps.BUILD)
     # It is for man to break the lines, and not for our terminal.
     return manual.files(make_parser(installed=True, width=10000))
 

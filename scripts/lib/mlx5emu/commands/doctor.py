@@ -57,10 +57,9 @@ def _works(what: str, attempt: Callable[[], object]) -> Finding:
     return Finding(FINE, what)
 
 
-def _taps() -> Finding:
-    if lack := deps.lacking_for_taps():
-        return Finding(NOTE, f"the project's bridge tests need {lack}")
-    return Finding(FINE, "taps for the project's bridge tests")
+def _archive(suite: str) -> Finding:
+    return _works(f"Debian's archive of {suite}", lambda: debian.Archive(
+        Step("doctor", "asking Debian's archive"), suite))
 
 
 def _findings() -> Iterator[Finding]:
@@ -75,10 +74,12 @@ def _findings() -> Iterator[Finding]:
     else:
         yield _packages("building QEMU", deps.for_qemu(), LACKING)
         yield _packages("the project's tests", deps.TEST, NOTE)
-        yield _taps()
+        lack = deps.lacking_for_taps()
+        yield (Finding(NOTE, f"the project's bridge tests need {lack}") if lack
+               else Finding(FINE, "taps for the project's bridge tests"))
+        yield _archive(debian.BACKPORTS)
     yield from map(_room, dict.fromkeys([paths.cache_dir(), paths.build_dir()]))
-    yield _works("Debian's archive", lambda: debian.Archive(
-        Step("doctor", "asking Debian's archive")))
+    yield _archive(debian.SUITE)
     yield (Finding(FINE, "a way to chroot") if rootfs.can_chroot() else
            Finding(NOTE, "no user namespace with subordinate ids: the guest's "
                    "packages are only unpacked, and kselftests is not built"))

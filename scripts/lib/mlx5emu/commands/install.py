@@ -51,7 +51,6 @@ def _copy(source: Path, copy: Path) -> None:
 
 
 def _stage(prefix: Path, texts: Mapping[str, str]) -> None:
-    deps.require(deps.BUILD)
     _copy(qemu.build([qemu.QTEST]), prefix / QEMU)
     # QEMU finds its firmware relative to its binary.
     for blob in qemu.firmware():

@@ -13,7 +13,7 @@ from pathlib import Path
 from .. import paths
 from ..guest import image
 from ..host import debian, instrumented, pylibs, qemu
-from ..steps import Command, environment, say
+from ..steps import Command, Failure, Step, environment, last_lines, say
 from . import fuzzer
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
@@ -25,12 +25,12 @@ C_PROGRAM_SECONDS = 1200
 QUICK_FUZZ_INPUTS = 1500
 FULL_FUZZ_SECONDS = 120
 
-OUTCOMES = ("passed", "failed", "skipped")
 Tally = Counter[str]
 
 
 def _summary(tally: Tally) -> str:
-    return ", ".join(f"{tally[outcome]} {outcome}" for outcome in OUTCOMES)
+    return ", ".join(f"{tally[kind]} {kind}"
+                     for kind in ("passed", "failed", "skipped"))
 
 
 def _sources(*suffixes: str) -> list[Path]:
@@ -154,16 +154,16 @@ def guest(full: bool) -> Tally:
 
 def _qtests_on_newest_qemu() -> Tally:
     """It has a build folder of its own, and so a process of its own."""
-    done = subprocess.run(
-        [COMMAND, "test", "--only=qtest", f"--qemu-suite={debian.BACKPORTS}"],
-        stdout=subprocess.PIPE, text=True, check=False, env=environment({
-            "MLX5EMU_BUILD": str(paths.build_dir() / debian.BACKPORTS),
-            "MLX5EMU_QEMU_SRC": ""}))
-    details, _, summary = done.stdout.rstrip().rpartition("\n")
-    if details:
-        print(details, flush=True)
-    counts = map(int, re.findall(r"\d+", summary))
-    return Tally(dict(zip(OUTCOMES, counts))) or Tally(failed=1)
+    step = Step("ports-qtest", "running the qtests on the newest QEMU")
+    suite = debian.BACKPORTS
+    try:
+        step.run([COMMAND, "test", "--only=qtest", f"--qemu-suite={suite}"],
+                 env={"MLX5EMU_BUILD": str(paths.build_dir() / suite),
+                      "MLX5EMU_QEMU_SRC": ""})
+    except Failure as failure:
+        print(failure, flush=True)
+        return Tally(failed=1)
+    return Tally(passed=int(last_lines(step.log, 1)[0].split()[0]))
 
 
 def ports(full: bool) -> Tally:
@@ -187,10 +187,9 @@ def run(names: Sequence[str], full: bool) -> int:
     total = Tally()
     for name in names:
         say(f"running the {name} suite")
-        started = time.monotonic()
+        start = time.monotonic()
         tally = SUITES[name](full)
-        say(f"{name} took {time.monotonic() - started:.0f} s: "
-            + _summary(tally))
+        say(f"{name} took {time.monotonic() - start:.0f} s: {_summary(tally)}")
         total += tally
     print(_summary(total))
     return 0 if set(total) == {"passed"} else 1

@@ -220,7 +220,7 @@ static void run(QMlx5Qp *qp, QMlx5Wqe *wqe)
     qmlx5_cq_expect(qp->cq, REQ);
 }
 
-/* The steps of ibv_reg_mr() and ibv_dereg_mr(). Paging would allow holes. */
+/* The steps of ibv_reg_mr() and ibv_dereg_mr(). ODP would allow holes. */
 static void test_umr_registration(void)
 {
     QMlx5 *dev = qmlx5_start("cap-pg=0");

@@ -1,6 +1,6 @@
 /*
  * Writes between the two ends of a huge region that pages on demand.
- * Usage: paging implicit|explicit
+ * Usage: odp implicit|explicit
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
