@@ -167,6 +167,24 @@ def test_capture_of_two_nodes(tmp_path):
     assert tshark("-Y", "infiniband.cm.req") != ""
 
 
+def test_a_fault_that_stops_the_set_up_does_not_stop_the_command():
+    """The manual's example. The third CQ is that of eth0's first channel."""
+    done = mlx5emu("run", "--property",
+                   "inject=command-error:command=CREATE_CQ:skip=2", "--",
+                   "dmesg", text=True)
+    assert done.returncode == 0, done.stderr
+    assert "going on after the injected fault" in done.stderr
+    assert re.search(r"CREATE_CQ\(0x400\) .* failed", done.stdout)
+
+
+def test_a_fault_that_has_not_fired_excuses_no_set_up():
+    done = mlx5emu("run", "--append", "module_blacklist=mlx5_ib", "--property",
+                   "inject=command-error:command=ALLOC_MEMIC", "--",
+                   "echo", "ran", text=True)
+    assert (done.returncode, done.stdout) == (125, ""), done.stderr
+    assert "adapter-up" in done.stderr
+
+
 # With its doorbells recovered, a CQ of rdma-core's reads as armed.
 RECOVERING = "inject=doorbell-recovery:after=CREATE_CQ:times=1000"
 NEW_CQ = """

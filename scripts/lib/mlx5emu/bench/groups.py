@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The measurements, in groups that share their guests."""
 
-import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from .. import paths
 from ..runtime import fabric, machine, vm
-from ..steps import Step
+from ..steps import Step, output_of
 from . import iperf, perftest
 from .perftest import INFINIBAND, MLX5, SOFT_ROCE
 from .results import Goal, Results, Row
@@ -32,11 +31,6 @@ def _compile(name: str, folder: Path, *libraries: str) -> Path:
     return folder / name
 
 
-def _host_limit(kind: str) -> Callable[[], float]:
-    program = _compile("host-limits", paths.build_dir())
-    return lambda: float(subprocess.check_output([program, kind]))
-
-
 def _against_soft_roce(found: Results, work: str, unit: str, goal: Goal | None,
                        run: Callable[[perftest.Device], float]) -> Row:
     ours, theirs = found.sample(partial(run, MLX5), partial(run, SOFT_ROCE))
@@ -45,7 +39,8 @@ def _against_soft_roce(found: Results, work: str, unit: str, goal: Goal | None,
 
 
 def _against_host(found: Results, row: Row, kind: str) -> None:
-    [limit] = found.sample(_host_limit(kind))
+    program = _compile("host-limits", paths.build_dir())
+    [limit] = found.sample(lambda: float(output_of([program, kind])))
     found.rows.append(replace(row, peer=kind, theirs=limit, goal=None))
 
 

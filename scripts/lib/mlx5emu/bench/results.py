@@ -33,11 +33,10 @@ class Goal:
     value: float
     at_most: bool = False
 
-    def is_met(self, figure: float) -> bool:
-        return figure <= self.value if self.at_most else figure >= self.value
-
-    def __str__(self) -> str:
-        return f"{'<=' if self.at_most else '>='} {self.value:g}"
+    def verdict(self, figure: float) -> str:
+        sign, met = (("<=", figure <= self.value) if self.at_most else
+                     (">=", figure >= self.value))
+        return f"{sign} {self.value:g}: {'met' if met else 'MISSED'}"
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,10 @@ class Row:
         def median(samples: Sequence[float]) -> str:
             return f"{rounded(statistics.median(samples))} {self.unit}".strip()
 
-        met = self.goal and self.goal.is_met(self.figure)
-        verdict = self.goal and f"{self.goal}: {'met' if met else 'MISSED'}"
         return [self.work, median(self.ours),
                 f"{self.peer}: {median(self.theirs)}" if self.theirs else "",
-                rounded(self.figure) if self.theirs else "", verdict or ""]
+                rounded(self.figure) if self.theirs else "",
+                self.goal.verdict(self.figure) if self.goal else ""]
 
 
 def rounded(value: float) -> str:

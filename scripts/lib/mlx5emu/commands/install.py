@@ -77,8 +77,7 @@ def _stage(prefix: Path, texts: Mapping[str, str]) -> None:
 def _staged(below: str, texts: Mapping[str, str]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as top:
         _stage(Path(top, below), texts)
-        Step("install", "installing").run(
-            ["chmod", "--recursive", "u+w,go-w,a+rX", top])
+        output_of(["chmod", "--recursive", "u+w,go-w,a+rX", top])
         yield Path(top, below)
 
 

@@ -43,9 +43,19 @@ def _usage_error(args: argparse.Namespace) -> str | None:
     return launch.usage_error(args)
 
 
-def _run_in(guests: list[vm.Guest], command: list[str]) -> int:
+def _start_adapters(guests: list[vm.Guest]) -> None:
+    """If an injected fault stops that, the command is to see the outcome."""
     try:
         fabric.start_adapters(guests)
+    except vm.JobFailed as failure:
+        if not any(guests[0].inspect("counters")["faults"].values()):
+            raise
+        say(f"going on after the injected fault, although {failure}")
+
+
+def _run_in(guests: list[vm.Guest], command: list[str]) -> int:
+    try:
+        _start_adapters(guests)
         if command:
             return session.run_command(guests, command)
         return session.run_shell(guests)

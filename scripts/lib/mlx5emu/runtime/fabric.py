@@ -69,8 +69,10 @@ def move_far(guest: Guest, netdev: str = "eth1", subnet: str = SUBNET,
 
 
 def _finish(jobs: dict[Guest, str]) -> None:
-    for guest, job in jobs.items():
-        guest.finish(job)
+    # One guest's failure is not to leave another's job running.
+    for step in Guest.wait, Guest.finish:
+        for guest, job in jobs.items():
+            step(guest, job)
 
 
 def _load_infiniband(guests: Sequence[Guest]) -> None:

@@ -25,11 +25,6 @@ def guest_path(folder: Path) -> Path:
     return ELSEWHERE / folder.relative_to("/") if in_the_way else folder
 
 
-def _with_script(config: Config, *words: str | Path) -> Config:
-    return replace(config,
-                   set_up=[*config.set_up, shlex.join(map(str, words))])
-
-
 def _for_all_jobs(config: Config, line: str) -> Config:
     return replace(config, set_up=[
         *config.set_up, f"echo {shlex.quote(line)} >> /run/profile"])
@@ -62,9 +57,10 @@ def with_module(config: Config, module: Path) -> Config:
     if magic[0] != (release := release_of(config.image.kernel.image)):
         say(f"{module.name} was built for Linux {magic[0]}, but the guest has "
             f"{release}; --kernel chooses another")
-    return _with_script(with_folder(config, module.parent, writable=False),
-                        "bash", "/host/replace-module",
-                        guest_path(module.parent) / module.name)
+    config = with_folder(config, module.parent, writable=False)
+    file = shlex.quote(str(guest_path(module.parent) / module.name))
+    return replace(config,
+                   set_up=[*config.set_up, f"bash /host/replace-module {file}"])
 
 
 def with_rdma_core(config: Config, top: Path) -> Config:

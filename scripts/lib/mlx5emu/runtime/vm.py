@@ -46,6 +46,10 @@ class Paused(Failure):
     """The device has paused the guest, as check=stop asks."""
 
 
+class JobFailed(Failure):
+    """A script has failed in a guest that lives on."""
+
+
 class Crashed(Failure):
     """The guest's kernel has oopsed or panicked."""
 
@@ -234,7 +238,7 @@ class Guest:
         result = self.wait(job, timeout)
         if result.status:
             script = (self.folder / job).read_text(errors="replace")
-            raise Failure(self._explain(
+            raise JobFailed(self._explain(
                 f"in the guest, `{script}` ended with status {result.status}"
                 f"\n{result.output.rstrip()}"))
         return result.output

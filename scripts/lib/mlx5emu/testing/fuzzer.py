@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .. import paths
 from ..host import instrumented
-from ..steps import Command, environment, last_lines, say
+from ..steps import environment, last_lines, say
 
 INTERFACES = ["command", "uar", "wire", "migration"]
 # Each target's seeds, and then the options that choose its adapter
@@ -36,13 +36,6 @@ def corpus(target: str) -> Path:
     return folder
 
 
-def _call(command: Command, log: Path, env: Mapping[str, str]) -> int:
-    with log.open("w") as output:
-        return subprocess.call(
-            command, env=environment(ENVIRONMENT | dict(env)),
-            stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-
-
 def _describe_failure(target: str, log: Path) -> None:
     text = log.read_text(errors="replace")
     start = re.search(r"^.*(ERROR|runtime error).*$", text, re.M)
@@ -60,13 +53,14 @@ def run(program: Path, target: str, folder: Path, options: Sequence[str],
     log = paths.log_dir() / f"fuzz-{target}.log"
     findings = paths.build_dir() / "findings"
     findings.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as seeds:
+    with tempfile.TemporaryDirectory() as seeds, log.open("w") as output:
         # QEMU explains each stream that it refuses; -close_fd_mask stops that.
-        status = _call(
+        status = subprocess.call(
             [program, *TARGETS[target], f"--seeds={seeds}", *LIMITS,
              "-max_len=16384", "-close_fd_mask=2", "-reload=0",
              f"-artifact_prefix={findings}/{target}-", *options, folder, seeds],
-            log, env or {})
+            env=environment(ENVIRONMENT | dict(env or {})),
+            stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     if status:
         _describe_failure(target, log)
     elif done := re.search(r"^#(\d+)\s+DONE +cov: (\d+).* exec/s: (\d+)",
