@@ -1,5 +1,5 @@
 /*
- * mlx5emu: qtest driver: user contexts, DC, paging, signatures and tags
+ * mlx5emu: qtest driver: user contexts, DC, ODP, signatures and tags
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -262,7 +262,7 @@ static void send_unplugged(NetPort *net, const NetFrame *frame)
     if (ib_end_node_answer(&port->peer, &port->ib, frame, &response)) {
         net_port_receive(&port->net, response.data, response.len);
     } else if (ib_lrh_parse(&lrh, frame) && lrh.vl == IB_MANAGEMENT_VL) {
-        drop(&port->net, IB_MANAGEMENT, "the terminator has no answer");
+        drop(&port->net, IB_MANAGEMENT, "the end node has no answer");
     }
 }
 
