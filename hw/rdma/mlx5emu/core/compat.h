@@ -52,7 +52,7 @@ static inline void hca_pcie_fill_link(PCIDevice *pci, PCIExpLinkWidth width,
 #include "hw/core/qdev-properties.h"
 #include "hw/core/resettable.h"
 #include "qapi/error.h"
-#include "system/memory.h"
+#include "system/memory_cached.h"
 
 typedef const void HcaClassData;
 

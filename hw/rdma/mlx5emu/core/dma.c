@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
+#include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/core/dma.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
