@@ -62,6 +62,7 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/mlx5/rdma/dc-test.c',
       'qtest/mlx5/rdma/qp-test.c',
       'qtest/mlx5/rdma/tags-test.c',
+      'qtest/mlx5/rdma/train-test.c',
       'qtest/mlx5/rdma/verbs-test.c',
       'qtest/mlx5/steering/flow-counter-test.c',
       'qtest/net/link-test.c',

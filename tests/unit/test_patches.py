@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Which of QEMU's trees get our patches, and what happens if one fails."""
 
+import shutil
+
 import pytest
 
 from mlx5emu import paths, steps
@@ -17,52 +19,51 @@ def contents(tree):
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
-    qemu.unpack(debian.SUITE, folder, f"*/{FILE}")
-    return (folder / FILE).read_text()
+    qemu.unpack(debian.SUITE, folder, "*/system/memory.c",
+                *{f"*/{file}" for file, _ in qemu.PATCHES.values()})
+    return folder
 
 
 @pytest.fixture
 def source(tmp_path, original):
-    (tmp_path / FILE).parent.mkdir(parents=True)
-    (tmp_path / FILE).write_text(original)
+    shutil.copytree(original, tmp_path, dirs_exist_ok=True)
     return tmp_path / FILE
 
 
-def test_each_patch_applies_and_cures_its_symptom(tmp_path):
+def test_each_patch_applies_and_cures_its_symptom(tmp_path, source):
     assert {path.name for path in (paths.PROJECT / "patches").iterdir()} == {
         *qemu.PATCHES}
-    qemu.unpack(debian.SUITE, tmp_path,
-                *(f"*/{file}" for file, _ in qemu.PATCHES.values()))
-    qemu.fix_bugs(tmp_path, False)
+    qemu.apply_patches(tmp_path, False)
     for file, symptom in qemu.PATCHES.values():
         assert symptom not in (tmp_path / file).read_text()
 
 
 @pytest.mark.parametrize("users_own", [False, True])
 def test_a_tree_is_patched_once(tmp_path, source, capsys, users_own):
-    qemu.fix_bugs(tmp_path, users_own)
+    qemu.apply_patches(tmp_path, users_own)
     assert "io_section(" in source.read_text()
-    assert [*contents(tmp_path)] == [source]
+    assert {path.suffix for path in contents(tmp_path)} == {".c", ".h"}
     assert ("applied" in capsys.readouterr().err) == users_own
 
     patched = source.stat()
-    qemu.fix_bugs(tmp_path, users_own)
+    qemu.apply_patches(tmp_path, users_own)
     assert source.stat().st_mtime_ns == patched.st_mtime_ns
     assert capsys.readouterr().err == ""
 
 
 def test_a_tree_without_the_bug_is_left_alone(tmp_path, source):
-    source.write_text("section = full->section;\n")
+    for path in contents(tmp_path):
+        path.write_text("section = full->section;\n")
     before = contents(tmp_path)
-    qemu.fix_bugs(tmp_path, False)
+    qemu.apply_patches(tmp_path, False)
     assert contents(tmp_path) == before
 
 
 def test_a_conflict_changes_nothing(tmp_path, source, capsys):
-    source.write_text(source.read_text().replace("data->is_io = true;", ""))
-    before = contents(tmp_path)
+    conflict = source.read_text().replace("data->is_io = true;", "")
+    source.write_text(conflict)
     with pytest.raises(steps.Failure, match="does not apply"):
-        qemu.fix_bugs(tmp_path, False)
-    qemu.fix_bugs(tmp_path, True)
-    assert "keeps the bug" in capsys.readouterr().err
-    assert contents(tmp_path) == before
+        qemu.apply_patches(tmp_path, False)
+    qemu.apply_patches(tmp_path, True)
+    assert "stays as it is" in capsys.readouterr().err
+    assert source.read_text() == conflict

@@ -58,7 +58,8 @@ def test_two_runs_install_a_package_once(tmp_path, monkeypatch):
         installed.extend(packages)
 
     monkeypatch.setenv("MLX5EMU_CACHE", str(tmp_path))
-    monkeypatch.setattr(deps, "installed", installed.__contains__)
+    monkeypatch.setattr(deps, "lacking", lambda names: [
+        name for name in names if name not in installed])
     monkeypatch.setattr(deps, "_install", install)
     with ThreadPoolExecutor() as pool:
         list(pool.map(deps.require, [["one", "two"], ["two", "three"]]))
@@ -156,7 +157,7 @@ def test_a_finding_replays_on_any_adapter(tmp_path, monkeypatch, adapter):
     program.write_text('#!/bin/sh\nfor last; do :; done\n'
                        f'[ "$last" != {adapter} ]\n')
     program.chmod(0o755)
-    monkeypatch.setattr(fuzzer, "_sanitized", lambda: program)
+    monkeypatch.setattr(fuzzer, "sanitized", lambda: program)
     assert not fuzzer.replay(program)
 
 

@@ -313,17 +313,18 @@ static void test_work_under_way(QMlx5 *dev)
 }
 
 /*
- * Each packet takes 1024 DMAs, so few fit in one budget. A mistake in the
- * doorbell pauses the VM, and shows how far the engine got until it yielded.
+ * How many of 64 writes one doorbell gets done. Each has 8 times the last @len
+ * bytes of a key with 1000 entries of a byte. A mistake in the doorbell pauses
+ * the VM, and shows how far the engine got until it yielded.
  */
-static void test_scattered_bytes_count_as_work(void)
+static unsigned scattered_writes_done(unsigned len)
 {
     QMlx5 *dev = qmlx5_start("check=stop");
     QMlx5Qp *qp = qmlx5_pair_new(dev, UC, { QPC_LOG_SQ_SIZE, 8 }).a;
     QMlx5Wqe *write = qmlx5_wqe_add_remote(qmlx5_wqe(dev, RDMA_WRITE),
                                            qmlx5_buffer(dev, 1024, 0));
-    uint8_t klms[128][KLM_BYTES] = { 0 };
-    QMlx5Buffer bytes = { .len = ARRAY_SIZE(klms) };
+    uint8_t klms[1000][KLM_BYTES] = { 0 };
+    QMlx5Buffer bytes = { ARRAY_SIZE(klms) - len, len };
     unsigned done = 0;
 
     for (int i = 0; i < ARRAY_SIZE(klms); i++) {
@@ -332,7 +333,7 @@ static void test_scattered_bytes_count_as_work(void)
     }
     bytes.key = qmlx5_key_create(dev, klms, sizeof(klms), QMLX5_FIELDS(
         { MKC_ACCESS_MODE_1_0, MLX5_MKC_ACCESS_MODE_KLMS },
-        { MKC_LEN, bytes.len }));
+        { MKC_LEN, ARRAY_SIZE(klms) }));
     for (int i = 0; i < 8; i++) {
         qmlx5_wqe_add_data(write, bytes);
     }
@@ -345,9 +346,23 @@ static void test_scattered_bytes_count_as_work(void)
     while (qmlx5_cq_poll(qp->cq)) {
         done++;
     }
+    qmlx5_stop(dev);
+    return done;
+}
+
+/* Each packet takes 1024 DMAs, so few fit in one budget. */
+static void test_scattered_bytes_count_as_work(void)
+{
+    unsigned done = scattered_writes_done(128);
+
     g_assert_cmpuint(done, >, 0);
     g_assert_cmpuint(done, <, 32);
-    qmlx5_stop(dev);
+}
+
+/* Walks from the list's start would use up a budget in four writes. */
+static void test_end_of_a_list_is_near(void)
+{
+    g_assert_cmpuint(scattered_writes_done(1), >, 32);
 }
 
 static void register_tests(void)
@@ -365,6 +380,7 @@ static void register_tests(void)
     qmlx5_add_test("limits/work-under-way", test_work_under_way);
     qtest_add_func("limits/scattered-bytes-count-as-work",
                    test_scattered_bytes_count_as_work);
+    qtest_add_func("limits/end-of-a-list-is-near", test_end_of_a_list_is_near);
 }
 
 qmlx5_test_init(register_tests);

@@ -17,7 +17,8 @@ typedef struct Ram {
 
 static inline void copy_piece(uint8_t *to, const uint8_t *from, size_t bytes)
 {
-    memcpy(to, from, bytes);
+    /* A lent payload may overlap its destination. */
+    memmove(to, from, bytes);
 
     /* Pairs with the read barrier of whoever polls a later byte. */
     smp_wmb();
@@ -149,6 +150,17 @@ bool hca_dma(HcaDma *dma, dma_addr_t addr, void *buf, size_t len, bool write)
         memset(buf, 0, len);
     }
     return false;
+}
+
+const uint8_t *hca_dma_lend(HcaDma *dma, dma_addr_t addr, size_t len)
+{
+    Ram *ram = addr + len >= addr ? find_ram(dma, addr, len) : NULL;
+
+    if (!ram) {
+        return NULL;
+    }
+    trace_mlx5emu_dma("read", addr, len);
+    return ram->cache.ptr + (addr - ram->start);
 }
 
 void hca_dma_init(HcaDma *dma, PCIDevice *pci)

@@ -27,6 +27,9 @@ void hca_dma_cleanup(HcaDma *dma);
 G_GNUC_WARN_UNUSED_RESULT
 bool hca_dma(HcaDma *dma, dma_addr_t addr, void *buf, size_t len, bool write);
 
+/* In place of a read: the bytes until the step ends, or NULL for a copy. */
+const uint8_t *hca_dma_lend(HcaDma *dma, dma_addr_t addr, size_t len);
+
 /* Copy to memory that a vCPU may be reading, as hca_dma() does. */
 void hca_copy_in_order(uint8_t *to, const uint8_t *from, size_t len);
 

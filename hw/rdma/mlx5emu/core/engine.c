@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/defer-call.h"
 #include "qemu/main-loop.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/core/engine.h"
@@ -90,6 +91,9 @@ static void engine_run(HcaEngine *engine, int budget)
         return;
     }
     engine->budget = budget;
+
+    /* A netdev may then pass on the frames of a run together. */
+    defer_call_begin();
     while (engine->budget > 0 && engine_has_work(engine)) {
         run_turn(engine, &engine->ordinary, ORDINARY_TURN);
 
@@ -97,6 +101,7 @@ static void engine_run(HcaEngine *engine, int budget)
         engine->budget = MAX(engine->budget, 0);
         run_turn(engine, &engine->urgent, URGENT_TURN);
     }
+    defer_call_end();
     while ((task = QTAILQ_FIRST(&engine->deferred))) {
         task_unlink(task);
         task->step(task);
@@ -117,7 +122,11 @@ bool hca_engine_enter(HcaEngine *engine)
 
 void hca_engine_leave(HcaEngine *engine)
 {
-    engine_run(engine, DOORBELL_BUDGET);
+    /* Most stores are part of a WQE, and start nothing. */
+    if (engine_has_work(engine) || !QTAILQ_EMPTY(&engine->deferred)) {
+        engine_run(engine, DOORBELL_BUDGET);
+    }
+    engine->running = false;
 }
 
 static void engine_bottom_half(void *opaque)

@@ -253,6 +253,18 @@ bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,
     return pkt->dest_qpn > IB_GSI_QPN || !serve_mad(port, pkt);
 }
 
+void ib_port_count_train(IbPort *port, const NetFrame *frame, unsigned packets)
+{
+    IbLrh lrh;
+
+    if (packets && ib_lrh_parse(&lrh, frame)) {
+        while (packets--) {
+            count(port, &lrh, false);
+            count(port, &lrh, true);
+        }
+    }
+}
+
 static void send_unplugged(NetPort *net, const NetFrame *frame)
 {
     IbPort *port = container_of(net, IbPort, net);

@@ -51,6 +51,9 @@ unsigned ib_port_route(IbPort *port, const NetFrame *frame);
 bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,
                      IbOrigin *origin);
 
+/* More @packets like that of @frame have been sent and received. */
+void ib_port_count_train(IbPort *port, const NetFrame *frame, unsigned packets);
+
 /* One of the IBTA's counters, which is first set to 0 if @clear says so */
 uint64_t ib_port_counter(IbPort *port, IbCounterSet set, IbCounter counter,
                          bool clear);

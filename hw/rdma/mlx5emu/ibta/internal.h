@@ -64,6 +64,7 @@ static inline bool ib_comes_from(const IbOrigin *origin, const IbPath *path)
 
 /* requester.c: turns work into packets */
 bool ib_requester_step(IbQp *qp);
+bool ib_requester_continue(IbQp *qp, IbPacket *pkt, uint8_t *room);
 IbWork *ib_requester_fetch(IbQp *qp);
 void ib_requester_retire(IbQp *qp, IbStatus status);
 void ib_requester_fail(IbQp *qp, IbStatus status);
@@ -84,5 +85,6 @@ bool ib_response_has_room(IbQp *qp);
 void ib_response_add(IbQp *qp, const IbPacket *request, uint64_t original);
 void ib_response_repeat(IbQp *qp, const IbPacket *duplicate);
 bool ib_response_step(IbQp *qp);
+bool ib_response_continue(IbQp *qp, IbPacket *pkt, uint8_t *room);
 
 #endif

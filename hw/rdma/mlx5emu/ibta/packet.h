@@ -220,6 +220,12 @@ static inline bool ib_is_response(IbOperation operation)
     return operation >= IB_READ_RESPONSE && operation <= IB_ATOMIC_ACKNOWLEDGE;
 }
 
+/* The middle packets of a message differ only in their PSNs and payloads. */
+static inline bool ib_can_lead_train(const IbPacket *pkt)
+{
+    return !(pkt->flags & IB_ONLY) && !ib_is_addressed(pkt->service);
+}
+
 /* How far PSN @a is ahead of @b; negative if it is behind. */
 static inline int32_t ib_psn_diff(uint32_t a, uint32_t b)
 {

@@ -126,6 +126,14 @@ static bool must_wait(IbQp *qp, IbWork *work)
             rd_atomics_before(req, work) >= qp->attr.max_rd_atomic);
 }
 
+static bool wants_ack(IbQp *qp, const IbPacket *pkt)
+{
+    unsigned interval = MIN(BIT(qp->attr.log_ack_interval), MAX_ACK_INTERVAL);
+
+    return ib_is_reliable(pkt->service) &&
+           (pkt->flags & IB_LAST || !(pkt->psn & (interval - 1)));
+}
+
 /* Describe the packet that carries, or asks for, the bytes from @offset on. */
 static void describe_packet(IbPacket *pkt, IbQp *qp, IbWork *work,
                             uint32_t offset)
@@ -142,10 +150,7 @@ static void describe_packet(IbPacket *pkt, IbQp *qp, IbWork *work,
                              (work->operation == IB_SEND || work->flags);
         }
     }
-    pkt->ack_request = ib_is_reliable(pkt->service) &&
-                       (pkt->flags & IB_LAST ||
-                        seq % MIN(BIT(qp->attr.log_ack_interval),
-                                  MAX_ACK_INTERVAL) == 0);
+    pkt->ack_request = wants_ack(qp, pkt);
     pkt->region = work->region;
     pkt->region.va += offset;
     pkt->region.length = rest;
@@ -183,6 +188,22 @@ static void advance(IbQp *qp, IbWork *work, const IbPacket *pkt)
     }
 }
 
+/* Returns false if the work has failed, or has to wait for a page. */
+static bool read_payload(IbQp *qp, IbWork *work, uint32_t offset,
+                         uint8_t *payload, uint32_t len)
+{
+    IbStatus status = len ? qp->ops->work_copy(qp, work, offset, payload, len)
+                          : IB_SUCCESS;
+
+    if (status == IB_NOT_PRESENT) {
+        /* The packets before this one may not have asked for an ACK. */
+        ib_requester_restart_timer(qp);
+    } else {
+        work->error = status;
+    }
+    return !status;
+}
+
 static bool send_packet(IbQp *qp, IbWork *work)
 {
     uint32_t offset = (qp->req.next_seq - work->first_seq) * qp->attr.mtu;
@@ -200,20 +221,28 @@ static bool send_packet(IbQp *qp, IbWork *work)
     }
     describe_packet(&pkt, qp, work, offset);
     len = ib_packet_build(&pkt, buffer, &payload);
-    if (pkt.payload_len) {
-        work->error = qp->ops->work_copy(qp, work, offset, payload,
-                                         pkt.payload_len);
+    if (!read_payload(qp, work, offset, payload, pkt.payload_len)) {
+        return work->error;
     }
-    if (work->error == IB_NOT_PRESENT) {
-        /* The packets before this one may not have asked for an ACK. */
-        work->error = IB_SUCCESS;
-        ib_requester_restart_timer(qp);
+    qp->ops->packet_send(qp, &pkt, len);
+    advance(qp, work, &pkt);
+    return true;
+}
+
+bool ib_requester_continue(IbQp *qp, IbPacket *pkt, uint8_t *room)
+{
+    IbRequester *req = &qp->req;
+    IbWork *work = current_work(req);
+    uint32_t index = work ? req->next_seq - work->first_seq : 0;
+
+    if (qp->state != IB_QP_RTS || req->rnr_wait || !index || work->error ||
+        index + 1 >= work->packets || work->operation != pkt->operation ||
+        pkt->psn != (req->next_seq & IB_PSN_MASK) || must_wait(qp, work) ||
+        !read_payload(qp, work, index * qp->attr.mtu, room, qp->attr.mtu)) {
         return false;
     }
-    if (!work->error) {
-        qp->ops->packet_send(qp, &pkt, len);
-        advance(qp, work, &pkt);
-    }
+    pkt->ack_request = wants_ack(qp, pkt);
+    advance(qp, work, pkt);
     return true;
 }
 

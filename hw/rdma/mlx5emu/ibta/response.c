@@ -136,11 +136,38 @@ static void fail_read(IbQp *qp, IbResource *res, IbStatus status)
     }
 }
 
+static IbStatus read_payload(IbQp *qp, IbResource *res, uint8_t *payload,
+                             uint32_t len)
+{
+    IbStatus status =
+        !len ? IB_SUCCESS :
+        !(qp->attr.access & IB_REMOTE_READ) ? IB_LOCAL_ACCESS_ERROR :
+        qp->ops->region_access(qp, &res->rest, IB_REMOTE_READ, payload, len,
+                               false);
+
+    if (status && status != IB_NOT_PRESENT) {
+        fail_read(qp, res, status);
+    }
+    return status;
+}
+
+static void advance(IbQp *qp, IbResource *res, const IbPacket *pkt)
+{
+    res->starting = false;
+    res->next_psn = (res->next_psn + 1) & IB_PSN_MASK;
+    res->rest.va += pkt->payload_len;
+    res->rest.length -= pkt->payload_len;
+    if (pkt->flags & IB_LAST) {
+        res->answered = true;
+        set_due(&qp->resp, res, false);
+    }
+}
+
 static bool send_response(IbQp *qp, IbResource *res)
 {
     uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path, false);
     QEMU_UNINITIALIZED IbPacket pkt;
-    IbStatus status = IB_SUCCESS;
+    IbStatus status;
     uint8_t *payload;
     size_t len;
 
@@ -159,29 +186,34 @@ static bool send_response(IbQp *qp, IbResource *res)
     }
 
     len = ib_packet_build(&pkt, buffer, &payload);
-    if (pkt.payload_len) {
-        status = qp->attr.access & IB_REMOTE_READ
-                 ? qp->ops->region_access(qp, &res->rest, IB_REMOTE_READ,
-                                          payload, pkt.payload_len, false)
-                 : IB_LOCAL_ACCESS_ERROR;
+    status = read_payload(qp, res, payload, pkt.payload_len);
+    if (!status) {
+        qp->ops->packet_send(qp, &pkt, len);
+        advance(qp, res, &pkt);
     }
-    if (status == IB_NOT_PRESENT) {
+    return status != IB_NOT_PRESENT;
+}
+
+static IbResource *first_due(IbResponder *resp)
+{
+    for (int age = 0; resp->responses_due && age < IB_MAX_RD_ATOMIC; age++) {
+        if (resource_at(resp, age)->due) {
+            return resource_at(resp, age);
+        }
+    }
+    return NULL;
+}
+
+bool ib_response_continue(IbQp *qp, IbPacket *pkt, uint8_t *room)
+{
+    IbResource *res = first_due(&qp->resp);
+
+    if (qp->state == IB_QP_ERROR || !res || res->atomic || res->starting ||
+        res->next_psn != pkt->psn || res->rest.length <= qp->attr.mtu ||
+        read_payload(qp, res, room, qp->attr.mtu)) {
         return false;
     }
-    if (status) {
-        fail_read(qp, res, status);
-        return true;
-    }
-    qp->ops->packet_send(qp, &pkt, len);
-
-    res->starting = false;
-    res->next_psn = (res->next_psn + 1) & IB_PSN_MASK;
-    res->rest.va += pkt.payload_len;
-    res->rest.length -= pkt.payload_len;
-    if (pkt.flags & IB_LAST) {
-        res->answered = true;
-        set_due(&qp->resp, res, false);
-    }
+    advance(qp, res, pkt);
     return true;
 }
 
@@ -189,16 +221,13 @@ bool ib_response_step(IbQp *qp)
 {
     IbResponder *resp = &qp->resp;
     bool fatal_nak_due = resp->ack_due && resp->ack_syndrome > IB_NAK_SEQUENCE;
+    IbResource *res;
 
     /* A failed QP only finishes what leads up to its NAK. */
     if (resp->responses_due && qp->state == IB_QP_ERROR && !fatal_nak_due) {
         cancel_responses(qp);
         resp->ack_due = false;
     }
-    for (int age = 0; resp->responses_due && age < IB_MAX_RD_ATOMIC; age++) {
-        if (resource_at(resp, age)->due) {
-            return send_response(qp, resource_at(resp, age));
-        }
-    }
-    return resp->ack_due && send_ack(qp);
+    res = first_due(resp);
+    return res ? send_response(qp, res) : resp->ack_due && send_ack(qp);
 }

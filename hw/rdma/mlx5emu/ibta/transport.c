@@ -161,3 +161,16 @@ bool ib_qp_step(IbQp *qp)
 
     return replied || requested || flushed;
 }
+
+bool ib_qp_continue(IbQp *qp, IbPacket *pkt, uint8_t *room)
+{
+    if (!ib_can_lead_train(pkt) || pkt->service != qp->attr.service ||
+        pkt->dest_qpn != qp->attr.dest_qpn ||
+        pkt->payload_len != qp->attr.mtu) {
+        return false;
+    }
+    pkt->psn = (pkt->psn + 1) & IB_PSN_MASK;
+    return ib_is_response(pkt->operation)
+           ? ib_response_continue(qp, pkt, room)
+           : ib_requester_continue(qp, pkt, room);
+}

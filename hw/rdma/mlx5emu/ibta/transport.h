@@ -278,6 +278,12 @@ void ib_qp_fail(IbQp *qp);
 void ib_qp_receive(IbQp *qp, const IbPacket *pkt);
 bool ib_qp_step(IbQp *qp);
 
+/*
+ * In place of a step and its packet_send(). If a middle packet is due that
+ * follows @pkt, make @pkt that one, copy its payload to @room and return true.
+ */
+bool ib_qp_continue(IbQp *qp, IbPacket *pkt, uint8_t *room);
+
 static inline bool ib_qp_has_work(const IbQp *qp)
 {
     return !QSIMPLEQ_EMPTY(&qp->req.work);

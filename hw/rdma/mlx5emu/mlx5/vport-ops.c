@@ -45,6 +45,16 @@ static bool receive_cnp(Mlx5Vport *vport, uint32_t qpn)
     return qp;
 }
 
+static unsigned run_train(Mlx5Vport *vport, const IbPacket *head,
+                          uint32_t sender)
+{
+    Mlx5Demux *demux = vport->fn->demux;
+    Mlx5Qp *from = mlx5_demux_find(demux, vport->ib->number, sender);
+    Mlx5Qp *to = mlx5_demux_find(demux, vport->ib->number, head->dest_qpn);
+
+    return from && to ? mlx5_qp_run_train(from, to, head) : 0;
+}
+
 const Mlx5VportOps mlx5_vport_ops = {
     .changed = changed,
     .lags_behind_changes = lags_behind_changes,
@@ -52,4 +62,5 @@ const Mlx5VportOps mlx5_vport_ops = {
     .receive_ethernet = receive_ethernet,
     .receive_packet = mlx5_demux_deliver,
     .receive_cnp = receive_cnp,
+    .run_train = run_train,
 };

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "net/checksum.h"
 #include "hw/rdma/mlx5emu/net/headers.h"
 
 #define MAX_VLAN_TAGS       2
@@ -209,6 +210,26 @@ uint16_t net_ones_sum(const uint8_t *bytes, size_t len)
         sum = (sum >> 16) + (sum & UINT16_MAX);
     }
     return be16_to_cpu(sum);
+}
+
+uint16_t net_frame_sum(NetFrameSum *last, size_t start, size_t end)
+{
+    uint16_t parts[3];
+
+    if (start > last->start || end < last->end || (last->start - start) % 2) {
+        *last = (NetFrameSum) { last->frame, start, start };
+    }
+    parts[0] = net_ones_sum(last->frame + start, last->start - start);
+    parts[1] = last->sum;
+    parts[2] = net_ones_sum(last->frame + last->end, end - last->end);
+    if ((last->end - start) % 2) {
+        parts[2] = bswap16(parts[2]);
+    }
+    *last = (NetFrameSum) {
+        last->frame, start, end,
+        ~net_checksum_finish(parts[0] + parts[1] + parts[2]),
+    };
+    return last->sum;
 }
 
 uint16_t net_ipv4_checksum(const uint8_t *ip)

@@ -88,6 +88,16 @@ void net_headers_parse_ip(NetHeaders *h, const uint8_t *frame, size_t len,
 /* The ones' complement sum of big-endian words, not inverted */
 uint16_t net_ones_sum(const uint8_t *bytes, size_t len);
 
+/* The latest sum over a part of a frame. A wider part then costs little. */
+typedef struct NetFrameSum {
+    const uint8_t *frame;
+    size_t start;
+    size_t end;
+    uint16_t sum;
+} NetFrameSum;
+
+uint16_t net_frame_sum(NetFrameSum *last, size_t start, size_t end);
+
 /* The checksum of an IPv4 header as it stands: 0 if it is correct. */
 uint16_t net_ipv4_checksum(const uint8_t *ip);
 void net_ipv4_set_checksum(uint8_t *ip);

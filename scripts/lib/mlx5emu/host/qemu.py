@@ -52,6 +52,9 @@ LINKS = {
     "tests/mlx5emu": "tests",
 }
 
+OUR_SOURCES = ["hw", "include", "patches", "tests/meson.build"]
+NOT_SOURCES = r".*/(\.git|__pycache__|docs|linux-user|roms|tests)"
+
 # File, line to find, line to add after it.
 EDITS = [
     ("hw/meson.build", "subdir('remote')", "subdir('rdma')"),
@@ -60,10 +63,13 @@ EDITS = [
     ("tests/meson.build", "subdir('qtest')", "subdir('mlx5emu')"),
 ]
 
-# Of patches/: a file, and text that it has only while it has the bug.
+# Of patches/: a file, and text that it has only while it needs the patch.
 PATCHES = {
     "qemu-10.0-stale-mmio-section.patch":
         ("accel/tcg/cputlb.c", "iotlb_to_section("),
+    "qemu-10.0-stream-batches.patch": ("net/stream.c", "s->send_index += ret"),
+    "qemu-coalesced-stores.patch":
+        ("accel/tcg/cputlb.c", "can_do_io) {\n        cpu_io_recompile("),
     "qemu-svm-delivered-event.patch":
         ("target/i386/tcg/seg_helper.c", "event_inj & ~SVM_EVTINJ_VALID"),
     "qemu-svm-interrupt-twice.patch":
@@ -171,7 +177,7 @@ def _patch(tree: Path, patch: Path) -> bool:
                for words in ([*command, "--dry-run"], command))
 
 
-def fix_bugs(tree: Path, users_own: bool) -> None:
+def apply_patches(tree: Path, users_own: bool) -> None:
     """Apply the patches that the tree needs, and no others."""
     for name, (file, symptom) in PATCHES.items():
         patch, source = paths.PROJECT / "patches" / name, tree / file
@@ -181,7 +187,7 @@ def fix_bugs(tree: Path, users_own: bool) -> None:
             problem = f"{patch} does not apply to {tree}"
             if not users_own:
                 raise Failure(problem)
-            say(f"warning: {problem}, which keeps the bug that it describes")
+            say(f"warning: {problem}, which stays as it is")
         elif users_own:
             say(f"applied {patch} to {tree}")
 
@@ -241,9 +247,14 @@ def prepare_source() -> None:
     # The builds for all targets share the tree.
     with locked(paths.build_dir() / "qemu-edits"):
         add_device(source_dir())
-        fix_bugs(source_dir(), users_own)
+        apply_patches(source_dir(), users_own)
         _add_subprojects(source_dir())
         _skip_missing_blobs(source_dir())
+
+
+def _stamp(target: str) -> Path:
+    """It has the time at which the last good build from this tree began."""
+    return object_dir(target) / f"built-{fingerprint(source_dir())}"
 
 
 def build(programs: Sequence[str] = (), target: str = NATIVE) -> Path:
@@ -253,17 +264,32 @@ def build(programs: Sequence[str] = (), target: str = NATIVE) -> Path:
     with locked(objects):
         prepare_source()
         _configure(target)
+        begun = objects / "begun"
+        begun.touch()
         Step(f"{objects.name}-build", f"building {name}").run(
             ["ninja", name, *programs], objects, _ccache())
         _link_firmware(target)
         _link(binary, Path(objects.name, name))
+        begun.rename(_stamp(target))
     return binary
+
+
+def _is_current(target: str) -> bool:
+    """Whether no source has changed since. ninja is far slower to tell."""
+    found = capture([
+        "find", source_dir(), paths.PACKAGE / "host",
+        *(paths.PROJECT / name for name in OUR_SOURCES), "-regextype", "egrep",
+        "-regex", NOT_SOURCES, "-prune", "-o", "-cnewer", _stamp(target),
+        "-print", "-quit"])
+    return not found.returncode and not found.stdout
 
 
 def provide(target: str = NATIVE) -> Path:
     """The installed QEMU, or in a checkout one that is up to date."""
     if not paths.INSTALLED:
-        return build(target=target)
+        binary = paths.build_dir() / f"qemu-system-{target}"
+        return (binary if binary.exists() and _is_current(target)
+                else build(target=target))
     binary = paths.PROJECT / f"bin/qemu-system-{target}"
     if not binary.exists():
         raise Failure(f"there is no {binary}; in a checkout, \"scripts/mlx5emu "

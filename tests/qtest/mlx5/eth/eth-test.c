@@ -493,6 +493,29 @@ static void test_checksums_behind_more_headers(QMlx5 *dev)
     expect_mended(sq, routed, QMLX5_IP + 40 + sizeof(route) + 6);
 }
 
+/* The sum of the TCP segment is part of the CQE's, whatever comes after it. */
+static void test_sum_with_padding(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    for (int len = 100; len < 102; len++) {
+        QMlx5Frame *frame = frame_between(dev, &qmlx5_remote, &qmlx5_local,
+                                          IPPROTO_TCP, 80, len);
+        const uint8_t *cqe;
+        uint32_t sum = 0;
+
+        memcpy(frame->bytes + frame->len, "pad", 4);
+        frame->len += 3;
+        for (size_t i = QMLX5_IP; i < frame->len; i += 2) {
+            sum += lduw_be_p(frame->bytes + i);
+        }
+        cqe = qmlx5_eth_receive(rq, frame);
+        qmlx5_assert_field(cqe, CQE_L4_OK, 1);
+        qmlx5_assert_field(cqe, CQE_CHECK_SUM, (sum - 1) % 0xffff + 1);
+    }
+}
+
 static void test_sum_without_padding(void)
 {
     QMlx5 *dev = qmlx5_start("cap-cqe-checksum-full=0");
@@ -575,6 +598,7 @@ static void register_tests(void)
                    test_symmetric_and_xor_hashes);
     qmlx5_add_test("eth/checksums-behind-more-headers",
                    test_checksums_behind_more_headers);
+    qmlx5_add_test("eth/sum-with-padding", test_sum_with_padding);
     qtest_add_func("eth/sum-without-padding", test_sum_without_padding);
     qmlx5_add_test("eth/pause-for-buffers", test_pause_for_buffers);
     qmlx5_add_test("eth/hash-of-ipsec", test_hash_of_ipsec);

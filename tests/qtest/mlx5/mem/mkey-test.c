@@ -251,6 +251,66 @@ static void test_umr_registration(void)
     qmlx5_stop(dev);
 }
 
+/* Each entry of a long list, and of a long pattern, is a byte longer. */
+#define LONG_LIST   200
+#define LONG_BYTES  (LONG_LIST * (LONG_LIST + 1) / 2)
+
+static uint32_t long_key(QMlx5 *dev, QMlx5Buffer memory, bool pattern)
+{
+    uint8_t list[LONG_LIST + 1][KLM_BYTES] = { 0 };
+
+    for (unsigned i = 0; i < LONG_LIST; i++) {
+        qmlx5_set_fields(list[pattern + i], QMLX5_FIELDS(
+            { KLM_BCOUNT, i + 1 }, { KLM_KEY, memory.key },
+            { KLM_VA, memory.addr + i * (i + 1) / 2 }));
+        mlx5_set(list[pattern + i], REPEAT_ENTRY_STRIDE, pattern * LONG_BYTES);
+    }
+    if (pattern) {
+        qmlx5_set_fields(list[0], QMLX5_FIELDS({ REPEAT_OP, MLX5_REPEAT_OP },
+            { REPEAT_BCOUNT_PER_CYCLE, LONG_BYTES }, { REPEAT_REPEAT_COUNT, 2 },
+            { REPEAT_NUM_ENTRIES, LONG_LIST }));
+    }
+    return qmlx5_key_create(dev, list, (pattern + LONG_LIST) * KLM_BYTES,
+        QMLX5_FIELDS(MODE(KLMS), { MKC_START_ADDR, VA }, { MKC_UMR_EN, 1 },
+                     { MKC_LEN, (1 + pattern) * LONG_BYTES }));
+}
+
+static void assert_reads(QMlx5Qp *qp, uint32_t key, uint32_t offset,
+                         uint32_t len, uint64_t addr)
+{
+    QMlx5Buffer room = qmlx5_buffer(qp->dev, len, 0);
+
+    qmlx5_post_read(qp, room, (QMlx5Buffer) { VA + offset, len, key });
+    qmlx5_cq_expect(qp->cq, REQ);
+    qmlx5_assert_same(qp->dev, room.addr, addr, len);
+}
+
+static void test_long_lists(QMlx5 *dev)
+{
+    static const uint32_t offsets[] = { 9000, 135, 136, 137, 17000, 0, 528 };
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC, { QPC_RLKY, 1 }).a;
+    QMlx5Buffer memory = qmlx5_buffer(dev, 2 * LONG_BYTES, 1);
+    uint32_t list = long_key(dev, memory, false);
+    uint32_t pattern = long_key(dev, memory, true);
+    QMlx5Wqe *change = umr(dev, list, { UMR_MKEY_MASK, 0 }, { UMR_INLINE, 1 },
+                           { UMR_XLT_OCTOWORDS, 4 });
+
+    for (int i = 0; i < ARRAY_SIZE(offsets); i++) {
+        uint64_t addr = memory.addr + offsets[i];
+
+        assert_reads(qp, list, offsets[i], 3000, addr);
+        assert_reads(qp, pattern, offsets[i], LONG_BYTES, addr);
+    }
+
+    /* The first four grow from 10 bytes to 400, and so move all the others. */
+    for (int i = 0; i < 4; i++) {
+        qmlx5_wqe_add(change, KLM, { KLM_BCOUNT, 100 }, { KLM_KEY, memory.key },
+                      { KLM_VA, memory.addr });
+    }
+    run(qp, change);
+    assert_reads(qp, list, 9000, 3000, memory.addr + 9000 - 390);
+}
+
 static void test_remote_invalidation(QMlx5 *dev)
 {
     QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_RLKY, 1 });
@@ -350,6 +410,7 @@ static void register_tests(void)
 {
     qmlx5_add_test("mkey/page-list", test_page_list);
     qmlx5_add_test("mkey/indirect-list", test_indirect_list);
+    qmlx5_add_test("mkey/long-lists", test_long_lists);
     qmlx5_add_test("mkey/nesting-is-limited", test_nesting_is_limited);
     qmlx5_add_test("mkey/remote-checks", test_remote_checks);
     qmlx5_add_test("mkey/local-checks", test_local_checks);

@@ -94,6 +94,13 @@ bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received)
     return true;
 }
 
+bool mlx5_impairment_is_pending(const Mlx5Impairment *impairment)
+{
+    return impairment->faults->pending_types &
+           (BIT(MLX5_FAULT_PACKET_LOSS) | BIT(MLX5_FAULT_PACKET_CORRUPT) |
+            BIT(MLX5_FAULT_PACKET_DUPLICATE) | BIT(MLX5_FAULT_PACKET_DELAY));
+}
+
 void mlx5_impairment_init(Mlx5Impairment *impairment, HcaEngine *engine,
                           NetPort *port, Mlx5Faults *faults)
 {

@@ -24,5 +24,6 @@ void mlx5_impairment_reset(Mlx5Impairment *impairment);
 
 /* As NetPortOps.admit() */
 bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received);
+bool mlx5_impairment_is_pending(const Mlx5Impairment *impairment);
 
 #endif

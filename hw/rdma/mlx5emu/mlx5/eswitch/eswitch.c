@@ -66,6 +66,23 @@ void mlx5_vport_send_packet(Mlx5Vport *vport, const IbPath *path, size_t len,
     }
 }
 
+bool mlx5_vport_takes_trains(Mlx5Vport *vport, const IbPath *path)
+{
+    return *vport->port->capture_fd < 0 &&
+           !mlx5_impairment_is_pending(&vport->eswitch->impairment) &&
+           vport->eswitch->link->leads_back(vport, path);
+}
+
+unsigned mlx5_vport_run_train(Mlx5Vport *vport, const NetFrame *frame,
+                              const IbPacket *head)
+{
+    unsigned count = ib_can_lead_train(head) && net_frame_qp(frame)
+                     ? vport->ops->run_train(vport, head, frame->sender) : 0;
+
+    vport->port->counters[NET_LOOPBACK_FRAMES] += count;
+    return count;
+}
+
 void mlx5_eswitch_connect(Mlx5Eswitch *eswitch, Mlx5Vport *vport,
                           const Mlx5VportOps *ops)
 {

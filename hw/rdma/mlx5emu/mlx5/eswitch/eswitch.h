@@ -69,4 +69,14 @@ uint8_t *mlx5_vport_claim_packet(Mlx5Vport *vport, HcaTask *sender,
 void mlx5_vport_send_packet(Mlx5Vport *vport, const IbPath *path, size_t len,
                             uint32_t sender);
 
+/*
+ * A train is the packets that follow one in loopback and take its way, without
+ * frames of their own. There is none while anybody wants to see each frame.
+ */
+bool mlx5_vport_takes_trains(Mlx5Vport *vport, const IbPath *path);
+
+/* @frame has brought @head to a QP. Returns the number of its followers. */
+unsigned mlx5_vport_run_train(Mlx5Vport *vport, const NetFrame *frame,
+                              const IbPacket *head);
+
 #endif

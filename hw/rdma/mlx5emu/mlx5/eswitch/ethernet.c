@@ -110,6 +110,27 @@ static bool is_our_roce(Mlx5Vport *vport, const NetFrame *frame,
     return index >= 0;
 }
 
+static void count_received(Mlx5Vport *vport, const NetFrame *frame,
+                           const IbOrigin *origin)
+{
+    count(&vport->received, frame, true);
+    vport->port->counters[NET_RX_ECN_MARKED] += ib_roce_is_marked(origin);
+}
+
+static void deliver_packet(Mlx5Vport *vport, const NetFrame *frame,
+                           const IbPacket *pkt)
+{
+    count_received(vport, frame, pkt->origin);
+    if (!vport->ops->receive_packet(vport, pkt, net_frame_qp(frame))) {
+        net_port_drop(vport->port, NET_DROP_RDMA_NO_QP, "no QP has its number");
+        return;
+    }
+    for (unsigned n = mlx5_vport_run_train(vport, frame, pkt); n; n--) {
+        count(&vport->sent, frame, true);
+        count_received(vport, frame, pkt->origin);
+    }
+}
+
 static void deliver_roce(Mlx5Vport *vport, const NetFrame *frame,
                          const IbRoceLayout *at, const IbOrigin *origin)
 {
@@ -132,12 +153,7 @@ static void deliver_roce(Mlx5Vport *vport, const NetFrame *frame,
                       "bad transport headers");
     } else {
         pkt.origin = origin;
-        count(&vport->received, frame, true);
-        vport->port->counters[NET_RX_ECN_MARKED] += ib_roce_is_marked(origin);
-        if (!vport->ops->receive_packet(vport, &pkt, net_frame_qp(frame))) {
-            net_port_drop(vport->port, NET_DROP_RDMA_NO_QP,
-                          "no QP has its number");
-        }
+        deliver_packet(vport, frame, &pkt);
     }
 }
 

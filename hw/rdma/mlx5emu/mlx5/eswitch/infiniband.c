@@ -102,13 +102,18 @@ static unsigned route(Mlx5Vport *vport, const NetFrame *frame)
 
 static void deliver(Mlx5Vport *vport, const NetFrame *frame)
 {
+    IbPort *port = &vport->eswitch->uplink;
     QEMU_UNINITIALIZED IbOrigin origin;
     QEMU_UNINITIALIZED IbPacket pkt;
 
-    /* A port hears its own multicasts, also those without a member. */
-    if (ib_port_receive(&vport->eswitch->uplink, frame, &pkt, &origin) &&
-        !vport->ops->receive_packet(vport, &pkt, net_frame_qp(frame)) &&
-        !(frame->rdma && pkt.dest_qpn == IB_MULTICAST_QPN)) {
+    if (!ib_port_receive(port, frame, &pkt, &origin)) {
+        return;
+    }
+    if (vport->ops->receive_packet(vport, &pkt, net_frame_qp(frame))) {
+        ib_port_count_train(port, frame,
+                            mlx5_vport_run_train(vport, frame, &pkt));
+    } else if (!frame->rdma || pkt.dest_qpn != IB_MULTICAST_QPN) {
+        /* A port hears its own multicasts, also those without a member. */
         net_port_drop(vport->port, NET_DROP_RDMA_NO_QP,
                       "no QP has its number or group");
     }

@@ -58,6 +58,10 @@ typedef struct Mlx5VportOps {
     bool (*receive_packet)(Mlx5Vport *vport, const IbPacket *pkt,
                            uint32_t sender);
     bool (*receive_cnp)(Mlx5Vport *vport, uint32_t qpn);
+
+    /* After receive_packet(). Returns how many packets have followed @head. */
+    unsigned (*run_train)(Mlx5Vport *vport, const IbPacket *head,
+                          uint32_t sender);
 } Mlx5VportOps;
 
 struct Mlx5Vport {

@@ -10,14 +10,14 @@
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 
 /* The checksum of a TCP or UDP packet as it stands: 0 if it is correct. */
-static uint16_t l4_checksum(const uint8_t *frame, const NetHeaders *h)
+static uint16_t l4_checksum(NetFrameSum *sum, const NetHeaders *h)
 {
-    size_t len = h->l3_end - h->l4;
+    const uint8_t *frame = sum->frame;
 
     return net_checksum_finish(
         net_ones_sum(frame + h->addresses, h->address_bytes) +
         net_ones_sum(frame + h->destination, h->address_bytes) + h->protocol +
-        len + net_ones_sum(frame + h->l4, len));
+        h->l3_end - h->l4 + net_frame_sum(sum, h->l4, h->l3_end));
 }
 
 static void set_checksums(uint8_t *frame, const NetHeaders *h, bool l3, bool l4)
@@ -31,7 +31,7 @@ static void set_checksums(uint8_t *frame, const NetHeaders *h, bool l3, bool l4)
         uint16_t checksum;
 
         stw_be_p(field, 0);
-        checksum = l4_checksum(frame, h);
+        checksum = l4_checksum(&(NetFrameSum) { frame }, h);
         stw_be_p(field, udp && !checksum ? 0xffff : checksum);
     }
 }
@@ -43,11 +43,6 @@ void mlx5_offload_checksums(uint8_t *frame, const Mlx5Dissection *parsed,
                   mlx5_get(eth, ETH_SEG_L4_INNER_CSUM));
     set_checksums(frame, &parsed->outer, mlx5_get(eth, ETH_SEG_L3_CSUM),
                   mlx5_get(eth, ETH_SEG_L4_CSUM));
-}
-
-bool mlx5_offload_can_segment(const Mlx5Dissection *parsed, size_t bytes)
-{
-    return parsed->outer.payload == bytes || parsed->inner.payload == bytes;
 }
 
 static void fit_layer(uint8_t *frame, size_t len, NetHeaders *h,
@@ -90,38 +85,35 @@ static bool l3_is_intact(const uint8_t *frame, const NetHeaders *h)
 }
 
 /* Tunnels may do without a UDP checksum on IPv6 too. */
-static bool l4_is_intact(const uint8_t *frame, const NetHeaders *h,
-                         bool is_tunnel)
+static bool l4_is_intact(NetFrameSum *sum, const NetHeaders *h, bool is_tunnel)
 {
     bool optional = h->protocol == IP_PROTO_UDP &&
                     (h->ip_version == 4 || is_tunnel);
 
     return h->l4 && h->l3_end &&
-           ((optional && !lduw_be_p(frame + h->l4 + UDP_CHECKSUM)) ||
-            !l4_checksum(frame, h));
+           ((optional && !lduw_be_p(sum->frame + h->l4 + UDP_CHECKSUM)) ||
+            !l4_checksum(sum, h));
 }
 
-static bool tunnel_is_intact(const uint8_t *frame, const Mlx5Dissection *parsed)
+static bool tunnel_is_intact(NetFrameSum *sum, const Mlx5Dissection *parsed)
 {
-    const uint8_t *header = frame + parsed->tunnel_header;
-    size_t end = parsed->outer.l3_end;
+    size_t start = parsed->tunnel_header, end = parsed->outer.l3_end;
 
     switch (parsed->tunnel) {
     case MLX5_TUNNEL_VXLAN:
-        return l4_is_intact(frame, &parsed->outer, true);
+        return l4_is_intact(sum, &parsed->outer, true);
     case MLX5_TUNNEL_GRE:
-        return !(lduw_be_p(header) & GRE_HAS_CHECKSUM) ||
-               (end > parsed->tunnel_header &&
-                net_ones_sum(header,
-                             end - parsed->tunnel_header) == UINT16_MAX);
+        return !(lduw_be_p(sum->frame + start) & GRE_HAS_CHECKSUM) ||
+               (end > start && net_frame_sum(sum, start, end) == UINT16_MAX);
     default:
         return true;
     }
 }
 
-void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
+void mlx5_offload_describe(uint8_t *cqe, NetFrameSum *sum,
                            const Mlx5Dissection *parsed, bool inside)
 {
+    const uint8_t *frame = sum->frame;
     bool tunneled = inside && parsed->tunnel;
     const NetHeaders *h = tunneled ? &parsed->inner : &parsed->outer;
 
@@ -141,6 +133,6 @@ void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
     mlx5_set(cqe, CQE_L4_TYPE, h->protocol == IP_PROTO_UDP
                                ? CQE_L4_HDR_TYPE_UDP
                                : CQE_L4_HDR_TYPE_TCP_NO_ACK);
-    mlx5_set(cqe, CQE_L4_OK, l4_is_intact(frame, h, false) &&
-             (!tunneled || tunnel_is_intact(frame, parsed)));
+    mlx5_set(cqe, CQE_L4_OK, l4_is_intact(sum, h, false) &&
+             (!tunneled || tunnel_is_intact(sum, parsed)));
 }

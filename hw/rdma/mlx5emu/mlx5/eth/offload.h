@@ -13,9 +13,6 @@
 void mlx5_offload_checksums(uint8_t *frame, const Mlx5Dissection *parsed,
                             const uint8_t *eth);
 
-/* Do the headers of a TCP or UDP packet end after exactly @bytes? */
-bool mlx5_offload_can_segment(const Mlx5Dissection *parsed, size_t bytes);
-
 /* One frame of a large send: its headers, and piece @index of the payload */
 typedef struct Mlx5Segment {
     size_t header_bytes;
@@ -32,7 +29,7 @@ void mlx5_offload_segment(uint8_t *frame, size_t len, Mlx5Dissection *parsed,
  * Say in @cqe which headers a received frame has, and which are intact. If it
  * is told to look @inside a tunnel, the types are the inner ones.
  */
-void mlx5_offload_describe(uint8_t *cqe, const uint8_t *frame,
+void mlx5_offload_describe(uint8_t *cqe, NetFrameSum *sum,
                            const Mlx5Dissection *parsed, bool inside);
 
 /* Hash the fields that @tir_context selects, and note the result in @cqe. */

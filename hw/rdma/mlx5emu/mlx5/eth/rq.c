@@ -192,7 +192,7 @@ static void await_refill(Mlx5EthRq *rq)
 
 /* Without cqe_checksum_full, the sum leaves out tags and padding. */
 static uint16_t checksum(Mlx5EthRq *rq, const NetFrame *frame,
-                         const NetHeaders *h, size_t stripped)
+                         const NetHeaders *h, NetFrameSum *sum, size_t stripped)
 {
     size_t start = ETH_HLEN + stripped, end = frame->len;
 
@@ -200,11 +200,11 @@ static uint16_t checksum(Mlx5EthRq *rq, const NetFrame *frame,
         start = h->l3;
         end = h->l3_end;
     }
-    return net_ones_sum(frame->data + start, end - start);
+    return net_frame_sum(sum, start, end);
 }
 
 void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
-                         const NetHeaders *h, uint8_t *cqe)
+                         const NetHeaders *h, NetFrameSum *sum, uint8_t *cqe)
 {
     bool strip = h->vlan_type == ETH_P_VLAN &&
                  !mlx5_get(rq->context, RQC_VSD) &&
@@ -218,7 +218,7 @@ void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
     mlx5_set(cqe, CQE_BYTE_CNT, len);
     mlx5_set(cqe, CQE_HAS_VLAN, strip);
     mlx5_set(cqe, CQE_VLAN_INFO, strip ? h->vlan_tci : 0);
-    mlx5_set(cqe, CQE_CHECK_SUM, checksum(rq, frame, h, tag));
+    mlx5_set(cqe, CQE_CHECK_SUM, checksum(rq, frame, h, sum, tag));
     complete(rq, cqe, place.strides, write_frame(rq, place.offset, frame, tag));
     pause_if_dry(rq);
 }

@@ -53,7 +53,7 @@ typedef struct Mlx5Tir {
 
 /* @cqe has what the TIR knows of the frame. */
 void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
-                         const NetHeaders *h, uint8_t *cqe);
+                         const NetHeaders *h, NetFrameSum *sum, uint8_t *cqe);
 
 /* Returns false if the TIR does not take frames from this sender. */
 bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,

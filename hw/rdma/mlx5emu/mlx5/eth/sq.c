@@ -20,17 +20,6 @@
 /* A paced queue may make up for a timer that was this late. */
 #define PACING_CREDIT       (1 * SCALE_MS)
 
-/* What a WQE sends next: inline bytes, followed by those of a gather list */
-typedef struct Send {
-    const uint8_t *eth;
-    const uint8_t *header;
-    size_t header_len;
-    Mlx5Sgl data;
-    uint64_t data_len;
-    unsigned mss;               /* 0 for a single frame */
-    bool has_more_packets;      /* each segment of its list is one */
-} Send;
-
 static Mlx5Syndrome refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
 {
     mlx5_report_on(&sq->obj, RULE_WQE_LENGTH, "%s of %" PRIu64 " bytes", what,
@@ -38,7 +27,7 @@ static Mlx5Syndrome refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
     return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
 }
 
-static Mlx5Syndrome check_lengths(Mlx5EthSq *sq, const Send *send)
+static Mlx5Syndrome check_lengths(Mlx5EthSq *sq, const Mlx5EthSend *send)
 {
     uint64_t total = send->header_len + send->data_len;
 
@@ -58,7 +47,7 @@ static Mlx5Syndrome check_lengths(Mlx5EthSq *sq, const Send *send)
     return 0;
 }
 
-static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
+static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Mlx5EthSend *send)
 {
     Mlx5Object *obj = &sq->obj;
     bool inner = mlx5_get(send->eth, ETH_SEG_L3_INNER_CSUM) ||
@@ -90,13 +79,13 @@ static Mlx5Rule check_offloads(Mlx5EthSq *sq, const Send *send)
                          MLX5_ETH_CAP(WQE_VLAN_INSERT));
 }
 
-static Mlx5Syndrome decode(Mlx5EthSq *sq, Send *send)
+static Mlx5Syndrome decode(Mlx5EthSq *sq, Mlx5EthSend *send)
 {
     const uint8_t *eth = sq->wqe + CTRL_BYTES;
     uint8_t opcode = sq->info.opcode;
     size_t data;
 
-    *send = (Send) {
+    *send = (Mlx5EthSend) {
         .eth = eth,
         .header = mlx5_ptr(eth, ETH_SEG_INLINE_START),
         .header_len = mlx5_get(eth, ETH_SEG_INSERT_VLAN)
@@ -135,26 +124,36 @@ static Mlx5Syndrome decode(Mlx5EthSq *sq, Send *send)
     return check_lengths(sq, send);
 }
 
-/* Returns the frame's new length, or 0 if the WQE is wrong. */
-static size_t offload(Mlx5EthSq *sq, const Send *send, uint8_t *frame,
-                      size_t len, bool last)
+static bool dissect(Mlx5EthSq *sq, const uint8_t *frame, size_t len)
 {
-    const uint8_t *eth = send->eth;
-    Mlx5Dissection parsed;
+    Mlx5EthSend *send = &sq->send;
+    Mlx5Dissection *parsed = &send->headers;
 
-    net_headers_parse(&parsed.outer, frame, len);
-    net_headers_parse_mpls(&parsed.outer, frame, len);
-    mlx5_dissect_tunnel(&parsed, sq->obj.fn, sq->vport, frame, len);
-    if (send->mss && !mlx5_offload_can_segment(&parsed, send->header_len)) {
+    net_headers_parse(&parsed->outer, frame, len);
+    net_headers_parse_mpls(&parsed->outer, frame, len);
+    mlx5_dissect_tunnel(parsed, sq->obj.fn, sq->vport, frame, len);
+    if (send->mss && parsed->outer.payload == send->header_len) {
+        /* What follows is cut up, even if it looks like more headers. */
+        parsed->inner = (NetHeaders) { 0 };
+    } else if (send->mss && parsed->inner.payload != send->header_len) {
         mlx5_report_on(&sq->obj, RULE_WQE_SEGMENT, "the inline bytes of an LSO "
                        "are not exactly the headers of a TCP or UDP packet");
-        return 0;
+        return false;
     }
+    return true;
+}
+
+/* Returns the frame's new length. */
+static size_t offload(Mlx5EthSq *sq, uint8_t *frame, size_t len, bool last)
+{
+    Mlx5EthSend *send = &sq->send;
+    const uint8_t *eth = send->eth;
+
     if (send->mss) {
-        mlx5_offload_segment(frame, len, &parsed, &(Mlx5Segment) {
+        mlx5_offload_segment(frame, len, &send->headers, &(Mlx5Segment) {
             send->header_len, send->mss, sq->segments_sent, last });
     }
-    mlx5_offload_checksums(frame, &parsed, eth);
+    mlx5_offload_checksums(frame, &send->headers, eth);
     if (mlx5_get(eth, ETH_SEG_INSERT_VLAN)) {
         return net_vlan_insert(frame, len, mlx5_get(eth, ETH_SEG_SVLAN)
                                            ? ETH_P_DVLAN : ETH_P_VLAN,
@@ -177,30 +176,31 @@ static void pace(Mlx5EthSq *sq, size_t bytes)
 /* Build the WQE's next frame. Sets *@last if there is no other. */
 static Mlx5Syndrome build_frame(Mlx5EthSq *sq, NetFrame *frame, bool *last)
 {
+    Mlx5EthSend *send = &sq->send;
+    Mlx5Syndrome syndrome = sq->is_segmenting ? 0 : decode(sq, send);
     uint64_t offset;
     size_t len;
-    Send send;
-    Mlx5Syndrome syndrome = decode(sq, &send);
 
     if (syndrome) {
         return syndrome;
     }
-    offset = MIN((uint64_t)sq->segments_sent * send.mss, send.data_len);
-    len = MIN(send.data_len - offset, send.mss ?: send.data_len);
-    *last = offset + len == send.data_len && !send.has_more_packets;
+    offset = MIN((uint64_t)sq->segments_sent * send->mss, send->data_len);
+    len = MIN(send->data_len - offset, send->mss ?: send->data_len);
+    *last = offset + len == send->data_len && !send->has_more_packets;
 
-    memcpy(frame->data, send.header, send.header_len);
-    syndrome = mlx5_sgl_copy(&send.data, offset, frame->data + send.header_len,
-                             len);
+    memcpy(frame->data, send->header, send->header_len);
+    syndrome = mlx5_sgl_copy(&send->data, offset,
+                             frame->data + send->header_len, len);
     if (syndrome) {
         return syndrome;
     }
-    len = offload(sq, &send, frame->data, send.header_len + len, *last);
-    if (!len) {
+    len += send->header_len;
+    if (!sq->is_segmenting && !dissect(sq, frame->data, len)) {
         return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
     }
+    sq->is_segmenting = send->mss;
 
-    frame->len = len;
+    frame->len = offload(sq, frame->data, len, *last);
     frame->rdma = false;
     frame->sender = sq->tis->domain->number;
     return 0;
@@ -243,7 +243,7 @@ static void complete(Mlx5EthSq *sq, Mlx5Syndrome syndrome)
     bool was_ready = mlx5_get(sq->context, SQC_STATE) == MLX5_SQC_STATE_RDY;
     bool posted = mlx5_sq_complete(&sq->sq, &sq->info, syndrome, 0, NULL);
 
-    sq->holds_wqe = false;
+    sq->holds_wqe = sq->is_segmenting = false;
     sq->segments_sent = 0;
     if (syndrome || !posted) {
         mlx5_set(sq->context, SQC_STATE, MLX5_SQC_STATE_ERR);
@@ -322,7 +322,7 @@ static void sq_reset(Mlx5EthSq *sq)
 {
     mlx5_sq_reset(&sq->sq);
     hca_task_cancel(&sq->task);
-    sq->holds_wqe = false;
+    sq->holds_wqe = sq->is_segmenting = false;
     sq->segments_sent = 0;
     sq->next_frame_time = 0;
 }

@@ -7,6 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_ETH_SQ_H
 #define HW_RDMA_MLX5EMU_MLX5_ETH_SQ_H
 
+#include "hw/rdma/mlx5emu/mlx5/eth/dissector.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/sgl.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
 
@@ -21,6 +22,18 @@ typedef struct Mlx5Rate {
     Mlx5Object obj;
     uint32_t kbps;
 } Mlx5Rate;
+
+/* What a WQE sends next: inline bytes, followed by those of a gather list */
+typedef struct Mlx5EthSend {
+    const uint8_t *eth;
+    const uint8_t *header;
+    size_t header_len;
+    Mlx5Sgl data;
+    uint64_t data_len;
+    unsigned mss;               /* 0 for a single frame */
+    bool has_more_packets;      /* each segment of its list is one */
+    Mlx5Dissection headers;     /* for all segments of an LSO */
+} Mlx5EthSend;
 
 typedef struct Mlx5EthSq {
     Mlx5Object obj;
@@ -39,6 +52,8 @@ typedef struct Mlx5EthSq {
     bool holds_wqe;
     Mlx5WqeInfo info;
     uint8_t wqe[MLX5_MAX_SEND_WQE];
+    bool is_segmenting;         /* and so @send holds for the next frame */
+    Mlx5EthSend send;
 } Mlx5EthSq;
 
 extern const Mlx5ObjectClass mlx5_rate_class;

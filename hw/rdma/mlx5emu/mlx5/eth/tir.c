@@ -117,6 +117,7 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
     unsigned loopback = is_multicast_ether_addr(frame->data)
                         ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST
                         : MLX5_TIRC_SELF_LB_BLOCK_BLOCK_UNICAST;
+    NetFrameSum sum = { frame->data };
     uint8_t cqe[CQE_BYTES] = { 0 };
     Mlx5EthRq *rq = tir->rq ?: tir->rqt->queues[0];
     uint32_t hash;
@@ -139,12 +140,12 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
     }
     mlx5_set(cqe, CQE_QPN, flow_tag);
     if (mlx5_cap(tir->obj.fn, MLX5_ETH_CAP(CSUM_CAP))) {
-        mlx5_offload_describe(cqe, frame->data, parsed,
+        mlx5_offload_describe(cqe, &sum, parsed,
                               mlx5_get(tir->context, TIRC_TUNNELED_OFFLOAD_EN));
     }
     hash = mlx5_rss_hash(tir->context, frame->data, parsed, cqe);
     rq = tir->rq ?: tir->rqt->queues[hash % tir->rqt->size];
     trace_mlx5emu_steer_tir(tir->obj.number, hash, rq->obj.number);
-    mlx5_eth_rq_receive(rq, frame, &parsed->outer, cqe);
+    mlx5_eth_rq_receive(rq, frame, &parsed->outer, &sum, cqe);
     return true;
 }

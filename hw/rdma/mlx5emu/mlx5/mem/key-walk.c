@@ -23,6 +23,7 @@ static const Mlx5Refusal no_memory = {
 /* One access, on its way down through indirect keys */
 typedef struct Walk {
     const Mlx5KeyUser *user;
+    uint64_t len;
     bool to_memory;
     unsigned depth;
     unsigned klms_seen;
@@ -71,6 +72,19 @@ static bool in_range(const Mlx5Mkey *mkey, uint64_t va, uint64_t len)
            (va >= start && len <= size && va - start <= size - len);
 }
 
+static bool lend(Walk *walk, dma_addr_t addr, uint64_t len)
+{
+    const uint8_t *bytes = walk->user->loan && len == walk->len &&
+                           !walk->signed_key
+                           ? hca_dma_lend(&walk->user->fn->dma, addr, len)
+                           : NULL;
+
+    if (bytes) {
+        *walk->user->loan = bytes;
+    }
+    return bytes;
+}
+
 static const Mlx5Refusal *copy(Walk *walk, dma_addr_t addr, uint8_t *buf,
                                uint64_t len)
 {
@@ -78,7 +92,8 @@ static const Mlx5Refusal *copy(Walk *walk, dma_addr_t addr, uint8_t *buf,
     if (walk->depth) {
         hca_engine_spend_on(walk->user->fn->engine, 1, COPIES_PER_STEP);
     }
-    return mlx5_dma(walk->user->fn, addr, buf, len, walk->to_memory)
+    return lend(walk, addr, len) ||
+           mlx5_dma(walk->user->fn, addr, buf, len, walk->to_memory)
            ? NULL : &no_memory;
 }
 
@@ -156,77 +171,89 @@ static const Mlx5Refusal *visit(Walk *walk, Mlx5Mkey *mkey, uint64_t index,
            ? MLX5_REFUSAL(USE, "has too many entries") : NULL;
 }
 
-static const Mlx5Refusal *walk_list(Walk *walk, Mlx5Mkey *mkey, uint64_t skip,
-                                    uint8_t *buf, uint64_t len)
+/* What is left of an access to a list, and the entry that it has come to */
+typedef struct Rest {
+    uint64_t offset;
+    uint8_t *buf;
+    uint64_t len;
+    Mlx5ListPlace at;
+} Rest;
+
+/* Serve the part that lies in an entry of @size bytes, and go to the next. */
+static const Mlx5Refusal *walk_entry(Walk *walk, Rest *rest, uint32_t key,
+                                     uint64_t va, uint64_t size)
 {
+    uint64_t skip = rest->offset - rest->at.start;
+    uint64_t part = skip < size ? MIN(rest->len, size - skip) : 0;
+    const Mlx5Refusal *refusal =
+        part ? walk_key(walk, key, va + skip, rest->buf, part) : NULL;
+
+    *rest = (Rest) {
+        rest->offset + part, rest->buf + part, rest->len - part,
+        { rest->at.index + 1, rest->at.start + size },
+    };
+    return refusal;
+}
+
+static const Mlx5Refusal *walk_list(Walk *walk, Mlx5Mkey *mkey, Rest rest)
+{
+    bool even = mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM;
     const Mlx5Refusal *refusal = NULL;
-    uint64_t index = 0;
 
-    if (mlx5_mkey_mode(mkey->context) == MLX5_MKC_ACCESS_MODE_KSM) {
-        index = skip / mlx5_klm_bytes(mkey, NULL);
-        skip %= mlx5_klm_bytes(mkey, NULL);
+    if (even) {
+        rest.at.index = rest.offset / mlx5_klm_bytes(mkey, NULL);
+        rest.at.start = rest.at.index * mlx5_klm_bytes(mkey, NULL);
+    } else {
+        rest.at = mlx5_translations_seek(&mkey->table, rest.offset);
     }
-    for (; len && !refusal; index++) {
+    while (rest.len && !refusal) {
         const uint8_t *klm;
-        uint64_t size, part;
+        uint64_t size;
 
-        refusal = visit(walk, mkey, index, &klm);
+        refusal = visit(walk, mkey, rest.at.index, &klm);
         if (refusal) {
             break;
         }
         size = mlx5_klm_bytes(mkey, klm);
-        if (skip >= size) {
-            skip -= size;
-            continue;
-        }
-        if (mlx5_klm_is_absent(mkey, klm)) {
+        if (rest.offset - rest.at.start < size &&
+            mlx5_klm_is_absent(mkey, klm)) {
             return &mlx5_page_absent;
         }
-        part = MIN(len, size - skip);
-        refusal = walk_key(walk, mlx5_get(klm, KLM_KEY),
-                           mlx5_get(klm, KLM_VA) + skip, buf, part);
-        skip = 0;
-        buf += part;
-        len -= part;
+        refusal = walk_entry(walk, &rest, mlx5_get(klm, KLM_KEY),
+                             mlx5_get(klm, KLM_VA), size);
+        if (!even) {
+            mlx5_translations_mark(&mkey->table, rest.at);
+        }
     }
     return refusal;
 }
 
-static const Mlx5Refusal *walk_pattern(Walk *walk, Mlx5Mkey *mkey,
-                                       uint64_t offset, uint8_t *buf,
-                                       uint64_t len)
+static const Mlx5Refusal *walk_pattern(Walk *walk, Mlx5Mkey *mkey, Rest rest)
 {
     const uint8_t *head = mlx5_mkey_klm(mkey, 0);
     uint64_t per_cycle = mlx5_get(head, REPEAT_BCOUNT_PER_CYCLE) ?: 1;
-    uint64_t cycle = offset / per_cycle, skip = offset % per_cycle;
+    uint64_t cycle = rest.offset / per_cycle;
     const Mlx5Refusal *refusal = NULL;
 
-    for (unsigned index = 1; len && !refusal; index++) {
+    rest.offset %= per_cycle;
+    rest.at = mlx5_translations_seek(&mkey->table, rest.offset);
+    while (rest.len && !refusal) {
         const uint8_t *entry;
-        uint64_t size, part;
 
-        if (index > mlx5_get(head, REPEAT_NUM_ENTRIES)) {
-            index = 1;
+        if (rest.at.index >= mlx5_get(head, REPEAT_NUM_ENTRIES)) {
+            rest.offset -= rest.at.start;
+            rest.at = (Mlx5ListPlace) { 0 };
             cycle++;
         }
-        refusal = cycle < mlx5_get(head, REPEAT_REPEAT_COUNT)
-                  ? visit(walk, mkey, index, &entry) : &no_translation;
-        if (refusal) {
-            break;
+        if (cycle >= mlx5_get(head, REPEAT_REPEAT_COUNT)) {
+            return &no_translation;
         }
-        size = mlx5_get(entry, REPEAT_ENTRY_BCOUNT);
-        if (skip >= size) {
-            skip -= size;
-            continue;
-        }
-        part = MIN(len, size - skip);
-        refusal = walk_key(walk, mlx5_get(entry, REPEAT_ENTRY_KEY),
-                           mlx5_get(entry, REPEAT_ENTRY_VA) + skip +
-                           cycle * mlx5_get(entry, REPEAT_ENTRY_STRIDE),
-                           buf, part);
-        skip = 0;
-        buf += part;
-        len -= part;
+        refusal = visit(walk, mkey, rest.at.index + 1, &entry) ?:
+                  walk_entry(walk, &rest, mlx5_get(entry, REPEAT_ENTRY_KEY),
+                             mlx5_get(entry, REPEAT_ENTRY_VA) +
+                             cycle * mlx5_get(entry, REPEAT_ENTRY_STRIDE),
+                             mlx5_get(entry, REPEAT_ENTRY_BCOUNT));
+        mlx5_translations_mark(&mkey->table, rest.at);
     }
     return refusal;
 }
@@ -235,15 +262,15 @@ static const Mlx5Refusal *walk_indirect(Walk *walk, Mlx5Mkey *mkey,
                                         uint64_t offset, uint8_t *buf,
                                         uint64_t len)
 {
+    Rest whole = { offset, buf, len };
     const Mlx5Refusal *refusal;
 
     if (walk->depth >= mlx5_cap(walk->user->fn, HCA_CAP_MAX_INDIRECTION)) {
         return MLX5_REFUSAL(USE, "is nested too deeply");
     }
     walk->depth++;
-    refusal = mlx5_mkey_repeats(mkey)
-              ? walk_pattern(walk, mkey, offset, buf, len)
-              : walk_list(walk, mkey, offset, buf, len);
+    refusal = mlx5_mkey_repeats(mkey) ? walk_pattern(walk, mkey, whole)
+                                      : walk_list(walk, mkey, whole);
     walk->depth--;
     return refusal;
 }
@@ -345,7 +372,7 @@ const Mlx5Refusal *mlx5_mkey_access(const Mlx5KeyUser *user, uint32_t key,
                                     uint64_t va, uint8_t *buf, uint64_t len,
                                     bool to_memory)
 {
-    Walk walk = { .user = user, .to_memory = to_memory };
+    Walk walk = { .user = user, .len = len, .to_memory = to_memory };
     const Mlx5Refusal *refusal = walk_key(&walk, key, va, buf, len);
 
     if (walk.klms_seen) {

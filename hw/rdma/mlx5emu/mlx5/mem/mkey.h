@@ -58,6 +58,7 @@ typedef struct Mlx5KeyUser {
     Mlx5Field right;            /* MKC_LR, MKC_LW, MKC_RR, MKC_RW or MKC_A */
     bool privileged;            /* may use the reserved lkey */
     struct Mlx5Cq *cq;          /* takes its signature errors, unless NULL */
+    const uint8_t **loan;       /* a read may point this at its bytes instead */
 } Mlx5KeyUser;
 
 static inline unsigned mlx5_mkey_mode(const uint8_t *context)

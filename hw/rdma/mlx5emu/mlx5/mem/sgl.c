@@ -77,12 +77,13 @@ bool mlx5_sgl_select(Mlx5Sgl *sgl, unsigned index)
 }
 
 static Mlx5Syndrome copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
-                                 uint64_t offset, uint8_t *buf, size_t len)
+                                 uint64_t offset, uint8_t *buf, size_t len,
+                                 const uint8_t **loan)
 {
     bool to_memory = sgl->kind != MLX5_SGL_GATHER;
     Mlx5KeyUser user = { sgl->queue->fn, sgl->pd, sgl->queue->number,
                          to_memory ? MKC_LW : MKC_LR, sgl->privileged,
-                         sgl->cq };
+                         sgl->cq, loan };
     uint32_t lkey = mlx5_get(segment, DATA_SEG_LKEY);
     uint64_t addr = mlx5_get(segment, DATA_SEG_ADDR);
     uint64_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
@@ -110,7 +111,7 @@ static Mlx5Syndrome copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
 Mlx5Syndrome mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
                            size_t len)
 {
-    size_t bytes;
+    size_t bytes, whole = len;
 
     for (size_t at = 0; len && (bytes = segment_bytes(sgl, at)); at += bytes) {
         const uint8_t *segment = sgl->segments + at;
@@ -123,7 +124,8 @@ Mlx5Syndrome mlx5_sgl_copy(const Mlx5Sgl *sgl, uint64_t offset, uint8_t *buf,
             continue;
         }
         part = MIN(len, size - offset);
-        syndrome = copy_segment(sgl, segment, offset, buf, part);
+        syndrome = copy_segment(sgl, segment, offset, buf, part,
+                                part == whole ? sgl->loan : NULL);
         if (syndrome) {
             return syndrome;
         }

@@ -25,6 +25,7 @@ typedef struct Mlx5Sgl {
     bool privileged;            /* may use the reserved lkey */
     bool may_fault;
     struct Mlx5Cq *cq;          /* takes signature errors, unless it is NULL */
+    const uint8_t **loan;       /* as in Mlx5KeyUser */
 } Mlx5Sgl;
 
 /* In place of a syndrome: a list that may fault has met a missing page. */

@@ -18,6 +18,8 @@
 /* A context counts its octowords in 32 bits. */
 #define MAX_BYTES       ((uint64_t)MLX5_OCTOWORD << 32)
 
+#define ENTRIES_PER_MARK    16
+
 /* It ends with the last entry that was stored in it. */
 typedef struct Mlx5Chunk {
     uint32_t index;
@@ -46,6 +48,48 @@ const uint8_t *mlx5_translation(Mlx5Translations *table, uint64_t offset)
 
     return chunk && offset % CHUNK_BYTES < chunk->bytes
            ? chunk->entries + offset % CHUNK_BYTES : none;
+}
+
+static unsigned mark_count(Mlx5Translations *table)
+{
+    return table->marks ? table->marks->len : 0;
+}
+
+static Mlx5ListPlace marked_place(Mlx5Translations *table, unsigned mark)
+{
+    return (Mlx5ListPlace) {
+        .index = mark * ENTRIES_PER_MARK,
+        .start = mark ? g_array_index(table->marks, uint64_t, mark - 1) : 0,
+    };
+}
+
+void mlx5_translations_mark(Mlx5Translations *table, Mlx5ListPlace place)
+{
+    Mlx5ListPlace last = marked_place(table, mark_count(table));
+
+    /* Nobody is charged for empty entries, so they get no memory here. */
+    if (place.index == last.index + ENTRIES_PER_MARK &&
+        place.start > last.start) {
+        table->marks = table->marks ?: g_array_new(false, false,
+                                                   sizeof(place.start));
+        g_array_append_val(table->marks, place.start);
+    }
+}
+
+Mlx5ListPlace mlx5_translations_seek(Mlx5Translations *table, uint64_t offset)
+{
+    unsigned low = 0, high = mark_count(table);
+
+    while (low < high) {
+        unsigned middle = DIV_ROUND_UP(low + high, 2);
+
+        if (marked_place(table, middle).start <= offset) {
+            low = middle;
+        } else {
+            high = middle - 1;
+        }
+    }
+    return marked_place(table, low);
 }
 
 static size_t cost(size_t chunk_bytes)
@@ -120,6 +164,7 @@ Mlx5Rule mlx5_translations_store(Mlx5Translations *table, Mlx5Object *owner,
                            : MLX5_OK;
 
     if (!broken) {
+        g_clear_pointer(&table->marks, g_array_unref);
         mlx5_object_set_charge(owner, owner->extra_bytes -
                                for_each_part(store, table, offset, entries,
                                              bytes));
@@ -131,6 +176,7 @@ Mlx5Rule mlx5_translations_store(Mlx5Translations *table, Mlx5Object *owner,
 void mlx5_translations_clear(Mlx5Translations *table, Mlx5Object *owner)
 {
     g_clear_pointer(&table->chunks, g_tree_destroy);
+    g_clear_pointer(&table->marks, g_array_unref);
     *table = (Mlx5Translations) { 0 };
     mlx5_object_set_charge(owner, 0);
 }

@@ -17,10 +17,24 @@ typedef struct Mlx5Translations {
     uint64_t bytes;             /* how far they were ever loaded */
     GTree *chunks;
     struct Mlx5Chunk *recent;
+    GArray *marks;              /* derived: where some entries' bytes start */
 } Mlx5Translations;
+
+/* In a list of entries that differ in size: one of them, and its first byte */
+typedef struct Mlx5ListPlace {
+    uint64_t index;
+    uint64_t start;
+} Mlx5ListPlace;
 
 /* The entry at @offset, to the end of its octoword; zeros if there is none */
 const uint8_t *mlx5_translation(Mlx5Translations *table, uint64_t offset);
+
+/*
+ * A walker marks each place that it comes to. A later one can then start close
+ * to byte @offset, and not past it, rather than at the first entry.
+ */
+void mlx5_translations_mark(Mlx5Translations *table, Mlx5ListPlace place);
+Mlx5ListPlace mlx5_translations_seek(Mlx5Translations *table, uint64_t offset);
 
 /*
  * Store whole octowords, and charge @owner, which has no other extra bytes.

@@ -12,6 +12,7 @@
 #include "hw/pci/pcie.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
+#include "system/tcg.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 
 #define MAIN_BAR        0
@@ -45,6 +46,15 @@ static bool mlx5emu_init_bar(Mlx5Pf *s, Error **errp)
 {
     memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fn,
                           TYPE_MLX5EMU, mlx5_bar_bytes(&s->fn));
+
+    /*
+     * Nobody waits for a store to a UAR, so TCG need not leave its block: see
+     * patches/qemu-coalesced-stores.patch. KVM would hold a doorbell back.
+     */
+    if (tcg_enabled()) {
+        memory_region_add_coalescing(&s->bar, INIT_SEG_BYTES,
+                                     mlx5_bar_bytes(&s->fn) - INIT_SEG_BYTES);
+    }
     return memory_region_init_ram_flags_nomigrate(&s->fn.device_memory,
                                                   OBJECT(s),
                                                   TYPE_MLX5EMU "-memic",

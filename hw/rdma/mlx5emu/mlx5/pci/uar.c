@@ -47,7 +47,7 @@ static void cq_doorbell(Mlx5Uar *uar, uint32_t request, uint32_t number)
 static Mlx5SendQueue *find_send_queue(Mlx5Function *fn, uint32_t number)
 {
     Mlx5Qp *qp = mlx5_object_find(fn, MLX5_OBJ_QP, number);
-    Mlx5EthSq *eth = mlx5_object_find(fn, MLX5_OBJ_SQ, number);
+    Mlx5EthSq *eth = qp ? NULL : mlx5_object_find(fn, MLX5_OBJ_SQ, number);
     Mlx5SendQueue *sq = qp ? &qp->sq : eth ? &eth->sq : NULL;
 
     return sq && sq->blocks ? sq : NULL;

@@ -19,6 +19,8 @@ QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_RD_ATOMIC != IB_LOG_MAX_RD_ATOMIC);
 /* With no rate to lower, a QP answers each CNP with a pause. */
 #define CNP_PAUSE   (50 * SCALE_US)
 
+#define FOLLOWERS_PER_STEP  4
+
 static Mlx5SendWork *to_work(IbWork *ib)
 {
     return container_of(ib, Mlx5SendWork, ib);
@@ -53,6 +55,8 @@ static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
 
     trace_packet(qp, "sends", pkt);
     mlx5_vport_send_packet(qp->vport, qp->packet_path, len, qp->obj.number);
+    qp->leads_train |= ib_can_lead_train(pkt) &&
+                       mlx5_vport_takes_trains(qp->vport, qp->packet_path);
 }
 
 /* When memory is short, each QP still makes progress, one WQE at a time. */
@@ -184,6 +188,7 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
         memcpy(work->result + offset, buf, len);
         buf = NULL;
     }
+    work->data.loan = qp->loan;
     syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
     if (syndrome == MLX5_SGL_PAGE_FAULT && !mlx5_page_in_send(qp, work)) {
         work->data.may_fault = false;
@@ -237,6 +242,7 @@ static bool qp_step(HcaTask *task)
     /* The subnet manager can change the entry at any time. */
     qp->ib.attr.pkey = qp->vport->ib->pkeys[qp->pkey_index];
     qp->cause = 0;
+    qp->leads_train = false;
     worked = ib_qp_step(&qp->ib);
     if (worked && qp->ib.state >= IB_QP_SQ_ERROR) {
         mlx5_awkward_slow_flush(qp->obj.fn, task);
@@ -251,7 +257,12 @@ static bool qp_step(HcaTask *task)
         qp->last_wqe_reported = true;
         mlx5_qp_raise(qp, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
     }
-    return worked;
+
+    /* A train can follow only the latest packet, so the port is to be next. */
+    if (qp->leads_train) {
+        hca_task_schedule(task);
+    }
+    return worked && !qp->leads_train;
 }
 
 void mlx5_qp_start(Mlx5Qp *qp, Mlx5Vport *vport)
@@ -309,6 +320,37 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
     qp->cause = 0;
     ib_qp_receive(&qp->ib, pkt);
     hca_task_schedule(&qp->task);
+}
+
+unsigned mlx5_qp_run_train(Mlx5Qp *from, Mlx5Qp *to, const IbPacket *head)
+{
+    HcaEngine *engine = from->task.engine;
+    QEMU_UNINITIALIZED uint8_t room[IB_MAX_MTU];
+    IbPacket pkt = *head;
+    unsigned count;
+
+    if (from->task.held_until || !speaks_its_version(to, head->origin) ||
+        !mlx5_vport_takes_trains(from->vport, &from->ib.attr.path)) {
+        return 0;
+    }
+    for (count = 0; count < IB_SEND_WINDOW && !hca_engine_is_overdrawn(engine);
+         count++) {
+        bool follows;
+
+        pkt.payload = room;
+        from->cause = 0;
+        from->loan = &pkt.payload;
+        follows = ib_qp_continue(&from->ib, &pkt, room);
+        from->loan = NULL;
+        if (!follows) {
+            break;
+        }
+        trace_packet(from, "sends", &pkt);
+        mlx5_qp_receive(to, &pkt);
+    }
+    hca_engine_spend_on(engine, count, FOLLOWERS_PER_STEP);
+    hca_task_schedule(&from->task);
+    return count;
 }
 
 const VMStateDescription vmstate_mlx5_transport = {

@@ -38,6 +38,8 @@ struct Mlx5Qp {
     HcaTask task;
     Mlx5FlushPoll flush_poll;
     const IbPath *packet_path;  /* of the packet that is being built */
+    bool leads_train;           /* with the packet of this step */
+    const uint8_t **loan;       /* within a train: as in Mlx5KeyUser */
     uint32_t max_message;
     Mlx5Atomics sendable;
     uint16_t pkey_index;
@@ -105,6 +107,12 @@ void mlx5_qp_start(Mlx5Qp *qp, Mlx5Vport *vport);
 void mlx5_qp_reset(Mlx5Qp *qp);
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt);
+
+/*
+ * @head has come to @to in loopback. Let the packets that only continue it
+ * follow straight from @from's memory, and return how many did.
+ */
+unsigned mlx5_qp_run_train(Mlx5Qp *from, Mlx5Qp *to, const IbPacket *head);
 
 /* It has been told of congestion. */
 void mlx5_qp_slow_down(Mlx5Qp *qp);

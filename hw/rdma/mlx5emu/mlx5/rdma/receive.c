@@ -211,6 +211,7 @@ IbStatus mlx5_region_access(IbQp *ib, const IbRegion *region, IbAccess access,
 
     user.right = access == IB_REMOTE_READ ? MKC_RR :
                  access == IB_REMOTE_WRITE ? MKC_RW : MKC_A;
+    user.loan = qp->loan;
     refusal = mlx5_mkey_access(&user, region->rkey, region->va, buf, len,
                                to_memory);
     if (refusal == &mlx5_page_absent &&
