@@ -11,15 +11,18 @@ from pathlib import Path
 from mlx5emu import paths
 from mlx5emu.guest import image
 from mlx5emu.host import qemu
-from mlx5emu.runtime import fabric, machine, reports
+from mlx5emu.runtime import machine, reports, start
 from mlx5emu.steps import Failure
-from mlx5emu.suites import case, pairs
+from mlx5emu.suites import case, crew, pairs
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 PROGRAMS = Path(__file__).parent / "programs"
 MUST_PASS = Path(__file__).parent / "must-pass"
 GUEST_SECONDS = 1800
 COMMAND_SECONDS = 180
+
+# What the kernel says before our driver loads is not our affair.
+FORGET_BOOT = "dmesg --clear"
 
 # The RoCE v2 GIDs of the guest's addresses, on mlx5 and on Soft-RoCE
 GID_INDEX = {4: "$MLX5EMU_GID", 6: "$((MLX5EMU_GID + (MLX5EMU_GID + 1) / 2))"}
@@ -66,17 +69,14 @@ def config(name, kernel, node=1, binary=None, packages=(), **options):
     return machine.Config(binary or paths.build_dir() / qemu.BINARY,
                           image.prepare(kernel, packages),
                           f"{name}-{kernel}-{node}", GUEST_SECONDS, node=node,
-                          **options)
+                          set_up=[FORGET_BOOT], **options)
 
 
 @contextmanager
 def running(*configs):
-    with fabric.booted(configs) as guests:
+    with start.running(configs) as guests:
         for guest in guests:
             shutil.copytree(PROGRAMS, guest.folder, dirs_exist_ok=True)
-            # What the kernel says before our driver loads is not our affair.
-            guest.check("dmesg --clear")
-        fabric.start_adapters(guests)
         yield guests
 
 
@@ -106,6 +106,12 @@ def assert_quiet(guest, expected=()):
     noise = unexpected(guest.take_kernel_messages() + take_reports(guest),
                        expected)
     assert not noise, "\n".join(noise)
+
+
+def run_suite(suite, guests):
+    cases = []
+    crew.run(suite, lambda: guests, 1, crew.Selection(), cases.append)
+    return cases
 
 
 def assert_passed(cases, pinned):

@@ -16,6 +16,8 @@ import pytest
 
 from harness import COMMAND, mlx5emu
 
+pytestmark = pytest.mark.independent
+
 
 def qemus(marker):
     """The QEMUs whose command line has `marker`."""
@@ -283,6 +285,20 @@ def test_a_report_names_its_case(tmp_path):
                    "--property", RECOVERING, text=True)
     assert done.returncode == 123, done.stderr
     assert reporters(done) == {"", f"{case}: "}
+
+
+@pytest.mark.full
+def test_shards_make_up_the_suite(tmp_path):
+    def run(*options):
+        done = mlx5emu("suite", "rdma-core", "--strict", "--only=test_pd.",
+                       "--logs", tmp_path, *options, text=True)
+        assert done.returncode == 0, done.stderr
+        return verdicts(tmp_path / "rdma-core.xml")
+
+    first, second = (run("--shard", f"{n}/2", "--jobs=1") for n in (1, 2))
+    assert first and second and not first.keys() & second.keys()
+    assert first | second == run("--jobs=2")
+    assert (tmp_path / "rdma-core.1-console.log").exists()
 
 
 def test_a_suite_that_breaks_off(tmp_path):

@@ -7,7 +7,7 @@ import harness
 from mlx5emu.commands import suite
 from mlx5emu.suites.kselftests import SUITE
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 
 
 def test_suite():
@@ -17,6 +17,6 @@ def test_suite():
     with harness.running(config) as [guest]:
         guest.extend_time(suite.SECONDS)
         harness.assert_quiet(guest)
-        cases = list(SUITE.cases([guest], []))
+        cases = harness.run_suite(SUITE, [guest])
         harness.assert_quiet(guest)
     harness.assert_passed(cases, "kselftests")

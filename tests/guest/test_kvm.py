@@ -12,9 +12,9 @@ import harness
 from mlx5emu import paths
 from mlx5emu.guest import image
 from mlx5emu.host import debian, deps
-from mlx5emu.runtime import fabric, shares
+from mlx5emu.runtime import shares, start
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 
 # With the libraries that our QEMU links to
 PACKAGES = [*deps.GUEST, "libisal2", "libfdt1", "libglib2.0-0t64",
@@ -53,7 +53,7 @@ def kvm_host(prefix, kernel, **options):
     def seen(folder):
         return shlex.quote(str(shares.guest_path(folder)))
 
-    with fabric.booted([shares.with_folder(config, logs)]) as [guest]:
+    with start.booted([shares.with_folder(config, logs)]) as [guest]:
         harness.compile_for(guest, "vector-stores", "-libverbs", "-lmlx5")
         guest.check(f"""
             modprobe kvm_amd

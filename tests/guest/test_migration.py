@@ -18,8 +18,8 @@ def booted(config, tmp_path_factory):
              f"{tmp_path_factory.mktemp('cable') / 'socket'}")
     with harness.running(
             config(1, netdev=f"{cable},server=on", memory=MEMORY_MIB),
-            config(2, netdev=f"{cable},reconnect-ms=50", memory=MEMORY_MIB,
-                   migratable=True)) as guests:
+            config(2, netdev=f"{cable},reconnect-ms=50", memory=MEMORY_MIB)
+    ) as guests:
         yield guests
 
 

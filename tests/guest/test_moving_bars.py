@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from mlx5emu.host import debian
-from mlx5emu.runtime import fabric
+from mlx5emu.runtime import fabric, start
 
 MOVES = 500
 DEVICES = "/sys/bus/pci/devices"
@@ -15,7 +15,7 @@ DEVICES = "/sys/bus/pci/devices"
 
 @pytest.fixture(scope="module")
 def guest():
-    with fabric.booted([fabric.with_second_adapter(harness.config(
+    with start.booted([fabric.with_second_adapter(harness.config(
             "moving-bars", debian.SUITE, accel="tcg,thread=multi", cpus=2,
             qemu_args=["-device", "virtio-rng-pci,addr=10"]))]) as [guest]:
         harness.compile_for(guest, "move-bar", "-pthread")

@@ -17,7 +17,7 @@ import drivers
 import harness
 import mutants
 from mlx5emu.host import debian
-from mlx5emu.runtime import fabric, machine
+from mlx5emu.runtime import fabric, machine, start
 
 pytestmark = pytest.mark.full
 
@@ -55,7 +55,7 @@ def fresh_guest(*properties, iommu=False):
     """A guest that has loaded no mlx5 driver yet."""
     config = replace(harness.config("mutants", debian.SUITE, iommu=iommu),
                      image=drivers.guest_image(), properties=properties)
-    with fabric.booted([config]) as [guest]:
+    with start.booted([config]) as [guest]:
         shutil.copytree(harness.PROGRAMS, guest.folder, dirs_exist_ok=True)
         subprocess.run(["cc", "-Wall", "-Werror", "-o", "reproduce",
                         "reproduce.c", "-libverbs"], cwd=guest.folder,

@@ -27,7 +27,7 @@ def booted(config, adapter):
 
 def test_suite(guests, kernel, adapter):
     harness.assert_quiet(guests[0])
-    cases = list(SUITE.cases(guests, []))
+    cases = harness.run_suite(SUITE, guests)
     junit.write(paths.log_dir() / f"rdma-core-{adapter}-{kernel}.xml",
                 "rdma-core", cases)
     harness.assert_passed(cases, f"rdma-core-{adapter}")

@@ -24,8 +24,7 @@ def judge(monkeypatch):
     monkeypatch.setattr(Guest, "take_kernel_messages", lambda _: [SHRUNK])
 
     def run(case, **changes):
-        suite = replace(SUITES["rdma-core"], run=lambda *_: [case], **changes)
-        [judged] = suite.cases([None], [])
+        [judged] = replace(SUITES["rdma-core"], **changes).judge([None], [case])
         return judged
     return run
 

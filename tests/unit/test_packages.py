@@ -14,7 +14,7 @@ LAYERS = [["__main__", "supported"],
           ["guest"],
           ["host"],
           ["steps"],
-          ["paths", "status"],
+          ["paths", "progress", "status"],
           ["__init__"]]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row}
 

@@ -39,7 +39,7 @@ def guest_of(tmp_path, monkeypatch):
         qemu.write_text(f"{PRELUDE}\n{script}\ntime.sleep(600)\n")
         qemu.chmod(0o755)
         files = image.Image(arch.X86_64,
-                            kernel.Kernel(tmp_path, Path("vmlinuz")), tmp_path)
+                            kernel.Kernel(tmp_path, Path("vmlinuz")), qemu)
         return vm.Guest(machine.Config(qemu, files, "run", seconds, **options))
     return make
 

@@ -26,6 +26,11 @@ def build_dir() -> Path:
     return Path(os.environ.get("MLX5EMU_BUILD") or usual).resolve()
 
 
+def boot_id() -> str:
+    """It changes whenever this host starts."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
 def log_dir() -> Path:
     path = Path(os.environ.get("MLX5EMU_LOGS") or build_dir() / "logs")
     path.mkdir(parents=True, exist_ok=True)

@@ -11,15 +11,16 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from . import paths
+from . import paths, progress
 
 Command = Sequence[str | Path]
 
-PROGRESS_SECONDS = 1 if sys.stderr.isatty() else 30
+# How often a step speaks where there is no terminal
+LOGGED_SECONDS = 30
 MAX_UNUSED_SECONDS = 24 * 3600
 ERROR_LINE = re.compile(r"\berror\b|^E: |\bundefined reference\b", re.I)
 
@@ -29,7 +30,11 @@ class Failure(Exception):
 
 
 def say(message: str) -> None:
-    print(f"mlx5emu: {message}", file=sys.stderr, flush=True)
+    progress.write(f"mlx5emu: {message}", sys.stderr)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 def last_lines(log: Path, count: int) -> list[str]:
@@ -59,6 +64,17 @@ def output_of(command: Command, cwd: Path | None = None) -> str:
     return done.stdout
 
 
+def extent(log: str) -> tuple[int, int]:
+    """How much is done, and of how much, if ninja or apt has written `log`."""
+    if jobs := re.findall(r"^\[(\d+)/(\d+)\] ", log, re.M):
+        return int(jobs[-1][0]), int(jobs[-1][1])
+    # Each package is fetched, unpacked and set up.
+    total = 3 * sum(map(int, re.findall(r"(\d+) newly installed", log)))
+    done = re.findall(r"^(Get:.* (all|amd64) \d|Unpacking |Setting up )", log,
+                      re.M)
+    return min(len(done), total), total
+
+
 class Step:
     """Runs commands into one log, showing the log's last line meanwhile."""
 
@@ -66,7 +82,6 @@ class Step:
         self.title = title
         self.log = paths.log_dir() / f"{name}.log"
         self.log.write_text("")
-        self.started = time.monotonic()
         self.announced = False
 
     def run(self, command: Command, cwd: Path | None = None,
@@ -88,8 +103,6 @@ class Step:
                 os.killpg(process.pid, signal.SIGTERM)
             process.wait()
             raise
-        finally:
-            self._clear_progress()
         if status:
             raise self.failure(f"{Path(words[0]).name} exited with status "
                                f"{status}")
@@ -103,39 +116,35 @@ class Step:
                        f"The log is {self.log}")
 
     def _wait(self, process: "subprocess.Popen[bytes]") -> int:
-        while True:
-            try:
-                return process.wait(PROGRESS_SECONDS if self.announced else 1)
-            except subprocess.TimeoutExpired:
-                self._show_progress()
-
-    def _show_progress(self) -> None:
-        # Steps that find nothing to do end before this, and stay silent.
-        if not self.announced:
-            self.announced = True
-            say(f"{self.title} (log: {self.log})")
-            return
-        elapsed = time.monotonic() - self.started
-        line = f"  {elapsed:4.0f}s {last_lines(self.log, 1)[0]}"
-        line = line[:shutil.get_terminal_size().columns - 1]
-        self._clear_progress()
-        print(line, end="" if sys.stderr.isatty() else "\n",
-              file=sys.stderr, flush=True)
-
-    def _clear_progress(self) -> None:
-        if self.announced and sys.stderr.isatty():
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
+        offset = self.log.stat().st_size
+        with progress.Progress() as shown:
+            spoke = time.monotonic()
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(1)
+                # Steps that find nothing to do end before this, and are silent.
+                if not self.announced:
+                    self.announced = True
+                    say(f"{self.title} (log: {self.log})")
+                text = self.log.read_bytes()[offset:].decode(errors="replace")
+                shown.reach(*extent(text))
+                shown.detail = text.strip().rpartition("\n")[2][:200]
+                if (not sys.stderr.isatty()
+                        and time.monotonic() > spoke + LOGGED_SECONDS):
+                    spoke = time.monotonic()
+                    progress.write(str(shown), sys.stderr)
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, quiet: bool = False) -> Iterator[None]:
     """Keep other mlx5emu processes away from `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{path}.lock", "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            say(f"waiting for another mlx5emu that works on {path}")
+            if not quiet:
+                say(f"waiting for another mlx5emu that works on {path}")
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
@@ -169,6 +178,12 @@ def produce_recent(cache: Path, name: str,
                 shutil.rmtree(other)
                 Path(f"{other}.lock").unlink()
     return folder
+
+
+def stamps(files: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """For a recipe: what changes when one of the files does."""
+    return [(str(path), (info := path.stat()).st_size, info.st_mtime_ns)
+            for path in files]
 
 
 def fingerprint(*recipe: object) -> str:

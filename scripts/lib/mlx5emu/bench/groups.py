@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from .. import paths
-from ..runtime import fabric, machine, vm
+from ..runtime import machine, start, vm
 from ..steps import Step, output_of
-from . import iperf, perftest
+from . import iperf, loop, perftest
 from .perftest import INFINIBAND, MLX5, SOFT_ROCE
 from .results import Goal, Results, Row
 
 LARGE = 1 << 16
+HUGE = 1 << 20
 SIZES = [1 << bits for bits in (6, 9, 12, 14, 16, 18, 20)]
 RATE = "k/s"
 BUSY_QPS = 4096
@@ -32,32 +33,33 @@ def _compile(name: str, folder: Path, *libraries: str) -> Path:
 
 
 def _against_soft_roce(found: Results, work: str, unit: str, goal: Goal | None,
-                       run: Callable[[perftest.Device], float]) -> Row:
+                       run: Callable[[perftest.Device], float]) -> None:
     ours, theirs = found.sample(partial(run, MLX5), partial(run, SOFT_ROCE))
     found.rows.append(Row(work, unit, ours, SOFT_ROCE.title, theirs, goal))
-    return found.rows[-1]
 
 
-def _against_host(found: Results, row: Row, kind: str) -> None:
+def _against_host(found: Results, work: str, kind: str, goal: Goal,
+                  run: Callable[[], float]) -> None:
     program = _compile("host-limits", paths.build_dir())
-    [limit] = found.sample(lambda: float(output_of([program, kind])))
-    found.rows.append(replace(row, peer=kind, theirs=limit, goal=None))
+    ours, limit = found.sample(run, lambda: float(output_of([program, kind])))
+    found.rows.append(Row(work, "MiB/s", ours, kind, limit, goal))
 
 
 def one_adapter(config: machine.Config, found: Results) -> None:
     with perftest.guests(config, 1) as ends:
         for tool in "read_bw", "send_bw", "write_bw":
-            row = _against_soft_roce(
+            _against_soft_roce(
                 found, f"ib_{tool}, 64 KiB", "MiB/s", Goal(75),
                 partial(perftest.bandwidth, ends, tool=tool, size=LARGE))
-        _against_host(found, row, "memcpy")
+        _against_host(found, "ib_write_bw, 1 MiB", "memcpy", Goal(0.5),
+                      partial(perftest.bandwidth, ends, MLX5, "write_bw", HUGE))
         _against_soft_roce(found, "64-byte writes", RATE, Goal(20),
                            partial(perftest.message_rate, ends))
         _against_soft_roce(
             found, "64-byte writes, in lists of 16", RATE, None,
             partial(perftest.message_rate, ends, options="--post_list 16"))
         _against_soft_roce(found, "ib_send_lat", "us",
-                           Goal(1 / 20, at_most=True),
+                           Goal(1 / 25, at_most=True),
                            partial(perftest.latency, ends))
 
         def rate_with(check: str) -> float:
@@ -82,10 +84,10 @@ def no_blue_flame(config: machine.Config, found: Results) -> None:
 
 def two_guests(config: machine.Config, found: Results) -> None:
     with perftest.guests(config, 2) as ends:
-        row = _against_soft_roce(
-            found, "ib_write_bw, 64 KiB, two guests", "MiB/s", Goal(30),
-            partial(perftest.bandwidth, ends, tool="write_bw", size=LARGE))
-        _against_host(found, row, "socket")
+        work = "ib_write_bw, 64 KiB, two guests"
+        run = partial(perftest.bandwidth, ends, tool="write_bw", size=LARGE)
+        _against_soft_roce(found, work, "MiB/s", Goal(30), run)
+        _against_host(found, work, "socket", Goal(0.7), partial(run, MLX5))
         _against_soft_roce(found, "ib_send_lat, two guests", "us",
                            Goal(1 / 5, at_most=True),
                            partial(perftest.latency, ends))
@@ -146,7 +148,7 @@ def busy_qps(config: machine.Config, found: Results) -> None:
         [guest] = ends
         [one] = found.sample(partial(perftest.message_rate, ends, MLX5))
         before = _frames(guest)
-        perftest.start(ends, MLX5, f"write_bw --size 64 --qp {BUSY_QPS} "
+        perftest.begin(ends, MLX5, f"write_bw --size 64 --qp {BUSY_QPS} "
                        "--run_infinitely")
         while _frames(guest) < before + 1000 * BUSY_QPS:
             time.sleep(2)
@@ -198,8 +200,8 @@ def start_up(config: machine.Config, found: Results) -> None:
 
     def boot(soft_roce: bool) -> float:
         started = time.monotonic()
-        with fabric.booted([replace(config, soft_roce=soft_roce)]) as [guest]:
-            fabric.start_adapters([guest])
+        with start.running([replace(config, soft_roce=soft_roce, cold=True)]
+                           ) as [guest]:
             guest.check("ibv_devinfo")
             seconds = time.monotonic() - started
             time.sleep(SETTLE_SECONDS)
@@ -225,5 +227,5 @@ GROUPS: dict[str, Callable[[machine.Config, Results], None]] = {
     "one-adapter": one_adapter, "no-blue-flame": no_blue_flame,
     "two-guests": two_guests, "infiniband": infiniband, "ethernet": ethernet,
     "sizes": sizes, "busy-qps": busy_qps, "idle-objects": idle_objects,
-    "start-up": start_up,
+    "start-up": start_up, "loop": loop.measure,
 }

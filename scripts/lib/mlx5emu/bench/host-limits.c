@@ -11,7 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MESSAGE 65536
+#define MESSAGE (1 << 20)
+#define READ    65536
 #define PACKET  4096
 
 static char from[MESSAGE], to[MESSAGE];
@@ -24,13 +25,11 @@ static double now(void)
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-/* The message that perftest sends over and over, in packets */
+/* The message that perftest sends over and over */
 static int copy(long packets)
 {
-    for (long i = 0; i < packets; i++) {
-        size_t at = i * PACKET % MESSAGE;
-
-        memcpy(to + at, from + at, PACKET);
+    for (long i = 0; i < packets; i += MESSAGE / PACKET) {
+        memcpy(to, from, MESSAGE);
         __asm__ volatile("" : : "r"(to), "r"(from) : "memory");
     }
     return 0;
@@ -46,7 +45,7 @@ static int stream(long packets)
     }
     if (!fork()) {
         close(ends[0]);
-        while (read(ends[1], to, MESSAGE) > 0) {
+        while (read(ends[1], to, READ) > 0) {
             continue;
         }
         _exit(0);

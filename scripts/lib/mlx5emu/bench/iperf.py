@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ..runtime import fabric, machine, vm
+from ..runtime import fabric, machine, start, vm
 from .perftest import SECONDS
 
 # The subnet of each pair
@@ -27,8 +27,7 @@ def _igb(number: int) -> list[str]:
 def guest(config: machine.Config) -> Iterator[vm.Guest]:
     config = fabric.with_second_adapter(config)
     config = replace(config, qemu_args=[*config.qemu_args, *_igb(0), *_igb(1)])
-    with fabric.booted([config]) as [booted]:
-        fabric.start_adapters([booted])
+    with start.running([config]) as [booted]:
         booted.check(f"""modprobe igb
                          ip link set eth0 mtu 1500
                          ip link set eth2 up

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from ..runtime import fabric, machine, vm
+from ..runtime import fabric, machine, start, vm
 from ..steps import Failure, say
 
 SOFT_SUBNET = "198.51.100"
@@ -43,7 +43,7 @@ def _with_plain_nic(config: machine.Config, node: int,
                     cable: socket.socket) -> machine.Config:
     return replace(
         config, name=f"{config.name}-{node}", node=node,
-        netdev_fds=[cable.fileno()], qemu_args=[
+        cold=True, netdev_fds=[cable.fileno()], qemu_args=[
             "-netdev", f"stream,id=soft,addr.type=fd,addr.str={cable.fileno()}",
             "-device", f"{machine.PLAIN_NIC},netdev=soft,mac={SOFT_MAC}{node}"])
 
@@ -52,10 +52,9 @@ def _with_plain_nic(config: machine.Config, node: int,
 def guests(config: machine.Config, nodes: int) -> Iterator[list[vm.Guest]]:
     with ExitStack() as stack:
         cable = [stack.enter_context(end) for end in fabric.new_cable()]
-        booted = stack.enter_context(fabric.booted(
+        booted = stack.enter_context(start.running(
             [_with_plain_nic(config, node, cable[node - 1])
              for node in range(1, nodes + 1)]))
-        fabric.start_adapters(booted)
         for guest in booted:
             nic = "eth0" if config.infiniband else "eth1"
             guest.check(f"""
@@ -69,7 +68,7 @@ def guests(config: machine.Config, nodes: int) -> Iterator[list[vm.Guest]]:
         yield booted
 
 
-def start(ends: list[vm.Guest], device: Device, tool: str) -> list[str]:
+def begin(ends: list[vm.Guest], device: Device, tool: str) -> list[str]:
     """Start a server in the first guest and a client in the last."""
     server, client = ends[0], ends[-1]
     command = f"ib_{tool} --CPU-freq --ib-dev {device.name} {device.options}"
@@ -83,7 +82,7 @@ def _measure(ends: list[vm.Guest], device: Device, tool: str,
              column: int) -> float:
     """If perftest fails to calibrate its clock, it prints 0 or inf."""
     for _ in range(ATTEMPTS):
-        server, client = start(ends, device, tool)
+        server, client = begin(ends, device, tool)
         output = ends[-1].finish(client, SECONDS)
         ends[0].finish(server, SECONDS)
         if not (line := re.search(r"^ \d+ +\d+ .*", output, re.M)):

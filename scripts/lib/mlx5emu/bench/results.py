@@ -36,7 +36,7 @@ class Goal:
     def verdict(self, figure: float) -> str:
         sign, met = (("<=", figure <= self.value) if self.at_most else
                      (">=", figure >= self.value))
-        return f"{sign} {self.value:g}: {'met' if met else 'MISSED'}"
+        return f"{sign} {rounded(self.value)}: {'met' if met else 'MISSED'}"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from .. import paths
 from ..bench import groups, results
 from ..guest import image
 from ..host import deps, qemu
+from ..progress import Progress
 from ..runtime import machine
 from ..steps import say
 
@@ -36,11 +37,14 @@ def bench(args: argparse.Namespace) -> int:
     config = machine.Config(qemu.provide(), image.prepare(), "bench",
                             TIME_LIMIT, accel=args.accel)
     found = results.Results(args.repeats, args.accel)
-    for name in args.only or groups.GROUPS:
-        say(f"measuring: {name}")
-        groups.GROUPS[name](config, found)
-        # A group that fails is not to lose those before it.
-        found.write(folder)
+    names = args.only or groups.GROUPS
+    with Progress(len(names)) as shown:
+        for name in names:
+            say(f"measuring: {name}")
+            groups.GROUPS[name](config, found)
+            # A group that fails is not to lose those before it.
+            found.write(folder)
+            shown.advance()
     print(found.table())
     say(f"wrote {folder}")
     return 0

@@ -20,7 +20,8 @@ def _build(args: argparse.Namespace) -> int:
 
 def _test(args: argparse.Namespace) -> int:
     deps.require(deps.for_qemu() + deps.GUEST + deps.TEST)
-    return runner.run(args.only or runner.usual(args.full), args.full)
+    return runner.run(args.only or runner.usual(args.full), args.full,
+                      args.resume)
 
 
 def _manual() -> dict[str, str]:
@@ -92,6 +93,8 @@ def make_parser(installed: bool = paths.INSTALLED,
            help="the machines to emulate (default: %(default)s)")
     option = add("test", _test, "run the linters and the tests").add_argument
     option("--full", action="store_true", help="add the long suites")
+    option("--resume", action="store_true",
+           help="do not repeat what has passed, unless the source has changed")
     option("--only", action="append", choices=list(runner.SUITES),
            help="run only this suite")
     fuzz.add_options(add("fuzz", fuzz.fuzz, "fuzz the device"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..conform import facts
 from ..guest import arch
 from ..host import deps
-from ..runtime import fabric, session
+from ..runtime import session, start
 from ..runtime.vm import Guest
 from ..steps import Failure, Step, say
 from . import launch
@@ -55,7 +55,6 @@ def _observe(guest: Guest, cases: list[str]) -> int:
     Step("conform-build", "building the program").run(
         ["cc", "-O2", "-Wall", "-Werror", "-o", guest.folder / "conform",
          *facts.HERE.glob("*.c"), "-libverbs", "-pthread"])
-    fabric.start_adapters([guest])
     return session.run_command([guest], [
         "bash", "-o", "pipefail", "-c",
         f'/host/conform -- "$@" | tee /host/{OUTPUT}', "-", *cases])
@@ -67,7 +66,7 @@ def conform(args: argparse.Namespace) -> int:
         return 0
     card = args.against and facts.read(args.against)
     deps.require(deps.VERBS)
-    with fabric.booted(launch.configure(args, "conform", SECONDS, 1)) as guests:
+    with start.running(launch.configure(args, "conform", SECONDS, 1)) as guests:
         [guest] = guests
         if failed := launch.judge(guests, False, _observe(guest, args.cases),
                                   False):

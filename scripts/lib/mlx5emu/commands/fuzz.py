@@ -5,6 +5,7 @@ import argparse
 from pathlib import Path
 
 from ..host import deps
+from ..progress import Progress
 from ..testing import coverage, fuzzer
 from . import launch
 
@@ -36,5 +37,9 @@ def fuzz(args: argparse.Namespace) -> int:
     elif args.coverage:
         results = [coverage.measure(targets)]
     else:
-        results = [fuzzer.explore(target, args.seconds) for target in targets]
+        program, results = fuzzer.sanitized(), []
+        with Progress(len(targets)) as shown:
+            for target in targets:
+                results.append(fuzzer.explore(program, target, args.seconds))
+                shown.advance()
     return 0 if all(results) else 1

@@ -89,6 +89,8 @@ def add_options(parser: argparse.ArgumentParser, time_limit: str) -> None:
     option = parser.add_argument_group("the machine").add_argument
     option("--timeout", type=positive(float), metavar="SECONDS",
            help=f"end the guest after this long (default: {time_limit})")
+    option("--cold", action="store_true",
+           help="boot, instead of starting from a saved machine")
     option("--arch", choices=list(arch.ALL), default=arch.X86_64.name,
            help="default: %(default)s")
     option("--accel", choices=["kvm", "tcg"],
@@ -150,6 +152,8 @@ def configure(args: argparse.Namespace, name: str, time_limit: float,
         cpus=args.cpus or Config.cpus, memory=args.memory or Config.memory,
         netdev=args.netdev, properties=properties, iommu=args.iommu,
         traces=args.trace, qemu_args=args.qemu_arg, set_up=[VERBOSE_CONSOLE],
+        # We cannot tell what such words depend on.
+        cold=args.cold or bool(args.qemu_arg),
         kernel_options=["oops=panic", *args.append]), args)
     configs = [first, replace(first, name=f"{name}-2", node=2)][:nodes]
     if args.pcap:

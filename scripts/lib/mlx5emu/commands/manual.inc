@@ -29,6 +29,8 @@ Downloads and guest images (default: \(ti/.cache/mlx5emu).
 As \-\-logs.
 .IP MLX5EMU_MIRROR
 The Debian mirror (default: the one that apt uses).
+.IP MLX5EMU_SAVED_MIB
+The room for saved machines (default: 4096). With 0, each guest boots.
 
 [EXAMPLES]
 .IP "Show the adapter"

@@ -5,7 +5,7 @@ import argparse
 import sys
 
 from .. import status
-from ..runtime import fabric, machine, reports, session, sweep, vm
+from ..runtime import machine, reports, session, start, sweep, vm
 from ..steps import say
 from . import launch
 
@@ -43,19 +43,20 @@ def _usage_error(args: argparse.Namespace) -> str | None:
     return launch.usage_error(args)
 
 
-def _start_adapters(guests: list[vm.Guest]) -> None:
+def _start_adapters(nodes: start.Nodes) -> None:
     """If an injected fault stops that, the command is to see the outcome."""
     try:
-        fabric.start_adapters(guests)
+        nodes.start_adapters()
     except vm.JobFailed as failure:
-        if not any(guests[0].inspect("counters")["faults"].values()):
+        if not any(nodes.guests[0].inspect("counters")["faults"].values()):
             raise
         say(f"going on after the injected fault, although {failure}")
 
 
-def _run_in(guests: list[vm.Guest], command: list[str]) -> int:
+def _run_in(nodes: start.Nodes, command: list[str]) -> int:
+    guests = nodes.guests
     try:
-        _start_adapters(guests)
+        _start_adapters(nodes)
         if command:
             return session.run_command(guests, command)
         return session.run_shell(guests)
@@ -69,14 +70,14 @@ def run(args: argparse.Namespace) -> int:
         args, "run", COMMAND_SECONDS if args.command else SHELL_SECONDS,
         args.nodes)
     if sys.stderr.isatty():
-        say(f"booting under {configs[0].accel.upper()}")
+        say(f"starting under {configs[0].accel.upper()}")
     if args.sweep_faults is not None:
         coped = sweep.sweep(configs[0], args.command, args.sweep_faults)
         return status.VIOLATION if args.strict and not coped else 0
 
-    with fabric.booted(configs) as guests:
+    with start.nodes(configs) as nodes:
         try:
-            own_status = _run_in(guests, args.command)
+            own_status = _run_in(nodes, args.command)
         finally:
-            violated = bool(reports.show(guests))
-        return launch.judge(guests, args.strict, own_status, violated)
+            violated = bool(reports.show(nodes.guests))
+        return launch.judge(nodes.guests, args.strict, own_status, violated)

@@ -2,14 +2,17 @@
 """The subcommand `suite`: other projects' tests, unchanged, on the adapter."""
 
 import argparse
+import re
 import textwrap
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
-from .. import paths
-from ..runtime import fabric, machine, reports
-from ..steps import Failure, say
-from ..suites import junit, kselftests, pairs, rdma_core
+from .. import paths, progress
+from ..runtime import machine, reports, start
+from ..runtime.vm import Guest
+from ..steps import Failure, cores, say
+from ..suites import crew, junit, kselftests, pairs, rdma_core
 from ..suites.case import FAILED, OUTCOMES, PASSED, Case, Suite
 from . import launch
 
@@ -17,9 +20,19 @@ SUITES = {"rdma-core": rdma_core.SUITE, "perftest": pairs.PERFTEST,
           "ucx": pairs.UCX, "kselftests": kselftests.SUITE}
 SECONDS = 4 * 3600
 SHOWN_LINES = 12
+# Each has guests of its own, and those may use all their memory.
+MAX_USUAL_JOBS = 4
 
 # In the results, for what goes wrong outside any case
 WHOLE_RUN = "the run as a whole"
+
+
+def _shard(text: str) -> tuple[int, int]:
+    if found := re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text):
+        if 1 <= int(found[1]) <= int(found[2]):
+            return int(found[1]), int(found[2])
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not I/N with I from 1 to N, such as 1/4")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -30,12 +43,33 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     option("--only", action="append", default=[], metavar="TEXT",
            help="run only the cases (kselftests: programs) that have this in "
            "their name")
+    option("--shard", type=_shard, default=(1, 1), metavar="I/N",
+           help="run only part I, from 1, of N")
+    option("--jobs", type=launch.positive(int), metavar="N",
+           help="run this many cases side by side, each in its own guests "
+           f"(default: as the cores allow, at most {MAX_USUAL_JOBS})")
     option("--junit", type=launch.path, metavar="FILE",
            help="where the JUnit XML goes (default: NAME.xml, with the logs)")
     parser.set_defaults(usage_error=_usage_error)
 
 
+def _has_outside(args: argparse.Namespace) -> bool:
+    """Whether several sets of guests would meet in a file or on a wire."""
+    return bool(args.pcap or args.netdev != machine.USER_NETWORK
+                or any("pcap=" in text for text in args.property))
+
+
+def _jobs(chosen: Suite, args: argparse.Namespace) -> int:
+    # In each further guest a fault would fire again, or a port be taken.
+    alone = (_has_outside(args) or args.qemu_arg
+             or any("inject=" in text for text in args.property))
+    return args.jobs or (1 if alone else max(
+        1, min(cores() // chosen.cores, MAX_USUAL_JOBS)))
+
+
 def _usage_error(args: argparse.Namespace) -> str | None:
+    if (args.jobs or 1) > 1 and _has_outside(args):
+        return "several --jobs cannot share a capture or a --netdev"
     cabled = SUITES[args.name].nodes > 1 or args.name == "kselftests"
     if cabled and args.netdev != machine.USER_NETWORK:
         return f"{args.name} brings its own cable, and takes no --netdev"
@@ -48,36 +82,53 @@ def _usage_error(args: argparse.Namespace) -> str | None:
 
 def _show(case: Case) -> None:
     excuse = f" ({case.excuse})" if case.excuse else ""
-    print(f"{case.outcome:8}{case.name}{excuse}", flush=True)
+    lines = [f"{case.outcome:8}{case.name}{excuse}"]
     if case.outcome == FAILED:
-        lines = case.output.strip().splitlines()[-SHOWN_LINES:]
-        print(textwrap.indent("\n".join(lines), 8 * " "), flush=True)
+        lines += [textwrap.indent(line, 8 * " ") for line
+                  in case.output.strip().splitlines()[-SHOWN_LINES:]]
+    progress.write("\n".join(lines))
 
 
 def _run(chosen: Suite, args: argparse.Namespace, cases: list[Case]) -> int:
     args.package = [*chosen.packages, *args.package]
     for option in "kernel_suite", "cpus", "memory":
         setattr(args, option, getattr(args, option) or getattr(chosen, option))
-    configs = launch.configure(args, args.name, SECONDS, chosen.nodes)
-    with fabric.booted(list(map(chosen.adapt, configs))) as guests:
-        violations = []
+    configs = [chosen.adapt(config) for config
+               in launch.configure(args, args.name, SECONDS, chosen.nodes)]
+    crews: list[list[Guest]] = []
+    violations: list[str] = []
+
+    def hire() -> list[Guest]:
+        nodes = running.enter_context(start.nodes(configs))
+        crews.append(nodes.guests)
+        nodes.start_adapters()
+        # No case is to answer for the driver's start, or to excuse it.
+        violations.extend(reports.show(nodes.guests))
+        return nodes.guests
+
+    def take(case: Case) -> None:
+        cases.append(case)
+        _show(case)
+        for report in case.reports:
+            violations.append(line := f"{case.name}: {report}")
+            say(f"violation: {line}")
+
+    with ExitStack() as running:
         try:
-            fabric.start_adapters(guests)
-            # No case is to answer for the driver's start, or to excuse it.
-            violations += reports.show(guests)
-            for case in chosen.cases(guests, args.only):
-                cases.append(case)
-                _show(case)
-                for report in case.reports:
-                    violations.append(f"{case.name}: {report}")
-                    say(f"violation: {violations[-1]}")
+            wanted = crew.run(chosen, hire, _jobs(chosen, args),
+                              crew.Selection(args.only, args.shard), take)
         finally:
-            violations += reports.show(guests)
-        status = launch.judge(guests, args.strict, 0, bool(violations))
+            for guests in crews:
+                violations += reports.show(guests)
+        everyone = [guest for guests in crews for guest in guests]
+        status = launch.judge(everyone, args.strict, 0, bool(violations))
     if status:
         cases.append(Case(WHOLE_RUN, FAILED, "\n".join(violations) or
-                          f"the kernel warned: see {guests[0].console_log}"))
-    elif not {PASSED, FAILED} & {case.outcome for case in cases}:
+                          "the kernel warned: see " + " and ".join(
+                              str(guest.console_log) for guest in everyone)))
+    # A shard may hold nothing but skips, or nothing at all.
+    elif not wanted or args.shard[1] == 1 and not {PASSED, FAILED} & {
+            case.outcome for case in cases}:
         raise Failure(f"no case of {args.name} has run")
     return status
 

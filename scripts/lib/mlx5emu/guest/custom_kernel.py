@@ -16,7 +16,7 @@ from pathlib import Path
 
 from .. import paths
 from ..host import debian
-from ..steps import Failure, Step, fingerprint, produce_recent
+from ..steps import Failure, Step, fingerprint, produce_recent, stamps
 from . import kconfig, kernel
 from .arch import Arch
 from .kernel import Kernel
@@ -88,17 +88,12 @@ def _installed(image: Path, folder: Path | None,
     return Parts(image, release, config, folder, sorted(modules))
 
 
-def _stamps(files: Iterable[Path]) -> list[tuple[str, int, int]]:
-    return [(str(path), (info := path.stat()).st_size, info.st_mtime_ns)
-            for path in files]
-
-
 def _unpacked(debs: Sequence[Path]) -> Path:
     def unpack(folder: Path) -> None:
         debian.extract(Step("own-kernel", "unpacking the kernel"), debs, folder)
 
     return produce_recent(paths.cache_dir() / "own-packages",
-                          fingerprint(_stamps(debs)), unpack)
+                          fingerprint(stamps(debs)), unpack)
 
 
 def _locate(given: Sequence[Path], modules: Path | None, arch: Arch,
@@ -197,6 +192,6 @@ def prepare(given: Sequence[Path], modules: Path | None, arch: Arch,
     folder = produce_recent(
         paths.cache_dir() / "own-kernels",
         fingerprint(kernel.recipe(), arch, needs, _has_index(parts),
-                    _stamps(files)), partial(_make, parts, arch, needs))
+                    stamps(files)), partial(_make, parts, arch, needs))
     place = parts.release + ("" if _has_index(parts) else "/kernel")
     return Kernel(folder, parts.image, (top, place) if top else None)

@@ -16,19 +16,15 @@ BUILD = ["build-essential", "ccache", "debian-archive-keyring",
          "ninja-build", "pkgconf", "python3-pip", "python3-setuptools",
          "python3-venv", "python3-wheel", "xz-utils", "zlib1g-dev"]
 GUEST = ["cpio", "debian-archive-keyring", "e2fsprogs", "genext2fs", "kmod",
-         "mmdebstrap", "uidmap", "xz-utils", "zstd"]
+         "mmdebstrap", "qemu-utils", "uidmap", "xz-utils", "zstd"]
 CLANG = ["clang", "libclang-rt-dev", "llvm"]
 TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "libibverbs-dev",
-        "meson", "mypy", "perl", "python3-pytest", "shellcheck", "tshark"]
+        "meson", "mypy", "perl", "python3-pytest", "python3-pytest-xdist",
+        "shellcheck", "tshark"]
 VERBS = ["gcc", "libc6-dev", "libibverbs-dev"]
 BENCH = [*VERBS, "gnuplot-nox"]
 
 TUN = "/dev/net/tun"
-
-
-def installed(package: str) -> bool:
-    return capture(["dpkg-query", "--show", "--showformat=${db:Status-Status}",
-                    package]).stdout.startswith("installed")
 
 
 def for_qemu() -> list[str]:
@@ -36,7 +32,11 @@ def for_qemu() -> list[str]:
 
 
 def lacking(packages: Sequence[str]) -> list[str]:
-    return [name for name in dict.fromkeys(packages) if not installed(name)]
+    listing = capture(["dpkg-query", "--show",
+                       "--showformat=${db:Status-Status} ${Package}\n",
+                       *packages]).stdout.splitlines()
+    return [name for name in dict.fromkeys(packages)
+            if f"installed {name}" not in listing]
 
 
 def in_own_network() -> list[str]:

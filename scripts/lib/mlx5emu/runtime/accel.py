@@ -52,7 +52,7 @@ def detect(qemu: Path, image: Image) -> str:
     """KVM if it can run this guest, which /dev/kvm alone does not prove."""
     if not image.arch.native or not os.access(DEVICE, os.R_OK | os.W_OK):
         return "tcg"
-    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    boot_id = paths.boot_id()
     # A QEMU without KVM, or a kernel that dies early, says nothing of others.
     pair = fingerprint(qemu.resolve(), image.kernel.image)
     cache = paths.cache_dir() / "accel"

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Guests that run together."""
+"""Guests that run together: their cables, and their adapters' start."""
 
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
-from .machine import SUBNET, SUBNET6, USER_NETWORK, Config
+from .machine import CABLE, HUB, SUBNET, SUBNET6, USER_NETWORK, Config
 from .vm import Guest
 
 INFINIBAND_MODULES = "mlx5_core mlx5_ib rdma_ucm ib_umad ib_ipoib"
@@ -22,30 +23,36 @@ def new_cable() -> tuple[socket.socket, socket.socket]:
     return ends
 
 
+def cabled(configs: Sequence[Config]) -> Sequence[Config]:
+    """Two guests with no netdev of their own get a cable."""
+    if [config.netdev for config in configs] != 2 * [USER_NETWORK]:
+        return configs
+    return [replace(config, netdev=CABLE) for config in configs]
+
+
 def _plugged(config: Config, end: socket.socket) -> Config:
     return replace(config, netdev_fds=[*config.netdev_fds, end.fileno()],
                    netdev=f"stream,addr.type=fd,addr.str={end.fileno()}")
 
 
 @contextmanager
-def booted(configs: Sequence[Config]) -> Iterator[list[Guest]]:
-    """Boot side by side. Two guests with no netdev of their own get a cable."""
+def powered(configs: Sequence[Config],
+            saved: Sequence[Path | None]) -> Iterator[list[Guest]]:
+    """Start a QEMU for each, to boot or to load what is saved."""
     with ExitStack() as running:
         with ExitStack() as cable:
-            if [config.netdev for config in configs] == 2 * [USER_NETWORK]:
+            if [config.netdev for config in configs] == 2 * [CABLE]:
                 configs = [_plugged(config, cable.enter_context(end)) for
                            config, end in zip(configs, new_cable())]
-            guests = [running.enter_context(Guest(config))
-                      for config in configs]
-        for guest in guests:
-            guest.boot()
+            guests = [running.enter_context(Guest(config, folder))
+                      for config, folder in zip(configs, saved)]
         yield guests
 
 
 def with_second_adapter(config: Config) -> Config:
     """A guest whose adapter is cabled to another one like it."""
-    return replace(config, netdev="hubport,hubid=0", qemu_args=[
-        *config.qemu_args, "-netdev", "hubport,id=second-wire,hubid=0",
+    return replace(config, netdev=HUB, qemu_args=[
+        *config.qemu_args, "-netdev", f"{HUB},id=second-wire",
         "-device", "pcie-root-port,id=second-port,chassis=2",
         "-device", ",".join([f"mlx5emu,id={SECOND_ADAPTER},bus=second-port",
                              "netdev=second-wire", *config.properties])])

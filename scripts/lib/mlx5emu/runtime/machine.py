@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a guest is made of, and how QEMU is told."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,12 @@ SUBNET = "192.0.2"
 SUBNET6 = "2001:db8::"
 USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
                 "restrict=on,ipv6=off")
+
+# Stands for the socket that joins two guests, until there is one
+CABLE = "stream"
+# Joins the ports of one guest
+HUB = "hubport,hubid=0"
+STATELESS_NETDEVS = ("dgram", "hubport", "socket", "stream", "tap")
 
 # Room for RoCE's largest packets, of 4096 bytes.
 MTU = 4200
@@ -31,9 +38,14 @@ def option_text(value: object) -> str:
     return str(value).replace(",", ",,")
 
 
+def _settings(properties: Sequence[str]) -> list[str]:
+    """One text can hold several. A doubled comma is part of a value."""
+    return [setting for text in properties
+            for setting in re.findall("(?:[^,]|,,)+", text)]
+
+
 def is_infiniband(properties: Sequence[str]) -> bool:
-    chosen = dict(setting.partition("=")[::2] for text in properties
-                  for setting in text.split(","))
+    chosen = dict(text.partition("=")[::2] for text in _settings(properties))
     return chosen.get("link") == "ib" or chosen.get("model") == "connectib"
 
 
@@ -59,7 +71,8 @@ class Config:
     netdev: str = USER_NETWORK
     netdev_fds: Sequence[int] = ()
     soft_roce: bool = False
-    migratable: bool = False
+    # Use no saved machine, and save none.
+    cold: bool = False
     iommu: bool = False
     properties: Sequence[str] = ()
     traces: Sequence[str] = ()
@@ -69,6 +82,14 @@ class Config:
     shares: Sequence[Share] = ()
     # Scripts that the guest runs once it has booted, before any driver loads
     set_up: Sequence[str] = ()
+    # They bring in code from a share, which may be another in each run.
+    own_drivers: bool = False
+    # The guest's folder in which jobs start
+    workdir: str | None = None
+
+    @property
+    def settings(self) -> list[str]:
+        return _settings(self.properties)
 
     @property
     def infiniband(self) -> bool:
@@ -107,11 +128,10 @@ def _export(tag: str, folder: Path, writable: bool) -> list[str]:
             + ("" if writable else ",readonly=on")]
 
 
-def arguments(config: Config, root: Path, jobs: Path,
+def arguments(config: Config, disk: Path, jobs: Path,
               console_log: Path) -> list[str]:
-    """For QEMU. The folder `jobs` becomes /host."""
+    """For QEMU. `disk` is an overlay, and the folder `jobs` becomes /host."""
     arch, kernel = config.image.arch, config.image.kernel
-    writes = "cache=unsafe" if config.migratable else "snapshot=on"
     return [
         "-nodefaults", "-display", "none", "-no-reboot",
         "-machine", arch.machine, "-accel", config.accel, "-cpu", arch.cpu,
@@ -121,7 +141,7 @@ def arguments(config: Config, root: Path, jobs: Path,
                              *(IOMMU_OPTIONS if config.iommu else ()),
                              *config.kernel_options]),
         *(arch.iommu_args if config.iommu else ()),
-        "-drive", f"file={option_text(root)},format=raw,if=virtio,{writes}",
+        "-drive", f"file={disk},format=qcow2,if=virtio,cache=unsafe",
         "-drive", f"file={option_text(kernel.modules)},format=raw,"
         "if=virtio,readonly=on",
         *_export("host", jobs, True),

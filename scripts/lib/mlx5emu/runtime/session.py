@@ -2,6 +2,7 @@
 """A guest command, or shell, on our own standard streams."""
 
 import os
+import re
 import select
 import shlex
 import shutil
@@ -11,13 +12,15 @@ import termios
 import threading
 import time
 import tty
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ..steps import Failure
 from .vm import Guest
 
 CHUNK = 1 << 16
+OUTPUTS = ("stdout", "stderr")
 
 # How long a guest that is still running may talk after the other has failed.
 DRAIN_SECONDS = 2
@@ -42,31 +45,45 @@ def _feed(port: socket.socket) -> None:
         port.shutdown(socket.SHUT_WR)
 
 
-def _relay(outputs: dict[socket.socket, int], timeout: float,
-           also: Sequence[socket.socket] = ()) -> bool:
-    """Pass on what the guest has written. Return whether there was any."""
-    relayed = False
-    for port in select.select([*outputs, *also], [], [], timeout)[0]:
-        if port in outputs and (data := port.recv(CHUNK)):
-            relayed = True
+class _Relay:
+    """Passes the guests' output on to ours."""
+
+    def __init__(self, guests: Iterable[Guest]) -> None:
+        self._outputs = {guest.ports[name]: descriptor for guest in guests
+                         for descriptor, name in enumerate(OUTPUTS, 1)}
+        self._passed: Counter[socket.socket] = Counter()
+
+    def step(self, timeout: float, also: Sequence[socket.socket] = ()) -> bool:
+        """Return whether there was any."""
+        before = self._passed.total()
+        for port in select.select([*self._outputs, *also], [], [], timeout)[0]:
+            data = port.recv(CHUNK) if port in self._outputs else b""
+            self._passed[port] += len(data)
             while data:
-                data = data[os.write(outputs[port], data):]
-    return relayed
+                data = data[os.write(self._outputs[port], data):]
+        return self._passed.total() > before
+
+    def drain(self, guest: Guest, job: str) -> None:
+        """QEMU may still hold output of a job that has ended."""
+        counts = re.findall(r"^(\d+) bytes?\b", guest.wait(job).output, re.M)
+        for name, count in zip(OUTPUTS, counts):
+            while self._passed[guest.ports[name]] < int(count):
+                if not self.step(guest.next_wait()):
+                    guest.poll_job(job)
 
 
 def _start(guest: Guest, peer: Guest, command: Sequence[str]) -> str:
-    return guest.start(shlex.join([
-        "env", f"MLX5EMU_NODE={guest.config.node}",
-        f"MLX5EMU_ADDRESS={guest.config.address}",
-        f"MLX5EMU_PEER={peer.config.address}", "bash", "/host/attach",
-        *command]))
+    return guest.start(
+        f"export MLX5EMU_NODE={guest.config.node} "
+        f"MLX5EMU_ADDRESS={guest.config.address} "
+        f"MLX5EMU_PEER={peer.config.address}; "
+        + shlex.join([".", "/host/attach", *command]))
 
 
 def _serve(jobs: dict[Guest, str]) -> int:
     """Serve the streams until all jobs have ended, or one has failed."""
     first, *others = jobs
-    outputs = {guest.ports[name]: descriptor for guest in jobs
-               for name, descriptor in (("stdout", 1), ("stderr", 2))}
+    relay = _Relay(jobs)
     threading.Thread(target=_feed, args=[first.ports["stdin"]],
                      daemon=True).start()
     for guest in others:
@@ -76,16 +93,18 @@ def _serve(jobs: dict[Guest, str]) -> int:
         try:
             statuses = [guest.poll_job(job) for guest, job in jobs.items()]
         except Failure:
-            _relay(outputs, 0)
+            relay.step(0)
             raise
         if any(statuses) or None not in statuses:
             break
-        _relay(outputs, first.next_wait(),
-               [guest.ports["control"] for guest in jobs])
-    # QEMU may still hold output that we were too slow for.
+        relay.step(first.next_wait(),
+                   [guest.ports["control"] for guest in jobs])
+    for (guest, job), status in zip(jobs.items(), statuses):
+        if status is not None:
+            relay.drain(guest, job)
     drained_by = time.monotonic() + DRAIN_SECONDS
-    while _relay(outputs, 0.2) and (None not in statuses
-                                    or time.monotonic() < drained_by):
+    while (None in statuses and time.monotonic() < drained_by
+           and relay.step(0.2)):
         first.next_wait()
     return next(filter(None, statuses), 0)
 

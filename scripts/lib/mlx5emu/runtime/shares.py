@@ -25,9 +25,8 @@ def guest_path(folder: Path) -> Path:
     return ELSEWHERE / folder.relative_to("/") if in_the_way else folder
 
 
-def _for_all_jobs(config: Config, line: str) -> Config:
-    return replace(config, set_up=[
-        *config.set_up, f"echo {shlex.quote(line)} >> /run/profile"])
+def _before_drivers(config: Config, script: str) -> Config:
+    return replace(config, set_up=[*config.set_up, script], own_drivers=True)
 
 
 def with_folder(config: Config, folder: Path, writable: bool = True) -> Config:
@@ -45,8 +44,7 @@ def with_folder(config: Config, folder: Path, writable: bool = True) -> Config:
 
 
 def with_working_folder(config: Config, folder: Path) -> Config:
-    return _for_all_jobs(with_folder(config, folder),
-                         shlex.join(["cd", str(guest_path(folder))]))
+    return replace(with_folder(config, folder), workdir=str(guest_path(folder)))
 
 
 def with_module(config: Config, module: Path) -> Config:
@@ -59,8 +57,7 @@ def with_module(config: Config, module: Path) -> Config:
             f"{release}; --kernel chooses another")
     config = with_folder(config, module.parent, writable=False)
     file = shlex.quote(str(guest_path(module.parent) / module.name))
-    return replace(config,
-                   set_up=[*config.set_up, f"bash /host/replace-module {file}"])
+    return _before_drivers(config, f"bash /host/replace-module {file}")
 
 
 def with_rdma_core(config: Config, top: Path) -> Config:
@@ -82,6 +79,6 @@ def with_rdma_core(config: Config, top: Path) -> Config:
     }
     if any(character in str(lib) for character in ":;"):
         raise Failure(f"a search path cannot hold {top}, for its ':' or ';'")
-    return _for_all_jobs(
-        with_folder(config, top, writable=False),
-        shlex.join(["export", *map("=".join, variables.items())]))
+    export = shlex.join(["export", *map("=".join, variables.items())])
+    return _before_drivers(with_folder(config, top, writable=False),
+                           f"echo {shlex.quote(export)} >> /run/profile")

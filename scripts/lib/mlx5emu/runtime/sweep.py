@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
+from .. import progress
 from ..steps import Failure, say
-from . import console, fabric, reports
+from . import console, reports, start
 from .machine import Config
 from .vm import Crashed, Guest, TimeLimit
 
@@ -53,7 +54,7 @@ class Testbed:
     def guest(self) -> Guest:
         if not self._guest:
             [self._guest] = self._running.enter_context(
-                fabric.booted([self._config]))
+                start.booted([self._config]))
             self._guest.check("bash /host/driver prepare")
         self._guest.extend_time(self._config.time_limit)
         return self._guest
@@ -76,12 +77,12 @@ def _discover(testbed: Testbed) -> list[Trial]:
     trials: list[Trial] = []
     log, slowest = testbed.guest.qemu_log, 0.0
     for phase in PHASES:
-        start, started = log.stat().st_size, time.monotonic()
+        offset, started = log.stat().st_size, time.monotonic()
         if testbed.run(phase) != f"{phase}ed":
             raise Failure(f"the driver does not {phase} even without a fault; "
                           f"see {testbed.guest.console_log}")
         slowest = max(slowest, time.monotonic() - started)
-        traced = log.read_bytes()[start:].decode(errors="replace")
+        traced = log.read_bytes()[offset:].decode(errors="replace")
         trials += dict.fromkeys(
             Trial(phase, name, int(op_mod, 0))
             for name, op_mod in TRACED_COMMAND.findall(traced))
@@ -178,12 +179,14 @@ def sweep(config: Config, command: Sequence[str], only: Sequence[str]) -> bool:
         say(f"failing {len(trials)} commands in turn")
         print("| Phase | Failed command | Verdict | Detail |\n"
               "|---|---|---|---|", flush=True)
-        for trial in trials:
-            verdict, detail = _try(testbed, trial)
-            counts[verdict] += 1
-            detail = detail.replace("|", r"\|")
-            print(f"| {trial.phase} | {trial} | {verdict} | {detail} |",
-                  flush=True)
+        with progress.Progress(len(trials)) as shown:
+            for trial in trials:
+                verdict, detail = _try(testbed, trial)
+                counts[verdict] += 1
+                detail = detail.replace("|", r"\|")
+                progress.write(
+                    f"| {trial.phase} | {trial} | {verdict} | {detail} |")
+                shown.advance()
     print("\n" + ", ".join(f"{count} {verdict}"
                            for verdict, count in counts.items()))
     return testbed.clean_without_fault and counts["clean"] == len(trials)

@@ -16,11 +16,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .. import paths
 from ..host import pylibs
-from ..steps import Failure, last_lines
+from ..steps import Failure, environment, last_lines
 from . import console, machine
 from .machine import ADAPTER, MTU, Config
 
@@ -31,6 +31,8 @@ DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
 SERIAL_PORTS = "virtio-serial,max_ports=5"
 
 MIGRATION_PARAMETERS = {"max-bandwidth": 1 << 40, "downtime-limit": 500}
+# Each page has its place in the file, and a load passes over the empty ones.
+TO_FILE = [{"capability": "mapped-ram", "state": True}]
 
 STREAMS = ("stdin", "stdout", "stderr")
 
@@ -60,6 +62,11 @@ class Result:
     output: str
 
 
+def _path_of(file: IO[bytes]) -> Path:
+    """For us and for a child that has it, even if the file has no name."""
+    return Path(f"/proc/self/fd/{file.fileno()}")
+
+
 def _stop(process: "subprocess.Popen[bytes]") -> None:
     process.terminate()
     try:
@@ -70,9 +77,12 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 class Guest:
-    """A context manager: QEMU lives exactly as long as the `with` block."""
+    """A context manager: QEMU lives exactly as long as the `with` block.
 
-    def __init__(self, config: Config) -> None:
+    With a folder that save() has filled, the guest waits for load().
+    """
+
+    def __init__(self, config: Config, saved: Path | None = None) -> None:
         # It may be a download, which is not to use up the guest's time.
         pylibs.load(pylibs.QMP)
         self.config = config
@@ -83,8 +93,9 @@ class Guest:
         self._ends_when_paused = ("check=stop" in config.properties
                                   and not config.qemu_args)
         self._was_paused = False
-        self._root = config.image.root
+        self._saved = saved
         self._jobs = 0
+        self._prologue = ""
         self._statuses: dict[str, int] = {}
 
     def __enter__(self) -> "Guest":
@@ -94,21 +105,35 @@ class Guest:
             shutil.copytree(paths.PACKAGE / "guest/scripts", self.folder,
                             dirs_exist_ok=True)
             self._claim_logs()
-            if self.config.migratable:
-                self._copy_root()
-            self._start_qemu()
+            self._make_disk()
+            if self._saved:
+                shutil.copy(self._saved / "console", self.console_log)
+                shutil.copy(self._saved / "log", self.qemu_log)
+                self._memory = self._cleanup.enter_context(
+                    (self._saved / "memory").open("rb"))
+                self._files.append(self._memory.fileno())
+            self._start_qemu(*(["-incoming", "defer"] if self._saved else []))
             self._cleanup = self._cleanup.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
 
-    def _copy_root(self) -> None:
-        """Two QEMUs cannot share the overlay that snapshot=on makes."""
-        self._root = Path(self._cleanup.enter_context(
-            tempfile.TemporaryDirectory(dir=paths.build_dir()))) / "root"
-        subprocess.run(["cp", "--sparse=always", "--reflink=auto",
-                        self.config.image.root, self._root], check=True)
+    def _make_disk(self) -> None:
+        """The overlay has no name, so that it goes however we end."""
+        self._disk = self._cleanup.enter_context(
+            tempfile.TemporaryFile(dir="/var/tmp"))
+        self._files = [self._disk.fileno()]
+        if self._saved:
+            shutil.copyfile(self._saved / "disk", _path_of(self._disk))
+            return
+        made = subprocess.run(
+            ["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b",
+             self.config.image.root, _path_of(self._disk)],
+            pass_fds=self._files, env=environment(), stderr=subprocess.PIPE,
+            text=True, errors="replace", check=False)
+        if made.returncode:
+            raise Failure(f"the guest gets no disk: {made.stderr.strip()}")
 
     def _claim_logs(self) -> None:
         """Guests of one name that run at once must not mix their logs."""
@@ -128,13 +153,13 @@ class Guest:
         from .qmp import Monitor
 
         command = [*DIE_WITH_US, str(self.config.qemu),
-                   *machine.arguments(self.config, self._root, self.folder,
-                                      self.console_log),
+                   *machine.arguments(self.config, _path_of(self._disk),
+                                      self.folder, self.console_log),
                    "-device", SERIAL_PORTS, *more_args]
         self.ports = {}
         self._unread = b""
         with ExitStack() as theirs:
-            descriptors = list(self.config.netdev_fds)
+            descriptors = [*self._files, *self.config.netdev_fds]
             # The guest takes the last port's name as the sign for them all.
             for name in (*STREAMS, "control", "qmp"):
                 ours, other = socket.socketpair()
@@ -176,6 +201,10 @@ class Guest:
     def extend_time(self, seconds: float) -> None:
         """Leave the guest at least this long."""
         self._deadline = max(self._deadline, time.monotonic() + seconds)
+
+    def end_time(self) -> None:
+        """End the wait of whichever thread is using the guest."""
+        self._deadline = time.monotonic()
 
     def _stopped(self) -> Failure:
         _stop(self.process)
@@ -221,7 +250,8 @@ class Guest:
         """Start a bash script in the guest, and return the job's name."""
         self._jobs += 1
         job = f"job{self._jobs}"
-        (self.folder / job).write_text(script, errors="surrogateescape")
+        (self.folder / job).write_text(self._prologue + script,
+                                       errors="surrogateescape")
         self.ports["control"].sendall(f"{job}\n".encode())
         return job
 
@@ -237,7 +267,8 @@ class Guest:
         """Wait for a job that must succeed, and return its output."""
         result = self.wait(job, timeout)
         if result.status:
-            script = (self.folder / job).read_text(errors="replace")
+            script = (self.folder / job).read_text(
+                errors="replace").removeprefix(self._prologue)
             raise JobFailed(self._explain(
                 f"in the guest, `{script}` ended with status {result.status}"
                 f"\n{result.output.rstrip()}"))
@@ -256,14 +287,16 @@ class Guest:
             self.check("dmesg --read-clear --notime "
                        "--level=emerg,alert,crit,err,warn"))
 
-    def boot(self) -> None:
-        self.await_init()
+    def mount_shares(self, *then: str) -> None:
         mounts = [shlex.join(["mount", "--mkdir", "-t", "9p", "-o",
                               "trans=virtio,msize=262144,cache=mmap",
                               f"share{number}", share.place])
                   for number, share in enumerate(self.config.all_shares)]
-        if scripts := [*mounts, *self.config.set_up]:
+        self._prologue = ""
+        if scripts := [*mounts, *then]:
             self.check("\n".join(scripts))
+        if self.config.workdir:
+            self._prologue = f"cd {shlex.quote(self.config.workdir)}; "
 
     def await_init(self) -> None:
         """Wait until a guest that starts, or starts again, takes jobs."""
@@ -278,9 +311,23 @@ class Guest:
         if status:
             raise Failure(self._explain(f"the guest could not {word}"))
 
-    def migrate(self) -> None:
-        """Go on in a new QEMU. No job may be running, as /host has to go."""
+    def unmount(self) -> None:
+        """QEMU saves no guest that has a share. No job may be running."""
         self._ask_init("unmount")
+
+    def mount(self, *then: str) -> None:
+        self._ask_init("mount")
+        self.mount_shares(*then)
+
+    def await_migration(self) -> None:
+        while (info := self.qmp("query-migrate")).get("status") != "completed":
+            if info.get("status") == "failed":
+                raise Failure(info.get("error-desc", "the migration failed"))
+            time.sleep(0.005)
+
+    def migrate(self) -> None:
+        """Go on in a new QEMU."""
+        self.unmount()
         source, source_monitor = self.process, self._monitor
         channel = f"unix:{self.folder / 'migration'}"
         self._start_qemu("-incoming", channel)
@@ -290,13 +337,39 @@ class Guest:
 
         self.qmp("migrate-set-parameters", **MIGRATION_PARAMETERS)
         self.qmp("migrate", uri=channel)
-        while (status := self.qmp("query-migrate")["status"]) != "completed":
-            if status == "failed":
-                raise Failure(self._explain("the migration failed"))
-            time.sleep(0.02)
+        self.await_migration()
         _stop(source)
         self._monitor = monitor
-        self._ask_init("mount")
+        self.mount()
+
+    def pause(self) -> None:
+        self.qmp("stop")
+        self._monitor.take_events()
+
+    def _transfer(self, command: str, file: Path) -> None:
+        self.qmp("migrate-set-capabilities", capabilities=TO_FILE)
+        try:
+            self.qmp(command, channels=[{"channel-type": "main", "addr": {
+                "transport": "file", "filename": str(file), "offset": 0}}])
+            self.await_migration()
+        finally:
+            self.qmp("migrate-set-capabilities", capabilities=[
+                each | {"state": False} for each in TO_FILE])
+
+    def save(self, folder: Path) -> None:
+        """For a guest that has no mounts, and is paused."""
+        folder.mkdir()
+        self.qmp("migrate-set-parameters", **MIGRATION_PARAMETERS)
+        self._transfer("migrate", folder / "memory")
+        shutil.copyfile(_path_of(self._disk), folder / "disk")
+        shutil.copy(self.console_log, folder / "console")
+        shutil.copy(self.qemu_log, folder / "log")
+
+    def load(self) -> None:
+        """The guest is then as save() found it."""
+        # QEMU would send frames to tell the switches where the guest is now.
+        self.qmp("migrate-set-parameters", **{"announce-rounds": 0})
+        self._transfer("migrate-incoming", _path_of(self._memory))
 
     def start_adapter(self) -> str:
         config = self.config

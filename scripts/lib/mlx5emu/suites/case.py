@@ -36,17 +36,18 @@ class Case:
                 if known and self.outcome == FAILED else self)
 
 
-def is_wanted(name: str, wanted: Sequence[str]) -> bool:
-    return not wanted or any(part in name for part in wanted)
+# A suite's smallest parts that can run alone, by their names
+Units = Mapping[str, Callable[[], Sequence[Case]]]
 
 
 @dataclass(frozen=True)
 class Suite:
     summary: str
-    # Takes guests whose adapters are up, and parts of the wanted names. It
-    # starts no case before the one before has been taken from it.
-    run: Callable[[Sequence[Guest], Sequence[str]], Iterator[Case]]
+    # Takes guests whose adapters are up. They run one unit at a time.
+    prepare: Callable[[Sequence[Guest]], Units]
     nodes: int = 1
+    # How many of the host's cores those guests keep busy
+    cores: int = 1
     packages: Sequence[str] = ()
     # Called before any guest's time starts to run
     adapt: Callable[[Config], Config] = lambda config: config
@@ -68,10 +69,10 @@ class Suite:
                 for guest in guests for text in take(guest)
                 if not any(re.search(pattern, text) for pattern in patterns)]
 
-    def cases(self, guests: Sequence[Guest],
-              wanted: Sequence[str]) -> Iterator[Case]:
-        """Run them. Each answers for all that came since the one before."""
-        for case in self.run(guests, wanted):
+    def judge(self, guests: Sequence[Guest],
+              cases: Sequence[Case]) -> Iterator[Case]:
+        """Each answers for all that came since the one before."""
+        for case in cases:
             for excuse, symptoms in self.excuses.items():
                 case = case.excused_by(symptoms, excuse)
             yield replace(

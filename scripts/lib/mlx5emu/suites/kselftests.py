@@ -3,8 +3,9 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from .. import paths
@@ -14,7 +15,7 @@ from ..runtime import fabric
 from ..runtime.machine import Config
 from ..runtime.vm import Guest, Result
 from ..steps import Step, fingerprint, produce
-from .case import FAILED, PASSED, SKIPPED, Case, Suite, is_wanted
+from .case import FAILED, PASSED, SKIPPED, Case, Suite, Units
 
 KERNEL = debian.BACKPORTS
 COLLECTIONS = ["drivers/net", "drivers/net/hw"]
@@ -178,13 +179,15 @@ def _cases(program: str, result: Result) -> list[Case]:
     return found
 
 
-def run(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
+def _units(guests: Sequence[Guest]) -> Units:
     [guest] = guests
-    for program in _install(guest):
-        if is_wanted(program, wanted):
-            yield from _cases(program, _run_program(guest, program))
+
+    def run(program: str) -> list[Case]:
+        return _cases(program, _run_program(guest, program))
+
+    return {program: partial(run, program) for program in _install(guest)}
 
 
-SUITE = Suite("the kernel's tests for network drivers", run,
+SUITE = Suite("the kernel's tests for network drivers", _units, cores=CPUS,
               packages=GUEST_PACKAGES, adapt=_adapt, kernel_suite=KERNEL,
               cpus=CPUS, memory=3072, provokes=PROVOKES, excuses=NOT_THE_DEVICE)

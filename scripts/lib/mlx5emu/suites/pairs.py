@@ -3,10 +3,11 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from ..runtime.vm import Guest, Result
-from .case import FAILED, PASSED, SKIPPED, Case, Suite, is_wanted
+from .case import FAILED, PASSED, SKIPPED, Case, Suite, Units
 
 SECONDS = 180
 PORT = 18515
@@ -35,25 +36,23 @@ def serve_and_call(server: Guest, client: Guest, serve: str, call: str,
     return Result(called.status or served.status, called.output + served.output)
 
 
-def _cases(guests: Sequence[Guest], tools: Mapping[str, str],
-           wanted: Sequence[str], success: str,
-           lacking: Mapping[str, str]) -> Iterator[Case]:
+def _units(guests: Sequence[Guest], tools: Mapping[str, str], success: str,
+           lacking: Mapping[str, str]) -> Units:
     """`lacking` has what the adapter lacks, by a pattern for who needs it."""
-    for name, tool in tools.items():
-        if not is_wanted(name, wanted):
-            continue
+    def run(name: str) -> list[Case]:
         if needs := [feature for pattern, feature in lacking.items()
                      if re.search(pattern, name)]:
-            yield Case(name, SKIPPED, f"the adapter has no {needs[0]}")
-            continue
-        started = time.monotonic()
+            return [Case(name, SKIPPED, f"the adapter has no {needs[0]}")]
+        started, tool = time.monotonic(), tools[name]
         result = serve_and_call(guests[0], guests[-1], tool,
                                 f"{tool} {guests[0].config.address}",
                                 by_cm="--rdma_cm" in tool)
         good = (not result.status and re.search(success, result.output, re.M)
                 and not re.search("UCX +(WARN|ERROR)", result.output))
-        yield Case(name, PASSED if good else FAILED, result.output,
-                   time.monotonic() - started)
+        return [Case(name, PASSED if good else FAILED, result.output,
+                     time.monotonic() - started)]
+
+    return {name: partial(run, name) for name in tools}
 
 
 def _lacking(guest: Guest, atomics: str, dc: str) -> dict[str, str]:
@@ -61,7 +60,7 @@ def _lacking(guest: Guest, atomics: str, dc: str) -> dict[str, str]:
     return ({atomics: "atomics", dc: "DC"} if "ATOMIC_NONE" in features else {})
 
 
-def _perftest(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
+def _perftest(guests: Sequence[Guest]) -> Units:
     by_gid = "" if guests[0].config.infiniband else "--gid-index $MLX5EMU_GID"
     ways = {"RC": by_gid, "UC": f"--connection UC {by_gid}",
             "UD": f"--connection UD --size 1024 {by_gid}",
@@ -72,7 +71,7 @@ def _perftest(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
              f"ib_{verb}_{kind} --CPU-freq --iters {ITERATIONS} {ways[way]}"
              for verb in services for kind in ("bw", "lat")
              for way in services[verb]}
-    return _cases(guests, tools, wanted, rf"^ \d+ +{ITERATIONS} +\d",
+    return _units(guests, tools, rf"^ \d+ +{ITERATIONS} +\d",
                   _lacking(guests[0], "atomic", " DC"))
 
 
@@ -82,15 +81,15 @@ def ucx_perftest(options: str) -> str:
             "< /dev/console")
 
 
-def _ucx(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
+def _ucx(guests: Sequence[Guest]) -> Units:
     tools = {f"{transport} {test}":
              ucx_perftest(f"-d mlx5_0:1 -x {transport} -t {test}")
              for transport in UCX_TRANSPORTS for test in UCX_MESSAGES +
              ([] if transport == "ud_mlx5" else UCX_MEMORY + UCX_ATOMICS)}
-    return _cases(guests, tools, wanted, rf"^Final: +{ITERATIONS} ",
+    return _units(guests, tools, rf"^Final: +{ITERATIONS} ",
                   _lacking(guests[0], "fadd|swap", "dc_"))
 
 
-PERFTEST = Suite("each tool on each transport", _perftest, nodes=2)
-UCX = Suite("ucx_perftest on its mlx5 transports", _ucx, nodes=2,
+PERFTEST = Suite("each tool on each transport", _perftest, nodes=2, cores=2)
+UCX = Suite("ucx_perftest on its mlx5 transports", _ucx, nodes=2, cores=2,
             packages=["ucx-utils"])

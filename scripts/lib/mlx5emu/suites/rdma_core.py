@@ -2,14 +2,14 @@
 """rdma-core's own tests. docs/reference/suites.md explains the skips."""
 
 import json
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..runtime.vm import Guest
 from ..steps import Failure
-from .case import Case, Suite
+from .case import Case, Suite, Units
 
 RUNNER = Path(__file__).with_name("rdma_core_runner.py")
 PORTS = "/dev/virtio-ports"
@@ -60,31 +60,31 @@ WITHOUT_ATOMICS = {
 
 
 def _lines(guest: Guest, job: str) -> Iterator[bytes]:
-    """What the job writes to the port, until it ends."""
+    """What the job writes to the port. It is not to end."""
     port, unread = guest.ports["stdout"], b""
     while guest.poll_job(job) is None:
         if port in guest.select([port]):
             *lines, unread = (unread + port.recv(1 << 16)).split(b"\n")
             yield from lines
+    raise Failure("rdma-core's tests broke off:\n" +
+                  "\n".join(guest.wait(job).output.splitlines()[-10:]))
 
 
-def run(guests: Sequence[Guest], wanted: Sequence[str]) -> Iterator[Case]:
+def _units(guests: Sequence[Guest]) -> Units:
     [guest] = guests
     shutil.copy(RUNNER, guest.folder)
     symptoms = {} if "ATOMIC_NONE" not in guest.check(
         "ibv_devinfo --verbose") else WITHOUT_ATOMICS
-    job = guest.start(
-        "sysctl --quiet vm.nr_hugepages=16; cd; " +
-        shlex.join(["python3", f"/host/{RUNNER.name}", *wanted]) +
-        f" < {PORTS}/stdin > {PORTS}/stdout")
+    answers = map(json.loads, _lines(guest, guest.start(
+        "sysctl --quiet vm.nr_hugepages=16; cd; "
+        f"python3 /host/{RUNNER.name} < {PORTS}/stdin > {PORTS}/stdout")))
 
-    for line in _lines(guest, job):
-        yield Case(*json.loads(line)).excused_by(
-            symptoms, "the test does not ask whether there are atomics")
-        guest.ports["stdin"].sendall(b"\n")
-    if (result := guest.wait(job)).status:
-        raise Failure("rdma-core's tests broke off:\n" +
-                      "\n".join(result.output.splitlines()[-10:]))
+    def run(name: str) -> list[Case]:
+        guest.ports["stdin"].sendall(f"{name}\n".encode())
+        return [Case(name, *next(answers)).excused_by(
+            symptoms, "the test does not ask whether there are atomics")]
+
+    return {name: partial(run, name) for name in next(answers)}
 
 
-SUITE = Suite("its pyverbs tests", run, provokes=PROVOKES, excuses=BUGS)
+SUITE = Suite("its pyverbs tests", _units, provokes=PROVOKES, excuses=BUGS)

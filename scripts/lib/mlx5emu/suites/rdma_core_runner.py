@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run rdma-core's own tests, unmodified, and print one JSON line for each.
+"""Run rdma-core's own tests, unmodified, as the host asks for them.
 
-This runs in the guest. Each test runs in a process of its own, because a
-failure can crash the interpreter. Arguments select tests by a part of their
-name. After each test it waits for a line of input, so that the host can tell
-which test has caused a report.
+This runs in the guest. It prints the tests' names as a line of JSON, and then
+answers each name that it reads with such a line. Each test runs in a process of
+its own, because a failure can crash the interpreter.
 """
 
 import gzip
@@ -73,20 +72,21 @@ def run_forked(test: unittest.TestCase) -> tuple[str, str]:
 
 
 def main() -> None:
-    wanted = sys.argv[1:]
     sys.argv[1:] = ["--dev", "mlx5_0"]
     folder = unpack()
     sys.path[:0] = [str(folder.parent), str(folder)]
     tests = importlib.import_module("tests")
     tests.parser.parse_args()
+    # Each test that builds a packet would spend seconds on this.
+    importlib.import_module("scapy.layers.inet6")
 
-    for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(tests)):
-        name = test.id().removeprefix("tests.")
-        if not wanted or any(part in name for part in wanted):
-            started = time.monotonic()
-            print(json.dumps([name, *run_forked(test),
-                              time.monotonic() - started]), flush=True)
-            sys.stdin.readline()
+    by_name = {test.id().removeprefix("tests."): test for test in
+               flatten(unittest.defaultTestLoader.loadTestsFromModule(tests))}
+    print(json.dumps(list(by_name)), flush=True)
+    for line in sys.stdin:
+        started = time.monotonic()
+        print(json.dumps([*run_forked(by_name[line.rstrip("\n")]),
+                          time.monotonic() - started]), flush=True)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .. import paths
+from .. import paths, progress
 from ..host import instrumented
 from ..steps import environment, last_lines, say
 
@@ -40,8 +40,8 @@ def _describe_failure(target: str, log: Path) -> None:
     text = log.read_text(errors="replace")
     start = re.search(r"^.*(ERROR|runtime error).*$", text, re.M)
     lines = text[start.start():].splitlines()[:25] if start else []
-    print(*lines or last_lines(log, 25), f"The log is {log}", sep="\n",
-          flush=True)
+    progress.write("\n".join([*(lines or last_lines(log, 25)),
+                              f"The log is {log}"]))
     if saved := re.search(r"Test unit written to (.*)", text):
         say(f"{target} has a finding. To see it again: "
             f"mlx5emu fuzz --replay {saved[1]}")
@@ -70,27 +70,27 @@ def run(program: Path, target: str, folder: Path, options: Sequence[str],
     return not status
 
 
-def _sanitized() -> Path:
+def sanitized() -> Path:
     return instrumented.build(instrumented.SANITIZED, instrumented.FUZZER)
 
 
-def explore(target: str, seconds: int) -> bool:
+def explore(program: Path, target: str, seconds: int) -> bool:
     """Carry on from the user's corpus."""
-    return run(_sanitized(), target, corpus(target),
+    return run(program, target, corpus(target),
                [f"-max_total_time={seconds}",
                 "-entropic_scale_per_exec_time=1"])
 
 
-def check(target: str, inputs: int) -> bool:
+def check(program: Path, target: str, inputs: int) -> bool:
     """Start from the seeds alone, so that no earlier run has a say."""
     with tempfile.TemporaryDirectory() as folder:
-        return run(_sanitized(), target, Path(folder),
+        return run(program, target, Path(folder),
                    ["-seed=1", f"-runs={inputs}"])
 
 
 def replay(file: Path) -> bool:
     """Run an input on each adapter that the targets use."""
-    command = [str(_sanitized()), *LIMITS, str(file.resolve(True))]
+    command = [str(sanitized()), *LIMITS, str(file.resolve(True))]
     adapters = sorted({tuple(options) for _, *options in TARGETS.values()})
     return not any(
         subprocess.call([*command, *adapter], stdin=subprocess.DEVNULL,

@@ -6,37 +6,39 @@ import re
 import subprocess
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from .. import paths
+from .. import paths, progress
 from ..guest import image
 from ..host import debian, instrumented, pylibs, qemu
-from ..steps import Command, Failure, Step, environment, last_lines, say
+from ..steps import (Command, Failure, Step, cores, environment, last_lines,
+                     say)
 from . import fuzzer
+from .tally import Record, Tally, side_by_side, sources, summary
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 TESTS = paths.PROJECT / "tests"
-SOURCE_FOLDERS = ("examples", "hw", "include", "scripts", "tests")
 C_PROGRAM_SECONDS = 1200
+# A qtest and its QEMU mostly wait for each other.
+QTESTS_PER_CORE = 2
+NOTHING_TO_RUN = 5
 
 # For each fuzz target
 QUICK_FUZZ_INPUTS = 1500
 FULL_FUZZ_SECONDS = 120
 
-Tally = Counter[str]
 
-
-def _summary(tally: Tally) -> str:
-    return ", ".join(f"{tally[kind]} {kind}"
-                     for kind in ("passed", "failed", "skipped"))
+@dataclass(frozen=True)
+class Run:
+    full: bool
+    record: Record
 
 
 def _sources(*suffixes: str) -> list[Path]:
-    return sorted(path for top in SOURCE_FOLDERS
-                  for path in (paths.PROJECT / top).rglob("*")
-                  if path.suffix in suffixes and path.is_file())
+    return [path for path in sources() if path.suffix in suffixes]
 
 
 def _run(command: Command, cwd: Path = paths.PROJECT,
@@ -50,7 +52,7 @@ def _run(command: Command, cwd: Path = paths.PROJECT,
     return done.returncode, done.stdout
 
 
-def lint(full: bool) -> Tally:
+def lint(run: Run) -> Tally:
     qemu.prepare_source()
     checkpatch = qemu.source_dir() / "scripts/checkpatch.pl"
     shell_scripts = [COMMAND, paths.PROJECT / ".ci/run", *_sources(".sh"),
@@ -68,33 +70,43 @@ def lint(full: bool) -> Tally:
     }
     # For mypy
     libraries = ":".join(map(pylibs.modules, [pylibs.QMP, *pylibs.MANUAL]))
-    tally = Tally()
-    for name, command in linters.items():
-        status, output = _run(command, PYTHONPATH=libraries)
-        tally["failed" if status else "passed"] += 1
+
+    def check(name: str) -> str:
+        status, output = _run(linters[name], PYTHONPATH=libraries)
         if status:
-            print(f"{name} failed:\n{output}", flush=True)
-    return tally
+            progress.write(f"{name} failed:\n{output}")
+        return "failed" if status else "passed"
+
+    return side_by_side(check, list(linters))
 
 
 def _run_cases(program: Path, binary: Path, name: str,
                env: Mapping[str, str]) -> Tally:
-    status, output = _run([program, "--tap", "--keep-going"],
-                          program.parents[2],
-                          QTEST_QEMU_BINARY=str(binary.resolve()), **env)
+    """Each in a process of its own, which a failed assertion ends."""
+    call = partial(_run, cwd=program.parents[2],
+                   QTEST_QEMU_BINARY=str(binary.resolve()), **env)
+    status, listing = call([program, "-l"])
+    cases = re.findall(r"^(?:# )?(/\S+)$", listing, re.M)
+    if status or not cases:
+        raise Failure(f"{program} lists no test:\n{listing}")
     log = paths.log_dir() / f"{name}.log"
-    log.write_text(output)
 
-    plan = re.search(r"^1\.\.(\d+)$", output, re.M)
-    results = re.findall(r"^ok .*", output, re.M)
-    skipped = sum("# SKIP" in line for line in results)
-    # An assertion ends the program, and so fails the cases after it too.
-    failed = int(plan[1]) - len(results) if plan else 1
-    if status or failed:
-        print(*output.splitlines()[-20:], f"The log is {log}", sep="\n",
-              flush=True)
-    return Tally(passed=len(results) - skipped, skipped=skipped,
-                 failed=max(failed, bool(status)))
+    def check(case: str) -> str:
+        # -p takes those below it too.
+        status, output = call([program, "--tap", "-p", case, *(
+            f"-s={other}" for other in cases if other.startswith(f"{case}/"))])
+        file.write(output)
+        result = re.search(rf"^ok \d+ {re.escape(case)}( # SKIP.*)?$", output,
+                           re.M)
+        if status or not result:
+            progress.write("\n".join([f"{case} failed:",
+                                      *output.splitlines()[-20:],
+                                      f"The log is {log}"]))
+            return "failed"
+        return "skipped" if result[1] else "passed"
+
+    with log.open("w", buffering=1) as file:
+        return side_by_side(check, cases, QTESTS_PER_CORE)
 
 
 def _c_program(program: str, target: str = qemu.NATIVE) -> Tally:
@@ -108,48 +120,78 @@ def qtests_on(binary: Path, log_name: str, env: Mapping[str, str]) -> Tally:
     return _run_cases(qemu.object_dir() / qemu.QTEST, binary, log_name, env)
 
 
-def _pytest(folder: Path, full: bool) -> Tally:
-    report = paths.log_dir() / f"{folder.name}-tests.xml"
-    report.unlink(missing_ok=True)
-    status = subprocess.call(
-        [sys.executable, "-m", "pytest", "--verbose", "--no-header",
-         "-p", "no:cacheprovider", f"--junit-xml={report}",
-         *([] if full else ["-m", "not full"]), folder],
-        cwd=TESTS, stdin=subprocess.DEVNULL,
-        env=environment({"PYTHONPATH": os.fspath(paths.PACKAGE.parent)}))
-    if not report.exists():
-        return Tally(failed=1)
-    count = {name: int(value) for name, value in re.findall(
-        r' (tests|errors|failures|skipped)="(\d+)"', report.read_text())[:4]}
-    failed = count["errors"] + count["failures"]
-    return Tally(passed=max(count["tests"] - failed - count["skipped"], 0),
-                 failed=max(failed, bool(status)), skipped=count["skipped"])
+def _call_pytest(words: Command, journal: Path) -> int:
+    with progress.Progress(100, "%") as shown, subprocess.Popen(
+            [sys.executable, "-u", "-m", "pytest", "--verbose", "--no-header",
+             "-p", "no:cacheprovider", *words], cwd=TESTS, text=True,
+            errors="replace", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            env=environment({"PYTHONPATH": os.fspath(paths.PACKAGE.parent),
+                             "MLX5EMU_JOURNAL": str(journal)})) as pytest:
+        try:
+            for line in pytest.stdout or ():
+                if percent := re.search(r"\[ *(\d+)%\]", line):
+                    shown.reach(int(percent[1]), 100)
+                # xdist names each test at its start too.
+                if line.strip() and not re.match(r"\S+::.*@\S+ $", line):
+                    progress.write(line.rstrip())
+        except BaseException:
+            pytest.terminate()
+            raise
+    return pytest.returncode
 
 
-def unit(full: bool) -> Tally:
-    return _c_program(qemu.UNIT_TEST) + _pytest(TESTS / "unit", full)
+def _pytest(name: str, folder: str, marks: str, jobs: int,
+            journal: Path) -> Tally:
+    """tests/conftest.py keeps the journal."""
+    status = _call_pytest(
+        [f"--junit-xml={paths.log_dir() / name}-tests.xml", "-m", marks,
+         f"--numprocesses={jobs}", "--dist=loadgroup", TESTS / folder], journal)
+    latest = {test: outcome for line in journal.read_text().splitlines()
+              for outcome, _, test in [line.partition(" ")]}
+    tally = Tally(latest.values())
+    if status and not (status == NOTHING_TO_RUN and latest):
+        tally["failed"] = max(tally["failed"], 1)
+    return tally
 
 
-def qtest(full: bool) -> Tally:
-    return _c_program(qemu.QTEST)
+def unit(run: Run) -> Tally:
+    """They read the manual too, so no record holds for them."""
+    journal = run.record.file("unit")
+    journal.write_text("")
+    return _c_program(qemu.UNIT_TEST) + _pytest(
+        "unit", "unit", "" if run.full else "not full", cores(), journal)
 
 
-def sanitize(full: bool) -> Tally:
-    return qtests_on(instrumented.sanitized_qemu(), "sanitized-qtest",
-                     instrumented.SANITIZER_ENVIRONMENT)
+def qtest(run: Run) -> Tally:
+    return run.record.once("qtest", partial(_c_program, qemu.QTEST))
 
 
-def fuzz(full: bool) -> Tally:
-    results = [fuzzer.explore(target, FULL_FUZZ_SECONDS) if full
-               else fuzzer.check(target, QUICK_FUZZ_INPUTS)
-               for target in fuzzer.TARGETS]
-    return Tally(passed=results.count(True), failed=results.count(False))
+def sanitize(run: Run) -> Tally:
+    return run.record.once("sanitize", lambda: qtests_on(
+        instrumented.sanitized_qemu(), "sanitized-qtest",
+        instrumented.SANITIZER_ENVIRONMENT))
 
 
-def guest(full: bool) -> Tally:
+def fuzz(run: Run) -> Tally:
+    def check(target: str) -> str:
+        return "passed" if (
+            fuzzer.explore(program, target, FULL_FUZZ_SECONDS) if run.full else
+            fuzzer.check(program, target, QUICK_FUZZ_INPUTS)) else "failed"
+
+    program = fuzzer.sanitized()
+    return run.record.once("fuzz",
+                           partial(side_by_side, check, list(fuzzer.TARGETS)))
+
+
+def guest(run: Run) -> Tally:
     qemu.build()
     image.prepare()
-    return _pytest(TESTS / "guest", full)
+    tally = _pytest("guest", "guest", "not alone" if run.full else "not full",
+                    cores(), run.record.journal("guest", TESTS))
+    if run.full:
+        tally += _pytest("guest-alone", "guest", "alone", 1,
+                         run.record.journal("guest-alone", TESTS))
+    return tally
 
 
 def _qtests_on_newest_qemu() -> Tally:
@@ -161,18 +203,20 @@ def _qtests_on_newest_qemu() -> Tally:
                  env={"MLX5EMU_BUILD": str(paths.build_dir() / suite),
                       "MLX5EMU_QEMU_SRC": ""})
     except Failure as failure:
-        print(failure, flush=True)
+        progress.write(str(failure))
         return Tally(failed=1)
     return Tally(passed=int(last_lines(step.log, 1)[0].split()[0]))
 
 
-def ports(full: bool) -> Tally:
+def ports(run: Run) -> Tally:
     """The qtests on a big-endian machine and on the newest QEMU, and guests."""
-    return (_c_program(qemu.QTEST, "ppc64") + _qtests_on_newest_qemu()
-            + _pytest(TESTS / "ports", True))
+    return (run.record.once("ppc64", partial(_c_program, qemu.QTEST, "ppc64"))
+            + run.record.once("newest-qemu", _qtests_on_newest_qemu)
+            + _pytest("ports", "ports", "", 1,
+                      run.record.journal("ports", TESTS)))
 
 
-SUITES: dict[str, Callable[[bool], Tally]] = {
+SUITES: dict[str, Callable[[Run], Tally]] = {
     "lint": lint, "unit": unit, "qtest": qtest, "sanitize": sanitize,
     "fuzz": fuzz, "guest": guest, "ports": ports,
 }
@@ -182,14 +226,14 @@ def usual(full: bool) -> list[str]:
     return [name for name in SUITES if full or name != "ports"]
 
 
-def run(names: Sequence[str], full: bool) -> int:
+def run(names: Sequence[str], full: bool, resume: bool) -> int:
     """Run suites. A skipped test has not passed, and fails the run."""
-    total = Tally()
+    total, this = Tally(), Run(full, Record(full, resume))
     for name in names:
         say(f"running the {name} suite")
         start = time.monotonic()
-        tally = SUITES[name](full)
-        say(f"{name} took {time.monotonic() - start:.0f} s: {_summary(tally)}")
+        tally = SUITES[name](this)
+        say(f"{name} took {time.monotonic() - start:.0f} s: {summary(tally)}")
         total += tally
-    print(_summary(total))
+    print(summary(total))
     return 0 if set(total) == {"passed"} else 1

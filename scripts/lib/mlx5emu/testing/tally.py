@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Counting outcomes, of checks that run side by side or ran before."""
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from .. import paths
+from ..host import qemu
+from ..progress import Progress
+from ..steps import cores, fingerprint, say
+
+SOURCE_FOLDERS = ("examples", "hw", "include", "patches", "scripts", "tests")
+
+Tally = Counter[str]
+Item = TypeVar("Item")
+
+
+def summary(tally: Tally) -> str:
+    return ", ".join(f"{tally[kind]} {kind}"
+                     for kind in ("passed", "failed", "skipped"))
+
+
+def sources() -> list[Path]:
+    return sorted(path for top in SOURCE_FOLDERS
+                  for path in (paths.PROJECT / top).rglob("*")
+                  if path.is_file() and "__pycache__" not in path.parts)
+
+
+def side_by_side(check: Callable[[Item], str], items: Sequence[Item],
+                 per_core: int = 1) -> Tally:
+    """`check` returns an outcome."""
+    def run(item: Item) -> str:
+        outcome = check(item)
+        shown.advance(str(item))
+        return outcome
+
+    with (Progress(len(items)) as shown,
+          ThreadPoolExecutor(per_core * cores()) as pool):
+        return Tally(pool.map(run, items))
+
+
+class Record:
+    """What has passed on the source as it is now."""
+
+    def __init__(self, full: bool, resume: bool) -> None:
+        top = paths.build_dir() / "passed"
+        self.folder = top / fingerprint(full, qemu.source_dir(), [
+            (path, path.read_bytes()) for path in sources()
+            if not path.match("test_*.py")])
+        self.resume = resume and self.folder.exists()
+        if resume and not self.resume:
+            say("no earlier run had this source, so all tests run")
+        if not self.folder.exists():
+            shutil.rmtree(top, ignore_errors=True)
+            self.folder.mkdir(parents=True)
+
+    def file(self, name: str) -> Path:
+        """It is empty, unless an earlier run is to go on."""
+        path = self.folder / name
+        if not self.resume or not path.exists():
+            path.write_text("")
+        return path
+
+    def journal(self, name: str, tests: Path) -> Path:
+        """A file(), without the lines of test files that have changed."""
+        path, noted = self.file(name), self.file(f"{name}-files")
+        now = {str(file.relative_to(tests)): fingerprint(file.read_bytes())
+               for file in tests.rglob("test_*.py")}
+        then = json.loads(noted.read_text() or "{}")
+        same = {file for file in now if then.get(file) == now[file]}
+        path.write_text("".join(
+            line for line in path.read_text().splitlines(True)
+            if line.split(" ", 1)[1].partition("::")[0] in same))
+        noted.write_text(json.dumps(now))
+        return path
+
+    def once(self, name: str, run: Callable[[], Tally]) -> Tally:
+        file = self.file(name)
+        if text := file.read_text():
+            say(f"{name} has passed before")
+            return Tally(json.loads(text))
+        if set(+(tally := run())) == {"passed"}:
+            file.write_text(json.dumps(tally))
+        return tally
