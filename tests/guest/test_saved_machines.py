@@ -96,6 +96,15 @@ def test_a_fault_at_the_start_is_met_each_time(run):
         assert "[doorbell-record]" in done.stderr
 
 
+def test_a_module_of_the_core_is_replaced_too(run):
+    """It is among those that are loaded before the machine is saved."""
+    # Without its signature, a module taints the kernel with an E.
+    run("cp $(modinfo --filename rdma_ucm mlx5_ib) .; truncate -s -1 *.ko")
+    for name in "mlx5_ib", "rdma_ucm":
+        assert run("grep -l E /sys/module/*/taint", "--module",
+                   f"{name}.ko").stdout == f"/sys/module/{name}/taint\n"
+
+
 def test_a_damaged_machine_is_booted_anew(run, cache):
     first = run(PROBE).stdout
     for file in (cache / "machines").glob("*/0/memory"):

@@ -84,6 +84,8 @@ class Config:
     set_up: Sequence[str] = ()
     # They bring in code from a share, which may be another in each run.
     own_drivers: bool = False
+    # The names of the kernel's modules that they replace
+    own_modules: Sequence[str] = ()
     # The guest's folder in which jobs start
     workdir: str | None = None
 
@@ -107,6 +109,13 @@ class Config:
     @property
     def address6(self) -> str:
         return f"{SUBNET6}{self.node}"
+
+    @property
+    def early_modules(self) -> list[str]:
+        """Those that may be loaded before the set-up has run."""
+        stock = (not self.image.kernel.live_modules
+                 and set(self.own_modules) <= {"mlx5_core", "mlx5_ib"})
+        return ["rdma_ucm"] if stock else []
 
     @property
     def all_shares(self) -> list[Share]:

@@ -53,6 +53,7 @@ def _shape(config: Config) -> object:
     return (
         # A guest has measured this host's TSC, and has seen its CPU.
         paths.boot_id(), config.environment, config.qemu_args,
+        config.early_modules,
         machine.arguments(blank, nowhere, nowhere, nowhere),
         stamps([config.qemu, config.image.root, kernel.image, kernel.initramfs,
                 kernel.modules, *sorted(paths.PACKAGE.glob("runtime/*.py")),

@@ -47,8 +47,12 @@ def with_working_folder(config: Config, folder: Path) -> Config:
     return replace(with_folder(config, folder), workdir=str(guest_path(folder)))
 
 
+def _about(module: Path, field: str) -> str:
+    return capture(["modinfo", "--field", field, module]).stdout.strip()
+
+
 def with_module(config: Config, module: Path) -> Config:
-    magic = capture(["modinfo", "--field", "vermagic", module]).stdout.split()
+    magic = _about(module, "vermagic").split()
     if not module.is_file() or not magic:
         raise Failure(f"{module} is not a kernel module")
     # The kernel may take it all the same, if the versions of its symbols match.
@@ -56,8 +60,11 @@ def with_module(config: Config, module: Path) -> Config:
         say(f"{module.name} was built for Linux {magic[0]}, but the guest has "
             f"{release}; --kernel chooses another")
     config = with_folder(config, module.parent, writable=False)
-    file = shlex.quote(str(guest_path(module.parent) / module.name))
-    return _before_drivers(config, f"bash /host/replace-module {file}")
+    name, file = _about(module, "name"), guest_path(module.parent) / module.name
+    return _before_drivers(
+        replace(config, own_modules=[*config.own_modules, name]),
+        shlex.join(["bash", "/host/replace-module", str(file), name,
+                    _about(module, "depends")]))
 
 
 def with_rdma_core(config: Config, top: Path) -> Config:

@@ -57,7 +57,8 @@ def _save(guests: Sequence[Guest], place: Path) -> None:
 
 def _go_on(guest: Guest, *then: str) -> None:
     seed = os.urandom(SEED_BYTES).hex()
-    guest.mount(f"(. /host/resume {time.time():f} {seed})", *then)
+    guest.mount(f"(. /host/resume {time.time():f} {seed}) & resuming=$!", *then,
+                "wait $resuming")
 
 
 def _load(stack: ExitStack, configs: Sequence[Config],
@@ -101,6 +102,8 @@ def _boot(stack: ExitStack,
             if not (place and sound and _is_untouched(guest)):
                 guest.mount_shares(*guest.config.set_up)
                 continue
+            guest.check(" ".join(["bash /host/warm-up",
+                                  *guest.config.early_modules]))
             _save([guest], place)
         _go_on(guest, *guest.config.set_up)
     return guests, all_sound
