@@ -6,7 +6,7 @@ import pytest
 from mlx5emu.guest.kernel import SUITES
 from mlx5emu.host import debian
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "sriov")
 
 import harness  # noqa: E402
 

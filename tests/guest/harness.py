@@ -64,11 +64,12 @@ def mlx5emu(*words, command=COMMAND, **options):
                           timeout=GUEST_SECONDS, **options)
 
 
-def config(name, kernel, node=1, binary=None, packages=(), **options):
+def config(name, kernel, node=1, binary=None, packages=(),
+           time_limit=GUEST_SECONDS, **options):
     """Tests always use TCG, which every machine has."""
     return machine.Config(binary or paths.build_dir() / qemu.BINARY,
                           image.prepare(kernel, packages),
-                          f"{name}-{kernel}-{node}", GUEST_SECONDS, node=node,
+                          f"{name}-{kernel}-{node}", time_limit, node=node,
                           set_up=[FORGET_BOOT], **options)
 
 
@@ -114,7 +115,7 @@ def run_suite(suite, guests):
     return cases
 
 
-def assert_passed(cases, pinned):
+def assert_passed(cases, pinned, but_for=None):
     """None has failed or made noise, and those in must-pass/ have passed."""
     passed = {each.name for each in cases if each.outcome == case.PASSED}
     names = (MUST_PASS / f"{pinned}.txt").read_text().splitlines()
@@ -123,7 +124,8 @@ def assert_passed(cases, pinned):
           if each.outcome == case.FAILED),
         *(f"{each.name}: {text}" for each in cases
           for text in unexpected([*each.reports, *each.kernel_messages])),
-        *(f"{name} must pass" for name in names if name not in passed)]
+        *(f"{name} must pass" for name in names if name not in passed
+          and not (but_for and re.search(but_for, name)))]
     assert not faults, "\n".join(faults)
 
 

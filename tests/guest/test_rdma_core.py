@@ -5,11 +5,15 @@ import pytest
 
 import harness
 from mlx5emu import paths
+from mlx5emu.host import debian
 from mlx5emu.suites import junit
 from mlx5emu.suites.rdma_core import SUITE
 
 ADAPTERS = {"roce": [], "infiniband": ["link=ib"],
             "connectib": ["model=connectib"]}
+
+# With five-level paging, this kernel wants larger KSM entries than a card has.
+WITHHELD = {debian.BACKPORTS: "test_odp_implicit_"}
 
 
 @pytest.fixture(scope="module", params=[
@@ -30,4 +34,4 @@ def test_suite(guests, kernel, adapter):
     cases = harness.run_suite(SUITE, guests)
     junit.write(paths.log_dir() / f"rdma-core-{adapter}-{kernel}.xml",
                 "rdma-core", cases)
-    harness.assert_passed(cases, f"rdma-core-{adapter}")
+    harness.assert_passed(cases, f"rdma-core-{adapter}", WITHHELD.get(kernel))

@@ -20,11 +20,19 @@ USER_HEADERS = ["mlx5dv.h", "tm_types.h", "iba/ib_types.h"]
 # Layouts in mlx5_ifc.h whose name there is not ours in lower case.
 IFC_NAMES = {
     "ADAPTER": "query_adapter_param_block",
+    "ALLOC_ACTION_OUT": "alloc_modify_header_context_out",
+    "ALLOC_MODIFY_IN": "alloc_modify_header_context_in",
+    "ALLOC_REFORMAT_IN": "alloc_packet_reformat_context_in",
     "ATOMIC_CAP": "atomic_caps",
+    "DEALLOC_ACTION_IN": "dealloc_modify_header_context_in",
     "DEST": "dest_format_struct",
     "DTOR": "dtor_reg",
+    "ESW_CAP": "e_switch_cap",
+    "ESW_SELECT": "esw_vport_context_fields_select",
+    "ESW_VPORT": "esw_vport_context",
     "ETH_CAP": "per_protocol_networking_offload_caps",
     "ETH_EXTENDED": "eth_extended_cntrs_grp_data_layout",
+    "FDB_CAP": "flow_table_eswitch_cap",
     "FLOW_CAP": "flow_table_nic_cap",
     "FT_FIELDS": "flow_table_fields_supported",
     "FT_PROP": "flow_table_prop_layout",
@@ -35,6 +43,7 @@ IFC_NAMES = {
     "IEEE": "eth_802_3_cntrs_grp_data_layout",
     "MATCH": "fte_match_set_lyr_2_4",
     "MATCH_MISC": "fte_match_set_misc",
+    "MATCH_MISC2": "fte_match_set_misc2",
     "MATCH_PARAM": "fte_match_param",
     "MCAM": "mcam_reg",
     "MCIA": "mcia_reg",
@@ -63,9 +72,11 @@ IFC_NAMES = {
     "QPC_EXT": "qpc_extension_and_pas_list_in",
     "QPC_EXTENSION": "qp_context_extension",
     "RATE": "set_pp_rate_limit_context",
+    "REFORMAT": "packet_reformat_context_in",
     "RFC_2819": "eth_2819_cntrs_grp_data_layout",
     "RFC_2863": "eth_2863_cntrs_grp_data_layout",
     "ROCE_ADDR": "roce_addr_layout",
+    "SCHEDULING": "scheduling_context",
     "TAG_LIST": "tag_matching_topology_context",
     "TIR_BITMASK": "modify_tir_bitmask",
     "TIS_BITMASK": "modify_tis_bitmask",
@@ -95,6 +106,21 @@ IFC_FIELDS = {
     "CMD_IN_FUNCTION": """
         enable_hca_in.function_id query_hca_cap_in.function_id
         query_vport_state_in.vport_number set_fte_in.vport_number""",
+    "CMD_IN_OTHER": """
+        query_hca_cap_in.other_function query_vport_state_in.other_vport
+        set_fte_in.other_vport modify_esw_vport_context_in.other_vport""",
+    "ALLOC_ACTION_OUT_ID": """
+        alloc_modify_header_context_out.modify_header_id
+        alloc_packet_reformat_context_out.packet_reformat_id""",
+    "DEALLOC_ACTION_IN_ID": """
+        dealloc_modify_header_context_in.modify_header_id
+        dealloc_packet_reformat_context_in.packet_reformat_id""",
+    "SET_L2_TABLE_ENTRY_IN_TABLE_INDEX": """
+        set_l2_table_entry_in.table_index
+        delete_l2_table_entry_in.table_index""",
+    "MODIFY_SCHEDULING_ELEMENT_IN_SCHEDULING_CONTEXT": """
+        modify_scheduling_element_in.scheduling_context
+        create_scheduling_element_in.scheduling_context""",
     "QUERY_HCA_VPORT_PKEY_IN_PORT_NUM": """
         query_hca_vport_pkey_in.port_num query_hca_vport_gid_in.port_num
         query_hca_vport_context_in.port_num
@@ -142,6 +168,7 @@ STRUCTS = {
         "NIC_INTERFACE": "cmdq_addr_l_sz & 7 << MLX5_NIC_IFC_OFFSET",
         "LOG_CMDQ_SIZE": "cmdq_addr_l_sz & 0xf0",
         "LOG_CMDQ_STRIDE": "cmdq_addr_l_sz & 0xf",
+        "INITIALIZING": "initializing & 1u << 31",
         "RESET_SUPPORTED":
             "initializing & 1 << MLX5_FW_RESET_SUPPORTED_OFFSET",
         "HEALTH_RFR": "health.rfr_severity & 1 << MLX5_RFR_BIT_OFFSET",
@@ -237,6 +264,8 @@ STRUCTS = {
         "CQ_ERR_CQN": "data.cq_err.cqn",
         "CQ_ERR_SYNDROME": "data.cq_err.syndrome",
         "PAGE_REQUEST_PAGES": "data.req_pages.num_pages",
+        "PAGE_REQUEST_FUNCTION": "data.req_pages.func_id",
+        "VPORT": "data.vport_change.vport_num",
         "PORT": "data.port.port & 0xf0",
         "QUEUE_TYPE": "data.qp_srq.type",
         "QUEUE_NUMBER": "data.qp_srq.qp_srq_n",
@@ -340,7 +369,7 @@ NOT_IN_HEADERS = re.compile(
     r"MLX5_(PCI_(VENDOR|DEVICE)_|CMDIF_REVISION|EQ_DOORBELL_|MAILBOX_ALIGN"
     r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB|FEC_|MCQS_|MCQI_|MCIA_"
     r"|LINK_STATUS_|CQE_APP_|TM_OPCODE_|BFS_|MTT_[RWF]|PFAULT_(REQ|WRITE|RDMA)"
-    r"|DIF_(CRC|IPCS)|CQE_VENDOR_|MEMIC_|OPMOD_ATOMIC_)")
+    r"|DIF_(CRC|IPCS)|CQE_VENDOR_|MEMIC_|OPMOD_ATOMIC_|TABLE_)")
 
 # Just enough of the kernel for its type definitions to compile.
 PRELUDE = """

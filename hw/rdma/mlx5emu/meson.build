@@ -5,8 +5,8 @@ isal = dependency('libisal')
 
 # The fields of the formats alone, from which traces take their names
 formats = []
-foreach name : ['commands', 'contexts', 'dc', 'devx', 'on-demand', 'signature',
-                'tag-matching']
+foreach name : ['actions', 'commands', 'contexts', 'dc', 'devx', 'on-demand',
+                'signature', 'tag-matching', 'virtualization']
   formats += meson.project_source_root() / 'include/hw/rdma/mlx5emu' / name + '.h'
 endforeach
 fields = custom_target(input: formats, output: 'fields.c.inc', capture: true,
@@ -25,20 +25,21 @@ foreach folder, names : {
            'vport-ops'],
   'mlx5/cmd': ['caps', 'cmdq', 'command', 'features', 'hca', 'hca-cap', 'model',
                'numbering', 'pages', 'table', 'uctx'],
-  'mlx5/eswitch': ['eswitch', 'ethernet', 'hca-vport', 'infiniband',
-                   'nic-vport', 'vport'],
-  'mlx5/eth': ['dissector', 'offload', 'rate', 'rq', 'rqt', 'rss', 'sq', 'tir',
-               'tis'],
+  'mlx5/eswitch': ['admission', 'esw-vport', 'eswitch', 'ethernet', 'hca-vport',
+                   'infiniband', 'l2-table', 'lag', 'nic-vport', 'scheduling',
+                   'switching', 'vport'],
+  'mlx5/eth': ['dissector', 'hairpin', 'offload', 'rate', 'rq', 'rqt', 'rss',
+               'sq', 'tir', 'tis'],
   'mlx5/mem': ['dbr', 'key-walk', 'memic', 'mkey', 'odp', 'psv', 'ring', 'sgl',
                'signature', 'translations', 'umem', 'umr'],
-  'mlx5/pci': ['bar', 'migration', 'pf', 'properties', 'uar'],
+  'mlx5/pci': ['bar', 'migration', 'pf', 'properties', 'sriov', 'uar', 'vf'],
   'mlx5/rdma': ['attributes', 'blue-flame', 'cq', 'dct', 'demux', 'eq', 'mcg',
                 'mini-cqe', 'names', 'outcome', 'q-counter', 'qp', 'qp-cmd',
                 'qp-transition', 'receive', 'recv-queue', 'send-queue', 'srq',
                 'syndrome', 'tags', 'wq', 'wqe', 'xrq'],
   'mlx5/regs': ['access-reg', 'eth-regs', 'ib-regs', 'module', 'ppcnt'],
-  'mlx5/steering': ['flow-counter', 'flow-entry', 'flow-table', 'match',
-                    'steering'],
+  'mlx5/steering': ['flow-action', 'flow-counter', 'flow-entry', 'flow-table',
+                    'match', 'modify-header', 'reformat', 'steering'],
   'net': ['backlog', 'capture', 'carrier', 'counters', 'frame', 'headers',
           'phy', 'port'],
 }

@@ -24,15 +24,17 @@ ADAPTERS = {
     "CX-4 eth": "model=connectx4,link=eth",
     "CX-4 ib": "model=connectx4,link=ib",
     "C-IB": "model=connectib",
+    "CX-5 eth PF": "model=connectx5,link=eth,vfs=1",
+    "CX-4 eth PF": "model=connectx4,link=eth,vfs=1",
 }
 
 INTRODUCTION = """\
 # Supported commands and capabilities
 
 The columns are the ConnectX-5 and the ConnectX-4 with each `link`, and the
-Connect-IB. Names with the same values share a row. This page is generated from
-the device's `commands` and `capabilities` properties, which `qom-get` reads for
-any other configuration.
+Connect-IB. A "PF" has [VFs](virtualization.md) and a second port. Names with the
+same values share a row. This page is generated from the device's `commands` and
+`capabilities` properties, which `qom-get` reads for any other configuration.
 """
 
 COMMANDS = """\
@@ -51,7 +53,8 @@ Each value is the maximum that `QUERY_HCA_CAP` gives, and the default of the
 [`cap-` property](device.md#capabilities) of that name. A dash means that the
 adapter does not advertise the page, and a star that the driver can choose the
 value with `SET_HCA_CAP`. A capability that is not listed is 0, except for
-`memic_bar_start_addr`, which follows from `uar_sz`.
+those that follow from others: `memic_bar_start_addr`, `vhca_id`, and what other
+types of flow table have in common with receive tables.
 """
 
 # One command or capability, as each of the adapters describes it
@@ -68,6 +71,11 @@ def _ask(binary: Path, *properties: str) -> list[list[Row]]:
     command = ["timeout", str(QEMU_SECONDS), str(binary), "-nodefaults", "-S",
                "-machine", "q35", "-display", "none", "-qmp", "stdio"]
     for name, options in devices.items():
+        if "vfs" in options:
+            command += [
+                "-device", f"pcie-root-port,id={name}-bay,slot={len(command)}",
+                "-device", f"mlx5emu,bus={name}-bay,addr=0.1"]
+            options += f",bus={name}-bay,addr=0.0,multifunction=on"
         command += ["-device", f"mlx5emu,id={name},{options}"]
 
     ours, theirs = socket.socketpair()

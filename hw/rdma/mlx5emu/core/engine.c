@@ -67,6 +67,24 @@ static void run_turn(HcaEngine *engine, HcaTaskList *list, int limit)
     hca_task_schedule(task);
 }
 
+static void lane_enqueue(HcaLane *lane)
+{
+    if (!QTAILQ_IN_USE(lane, link) && !QTAILQ_EMPTY(&lane->tasks)) {
+        QTAILQ_INSERT_TAIL(&lane->engine->ordinary, lane, link);
+    }
+}
+
+static void run_next_lane(HcaEngine *engine)
+{
+    HcaLane *lane = QTAILQ_FIRST(&engine->ordinary);
+
+    if (lane) {
+        run_turn(engine, &lane->tasks, ORDINARY_TURN);
+        QTAILQ_REMOVE(&engine->ordinary, lane, link);
+        lane_enqueue(lane);
+    }
+}
+
 static bool engine_has_work(HcaEngine *engine)
 {
     return !QTAILQ_EMPTY(&engine->ordinary) || !QTAILQ_EMPTY(&engine->urgent);
@@ -95,7 +113,7 @@ static void engine_run(HcaEngine *engine, int budget)
     /* A netdev may then pass on the frames of a run together. */
     defer_call_begin();
     while (engine->budget > 0 && engine_has_work(engine)) {
-        run_turn(engine, &engine->ordinary, ORDINARY_TURN);
+        run_next_lane(engine);
 
         /* An overdraft is not to cost another task, or function, its frames. */
         engine->budget = MAX(engine->budget, 0);
@@ -167,6 +185,7 @@ static void engine_vm_state_changed(void *opaque, bool running, RunState state)
 void hca_engine_init(HcaEngine *engine)
 {
     QTAILQ_INIT(&engine->ordinary);
+    hca_lane_init(&engine->own_lane, engine);
     QTAILQ_INIT(&engine->urgent);
     QTAILQ_INIT(&engine->deferred);
     engine->alarms = g_sequence_new(NULL);
@@ -185,16 +204,31 @@ void hca_engine_cleanup(HcaEngine *engine)
     g_sequence_free(engine->alarms);
 }
 
-void hca_task_init(HcaTask *task, HcaEngine *engine, HcaStepFn *step)
+void hca_lane_init(HcaLane *lane, HcaEngine *engine)
 {
-    *task = (HcaTask) { .engine = engine, .step = step };
+    lane->engine = engine;
+    QTAILQ_INIT(&lane->tasks);
+}
+
+void hca_lane_cleanup(HcaLane *lane)
+{
+    assert(QTAILQ_EMPTY(&lane->tasks));
+    if (QTAILQ_IN_USE(lane, link)) {
+        QTAILQ_REMOVE(&lane->engine->ordinary, lane, link);
+    }
+}
+
+void hca_task_init(HcaTask *task, HcaLane *lane, HcaStepFn *step)
+{
+    *task = (HcaTask) { .engine = lane->engine, .lane = lane, .step = step };
 }
 
 void hca_task_schedule(HcaTask *task)
 {
     HcaEngine *engine = task->engine;
 
-    task_move(task, task->urgent ? &engine->urgent : &engine->ordinary);
+    task_move(task, task->urgent ? &engine->urgent : &task->lane->tasks);
+    lane_enqueue(task->lane);
     engine_kick(engine);
 }
 

@@ -22,6 +22,7 @@
 #define HCA_STEP_TICKS 4096
 
 typedef struct HcaEngine HcaEngine;
+typedef struct HcaLane HcaLane;
 typedef struct HcaTask HcaTask;
 typedef QTAILQ_HEAD(, HcaTask) HcaTaskList;
 
@@ -30,6 +31,7 @@ typedef bool HcaStepFn(HcaTask *task);
 
 struct HcaTask {
     HcaEngine *engine;
+    HcaLane *lane;
     HcaStepFn *step;
     bool urgent;                /* runs between any two ordinary turns */
 
@@ -40,8 +42,16 @@ struct HcaTask {
     int64_t held_until;         /* 0 if it is not held */
 };
 
+/* Lanes take turns, so that an owner gains nothing from having many tasks. */
+struct HcaLane {
+    HcaEngine *engine;
+    HcaTaskList tasks;
+    QTAILQ_ENTRY(HcaLane) link;
+};
+
 struct HcaEngine {
-    HcaTaskList ordinary;
+    QTAILQ_HEAD(, HcaLane) ordinary;
+    HcaLane own_lane;
     HcaTaskList urgent;
     HcaTaskList deferred;
     GSequence *alarms;          /* tasks, by alarm_time */
@@ -95,7 +105,10 @@ static inline bool hca_engine_is_overdrawn(const HcaEngine *engine)
     return engine->budget < -OVERDRAFT;
 }
 
-void hca_task_init(HcaTask *task, HcaEngine *engine, HcaStepFn *step);
+void hca_lane_init(HcaLane *lane, HcaEngine *engine);
+void hca_lane_cleanup(HcaLane *lane);
+
+void hca_task_init(HcaTask *task, HcaLane *lane, HcaStepFn *step);
 void hca_task_schedule(HcaTask *task);
 
 /* Give @task one step at the end of the run, when no object is in use. */

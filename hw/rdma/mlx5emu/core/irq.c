@@ -28,5 +28,5 @@ static bool send_pending(HcaTask *task)
 void hca_irq_init(HcaIrq *irq, HcaEngine *engine, PCIDevice *pci)
 {
     irq->pci = pci;
-    hca_task_init(&irq->task, engine, send_pending);
+    hca_task_init(&irq->task, &engine->own_lane, send_pending);
 }

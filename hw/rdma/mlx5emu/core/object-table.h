@@ -7,11 +7,14 @@
 #ifndef HW_RDMA_MLX5EMU_CORE_OBJECT_TABLE_H
 #define HW_RDMA_MLX5EMU_CORE_OBJECT_TABLE_H
 
+#include "qemu/host-utils.h"
+
 /* All zeros is a table without numbers. */
 typedef struct HcaObjectTable {
     void **slots;
     uint32_t first;             /* the number of slot 0 */
     uint32_t capacity;
+    uint32_t allocated;         /* slots, which grow as numbers are used */
     uint32_t count;
     uint32_t next;              /* where the search for a free slot starts */
 } HcaObjectTable;
@@ -19,8 +22,8 @@ typedef struct HcaObjectTable {
 static inline void hca_table_open(HcaObjectTable *table, uint32_t first,
                                   uint32_t capacity)
 {
-    assert(first && !table->slots);
-    *table = (HcaObjectTable) { g_new0(void *, capacity), first, capacity };
+    assert(first && !table->first);
+    *table = (HcaObjectTable) { .first = first, .capacity = capacity };
 }
 
 static inline void hca_table_close(HcaObjectTable *table)
@@ -33,7 +36,7 @@ static inline void *hca_table_find(const HcaObjectTable *table, uint32_t number)
 {
     uint32_t slot = number - table->first;
 
-    return slot < table->capacity ? table->slots[slot] : NULL;
+    return slot < table->allocated ? table->slots[slot] : NULL;
 }
 
 /* Returns false unless @number is one of the table's, and free. */
@@ -42,8 +45,15 @@ static inline bool hca_table_insert(HcaObjectTable *table, uint32_t number,
 {
     uint32_t slot = number - table->first;
 
-    if (slot >= table->capacity || table->slots[slot]) {
+    if (slot >= table->capacity || hca_table_find(table, number)) {
         return false;
+    }
+    if (slot >= table->allocated) {
+        uint32_t old = table->allocated;
+
+        table->allocated = pow2ceil(slot + 1);
+        table->slots = g_renew(void *, table->slots, table->allocated);
+        memset(table->slots + old, 0, (table->allocated - old) * sizeof(obj));
     }
     table->slots[slot] = obj;
     table->count++;
@@ -70,7 +80,7 @@ static inline void *hca_table_next(const HcaObjectTable *table, uint32_t *slot)
 {
     void *obj = NULL;
 
-    while (!obj && table->count && *slot < table->capacity) {
+    while (!obj && table->count && *slot < table->allocated) {
         obj = table->slots[(*slot)++];
     }
     return obj;

@@ -43,11 +43,14 @@ void hca_report_log_clear(HcaReportLog *log)
     g_ptr_array_set_size(log->entries, 0);
 }
 
-/* "COMMAND: type 0x12: ", as far as they are known */
+/* "function: COMMAND: type 0x12: ", as far as they are known */
 static GString *describe_place(const HcaReport *report)
 {
     GString *text = g_string_new(NULL);
 
+    if (report->function) {
+        g_string_append_printf(text, "%s: ", report->function);
+    }
     if (report->command) {
         g_string_append_printf(text, "%s: ", report->command);
     }
@@ -95,6 +98,7 @@ bool hca_report_log_add(HcaReportLog *log, const char *device,
     const HcaRule *rule = report->rule;
     const HcaReport the_rest = {
         report->rule, .text = "further reports, which are only counted",
+        .function = report->function,
     };
     g_autofree char *key = key_of(report);
     Entry *entry = g_hash_table_lookup(log->by_key, key);
@@ -129,6 +133,9 @@ QList *hca_report_log_list(const HcaReportLog *log)
         qdict_put_str(item, "rule", entry->report.rule->name);
         qdict_put_str(item, "message", entry->report.text);
         qdict_put_int(item, "count", entry->count);
+        if (entry->report.function) {
+            qdict_put_str(item, "function", entry->report.function);
+        }
         if (entry->report.command) {
             qdict_put_str(item, "command", entry->report.command);
         }

@@ -22,6 +22,7 @@ typedef struct HcaReport {
     const char *type;           /* of the object, or NULL */
     uint32_t number;            /* 0 if it has none yet */
     const char *text;
+    const char *function;       /* NULL for the device's own */
 } HcaReport;
 
 /* Diagnostics for the user, not guest state: no reset or migration has them. */

@@ -67,6 +67,7 @@ typedef struct IbEndportOps {
 /* The owner fills it in. */
 typedef struct IbNode {
     uint64_t guid;
+    const struct IbNode *system;        /* its adapter's first node, or NULL */
     uint32_t vendor_id;
     uint16_t device_id;
     uint8_t extended_speeds;
@@ -89,6 +90,11 @@ struct IbEndport {
 };
 
 extern const VMStateDescription vmstate_ib_endport;
+
+static inline uint64_t ib_system_guid(const IbNode *node)
+{
+    return (node->system ?: node)->guid;
+}
 
 static inline uint64_t ib_port_info(const IbEndport *port, BeField field)
 {

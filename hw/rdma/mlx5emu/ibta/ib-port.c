@@ -11,9 +11,12 @@
 /* The most that the transport's headers add to an MTU: in a DC write */
 #define MAX_HEADER_BYTES    56
 
+#define SA_GUID             0x0200000000000002ull
+
 #define drop(port, counter, why) net_port_drop(port, NET_DROP_ ## counter, why)
 
-static void count(IbPort *port, const IbLrh *lrh, bool received)
+static void count(IbPort *port, const NetFrame *frame, const IbLrh *lrh,
+                  bool received)
 {
     uint64_t *totals = port->totals + received;
 
@@ -21,7 +24,7 @@ static void count(IbPort *port, const IbLrh *lrh, bool received)
     totals[IB_PACKETS_SENT]++;
     totals[ib_lid_is_multicast(lrh->dlid) ? IB_MULTICASTS_SENT
                                           : IB_UNICASTS_SENT]++;
-    port->ops->count(port, lrh, received);
+    port->ops->count(port, frame, lrh, received);
 }
 
 static bool is_too_long(IbPort *port, const IbLrh *lrh)
@@ -57,7 +60,7 @@ bool ib_port_wrap(IbPort *port, NetFrame *frame, const IbPath *path, size_t len)
         return false;
     }
     ib_lrh_put_carrier(frame, port->net.mac, IB_ETHERTYPE_PACKET);
-    count(port, &lrh, false);
+    count(port, frame, &lrh, false);
     return true;
 }
 
@@ -77,8 +80,7 @@ static void train_peer(IbPort *port)
     if (frame) {
         ib_lrh_put_carrier(frame, port->net.mac, IB_ETHERTYPE_TRAINING);
         frame->len = ETH_HLEN;
-        frame->rdma = false;
-        frame->sender = 0;
+        net_frame_set_origin(frame, false, 0);
         net_port_push(&port->net);
     }
 }
@@ -123,8 +125,7 @@ static void reply(IbPort *port, const IbPacket *request, const uint8_t *mad)
     len = ib_packet_build(&pkt, frame->data + ib_lrh_header_bytes(path.global),
                           &payload);
     memcpy(payload, mad, MAD_BYTES);
-    frame->rdma = true;
-    frame->sender = 0;
+    net_frame_set_origin(frame, true, 0);
     if (ib_port_wrap(port, frame, &path, len)) {
         net_port_push(&port->net);
     }
@@ -191,6 +192,15 @@ static bool unwrap(NetPort *port, const NetFrame *frame, IbLrh *lrh,
            drop(port, RDMA_MALFORMED, "bad transport headers");
 }
 
+/* Those who need a GRH reach the SA under a well-known GUID. */
+static bool is_for_administrator(IbPort *port, const IbPacket *pkt)
+{
+    return pkt->dest_qpn == IB_GSI_QPN &&
+           ldq_be_p(pkt->origin->dgid + sizeof(uint64_t)) == SA_GUID &&
+           ib_port_info(&port->ib, PORT_INFO_CAPABILITY_MASK) &
+           IB_PORT_CAP_IS_SM;
+}
+
 static bool is_ours(IbPort *port, const IbLrh *lrh, const IbPacket *pkt)
 {
     if (ib_lid_is_multicast(lrh->dlid) || pkt->dest_qpn == IB_MULTICAST_QPN) {
@@ -201,7 +211,9 @@ static bool is_ours(IbPort *port, const IbLrh *lrh, const IbPacket *pkt)
         return pkt->dest_qpn == IB_SMI_QPN;
     }
     return ib_owns_lid(&port->ib, lrh->dlid) &&
-           (!lrh->global || ib_find_gid(&port->ib, pkt->origin->dgid) >= 0);
+           (!lrh->global || ib_find_gid(&port->ib, pkt->origin->dgid) >= 0 ||
+            port->ops->has_gid(port, pkt->origin->dgid) ||
+            is_for_administrator(port, pkt));
 }
 
 /* QP 0 has the management lane to itself. QPs 0 and 1 take only whole MADs. */
@@ -244,7 +256,7 @@ bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,
     if (!admit(port, frame, &lrh, pkt)) {
         return false;
     }
-    count(port, &lrh, true);
+    count(port, frame, &lrh, true);
 
     /* Data shows that the other end has been made active already. */
     if (!frame->rdma && pkt->dest_qpn != IB_SMI_QPN) {
@@ -259,8 +271,8 @@ void ib_port_count_train(IbPort *port, const NetFrame *frame, unsigned packets)
 
     if (packets && ib_lrh_parse(&lrh, frame)) {
         while (packets--) {
-            count(port, &lrh, false);
-            count(port, &lrh, true);
+            count(port, frame, &lrh, false);
+            count(port, frame, &lrh, true);
         }
     }
 }

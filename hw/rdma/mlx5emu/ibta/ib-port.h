@@ -17,8 +17,12 @@ typedef struct IbPortOps {
     void (*changed)(IbPort *port, IbChange change);
     bool (*lags_behind_changes)(IbPort *port);
 
+    /* Does a virtual port of the owner's have this GID? */
+    bool (*has_gid)(IbPort *port, const uint8_t *gid);
+
     /* For an owner that counts traffic too */
-    void (*count)(IbPort *port, const IbLrh *lrh, bool received);
+    void (*count)(IbPort *port, const NetFrame *frame, const IbLrh *lrh,
+                  bool received);
     void (*clear)(IbPort *port, IbCounter counter);
 } IbPortOps;
 

@@ -125,8 +125,8 @@ void ib_lrh_describe(IbOrigin *origin, const NetFrame *frame,
     }
     if (lrh->global) {
         memcpy(origin->grh, grh, IB_GRH_BYTES);
-        memcpy(origin->sgid, grh + IPV6_SOURCE, IB_GID_BYTES);
-        memcpy(origin->dgid, grh + IPV6_SOURCE + IB_GID_BYTES, IB_GID_BYTES);
+        memcpy(origin->sgid, frame->data + IB_LRH_SGID, IB_GID_BYTES);
+        memcpy(origin->dgid, frame->data + IB_LRH_DGID, IB_GID_BYTES);
     }
 }
 

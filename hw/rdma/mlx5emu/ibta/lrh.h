@@ -17,6 +17,10 @@ enum {
     IB_ETHERTYPE_TRAINING = 0x88b6,
 };
 
+/* Where the GIDs are in a frame that has a GRH */
+#define IB_LRH_SGID     (ETH_HLEN + IB_LRH_BYTES + IPV6_SOURCE)
+#define IB_LRH_DGID     (IB_LRH_SGID + IB_GID_BYTES)
+
 static inline uint16_t ib_lrh_ethertype(const NetFrame *frame)
 {
     return lduw_be_p(frame->data + ETHERNET_TYPE);

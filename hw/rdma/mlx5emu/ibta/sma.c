@@ -39,7 +39,7 @@ static IbMadStatus get_node_info(const IbQuery *query)
     be_set(out, NODE_INFO_CLASS_VERSION, IB_MAD_VERSION);
     be_set(out, NODE_INFO_NODE_TYPE, IB_NODE_TYPE_CA);
     be_set(out, NODE_INFO_NUM_PORTS, node->port_count);
-    be_set(out, NODE_INFO_SYS_GUID, node->guid);
+    be_set(out, NODE_INFO_SYS_GUID, ib_system_guid(node));
     be_set(out, NODE_INFO_NODE_GUID, node->guid);
     be_set(out, NODE_INFO_PORT_GUID, ib_guid(query->port, 0));
     be_set(out, NODE_INFO_PARTITION_CAP, node->pkey_count);

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/adapter.h"
+#include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 Mlx5Adapter *mlx5_adapter_ref(Mlx5Adapter *adapter)
@@ -31,6 +32,22 @@ void mlx5_adapter_unref(Mlx5Adapter *adapter)
     g_rc_box_release_full(adapter, adapter_cleanup);
 }
 
+/* With VFs, it tells of each frame which function has sent it. */
+static bool open_capture(Mlx5Node *node, Mlx5NodeConfig *config, Error **errp)
+{
+    g_auto(GStrv) sources = NULL;
+
+    if (config->vfs) {
+        sources = g_new0(char *, config->vfs + 3);
+        for (int id = 0; id <= config->vfs; id++) {
+            sources[id] = mlx5_function_name(id);
+        }
+        sources[config->vfs + 1] = g_strdup("wire");
+    }
+    return net_capture_open(&node->capture, config->pcap,
+                            config->link->net->capture_type, sources, errp);
+}
+
 Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
                                 Mlx5NodeConfig *config, Error **errp)
 {
@@ -38,9 +55,7 @@ Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
 
     trace_mlx5emu_adapter_add(adapter, pf->id ?: "");
     node->engine = &adapter->engine;
-    node->capture_fd = !config->pcap ? -1 :
-        net_capture_open(config->pcap, config->link->net->capture_type, errp);
-    if (config->pcap && node->capture_fd < 0) {
+    if (!open_capture(node, config, errp)) {
         return NULL;
     }
     for (int i = 0; i < config->port_count; i++) {
@@ -52,7 +67,7 @@ Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
 
         ib_port_init(&eswitch->uplink, &node->ib, &mlx5_uplink_ops);
         eswitch->link = config->link;
-        eswitch->uplink.net.capture_fd = &node->capture_fd;
+        eswitch->uplink.net.capture = &node->capture;
         eswitch->uplink.net.signals_down = config->signal_down;
         mlx5_eswitch_init(eswitch, node->engine, &config->nics[i], pf,
                           config->faults);
@@ -66,24 +81,14 @@ void mlx5_node_cleanup(Mlx5Node *node)
     for (int i = 0; i < node->ib.port_count; i++) {
         mlx5_eswitch_cleanup(&node->eswitches[i]);
     }
-    if (node->capture_fd >= 0) {
-        qemu_close(node->capture_fd);
-    }
+    net_capture_close(&node->capture);
 }
-
-static const VMStateDescription vmstate_eswitch = {
-    .name = "mlx5emu/eswitch",
-    .fields = (const VMStateField[]) {
-        VMSTATE_STRUCT(uplink, Mlx5Eswitch, 0, vmstate_ib_port, IbPort),
-        VMSTATE_END_OF_LIST()
-    },
-};
 
 const VMStateDescription vmstate_mlx5_node = {
     .name = "mlx5emu/node",
     .fields = (const VMStateField[]) {
         VMSTATE_STRUCT_VARRAY_UINT8(eswitches, Mlx5Node, ib.port_count, 0,
-                                    vmstate_eswitch, Mlx5Eswitch),
+                                    vmstate_mlx5_eswitch, Mlx5Eswitch),
         VMSTATE_END_OF_LIST()
     },
 };

@@ -14,13 +14,14 @@ typedef struct Mlx5Node {
     HcaEngine *engine;
     IbNode ib;
     Mlx5Eswitch eswitches[IB_MAX_PORTS];        /* one for each port */
-    int capture_fd;
+    NetCapture capture;
 } Mlx5Node;
 
 typedef struct Mlx5NodeConfig {
     const Mlx5Link *link;
     unsigned port_count;
     NICConf nics[IB_MAX_PORTS];
+    uint8_t vfs;
     bool signal_down;
     char *pcap;
     Mlx5Faults *faults;

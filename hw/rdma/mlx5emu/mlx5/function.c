@@ -13,14 +13,43 @@
 
 #define IEEE_VENDOR_ID  0x0002c9
 
-/* All of it but the description is derived. */
+int mlx5_function_id(const char *name)
+{
+    for (int id = 0; id <= MLX5_MAX_VFS; id++) {
+        g_autofree char *known = mlx5_function_name(id);
+
+        if (g_str_equal(name, known)) {
+            return id;
+        }
+    }
+    return -1;
+}
+
+/* As Linux counts VFs: from 0 */
+char *mlx5_function_name(unsigned id)
+{
+    return id ? g_strdup_printf("vf%u", id - 1) : g_strdup("pf");
+}
+
+Mlx5Function *mlx5_function_find(Mlx5Function *pf, unsigned id)
+{
+    Mlx5Vport *vport = pf->port_count
+        ? mlx5_eswitch_vport(pf->vports->eswitch, id) : NULL;
+
+    return vport ? vport->fn : NULL;
+}
+
+/* All of it but the description and a VF's GUID is derived. */
 static void describe_node(Mlx5Function *fn)
 {
     uint64_t mac = mlx5_mac_to_number(fn->mac);
     IbNode *node = fn->node;
 
     /* As on a real adapter: the MAC, with 0x0300 in the middle */
-    node->guid = (mac >> 24) << 40 | 0x0300ull << 24 | extract64(mac, 0, 24);
+    if (mlx5_is_pf(fn)) {
+        node->guid = (mac >> 24) << 40 | 0x0300ull << 24 |
+                     extract64(mac, 0, 24);
+    }
     node->vendor_id = IEEE_VENDOR_ID;
     node->device_id = fn->model->device_id;
     node->extended_speeds = fn->model->extended_speeds;
@@ -30,8 +59,30 @@ static void describe_node(Mlx5Function *fn)
 /* Without the capability, which a stream can change, the pages are UARs. */
 static void show_device_memory(Mlx5Function *fn)
 {
-    memory_region_set_enabled(&fn->device_memory,
-                              mlx5_cap(fn, HCA_CAP_DEVICE_MEMORY));
+    if (mlx5_is_pf(fn)) {
+        memory_region_set_enabled(&fn->device_memory,
+                                  mlx5_cap(fn, HCA_CAP_DEVICE_MEMORY));
+    }
+}
+
+void mlx5_function_reset_caps(Mlx5Function *fn)
+{
+    mlx5_caps_reset(&fn->caps);
+    if (fn->grant.lacks_roce) {
+        mlx5_set(fn->caps.maximum, HCA_CAP_ROCE, 0);
+        mlx5_set(fn->caps.current, HCA_CAP_ROCE, 0);
+    }
+}
+
+/* A driver that still runs on one finds it disabled, and recovers. */
+static void dismiss_vfs(Mlx5Function *pf)
+{
+    MLX5_FOREACH_VF(vf, pf) {
+        vf->grant = (Mlx5Grant) { 0 };
+        vf->node->guid = 0;
+        memset(vf->mac, 0, ETH_ALEN);
+        mlx5_function_reset(vf);
+    }
 }
 
 void mlx5_function_start(Mlx5Function *fn)
@@ -39,7 +90,9 @@ void mlx5_function_start(Mlx5Function *fn)
     describe_node(fn);
     mlx5_objects_open(fn);
     MLX5_FOREACH_VPORT(vport, fn) {
-        net_port_start(vport->port);
+        if (mlx5_is_pf(fn)) {
+            net_port_start(vport->port);
+        }
     }
     fn->state = MLX5_HCA_RUNNING;
 }
@@ -49,19 +102,28 @@ void mlx5_function_stop(Mlx5Function *fn)
     mlx5_object_tables_close(fn);
     MLX5_FOREACH_VPORT(vport, fn) {
         mlx5_vport_reset(vport, fn->mac);
-        ib_port_stop(&vport->eswitch->uplink);
+        if (mlx5_is_pf(fn)) {
+            mlx5_eswitch_stop(vport->eswitch);
+        }
     }
-    fn->root_table = 0;
+    if (mlx5_is_pf(fn)) {
+        dismiss_vfs(fn);
+    }
+    memset(fn->roots, 0, sizeof(fn->roots));
     fn->state = MLX5_HCA_ENABLED;
 }
 
 void mlx5_function_disable(Mlx5Function *fn)
 {
-    mlx5_caps_reset(&fn->caps);
+    mlx5_function_reset_caps(fn);
     show_device_memory(fn);
     describe_node(fn);
     mlx5_function_stop(fn);
-    mlx5_pages_forget(&fn->pages);
+    if (mlx5_is_pf(fn)) {
+        MLX5_FOREACH_FUNCTION(each, fn) {
+            mlx5_pages_forget(&each->pages);
+        }
+    }
     strpadcpy((char *)fn->node->description, IB_NODE_DESC_BYTES, "QEMU mlx5emu",
               '\0');
     fn->issi = 0;
@@ -71,7 +133,7 @@ void mlx5_function_disable(Mlx5Function *fn)
 
 void mlx5_function_reset(Mlx5Function *fn)
 {
-    trace_mlx5emu_function_reset(DEVICE(fn->pci)->id ?: "");
+    trace_mlx5emu_function_reset(DEVICE(fn->pci)->id ?: fn->name);
     fn->objects_lost |= fn->state == MLX5_HCA_RUNNING;
     mlx5_function_disable(fn);
     fn->crashed = false;
@@ -83,7 +145,7 @@ void mlx5_function_reset(Mlx5Function *fn)
 
 void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome)
 {
-    trace_mlx5emu_function_crash(DEVICE(fn->pci)->id ?: "", syndrome);
+    trace_mlx5emu_function_crash(DEVICE(fn->pci)->id ?: fn->name, syndrome);
     mlx5_function_disable(fn);
     fn->crashed = fn->objects_lost = true;
     fn->cmdq.pending = 0;
@@ -92,19 +154,24 @@ void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome)
 
 void mlx5_function_init(Mlx5Function *fn, Mlx5Node *node)
 {
+    g_autofree char *name = mlx5_function_name(fn->id);
+
+    pstrcpy(fn->name, sizeof(fn->name), name);
     fn->engine = node->engine;
-    fn->node = &node->ib;
+    hca_lane_init(&fn->lane, fn->engine);
     fn->port_count = node->ib.port_count;
     for (int i = 0; i < fn->port_count; i++) {
         fn->vports[i].fn = fn;
-        mlx5_eswitch_connect(&node->eswitches[i], &fn->vports[i],
+        fn->vports[i].number = fn->id;
+        mlx5_eswitch_connect(&node->eswitches[i], &fn->vports[i], &fn->lane,
                              &mlx5_vport_ops);
     }
     hca_dma_init(&fn->dma, fn->pci);
     hca_irq_init(&fn->irq, fn->engine, fn->pci);
-    hca_task_init(&fn->cmdq.task, fn->engine, mlx5_cmdq_step);
-    hca_task_init(&fn->held_events_task, fn->engine, mlx5_held_events_step);
-    hca_task_init(&fn->injected_task, fn->engine, mlx5_injected_step);
+    hca_task_init(&fn->cmdq.task, &fn->lane, mlx5_cmdq_step);
+    hca_task_init(&fn->held_events_task, &fn->lane, mlx5_held_events_step);
+    hca_task_init(&fn->injected_task, &fn->lane, mlx5_injected_step);
+    hca_task_init(&fn->pages_task, &fn->lane, mlx5_pages_step);
     hca_task_schedule(&fn->injected_task);
     QTAILQ_INIT(&fn->with_held_events);
     fn->demux = mlx5_demux_new(fn);
@@ -118,11 +185,14 @@ void mlx5_function_cleanup(Mlx5Function *fn)
     hca_task_cancel(&fn->cmdq.task);
     hca_task_cancel(&fn->held_events_task);
     hca_task_cancel(&fn->injected_task);
+    hca_task_cancel(&fn->pages_task);
+    mlx5_pages_forget(&fn->pages);
     hca_dma_cleanup(&fn->dma);
     mlx5_demux_free(fn->demux);
     MLX5_FOREACH_VPORT(vport, fn) {
         mlx5_eswitch_disconnect(vport);
     }
+    hca_lane_cleanup(&fn->lane);
 }
 
 static bool state_is_known(void *opaque, int version_id)
@@ -144,6 +214,7 @@ static int function_post_load(void *opaque, int version_id)
     Mlx5Function *fn = opaque;
 
     hca_task_schedule(&fn->cmdq.task);
+    hca_task_schedule(&fn->pf->pages_task);
     mlx5_events_reconsider(fn);
     hca_task_defer(&fn->irq.task);
     show_device_memory(fn);
@@ -154,6 +225,22 @@ static const VMStateDescription vmstate_node = {
     .name = "mlx5emu/node-description",
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(description, IbNode),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static bool has_other_roots(void *opaque)
+{
+    Mlx5Function *fn = opaque;
+
+    return !buffer_is_zero(fn->roots + 1, sizeof(fn->roots) - sizeof(uint32_t));
+}
+
+static const VMStateDescription vmstate_roots = {
+    .name = "mlx5emu/function/roots",
+    .needed = has_other_roots,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32_SUB_ARRAY(roots, Mlx5Function, 1, MLX5_TABLE__MAX - 1),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -187,8 +274,12 @@ const VMStateDescription vmstate_mlx5_function = {
         VMSTATE_STRUCT_POINTER(node, Mlx5Function, vmstate_node, IbNode),
         VMSTATE_STRUCT_VARRAY_UINT8(vports, Mlx5Function, port_count, 0,
                                     vmstate_mlx5_vport, Mlx5Vport),
-        VMSTATE_UINT32(root_table, Mlx5Function),
+        VMSTATE_UINT32(roots[MLX5_TABLE_NIC_RX], Mlx5Function),
         { "objects", .info = &vmstate_info_mlx5_objects, .flags = VMS_SINGLE },
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_roots,
+        NULL
     },
 };

@@ -50,12 +50,22 @@ typedef struct Mlx5PageLedger {
     uint64_t *addresses;        /* sorted */
 } Mlx5PageLedger;
 
+/* What a VF's PF has said about it. A reset of the VF does not undo it. */
+typedef struct Mlx5Grant {
+    bool enabled;
+    bool lacks_roce;
+    uint8_t vectors;            /* 0 for the default */
+    bool asked_for_pages;       /* and the PF's driver has not answered yet */
+} Mlx5Grant;
+
 typedef struct Mlx5Demux Mlx5Demux;
 typedef struct Mlx5Node Mlx5Node;
 
 struct Mlx5Function {
     /* Set by the PCI device */
     PCIDevice *pci;
+    Mlx5Function *pf;           /* itself, unless it is a VF */
+    uint16_t id;                /* and its vport's number; 0 for a PF */
     const Mlx5Model *model;
     uint8_t mac[ETH_ALEN];
     uint32_t min_ack_timeout_ms;
@@ -73,7 +83,12 @@ struct Mlx5Function {
 
     /* The adapter's */
     HcaEngine *engine;
-    IbNode *node;
+    IbNode *node;               /* but a VF has its own */
+
+    char name[8];
+    HcaLane lane;
+    Mlx5Grant grant;
+    HcaTask pages_task;         /* a PF's, which asks for its VFs */
 
     bool crashed;               /* only a reset helps */
     bool objects_lost;          /* and the driver may not know that yet */
@@ -97,7 +112,10 @@ struct Mlx5Function {
 
     uint8_t port_count;
     Mlx5Vport vports[IB_MAX_PORTS];
-    uint32_t root_table;        /* no link: drivers destroy it while set */
+
+    /* By type, but for ACLs. No links: drivers destroy a table that is set. */
+    uint32_t roots[MLX5_TABLE__MAX];
+    unsigned lag_demux_tables;
     Mlx5Demux *demux;
 
     int stream_format;          /* of the one that is being loaded */
@@ -110,6 +128,47 @@ extern const Mlx5VportOps mlx5_vport_ops;
 #define MLX5_FOREACH_VPORT(vport, fn) \
     for (Mlx5Vport *vport = (fn)->vports; \
          vport < (fn)->vports + (fn)->port_count; vport++)
+
+static inline bool mlx5_is_pf(const Mlx5Function *fn)
+{
+    return fn->pf == fn;
+}
+
+/* The id of "pf" or "vf3", or -1 */
+int mlx5_function_id(const char *name);
+char *mlx5_function_name(unsigned id);
+
+/* @pf or one of its VFs; NULL if none has @id, which can be any */
+Mlx5Function *mlx5_function_find(Mlx5Function *pf, unsigned id);
+
+#define MLX5_FOREACH_FUNCTION(fn, pf) \
+    for (Mlx5Function *fn = (pf); fn; fn = mlx5_function_find(pf, fn->id + 1))
+#define MLX5_FOREACH_VF(vf, pf) \
+    for (Mlx5Function *vf = mlx5_function_find(pf, 1); vf; \
+         vf = mlx5_function_find(pf, vf->id + 1))
+
+/* Its number within the adapter */
+static inline uint16_t mlx5_vhca_id(const Mlx5Function *fn)
+{
+    return fn->id * PCI_FUNC_MAX + PCI_FUNC(fn->pf->pci->devfn);
+}
+
+static inline unsigned mlx5_vectors(const Mlx5Function *fn)
+{
+    return mlx5_is_pf(fn) ? MLX5_VECTORS : fn->grant.vectors ?: MLX5_VF_VECTORS;
+}
+
+static inline size_t mlx5_memory_limit(const Mlx5Function *fn)
+{
+    return mlx5_is_pf(fn) ? MLX5_MEMORY_LIMIT : MLX5_VF_MEMORY_LIMIT;
+}
+
+/* As mlx5_fault_fires() */
+static inline bool mlx5_fault_hits(Mlx5Function *fn, Mlx5FaultType type,
+                                   uint32_t key, Mlx5Fault *fired)
+{
+    return mlx5_fault_fires(fn->faults, fn->id, type, key, fired);
+}
 
 /* Give it a vport on each port of @node. */
 void mlx5_function_init(Mlx5Function *fn, Mlx5Node *node);
@@ -125,6 +184,9 @@ void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome);
 void mlx5_function_start(Mlx5Function *fn);
 void mlx5_function_stop(Mlx5Function *fn);
 void mlx5_function_disable(Mlx5Function *fn);
+
+/* Go back to the capabilities of a function that no driver has enabled. */
+void mlx5_function_reset_caps(Mlx5Function *fn);
 
 /*
  * Tell the user that the driver broke @rule, on @obj unless that is NULL.

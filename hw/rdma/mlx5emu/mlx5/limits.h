@@ -12,6 +12,7 @@
 
 /* Host memory that a guest's objects may take */
 #define MLX5_MEMORY_LIMIT           (192 * MiB)
+#define MLX5_VF_MEMORY_LIMIT        (32 * MiB)
 
 /*
  * Send WQEs that are under way count too. A QP's oldest may pass the limit by
@@ -27,6 +28,14 @@
 #define MLX5_LOG_BAR_MIB            5
 #define MLX5_LOG_BF_REGISTER        9
 #define MLX5_CLOCK_KHZ              1000000
+
+/* Two PFs and their VFs fill the 256 functions that ARI allows. */
+#define MLX5_MAX_VFS                127
+#define MLX5_VF_VECTORS             12      /* unless the PF says otherwise */
+#define MLX5_VF_VECTOR_POOL         1536
+#define MLX5_VF_LOG_BAR_MIB         0
+#define MLX5_VF_LOG_MAX_QP          13
+#define MLX5_VF_BACKLOG_BYTES       (2 * MiB)
 
 #define MLX5_MAX_SEND_WQE           1024
 #define MLX5_MAX_RECV_WQE           512
@@ -56,7 +65,11 @@
 #define MLX5_LOG_MAX_FLOW_GROUPS    12
 #define MLX5_LOG_MAX_FLOWS          16
 #define MLX5_LOG_MAX_DESTINATIONS   5
+#define MLX5_LOG_MAX_FDB_DESTINATIONS 8
 #define MLX5_LOG_COUNTERS_PER_FLOW  1
 #define MLX5_MAX_EQUAL_FLOWS        128
+#define MLX5_MAX_REWRITE_ACTIONS    32
+#define MLX5_MAX_REFORMAT_BYTES     128
+#define MLX5_MAX_SCHEDULING_ELEMENTS 512
 
 #endif

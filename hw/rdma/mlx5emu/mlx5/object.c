@@ -224,7 +224,8 @@ void mlx5_object_set_charge(Mlx5Object *obj, uint64_t bytes)
 
 Mlx5Rule mlx5_object_charge(Mlx5Object *obj, uint64_t bytes)
 {
-    if (obj->fn->memory_used - obj->extra_bytes + bytes > MLX5_MEMORY_LIMIT) {
+    if (obj->fn->memory_used - obj->extra_bytes + bytes >
+        mlx5_memory_limit(obj->fn)) {
         return mlx5_report_on(obj, RULE_MEMORY_LIMIT,
                               "the adapter's memory is used up");
     }

@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
-#include "hw/rdma/mlx5emu/trace.h"
 
 static void changed(Mlx5Vport *vport, uint8_t event)
 {
@@ -24,15 +23,12 @@ static bool has_group(Mlx5Vport *vport, const uint8_t *mgid)
     return mlx5_demux_group(vport->fn->demux, mgid);
 }
 
-static bool receive_ethernet(Mlx5Vport *vport, const NetFrame *frame,
-                             const NetHeaders *headers)
+static void report_change(Mlx5Vport *vport, unsigned number)
 {
-    Mlx5FlowTable *root = mlx5_object_find(vport->fn, MLX5_OBJ_FLOW_TABLE,
-                                           vport->fn->root_table);
+    uint8_t eqe[EQE_BYTES] = { 0 };
 
-    trace_mlx5emu_steer_root(vport->fn->root_table, frame->len,
-                             headers->ethertype, headers->protocol);
-    return root && mlx5_steer(root, vport, frame, headers);
+    mlx5_set(eqe, EQE_VPORT, number);
+    mlx5_event_raise(vport->fn, MLX5_EVENT_TYPE_NIC_VPORT_CHANGE, eqe);
 }
 
 static bool receive_cnp(Mlx5Vport *vport, uint32_t qpn)
@@ -46,11 +42,11 @@ static bool receive_cnp(Mlx5Vport *vport, uint32_t qpn)
 }
 
 static unsigned run_train(Mlx5Vport *vport, const IbPacket *head,
-                          uint32_t sender)
+                          Mlx5Vport *source, uint32_t sender)
 {
-    Mlx5Demux *demux = vport->fn->demux;
-    Mlx5Qp *from = mlx5_demux_find(demux, vport->ib->number, sender);
-    Mlx5Qp *to = mlx5_demux_find(demux, vport->ib->number, head->dest_qpn);
+    unsigned port = vport->ib->number;
+    Mlx5Qp *from = mlx5_demux_find(source->fn->demux, port, sender);
+    Mlx5Qp *to = mlx5_demux_find(vport->fn->demux, port, head->dest_qpn);
 
     return from && to ? mlx5_qp_run_train(from, to, head) : 0;
 }
@@ -59,7 +55,8 @@ const Mlx5VportOps mlx5_vport_ops = {
     .changed = changed,
     .lags_behind_changes = lags_behind_changes,
     .has_group = has_group,
-    .receive_ethernet = receive_ethernet,
+    .report_change = report_change,
+    .steer = mlx5_steer,
     .receive_packet = mlx5_demux_deliver,
     .receive_cnp = receive_cnp,
     .run_train = run_train,

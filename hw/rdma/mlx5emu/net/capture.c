@@ -14,26 +14,86 @@
 
 #define PCAP_MAGIC          0xa1b2c3d4
 
+#define PCAPNG_MAGIC        0x1a2b3c4d
+#define PCAPNG_SECTION      0x0a0d0d0a
+#define PCAPNG_INTERFACE    1
+#define PCAPNG_PACKET       6
+#define PCAPNG_IF_NAME      2
+
 #define ERF_BYTES           16
 #define ERF_INFINIBAND      21
 #define ERF_VARYING_LENGTH  0x4
 
-int net_capture_open(const char *path, NetCaptureType type, Error **errp)
-{
-    const struct {
-        uint32_t magic;
-        uint16_t major, minor;
-        uint32_t unused[2], longest_frame, link_type;
-    } header = { PCAP_MAGIC, 2, 4, { 0 }, NET_MAX_FRAME, type };
-    int fd = qemu_create(path, O_WRONLY | O_TRUNC | O_BINARY, 0644, errp);
+/* Both formats are in the writer's byte order. */
+#define APPEND(out, type, ...) \
+    g_byte_array_append(out, (void *)(type[]) { __VA_ARGS__ }, \
+                        sizeof((type[]) { __VA_ARGS__ }))
 
-    if (fd >= 0 &&
-        qemu_write_full(fd, &header, sizeof(header)) != sizeof(header)) {
-        error_setg_errno(errp, errno, "cannot write to '%s'", path);
-        qemu_close(fd);
-        return -1;
+static void pad(GByteArray *out)
+{
+    g_byte_array_append(out, (uint8_t[3]) { 0 }, -out->len % 4);
+}
+
+/* A block has its length behind its type, and again at its end. */
+static void end_block(GByteArray *out, unsigned start)
+{
+    uint32_t len;
+
+    pad(out);
+    len = out->len - start + sizeof(len);
+    APPEND(out, uint32_t, len);
+    stl_he_p(out->data + start + sizeof(len), len);
+}
+
+static void put_section(GByteArray *out, NetCaptureType type, char **sources)
+{
+    APPEND(out, uint32_t, PCAPNG_SECTION, 0, PCAPNG_MAGIC);
+    APPEND(out, uint16_t, 1, 0);
+    APPEND(out, int64_t, -1);
+    end_block(out, 0);
+    for (char **name = sources; *name; name++) {
+        unsigned start = out->len;
+
+        APPEND(out, uint32_t, PCAPNG_INTERFACE, 0);
+        APPEND(out, uint16_t, type, 0, 0, 0, PCAPNG_IF_NAME, strlen(*name));
+        g_byte_array_append(out, (uint8_t *)*name, strlen(*name));
+        pad(out);
+        APPEND(out, uint32_t, 0);
+        end_block(out, start);
     }
-    return fd;
+}
+
+bool net_capture_open(NetCapture *capture, const char *path,
+                      NetCaptureType type, char **sources, Error **errp)
+{
+    g_autoptr(GByteArray) out = g_byte_array_new();
+
+    *capture = (NetCapture) { -1, type, sources ? g_strv_length(sources) : 0 };
+    if (!path) {
+        return true;
+    }
+    if (sources) {
+        put_section(out, type, sources);
+    } else {
+        APPEND(out, uint32_t, PCAP_MAGIC);
+        APPEND(out, uint16_t, 2, 4);
+        APPEND(out, uint32_t, 0, 0, NET_MAX_FRAME, type);
+    }
+    capture->fd = qemu_create(path, O_WRONLY | O_TRUNC | O_BINARY, 0644, errp);
+    if (capture->fd >= 0 &&
+        qemu_write_full(capture->fd, out->data, out->len) != out->len) {
+        error_setg_errno(errp, errno, "cannot write to '%s'", path);
+        net_capture_close(capture);
+    }
+    return capture->fd >= 0;
+}
+
+void net_capture_close(NetCapture *capture)
+{
+    if (capture->fd >= 0) {
+        qemu_close(capture->fd);
+        capture->fd = -1;
+    }
 }
 
 static void put_erf_header(uint8_t *erf, int64_t now, unsigned port, size_t len)
@@ -46,24 +106,29 @@ static void put_erf_header(uint8_t *erf, int64_t now, unsigned port, size_t len)
     stl_be_p(erf + 12, len);
 }
 
-void net_capture_write(int *fd, NetCaptureType type, unsigned port,
+void net_capture_write(NetCapture *capture, unsigned port, unsigned source,
                        const uint8_t *frame, size_t len)
 {
     int64_t now = qemu_clock_get_us(QEMU_CLOCK_HOST);
-    size_t extra = type == NET_CAPTURE_ERF ? ERF_BYTES : 0;
-    struct {
-        uint32_t seconds, microseconds, saved, length;
-        uint8_t erf[ERF_BYTES];
-    } record = {
-        now / G_USEC_PER_SEC, now % G_USEC_PER_SEC, extra + len, extra + len,
-    };
-    size_t header = sizeof(record) - ERF_BYTES + extra;
+    size_t extra = capture->type == NET_CAPTURE_ERF ? ERF_BYTES : 0;
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    uint8_t erf[ERF_BYTES];
 
-    put_erf_header(record.erf, now, port, len);
-    if (qemu_write_full(*fd, &record, header) != header ||
-        qemu_write_full(*fd, frame, len) != len) {
+    if (capture->sources) {
+        APPEND(out, uint32_t, PCAPNG_PACKET, 0,
+               MIN(source, capture->sources - 1), now >> 32, now);
+    } else {
+        APPEND(out, uint32_t, now / G_USEC_PER_SEC, now % G_USEC_PER_SEC);
+    }
+    APPEND(out, uint32_t, extra + len, extra + len);
+    put_erf_header(erf, now, port, len);
+    g_byte_array_append(out, erf, extra);
+    g_byte_array_append(out, frame, len);
+    if (capture->sources) {
+        end_block(out, 0);
+    }
+    if (qemu_write_full(capture->fd, out->data, out->len) != out->len) {
         warn_report("mlx5emu: the capture ends here: %s", strerror(errno));
-        qemu_close(*fd);
-        *fd = -1;
+        net_capture_close(capture);
     }
 }

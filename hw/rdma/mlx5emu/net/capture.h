@@ -15,11 +15,22 @@ typedef enum NetCaptureType {
     NET_CAPTURE_ERF = 197,
 } NetCaptureType;
 
-/* Returns a file descriptor, or -1. */
-int net_capture_open(const char *path, NetCaptureType type, Error **errp);
+typedef struct NetCapture {
+    int fd;                     /* -1 if there is none */
+    NetCaptureType type;
+    unsigned sources;
+} NetCapture;
 
-/* If writing fails, warns once, closes the file and sets *@fd to -1. */
-void net_capture_write(int *fd, NetCaptureType type, unsigned port,
+/*
+ * Without @path, nothing is captured. With @sources, a list that ends with
+ * NULL, the file is pcapng, and has an interface for each.
+ */
+bool net_capture_open(NetCapture *capture, const char *path,
+                      NetCaptureType type, char **sources, Error **errp);
+void net_capture_close(NetCapture *capture);
+
+/* Any @source past the list is its last. If it fails, it warns and closes. */
+void net_capture_write(NetCapture *capture, unsigned port, unsigned source,
                        const uint8_t *frame, size_t len);
 
 #endif

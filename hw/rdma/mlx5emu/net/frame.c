@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "net/eth.h"
+#include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/net/frame.h"
 
@@ -16,8 +17,34 @@ static bool frame_fits(void *opaque, int version_id)
     return frame->len >= ETH_HLEN && frame->len <= NET_MAX_FRAME;
 }
 
+static bool has_context(void *opaque)
+{
+    NetFrame *frame = opaque;
+
+    return !buffer_is_zero(&frame->context, sizeof(frame->context));
+}
+
+static int frame_pre_load(void *opaque)
+{
+    net_frame_set_origin(opaque, false, 0);
+    return 0;
+}
+
+static const VMStateDescription vmstate_context = {
+    .name = "mlx5emu/frame/context",
+    .needed = has_context,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(context.source, NetFrame),
+        VMSTATE_UINT16(context.affinity, NetFrame),
+        VMSTATE_UINT32(context.queue, NetFrame),
+        VMSTATE_UINT32_ARRAY(context.registers, NetFrame, NET_FRAME_REGISTERS),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_net_frame = {
     .name = "mlx5emu/frame",
+    .pre_load = frame_pre_load,
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(len, NetFrame),
         VMSTATE_BOOL(rdma, NetFrame),
@@ -32,6 +59,10 @@ const VMStateDescription vmstate_net_frame = {
             .offset = offsetof(NetFrame, data),
         },
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_context,
+        NULL
     },
 };
 

@@ -12,15 +12,34 @@
 #define NET_MAX_FRAME       10240
 #define NET_FRAME_SLOTS     256
 
+#define NET_FRAME_REGISTERS 10
+
+/* What the owner's switch knows of a frame, and the wire does not carry */
+typedef struct NetFrameContext {
+    uint16_t source;            /* the switch's port that it came in on */
+    uint16_t affinity;          /* which of a bond's ports; 0 for its own */
+    uint32_t queue;             /* that sent it */
+    uint32_t registers[NET_FRAME_REGISTERS];
+} NetFrameContext;
+
 typedef struct NetFrame {
     uint32_t len;
     bool rdma;                  /* from our transport */
     bool sealed;                /* such a frame has been given its CRCs */
     uint32_t sender;            /* its QP or transport domain, if local */
+    NetFrameContext context;
     uint8_t data[NET_MAX_FRAME];
 } NetFrame;
 
 extern const VMStateDescription vmstate_net_frame;
+
+static inline void net_frame_set_origin(NetFrame *frame, bool rdma,
+                                        uint32_t sender)
+{
+    frame->rdma = rdma;
+    frame->sender = sender;
+    frame->context = (NetFrameContext) { 0 };
+}
 
 typedef void NetSealFn(NetFrame *frame);
 
@@ -38,10 +57,10 @@ static inline bool net_frame_has_crcs(const NetFrame *frame)
     return !frame->rdma || frame->sealed;
 }
 
-/* The QP of ours that sent it, or 0 */
-static inline uint32_t net_frame_qp(const NetFrame *frame)
+/* The QP that sent it, if that is at port @source of the switch; or 0 */
+static inline uint32_t net_frame_qp(const NetFrame *frame, unsigned source)
 {
-    return frame->rdma ? frame->sender : 0;
+    return frame->rdma && frame->context.source == source ? frame->sender : 0;
 }
 
 static inline void net_frame_pad(NetFrame *frame, uint32_t len)
@@ -56,6 +75,11 @@ static inline void net_frame_pad(NetFrame *frame, uint32_t len)
 static inline size_t net_frame_size(const NetFrame *frame)
 {
     return offsetof(NetFrame, data) + frame->len;
+}
+
+static inline NetFrame *net_frame_copy(NetFrame *to, const NetFrame *from)
+{
+    return memcpy(to, from, net_frame_size(from));
 }
 
 /* Frames are built and read in place. */

@@ -252,3 +252,11 @@ size_t net_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci)
     stw_be_p(tag + 2, tci);
     return len + NET_VLAN_BYTES;
 }
+
+size_t net_vlan_remove(uint8_t *frame, size_t len)
+{
+    len -= NET_VLAN_BYTES;
+    memmove(frame + ETHERNET_TYPE, frame + ETHERNET_TYPE + NET_VLAN_BYTES,
+            len - ETHERNET_TYPE);
+    return len;
+}

@@ -105,4 +105,7 @@ void net_ipv4_set_checksum(uint8_t *ip);
 /* Open a gap behind the addresses for a tag. Returns the new length. */
 size_t net_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci);
 
+/* Take out the outer tag, which must be there. Returns the new length. */
+size_t net_vlan_remove(uint8_t *frame, size_t len);
+
 #endif

@@ -24,15 +24,14 @@ static void netdev_sent(NetClientState *nc, ssize_t len)
     hca_task_schedule(&port->egress_task);
 }
 
-static void capture(NetPort *port, const NetFrame *frame)
+static void capture(NetPort *port, const NetFrame *frame, unsigned source)
 {
     size_t len;
-    const uint8_t *part = *port->capture_fd < 0
+    const uint8_t *part = port->capture->fd < 0
                           ? NULL : port->link->visible_part(frame, &len);
 
     if (part) {
-        net_capture_write(port->capture_fd, port->link->capture_type,
-                          port->number, part, len);
+        net_capture_write(port->capture, port->number, source, part, len);
     }
 }
 
@@ -40,7 +39,7 @@ static void capture(NetPort *port, const NetFrame *frame)
 static void reveal(NetPort *port, NetFrame *frame)
 {
     net_frame_seal(frame, port->link->seal);
-    capture(port, frame);
+    capture(port, frame, frame->context.source);
 }
 
 static void hand_to_netdev(NetPort *port, const uint8_t *data, size_t len)
@@ -141,7 +140,7 @@ void net_port_transmit(NetPort *port, NetFrame *frame)
 void net_port_loop_back(NetPort *port, NetFrame *frame)
 {
     port->counters[NET_LOOPBACK_FRAMES]++;
-    if (*port->capture_fd >= 0) {
+    if (port->capture->fd >= 0) {
         reveal(port, frame);
     }
 }
@@ -226,7 +225,7 @@ bool net_port_readmit(NetPort *port, const NetFrame *frame, bool received)
     if (queue->count == NET_FRAME_SLOTS) {
         return false;
     }
-    memcpy(net_frames_spare(queue), frame, net_frame_size(frame));
+    net_frame_copy(net_frames_spare(queue), frame);
     push(port, received);
     return true;
 }
@@ -281,12 +280,11 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
     } else {
         trace_mlx5emu_port_receive(port->number, len);
         frame->len = len;
-        frame->rdma = false;
-        frame->sender = 0;
+        net_frame_set_origin(frame, false, 0);
         memcpy(frame->data, buf, len);
         net_frame_pad(frame, port->link->shortest_frame);
         net_port_count_frame(port, frame, true);
-        capture(port, frame);
+        capture(port, frame, UINT_MAX);
         if (port->ops->admit(port, frame, true)) {
             push(port, true);
         }
@@ -334,9 +332,10 @@ void net_port_init(NetPort *port, HcaEngine *engine, NICConf *conf,
     port->ingress.slots = g_new0(NetFrame, NET_FRAME_SLOTS);
     QTAILQ_INIT(&port->senders);
     QTAILQ_INIT(&port->wire_senders);
-    hca_task_init(&port->carrier_task, engine, net_port_carrier_step);
-    hca_task_init(&port->egress_task, engine, egress_step);
-    hca_task_init(&port->ingress_task, engine, ingress_step);
+    hca_task_init(&port->carrier_task, &engine->own_lane,
+                  net_port_carrier_step);
+    hca_task_init(&port->egress_task, &engine->own_lane, egress_step);
+    hca_task_init(&port->ingress_task, &engine->own_lane, ingress_step);
     port->egress_task.urgent = port->ingress_task.urgent = true;
 
     port->nic = qemu_new_nic(&netdev_info, conf,
@@ -356,6 +355,7 @@ void net_port_cleanup(NetPort *port)
     /* A frame left with the peer would call netdev_sent() after we are gone. */
     qemu_purge_queued_packets(qemu_get_queue(port->nic));
     qemu_del_nic(port->nic);
+    hca_task_wake_all(&port->wire_senders);
     hca_task_cancel(&port->carrier_task);
     hca_task_cancel(&port->egress_task);
     hca_task_cancel(&port->ingress_task);

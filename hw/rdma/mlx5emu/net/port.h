@@ -54,7 +54,7 @@ typedef struct NetPortOps {
 
     /* After the owner's queue, and after the netdev's */
     void (*forward)(NetPort *port, NetFrame *frame);
-    void (*deliver)(NetPort *port, const NetFrame *frame);
+    void (*deliver)(NetPort *port, NetFrame *frame);
 } NetPortOps;
 
 struct NetPort {
@@ -62,7 +62,7 @@ struct NetPort {
     const NetLink *link;
     uint8_t number;
     const uint8_t *mac;
-    int *capture_fd;            /* -1 if there is no capture */
+    NetCapture *capture;
     bool signals_down;          /* the other end loses its link when we do */
 
     NICState *nic;

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import status
-from ..guest import arch, custom_kernel, kconfig, kernel, rootfs
+from ..guest import arch, custom_kernel, kconfig, kernel, own_config, rootfs
 from ..guest.image import Image
 from ..host import debian, deps, qemu
 from ..runtime import accel, console, machine, shares
@@ -46,6 +46,8 @@ def _add_code_options(parser: argparse.ArgumentParser) -> None:
            help="boot the kernel of this Debian suite "
            f"(default: {debian.SUITE})")
     option = group.add_argument
+    option("--kernel-config", type=path, metavar="FILE", help="build that "
+           "suite's kernel source with the options in this fragment")
     option("--kernel-modules", type=path, metavar="DIR",
            help="the image's lib/modules/RELEASE, if it is not found beside it")
     option("--module", type=path, action="append", default=[], metavar="FILE",
@@ -68,6 +70,10 @@ def _add_adapter_options(parser: argparse.ArgumentParser) -> None:
            "first guest, and waits for the port (default: eth)")
     option("--model", choices=["connectx5", "connectx4", "connectib"],
            help="default: connectx5")
+    option("--vfs", type=int, metavar="N", help="let the guest make up to this "
+           f"many VFs of each port, at most {machine.MAX_VFS}")
+    option("--ports", type=int, choices=[1, 2], default=1,
+           help="each is a PF of its own (default: %(default)s)")
     option("--property", action="append", default=[], metavar="NAME=VALUE",
            help="set a property of the device")
     option("--strict", action="store_true",
@@ -109,6 +115,12 @@ def usage_error(args: argparse.Namespace) -> str | None:
     """What is wrong with these options together."""
     if args.kernel_modules and not args.kernel:
         return "--kernel-modules goes with --kernel"
+    if args.kernel_config and args.kernel:
+        return "--kernel-config builds Debian's source, and takes no --kernel"
+    if not 0 <= (args.vfs or 0) <= machine.MAX_VFS:
+        return f"--vfs takes a number from 0 to {machine.MAX_VFS}"
+    if args.model == "connectib" and (args.vfs or args.ports > 1):
+        return "a connectib has no VFs, and both its ports in one function"
     if "check=off" in args.property and args.strict:
         return "with check=off there are no reports to judge by"
     if bad := [name for name in args.package
@@ -120,10 +132,11 @@ def usage_error(args: argparse.Namespace) -> str | None:
 def _image(args: argparse.Namespace, infiniband: bool) -> Image:
     chosen = arch.ALL[args.arch]
     needs = kconfig.needs(chosen, infiniband, args.iommu)
-    booted = (custom_kernel.prepare(args.kernel, args.kernel_modules, chosen,
-                                    needs)
-              if args.kernel else
-              kernel.stock(args.kernel_suite or debian.SUITE, chosen))
+    suite = args.kernel_suite or debian.SUITE
+    own = ([own_config.build(args.kernel_config, suite, chosen)]
+           if args.kernel_config else args.kernel)
+    booted = (custom_kernel.prepare(own, args.kernel_modules, chosen, needs)
+              if own else kernel.stock(suite, chosen))
     return Image(chosen, booted, rootfs.prepare(chosen, args.package))
 
 
@@ -142,7 +155,7 @@ def _with_shares(config: Config, args: argparse.Namespace) -> Config:
 def configure(args: argparse.Namespace, name: str, time_limit: float,
               nodes: int) -> list[Config]:
     deps.require(deps.GUEST + ([] if args.qemu else deps.for_qemu()))
-    properties = [f"{key}={value}" for key in ("link", "model")
+    properties = [f"{key}={value}" for key in ("link", "model", "vfs")
                   if (value := getattr(args, key))] + args.property
     files = _image(args, machine.is_infiniband(properties))
     binary = args.qemu or qemu.provide(args.arch)
@@ -150,7 +163,9 @@ def configure(args: argparse.Namespace, name: str, time_limit: float,
         binary, files, name, args.timeout or time_limit,
         accel=args.accel or accel.detect(binary, files),
         cpus=args.cpus or Config.cpus, memory=args.memory or Config.memory,
-        netdev=args.netdev, properties=properties, iommu=args.iommu,
+        netdev=args.netdev,
+        second_netdev=machine.USER_NETWORK if args.ports > 1 else None,
+        properties=properties, iommu=args.iommu,
         traces=args.trace, qemu_args=args.qemu_arg, set_up=[VERBOSE_CONSOLE],
         # We cannot tell what such words depend on.
         cold=args.cold or bool(args.qemu_arg),

@@ -24,15 +24,20 @@ def new_cable() -> tuple[socket.socket, socket.socket]:
 
 
 def cabled(configs: Sequence[Config]) -> Sequence[Config]:
-    """Two guests with no netdev of their own get a cable."""
+    """Two guests with no netdev of their own get a cable for each port."""
     if [config.netdev for config in configs] != 2 * [USER_NETWORK]:
         return configs
-    return [replace(config, netdev=CABLE) for config in configs]
+    return [replace(config, netdev=CABLE,
+                    second_netdev=config.second_netdev and CABLE)
+            for config in configs]
 
 
 def _plugged(config: Config, end: socket.socket) -> Config:
-    return replace(config, netdev_fds=[*config.netdev_fds, end.fileno()],
-                   netdev=f"stream,addr.type=fd,addr.str={end.fileno()}")
+    """The first of its ports that still waits for a cable"""
+    netdev = f"stream,addr.type=fd,addr.str={end.fileno()}"
+    config = replace(config, netdev_fds=[*config.netdev_fds, end.fileno()])
+    return (replace(config, netdev=netdev) if config.netdev == CABLE else
+            replace(config, second_netdev=netdev))
 
 
 @contextmanager
@@ -41,7 +46,7 @@ def powered(configs: Sequence[Config],
     """Start a QEMU for each, to boot or to load what is saved."""
     with ExitStack() as running:
         with ExitStack() as cable:
-            if [config.netdev for config in configs] == 2 * [CABLE]:
+            while [CABLE in each.netdevs for each in configs] == [True, True]:
                 configs = [_plugged(config, cable.enter_context(end)) for
                            config, end in zip(configs, new_cable())]
             guests = [running.enter_context(Guest(config, folder))

@@ -31,6 +31,12 @@ IOMMU_OPTIONS = ("intel_iommu=on", "iommu.strict=1")
 PLAIN_NIC = "virtio-net-pci,speed=100000,duplex=full"
 
 ADAPTER = "mlx5"
+SECOND_PORT = "mlx5-port2"
+FIRST_PORT_PROPERTIES = ("inject", "mac", "pcap")
+
+MAX_VFS = 127
+# Firmware leaves no room for VFs' BARs. This is enough for two ports' VFs.
+VF_WINDOW = "pref64-reserve=512M"
 
 
 def option_text(value: object) -> str:
@@ -44,8 +50,12 @@ def _settings(properties: Sequence[str]) -> list[str]:
             for setting in re.findall("(?:[^,]|,,)+", text)]
 
 
+def _chosen(properties: Sequence[str]) -> dict[str, str]:
+    return dict(text.partition("=")[::2] for text in _settings(properties))
+
+
 def is_infiniband(properties: Sequence[str]) -> bool:
-    chosen = dict(text.partition("=")[::2] for text in _settings(properties))
+    chosen = _chosen(properties)
     return chosen.get("link") == "ib" or chosen.get("model") == "connectib"
 
 
@@ -69,6 +79,8 @@ class Config:
     memory: int = 2048
     node: int = 1
     netdev: str = USER_NETWORK
+    # With this, the adapter has a second port, and so a second PF.
+    second_netdev: str | None = None
     netdev_fds: Sequence[int] = ()
     soft_roce: bool = False
     # Use no saved machine, and save none.
@@ -98,9 +110,15 @@ class Config:
         return is_infiniband(self.properties)
 
     @property
-    def plugged(self) -> bool:
-        """The user network speaks no InfiniBand."""
-        return not self.infiniband or self.netdev != USER_NETWORK
+    def netdevs(self) -> list[str]:
+        return [self.netdev, *filter(None, [self.second_netdev])]
+
+    @property
+    def wires(self) -> dict[str, str]:
+        """Netdevs by their ids. The user network speaks no InfiniBand."""
+        return {name: netdev
+                for name, netdev in zip(("wire", "wire2"), self.netdevs)
+                if not self.infiniband or netdev != USER_NETWORK}
 
     @property
     def address(self) -> str:
@@ -127,8 +145,18 @@ class Config:
     def adapter_options(self) -> str:
         return ",".join([
             PLAIN_NIC if self.soft_roce else "mlx5emu", f"id={ADAPTER}",
-            "bus=root-port", *(["netdev=wire"] if self.plugged else []),
+            "bus=root-port", *(["netdev=wire"] if "wire" in self.wires else []),
+            *(["addr=0.0,multifunction=on"] if self.second_netdev else []),
             f"mac=52:54:00:4d:58:{self.node:02x}", *self.properties])
+
+    @property
+    def second_port_options(self) -> str:
+        return ",".join([
+            f"mlx5emu,id={SECOND_PORT},bus=root-port,addr=0.1",
+            *(["netdev=wire2"] if "wire2" in self.wires else []),
+            f"mac=52:54:00:4d:59:{self.node:02x}",
+            *(text for text in self.settings
+              if text.partition("=")[0] not in FIRST_PORT_PROPERTIES)])
 
 
 def _export(tag: str, folder: Path, writable: bool) -> list[str]:
@@ -159,7 +187,11 @@ def arguments(config: Config, disk: Path, jobs: Path,
         "-chardev", f"file,id=tty,append=on,path={option_text(console_log)}",
         "-serial", "chardev:tty", "-d", "guest_errors,unimp",
         *(word for name in config.traces for word in ("-trace", name)),
-        *(["-netdev", f"{config.netdev},id=wire"] if config.plugged else []),
-        "-device", "pcie-root-port,id=root-port,chassis=1",
+        *(word for name, netdev in config.wires.items()
+          for word in ("-netdev", f"{netdev},id={name}")),
+        "-device", "pcie-root-port,id=root-port,chassis=1"
+        + (f",{VF_WINDOW}" if "vfs" in _chosen(config.properties) else ""),
         "-device", config.adapter_options,
+        *(["-device", config.second_port_options] if config.second_netdev
+          else []),
     ]

@@ -65,9 +65,11 @@ def before_drivers(config: Config) -> Path | None:
     if not _is_savable(config):
         return None
     # Only the user network has state of its own.
-    stateless = config.netdev.partition(",")[0] in machine.STATELESS_NETDEVS
+    first, *second = [
+        machine.HUB if netdev.partition(",")[0] in machine.STATELESS_NETDEVS
+        else netdev for netdev in config.netdevs]
     return _folder() / fingerprint(_shape(replace(
-        config, netdev=machine.HUB if stateless else config.netdev,
+        config, netdev=first, second_netdev=next(iter(second), None),
         properties=[text for text in config.settings
                     if text.partition("=")[0] not in LATE_PROPERTIES])))
 
@@ -75,7 +77,7 @@ def before_drivers(config: Config) -> Path | None:
 def with_adapters_up(configs: Sequence[Config]) -> Path | None:
     """The place for guests that have started their adapters together."""
     if all(_is_savable(config) and not config.own_drivers and not config.traces
-           and config.netdev in CLOSED_NETDEVS
+           and set(config.netdevs) <= set(CLOSED_NETDEVS)
            and not any(text.partition("=")[0] in WATCHING_PROPERTIES
                        for text in config.settings) for config in configs):
         return _folder() / fingerprint([(_shape(config), config.set_up)

@@ -15,7 +15,8 @@ RUNNER = Path(__file__).with_name("rdma_core_runner.py")
 PORTS = "/dev/virtio-ports"
 
 QP_ERROR = r"^mlx5_0/1: QP \d+ error: "
-DENIED = QP_ERROR + "local protection error"
+# A worker asks for the error, and the case may have reset the QP by then.
+DENIED = QP_ERROR + r"(local protection error|success \(0x0 0x0 0x0\))"
 
 # The reports and kernel messages that cases cause on purpose, by their names
 PROVOKES = {
@@ -33,9 +34,7 @@ PROVOKES = {
     # The responder's kernel logs the error of its QP.
     r"test_atomic\.AtomicTest\.test_atomic_invalid_(mr_access|rkey)$": [DENIED],
     r"test_atomic\.AtomicTest\.test_atomic_non_aligned_addr$": [QP_ERROR],
-    # These reset the QP at once, which can clear the error before it is read.
-    r"test_mr\.MRTest\.test_mr_rereg_(access_bad_flow|atomic)$": [
-        DENIED, QP_ERROR + r"success \(0x0 0x0 0x0\)"],
+    r"test_mr\.MRTest\.test_mr_rereg_(access_bad_flow|atomic)$": [DENIED],
     r"test_mr\.MWTest\.test_(invalidate_mw_type1|mw_type2_invalidate_)": [
         DENIED],
     r"test_qpex\.QpExTestCase\.test_qp_ex_rc_bind_mw$": [DENIED],

@@ -396,8 +396,11 @@ static void test_walk_is_limited(QMlx5 *dev)
     qmlx5_flow_set_root(dev, wide);
     qmlx5_eth_receive(rq, incoming(dev, IPPROTO_UDP, 80));
     qmlx5_flow_set_root(dev, root);
-    qmlx5_wire_expect_drop(dev, incoming(dev, IPPROTO_UDP, 80),
-                           "drop-rx-steering");
+    qmlx5_wire_send(dev, incoming(dev, IPPROTO_UDP, 80));
+
+    /* Each way to the empty RQ has 201 of the 4096 groups that it may see. */
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer"));
+    g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rx-no-buffer"), ==, 20);
 }
 
 /* The first IPv4 example of Microsoft's "Verifying the RSS Hash Calculation" */

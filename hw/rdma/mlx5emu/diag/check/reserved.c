@@ -71,6 +71,10 @@ static const Mlx5Format contexts[MLX5_CONTEXT__MAX] = {
             { 0x160, 8 }, { 0x170, 8 }, { 0x1a0, 20 }, { 0x1c0, 32 }),
     CONTEXT(XRQC, { 0x5, 15 }, { 0x18, 4 }, { 0x20, 8 }, { 0x40, 8 },
             { 0x60, 160 }, { 0x180, 640 }, HOLDS(0x400, WQ)),
+    CONTEXT(ESW_VPORT, { 0x1, 2 }, { 0x10, 48 }, { 0x60, 1824 }),
+    CONTEXT(SCHEDULING, { 0x8, 24 }, { 0x60, 64 }, { 0xe0, 288 }),
+    CONTEXT(LAGC, { 0x1, 20 }, { 0x18, 5 }, { 0x20, 12 }, { 0x30, 4 },
+            { 0x38, 4 }),
 };
 
 static const struct {
@@ -231,6 +235,26 @@ static const struct {
     COMMAND(DESTROY_UCTX, { 0x40, 16 }, { 0x60, 32 }),
     COMMAND(CREATE_UMEM, { 0x40, 64 }),
     COMMAND(DESTROY_UMEM, { 0x40, 8 }, { 0x60, 32 }),
+    COMMAND(MODIFY_VPORT_STATE, { 0x41, 15 }, { 0x60, 24 }, { 0x7c, 4 }),
+    COMMAND(QUERY_ESW_VPORT_CONTEXT, { 0x41, 15 }, { 0x60, 32 }),
+    COMMAND(MODIFY_ESW_VPORT_CONTEXT, { 0x41, 15 }, HOLDS(0x80, ESW_VPORT)),
+    COMMAND(CREATE_SCHEDULING_ELEMENT, { 0x48, 184 }, HOLDS(0x100, SCHEDULING),
+            { 0x300, 256 }),
+    COMMAND(DESTROY_SCHEDULING_ELEMENT, { 0x48, 24 }, { 0x80, 384 }),
+    COMMAND(MODIFY_SCHEDULING_ELEMENT, { 0x48, 24 }, { 0x80, 32 }, { 0xc0, 64 },
+            HOLDS(0x100, SCHEDULING), { 0x300, 256 }),
+    COMMAND(SET_L2_TABLE_ENTRY, { 0x40, 104 }, { 0xc0, 48 }, { 0xf2, 1 },
+            { 0x140, 192 }),
+    COMMAND(DELETE_L2_TABLE_ENTRY, { 0x40, 104 }, { 0xc0, 320 }),
+    COMMAND(CREATE_LAG, HOLDS(0x40, LAGC)),
+    COMMAND(MODIFY_LAG, { 0x40, 32 }, HOLDS(0x80, LAGC)),
+    COMMAND(DESTROY_LAG, { 0x40, 64 }),
+    COMMAND(CREATE_VPORT_LAG, { 0x40, 64 }),
+    COMMAND(DESTROY_VPORT_LAG, { 0x40, 64 }),
+    COMMAND(ALLOC_PACKET_REFORMAT_CONTEXT, { 0x40, 160 }),
+    COMMAND(DEALLOC_PACKET_REFORMAT_CONTEXT, { 0x60, 32 }),
+    COMMAND(ALLOC_MODIFY_HEADER_CONTEXT, { 0x40, 32 }, { 0x68, 16 }),
+    COMMAND(DEALLOC_MODIFY_HEADER_CONTEXT, { 0x60, 32 }),
 };
 
 const Mlx5Format *mlx5_context_format(Mlx5ContextType type)

@@ -21,15 +21,15 @@ Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
     va_list args;
 
     hca_engine_spend(fn->engine, 1);
-    if (fn->on_report) {
+    if (fn->pf->on_report) {
         va_start(args, format);
         text = g_strdup_vprintf(format, args);
         va_end(args);
         trace_mlx5emu_report(mlx5_rules[rule].name, text);
-        fn->on_report(fn, &(HcaReport) {
+        fn->pf->on_report(fn->pf, &(HcaReport) {
             &mlx5_rules[rule], fn->command,
             obj ? mlx5_object_type_name(obj->class->type) : NULL,
-            obj ? obj->number : 0, text,
+            obj ? obj->number : 0, text, mlx5_is_pf(fn) ? NULL : fn->name,
         });
     }
     return rule;

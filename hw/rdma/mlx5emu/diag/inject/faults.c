@@ -85,8 +85,8 @@ static bool is_due(Mlx5Faults *faults, Mlx5Fault *fault)
            fault->percent;
 }
 
-bool mlx5_faults_consult(Mlx5Faults *faults, Mlx5FaultType type, uint32_t key,
-                         Mlx5Fault *fired)
+bool mlx5_faults_consult(Mlx5Faults *faults, unsigned function,
+                         Mlx5FaultType type, uint32_t key, Mlx5Fault *fired)
 {
     int chosen = -1;
 
@@ -94,7 +94,8 @@ bool mlx5_faults_consult(Mlx5Faults *faults, Mlx5FaultType type, uint32_t key,
     for (int i = 0; i < faults->pending->len; i++) {
         Mlx5Fault *fault = fault_at(faults, i);
 
-        if (fault->type == type && (key & fault->key_mask) == fault->key &&
+        if (fault->type == type && fault->function == function &&
+            (key & fault->key_mask) == fault->key &&
             is_due(faults, fault) && chosen < 0) {
             chosen = i;
         }

@@ -56,6 +56,7 @@ static inline uint32_t mlx5_command_key(uint16_t opcode, uint16_t op_mod)
 typedef struct Mlx5Fault {
     Mlx5FaultType type;
     QDict *request;             /* as the user gave it */
+    uint16_t function;          /* the id of the one that it is for */
 
     /* It applies to the occasions whose key has these bits. */
     uint32_t key;
@@ -86,18 +87,19 @@ void mlx5_faults_add(Mlx5Faults *faults, const Mlx5Fault *fault);
 /* The requests that are still pending, with what is left of their counts */
 QList *mlx5_faults_list(const Mlx5Faults *faults);
 
-bool mlx5_faults_consult(Mlx5Faults *faults, Mlx5FaultType type, uint32_t key,
-                         Mlx5Fault *fired);
+bool mlx5_faults_consult(Mlx5Faults *faults, unsigned function,
+                         Mlx5FaultType type, uint32_t key, Mlx5Fault *fired);
 
 /*
  * An occasion for a fault has come. If one is to happen now, count it, copy it
  * to @fired unless that is NULL, and return true.
  */
-static inline bool mlx5_fault_fires(Mlx5Faults *faults, Mlx5FaultType type,
-                                    uint32_t key, Mlx5Fault *fired)
+static inline bool mlx5_fault_fires(Mlx5Faults *faults, unsigned function,
+                                    Mlx5FaultType type, uint32_t key,
+                                    Mlx5Fault *fired)
 {
     return unlikely(faults->pending_types & BIT(type)) &&
-           mlx5_faults_consult(faults, type, key, fired);
+           mlx5_faults_consult(faults, function, type, key, fired);
 }
 
 /* Let injected events happen: those that wait for a command, and the others. */
@@ -105,6 +107,10 @@ void mlx5_injected_after_command(Mlx5Function *fn, uint32_t key);
 HcaStepFn mlx5_injected_step;
 
 /* Take one or more faults; after an error, none of them. */
-void mlx5_inject(Mlx5Function *fn, QObject *request, Error **errp);
+void mlx5_inject(Mlx5Function *pf, QObject *request, Error **errp);
+
+/* Those that came with the command line may name a VF that there is not. */
+bool mlx5_faults_check_functions(const Mlx5Faults *faults, unsigned vfs,
+                                 Error **errp);
 
 #endif

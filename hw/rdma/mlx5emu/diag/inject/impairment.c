@@ -11,6 +11,7 @@
 
 typedef struct Held {
     int64_t until;
+    unsigned function;
     bool received;
     NetFrame frame;
 } Held;
@@ -22,8 +23,8 @@ static int compare_held(const void *old, const void *new, void *opaque)
 }
 
 /* Returns false if there is no room. */
-static bool hold(Mlx5Impairment *impairment, const NetFrame *frame,
-                 bool received, int64_t duration)
+static bool hold(Mlx5Impairment *impairment, unsigned function,
+                 const NetFrame *frame, bool received, int64_t duration)
 {
     Held *held;
 
@@ -32,8 +33,9 @@ static bool hold(Mlx5Impairment *impairment, const NetFrame *frame,
     }
     held = g_new(Held, 1);
     held->until = hca_now() + duration;
+    held->function = function;
     held->received = received;
-    memcpy(&held->frame, frame, net_frame_size(frame));
+    net_frame_copy(&held->frame, frame);
     g_queue_insert_sorted(&impairment->held, held, compare_held, NULL);
     hca_task_schedule(&impairment->task);
     return true;
@@ -51,7 +53,9 @@ static bool release_step(HcaTask *task)
         hca_task_schedule_by(task, held->until);
         return false;
     }
-    if (!net_port_readmit(impairment->port, &held->frame, held->received)) {
+    if (held->function && held->received
+        ? !impairment->readmit(impairment->port, held->function, &held->frame)
+        : !net_port_readmit(impairment->port, &held->frame, held->received)) {
         net_port_drop(impairment->port, NET_DROP_INJECTED,
                       "no room after its delay");
     }
@@ -67,25 +71,27 @@ static void corrupt(NetFrame *frame, int64_t offset)
     frame->data[MIN(MAX(at, 0), frame->len - 1)] ^= 1;
 }
 
-bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received)
+bool mlx5_impair(Mlx5Impairment *impairment, unsigned function, NetFrame *frame,
+                 bool received)
 {
-    Mlx5Faults *faults = impairment->faults;
     uint32_t key = received ? MLX5_FAULT_RECEIVING : 0;
     Mlx5Fault fault;
 
-    if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_LOSS, key, NULL)) {
+#define FIRES(type) mlx5_fault_fires(impairment->faults, function, \
+                                     MLX5_FAULT_PACKET_ ## type, key, &fault)
+    if (FIRES(LOSS)) {
         return net_port_drop(impairment->port, NET_DROP_INJECTED,
                              "packet-loss");
     }
-    if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_CORRUPT, key, &fault)) {
+    if (FIRES(CORRUPT)) {
         net_frame_seal(frame, impairment->port->link->seal);
         corrupt(frame, fault.value);
     }
-    if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_DUPLICATE, key, NULL)) {
-        hold(impairment, frame, received, 0);
+    if (FIRES(DUPLICATE)) {
+        hold(impairment, function, frame, received, 0);
     }
-    if (mlx5_fault_fires(faults, MLX5_FAULT_PACKET_DELAY, key, &fault)) {
-        if (!hold(impairment, frame, received, fault.duration)) {
+    if (FIRES(DELAY)) {
+        if (!hold(impairment, function, frame, received, fault.duration)) {
             net_port_drop(impairment->port, NET_DROP_INJECTED,
                           "too many delayed frames");
         }
@@ -106,7 +112,7 @@ void mlx5_impairment_init(Mlx5Impairment *impairment, HcaEngine *engine,
 {
     impairment->faults = faults;
     impairment->port = port;
-    hca_task_init(&impairment->task, engine, release_step);
+    hca_task_init(&impairment->task, &engine->own_lane, release_step);
 }
 
 void mlx5_impairment_reset(Mlx5Impairment *impairment)

@@ -14,6 +14,10 @@
 typedef struct Mlx5Impairment {
     Mlx5Faults *faults;
     NetPort *port;
+
+    /* A frame for a VF is past the port's queue when it is held. */
+    bool (*readmit)(NetPort *port, unsigned function, const NetFrame *frame);
+
     GQueue held;                /* by the time of their release */
     HcaTask task;
 } Mlx5Impairment;
@@ -22,8 +26,9 @@ void mlx5_impairment_init(Mlx5Impairment *impairment, HcaEngine *engine,
                           NetPort *port, Mlx5Faults *faults);
 void mlx5_impairment_reset(Mlx5Impairment *impairment);
 
-/* As NetPortOps.admit() */
-bool mlx5_impair(Mlx5Impairment *impairment, NetFrame *frame, bool received);
+/* As NetPortOps.admit(). The PF's faults are for all frames of the port. */
+bool mlx5_impair(Mlx5Impairment *impairment, unsigned function, NetFrame *frame,
+                 bool received);
 bool mlx5_impairment_is_pending(const Mlx5Impairment *impairment);
 
 #endif

@@ -12,7 +12,8 @@ static void request_pages(Mlx5Function *fn, int32_t count)
     uint8_t eqe[EQE_BYTES] = { 0 };
 
     mlx5_set(eqe, EQE_PAGE_REQUEST_PAGES, count);
-    mlx5_event_raise(fn, MLX5_EVENT_TYPE_PAGE_REQUEST, eqe);
+    mlx5_set(eqe, EQE_PAGE_REQUEST_FUNCTION, fn->id);
+    mlx5_event_raise(fn->pf, MLX5_EVENT_TYPE_PAGE_REQUEST, eqe);
 }
 
 static void recover_doorbells(Mlx5Function *fn)
@@ -63,7 +64,7 @@ static void fire(Mlx5Function *fn, Mlx5FaultType type, uint32_t key)
 {
     Mlx5Fault event;
 
-    if (mlx5_fault_fires(fn->faults, type, key, &event)) {
+    if (mlx5_fault_hits(fn, type, key, &event)) {
         happen(fn, &event);
     }
 }
@@ -83,7 +84,8 @@ bool mlx5_injected_step(HcaTask *task)
     for (unsigned i = 0; i < pending->len; i++) {
         Mlx5Fault *fault = &g_array_index(pending, Mlx5Fault, i);
 
-        if (fault->type >= MLX5_FAULT_FIRST_EVENT && !fault->key) {
+        if (fault->type >= MLX5_FAULT_FIRST_EVENT && !fault->key &&
+            fault->function == fn->id) {
             fire(fn, fault->type, 0);
             return true;
         }

@@ -72,6 +72,22 @@ static char *text(Parser *p, const char *name)
     return value ?: g_strdup("");
 }
 
+/* Until the device is made, the PF stands for all: no driver runs yet. */
+static void select_function(Parser *p)
+{
+    g_autofree char *name = has(p, "function") ? text(p, "function") : NULL;
+    int id = name ? mlx5_function_id(name) : 0;
+    Mlx5Function *fn = DEVICE(p->fn->pci)->realized && id > 0
+                       ? mlx5_function_find(p->fn, id) : p->fn;
+
+    if (id < 0 || !fn) {
+        refuse(p, "function", "'pf', or a VF of this device, such as 'vf0'");
+        return;
+    }
+    p->fn = fn;
+    p->fault.function = id;
+}
+
 static void select_bits(Parser *p, uint32_t mask, uint32_t bits)
 {
     p->fault.key_mask |= mask;
@@ -156,7 +172,9 @@ static void parse_event(Parser *p)
         select_bits(p, UINT32_MAX, 0);
     }
 
-    if (of_port) {
+    if (of_port && fault->function) {
+        refuse(p, "function", "'pf', as the port is the PF's");
+    } else if (of_port) {
         fault->value = number_or(p, "port", 1,
                                  p->fn->port_count ?: IB_MAX_PORTS, 0);
     }
@@ -229,6 +247,7 @@ static bool parse_fault(Mlx5Function *fn, QDict *request, bool as_text,
         p.fault.skip = number_or(&p, "skip", 0, INT64_MAX, 0);
         p.fault.times = number_or(&p, "times", 1, INT64_MAX, 1);
         p.fault.percent = number_or(&p, "percent", 1, 100, 100);
+        select_function(&p);
         parse_details(&p);
     }
     if (!p.error && visit_check_struct(p.v, &p.error)) {
@@ -311,6 +330,22 @@ void mlx5_inject(Mlx5Function *fn, QObject *value, Error **errp)
         mlx5_faults_add(fn->faults, &g_array_index(faults, Mlx5Fault, i));
     }
     if (DEVICE(fn->pci)->realized) {
-        hca_task_schedule(&fn->injected_task);
+        MLX5_FOREACH_FUNCTION(each, fn) {
+            hca_task_schedule(&each->injected_task);
+        }
     }
+}
+
+bool mlx5_faults_check_functions(const Mlx5Faults *faults, unsigned vfs,
+                                 Error **errp)
+{
+    for (unsigned i = 0; i < faults->pending->len; i++) {
+        unsigned id = g_array_index(faults->pending, Mlx5Fault, i).function;
+
+        if (id > vfs) {
+            error_setg(errp, "a fault is for vf%u, but vfs is %u", id - 1, vfs);
+            return false;
+        }
+    }
+    return true;
 }

@@ -10,10 +10,12 @@
 #include "qobject/qlist.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 
-QList *mlx5_inspect_objects(Mlx5Function *fn);
+/* These three cover the PF and its VFs. */
+QList *mlx5_inspect_objects(Mlx5Function *pf);
+QDict *mlx5_inspect_functions(Mlx5Function *pf);
 
 /* The counters of each object that has some */
-QList *mlx5_inspect_queues(Mlx5Function *fn);
+QList *mlx5_inspect_queues(Mlx5Function *pf);
 
 QList *mlx5_inspect_capabilities(const Mlx5Caps *caps);
 

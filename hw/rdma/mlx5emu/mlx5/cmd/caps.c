@@ -25,7 +25,19 @@ const Mlx5CapPage mlx5_cap_pages[] = {
     PAGE(DEV_MEM, memic, "device-memory", HCA_CAP_DEVICE_MEMORY),
     PAGE(QOS, qos, "qos", HCA_CAP_QOS),
     PAGE(FLOW_TABLE, flow, "flow-table", HCA_CAP_NIC_FLOW_TABLE),
+    PAGE(ESWITCH_FLOW_TABLE, fdb, "eswitch-flow-table",
+         HCA_CAP_ESWITCH_MANAGER),
+    PAGE(ESWITCH, esw, "eswitch", HCA_CAP_ESWITCH_MANAGER),
     { }
+};
+
+const Mlx5Field mlx5_table_properties[MLX5_TABLE__MAX] = {
+    [MLX5_TABLE_NIC_RX] = MLX5_PROPS_NIC_RX,
+    [MLX5_TABLE_NIC_TX] = MLX5_PROPS_NIC_TX,
+    [MLX5_TABLE_EGRESS_ACL] = MLX5_PROPS_EGRESS,
+    [MLX5_TABLE_INGRESS_ACL] = MLX5_PROPS_INGRESS,
+    [MLX5_TABLE_FDB] = MLX5_PROPS_FDB,
+    [MLX5_TABLE_RDMA_RX] = MLX5_PROPS_RDMA_RX,
 };
 
 /* The table's last entry, which has no bytes, if we have no such page */
@@ -48,8 +60,43 @@ const Mlx5CapPage *mlx5_advertised_page(const Mlx5Caps *caps, unsigned type)
            ? page : NULL;
 }
 
-static void place_device_memory(uint8_t *pages)
+static void share_table_properties(uint8_t *pages, uint8_t *properties)
 {
+    static const Mlx5Field shared[] = {
+        FT_PROP_FLOW_COUNTER, FT_PROP_FLOW_MODIFY_EN, FT_PROP_MODIFY_ROOT,
+        FT_PROP_IDENTIFIED_MISS_TABLE_MODE, FT_PROP_FLOW_TABLE_MODIFY,
+        FT_PROP_IGNORE_FLOW_LEVEL,
+        FT_PROP_LOG_MAX_MODIFY_HEADER_CONTEXT, FT_PROP_MAX_FT_LEVEL,
+        FT_PROP_LOG_MAX_FT_NUM, FT_PROP_LOG_MAX_FLOW_COUNTER,
+        FT_PROP_LOG_MAX_FLOW, FT_PROP_FT_FIELD_SUPPORT,
+    };
+
+    for (int i = 0; i < ARRAY_SIZE(shared); i++) {
+        mlx5_copy(properties, mlx5_ptr(pages, MLX5_PROPS_NIC_RX), shared[i]);
+    }
+    if (properties != mlx5_ptr(pages, MLX5_PROPS_FDB)) {
+        mlx5_copy(properties, mlx5_ptr(pages, MLX5_PROPS_NIC_RX),
+                  FT_PROP_LOG_MAX_FT_SIZE);
+    }
+}
+
+/* Fill in the fields that follow from those of the table. */
+static void derive(uint8_t *pages)
+{
+    for (int type = MLX5_TABLE_NIC_RX + 1; type < MLX5_TABLE__MAX; type++) {
+        uint8_t *properties = mlx5_ptr(pages, mlx5_table_properties[type]);
+
+        if (mlx5_table_properties[type] &&
+            mlx5_get(properties, FT_PROP_FT_SUPPORT)) {
+            share_table_properties(pages, properties);
+        }
+    }
+    if (mlx5_get(pages, MLX5_TABLE_CAP(FDB, REFORMAT))) {
+        mlx5_set(pages, MLX5_ESW_CAP(MAX_ENCAP_HEADER_SIZE),
+                 mlx5_get(pages, MLX5_NIC_CAP(MAX_ENCAP_HEADER_SIZE)));
+        mlx5_set(pages, MLX5_ESW_CAP(LOG_MAX_PACKET_REFORMAT_CONTEXT), mlx5_get(
+            pages, MLX5_NIC_CAP(LOG_MAX_PACKET_REFORMAT_CONTEXT)));
+    }
     mlx5_set(pages, MLX5_MEMIC_CAP(MEMIC_BAR_START_ADDR),
              (MiB << mlx5_get(pages, HCA_CAP_UAR_SZ)) - MLX5_MEMIC_BYTES);
 }
@@ -64,7 +111,18 @@ void mlx5_caps_reset(Mlx5Caps *caps)
     mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_KHZ, khz);
     mlx5_set(maximum, HCA_CAP_DEVICE_FREQUENCY_MHZ, khz / 1000);
 
-    place_device_memory(maximum);
+    for (uint64_t rest = caps->absent; rest; rest &= rest - 1) {
+        MLX5_FOREACH_IN_FEATURE(cap, ctz64(rest)) {
+            mlx5_set(maximum, cap->field, 0);
+        }
+    }
+
+    /* On InfiniBand, only VFs give it a use. */
+    if (mlx5_get(maximum, HCA_CAP_VHCA_RESOURCE_MANAGER) &&
+        mlx5_get(maximum, HCA_CAP_PORT_TYPE) == MLX5_CAP_PORT_TYPE_IB) {
+        mlx5_set(maximum, HCA_CAP_VPORT_GROUP_MANAGER, 1);
+    }
+    derive(maximum);
     memcpy(caps->current, maximum, MLX5_CAP_BYTES);
     MLX5_FOREACH_CAPABILITY(cap) {
         if (cap->writable) {
@@ -81,7 +139,7 @@ char *mlx5_cap_name(Mlx5Field field)
             return g_ascii_strdown(cap->token, -1);
         }
     }
-    g_assert_not_reached();
+    return NULL;
 }
 
 bool mlx5_cap_is_possible(const Mlx5Capability *cap, uint64_t value)
@@ -115,7 +173,7 @@ static bool has_only_known_fields(const uint8_t *pages)
     MLX5_FOREACH_CAPABILITY(cap) {
         mlx5_copy(known, pages, cap->field);
     }
-    place_device_memory(known);
+    derive(known);
     return !memcmp(known, pages, MLX5_CAP_BYTES);
 }
 
@@ -137,6 +195,9 @@ static bool has_feature(const Mlx5Caps *caps, Mlx5Feature feature)
  */
 static bool can_keep(const Mlx5Caps *loaded, Mlx5Feature feature)
 {
+    if (loaded->absent & BIT_ULL(feature)) {
+        return !has_feature(loaded, feature);
+    }
     MLX5_FOREACH_IN_FEATURE(cap, feature) {
         uint32_t maximum = mlx5_get(loaded->maximum, cap->field);
         uint32_t current = mlx5_get(loaded->current, cap->field);

@@ -8,6 +8,7 @@
 #define HW_RDMA_MLX5EMU_MLX5_CMD_CAPS_H
 
 #include "migration/vmstate.h"
+#include "hw/rdma/mlx5emu/actions.h"
 #include "hw/rdma/mlx5emu/capabilities.h"
 
 /*
@@ -23,8 +24,11 @@ typedef struct Mlx5CapRow {
     uint8_t odp[ODP_CAP_BYTES];
     uint8_t memic[MEMIC_CAP_BYTES];
     uint8_t qos[QOS_CAP_BYTES];
-    uint8_t flow[MLX5_OFFSET(FLOW_CAP_FLOW_TABLE_PROPERTIES_NIC_RECEIVE) +
+    uint8_t flow[MLX5_OFFSET(FLOW_CAP_FLOW_TABLE_PROPERTIES_NIC_TRANSMIT) +
                  FT_PROP_BYTES];
+    uint8_t fdb[MLX5_OFFSET(FDB_CAP_FLOW_TABLE_PROPERTIES_ESW_ACL_EGRESS) +
+                FT_PROP_BYTES];
+    uint8_t esw[ESW_CAP_BYTES];
 } Mlx5CapRow;
 
 #define MLX5_CAP_BYTES  sizeof(Mlx5CapRow)
@@ -37,9 +41,22 @@ typedef struct Mlx5CapRow {
 #define MLX5_QOS_CAP(name)      MLX5_CAP_IN(qos, QOS_CAP_ ## name)
 #define MLX5_MEMIC_CAP(name)    MLX5_CAP_IN(memic, MEMIC_CAP_ ## name)
 #define MLX5_ODP_CAPS(type)     MLX5_CAP_IN(odp, ODP_CAP_ ## type ## _ODP_CAPS)
+#define MLX5_NIC_CAP(name)      MLX5_CAP_IN(flow, FLOW_CAP_ ## name)
+#define MLX5_FDB_CAP(name)      MLX5_CAP_IN(fdb, FDB_CAP_ ## name)
+#define MLX5_ESW_CAP(name)      MLX5_CAP_IN(esw, ESW_CAP_ ## name)
+
+#define MLX5_PROPS_NIC_RX   MLX5_NIC_CAP(FLOW_TABLE_PROPERTIES_NIC_RECEIVE)
+#define MLX5_PROPS_NIC_TX   MLX5_NIC_CAP(FLOW_TABLE_PROPERTIES_NIC_TRANSMIT)
+#define MLX5_PROPS_RDMA_RX  MLX5_NIC_CAP(FLOW_TABLE_PROPERTIES_NIC_RECEIVE_RDMA)
+#define MLX5_PROPS_FDB      MLX5_FDB_CAP(FLOW_TABLE_PROPERTIES_NIC_ESW_FDB)
+#define MLX5_PROPS_INGRESS  MLX5_FDB_CAP(FLOW_TABLE_PROPERTIES_ESW_ACL_INGRESS)
+#define MLX5_PROPS_EGRESS   MLX5_FDB_CAP(FLOW_TABLE_PROPERTIES_ESW_ACL_EGRESS)
+#define MLX5_TABLE_CAP(table, name) \
+    MLX5_WITHIN(MLX5_PROPS_ ## table, FT_PROP_ ## name)
+
+/* What all types of table have in common, they take from the receive tables. */
 #define MLX5_FLOW_CAP(name) \
-    MLX5_CAP_IN(flow, MLX5_WITHIN(FLOW_CAP_FLOW_TABLE_PROPERTIES_NIC_RECEIVE, \
-                                  FT_PROP_ ## name))
+    MLX5_WITHIN(MLX5_PROPS_NIC_RX, FT_PROP_ ## name)
 #define MLX5_MATCH_CAP(name) \
     MLX5_WITHIN(MLX5_FLOW_CAP(FT_FIELD_SUPPORT), FT_FIELDS_ ## name)
 
@@ -61,8 +78,23 @@ typedef enum Mlx5Feature {
     MLX5_FEATURE_TAG_MATCHING,
     MLX5_FEATURE_DEVICE_MEMORY,
     MLX5_FEATURE_ETHERNET_OFFLOADS,
+    MLX5_FEATURE_FLOW_ACTIONS,
+    MLX5_FEATURE_HAIRPIN,
+    MLX5_FEATURE_SRIOV,
+    MLX5_FEATURE_ESWITCH,
+    MLX5_FEATURE_ESWITCH_ACTIONS,
+    MLX5_FEATURE_LAG,
     MLX5_FEATURE__MAX
 } Mlx5Feature;
+
+#define MLX5_HAS(name)  BIT_ULL(MLX5_FEATURE_ ## name)
+
+/* Only a PF with VFs has these. */
+#define MLX5_MANAGER_FEATURES \
+    (MLX5_HAS(SRIOV) | MLX5_HAS(ESWITCH) | MLX5_HAS(ESWITCH_ACTIONS))
+
+/* By table_type; 0 where we have none */
+extern const Mlx5Field mlx5_table_properties[MLX5_TABLE__MAX];
 
 typedef struct Mlx5CapPage {
     uint16_t type;
@@ -95,6 +127,7 @@ extern const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX];
         MLX5_FOREACH_IN_FEATURE(cap, feature_)
 
 typedef struct Mlx5Caps {
+    uint64_t absent;            /* features of the model that have no use */
     uint8_t configured[MLX5_CAP_BYTES];     /* by the cap-* properties */
     uint8_t maximum[MLX5_CAP_BYTES];
     uint8_t current[MLX5_CAP_BYTES];
@@ -113,7 +146,7 @@ static inline bool mlx5_cap_is_in(const Mlx5Capability *cap,
 /* NULL unless the driver may ask for it. @type can be any number. */
 const Mlx5CapPage *mlx5_advertised_page(const Mlx5Caps *caps, unsigned type);
 
-/* The interface's name for a capability of the table. The caller frees it. */
+/* A capability's name, which the caller frees; NULL if we never have it */
 char *mlx5_cap_name(Mlx5Field field);
 
 /* Can the device keep this promise? */

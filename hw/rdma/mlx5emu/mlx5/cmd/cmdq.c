@@ -289,12 +289,12 @@ static int64_t due_time(Mlx5Function *fn, const uint8_t *entry)
 {
     Mlx5Fault delay = { .duration = mlx5_awkward_command_delay(fn) };
 
-    if (mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_DROP, entry_key(entry),
-                         NULL)) {
+    if (mlx5_fault_hits(fn, MLX5_FAULT_COMMAND_DROP, entry_key(entry),
+                        NULL)) {
         return NEVER;
     }
-    mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_DELAY, entry_key(entry),
-                     &delay);
+    mlx5_fault_hits(fn, MLX5_FAULT_COMMAND_DELAY, entry_key(entry),
+                    &delay);
     return delay.duration ? hca_now() + delay.duration : 0;
 }
 

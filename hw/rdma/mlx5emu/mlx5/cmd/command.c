@@ -44,7 +44,7 @@ Mlx5Rule mlx5_cmd_use_port(Mlx5Cmd *cmd, unsigned number)
         return mlx5_cmd_refuse(cmd, RULE_PORT_NUMBER, "there is no port %u",
                                number);
     }
-    cmd->vport = &cmd->fn->vports[MAX(number, 1) - 1];
+    cmd->vport = &cmd->target->vports[MAX(number, 1) - 1];
     return MLX5_OK;
 }
 
@@ -62,6 +62,15 @@ Mlx5Rule mlx5_cmd_need_kernel(Mlx5Cmd *cmd, const char *what, bool wanted)
     if (wanted && !mlx5_uid_is_kernels(cmd->uid)) {
         return mlx5_cmd_refuse(cmd, RULE_USER_PRIVILEGE, "%s is for the "
                                "kernel, not for uid 0x%x", what, cmd->uid);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_cmd_need_vf(Mlx5Cmd *cmd, const char *what, bool wanted)
+{
+    if (wanted && cmd->target == cmd->fn) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
+                               "only a PF can set %s, and only a VF's", what);
     }
     return MLX5_OK;
 }
@@ -141,11 +150,11 @@ Mlx5Rule mlx5_cap_require(Mlx5Function *fn, const Mlx5Object *obj,
     if (!wanted || (cap && mlx5_cap(fn, cap))) {
         return MLX5_OK;
     }
-    if (!cap) {
+    name = mlx5_cap_name(cap);
+    if (!name) {
         return mlx5_report_at(fn, obj, RULE_CAP_MISSING, "%s is not advertised",
                               what);
     }
-    name = mlx5_cap_name(cap);
     return mlx5_report_at(fn, obj, RULE_CAP_MISSING,
                           "%s needs the capability %s, which is 0", what, name);
 }

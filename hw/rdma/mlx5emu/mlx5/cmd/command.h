@@ -25,7 +25,8 @@ typedef struct Mlx5Cmd {
 
     uint16_t op_mod;
     uint16_t uid;
-    Mlx5Vport *vport;           /* the first, unless the command names a port */
+    Mlx5Function *target;       /* @fn, unless a PF names one of its VFs */
+    Mlx5Vport *vport;           /* its first, unless the command names a port */
     void *object;               /* the one that the command names, if any */
     const Mlx5ObjectClass *class;
 } Mlx5Cmd;
@@ -100,6 +101,9 @@ Mlx5Rule mlx5_cmd_check_index(Mlx5Cmd *cmd, unsigned index, unsigned size);
 /* Refuse @what, if it is @wanted and the command is a user context's. */
 Mlx5Rule mlx5_cmd_need_kernel(Mlx5Cmd *cmd, const char *what, bool wanted);
 
+/* Refuse @what, if it is @wanted and the command names no other function. */
+Mlx5Rule mlx5_cmd_need_vf(Mlx5Cmd *cmd, const char *what, bool wanted);
+
 static inline bool mlx5_cmd_owns(const Mlx5Cmd *cmd, const Mlx5Object *obj)
 {
     return mlx5_uid_is_kernels(cmd->uid) || cmd->uid == obj->uid;
@@ -134,12 +138,36 @@ Mlx5CmdHandler mlx5_query_hca_cap, mlx5_set_hca_cap;
 
 /* pages.c */
 extern const VMStateDescription vmstate_mlx5_page_ledger;
-uint32_t mlx5_pages_missing(const Mlx5PageLedger *ledger);
+uint32_t mlx5_pages_missing(const Mlx5Function *fn);
 void mlx5_pages_forget(Mlx5PageLedger *ledger);
 Mlx5CmdHandler mlx5_query_pages, mlx5_manage_pages;
+HcaStepFn mlx5_pages_step;
+
+/* A VF is so until its PF has enabled it, and given it its pages. */
+static inline bool mlx5_is_initializing(const Mlx5Function *fn)
+{
+    return !mlx5_is_pf(fn) && (!fn->grant.enabled || mlx5_pages_missing(fn));
+}
+
+/* eswitch/esw-vport.c */
+Mlx5CmdHandler mlx5_query_vport_state, mlx5_modify_vport_state,
+    mlx5_query_esw_vport_context, mlx5_modify_esw_vport_context;
+Mlx5Rule mlx5_cmd_set_admin_state(Mlx5Cmd *cmd, unsigned state);
+
+/* eswitch/l2-table.c */
+Mlx5CmdHandler mlx5_set_l2_table_entry, mlx5_delete_l2_table_entry;
+
+/* eswitch/lag.c */
+Mlx5CmdHandler mlx5_create_lag, mlx5_modify_lag, mlx5_query_lag,
+    mlx5_destroy_lag, mlx5_create_vport_lag, mlx5_destroy_vport_lag;
+
+/* eswitch/scheduling.c */
+extern const Mlx5ObjectClass mlx5_scheduler_class;
+Mlx5CmdHandler mlx5_create_scheduling_element, mlx5_modify_scheduling_element,
+    mlx5_destroy_scheduling_element;
 
 /* eswitch/nic-vport.c */
-Mlx5CmdHandler mlx5_query_vport_state, mlx5_query_nic_vport_context,
+Mlx5CmdHandler mlx5_query_nic_vport_context,
     mlx5_modify_nic_vport_context, mlx5_query_vport_counter,
     mlx5_add_vxlan_udp_dport, mlx5_delete_vxlan_udp_dport, mlx5_query_vnic_env,
     mlx5_query_roce_address, mlx5_set_roce_address, mlx5_query_cong_statistics;

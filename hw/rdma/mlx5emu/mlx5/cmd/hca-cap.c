@@ -14,19 +14,42 @@ static Mlx5Rule refuse_page(Mlx5Cmd *cmd)
                            "advertised", cmd->op_mod >> 1);
 }
 
+/* A running VF sees the PF's choices after its next reset; the PF at once. */
+static void describe_function(Mlx5Cmd *cmd, uint8_t *general)
+{
+    Mlx5Function *fn = cmd->target;
+
+    mlx5_set(general, HCA_CAP_VHCA_ID, mlx5_vhca_id(fn));
+    if (fn != cmd->fn) {
+        mlx5_set(general, HCA_CAP_DYNAMIC_MSIX_TABLE_SIZE, fn->grant.vectors);
+        mlx5_set(general, HCA_CAP_ROCE, !fn->grant.lacks_roce &&
+                 mlx5_get(fn->caps.configured, HCA_CAP_ROCE));
+    }
+}
+
+static Mlx5Rule need_manager(Mlx5Cmd *cmd)
+{
+    return mlx5_cmd_need(cmd, "another function's capabilities",
+                         cmd->target != cmd->fn, HCA_CAP_VHCA_RESOURCE_MANAGER);
+}
+
 Mlx5Rule mlx5_query_hca_cap(Mlx5Cmd *cmd)
 {
-    Mlx5Caps *caps = &cmd->fn->caps;
+    uint8_t *out = mlx5_ptr(cmd->out, QUERY_HCA_CAP_OUT_CAPABILITY);
+    Mlx5Caps *caps = &cmd->target->caps;
     const uint8_t *row = cmd->op_mod & HCA_CAP_OPMOD_GET_CUR ? caps->current
                                                              : caps->maximum;
     const Mlx5CapPage *page = mlx5_advertised_page(caps, cmd->op_mod >> 1);
 
     if (page) {
-        memcpy(mlx5_ptr(cmd->out, QUERY_HCA_CAP_OUT_CAPABILITY),
-               row + page->offset, page->bytes);
+        memcpy(out, row + page->offset, page->bytes);
+    }
+    if (page && page->type == MLX5_CAP_GENERAL) {
+        describe_function(cmd, out);
     }
     /* Libraries read pages without asking first, and take zeros for a no. */
-    return page || !mlx5_uid_is_kernels(cmd->uid) ? MLX5_OK : refuse_page(cmd);
+    return page || !mlx5_uid_is_kernels(cmd->uid) ? need_manager(cmd)
+                                                  : refuse_page(cmd);
 }
 
 static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,
@@ -48,6 +71,49 @@ static Mlx5Rule check_value(Mlx5Cmd *cmd, const Mlx5Capability *cap,
     return MLX5_OK;
 }
 
+static Mlx5Rule check_vectors(Mlx5Cmd *cmd, unsigned vectors)
+{
+    Mlx5Function *pf = cmd->fn;
+    unsigned least = mlx5_cap(pf, HCA_CAP_MIN_DYNAMIC_VF_MSIX_TABLE_SIZE);
+    unsigned most = mlx5_cap(pf, HCA_CAP_MAX_DYNAMIC_VF_MSIX_TABLE_SIZE);
+    unsigned left = mlx5_cap(pf, HCA_CAP_NUM_TOTAL_DYNAMIC_VF_MSIX);
+
+    MLX5_FOREACH_VF(vf, pf) {
+        left -= vf == cmd->target ? 0 : MIN(left, vf->grant.vectors);
+    }
+    if (vectors && (vectors < least || vectors > most)) {
+        return mlx5_cmd_refuse(cmd, RULE_CAP_EXCEEDED, "dynamic_msix_table_size"
+                               " is %u, outside the advertised %u to %u",
+                               vectors, least, most);
+    }
+    if (vectors > left) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_LIMIT, "%u vectors are wanted, "
+                               "but the other VFs leave %u", vectors, left);
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule set_for_vf(Mlx5Cmd *cmd, const uint8_t *general)
+{
+    Mlx5Function *vf = cmd->target;
+    unsigned vectors = mlx5_get(general, HCA_CAP_DYNAMIC_MSIX_TABLE_SIZE);
+    Mlx5Rule broken = need_manager(cmd) ?:
+        mlx5_cmd_forbid(cmd, "setting this page for another function",
+                        cmd->op_mod >> 1 != MLX5_CAP_GENERAL) ?:
+        mlx5_cmd_need(cmd, "RoCE for a VF", mlx5_get(general, HCA_CAP_ROCE),
+                      HCA_CAP_ROCE) ?:
+        check_vectors(cmd, vectors);
+
+    if (!broken) {
+        vf->grant.vectors = vectors;
+        vf->grant.lacks_roce = !mlx5_get(general, HCA_CAP_ROCE);
+        if (vf->state == MLX5_HCA_DISABLED) {
+            mlx5_function_reset_caps(vf);
+        }
+    }
+    return broken;
+}
+
 /* Other fields are ignored: drivers send back what they read, or zeros. */
 Mlx5Rule mlx5_set_hca_cap(Mlx5Cmd *cmd)
 {
@@ -56,6 +122,9 @@ Mlx5Rule mlx5_set_hca_cap(Mlx5Cmd *cmd)
     uint8_t wanted[MLX5_CAP_BYTES], result[MLX5_CAP_BYTES];
     Mlx5Rule broken = MLX5_OK;
 
+    if (cmd->target != cmd->fn) {
+        return set_for_vf(cmd, mlx5_ptr(cmd->in, SET_HCA_CAP_IN_CAPABILITY));
+    }
     if (!page) {
         return refuse_page(cmd);
     }

@@ -11,17 +11,50 @@
 
 #define BOARD_ID        "QEMU_MLX5EMU"
 
+static Mlx5Rule grant(Mlx5Cmd *cmd, bool enabled)
+{
+    Mlx5Function *vf = cmd->target;
+
+    if (vf->grant.enabled == enabled) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "%s is %sabled already",
+                               vf->name, enabled ? "en" : "dis");
+    }
+    vf->grant.enabled = enabled;
+    vf->grant.asked_for_pages = false;
+    vf->grant.vectors = 0;
+    mlx5_function_reset(vf);
+    hca_task_schedule(&cmd->fn->pages_task);
+    return MLX5_OK;
+}
+
 Mlx5Rule mlx5_enable_hca(Mlx5Cmd *cmd)
 {
+    if (cmd->target != cmd->fn) {
+        return grant(cmd, true);
+    }
+    if (mlx5_is_initializing(cmd->fn)) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "not valid before the "
+                               "PF has enabled the VF and given it pages");
+    }
     cmd->fn->state = MLX5_HCA_ENABLED;
     return MLX5_OK;
 }
 
 Mlx5Rule mlx5_disable_hca(Mlx5Cmd *cmd)
 {
-    if (cmd->fn->pages.count) {
-        mlx5_report(cmd->fn, RULE_PAGE_LEAK,
-                    "%u pages were not taken back", cmd->fn->pages.count);
+    uint32_t pages = 0;
+
+    if (cmd->target != cmd->fn) {
+        return grant(cmd, false);
+    }
+    if (mlx5_is_pf(cmd->fn)) {
+        MLX5_FOREACH_FUNCTION(fn, cmd->fn) {
+            pages += fn->pages.count;
+        }
+    }
+    if (pages) {
+        mlx5_report(cmd->fn, RULE_PAGE_LEAK, "%u pages were not taken back",
+                    pages);
     }
     mlx5_function_disable(cmd->fn);
     return MLX5_OK;
@@ -29,7 +62,7 @@ Mlx5Rule mlx5_disable_hca(Mlx5Cmd *cmd)
 
 Mlx5Rule mlx5_init_hca(Mlx5Cmd *cmd)
 {
-    uint32_t missing = mlx5_pages_missing(&cmd->fn->pages);
+    uint32_t missing = mlx5_pages_missing(cmd->fn);
 
     if (missing) {
         return mlx5_cmd_refuse(cmd, RULE_PAGE_SHORTAGE,

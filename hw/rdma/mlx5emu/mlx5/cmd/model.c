@@ -10,12 +10,12 @@
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define LIMITS(...) ((const Mlx5CapLimit[]) { __VA_ARGS__, { 0 } })
-#define HAS(name)   BIT_ULL(MLX5_FEATURE_ ## name)
+#define HAS         MLX5_HAS
 #define EDR         (IB_LINK_SPEED_EXT_ACTIVE_14 | IB_LINK_SPEED_EXT_ACTIVE_25)
 
 #define CONNECTX4_FEATURES \
     (HAS(BASE) | HAS(ETHERNET) | HAS(ISSI_1) | HAS(COUNTERS) | \
-     HAS(DIRECT_VERBS) | HAS(ATOMICS))
+     HAS(DIRECT_VERBS) | HAS(ATOMICS) | HAS(SRIOV) | HAS(ESWITCH) | HAS(LAG))
 
 const QEnumLookup mlx5_link_names = {
     .array = (const char *const[]) {
@@ -37,6 +37,7 @@ const QEnumLookup mlx5_model_names = {
 const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
     [MLX5_MODEL_CONNECTX5] = {
         .device_id = MLX5_PCI_DEVICE_CX5,
+        .vf_device_id = MLX5_PCI_DEVICE_CX5_VF,
         .fw_major = 16,
         .fw_minor = 35,
         .issi = 1,
@@ -44,11 +45,13 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .extended_speeds = EDR,
         .features = CONNECTX4_FEATURES | HAS(QUEUE_EXTENSIONS) |
                     HAS(STRIDE_OPTIONS) | HAS(TAG_MATCHING) |
-                    HAS(DEVICE_MEMORY) | HAS(ETHERNET_OFFLOADS),
+                    HAS(DEVICE_MEMORY) | HAS(ETHERNET_OFFLOADS) |
+                    HAS(FLOW_ACTIONS) | HAS(HAIRPIN) | HAS(ESWITCH_ACTIONS),
         .limits = LIMITS({ HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }),
     },
     [MLX5_MODEL_CONNECTX4] = {
         .device_id = MLX5_PCI_DEVICE_CX4,
+        .vf_device_id = MLX5_PCI_DEVICE_CX4_VF,
         .fw_major = 12,
         .fw_minor = 28,
         .issi = 1,

@@ -27,6 +27,7 @@ typedef struct Mlx5CapLimit {
 
 typedef struct Mlx5Model {
     uint16_t device_id;
+    uint16_t vf_device_id;      /* 0 if it can have no VFs */
     uint16_t fw_major;
     uint16_t fw_minor;
     uint8_t issi;               /* the ISSI that it offers */

@@ -49,4 +49,6 @@ void mlx5_objects_open(Mlx5Function *fn)
                    mlx5_cap(fn, HCA_CAP_MAX_FLOW_COUNTER_15_0));
     hca_table_open(&tables[MLX5_OBJ_FLOW_GROUP], 1,
                    BIT(MLX5_LOG_MAX_FLOW_GROUPS));
+    hca_table_open(&tables[MLX5_OBJ_SCHEDULER], 1,
+                   MLX5_MAX_SCHEDULING_ELEMENTS);
 }

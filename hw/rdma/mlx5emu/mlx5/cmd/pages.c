@@ -8,15 +8,17 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/eq.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define BOOT_PAGES  6
 #define INIT_PAGES  1024
 #define ALL_PAGES   (BOOT_PAGES + INIT_PAGES)
+#define VF_PAGES    64
 #define MAX_PAGES   (1 << 16)
 
 #define PAGES_SORTED_PER_STEP 32
+#define ASK_AGAIN_AFTER (1 * SCALE_MS)
 
 /* op_mod of QUERY_PAGES, and of MANAGE_PAGES */
 enum { QUERY_BOOT = 1, QUERY_INIT = 2 };
@@ -27,9 +29,40 @@ static uint32_t shortfall(const Mlx5PageLedger *ledger, uint32_t needed)
     return needed - MIN(needed, ledger->count);
 }
 
-uint32_t mlx5_pages_missing(const Mlx5PageLedger *ledger)
+uint32_t mlx5_pages_missing(const Mlx5Function *fn)
 {
-    return shortfall(ledger, ALL_PAGES);
+    return shortfall(&fn->pages, mlx5_is_pf(fn) ? ALL_PAGES : VF_PAGES);
+}
+
+static uint32_t pages_in_use(const Mlx5Function *fn)
+{
+    return fn->grant.enabled ? VF_PAGES :
+           fn->state == MLX5_HCA_RUNNING ? ALL_PAGES : 0;
+}
+
+/* A VF gets its pages when its PF enables it, and gives them back after. */
+bool mlx5_pages_step(HcaTask *task)
+{
+    Mlx5Function *pf = container_of(task, Mlx5Function, pages_task);
+    uint8_t eqe[EQE_BYTES] = { 0 };
+
+    MLX5_FOREACH_VF(vf, pf) {
+        int32_t wanted = vf->grant.enabled ? mlx5_pages_missing(vf)
+                                           : -vf->pages.count;
+
+        if (!wanted || vf->grant.asked_for_pages) {
+            continue;
+        }
+        if (mlx5_events_pile_up(pf, MLX5_EVENT_TYPE_PAGE_REQUEST)) {
+            hca_task_schedule_by(task, hca_now() + ASK_AGAIN_AFTER);
+            break;
+        }
+        vf->grant.asked_for_pages = true;
+        mlx5_set(eqe, EQE_PAGE_REQUEST_FUNCTION, vf->id);
+        mlx5_set(eqe, EQE_PAGE_REQUEST_PAGES, wanted);
+        mlx5_event_raise(pf, MLX5_EVENT_TYPE_PAGE_REQUEST, eqe);
+    }
+    return false;
 }
 
 void mlx5_pages_forget(Mlx5PageLedger *ledger)
@@ -43,8 +76,12 @@ Mlx5Rule mlx5_query_pages(Mlx5Cmd *cmd)
     uint32_t needed = cmd->op_mod == QUERY_BOOT ? BOOT_PAGES :
                       cmd->op_mod == QUERY_INIT ? ALL_PAGES : 0;
 
-    mlx5_set(cmd->out, QUERY_PAGES_OUT_NUM_PAGES,
-             shortfall(&cmd->fn->pages, needed));
+    if (mlx5_is_pf(cmd->fn)) {
+        mlx5_set(cmd->out, QUERY_PAGES_OUT_FUNCTION_ID, cmd->target->id);
+        mlx5_set(cmd->out, QUERY_PAGES_OUT_NUM_PAGES,
+                 shortfall(&cmd->target->pages, cmd->target == cmd->fn
+                           ? needed : pages_in_use(cmd->target)));
+    }
     return MLX5_OK;
 }
 
@@ -73,7 +110,7 @@ static Mlx5Rule check_addresses(Mlx5Cmd *cmd, const uint64_t *sorted,
 
 static Mlx5Rule accept_pages(Mlx5Cmd *cmd, uint32_t count)
 {
-    Mlx5PageLedger *ledger = &cmd->fn->pages;
+    Mlx5PageLedger *ledger = &cmd->target->pages;
     const uint8_t *list = mlx5_ptr(cmd->in, MANAGE_PAGES_IN_PAS);
     uint32_t total = ledger->count + count;
     g_autofree uint64_t *all = NULL;
@@ -107,9 +144,9 @@ static Mlx5Rule accept_pages(Mlx5Cmd *cmd, uint32_t count)
 
 static Mlx5Rule return_pages(Mlx5Cmd *cmd, uint32_t asked)
 {
-    Mlx5PageLedger *ledger = &cmd->fn->pages;
+    Mlx5PageLedger *ledger = &cmd->target->pages;
     uint8_t *list = mlx5_ptr(cmd->out, MANAGE_PAGES_OUT_PAS);
-    uint32_t in_use = cmd->fn->state == MLX5_HCA_RUNNING ? ALL_PAGES : 0;
+    uint32_t in_use = pages_in_use(cmd->target);
     uint32_t count = MIN(asked, ledger->count - MIN(in_use, ledger->count));
 
     if (cmd->out_len < MLX5_OFFSET(MANAGE_PAGES_OUT_PAS) +
@@ -131,13 +168,22 @@ Mlx5Rule mlx5_manage_pages(Mlx5Cmd *cmd)
 {
     uint32_t count = mlx5_get(cmd->in, MANAGE_PAGES_IN_INPUT_NUM_ENTRIES);
 
+    if (!mlx5_is_pf(cmd->fn)) {
+        return count ? mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
+                                       "a VF's pages are its PF's to manage")
+                     : MLX5_OK;
+    }
+    if (cmd->target != cmd->fn && cmd->op_mod != CANNOT_GIVE) {
+        cmd->target->grant.asked_for_pages = false;
+        hca_task_schedule(&cmd->fn->pages_task);
+    }
     switch (cmd->op_mod) {
     case GIVE:
         return accept_pages(cmd, count);
     case TAKE:
         return return_pages(cmd, count);
     case CANNOT_GIVE:
-        /* INIT_HCA will find the pages missing. */
+        /* INIT_HCA will find the pages missing; a VF stays initializing. */
         return MLX5_OK;
     default:
         g_assert_not_reached();

@@ -25,8 +25,20 @@
 #define FINDS(type) .finds = BIT_ULL(MLX5_OBJ_ ## type)
 #define FOR_USERS   .for_users = true
 #define FOR_KERNEL  .for_kernel = true
+#define FOR_PF      .for_pf = true
+#define MANAGER     .needs = HCA_CAP_ESWITCH_MANAGER
+#define LAG         .needs = HCA_CAP_LAG_MASTER
 #define INFINIBAND  .links = BIT(MLX5_CAP_PORT_TYPE_IB)
 #define ETHERNET    .links = BIT(MLX5_CAP_PORT_TYPE_ETH)
+
+/* Whom a PF's command can be about */
+typedef enum Reach {
+    NO_FUNCTION,                /* the input has no such field */
+    ITSELF,
+    BY_ID,                      /* a VF, if function_id is not 0 */
+    BY_FLAG,                    /* the same, with other_vport or the like */
+    ANY_VPORT,                  /* as that, or the uplink */
+} Reach;
 
 typedef struct Command {
     uint16_t opcode;
@@ -37,7 +49,8 @@ typedef struct Command {
     uint8_t states;             /* in which it is valid; 0 means RUNNING */
     uint16_t first_op_mod;
     uint16_t last_op_mod;
-    bool has_function;          /* its input can name another function */
+    Reach reach;
+    bool for_pf;
     uint8_t issis;              /* a bit for each; 0 means all */
     uint8_t links;              /* the same, by port_type */
     Mlx5Field needs;            /* a capability */
@@ -61,7 +74,11 @@ typedef struct Command {
 #define DESTROY(name, type)     ON(type, name, mlx5_cmd_destroy, 0xc, 0x8)
 #define MODIFY_QP(name, in)     ON(QP, name, mlx5_modify_qp, in, 0x8)
 #define FUNCTION(name, handler, in, out, ...) \
-    CMD(name, handler, in, out, .has_function = true, __VA_ARGS__)
+    CMD(name, handler, in, out, .reach = BY_ID, __VA_ARGS__)
+#define VPORT(name, handler, in, out, ...) \
+    CMD(name, handler, in, out, .reach = BY_FLAG, __VA_ARGS__)
+#define TABLE(name, handler, in, out, ...) \
+    CMD(name, handler, in, out, .reach = ANY_VPORT, __VA_ARGS__)
 
 #define QP_IN   (MLX5_OFFSET(MODIFY_QP_IN_QPC) + QPC_BYTES)
 
@@ -75,10 +92,10 @@ static const Command commands[] = {
     CMD(SET_ISSI, mlx5_set_issi, 0xc, 0x8, .states = ENABLED),
     CMD(QUERY_ADAPTER, mlx5_query_adapter, 0x8, QUERY_ADAPTER_OUT_BYTES,
         .states = ENABLED | RUNNING, FOR_USERS),
-    FUNCTION(QUERY_HCA_CAP, mlx5_query_hca_cap, 0x8, 0x110,
-             .states = ENABLED | RUNNING, .last_op_mod = UINT16_MAX, FOR_USERS),
-    FUNCTION(SET_HCA_CAP, mlx5_set_hca_cap, 0x110, 0x8, .states = ENABLED,
-             .last_op_mod = UINT16_MAX),
+    VPORT(QUERY_HCA_CAP, mlx5_query_hca_cap, 0x8, 0x110,
+          .states = ENABLED | RUNNING, .last_op_mod = UINT16_MAX, FOR_USERS),
+    VPORT(SET_HCA_CAP, mlx5_set_hca_cap, 0x110, 0x8, .states = ENABLED,
+          .last_op_mod = UINT16_MAX),
     FUNCTION(QUERY_PAGES, mlx5_query_pages, 0x8, 0x10,
              .states = ENABLED | RUNNING, .first_op_mod = 1, .last_op_mod = 3),
     FUNCTION(MANAGE_PAGES, mlx5_manage_pages, 0x10, 0x8,
@@ -87,40 +104,68 @@ static const Command commands[] = {
         .last_op_mod = 1),
     CMD(QUERY_SPECIAL_CONTEXTS, mlx5_query_special_contexts, 0x8, 0x10,
         FOR_USERS),
-    /* Libraries ask without a capability. Zeros say that nothing is bonded. */
-    CMD(QUERY_LAG, mlx5_nop, 0x8, 0x10, FOR_USERS),
     CMD(NOP, mlx5_nop, 0x8, 0x8, .states = DISABLED | ENABLED | RUNNING,
         FOR_USERS),
 
-    FUNCTION(QUERY_VPORT_STATE, mlx5_query_vport_state, 0x8, 0x10, FOR_USERS),
-    FUNCTION(QUERY_NIC_VPORT_CONTEXT, mlx5_query_nic_vport_context, 0x8,
-             QUERY_NIC_VPORT_CONTEXT_OUT_BYTES, FOR_USERS),
-    FUNCTION(MODIFY_NIC_VPORT_CONTEXT, mlx5_modify_nic_vport_context,
-             MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8, ETHERNET),
-    FUNCTION(QUERY_VPORT_COUNTER, mlx5_query_vport_counter, 0x10,
-             QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS,
-             FOR_USERS),
-    FUNCTION(QUERY_VNIC_ENV, mlx5_query_vnic_env, 0x8, 0x30, FOR_USERS),
+    VPORT(QUERY_VPORT_STATE, mlx5_query_vport_state, 0x8, 0x10, FOR_USERS,
+          .last_op_mod = MLX5_VPORT_STATE_OP_MOD_ESW_VPORT),
+    VPORT(MODIFY_VPORT_STATE, mlx5_modify_vport_state, 0x10, 0x8, MANAGER,
+          .first_op_mod = MLX5_VPORT_STATE_OP_MOD_ESW_VPORT,
+          .last_op_mod = MLX5_VPORT_STATE_OP_MOD_ESW_VPORT),
+    VPORT(QUERY_ESW_VPORT_CONTEXT, mlx5_query_esw_vport_context, 0xc,
+          QUERY_ESW_VPORT_CONTEXT_OUT_BYTES, MANAGER, FOR_USERS),
+    VPORT(MODIFY_ESW_VPORT_CONTEXT, mlx5_modify_esw_vport_context,
+          MODIFY_ESW_VPORT_CONTEXT_IN_BYTES, 0x8, MANAGER),
+    VPORT(QUERY_NIC_VPORT_CONTEXT, mlx5_query_nic_vport_context, 0x8,
+          QUERY_NIC_VPORT_CONTEXT_OUT_BYTES, FOR_USERS),
+    VPORT(MODIFY_NIC_VPORT_CONTEXT, mlx5_modify_nic_vport_context,
+          MODIFY_NIC_VPORT_CONTEXT_IN_BYTES, 0x8, ETHERNET),
+    VPORT(QUERY_VPORT_COUNTER, mlx5_query_vport_counter, 0x10,
+          QUERY_VPORT_COUNTER_OUT_BYTES, .needs = HCA_CAP_VPORT_COUNTERS,
+          FOR_USERS),
+    VPORT(QUERY_VNIC_ENV, mlx5_query_vnic_env, 0x8, 0x30, FOR_USERS),
     CMD(QUERY_CONG_STATISTICS, mlx5_query_cong_statistics, 0xc,
-        QUERY_CONG_STATISTICS_OUT_BYTES, .needs = HCA_CAP_CC_QUERY_ALLOWED),
+        QUERY_CONG_STATISTICS_OUT_BYTES, .needs = HCA_CAP_CC_QUERY_ALLOWED,
+        FOR_PF),
     CMD(ADD_VXLAN_UDP_DPORT, mlx5_add_vxlan_udp_dport, 0x10, 0x8, ETHERNET,
-        .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)),
+        .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN), FOR_PF),
     CMD(DELETE_VXLAN_UDP_DPORT, mlx5_delete_vxlan_udp_dport, 0x10, 0x8,
-        ETHERNET, .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)),
+        ETHERNET, .needs = MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN), FOR_PF),
     CMD(QUERY_ROCE_ADDRESS, mlx5_query_roce_address, 0xc, 0x30,
         .needs = HCA_CAP_ROCE, FOR_USERS),
     CMD(SET_ROCE_ADDRESS, mlx5_set_roce_address, 0x30, 0x8,
         .needs = HCA_CAP_ROCE),
 
+    CMD(SET_L2_TABLE_ENTRY, mlx5_set_l2_table_entry, 0x28, 0x8, MANAGER,
+        .creates = MLX5_OBJ_L2_ENTRY, FOR_KERNEL),
+    CMD(DELETE_L2_TABLE_ENTRY, mlx5_delete_l2_table_entry, 0x18, 0x8,
+        FINDS(L2_ENTRY)),
+
+    CMD(CREATE_SCHEDULING_ELEMENT, mlx5_create_scheduling_element, 0x60, 0x14,
+        .creates = MLX5_OBJ_SCHEDULER, .needs = MLX5_QOS_CAP(ESW_SCHEDULING),
+        ETHERNET, FOR_KERNEL),
+    CMD(MODIFY_SCHEDULING_ELEMENT, mlx5_modify_scheduling_element, 0x60, 0x8,
+        FINDS(SCHEDULER)),
+    CMD(DESTROY_SCHEDULING_ELEMENT, mlx5_destroy_scheduling_element, 0x10, 0x8,
+        FINDS(SCHEDULER)),
+
+    /* Libraries ask without a capability. Zeros say that nothing is bonded. */
+    CMD(QUERY_LAG, mlx5_query_lag, 0x8, 0x10, FOR_USERS),
+    CMD(CREATE_LAG, mlx5_create_lag, 0x10, 0x8, LAG),
+    CMD(MODIFY_LAG, mlx5_modify_lag, 0x18, 0x8, LAG),
+    CMD(DESTROY_LAG, mlx5_destroy_lag, 0x8, 0x8, LAG),
+    CMD(CREATE_VPORT_LAG, mlx5_create_vport_lag, 0x8, 0x8, LAG),
+    CMD(DESTROY_VPORT_LAG, mlx5_destroy_vport_lag, 0x8, 0x8, LAG),
+
     CMD(MAD_IFC, mlx5_mad_ifc, MAD_IFC_IN_BYTES, MAD_IFC_OUT_BYTES, INFINIBAND,
         .last_op_mod = 3),
-    FUNCTION(QUERY_HCA_VPORT_CONTEXT, mlx5_query_hca_vport_context, 0xc,
-             QUERY_HCA_VPORT_CONTEXT_OUT_BYTES, INFINIBAND, FOR_USERS),
-    FUNCTION(MODIFY_HCA_VPORT_CONTEXT, mlx5_modify_hca_vport_context,
-             MODIFY_HCA_VPORT_CONTEXT_IN_BYTES, 0x8, .needs = HCA_CAP_IB_VIRT),
-    FUNCTION(QUERY_HCA_VPORT_GID, mlx5_query_hca_vport_gid, 0x10, 0x20,
-             .needs = HCA_CAP_IB_VIRT),
-    FUNCTION(QUERY_HCA_VPORT_PKEY, mlx5_query_hca_vport_pkey, 0x10, 0x14),
+    VPORT(QUERY_HCA_VPORT_CONTEXT, mlx5_query_hca_vport_context, 0xc,
+          QUERY_HCA_VPORT_CONTEXT_OUT_BYTES, INFINIBAND, FOR_USERS),
+    VPORT(MODIFY_HCA_VPORT_CONTEXT, mlx5_modify_hca_vport_context,
+          MODIFY_HCA_VPORT_CONTEXT_IN_BYTES, 0x8, .needs = HCA_CAP_IB_VIRT),
+    VPORT(QUERY_HCA_VPORT_GID, mlx5_query_hca_vport_gid, 0x10, 0x20,
+          .needs = HCA_CAP_IB_VIRT),
+    VPORT(QUERY_HCA_VPORT_PKEY, mlx5_query_hca_vport_pkey, 0x10, 0x14),
 
     CREATE(CREATE_UCTX, mlx5_create_uctx, 0x14, UCTX, FOR_KERNEL,
            .needs = HCA_CAP_LOG_MAX_UCTX),
@@ -138,8 +183,8 @@ static const Command commands[] = {
     ALLOCATE(ALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
     DESTROY(DEALLOC_TRANSPORT_DOMAIN, TRANSPORT_DOMAIN),
     ALLOCATE(ALLOC_Q_COUNTER, Q_COUNTER),
-    FUNCTION(QUERY_Q_COUNTER, mlx5_query_q_counter, 0x20,
-             QUERY_Q_COUNTER_OUT_BYTES, FINDS(Q_COUNTER), FOR_USERS),
+    CMD(QUERY_Q_COUNTER, mlx5_query_q_counter, 0x20, QUERY_Q_COUNTER_OUT_BYTES,
+        .reach = ITSELF, FINDS(Q_COUNTER), FOR_USERS),
     DESTROY(DEALLOC_Q_COUNTER, Q_COUNTER),
 
     CREATE(CREATE_MKEY, mlx5_create_mkey, 0x110, MKEY),
@@ -239,25 +284,37 @@ static const Command commands[] = {
         FINDS(FLOW_COUNTER), FOR_USERS),
     DESTROY(DEALLOC_FLOW_COUNTER, FLOW_COUNTER),
 
-    FUNCTION(CREATE_FLOW_TABLE, mlx5_create_flow_table, 0x40, 0xc,
-             .creates = MLX5_OBJ_FLOW_TABLE, .needs = HCA_CAP_NIC_FLOW_TABLE),
-    FUNCTION(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8,
-             FINDS(FLOW_TABLE), .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY),
-             FOR_USERS),
-    FUNCTION(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8,
-             FINDS(FLOW_TABLE), FOR_USERS),
-    FUNCTION(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
-             FINDS(FLOW_TABLE), .last_op_mod = 1,
-             .needs = MLX5_FLOW_CAP(MODIFY_ROOT)),
-    FUNCTION(CREATE_FLOW_GROUP, mlx5_create_flow_group, 0x240, 0xc,
-             FINDS(FLOW_TABLE), .creates = MLX5_OBJ_FLOW_GROUP),
-    FUNCTION(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8,
-             FINDS(FLOW_GROUP), FOR_USERS),
-    FUNCTION(SET_FLOW_TABLE_ENTRY, mlx5_set_flow_table_entry, 0x280, 0x8,
-             FINDS(FLOW_GROUP), .last_op_mod = 1,
-             .creates = MLX5_OBJ_FLOW_ENTRY),
-    FUNCTION(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8,
-             FINDS(FLOW_GROUP), FOR_USERS),
+    CMD(ALLOC_PACKET_REFORMAT_CONTEXT, mlx5_alloc_packet_reformat_context, 0x24,
+        0xc, .creates = MLX5_OBJ_REFORMAT, ETHERNET,
+        .needs = MLX5_NIC_CAP(MAX_ENCAP_HEADER_SIZE)),
+    CMD(DEALLOC_PACKET_REFORMAT_CONTEXT, mlx5_dealloc_packet_reformat_context,
+        0xc, 0x8, FINDS(REFORMAT), FOR_USERS),
+    CMD(ALLOC_MODIFY_HEADER_CONTEXT, mlx5_alloc_modify_header_context, 0x10,
+        0xc, .creates = MLX5_OBJ_REWRITE, ETHERNET,
+        .needs = MLX5_FLOW_CAP(LOG_MAX_MODIFY_HEADER_CONTEXT)),
+    CMD(DEALLOC_MODIFY_HEADER_CONTEXT, mlx5_dealloc_modify_header_context, 0xc,
+        0x8, FINDS(REWRITE), FOR_USERS),
+
+    TABLE(CREATE_FLOW_TABLE, mlx5_create_flow_table, 0x40, 0xc,
+          .last_op_mod = 1,
+          .creates = MLX5_OBJ_FLOW_TABLE, .needs = HCA_CAP_NIC_FLOW_TABLE),
+    TABLE(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8,
+          FINDS(FLOW_TABLE), .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY),
+          FOR_USERS),
+    TABLE(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8,
+          FINDS(FLOW_TABLE), FOR_USERS),
+    TABLE(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
+          FINDS(FLOW_TABLE), .last_op_mod = 1,
+          .needs = MLX5_FLOW_CAP(MODIFY_ROOT)),
+    TABLE(CREATE_FLOW_GROUP, mlx5_create_flow_group, 0x240, 0xc,
+          FINDS(FLOW_TABLE), .creates = MLX5_OBJ_FLOW_GROUP),
+    TABLE(DESTROY_FLOW_GROUP, mlx5_destroy_flow_group, 0x1c, 0x8,
+          FINDS(FLOW_GROUP), FOR_USERS),
+    TABLE(SET_FLOW_TABLE_ENTRY, mlx5_set_flow_table_entry, 0x280, 0x8,
+          FINDS(FLOW_GROUP), .last_op_mod = 1,
+          .creates = MLX5_OBJ_FLOW_ENTRY),
+    TABLE(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8,
+          FINDS(FLOW_GROUP), FOR_USERS),
 };
 
 QEMU_BUILD_BUG_ON(MLX5_OBJ__MAX > 64);
@@ -299,6 +356,39 @@ static Mlx5Rule check_user(Mlx5Cmd *cmd, const Command *command)
     return mlx5_cmd_need_kernel(cmd, "the command", !is_for_users(command));
 }
 
+static Mlx5Rule choose_target(Mlx5Cmd *cmd, const Command *command)
+{
+    Mlx5Function *fn = cmd->fn;
+    unsigned number = command->reach ? mlx5_get(cmd->in, CMD_IN_FUNCTION) : 0;
+    bool flagged = command->reach >= BY_FLAG && mlx5_get(cmd->in, CMD_IN_OTHER);
+    bool is_uplink = command->reach == ANY_VPORT &&
+                     number == MLX5_VPORT_UPLINK;
+
+    if (!mlx5_is_pf(fn) && (number || flagged || command->for_pf)) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION, "%s is for the PF",
+                               command->for_pf ? "the command"
+                                               : "naming another function");
+    }
+    cmd->target = number && !is_uplink ? mlx5_function_find(fn, number) : fn;
+    if (!cmd->target || (number && command->reach == ITSELF)) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
+                               "there is no function or vport %u", number);
+    }
+    if (number && command->reach >= BY_FLAG && !flagged) {
+        return mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION, "function or vport "
+                               "%u is named without the flag for that", number);
+    }
+    cmd->vport = cmd->target->vports;
+    return MLX5_OK;
+}
+
+/* What a function does to itself at its start, it does to a VF as it runs. */
+static unsigned valid_states(Mlx5Cmd *cmd, const Command *command)
+{
+    return command->states & RUNNING || cmd->target == cmd->fn
+           ? command->states ?: RUNNING : RUNNING;
+}
+
 static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
 {
     static const char *const state_names[MLX5_HCA__MAX] = {
@@ -307,7 +397,7 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
         [MLX5_HCA_RUNNING] = "after INIT_HCA",
     };
 
-    if (!((command->states ?: RUNNING) & BIT(cmd->fn->state))) {
+    if (!(valid_states(cmd, command) & BIT(cmd->fn->state))) {
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "not valid %s",
                                state_names[cmd->fn->state]);
     }
@@ -326,22 +416,17 @@ static Mlx5Rule check_command(Mlx5Cmd *cmd, const Command *command)
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_MODIFIER,
                                "unknown op_mod 0x%x", cmd->op_mod);
     }
-    if (command->has_function && mlx5_get(cmd->in, CMD_IN_FUNCTION)) {
-        return mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
-                               "there is no function or vport %" PRIu64,
-                               mlx5_get(cmd->in, CMD_IN_FUNCTION));
-    }
     return check_user(cmd, command) ?: check_exists(cmd, command);
 }
 
 static Mlx5Rule dispatch(Mlx5Cmd *cmd, const Command *command)
 {
-    Mlx5Rule broken = check_command(cmd, command);
+    Mlx5Rule broken = choose_target(cmd, command) ?:
+                      check_command(cmd, command);
 
     if (broken) {
         return broken;
     }
-    cmd->vport = cmd->fn->vports;
     cmd->class = mlx5_object_types[command->creates].class;
     if (command->names) {
         broken = mlx5_cmd_find(cmd, &cmd->object, command->names,
@@ -458,8 +543,8 @@ void mlx5_cmd_execute(Mlx5Cmd *cmd)
 
         trace_mlx5emu_command_input(text, cmd->uid);
     }
-    if (mlx5_fault_fires(fn->faults, MLX5_FAULT_COMMAND_ERROR,
-                         mlx5_command_key(opcode, cmd->op_mod), &fault)) {
+    if (mlx5_fault_hits(fn, MLX5_FAULT_COMMAND_ERROR,
+                        mlx5_command_key(opcode, cmd->op_mod), &fault)) {
         mlx5_set(cmd->out, CMD_OUT_STATUS, fault.value);
         mlx5_set(cmd->out, CMD_OUT_SYNDROME, (uint32_t)opcode << 16);
         return;

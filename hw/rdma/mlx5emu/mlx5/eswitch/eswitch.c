@@ -1,106 +1,125 @@
 /*
- * mlx5emu: the e-switch between a port and its vport
+ * mlx5emu: the e-switch between a port and its vports
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
-#include "hw/rdma/mlx5emu/trace.h"
 
 static Mlx5Eswitch *eswitch_of(NetPort *port)
 {
     return container_of(port, Mlx5Eswitch, uplink.net);
 }
 
+Mlx5VportPolicy *mlx5_eswitch_policy(Mlx5Eswitch *eswitch, unsigned number)
+{
+    Mlx5Vport *vport = mlx5_eswitch_vport(eswitch, number);
+
+    return vport ? &vport->policy :
+           number == MLX5_VPORT_UPLINK ? &eswitch->uplink_policy : NULL;
+}
+
+bool mlx5_vport_impair(Mlx5Vport *vport, NetFrame *frame, bool received)
+{
+    return !vport->number || mlx5_impair(&vport->eswitch->impairment,
+                                         vport->number, frame, received);
+}
+
 static bool admit(NetPort *port, NetFrame *frame, bool received)
 {
-    return mlx5_impair(&eswitch_of(port)->impairment, frame, received);
+    Mlx5Eswitch *eswitch = eswitch_of(port);
+
+    return mlx5_impair(&eswitch->impairment, 0, frame, received) &&
+           (received || mlx5_vport_impair(
+               mlx5_eswitch_vport(eswitch, frame->context.source), frame,
+               false));
+}
+
+static bool readmit(NetPort *port, unsigned function, const NetFrame *frame)
+{
+    mlx5_vport_enqueue(mlx5_eswitch_vport(eswitch_of(port), function), frame);
+    return true;
 }
 
 static void from_vport(NetPort *port, NetFrame *frame)
 {
     Mlx5Eswitch *eswitch = eswitch_of(port);
-    unsigned where = eswitch->link->route(eswitch->vport, frame);
+    Mlx5Vport *vport = mlx5_eswitch_vport(eswitch, frame->context.source);
 
-    trace_mlx5emu_steer_fdb(port->number, frame->len, where & NET_TO_WIRE,
-                            !!(where & NET_TO_SELF));
-    if (where & NET_TO_WIRE) {
-        net_port_transmit(port, frame);
-    } else if (where) {
-        net_port_loop_back(port, frame);
-    }
-    if (where & NET_TO_SELF) {
-        eswitch->link->deliver(eswitch->vport, frame);
+    /* A stream can name any. */
+    if (vport) {
+        eswitch->link->from_vport(vport, frame);
     }
 }
 
-static void from_uplink(NetPort *port, const NetFrame *frame)
+static void from_uplink(NetPort *port, NetFrame *frame)
 {
     Mlx5Eswitch *eswitch = eswitch_of(port);
 
-    eswitch->link->deliver(eswitch->vport, frame);
+    frame->context.source = MLX5_VPORT_UPLINK;
+    eswitch->link->from_uplink(eswitch, frame);
 }
 
-uint8_t *mlx5_vport_claim_packet(Mlx5Vport *vport, HcaTask *sender,
-                                 bool privileged, const IbPath *path)
+static void deliver_oldest(Mlx5Vport *vport)
 {
-    const Mlx5Link *link = vport->eswitch->link;
-    bool to_wire = !net_backlog_is_empty(&vport->port->unsent) &&
-                   !link->leads_back(vport, path);
-    NetFrame *frame = net_port_reserve(vport->port, sender, privileged,
-                                       to_wire);
+    QEMU_UNINITIALIZED NetFrame frame;
 
-    return frame ? frame->data + link->header_bytes(vport, path) : NULL;
+    net_backlog_take(&vport->held, &frame);
+    vport->eswitch->link->deliver_held(vport, &frame);
 }
 
-void mlx5_vport_send_packet(Mlx5Vport *vport, const IbPath *path, size_t len,
-                            uint32_t sender)
+static bool vport_step(HcaTask *task)
 {
-    NetFrame *frame = net_frames_spare(&vport->port->egress);
+    Mlx5Vport *vport = container_of(task, Mlx5Vport, task);
+    bool due = !vport->dry_queues && !net_backlog_is_empty(&vport->held);
 
-    frame->rdma = true;
-    frame->sender = sender;
-    if (vport->eswitch->link->wrap(vport, frame, path, len)) {
-        net_port_push(vport->port);
+    if (due) {
+        deliver_oldest(vport);
     }
+    return due;
 }
 
-bool mlx5_vport_takes_trains(Mlx5Vport *vport, const IbPath *path)
+void mlx5_vport_enqueue(Mlx5Vport *vport, const NetFrame *frame)
 {
-    return *vport->port->capture_fd < 0 &&
-           !mlx5_impairment_is_pending(&vport->eswitch->impairment) &&
-           vport->eswitch->link->leads_back(vport, path);
+    while ((vport->number && vport->held.bytes > MLX5_VF_BACKLOG_BYTES) ||
+           !net_backlog_add(&vport->held, frame)) {
+        hca_engine_spend(vport->task.engine, 1);
+        deliver_oldest(vport);
+    }
+    hca_task_schedule(&vport->task);
 }
 
-unsigned mlx5_vport_run_train(Mlx5Vport *vport, const NetFrame *frame,
-                              const IbPacket *head)
-{
-    unsigned count = ib_can_lead_train(head) && net_frame_qp(frame)
-                     ? vport->ops->run_train(vport, head, frame->sender) : 0;
-
-    vport->port->counters[NET_LOOPBACK_FRAMES] += count;
-    return count;
-}
-
-void mlx5_eswitch_connect(Mlx5Eswitch *eswitch, Mlx5Vport *vport,
+void mlx5_eswitch_connect(Mlx5Eswitch *eswitch, Mlx5Vport *vport, HcaLane *lane,
                           const Mlx5VportOps *ops)
 {
-    NetPort *port = &eswitch->uplink.net;
-
-    eswitch->vport = vport;
-    port->mac = vport->permanent_mac;
+    eswitch->vports[vport->number] = vport;
+    if (!vport->number) {
+        eswitch->manager = vport;
+        eswitch->uplink.net.mac = vport->permanent_mac;
+    }
     vport->ops = ops;
     vport->eswitch = eswitch;
-    vport->port = port;
+    vport->port = &eswitch->uplink.net;
     vport->ib = &eswitch->uplink.ib;
-    hca_task_init(&vport->task, port->ingress_task.engine, mlx5_vport_step);
+    hca_task_init(&vport->task, lane, vport_step);
     vport->task.urgent = true;
+    for (int way = 0; way < MLX5_WAY__MAX; way++) {
+        Mlx5Turnstile *turnstile = &vport->turnstiles[way];
+
+        hca_task_init(&turnstile->task, lane, mlx5_turnstile_step);
+        QTAILQ_INIT(&turnstile->senders);
+        turnstile->vport = vport;
+    }
 }
 
 void mlx5_eswitch_disconnect(Mlx5Vport *vport)
 {
+    vport->eswitch->vports[vport->number] = NULL;
     hca_task_cancel(&vport->task);
+    for (int way = 0; way < MLX5_WAY__MAX; way++) {
+        hca_task_cancel(&vport->turnstiles[way].task);
+    }
     net_backlog_clear(&vport->held);
 }
 
@@ -113,11 +132,13 @@ void mlx5_eswitch_init(Mlx5Eswitch *eswitch, HcaEngine *engine, NICConf *conf,
     port->ops = &ops;
     port->link = eswitch->link->net;
     mlx5_impairment_init(&eswitch->impairment, engine, port, faults);
+    eswitch->impairment.readmit = readmit;
     net_port_init(port, engine, conf, dev);
 }
 
 void mlx5_eswitch_cleanup(Mlx5Eswitch *eswitch)
 {
+    mlx5_lag_unpair(eswitch);
     mlx5_impairment_reset(&eswitch->impairment);
     net_port_cleanup(&eswitch->uplink.net);
 }
@@ -125,6 +146,48 @@ void mlx5_eswitch_cleanup(Mlx5Eswitch *eswitch)
 void mlx5_eswitch_reset(Mlx5Eswitch *eswitch)
 {
     mlx5_impairment_reset(&eswitch->impairment);
-    net_backlog_clear(&eswitch->vport->held);
+    net_backlog_clear(&eswitch->manager->held);
     ib_port_reset(&eswitch->uplink);
 }
+
+void mlx5_eswitch_stop(Mlx5Eswitch *eswitch)
+{
+    eswitch->manager->policy = eswitch->uplink_policy = (Mlx5VportPolicy) { 0 };
+    MLX5_FOREACH_VF_VPORT(vport, eswitch) {
+        vport->policy = (Mlx5VportPolicy) { 0 };
+    }
+    eswitch->lag = (Mlx5Lag) { 0 };
+    ib_port_stop(&eswitch->uplink);
+}
+
+static bool is_shared(void *opaque)
+{
+    Mlx5Eswitch *eswitch = opaque;
+
+    return mlx5_eswitch_vport(eswitch, 1) || eswitch->lag.active;
+}
+
+static const VMStateDescription vmstate_shared = {
+    .name = "mlx5emu/eswitch/shared",
+    .needed = is_shared,
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(uplink_policy, Mlx5Eswitch, 0, vmstate_mlx5_vport_policy,
+                       Mlx5VportPolicy),
+        VMSTATE_BOOL(lag.active, Mlx5Eswitch),
+        VMSTATE_BOOL(lag.shares_vport, Mlx5Eswitch),
+        VMSTATE_BUFFER(lag.ports, Mlx5Eswitch),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VMStateDescription vmstate_mlx5_eswitch = {
+    .name = "mlx5emu/eswitch",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(uplink, Mlx5Eswitch, 0, vmstate_ib_port, IbPort),
+        VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_shared,
+        NULL
+    },
+};

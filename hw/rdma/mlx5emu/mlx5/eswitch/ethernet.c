@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the e-switch on Ethernet, with RoCE
+ * mlx5emu: a vport on Ethernet, with RoCE
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
+#include "hw/rdma/mlx5emu/mlx5/function.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 static void count(Mlx5TrafficCounters *counters, const NetFrame *frame,
@@ -16,7 +17,7 @@ static void count(Mlx5TrafficCounters *counters, const NetFrame *frame,
                        frame->len + ETH_FCS_LEN);
 }
 
-static void finish(Mlx5Vport *vport, NetFrame *frame)
+void mlx5_ethernet_finish(Mlx5Vport *vport, NetFrame *frame)
 {
     net_frame_pad(frame, ETH_ZLEN);
     count(&vport->sent, frame, frame->rdma);
@@ -28,25 +29,16 @@ static bool is_local(Mlx5Vport *vport, const uint8_t *mac, bool roce)
            mlx5_vport_owns_mac(vport, mac, roce);
 }
 
-static bool leads_back(Mlx5Vport *vport, const IbPath *path)
+bool mlx5_ethernet_stays_inside(Mlx5Vport *vport, const uint8_t *dmac,
+                                bool roce)
 {
-    return is_local(vport, path->dmac, true);
+    return is_local(vport, dmac, roce) ||
+           mlx5_eswitch_keeps_inside(vport, dmac);
 }
 
-NetFrame *mlx5_vport_claim(Mlx5Vport *vport, HcaTask *sender)
+static bool stays_inside(Mlx5Vport *vport, const IbPath *path)
 {
-    return net_port_reserve(vport->port, sender, false, false);
-}
-
-bool mlx5_vport_send(Mlx5Vport *vport, HcaTask *sender, NetFrame *frame)
-{
-    if (!net_port_reserve(vport->port, sender, false,
-                          !is_local(vport, frame->data, false))) {
-        return false;
-    }
-    finish(vport, frame);
-    net_port_push(vport->port);
-    return true;
+    return mlx5_ethernet_stays_inside(vport, path->dmac, true);
 }
 
 static size_t header_bytes(Mlx5Vport *vport, const IbPath *path)
@@ -65,7 +57,7 @@ static bool wrap(Mlx5Vport *vport, NetFrame *frame, const IbPath *path,
                              "RoCE is off, or the source GID does not suit");
     }
     frame->len = ib_roce_wrap(frame->data, source, path, len);
-    finish(vport, frame);
+    mlx5_ethernet_finish(vport, frame);
     return true;
 }
 
@@ -75,23 +67,82 @@ static const uint8_t *visible_part(const NetFrame *frame, size_t *len)
     return frame->data;
 }
 
-static unsigned route(Mlx5Vport *vport, const NetFrame *frame)
+/* @otherwise is the result if the function has no such table. */
+static unsigned steer(Mlx5Trip *trip, Mlx5Vport *vport, unsigned type,
+                      NetFrame *frame, const NetHeaders *h, unsigned otherwise)
 {
-    bool multicast = is_multicast_ether_addr(frame->data);
-    bool local = is_local(vport, frame->data, frame->rdma);
-    bool fits = net_port_fits_mtu(vport->port, frame->len) &&
-                mlx5_vport_fits_mtu(vport, frame->len);
+    uint32_t root = vport->fn->roots[type];
+
+    return root ? vport->ops->steer(vport, type, root, trip, frame, h)
+                : otherwise;
+}
+
+/* NET_TO_*, where the wire stands for all that is beyond the vport */
+static unsigned route(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame)
+{
+    bool local;
+
+    if (!frame->rdma && !(steer(trip, vport, MLX5_TABLE_NIC_TX, frame, NULL,
+                                MLX5_STEER_ALLOWED) & MLX5_STEER_ALLOWED)) {
+        return net_port_drop(vport->port, NET_DROP_TX_STEERING,
+                             "the send tables bar it");
+    }
+    local = is_local(vport, frame->data, frame->rdma);
 
     /* The MTU protects Ethernet receive buffers too, but QPs have their own. */
-    if (!fits && !(local && frame->rdma)) {
-        net_port_drop(vport->port, NET_DROP_TX_TOO_LONG,
-                      "above the port's or the vport's MTU");
-        return 0;
+    if (!mlx5_vport_fits_mtu(vport, frame->len) && !(local && frame->rdma)) {
+        return net_port_drop(vport->port, NET_DROP_TX_TOO_LONG,
+                             "above the port's or the vport's MTU");
     }
-    if (multicast && (frame->rdma || !vport->no_multicast_loopback)) {
-        return NET_TO_WIRE | NET_TO_SELF;
+    if (local) {
+        return NET_TO_SELF;
     }
-    return local ? NET_TO_SELF : NET_TO_WIRE;
+    if (vport->number && !mlx5_vport_is_up(vport)) {
+        vport->sent_while_down++;
+        return net_port_drop(vport->port, NET_DROP_VPORT_DOWN,
+                             "its source is down");
+    }
+    return is_multicast_ether_addr(frame->data) &&
+           (frame->rdma || !vport->no_multicast_loopback)
+           ? NET_TO_WIRE | NET_TO_SELF : NET_TO_WIRE;
+}
+
+static void from_vport(Mlx5Vport *vport, NetFrame *frame)
+{
+    Mlx5Trip trip = { vport->eswitch, vport, frame->len };
+    unsigned where = route(&trip, vport, frame);
+    QEMU_UNINITIALIZED NetFrame copy;
+
+    trace_mlx5emu_steer_fdb(vport->port->number, frame->len,
+                            where & NET_TO_WIRE, !!(where & NET_TO_SELF));
+    if (where == NET_TO_WIRE) {
+        mlx5_eswitch_forward(&trip, frame);
+        return;
+    }
+    if (where == NET_TO_SELF) {
+        net_port_loop_back(vport->port, frame);
+    } else if (where) {
+        trip.from = NULL;
+        mlx5_eswitch_forward(&trip, net_frame_copy(&copy, frame));
+    }
+    frame->context.affinity = 0;
+    if (where && mlx5_vport_impair(vport, frame, true)) {
+        mlx5_ethernet_deliver(&trip, vport, frame);
+    }
+}
+
+static void from_uplink(Mlx5Eswitch *eswitch, NetFrame *frame)
+{
+    mlx5_eswitch_forward(&(Mlx5Trip) { eswitch }, frame);
+}
+
+/* The vport that the bond's other port has lent to this one's, or NULL */
+static Mlx5Vport *lag_master(Mlx5Vport *vport, const NetFrame *frame)
+{
+    Mlx5Eswitch *sibling = vport->eswitch->sibling;
+
+    return sibling && sibling->lag.shares_vport && !vport->number &&
+           frame->context.source == MLX5_VPORT_UPLINK ? sibling->manager : NULL;
 }
 
 static bool is_our_roce(Mlx5Vport *vport, const NetFrame *frame,
@@ -117,26 +168,30 @@ static void count_received(Mlx5Vport *vport, const NetFrame *frame,
     vport->port->counters[NET_RX_ECN_MARKED] += ib_roce_is_marked(origin);
 }
 
-static void deliver_packet(Mlx5Vport *vport, const NetFrame *frame,
-                           const IbPacket *pkt)
+static void deliver_packet(Mlx5Trip *trip, Mlx5Vport *vport,
+                           const NetFrame *frame, const IbPacket *pkt)
 {
     count_received(vport, frame, pkt->origin);
-    if (!vport->ops->receive_packet(vport, pkt, net_frame_qp(frame))) {
+    if (!vport->ops->receive_packet(vport, pkt,
+                                    net_frame_qp(frame, vport->number))) {
         net_port_drop(vport->port, NET_DROP_RDMA_NO_QP, "no QP has its number");
         return;
     }
-    for (unsigned n = mlx5_vport_run_train(vport, frame, pkt); n; n--) {
-        count(&vport->sent, frame, true);
+    for (unsigned n = mlx5_trip_run_train(trip, vport, frame, pkt); n; n--) {
+        mlx5_traffic_count(&trip->from->sent, MLX5_TRAFFIC_RDMA_UNICAST,
+                           trip->sent_bytes + ETH_FCS_LEN);
         count_received(vport, frame, pkt->origin);
     }
 }
 
-static void deliver_roce(Mlx5Vport *vport, const NetFrame *frame,
-                         const IbRoceLayout *at, const IbOrigin *origin)
+static void deliver_roce(Mlx5Trip *trip, Mlx5Vport *vport,
+                         const NetFrame *frame, const IbRoceLayout *at,
+                         const IbOrigin *origin)
 {
     uint32_t congested = at->icrc ? ib_roce_cnp_target(frame->data, at) : 0;
     QEMU_UNINITIALIZED IbPacket pkt;
 
+    trace_mlx5emu_steer_roce(origin->roce_v1 ? 1 : 2, frame->len);
     if (!at->icrc) {
         net_port_drop(vport->port, NET_DROP_RDMA_MALFORMED,
                       "wrong IP checksum, options or length");
@@ -153,94 +208,134 @@ static void deliver_roce(Mlx5Vport *vport, const NetFrame *frame,
                       "bad transport headers");
     } else {
         pkt.origin = origin;
-        deliver_packet(vport, frame, &pkt);
+        deliver_packet(trip, vport, frame, &pkt);
     }
 }
 
-static void deliver_ethernet(Mlx5Vport *vport, const NetFrame *frame,
+/* RoCE for one of our GIDs is taken out before the NIC's tables see it. */
+static bool take_roce(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
+                      const NetHeaders *h)
+{
+    QEMU_UNINITIALIZED IbOrigin origin;
+    IbRoceLayout at;
+    unsigned result;
+
+    if (!ib_roce_recognize(&origin, &at, frame, h) ||
+        !is_our_roce(vport, frame, &origin)) {
+        return false;
+    }
+    result = steer(trip, vport, MLX5_TABLE_RDMA_RX, frame, h,
+                   MLX5_STEER_ALLOWED);
+    if (result & MLX5_STEER_ALLOWED) {
+        deliver_roce(trip, vport, frame, &at, &origin);
+    } else if (!result) {
+        net_port_drop(vport->port, NET_DROP_RDMA_UNEXPECTED,
+                      "the RDMA tables bar it");
+    }
+    return !(result & MLX5_STEER_HANDED_OVER);
+}
+
+/* Processes of the bond's master see its other port's frames first. */
+static bool is_left_by_master(Mlx5Trip *trip, Mlx5Vport *master,
+                              NetFrame *frame, const NetHeaders *h)
+{
+    QEMU_UNINITIALIZED NetFrame copy;
+    unsigned result;
+
+    if (!master || !master->fn->lag_demux_tables) {
+        return true;
+    }
+    net_frame_copy(&copy, frame)->context.affinity = trip->eswitch->lag_port;
+    result = steer(trip, master, MLX5_TABLE_NIC_RX, &copy, h,
+                   MLX5_STEER_HANDED_OVER);
+    if (result & MLX5_STEER_TAKEN) {
+        count(&master->received, frame, false);
+    }
+    return result & MLX5_STEER_HANDED_OVER;
+}
+
+static void deliver_ethernet(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
                              const NetHeaders *h)
 {
-    if (vport->ops->receive_ethernet(vport, frame, h)) {
-        count(&vport->received, frame, false);
-    } else if (!frame->sender || !is_multicast_ether_addr(frame->data)) {
-        net_port_drop(vport->port, NET_DROP_RX_STEERING, "no TIR has taken it");
-    }
-}
+    Mlx5Traffic kind = mlx5_ethernet_traffic(frame->data, false);
+    size_t octets = frame->len + ETH_FCS_LEN;
 
-static void steer_held(Mlx5Vport *vport)
-{
-    QEMU_UNINITIALIZED NetFrame frame;
-    NetHeaders h;
-
-    net_backlog_take(&vport->held, &frame);
-    /* The driver may have made smaller buffers meanwhile. */
-    if (!net_port_fits_mtu(vport->port, frame.len) ||
-        !mlx5_vport_fits_mtu(vport, frame.len)) {
-        net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU,
-                      "the MTU shrank while it waited");
+    if (!is_left_by_master(trip, lag_master(vport, frame), frame, h)) {
         return;
     }
-    net_headers_parse(&h, frame.data, frame.len);
-    deliver_ethernet(vport, &frame, &h);
-}
-
-bool mlx5_vport_step(HcaTask *task)
-{
-    Mlx5Vport *vport = container_of(task, Mlx5Vport, task);
-    bool due = !vport->dry_queues && !net_backlog_is_empty(&vport->held);
-
-    if (due) {
-        steer_held(vport);
-    }
-    return due;
-}
-
-/* When too many wait, the oldest go on, to the dry RQ. */
-static void hold(Mlx5Vport *vport, const NetFrame *frame)
-{
-    while (!net_backlog_add(&vport->held, frame)) {
-        hca_engine_spend(vport->task.engine, 1);
-        steer_held(vport);
+    if (steer(trip, vport, MLX5_TABLE_NIC_RX, frame, h, 0) & MLX5_STEER_TAKEN) {
+        mlx5_traffic_count(&vport->received, kind, octets);
+    } else if (!mlx5_vport_has_sent(vport, frame) ||
+               kind == MLX5_TRAFFIC_ETH_UNICAST) {
+        vport->steering_drops++;
+        net_port_drop(vport->port, vport->number ? NET_DROP_VF_STEERING
+                                                 : NET_DROP_RX_STEERING,
+                      "no TIR has taken it");
     }
 }
 
-/* RoCE for one of our GIDs is taken out before the flow tables see it. */
-static void deliver(Mlx5Vport *vport, const NetFrame *frame)
+static bool fits(Mlx5Vport *vport, const NetFrame *frame)
 {
+    return mlx5_vport_fits_mtu(vport, frame->len) ||
+           net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU,
+                         "above the vport's MTU");
+}
+
+static void deliver(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
+                    bool may_wait)
+{
+    bool own = mlx5_vport_has_sent(vport, frame);
     NetHeaders h;
-    IbRoceLayout at;
-    QEMU_UNINITIALIZED IbOrigin origin;
 
-    if (!frame->rdma && !mlx5_vport_fits_mtu(vport, frame->len)) {
-        net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU,
-                      "above the vport's MTU");
+    if (!frame->rdma && !fits(vport, frame)) {
         return;
     }
     net_headers_parse(&h, frame->data, frame->len);
-    if (ib_roce_recognize(&origin, &at, frame, &h) &&
-        is_our_roce(vport, frame, &origin)) {
-        trace_mlx5emu_steer_roce(origin.roce_v1 ? 1 : 2, frame->len);
-        deliver_roce(vport, frame, &at, &origin);
-    } else if (frame->rdma) {
+    if (take_roce(trip, lag_master(vport, frame) ?: vport, frame, &h)) {
+        return;
+    }
+    if (frame->rdma && own) {
         if (!is_multicast_ether_addr(frame->data)) {
             net_port_drop(vport->port, NET_DROP_TX_NO_ROUTE,
                           "our MAC, but none of our GIDs");
         }
-    } else if (!frame->sender && (vport->dry_queues ||
-                                  !net_backlog_is_empty(&vport->held))) {
-        trace_mlx5emu_steer_held(frame->len, vport->dry_queues);
-        hold(vport, frame);
-    } else {
-        deliver_ethernet(vport, frame, &h);
+        return;
     }
+
+    /* Another function's RoCE is a frame like any other to a representor. */
+    if (frame->rdma && !fits(vport, frame)) {
+        return;
+    }
+    net_frame_seal(frame, ib_roce_seal);
+    if (may_wait && !own && (vport->dry_queues ||
+                             !net_backlog_is_empty(&vport->held))) {
+        trace_mlx5emu_steer_held(frame->len, vport->dry_queues);
+        mlx5_vport_enqueue(vport, frame);
+    } else {
+        deliver_ethernet(trip, vport, frame, &h);
+    }
+}
+
+void mlx5_ethernet_deliver(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame)
+{
+    deliver(trip, vport, frame, true);
+}
+
+static void deliver_held(Mlx5Vport *vport, NetFrame *frame)
+{
+    deliver(&(Mlx5Trip) { vport->eswitch }, vport, frame, false);
 }
 
 static void carrier_changed(NetPort *port, bool up)
 {
-    Mlx5Vport *vport = container_of(port, Mlx5Eswitch, uplink.net)->vport;
+    Mlx5Eswitch *eswitch = container_of(port, Mlx5Eswitch, uplink.net);
+    Mlx5Vport *manager = eswitch->manager;
 
-    vport->ops->changed(vport, up ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE
-                                  : MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    manager->ops->changed(manager, up ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE
+                                      : MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    MLX5_FOREACH_VF_VPORT(vport, eswitch) {
+        mlx5_vport_announce(vport);
+    }
 }
 
 const Mlx5Link mlx5_ethernet_link = {
@@ -254,8 +349,9 @@ const Mlx5Link mlx5_ethernet_link = {
         .carrier_changed = carrier_changed,
     },
     .header_bytes = header_bytes,
-    .leads_back = leads_back,
+    .stays_inside = stays_inside,
     .wrap = wrap,
-    .route = route,
-    .deliver = deliver,
+    .from_vport = from_vport,
+    .from_uplink = from_uplink,
+    .deliver_held = deliver_held,
 };

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/ibta/ib-port.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
@@ -19,7 +20,8 @@ Mlx5Rule mlx5_mad_ifc(Mlx5Cmd *cmd)
                                                       MAD_IFC_IN_PORT));
     IbMadOutcome outcome;
 
-    if (broken) {
+    /* The port's agents are the PF's. */
+    if (broken || !mlx5_is_pf(cmd->fn)) {
         return broken;
     }
 
@@ -40,6 +42,20 @@ static Mlx5Rule use_port(Mlx5Cmd *cmd)
 {
     return mlx5_cmd_use_port(cmd, mlx5_get(cmd->in,
                                            QUERY_HCA_VPORT_PKEY_IN_PORT_NUM));
+}
+
+static void describe_vf(uint8_t *context, const Mlx5Vport *vport)
+{
+    uint32_t capabilities = mlx5_get(context, HCA_VPORT_CAP_MASK1);
+
+    mlx5_set(context, HCA_VPORT_HAS_SMI, 0);
+    mlx5_set(context, HCA_VPORT_GRH_REQUIRED, 1);
+    mlx5_set(context, HCA_VPORT_PORT_GUID, vport->policy.port_guid);
+    mlx5_set(context, HCA_VPORT_VPORT_STATE_POLICY, vport->policy.admin_state);
+    mlx5_set(context, HCA_VPORT_VPORT_STATE,
+             mlx5_vport_is_up(vport) ? IB_LINK_ACTIVE : IB_LINK_DOWN);
+    mlx5_set(context, HCA_VPORT_CAP_MASK1,
+             (capabilities & ~IB_HOST_CAPABILITIES) | vport->ib_capabilities);
 }
 
 Mlx5Rule mlx5_query_hca_vport_context(Mlx5Cmd *cmd)
@@ -67,14 +83,31 @@ Mlx5Rule mlx5_query_hca_vport_context(Mlx5Cmd *cmd)
                  ib_port_info(port, from_port_info[i][1]));
     }
     mlx5_set(context, HCA_VPORT_HAS_SMI, 1);
-    mlx5_set(context, HCA_VPORT_SYSTEM_IMAGE_GUID, port->node->guid);
-    mlx5_set(context, HCA_VPORT_NODE_GUID, port->node->guid);
+    mlx5_set(context, HCA_VPORT_SYSTEM_IMAGE_GUID, ib_system_guid(port->node));
+    mlx5_set(context, HCA_VPORT_NODE_GUID, cmd->vport->fn->node->guid);
     mlx5_set(context, HCA_VPORT_PORT_GUID, ib_guid(port, 0));
     mlx5_set(context, HCA_VPORT_CAP_MASK1_FIELD_SELECT, IB_HOST_CAPABILITIES);
+    if (cmd->vport->number) {
+        describe_vf(context, cmd->vport);
+    }
     return broken;
 }
 
-/* The rest of the context is for those who manage other functions. */
+static void modify_vf(Mlx5Vport *vport, uint32_t select, uint32_t mask,
+                      const uint8_t *context)
+{
+    vport->ib_capabilities &= ~mask;
+    vport->ib_capabilities |= mlx5_get(context, HCA_VPORT_CAP_MASK1) & mask;
+    if (select & MLX5_HCA_VPORT_SEL_NODE_GUID) {
+        vport->fn->node->guid = mlx5_get(context, HCA_VPORT_NODE_GUID);
+    }
+    if (select & MLX5_HCA_VPORT_SEL_PORT_GUID) {
+        vport->policy.port_guid = mlx5_get(context, HCA_VPORT_PORT_GUID);
+        vport->ops->changed(vport, MLX5_PORT_CHANGE_SUBTYPE_GUID);
+        mlx5_vport_announce(vport);
+    }
+}
+
 Mlx5Rule mlx5_modify_hca_vport_context(Mlx5Cmd *cmd)
 {
     const uint8_t *context =
@@ -82,10 +115,19 @@ Mlx5Rule mlx5_modify_hca_vport_context(Mlx5Cmd *cmd)
     uint32_t select = mlx5_get(context, HCA_VPORT_FIELD_SELECT);
     uint32_t mask = mlx5_get(context, HCA_VPORT_CAP_MASK1_FIELD_SELECT);
     Mlx5Rule broken = use_port(cmd) ?:
-        mlx5_cmd_check_mask(cmd, select, 0) ?:
+        mlx5_cmd_check_mask(cmd, select, cmd->target == cmd->fn ? 0 :
+                            MLX5_HCA_VPORT_SEL_PORT_GUID |
+                            MLX5_HCA_VPORT_SEL_NODE_GUID |
+                            MLX5_HCA_VPORT_SEL_STATE_POLICY) ?:
         mlx5_cmd_check_mask(cmd, mask, IB_HOST_CAPABILITIES);
 
-    if (!broken) {
+    if (!broken && select & MLX5_HCA_VPORT_SEL_STATE_POLICY) {
+        broken = mlx5_cmd_set_admin_state(
+            cmd, mlx5_get(context, HCA_VPORT_VPORT_STATE_POLICY));
+    }
+    if (!broken && cmd->vport->number) {
+        modify_vf(cmd->vport, select, mask, context);
+    } else if (!broken) {
         ib_endport_set_capabilities(cmd->vport->ib, mask,
                                     mlx5_get(context, HCA_VPORT_CAP_MASK1));
     }
@@ -128,7 +170,13 @@ Mlx5Rule mlx5_query_hca_vport_gid(Mlx5Cmd *cmd)
                                      &count);
 
     for (unsigned i = 0; i < count && !broken; i++) {
-        ib_gid(cmd->vport->ib, first + i, out + i * IB_GID_BYTES);
+        uint8_t *gid = out + i * IB_GID_BYTES;
+
+        ib_gid(cmd->vport->ib, first + i, gid);
+        if (cmd->vport->number) {
+            stq_be_p(gid + sizeof(uint64_t),
+                     first + i ? 0 : cmd->vport->policy.port_guid);
+        }
     }
     mlx5_set(cmd->out, QUERY_HCA_VPORT_GID_OUT_GIDS_NUM, count);
     return broken;

@@ -11,15 +11,6 @@
 #define SELECT(field)       MLX5_MASK32(field)
 #define LIST_ENTRY_BYTES    8
 
-Mlx5Rule mlx5_query_vport_state(Mlx5Cmd *cmd)
-{
-    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_ADMIN_STATE,
-             MLX5_VPORT_ADMIN_STATE_UP);
-    mlx5_set(cmd->out, QUERY_VPORT_STATE_OUT_STATE,
-             net_port_is_up(cmd->vport->port));
-    return MLX5_OK;
-}
-
 static Mlx5Rule check_list_type(Mlx5Cmd *cmd, unsigned type)
 {
     if (type >= MLX5_LIST__MAX) {
@@ -44,10 +35,10 @@ Mlx5Rule mlx5_query_nic_vport_context(Mlx5Cmd *cmd)
         return broken;
     }
     mlx5_set(context, VPORT_ROCE_EN, vport->roce_enabled);
-    mlx5_set(context, VPORT_MTU, vport->mtu ?: cmd->vport->port->mtu);
-    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, cmd->fn->node->guid);
-    mlx5_set(context, VPORT_NODE_GUID, cmd->fn->node->guid);
-    mlx5_set(context, VPORT_PORT_GUID, cmd->fn->node->guid);
+    mlx5_set(context, VPORT_MTU, vport->mtu ?: mlx5_vport_port_mtu(vport));
+    mlx5_set(context, VPORT_SYSTEM_IMAGE_GUID, ib_system_guid(vport->ib->node));
+    mlx5_set(context, VPORT_NODE_GUID, vport->fn->node->guid);
+    mlx5_set(context, VPORT_PORT_GUID, vport->fn->node->guid);
     mlx5_set(context, VPORT_QKEY_VIOLATION_COUNTER,
              ib_port_info(cmd->vport->ib, PORT_INFO_Q_KEY_VIOLATIONS));
     mlx5_set(context, VPORT_DISABLE_UC_LOCAL_LB, vport->no_unicast_loopback);
@@ -97,7 +88,63 @@ static Mlx5Rule replace_list(Mlx5Cmd *cmd, const uint8_t *context)
         list->entries[i] = ldq_be_p(context + VPORT_BYTES +
                                     i * LIST_ENTRY_BYTES);
     }
+    mlx5_vport_note_changes(cmd->vport, BIT(type));
     return MLX5_OK;
+}
+
+static void arm_change_event(Mlx5Vport *vport, const uint8_t *context)
+{
+    /* In the order of MLX5_CHANGE_* */
+    static const Mlx5Field events[] = {
+        VPORT_EVENT_ON_UC_ADDRESS_CHANGE, VPORT_EVENT_ON_MC_ADDRESS_CHANGE,
+        VPORT_EVENT_ON_VLAN_CHANGE, VPORT_EVENT_ON_PROMISC_CHANGE,
+        VPORT_EVENT_ON_MTU,
+    };
+
+    vport->policy.armed_for = 0;
+    for (int i = 0; i < ARRAY_SIZE(events); i++) {
+        vport->policy.armed_for |= (mlx5_get(context, VPORT_ARM_CHANGE_EVENT) &
+                                    mlx5_get(context, events[i])) << i;
+    }
+    mlx5_vport_note_changes(vport, 0);
+}
+
+/* The part of the context that is the manager's to set */
+static void manage(Mlx5Vport *vport, uint32_t select, const uint8_t *context)
+{
+    Mlx5Function *fn = vport->fn;
+
+    if (select & SELECT(VPORT_SELECT_PERMANENT_ADDRESS)) {
+        mlx5_number_to_mac(mlx5_get(context, VPORT_PERMANENT_ADDRESS), fn->mac);
+        memcpy(vport->permanent_mac, fn->mac, ETH_ALEN);
+    }
+    if (select & SELECT(VPORT_SELECT_NODE_GUID)) {
+        fn->node->guid = mlx5_get(context, VPORT_NODE_GUID);
+    }
+    if (select & SELECT(VPORT_SELECT_CHANGE_EVENT)) {
+        arm_change_event(vport, context);
+    }
+}
+
+static Mlx5Rule check_selection(Mlx5Cmd *cmd, uint32_t select)
+{
+    uint32_t identity = SELECT(VPORT_SELECT_PERMANENT_ADDRESS) |
+                        SELECT(VPORT_SELECT_NODE_GUID);
+
+    return mlx5_cmd_check_mask(cmd, select, identity |
+               SELECT(VPORT_SELECT_ROCE_EN) | SELECT(VPORT_SELECT_MTU) |
+               SELECT(VPORT_SELECT_ADDRESSES_LIST) |
+               SELECT(VPORT_SELECT_PROMISC) |
+               SELECT(VPORT_SELECT_CHANGE_EVENT) |
+               SELECT(VPORT_SELECT_DISABLE_UC_LOCAL_LB) |
+               SELECT(VPORT_SELECT_DISABLE_MC_LOCAL_LB)) ?:
+           mlx5_cmd_need_vf(cmd, "an address or a GUID", select & identity) ?:
+           mlx5_cmd_need(cmd, "a node GUID",
+                         select & SELECT(VPORT_SELECT_NODE_GUID),
+                         MLX5_ESW_CAP(NIC_VPORT_NODE_GUID_MODIFY)) ?:
+           mlx5_cmd_need(cmd, "a change event",
+                         select & SELECT(VPORT_SELECT_CHANGE_EVENT),
+                         HCA_CAP_NIC_VPORT_CHANGE_EVENT);
 }
 
 Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
@@ -107,11 +154,7 @@ Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
         mlx5_ptr(cmd->in, MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT);
     uint32_t select = mlx5_get(cmd->in,
                                MODIFY_NIC_VPORT_CONTEXT_IN_FIELD_SELECT);
-    Mlx5Rule broken = mlx5_cmd_check_mask(cmd, select,
-        SELECT(VPORT_SELECT_ROCE_EN) | SELECT(VPORT_SELECT_ADDRESSES_LIST) |
-        SELECT(VPORT_SELECT_PROMISC) | SELECT(VPORT_SELECT_MTU) |
-        SELECT(VPORT_SELECT_DISABLE_UC_LOCAL_LB) |
-        SELECT(VPORT_SELECT_DISABLE_MC_LOCAL_LB));
+    Mlx5Rule broken = check_selection(cmd, select);
 
     if (!broken && select & SELECT(VPORT_SELECT_ADDRESSES_LIST)) {
         broken = replace_list(cmd, context);
@@ -132,12 +175,15 @@ Mlx5Rule mlx5_modify_nic_vport_context(Mlx5Cmd *cmd)
     }
     if (select & SELECT(VPORT_SELECT_MTU)) {
         vport->mtu = mlx5_get(context, VPORT_MTU);
+        mlx5_vport_note_changes(vport, MLX5_CHANGE_MTU);
     }
     if (select & SELECT(VPORT_SELECT_PROMISC)) {
         vport->promisc_uc = mlx5_get(context, VPORT_PROMISC_UC);
         vport->promisc_mc = mlx5_get(context, VPORT_PROMISC_MC);
         vport->promisc_all = mlx5_get(context, VPORT_PROMISC_ALL);
+        mlx5_vport_note_changes(vport, MLX5_CHANGE_PROMISC);
     }
+    manage(vport, select, context);
     return MLX5_OK;
 }
 
@@ -189,10 +235,20 @@ Mlx5Rule mlx5_delete_vxlan_udp_dport(Mlx5Cmd *cmd)
 
 Mlx5Rule mlx5_query_vnic_env(Mlx5Cmd *cmd)
 {
+    const Mlx5Vport *vport = cmd->vport;
+    uint8_t *out = mlx5_ptr(cmd->out, QUERY_VNIC_ENV_OUT_VPORT_ENV);
+
     if (mlx5_cap(cmd->fn, HCA_CAP_NIC_RECEIVE_STEERING_DISCARD)) {
-        mlx5_set(mlx5_ptr(cmd->out, QUERY_VNIC_ENV_OUT_VPORT_ENV),
-                 VNIC_NIC_RECEIVE_STEERING_DISCARD,
-                 cmd->vport->port->counters[NET_DROP_RX_STEERING]);
+        mlx5_set(out, VNIC_NIC_RECEIVE_STEERING_DISCARD,
+                 vport->number ? vport->steering_drops
+                               : vport->port->counters[NET_DROP_RX_STEERING]);
+    }
+    if (mlx5_cap(cmd->fn, HCA_CAP_RECEIVE_DISCARD_VPORT_DOWN)) {
+        mlx5_set(out, VNIC_RECEIVE_DISCARD_VPORT_DOWN,
+                 vport->received_while_down);
+    }
+    if (mlx5_cap(cmd->fn, HCA_CAP_TRANSMIT_DISCARD_VPORT_DOWN)) {
+        mlx5_set(out, VNIC_TRANSMIT_DISCARD_VPORT_DOWN, vport->sent_while_down);
     }
     return MLX5_OK;
 }
@@ -304,9 +360,11 @@ static Mlx5Rule check_gid(Mlx5Cmd *cmd, const uint8_t *in)
                                "l3_type does not advertise IPv%u",
                                ipv4 ? 4 : 6);
     }
-    if (mlx5_get(in, ROCE_ADDR_ROCE_L3_TYPE) != type) {
+
+    /* Cards take the reverse: mlx5_rdma_add_roce_addr() leaves the type 0. */
+    if (ipv4 && mlx5_get(in, ROCE_ADDR_ROCE_L3_TYPE) != type) {
         return mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "roce_l3_type is not "
-                               "that of its IPv%u address", ipv4 ? 4 : 6);
+                               "that of its IPv4 address");
     }
     return MLX5_OK;
 }

@@ -5,15 +5,68 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
+#include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 
 void mlx5_vport_reset(Mlx5Vport *vport, const uint8_t *mac)
 {
+    unsigned changes = vport->promisc_uc || vport->promisc_mc ||
+                       vport->promisc_all ? MLX5_CHANGE_PROMISC : 0;
+
     for (int i = 0; i < MLX5_LIST__MAX; i++) {
+        changes |= vport->lists[i].count ? BIT(i) : 0;
         g_free(vport->lists[i].entries);
     }
     memset(vport, 0, offsetof(Mlx5Vport, end_reset_fields));
     memcpy(vport->permanent_mac, mac, ETH_ALEN);
+    if (vport->number) {
+        vport->port_mtu = NET_PORT_DEFAULT_MTU;
+        vport->announced_up = mlx5_vport_is_up(vport);
+        net_backlog_clear(&vport->held);
+        mlx5_vport_note_changes(vport, changes);
+    }
+}
+
+bool mlx5_vport_is_up(const Mlx5Vport *vport)
+{
+    unsigned state = vport->policy.admin_state;
+    bool infiniband = vport->eswitch->link == &mlx5_infiniband_link;
+
+    if (!vport->number) {
+        return net_port_is_up(vport->port);
+    }
+    if (vport->closed || (infiniband && !vport->policy.port_guid)) {
+        return false;
+    }
+    if (state != MLX5_VPORT_ADMIN_STATE_AUTO) {
+        return state == MLX5_VPORT_ADMIN_STATE_UP;
+    }
+    return infiniband
+           ? ib_port_info(vport->ib, PORT_INFO_STATE) == IB_LINK_ACTIVE
+           : net_port_is_up(vport->port);
+}
+
+void mlx5_vport_announce(Mlx5Vport *vport)
+{
+    if (vport->number && vport->announced_up != mlx5_vport_is_up(vport)) {
+        vport->announced_up = !vport->announced_up;
+        vport->ops->changed(vport, vport->announced_up
+                                   ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE
+                                   : MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+    }
+}
+
+/* One event for each time that it is armed, so no VF can flood the PF's EQ. */
+void mlx5_vport_note_changes(Mlx5Vport *vport, unsigned changes)
+{
+    Mlx5VportPolicy *policy = &vport->policy;
+    Mlx5Vport *manager = vport->eswitch->manager;
+
+    policy->unreported |= changes;
+    if (policy->unreported & policy->armed_for) {
+        policy->unreported = policy->armed_for = 0;
+        manager->ops->report_change(manager, vport->number);
+    }
 }
 
 void mlx5_vport_hold(Mlx5Vport *vport, bool hold)
@@ -98,8 +151,10 @@ int mlx5_vport_find_gid(const Mlx5Vport *vport, const IbOrigin *origin,
 
 bool mlx5_vport_is_vxlan(const Mlx5Vport *vport, uint16_t udp_port)
 {
-    for (int i = 0; udp_port && i < ARRAY_SIZE(vport->vxlan_ports); i++) {
-        if (vport->vxlan_ports[i] == udp_port) {
+    const Mlx5Vport *manager = vport->eswitch->manager;
+
+    for (int i = 0; udp_port && i < ARRAY_SIZE(manager->vxlan_ports); i++) {
+        if (manager->vxlan_ports[i] == udp_port) {
             return true;
         }
     }
@@ -200,6 +255,45 @@ static const VMStateDescription vmstate_held = {
     },
 };
 
+const VMStateDescription vmstate_mlx5_vport_policy = {
+    .name = "mlx5emu/vport-policy",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(admin_state, Mlx5VportPolicy),
+        VMSTATE_UINT64(port_guid, Mlx5VportPolicy),
+        VMSTATE_BOOL(strips_cvlan, Mlx5VportPolicy),
+        VMSTATE_BOOL(inserts_cvlan, Mlx5VportPolicy),
+        VMSTATE_UINT16(cvlan_tci, Mlx5VportPolicy),
+        VMSTATE_UINT8(kept_registers, Mlx5VportPolicy),
+        VMSTATE_UINT32(ingress_acl, Mlx5VportPolicy),
+        VMSTATE_UINT32(egress_acl, Mlx5VportPolicy),
+        VMSTATE_UINT8(armed_for, Mlx5VportPolicy),
+        VMSTATE_UINT8(unreported, Mlx5VportPolicy),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static bool is_switched(void *opaque)
+{
+    return mlx5_eswitch_vport(((Mlx5Vport *)opaque)->eswitch, 1);
+}
+
+static const VMStateDescription vmstate_switched = {
+    .name = "mlx5emu/vport/switched",
+    .needed = is_switched,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(closed, Mlx5Vport),
+        VMSTATE_UINT16(port_mtu, Mlx5Vport),
+        VMSTATE_UINT32(ib_capabilities, Mlx5Vport),
+        VMSTATE_UINT64(steering_drops, Mlx5Vport),
+        VMSTATE_UINT64(sent_while_down, Mlx5Vport),
+        VMSTATE_UINT64(received_while_down, Mlx5Vport),
+        VMSTATE_STRUCT(policy, Mlx5Vport, 0, vmstate_mlx5_vport_policy,
+                       Mlx5VportPolicy),
+        VMSTATE_BOOL(announced_up, Mlx5Vport),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_mlx5_vport = {
     .name = "mlx5emu/vport",
     .post_load = vport_post_load,
@@ -225,6 +319,7 @@ const VMStateDescription vmstate_mlx5_vport = {
     },
     .subsections = (const VMStateDescription * const []) {
         &vmstate_held,
+        &vmstate_switched,
         NULL
     },
 };

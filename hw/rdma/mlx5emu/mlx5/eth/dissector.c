@@ -9,6 +9,9 @@
 
 #define VXLAN_BYTES     8
 #define VXLAN_HAS_VNI   0x08
+#define GENEVE_PORT     6081
+#define GENEVE_BYTES    8
+#define GENEVE_OPTIONS  0x3f    /* in words; the version above them is 0 */
 #define GRE_WORD        4
 #define GRE_OPTIONS     (GRE_HAS_CHECKSUM | GRE_HAS_KEY | GRE_HAS_SEQUENCE)
 #define ETH_P_BRIDGED   0x6558
@@ -28,6 +31,23 @@ static Mlx5Tunnel find_vxlan(const Mlx5Vport *vport, const NetHeaders *outer,
                                lduw_be_p(frame + outer->l4 + L4_DEST_PORT)) &&
            frame[outer->payload] & VXLAN_HAS_VNI
            ? MLX5_TUNNEL_VXLAN : MLX5_TUNNEL_NONE;
+}
+
+static Mlx5Tunnel find_geneve(const NetHeaders *outer, const uint8_t *frame,
+                              size_t len, Cargo *cargo)
+{
+    const uint8_t *geneve = frame + outer->payload;
+
+    if (!outer->l4 || outer->payload + GENEVE_BYTES > len ||
+        lduw_be_p(frame + outer->l4 + L4_DEST_PORT) != GENEVE_PORT ||
+        geneve[0] & ~GENEVE_OPTIONS) {
+        return MLX5_TUNNEL_NONE;
+    }
+    *cargo = (Cargo) {
+        lduw_be_p(geneve + GENEVE_PROTOCOL),
+        outer->payload + GENEVE_BYTES + geneve[0] * sizeof(uint32_t),
+    };
+    return cargo->start <= len ? MLX5_TUNNEL_GENEVE : MLX5_TUNNEL_NONE;
 }
 
 static Mlx5Tunnel find_gre(const NetHeaders *outer, const uint8_t *frame,
@@ -51,8 +71,10 @@ static Mlx5Tunnel find_tunnel(const Mlx5Function *fn, const Mlx5Vport *vport,
 {
     switch (outer->upper ? outer->protocol : 0) {
     case IP_PROTO_UDP:
-        return mlx5_cap(fn, MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN))
-               ? find_vxlan(vport, outer, frame, len, cargo) : MLX5_TUNNEL_NONE;
+        return (mlx5_cap(fn, MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN))
+                ? find_vxlan(vport, outer, frame, len, cargo) : 0) ?:
+               (mlx5_cap(fn, HCA_CAP_FLEX_PARSER_PROTOCOLS)
+                ? find_geneve(outer, frame, len, cargo) : 0);
     case IPPROTO_GRE:
         return mlx5_cap(fn, MLX5_ETH_CAP(TUNNEL_STATELESS_GRE))
                ? find_gre(outer, frame, len, cargo) : MLX5_TUNNEL_NONE;

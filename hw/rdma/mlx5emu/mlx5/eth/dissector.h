@@ -14,11 +14,13 @@ typedef enum Mlx5Tunnel {
     MLX5_TUNNEL_VXLAN,
     MLX5_TUNNEL_GRE,
     MLX5_TUNNEL_IP,
+    MLX5_TUNNEL_GENEVE,         /* for flow tables, but for no offload */
 } Mlx5Tunnel;
 
 /* Byte offsets and flags in the tunnels' own headers */
 enum {
     VXLAN_VNI = 4,
+    GENEVE_PROTOCOL = 2,
     GRE_PROTOCOL = 2,
     GRE_HAS_CHECKSUM = 0x8000,
     GRE_HAS_KEY = 0x2000,

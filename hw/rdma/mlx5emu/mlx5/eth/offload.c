@@ -114,7 +114,8 @@ void mlx5_offload_describe(uint8_t *cqe, NetFrameSum *sum,
                            const Mlx5Dissection *parsed, bool inside)
 {
     const uint8_t *frame = sum->frame;
-    bool tunneled = inside && parsed->tunnel;
+    bool tunneled = inside && parsed->tunnel &&
+                    parsed->tunnel != MLX5_TUNNEL_GENEVE;
     const NetHeaders *h = tunneled ? &parsed->inner : &parsed->outer;
 
     mlx5_set(cqe, CQE_L2_OK, 1);

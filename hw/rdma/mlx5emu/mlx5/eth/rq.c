@@ -144,7 +144,7 @@ static bool has_room(Mlx5EthRq *rq)
 
     rq->is_stocked |= waiting >= rq->rq.entries / 2 && waiting;
     return waiting || (rq->holds_wqe && (rq->strides - rq->next_stride) << shift
-                                        > rq->vport->port->mtu);
+                                        > mlx5_vport_port_mtu(rq->vport));
 }
 
 /*
@@ -203,6 +203,19 @@ static uint16_t checksum(Mlx5EthRq *rq, const NetFrame *frame,
     return net_frame_sum(sum, start, end);
 }
 
+/* No MTU protects a representor, and no other function may fail its RQ. */
+static bool is_too_long_for_wqe(Mlx5EthRq *rq, const NetFrame *frame,
+                                size_t len)
+{
+    Mlx5Sgl sgl = { MLX5_SGL_RECEIVE, rq->wqe.segments, rq->wqe.bytes,
+                    &rq->obj };
+    uint64_t room;
+
+    return !rq->strides && rq->obj.fn->pf->roots[MLX5_TABLE_FDB] &&
+           !mlx5_vport_has_sent(rq->vport, frame) &&
+           mlx5_sgl_measure(&sgl, &room) && len > room;
+}
+
 void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
                          const NetHeaders *h, NetFrameSum *sum, uint8_t *cqe)
 {
@@ -213,6 +226,11 @@ void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
     Place place;
 
     if (!find_place(rq, len, &place)) {
+        return;
+    }
+    if (is_too_long_for_wqe(rq, frame, len)) {
+        net_port_drop(rq->vport->port, NET_DROP_RX_VPORT_MTU,
+                      "longer than the WQE");
         return;
     }
     mlx5_set(cqe, CQE_BYTE_CNT, len);
@@ -233,7 +251,7 @@ static bool rq_step(HcaTask *task)
         await_refill(rq);
     }
     if (mlx5_get(rq->context, RQC_STATE) != MLX5_RQC_STATE_ERR ||
-        !mlx5_get(rq->context, RQC_FLUSH_IN_ERROR_EN)) {
+        !mlx5_get(rq->context, RQC_FLUSH_IN_ERROR_EN) || !rq->cq) {
         return false;
     }
     found = take_wqe(rq);
@@ -252,7 +270,7 @@ static Mlx5Rule attach_strides(Mlx5EthRq *eth, const uint8_t *wq)
                                  MLX5_BIT_WIDTH(WQ_LOG_WQE_NUM_OF_STRIDES));
 
     eth->strides = eth->rq.striding ? BIT(log_strides) : 0;
-    if (eth->holds_wqe ? eth->next_stride >= eth->strides
+    if (eth->holds_wqe ? eth->next_stride >= MAX(eth->strides, 1)
                        : eth->next_stride > eth->strides) {
         return mlx5_report_on(&eth->obj, RULE_QUEUE_STATE,
                               "it has no stride %u", eth->next_stride);
@@ -277,15 +295,19 @@ static Mlx5Rule rq_attach(Mlx5Object *obj)
     const uint8_t *context = eth->context;
 
     eth->vport = obj->fn->vports;
-    hca_task_init(&eth->task, obj->fn->engine, rq_step);
+    hca_task_init(&eth->task, &obj->fn->lane, rq_step);
     hca_task_schedule(&eth->task);
     resume_pause(eth);
     if (mlx5_get(context, RQC_MEM_RQ_TYPE)) {
         return mlx5_report_on(obj, RULE_NOT_IMPLEMENTED,
                               "an RQ that is fed by an RMP");
     }
-    return mlx5_cap_forbid(obj, "hairpin", mlx5_get(context, RQC_HAIRPIN)) ?:
-           mlx5_cap_forbid(obj, "scatter_fcs",
+    if (mlx5_get(context, RQC_HAIRPIN)) {
+        eth->is_stocked = false;
+        end_pause(eth);
+        return mlx5_hairpin_attach(obj, mlx5_ptr(context, RQC_WQ));
+    }
+    return mlx5_cap_forbid(obj, "scatter_fcs",
                            mlx5_get(context, RQC_SCATTER_FCS)) ?:
            mlx5_object_use(obj, &eth->cq, MLX5_OBJ_CQ,
                            mlx5_get(context, RQC_CQN)) ?:
@@ -348,17 +370,29 @@ Mlx5Rule mlx5_query_rq(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
+static void end_run(Mlx5EthRq *eth)
+{
+    if (eth->cq) {
+        mlx5_cq_end_run(eth->cq);
+    }
+}
+
 Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
 {
     Mlx5EthRq *eth = cmd->object;
     const uint8_t *wanted = mlx5_ptr(cmd->in, MODIFY_RQ_IN_CTX);
     uint64_t mask = mlx5_get(cmd->in, MODIFY_RQ_IN_MODIFY_BITMASK);
     unsigned to = mlx5_get(wanted, RQC_STATE);
+    bool pairs = !eth->cq && to == MLX5_RQC_STATE_RDY;
     Mlx5Rule broken =
         mlx5_cmd_check_mask(cmd, mask, RQ_MODIFY_VSD | RQ_MODIFY_COUNTER) ?:
         mlx5_cmd_need(cmd, "changing the counter set", mask & RQ_MODIFY_COUNTER,
                       HCA_CAP_MODIFY_RQ_COUNTER_SET_ID) ?:
         (mask & RQ_MODIFY_COUNTER ? check_counter_set(eth, wanted) : MLX5_OK) ?:
+        (pairs ? mlx5_hairpin_check_peer(
+                     &eth->obj, mlx5_get(wanted, RQC_HAIRPIN_PEER_VHCA),
+                     MLX5_OBJ_SQ, mlx5_get(wanted, RQC_HAIRPIN_PEER_SQ))
+               : MLX5_OK) ?:
         mlx5_wq_check_transition(&eth->obj, mlx5_get(eth->context, RQC_STATE),
                                  mlx5_get(cmd->in, MODIFY_RQ_IN_RQ_STATE), to);
 
@@ -371,7 +405,11 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
     if (mask & RQ_MODIFY_COUNTER) {
         mlx5_copy(eth->context, wanted, RQC_COUNTER_SET_ID);
     }
-    mlx5_cq_end_run(eth->cq);
+    if (pairs) {
+        mlx5_copy(eth->context, wanted, RQC_HAIRPIN_PEER_VHCA);
+        mlx5_copy(eth->context, wanted, RQC_HAIRPIN_PEER_SQ);
+    }
+    end_run(eth);
     eth->rq.stopped_by_driver |=
         to == MLX5_RQC_STATE_ERR && mlx5_get(eth->context, RQC_STATE) != to;
     mlx5_set(eth->context, RQC_STATE, to);
@@ -386,7 +424,7 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
 /* The driver may clean the CQ as soon as this is over. */
 Mlx5Rule mlx5_destroy_rq(Mlx5Cmd *cmd)
 {
-    mlx5_cq_end_run(((Mlx5EthRq *)cmd->object)->cq);
+    end_run(cmd->object);
     return mlx5_cmd_destroy(cmd);
 }
 

@@ -55,6 +55,12 @@ typedef struct Mlx5Tir {
 void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
                          const NetHeaders *h, NetFrameSum *sum, uint8_t *cqe);
 
+/* hairpin.c. Such a queue has no buffers in the host's memory, and no CQ. */
+Mlx5Rule mlx5_hairpin_attach(Mlx5Object *queue, const uint8_t *wq);
+Mlx5Rule mlx5_hairpin_check_peer(Mlx5Object *queue, uint32_t vhca_id,
+                                 Mlx5ObjectType type, uint32_t number);
+void mlx5_hairpin_receive(Mlx5EthRq *rq, const NetFrame *frame);
+
 /* Returns false if the TIR does not take frames from this sender. */
 bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
                       const Mlx5Dissection *parsed, uint32_t flow_tag);

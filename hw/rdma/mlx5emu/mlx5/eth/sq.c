@@ -9,6 +9,7 @@
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
+#include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
@@ -201,8 +202,15 @@ static Mlx5Syndrome build_frame(Mlx5EthSq *sq, NetFrame *frame, bool *last)
     sq->is_segmenting = send->mss;
 
     frame->len = offload(sq, frame->data, len, *last);
-    frame->rdma = false;
-    frame->sender = sq->tis->domain->number;
+    net_frame_set_origin(frame, false, sq->tis->domain->number);
+    frame->context.queue = sq->obj.number;
+    frame->context.registers[MLX5_REGISTER_A] =
+        mlx5_get(send->eth, ETH_SEG_FLOW_TABLE_METADATA);
+    if (!mlx5_get(sq->tis->context, TISC_STRICT_LAG_TX_PORT_AFFINITY)) {
+        frame->context.affinity =
+            mlx5_get(sq->tis->context, TISC_LAG_TX_PORT_AFFINITY) ?:
+            sq->vport->eswitch->lag_port;
+    }
     return 0;
 }
 
@@ -292,7 +300,7 @@ static bool sq_step(HcaTask *task)
                     mlx5_get(sq->context, SQC_FLUSH_IN_ERROR_EN);
     uint8_t injected = 0;
 
-    if (state != MLX5_SQC_STATE_RDY && !flushing) {
+    if ((state != MLX5_SQC_STATE_RDY && !flushing) || !sq->sq.blocks) {
         return false;
     }
     if (!sq->holds_wqe) {
@@ -335,11 +343,14 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
     const uint8_t *context = eth->context, *wq = mlx5_ptr(context, SQC_WQ);
 
     eth->vport = fn->vports;
-    hca_task_init(&eth->task, obj->fn->engine, sq_step);
+    hca_task_init(&eth->task, &obj->fn->lane, sq_step);
     hca_task_schedule(&eth->task);
     sq->owner = obj;
     sq->task = &eth->task;
     sq->ring = &eth->ring;
+    if (mlx5_get(context, SQC_HAIRPIN)) {
+        return mlx5_uctx_need_raw_tx(obj) ?: mlx5_hairpin_attach(obj, wq);
+    }
     sq->blocks = BIT(mlx5_get(wq, WQ_LOG_WQ_SZ));
     sq->max_wqe_bytes = mlx5_cap(fn, HCA_CAP_MAX_WQE_SZ_SQ);
     sq->user_index = mlx5_get(context, SQC_USER_INDEX);
@@ -350,8 +361,7 @@ static Mlx5Rule sq_attach(Mlx5Object *obj)
         return mlx5_report_on(obj, RULE_QUEUE_STRIDE,
                               "the stride is not %u bytes", MLX5_SEND_WQE_BB);
     }
-    return mlx5_cap_forbid(obj, "hairpin", mlx5_get(context, SQC_HAIRPIN)) ?:
-           mlx5_uctx_need_raw_tx(obj) ?:
+    return mlx5_uctx_need_raw_tx(obj) ?:
            mlx5_object_need_kernel(obj, "reg_umr",
                                    mlx5_get(context, SQC_REG_UMR)) ?:
            (mlx5_get(context, SQC_TIS_LST_SZ)
@@ -424,14 +434,24 @@ Mlx5Rule mlx5_modify_sq(Mlx5Cmd *cmd)
     const uint8_t *wanted = mlx5_ptr(cmd->in, MODIFY_SQ_IN_CTX);
     uint64_t mask = mlx5_get(cmd->in, MODIFY_SQ_IN_MODIFY_BITMASK);
     unsigned to = mlx5_get(wanted, SQC_STATE);
+    bool pairs = mlx5_get(eth->context, SQC_HAIRPIN) &&
+                 to == MLX5_SQC_STATE_RDY;
     Mlx5Rule broken =
         mlx5_cmd_check_mask(cmd, mask, SQ_MODIFY_RATE) ?:
         (mask ? check_rate(eth, wanted) : MLX5_OK) ?:
+        (pairs ? mlx5_hairpin_check_peer(
+                     &eth->obj, mlx5_get(wanted, SQC_HAIRPIN_PEER_VHCA),
+                     MLX5_OBJ_RQ, mlx5_get(wanted, SQC_HAIRPIN_PEER_RQ))
+               : MLX5_OK) ?:
         mlx5_wq_check_transition(&eth->obj, mlx5_get(eth->context, SQC_STATE),
                                  mlx5_get(cmd->in, MODIFY_SQ_IN_SQ_STATE), to);
 
     if (broken) {
         return broken;
+    }
+    if (pairs) {
+        mlx5_copy(eth->context, wanted, SQC_HAIRPIN_PEER_VHCA);
+        mlx5_copy(eth->context, wanted, SQC_HAIRPIN_PEER_RQ);
     }
     if (mask) {
         mlx5_copy(eth->context, wanted, SQC_PACKET_PACING_RATE_LIMIT_INDEX);

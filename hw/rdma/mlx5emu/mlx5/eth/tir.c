@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -123,22 +124,26 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
     uint32_t hash;
 
     /* Despite their name, these bits allow frames from the TIR's own domain. */
-    if (tir->domain && frame->sender == tir->domain->number &&
+    if (tir->domain && mlx5_vport_has_sent(rq->vport, frame) &&
+        frame->sender == tir->domain->number &&
         !(mlx5_get(tir->context, TIRC_SELF_LB_BLOCK) & loopback)) {
         trace_mlx5emu_steer_tir_refuses(tir->obj.number, "self_lb_block");
         return false;
     }
     /*
      * On a card, a process's own rules need no entry in the kernel's lists.
-     * Without user contexts, any TIR may be a process's.
+     * Without user contexts, any TIR may be a process's. Where there is an
+     * FDB, its manager has looked at the lists.
      */
     if (mlx5_uid_is_kernels(tir->obj.uid) &&
         mlx5_cap(tir->obj.fn, HCA_CAP_LOG_MAX_UCTX) &&
+        !tir->obj.fn->pf->roots[MLX5_TABLE_FDB] &&
         !mlx5_vport_admits(rq->vport, frame->data)) {
         trace_mlx5emu_steer_tir_refuses(tir->obj.number, "the vport's lists");
         return false;
     }
     mlx5_set(cqe, CQE_QPN, flow_tag);
+    mlx5_set(cqe, CQE_FT_METADATA, frame->context.registers[MLX5_REGISTER_B]);
     if (mlx5_cap(tir->obj.fn, MLX5_ETH_CAP(CSUM_CAP))) {
         mlx5_offload_describe(cqe, &sum, parsed,
                               mlx5_get(tir->context, TIRC_TUNNELED_OFFLOAD_EN));
@@ -146,6 +151,10 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
     hash = mlx5_rss_hash(tir->context, frame->data, parsed, cqe);
     rq = tir->rq ?: tir->rqt->queues[hash % tir->rqt->size];
     trace_mlx5emu_steer_tir(tir->obj.number, hash, rq->obj.number);
-    mlx5_eth_rq_receive(rq, frame, &parsed->outer, &sum, cqe);
+    if (mlx5_get(rq->context, RQC_HAIRPIN)) {
+        mlx5_hairpin_receive(rq, frame);
+    } else {
+        mlx5_eth_rq_receive(rq, frame, &parsed->outer, &sum, cqe);
+    }
     return true;
 }

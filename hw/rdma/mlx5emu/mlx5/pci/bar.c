@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "system/tcg.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -41,6 +42,7 @@ static uint32_t init_segment_word(Mlx5Function *fn, hwaddr addr)
     place(&word, addr, INIT_SEG_LOG_CMDQ_STRIDE, LOG_CMDQ_STRIDE);
     place(&word, addr, INIT_SEG_CMD_EXEC_TO, fn->command_timeout_ms);
     place(&word, addr, INIT_SEG_CMD_Q_INIT_TO, START_TIMEOUT_MS);
+    place(&word, addr, INIT_SEG_INITIALIZING, mlx5_is_initializing(fn));
     place(&word, addr, INIT_SEG_RESET_SUPPORTED, 1);
     place(&word, addr, INIT_SEG_HEALTH_RFR, fn->crashed);
     place(&word, addr, INIT_SEG_HEALTH_SYND, fn->health_syndrome);
@@ -148,10 +150,26 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     hca_engine_leave(fn->engine);
 }
 
-const MemoryRegionOps mlx5_bar_ops = {
+static const MemoryRegionOps bar_ops = {
     .read = bar_read,
     .write = bar_write,
     .endianness = DEVICE_BIG_ENDIAN,
     .valid = { .min_access_size = 1, .max_access_size = 8 },
     .impl = { .min_access_size = 1, .max_access_size = 8 },
 };
+
+void mlx5_bar_init(MemoryRegion *bar, Mlx5Function *fn)
+{
+    memory_region_init_io(bar, OBJECT(fn->pci), &bar_ops, fn,
+                          object_get_typename(OBJECT(fn->pci)),
+                          mlx5_bar_bytes(fn));
+
+    /*
+     * Nobody waits for a store to a UAR, so TCG need not leave its block: see
+     * patches/qemu-coalesced-stores.patch. KVM would hold a doorbell back.
+     */
+    if (tcg_enabled()) {
+        memory_region_add_coalescing(bar, INIT_SEG_BYTES,
+                                     mlx5_bar_bytes(fn) - INIT_SEG_BYTES);
+    }
+}

@@ -2,7 +2,8 @@
  * mlx5emu: the device's section of a migration stream
  *
  * Format 1 is the state as it is. Format 2 is its length, the state and its
- * CRC-32, so that nothing of a damaged one is used.
+ * CRC-32, so that nothing of a damaged one is used. Each VF follows the PF in
+ * the same way.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -32,11 +33,9 @@ static const VMStateDescription vmstate_state = {
 };
 
 /* A VM can be resumed after a failed load, and must not see half of it. */
-static int load_state(QEMUFile *f, Mlx5Pf *s, int format)
+static int finish_load(Mlx5Pf *s, bool loaded)
 {
-    mlx5_reset(s);
-    s->fn.stream_format = format;
-    if (f && hca_vmstate_load(f, &vmstate_state, s)) {
+    if (loaded) {
         /* Ours may have been chosen at random. */
         memcpy(s->config.nics[0].macaddr.a, s->fn.mac, ETH_ALEN);
         qemu_format_nic_info_str(qemu_get_queue(s->fn.vports->port->nic),
@@ -53,51 +52,90 @@ static int load_state(QEMUFile *f, Mlx5Pf *s, int format)
     return -EINVAL;
 }
 
+static void begin_load(Mlx5Pf *s, int format)
+{
+    mlx5_reset(s);
+    MLX5_FOREACH_FUNCTION(fn, &s->fn) {
+        fn->stream_format = format;
+    }
+}
+
 static int load_format_1(QEMUFile *f, void *opaque, size_t size,
                          const VMStateField *field)
 {
-    return load_state(f, opaque, 1);
+    begin_load(opaque, 1);
+    return finish_load(opaque, hca_vmstate_load(f, &vmstate_state, opaque));
 }
 
-static int save_checked(QEMUFile *f, void *opaque, size_t size,
-                        const VMStateField *field, JSONWriter *vmdesc)
+static const VMStateDescription *description_of(const Mlx5Function *fn)
+{
+    return mlx5_is_pf(fn) ? &vmstate_state : &vmstate_mlx5_vf;
+}
+
+static bool save_function(QEMUFile *f, Mlx5Function *fn)
 {
     g_autoptr(QIOChannelBuffer) state = qio_channel_buffer_new(0);
     g_autoptr(QEMUFile) inner = qemu_file_new_output(QIO_CHANNEL(state));
 
-    if (!hca_vmstate_save(inner, &vmstate_state, opaque, NULL)) {
-        return -EINVAL;
+    if (!hca_vmstate_save(inner, description_of(fn), fn->pci, NULL)) {
+        return false;
     }
 
     /* The search for subsections reads one byte ahead. */
     qemu_put_byte(inner, 0);
     if (qemu_fflush(inner)) {
-        return -EIO;
+        return false;
     }
     qemu_put_be32(f, state->usage);
     qemu_put_buffer(f, state->data, state->usage);
     qemu_put_be32(f, crc32_gzip_refl(0, state->data, state->usage));
-    return 0;
+    return true;
 }
 
-static int load_checked(QEMUFile *f, void *opaque, size_t size,
-                        const VMStateField *field)
+static bool load_function(QEMUFile *f, Mlx5Function *fn)
 {
     size_t len = qemu_get_be32(f);
     g_autoptr(QIOChannelBuffer) state =
         qio_channel_buffer_new(MIN(len, MAX_STATE_BYTES));
     g_autoptr(QEMUFile) inner = NULL;
 
-    if (len && len <= MAX_STATE_BYTES &&
-        qemu_get_buffer(f, state->data, len) == len &&
-        qemu_get_be32(f) == crc32_gzip_refl(0, state->data, len)) {
-        state->usage = len;
-        inner = qemu_file_new_input(QIO_CHANNEL(state));
-    } else {
+    if (!len || len > MAX_STATE_BYTES ||
+        qemu_get_buffer(f, state->data, len) != len ||
+        qemu_get_be32(f) != crc32_gzip_refl(0, state->data, len)) {
         error_report("mlx5emu: the saved state is damaged or cut short: it "
                      "does not match its checksum");
+        return false;
     }
-    return load_state(inner, opaque, FORMAT);
+    state->usage = len;
+    inner = qemu_file_new_input(QIO_CHANNEL(state));
+    return hca_vmstate_load(inner, description_of(fn), fn->pci);
+}
+
+static int save_checked(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field, JSONWriter *vmdesc)
+{
+    Mlx5Pf *s = opaque;
+
+    MLX5_FOREACH_FUNCTION(fn, &s->fn) {
+        if (!save_function(f, fn)) {
+            return -EINVAL;
+        }
+    }
+    return 0;
+}
+
+/* The PF's configuration space, which QEMU compares, has the number of VFs. */
+static int load_checked(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field)
+{
+    Mlx5Pf *s = opaque;
+    bool loaded = true;
+
+    begin_load(s, FORMAT);
+    MLX5_FOREACH_FUNCTION(fn, &s->fn) {
+        loaded = loaded && load_function(f, fn);
+    }
+    return finish_load(s, loaded);
 }
 
 static bool is_format_1(void *opaque, int version_id)

@@ -12,11 +12,8 @@
 #include "hw/pci/pcie.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
-#include "system/tcg.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 
-#define MAIN_BAR        0
-#define MSIX_BAR        2
 #define PCIE_CAP_OFFSET 0x60
 #define VSC_OFFSET      0xc0
 #define VSC_BYTES       0x18
@@ -31,11 +28,21 @@ static const struct {
     [MLX5_LINK_IB] = { &mlx5_infiniband_link, PCI_CLASS_INFINIBAND },
 };
 
-static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
-                                 int len)
+void mlx5_write_config(PCIDevice *pci, uint32_t addr, uint32_t value, int len)
 {
     pci_default_write_config(pci, addr, value, len);
     pcie_cap_flr_write_config(pci, addr, value, len);
+}
+
+bool mlx5_add_express(PCIDevice *pci, Error **errp)
+{
+    if (pcie_endpoint_cap_init(pci, PCIE_CAP_OFFSET) < 0) {
+        error_setg(errp, "cannot add the PCI Express capability");
+        return false;
+    }
+    pcie_cap_flr_init(pci);
+    hca_pcie_fill_link(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
+    return true;
 }
 
 /*
@@ -44,17 +51,7 @@ static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
  */
 static bool mlx5emu_init_bar(Mlx5Pf *s, Error **errp)
 {
-    memory_region_init_io(&s->bar, OBJECT(s), &mlx5_bar_ops, &s->fn,
-                          TYPE_MLX5EMU, mlx5_bar_bytes(&s->fn));
-
-    /*
-     * Nobody waits for a store to a UAR, so TCG need not leave its block: see
-     * patches/qemu-coalesced-stores.patch. KVM would hold a doorbell back.
-     */
-    if (tcg_enabled()) {
-        memory_region_add_coalescing(&s->bar, INIT_SEG_BYTES,
-                                     mlx5_bar_bytes(&s->fn) - INIT_SEG_BYTES);
-    }
+    mlx5_bar_init(&s->bar, &s->fn);
     return memory_region_init_ram_flags_nomigrate(&s->fn.device_memory,
                                                   OBJECT(s),
                                                   TYPE_MLX5EMU "-memic",
@@ -67,12 +64,9 @@ static bool mlx5emu_init_pci(Mlx5Pf *s, Error **errp)
 
     pci_config_set_device_id(pci->config, mlx5_models[s->model].device_id);
     pci_config_set_class(pci->config, links[s->link].pci_class);
-    if (pcie_endpoint_cap_init(pci, PCIE_CAP_OFFSET) < 0) {
-        error_setg(errp, "cannot add the PCI Express capability");
+    if (!mlx5_add_express(pci, errp)) {
         return false;
     }
-    pcie_cap_flr_init(pci);
-    hca_pcie_fill_link(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
 
     /* Linux warns without this. All zeros means that it leads nowhere. */
     if (pci_add_capability(pci, PCI_CAP_ID_VNDR, VSC_OFFSET, VSC_BYTES,
@@ -81,7 +75,7 @@ static bool mlx5emu_init_pci(Mlx5Pf *s, Error **errp)
     }
     pci_set_byte(pci->config + VSC_OFFSET + PCI_CAP_FLAGS, VSC_BYTES);
 
-    if (msix_init_exclusive_bar(pci, MLX5_VECTORS, MSIX_BAR, errp)) {
+    if (msix_init_exclusive_bar(pci, MLX5_VECTORS, MLX5_MSIX_BAR, errp)) {
         return false;
     }
     for (int vector = 0; vector < MLX5_VECTORS; vector++) {
@@ -90,8 +84,7 @@ static bool mlx5emu_init_pci(Mlx5Pf *s, Error **errp)
 
     memory_region_add_subregion(&s->bar, memory_region_size(&s->bar) -
                                 MLX5_MEMIC_BYTES, &s->fn.device_memory);
-    pci_register_bar(pci, MAIN_BAR, PCI_BASE_ADDRESS_MEM_TYPE_64 |
-                     PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
+    pci_register_bar(pci, MLX5_MAIN_BAR, MLX5_BAR_TYPE, &s->bar);
     return true;
 }
 
@@ -105,21 +98,39 @@ static void mlx5emu_cleanup_pci(PCIDevice *pci)
     pcie_cap_exit(pci);
 }
 
-/* The functions of a slot are one adapter, in whichever order they come. */
-static Mlx5Adapter *adapter_in_slot(PCIDevice *pci)
+Mlx5Pf *mlx5_pf_in_slot(Mlx5Pf *s, unsigned function)
 {
-    PCIBus *bus = pci_get_bus(pci);
+    PCIDevice *pci = PCI_DEVICE(s);
+    Object *other = object_dynamic_cast(
+        OBJECT(pci_get_bus(pci)->devices[PCI_DEVFN(PCI_SLOT(pci->devfn),
+                                                   function)]), TYPE_MLX5EMU);
 
+    return other && MLX5EMU(other)->node ? MLX5EMU(other) : NULL;
+}
+
+/* The functions of a slot are one adapter, in whichever order they come. */
+static Mlx5Adapter *adapter_in_slot(Mlx5Pf *s)
+{
     for (int i = 0; i < PCI_FUNC_MAX; i++) {
-        Object *other = object_dynamic_cast(
-            OBJECT(bus->devices[PCI_DEVFN(PCI_SLOT(pci->devfn), i)]),
-            TYPE_MLX5EMU);
-
-        if (other && MLX5EMU(other)->adapter) {
-            return MLX5EMU(other)->adapter;
+        if (mlx5_pf_in_slot(s, i)) {
+            return mlx5_pf_in_slot(s, i)->adapter;
         }
     }
     return NULL;
+}
+
+static void mlx5emu_exit(PCIDevice *pci)
+{
+    Mlx5Pf *s = MLX5EMU(pci);
+
+    /* Its objects name the VFs, which in turn have vports in its node. */
+    mlx5_function_reset(&s->fn);
+    if (pci->exp.sriov_pf.vf) {
+        pcie_sriov_pf_exit(pci);
+    }
+    mlx5_function_cleanup(&s->fn);
+    mlx5_node_cleanup(s->node);
+    mlx5emu_cleanup_pci(pci);
 }
 
 static void mlx5emu_realize(PCIDevice *pci, Error **errp)
@@ -132,7 +143,7 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     }
     s->config.link = links[s->link].link;
     s->config.port_count = mlx5_cap(&s->fn, HCA_CAP_NUM_PORTS);
-    s->adapter = mlx5_adapter_ref(adapter_in_slot(pci));
+    s->adapter = mlx5_adapter_ref(adapter_in_slot(s));
     s->node = mlx5_adapter_add_node(s->adapter, DEVICE(s), &s->config, errp);
     if (!s->node) {
         mlx5emu_cleanup_pci(pci);
@@ -140,16 +151,13 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
     }
     s->fn.model = &mlx5_models[s->model];
     memcpy(s->fn.mac, s->config.nics[0].macaddr.a, ETH_ALEN);
+    s->fn.node = &s->node->ib;
     mlx5_function_init(&s->fn, s->node);
-}
-
-static void mlx5emu_exit(PCIDevice *pci)
-{
-    Mlx5Pf *s = MLX5EMU(pci);
-
-    mlx5_function_cleanup(&s->fn);
-    mlx5_node_cleanup(s->node);
-    mlx5emu_cleanup_pci(pci);
+    if (!mlx5_sriov_init(s, errp)) {
+        mlx5emu_exit(pci);
+        return;
+    }
+    mlx5_join_siblings(s);
 }
 
 void mlx5_reset(Mlx5Pf *s)
@@ -174,6 +182,7 @@ static void mlx5emu_instance_init(Object *obj)
     hca_report_log_init(&s->violations);
     mlx5_faults_init(&s->faults, &s->fn.prng);
     s->fn.pci = PCI_DEVICE(s);
+    s->fn.pf = &s->fn;
     s->fn.faults = s->config.faults = &s->faults;
     mlx5_init_properties(s);
 }
@@ -195,7 +204,7 @@ static void mlx5emu_class_init(ObjectClass *class, HcaClassData *data)
 
     pc->realize = mlx5emu_realize;
     pc->exit = mlx5emu_exit;
-    pc->config_write = mlx5emu_write_config;
+    pc->config_write = mlx5_write_config;
     pc->vendor_id = MLX5_PCI_VENDOR_ID;
     pc->device_id = MLX5_PCI_DEVICE_CX5;
     pc->class_id = PCI_CLASS_NETWORK_ETHERNET;

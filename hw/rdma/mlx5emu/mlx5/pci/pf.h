@@ -13,6 +13,17 @@
 #define TYPE_MLX5EMU "mlx5emu"
 OBJECT_DECLARE_SIMPLE_TYPE(Mlx5Pf, MLX5EMU)
 
+#define TYPE_MLX5EMU_VF "mlx5emu-vf"
+OBJECT_DECLARE_SIMPLE_TYPE(Mlx5Vf, MLX5EMU_VF)
+
+#define MLX5_MAIN_BAR           0
+#define MLX5_MSIX_BAR           2
+#define MLX5_BAR_TYPE \
+    (PCI_BASE_ADDRESS_MEM_TYPE_64 | PCI_BASE_ADDRESS_MEM_PREFETCH)
+
+/* A page of any guest, so that each VF can go to a VM of its own */
+#define MLX5_VF_MSIX_BAR_BYTES  (64 * KiB)
+
 typedef enum Mlx5CheckMode {
     MLX5_CHECK_WARN,
     MLX5_CHECK_STOP,
@@ -38,7 +49,32 @@ struct Mlx5Pf {
     Mlx5NodeConfig config;
 };
 
+struct Mlx5Vf {
+    PCIDevice parent_obj;
+
+    MemoryRegion bar;
+    MemoryRegion msix_bar;
+    Mlx5Function fn;
+    IbNode node;
+};
+
 void mlx5_reset(Mlx5Pf *s);
+
+/* What PFs and VFs have in common */
+void mlx5_write_config(PCIDevice *pci, uint32_t addr, uint32_t value, int len);
+bool mlx5_add_express(PCIDevice *pci, Error **errp);
+
+/* The PF with that number in the slot of @s, or NULL */
+Mlx5Pf *mlx5_pf_in_slot(Mlx5Pf *s, unsigned function);
+
+/* sriov.c */
+bool mlx5_sriov_init(Mlx5Pf *s, Error **errp);
+
+/* Functions 0 and 1 are the ports of a dual-port adapter. */
+void mlx5_join_siblings(Mlx5Pf *s);
+
+/* vf.c: all that a VF's stream has */
+extern const VMStateDescription vmstate_mlx5_vf;
 
 /* migration.c */
 extern const VMStateDescription vmstate_mlx5emu;
@@ -50,7 +86,7 @@ void mlx5_init_properties(Mlx5Pf *s);
 /* Check that the properties make an adapter, and fill in what is left open. */
 bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp);
 
-/* The region's opaque is the Mlx5Function. */
-extern const MemoryRegionOps mlx5_bar_ops;
+/* bar.c */
+void mlx5_bar_init(MemoryRegion *bar, Mlx5Function *fn);
 
 #endif

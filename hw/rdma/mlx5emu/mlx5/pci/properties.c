@@ -155,6 +155,7 @@ static QObject *view_counters(Mlx5Pf *s)
 {
     static const char *const port_names[IB_MAX_PORTS] = { "port", "port2" };
     QDict *all = qdict_new(), *faults = qdict_new();
+    size_t memory = 0;
 
     for (int port = 0; port < s->fn.port_count; port++) {
         QDict *counters = qdict_new();
@@ -170,7 +171,11 @@ static QObject *view_counters(Mlx5Pf *s)
     }
     qdict_put(all, "queues", mlx5_inspect_queues(&s->fn));
     qdict_put(all, "faults", faults);
-    qdict_put_int(all, "memory", s->fn.memory_used);
+    MLX5_FOREACH_FUNCTION(fn, &s->fn) {
+        memory += fn->memory_used;
+    }
+    qdict_put_int(all, "memory", memory);
+    qdict_put(all, "functions", mlx5_inspect_functions(&s->fn));
     return QOBJECT(all);
 }
 
@@ -232,6 +237,7 @@ static void set_violations(Object *obj, Visitor *v, const char *name,
 static const Property plain_properties[] = {
     DEFINE_NIC_PROPERTIES(Mlx5Pf, config.nics[0]),
     DEFINE_PROP_NETDEV("netdev2", Mlx5Pf, config.nics[1].peers),
+    DEFINE_PROP_UINT8("vfs", Mlx5Pf, config.vfs, 0),
     DEFINE_PROP_UINT32("min-ack-timeout", Mlx5Pf, fn.min_ack_timeout_ms,
                        MLX5_CARD_ACK_TIMEOUT_MS),
     DEFINE_PROP_UINT32("command-timeout", Mlx5Pf, fn.command_timeout_ms,
@@ -249,6 +255,7 @@ static const struct {
     { "model", "The adapter: connectx5, connectx4 or connectib" },
     { "link", "The link layer: eth or ib, which is all that connectib has" },
     { "netdev2", "The backend of connectib's second port" },
+    { "vfs", "How many VFs the guest can enable, from 0 to 127" },
     { "min-ack-timeout",
       "Shortest wait for an RC acknowledgement, in milliseconds" },
     { "command-timeout",
@@ -368,6 +375,8 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
             return false;
         }
     }
+    s->fn.caps.absent = MLX5_HAS(LAG) |
+                        (s->config.vfs ? 0 : MLX5_MANAGER_FEATURES);
     mlx5_caps_reset(&s->fn.caps);
     choose_mac(&s->config.nics[0].macaddr);
 
@@ -377,6 +386,12 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
     } else if (s->config.nics[0].peers.queues > 1 ||
                s->config.nics[1].peers.queues > 1) {
         error_setg(errp, "the netdev must have a single queue");
+    } else if (s->config.vfs > MLX5_MAX_VFS) {
+        error_setg(errp, "vfs must be 0 to %u", MLX5_MAX_VFS);
+    } else if (s->config.vfs && !mlx5_models[s->model].vf_device_id) {
+        error_setg(errp, "a %s can have no VFs", model);
+    } else if (s->config.vfs && !pci_bus_is_express(pci_get_bus(s->fn.pci))) {
+        error_setg(errp, "VFs need a PCI Express bus");
     } else if (is_multicast_ether_addr(s->config.nics[0].macaddr.a)) {
         error_setg(errp, "mac must not be a multicast address");
     } else if (!s->fn.command_timeout_ms ||
@@ -384,7 +399,7 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
         error_setg(errp, "command-timeout must be 1 to %u",
                    MLX5_MAX_COMMAND_TIMEOUT_MS);
     } else {
-        return true;
+        return mlx5_faults_check_functions(&s->faults, s->config.vfs, errp);
     }
     return false;
 }

@@ -204,8 +204,8 @@ static bool has_room(Mlx5Cq *cq, uint32_t ahead)
         cq_backlog(cq) + ahead >= size) {
         mlx5_report_on(&cq->obj, RULE_CQ_OVERRUN, "all %u entries are in use",
                        size);
-    } else if (!mlx5_fault_fires(cq->obj.fn->faults, MLX5_FAULT_CQ_OVERRUN,
-                                 cq->obj.number, NULL)) {
+    } else if (!mlx5_fault_hits(cq->obj.fn, MLX5_FAULT_CQ_OVERRUN,
+                                cq->obj.number, NULL)) {
         return true;
     }
     return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW);
@@ -445,7 +445,7 @@ static Mlx5Rule cq_attach(Mlx5Object *obj)
 {
     Mlx5Cq *cq = (Mlx5Cq *)obj;
 
-    hca_task_init(&cq->task, obj->fn->engine, cq_step);
+    hca_task_init(&cq->task, &obj->fn->lane, cq_step);
     hca_task_schedule(&cq->task);
     return mlx5_cap_need(obj, "CQE compression",
                          mlx5_get(cq->context, CQC_CQE_COMP_EN),

@@ -125,7 +125,7 @@ static bool is_stale(const Mlx5DcResponder *responder)
 static bool has_room(Mlx5Function *fn)
 {
     return fn->objects[MLX5_OBJ_DC_RESPONDER].count < MLX5_MAX_DC_RESPONDERS &&
-           fn->memory_used + sizeof(Mlx5DcResponder) <= MLX5_MEMORY_LIMIT;
+           fn->memory_used + sizeof(Mlx5DcResponder) <= mlx5_memory_limit(fn);
 }
 
 /* One that was dismissed too early would execute a retry a second time. */
@@ -189,7 +189,7 @@ static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
         dct->armed = false;
         mlx5_event_raise_on_queue(&dct->obj, MLX5_EVENT_TYPE_DCT_KEY_VIOLATION);
     }
-    buffer = mlx5_vport_claim_packet(dct->vport, &dct->task, true, &path);
+    buffer = mlx5_vport_claim_packet(dct->vport, &dct->task, true, &path, 0);
     if (buffer) {
         mlx5_vport_send_packet(dct->vport, &path,
                                ib_packet_build(&nak, buffer, &payload),
@@ -296,7 +296,7 @@ static void dct_start(Mlx5Dct *dct, Mlx5DcTable *table)
 {
     dct->table = table;
     QTAILQ_INIT(&dct->responders);
-    hca_task_init(&dct->task, dct->obj.fn->engine, drain_step);
+    hca_task_init(&dct->task, &dct->obj.fn->lane, drain_step);
     hca_task_schedule(&dct->task);
 }
 

@@ -34,8 +34,8 @@ static void eq_interrupt(Mlx5Eq *eq)
 
     if (eq->armed && eq_backlog(eq)) {
         eq->armed = false;
-        if (!mlx5_fault_fires(fn->faults, MLX5_FAULT_INTERRUPT_LOSS, vector,
-                              NULL)) {
+        if (!mlx5_fault_hits(fn, MLX5_FAULT_INTERRUPT_LOSS, vector,
+                             NULL)) {
             hca_irq_raise(&fn->irq, vector);
         }
     }
@@ -245,10 +245,11 @@ static Mlx5Rule eq_attach(Mlx5Object *obj)
     unsigned vector = mlx5_get(eq->context, EQC_INTR);
 
     QTAILQ_INIT(&eq->waiters);
-    if (vector >= MLX5_VECTORS) {
+    /* A VF can lose vectors under an EQ, which a stream must still bring. */
+    if (vector >= (obj->number ? MLX5_VECTORS : mlx5_vectors(obj->fn))) {
         return mlx5_report_on(obj, RULE_EQ_VECTOR,
                               "vector %u, but there are only %u", vector,
-                              MLX5_VECTORS);
+                              mlx5_vectors(obj->fn));
     }
     return mlx5_cap_check(obj, "log_eq_size", log_size,
                           HCA_CAP_LOG_MAX_EQ_SZ) ?:

@@ -36,7 +36,9 @@ static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
     qp->packet_path = path;
-    return mlx5_vport_claim_packet(qp->vport, &qp->task, is_ack, path);
+    return mlx5_vport_claim_packet(qp->vport, &qp->task, is_ack, path,
+                                   mlx5_get(qp->context,
+                                            QPC_LAG_TX_PORT_AFFINITY));
 }
 
 static void trace_packet(Mlx5Qp *qp, const char *direction, const IbPacket *pkt)
@@ -64,7 +66,7 @@ static bool may_fetch(Mlx5Qp *qp)
 {
     Mlx5Function *fn = qp->obj.fn;
 
-    if (fn->memory_used < MLX5_MEMORY_LIMIT + MLX5_WORK_RESERVE) {
+    if (fn->memory_used < mlx5_memory_limit(fn) + MLX5_WORK_RESERVE) {
         return qp->sq.fetched == qp->sq.completed ||
                fn->work_memory < MLX5_WORK_POOL;
     }
@@ -270,7 +272,7 @@ void mlx5_qp_start(Mlx5Qp *qp, Mlx5Vport *vport)
     qp->queue = &qp->obj;
     qp->vport = vport;
     ib_qp_init(&qp->ib, &qp_ops);
-    hca_task_init(&qp->task, qp->obj.fn->engine, qp_step);
+    hca_task_init(&qp->task, &qp->obj.fn->lane, qp_step);
     hca_task_schedule(&qp->task);
 }
 

@@ -89,8 +89,8 @@ uint8_t mlx5_rq_injected_error(Mlx5Object *queue)
 {
     Mlx5Fault fault;
 
-    return mlx5_fault_fires(queue->fn->faults, MLX5_FAULT_CQE_ERROR,
-                            queue->number | MLX5_FAULT_RECEIVING, &fault)
+    return mlx5_fault_hits(queue->fn, MLX5_FAULT_CQE_ERROR,
+                           queue->number | MLX5_FAULT_RECEIVING, &fault)
            ? fault.value : 0;
 }
 

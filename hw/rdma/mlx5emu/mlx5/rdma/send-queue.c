@@ -178,8 +178,8 @@ uint8_t mlx5_sq_injected_error(Mlx5SendQueue *sq)
 {
     Mlx5Fault fault;
 
-    return mlx5_fault_fires(sq->owner->fn->faults, MLX5_FAULT_CQE_ERROR,
-                            sq->owner->number, &fault) ? fault.value : 0;
+    return mlx5_fault_hits(sq->owner->fn, MLX5_FAULT_CQE_ERROR,
+                           sq->owner->number, &fault) ? fault.value : 0;
 }
 
 static bool needs_cqe(Mlx5SendQueue *sq, const Mlx5WqeInfo *info, bool failed)

@@ -20,16 +20,17 @@ typedef struct Register {
     Mlx5RegRead *read;
     Mlx5RegWrite *write;
     Mlx5Field needs;            /* a capability */
+    bool vf_may_write;          /* its own copy */
 } Register;
 
 static Mlx5Rule paos_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    NetPort *port = cmd->vport->port;
+    Mlx5Vport *vport = cmd->vport;
+    bool open = vport->number ? !vport->closed : vport->port->admin_up;
 
-    mlx5_set(reg, PAOS_ADMIN_STATUS,
-             port->admin_up ? MLX5_PORT_UP : MLX5_PORT_DOWN);
+    mlx5_set(reg, PAOS_ADMIN_STATUS, open ? MLX5_PORT_UP : MLX5_PORT_DOWN);
     mlx5_set(reg, PAOS_OPER_STATUS,
-             net_port_is_up(port) ? MLX5_PORT_UP : MLX5_PORT_DOWN);
+             mlx5_vport_is_up(vport) ? MLX5_PORT_UP : MLX5_PORT_DOWN);
     return MLX5_OK;
 }
 
@@ -45,7 +46,12 @@ static Mlx5Rule paos_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                "admin_status %u is neither up nor down",
                                status);
     }
-    net_port_set_admin(cmd->vport->port, status == MLX5_PORT_UP);
+    if (mlx5_is_pf(cmd->fn)) {
+        net_port_set_admin(cmd->vport->port, status == MLX5_PORT_UP);
+    } else {
+        cmd->vport->closed = status == MLX5_PORT_DOWN;
+        mlx5_vport_announce(cmd->vport);
+    }
     return MLX5_OK;
 }
 
@@ -63,7 +69,7 @@ static Mlx5Rule node_desc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 
 static Mlx5Rule endianness_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    reg[0] = cmd->fn->big_endian_host << 7;
+    reg[0] = cmd->fn->pf->big_endian_host << 7;
     return MLX5_OK;
 }
 
@@ -115,15 +121,17 @@ static Mlx5RegRead pcam_read, mcam_read;
 #define PORT_REGISTER(name, port_types, ...) \
     REGISTER(name, name ## _BYTES, port_types, __VA_ARGS__)
 
+#define VF_TOO  .vf_may_write = true
+
 #define ETH BIT(MLX5_CAP_PORT_TYPE_ETH)
 #define IB  BIT(MLX5_CAP_PORT_TYPE_IB)
 
 static const Register registers[] = {
-    PORT_REGISTER(PMTU, ETH, mlx5_pmtu_read, mlx5_pmtu_write),
+    PORT_REGISTER(PMTU, ETH, mlx5_pmtu_read, mlx5_pmtu_write, VF_TOO),
     PORT_REGISTER(PMTU, IB, mlx5_ib_pmtu_read),
     PORT_REGISTER(PTYS, ETH, mlx5_ptys_read, mlx5_ptys_write),
     PORT_REGISTER(PTYS, IB, mlx5_ib_ptys_read),
-    PORT_REGISTER(PAOS, ETH | IB, paos_read, paos_write),
+    PORT_REGISTER(PAOS, ETH | IB, paos_read, paos_write, VF_TOO),
     PORT_REGISTER(PFCC, ETH, mlx5_pfcc_read, mlx5_pfcc_write),
     PORT_REGISTER(PPCNT, ETH | IB, mlx5_ppcnt_read),
     PORT_REGISTER(PVLC, IB, mlx5_pvlc_read),
@@ -137,7 +145,8 @@ static const Register registers[] = {
     REGISTER(MCIA, MLX5_OFFSET(MCIA_DWORDS) + MLX5_MCIA_MAX_BYTES, 0,
              mlx5_mcia_read),
 
-    REGISTER(NODE_DESC, IB_NODE_DESC_BYTES, 0, node_desc_read, node_desc_write),
+    REGISTER(NODE_DESC, IB_NODE_DESC_BYTES, 0, node_desc_read, node_desc_write,
+             VF_TOO),
     REGISTER(HOST_ENDIANNESS, 1, 0, endianness_read, endianness_write),
     REGISTER(DTOR, DTOR_BYTES, 0, dtor_read),
     REGISTER(MCQS, MCQS_BYTES, 0, mcqs_read, .needs = HCA_CAP_MCAM_REG),
@@ -252,6 +261,10 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
     }
     if (!broken && reg->port_types) {
         broken = mlx5_cmd_use_port(cmd, mlx5_get(in, PMTU_LOCAL_PORT));
+    }
+    if (!broken && write && !mlx5_is_pf(cmd->fn) && !reg->vf_may_write) {
+        broken = mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
+                                 "writing %s is for the PF", reg->name);
     }
     if (!broken && write) {
         broken = reg->write ? reg->write(cmd, in) :

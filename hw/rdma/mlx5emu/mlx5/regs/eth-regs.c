@@ -22,8 +22,8 @@ SAME(MLX5_FEC_RS, NET_FEC_RS);
 Mlx5Rule mlx5_pmtu_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     mlx5_set(reg, PMTU_MAX_MTU, NET_PORT_MAX_MTU);
-    mlx5_set(reg, PMTU_ADMIN_MTU, cmd->vport->port->mtu);
-    mlx5_set(reg, PMTU_OPER_MTU, cmd->vport->port->mtu);
+    mlx5_set(reg, PMTU_ADMIN_MTU, mlx5_vport_port_mtu(cmd->vport));
+    mlx5_set(reg, PMTU_OPER_MTU, mlx5_vport_port_mtu(cmd->vport));
     return MLX5_OK;
 }
 
@@ -36,7 +36,11 @@ Mlx5Rule mlx5_pmtu_write(Mlx5Cmd *cmd, const uint8_t *reg)
                                "an MTU of %u is not between %u and %u", mtu,
                                ETH_ZLEN + ETH_FCS_LEN, NET_PORT_MAX_MTU);
     }
-    cmd->vport->port->mtu = mtu;
+    if (mlx5_is_pf(cmd->fn)) {
+        cmd->vport->port->mtu = mtu;
+    } else {
+        cmd->vport->port_mtu = mtu;
+    }
     return MLX5_OK;
 }
 

@@ -140,6 +140,10 @@ Mlx5Rule mlx5_ppcnt_read(Mlx5Cmd *cmd, uint8_t *reg)
 
     /* Drivers read every group unasked. The others count what cannot happen. */
     memset(set, 0, MLX5_SIZE(PPCNT_COUNTER_SET));
+    if (!mlx5_is_pf(cmd->fn)) {
+        /* They would tell it of the others' traffic. */
+        return MLX5_OK;
+    }
     switch (mlx5_get(reg, PPCNT_GRP)) {
     case MLX5_IEEE_802_3_COUNTERS_GROUP:
         put_sums(set, port, ieee_802_3);

@@ -52,17 +52,18 @@ Mlx5Rule mlx5_query_flow_counter(Mlx5Cmd *cmd)
     uint8_t *out = mlx5_ptr(cmd->out, QUERY_FLOW_COUNTER_OUT_FLOW_STATISTICS);
     Mlx5Rule broken = check_range(cmd, first, count);
 
-    for (uint32_t i = 0; i < MAX(count, 1) && !broken; i++) {
+    for (uint32_t i = 0; i < MAX(count, 1) && !broken;
+         i++, out += TRAFFIC_BYTES) {
         Mlx5FlowCounter *counter =
             mlx5_object_find(cmd->fn, MLX5_OBJ_FLOW_COUNTER, first + i);
 
         if (!counter || !mlx5_cmd_owns(cmd, &counter->obj)) {
             continue;
         }
-        mlx5_set(out + i * TRAFFIC_BYTES, TRAFFIC_PACKETS, counter->packets);
-        mlx5_set(out + i * TRAFFIC_BYTES, TRAFFIC_OCTETS, counter->octets);
+        mlx5_set(out, TRAFFIC_PACKETS, counter->tally.packets);
+        mlx5_set(out, TRAFFIC_OCTETS, counter->tally.octets);
         if (mlx5_get(cmd->in, QUERY_FLOW_COUNTER_IN_CLEAR)) {
-            counter->packets = counter->octets = 0;
+            counter->tally = (Mlx5Tally) { 0 };
         }
     }
     return broken;
@@ -71,8 +72,8 @@ Mlx5Rule mlx5_query_flow_counter(Mlx5Cmd *cmd)
 static const VMStateDescription vmstate_flow_counter = {
     .name = "mlx5emu/flow-counter",
     .fields = (const VMStateField[]) {
-        VMSTATE_UINT64(packets, Mlx5FlowCounter),
-        VMSTATE_UINT64(octets, Mlx5FlowCounter),
+        VMSTATE_UINT64(tally.packets, Mlx5FlowCounter),
+        VMSTATE_UINT64(tally.octets, Mlx5FlowCounter),
         VMSTATE_END_OF_LIST()
     },
 };

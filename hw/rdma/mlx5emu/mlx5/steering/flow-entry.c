@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
 
 #define OP_MOD_MODIFY   1
@@ -13,95 +14,62 @@
 #define WHOLE_ACTION    (PART(ACTION) | PART(FLOW_TAG) | \
                          PART(DESTINATION_LIST) | PART(FLOW_COUNTERS))
 
-static Mlx5ObjectType destination_type(uint32_t destination)
+/* A stream has at least this many destinations for each entry. */
+#define LEAST_ROOM      32
+#define MOST_ROOM       BIT(MLX5_LOG_MAX_FDB_DESTINATIONS)
+
+static uint32_t room_for(uint32_t count)
 {
-    switch (destination >> MLX5_BIT_WIDTH(DEST_DESTINATION_ID)) {
-    case MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE:
-        return MLX5_OBJ_FLOW_TABLE;
-    case MLX5_IFC_FLOW_DESTINATION_TYPE_TIR:
-        return MLX5_OBJ_TIR;
-    default:
-        return MLX5_OBJ_NONE;
-    }
+    return MIN(MAX(count, LEAST_ROOM), MOST_ROOM);
 }
 
-static uint32_t destination_id(uint32_t destination)
+static Mlx5Rule charge(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
 {
-    return extract32(destination, 0, MLX5_BIT_WIDTH(DEST_DESTINATION_ID));
+    return mlx5_object_charge(&entry->obj,
+                              action->room * sizeof(*action->destinations) +
+                              action->count * sizeof(*entry->targets));
 }
 
-static Mlx5Rule check_counters(Mlx5Object *obj, const Mlx5FlowAction *action)
+static void link_if(Mlx5FlowEntry *entry, void *link, bool wanted,
+                    Mlx5ObjectType type, uint32_t number)
 {
-    bool counts = action->action & MLX5_FLOW_CONTEXT_ACTION_COUNT;
-    Mlx5Rule broken =
-        mlx5_cap_need(obj, "counting", counts, MLX5_FLOW_CAP(FLOW_COUNTER)) ?:
-        mlx5_cap_check_log(obj, "flow_counter_list_size", action->counter_count,
-                           MLX5_FLOW_CAP(LOG_MAX_FLOW_COUNTER));
-
-    if (!broken && counts != !!action->counter_count) {
-        broken = mlx5_report_on(obj, RULE_FIELD_VALUE,
-                                "%u counters do not suit the action",
-                                action->counter_count);
-    }
-    for (uint32_t i = 0; i < action->counter_count && !broken; i++) {
-        broken = mlx5_object_require(obj, MLX5_OBJ_FLOW_COUNTER,
-                                     action->counters[i]);
-    }
-    return broken;
+    mlx5_object_link(link, wanted ? mlx5_object_find(entry->obj.fn, type,
+                                                     number) : NULL);
 }
 
-static Mlx5Rule check_action(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
+static void entry_link(Mlx5FlowEntry *entry)
 {
-    Mlx5Object *obj = &entry->obj;
-    unsigned fate = action->action & ~MLX5_FLOW_CONTEXT_ACTION_COUNT;
-    bool forward = fate == MLX5_FLOW_CONTEXT_ACTION_FWD_DEST;
-    Mlx5Rule broken =
-        mlx5_cap_forbid(obj, "this action",
-                        !forward && fate != MLX5_FLOW_CONTEXT_ACTION_DROP) ?:
-        check_counters(obj, action) ?:
-        mlx5_cap_need(obj, "ignore_flow_level", action->any_level,
-                      MLX5_FLOW_CAP(IGNORE_FLOW_LEVEL)) ?:
-        mlx5_cap_check_log(obj, "destination_list_size", action->count,
-                           MLX5_FLOW_CAP(LOG_MAX_DESTINATION));
+    const Mlx5FlowAction *action = &entry->action;
 
-    if (!broken && forward != !!action->count) {
-        broken = mlx5_report_on(obj, RULE_FIELD_VALUE,
-                                "%u destinations do not suit the action",
-                                action->count);
-    }
-    for (uint32_t i = 0; i < action->count && !broken; i++) {
-        Mlx5ObjectType type = destination_type(action->destinations[i]);
-        uint32_t id = destination_id(action->destinations[i]);
-
-        if (type == MLX5_OBJ_FLOW_TABLE && !action->any_level) {
-            broken = mlx5_flow_check_next(obj, entry->group->table, id);
-        } else if (type == MLX5_OBJ_NONE) {
-            broken = mlx5_cap_forbid(obj, "this type of destination", true);
-        } else {
-            broken = mlx5_object_require(obj, type, id);
-        }
-    }
-    return broken;
-}
-
-/* Link to what @action names, and to nothing else. */
-static void entry_link(Mlx5FlowEntry *entry, const Mlx5FlowAction *action)
-{
-    Mlx5Function *fn = entry->obj.fn;
-
-    for (uint32_t i = 0; i < ARRAY_SIZE(entry->targets); i++) {
-        uint32_t destination = action->destinations[i];
-
-        mlx5_object_link(&entry->targets[i], i >= action->count ? NULL :
-                         mlx5_object_find(fn, destination_type(destination),
-                                          destination_id(destination)));
+    entry->targets = g_new0(Mlx5Object *, action->count);
+    for (uint32_t i = 0; i < action->count; i++) {
+        mlx5_object_link(&entry->targets[i],
+                         mlx5_flow_find_target(entry->obj.fn,
+                                               action->destinations[i]));
     }
     for (uint32_t i = 0; i < ARRAY_SIZE(entry->counters); i++) {
-        mlx5_object_link(&entry->counters[i],
-                         i >= action->counter_count ? NULL :
-                         mlx5_object_find(fn, MLX5_OBJ_FLOW_COUNTER,
-                                          action->counters[i]));
+        link_if(entry, &entry->counters[i], i < action->counter_count,
+                MLX5_OBJ_FLOW_COUNTER, action->counters[i]);
     }
+    link_if(entry, &entry->reformat,
+            action->action & MLX5_ACTION(PACKET_REFORMAT), MLX5_OBJ_REFORMAT,
+            action->reformat_id);
+    link_if(entry, &entry->rewrite, action->action & MLX5_ACTION(MOD_HDR),
+            MLX5_OBJ_REWRITE, action->rewrite_id);
+}
+
+static void entry_forget_action(Mlx5FlowEntry *entry)
+{
+    for (uint32_t i = 0; entry->targets && i < entry->action.count; i++) {
+        mlx5_object_link(&entry->targets[i], NULL);
+    }
+    for (uint32_t i = 0; i < ARRAY_SIZE(entry->counters); i++) {
+        mlx5_object_link(&entry->counters[i], NULL);
+    }
+    mlx5_object_link(&entry->reformat, NULL);
+    mlx5_object_link(&entry->rewrite, NULL);
+    g_clear_pointer(&entry->targets, g_free);
+    g_clear_pointer(&entry->action.destinations, g_free);
 }
 
 static Mlx5FlowEntry *entry_at(Mlx5FlowTable *table, uint32_t index)
@@ -143,7 +111,8 @@ static Mlx5Rule entry_attach(Mlx5Object *obj)
         return mlx5_report_on(obj, RULE_OBJECT_EXISTS, "index %u is in use",
                               entry->index);
     }
-    broken = check_action(entry, &entry->action);
+    broken = mlx5_flow_check_action(entry, &entry->action) ?:
+             charge(entry, &entry->action);
     if (broken) {
         return broken;
     }
@@ -154,7 +123,7 @@ static Mlx5Rule entry_attach(Mlx5Object *obj)
                               "its group has %u entries with the same value",
                               MLX5_MAX_EQUAL_FLOWS);
     }
-    entry_link(entry, &entry->action);
+    entry_link(entry);
     g_hash_table_insert(group->table->entries, GUINT_TO_POINTER(entry->index),
                         entry);
     mlx5_flow_index_add(entry);
@@ -170,7 +139,7 @@ static void entry_release(Mlx5Object *obj)
         mlx5_flow_index_remove(entry);
         g_hash_table_remove(table->entries, GUINT_TO_POINTER(entry->index));
     }
-    entry_link(entry, &(Mlx5FlowAction) { 0 });
+    entry_forget_action(entry);
 }
 
 static void read_list(uint32_t *to, size_t room, const uint8_t *list,
@@ -181,7 +150,23 @@ static void read_list(uint32_t *to, size_t room, const uint8_t *list,
     }
 }
 
-/* Take the parts of an action that @mask selects. */
+static Mlx5Rule check_destinations(Mlx5Cmd *cmd, const uint8_t *list,
+                                   uint32_t count)
+{
+    bool of_another = false;
+
+    for (uint32_t i = 0; i < count; i++) {
+        const uint8_t *to = list + i * DEST_BYTES;
+
+        of_another |=
+            mlx5_get(to, DEST_DESTINATION_ESWITCH_OWNER_VHCA_ID_VALID) &&
+            mlx5_get(to, DEST_DESTINATION_ESWITCH_OWNER_VHCA_ID) !=
+            mlx5_vhca_id(cmd->fn);
+    }
+    return mlx5_cmd_forbid(cmd, "a vport of another e-switch", of_another);
+}
+
+/* Take the parts that @mask selects. The destinations are then a new array. */
 static Mlx5Rule read_action(Mlx5Cmd *cmd, Mlx5FlowAction *action, unsigned mask)
 {
     const Mlx5Field list = MLX5_WITHIN(SET_FTE_IN_FLOW_CONTEXT,
@@ -190,13 +175,19 @@ static Mlx5Rule read_action(Mlx5Cmd *cmd, Mlx5FlowAction *action, unsigned mask)
     uint32_t count = mlx5_get(context, FLOW_CONTEXT_DESTINATION_LIST_SIZE);
     uint32_t counters = mlx5_get(context, FLOW_CONTEXT_FLOW_COUNTER_LIST_SIZE);
     Mlx5Rule broken = mlx5_cmd_check_list(cmd, list, count + counters,
-                                          DEST_BYTES);
+                                          DEST_BYTES) ?:
+                      check_destinations(cmd, mlx5_ptr(cmd->in, list), count);
 
     if (broken) {
         return broken;
     }
     if (mask & PART(ACTION)) {
         action->action = mlx5_get(context, FLOW_CONTEXT_ACTION);
+        action->tags[0] = mlx5_get(context, FLOW_CONTEXT_PUSH_VLAN);
+        action->tags[1] = mlx5_get(context, FLOW_CONTEXT_PUSH_VLAN_2);
+        action->reformat_id = mlx5_get(context,
+                                       FLOW_CONTEXT_PACKET_REFORMAT_ID);
+        action->rewrite_id = mlx5_get(context, FLOW_CONTEXT_MODIFY_HEADER_ID);
     }
     if (mask & PART(FLOW_TAG)) {
         action->tag = mlx5_get(context, FLOW_CONTEXT_FLOW_TAG);
@@ -204,8 +195,13 @@ static Mlx5Rule read_action(Mlx5Cmd *cmd, Mlx5FlowAction *action, unsigned mask)
     if (mask & PART(DESTINATION_LIST)) {
         action->any_level = mlx5_get(cmd->in, SET_FTE_IN_IGNORE_FLOW_LEVEL);
         action->count = count;
-        read_list(action->destinations, ARRAY_SIZE(action->destinations),
-                  mlx5_ptr(cmd->in, list), count);
+        action->room = room_for(count);
+        action->destinations = g_new0(uint32_t, action->room);
+        read_list(action->destinations, action->room, mlx5_ptr(cmd->in, list),
+                  count);
+    } else {
+        action->destinations = g_memdup2(action->destinations,
+                                         action->room * sizeof(uint32_t));
     }
     if (mask & PART(FLOW_COUNTERS)) {
         action->counter_count = counters;
@@ -243,13 +239,19 @@ static Mlx5Rule modify_entry(Mlx5Cmd *cmd)
     broken = mlx5_cmd_need(cmd, "changing an entry", true,
                            MLX5_FLOW_CAP(FLOW_MODIFY_EN)) ?:
              mlx5_cmd_check_mask(cmd, mask, WHOLE_ACTION) ?:
-             read_action(cmd, &action, mask) ?:
-             check_action(entry, &action);
-    if (!broken) {
-        entry->action = action;
-        entry_link(entry, &action);
+             read_action(cmd, &action, mask);
+    if (broken) {
+        return broken;
     }
-    return broken;
+    broken = mlx5_flow_check_action(entry, &action) ?: charge(entry, &action);
+    if (broken) {
+        g_free(action.destinations);
+        return broken;
+    }
+    entry_forget_action(entry);
+    entry->action = action;
+    entry_link(entry);
+    return MLX5_OK;
 }
 
 Mlx5Rule mlx5_set_flow_table_entry(Mlx5Cmd *cmd)
@@ -286,22 +288,58 @@ Mlx5Rule mlx5_delete_flow_table_entry(Mlx5Cmd *cmd)
     return find_entry(cmd, &entry) ?: mlx5_object_destroy(&entry->obj);
 }
 
+static bool makes_room(void *opaque, int version_id)
+{
+    Mlx5FlowAction *action = &((Mlx5FlowEntry *)opaque)->action;
+
+    action->room = room_for(action->count);
+    return action->count <= action->room;
+}
+
+static bool is_extended(void *opaque)
+{
+    Mlx5FlowEntry *entry = opaque;
+
+    return mlx5_flow_changes_frame(entry) ||
+           !buffer_is_zero(entry->value + MLX5_MATCH_HEADER_BYTES,
+                           MLX5_MATCH_KEY_BYTES - MLX5_MATCH_HEADER_BYTES);
+}
+
+static const VMStateDescription vmstate_extension = {
+    .name = "mlx5emu/flow-entry/extension",
+    .needed = is_extended,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER_START_MIDDLE(value, Mlx5FlowEntry,
+                                    MLX5_MATCH_HEADER_BYTES),
+        VMSTATE_UINT32_ARRAY(action.tags, Mlx5FlowEntry, 2),
+        VMSTATE_UINT32(action.reformat_id, Mlx5FlowEntry),
+        VMSTATE_UINT32(action.rewrite_id, Mlx5FlowEntry),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_entry = {
     .name = "mlx5emu/flow-entry",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(group_id, Mlx5FlowEntry),
         VMSTATE_UINT32(index, Mlx5FlowEntry),
-        VMSTATE_BUFFER(value, Mlx5FlowEntry),
+        VMSTATE_PARTIAL_BUFFER(value, Mlx5FlowEntry, MLX5_MATCH_HEADER_BYTES),
         VMSTATE_UINT32(action.action, Mlx5FlowEntry),
         VMSTATE_UINT32(action.tag, Mlx5FlowEntry),
         VMSTATE_BOOL(action.any_level, Mlx5FlowEntry),
         VMSTATE_UINT32(action.count, Mlx5FlowEntry),
-        VMSTATE_UINT32_ARRAY(action.destinations, Mlx5FlowEntry,
-                             1 << MLX5_LOG_MAX_DESTINATIONS),
+        VMSTATE_VALIDATE("destinations fit", makes_room),
+        VMSTATE_VARRAY_UINT32_ALLOC(action.destinations, Mlx5FlowEntry,
+                                    action.room, 0, vmstate_info_uint32,
+                                    uint32_t),
         VMSTATE_UINT32(action.counter_count, Mlx5FlowEntry),
         VMSTATE_UINT32_ARRAY(action.counters, Mlx5FlowEntry,
                              1 << MLX5_LOG_COUNTERS_PER_FLOW),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_extension,
+        NULL
     },
 };
 

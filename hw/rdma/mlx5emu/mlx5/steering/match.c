@@ -12,6 +12,11 @@
 #define INNER(name) MLX5_WITHIN(MATCH_PARAM_INNER_HEADERS, MATCH_ ## name)
 #define MISC(name) \
     MLX5_WITHIN(MATCH_PARAM_MISC_PARAMETERS, MATCH_MISC_ ## name)
+#define REGISTER(name) \
+    MLX5_WITHIN(MATCH_PARAM_MISC_PARAMETERS_2, \
+                MATCH_MISC2_METADATA_REG_ ## name)
+#define REGISTER_C(n) \
+    { REGISTER(C_ ## n), MLX5_MATCH_CAP(METADATA_REG_C_ ## n) }
 
 /* Pastes at once: the C library has macros such as IP_PROTOCOL. */
 #define IN_LAYER(layer, name, cap) \
@@ -80,6 +85,15 @@ static const struct {
     { MISC(GRE_PROTOCOL), MLX5_MATCH_CAP(OUTER_GRE_PROTOCOL) },
     { MISC(GRE_KEY), MLX5_MATCH_CAP(OUTER_GRE_KEY) },
     { MISC(VXLAN_VNI), MLX5_MATCH_CAP(OUTER_VXLAN_VNI) },
+    { MISC(GENEVE_VNI), MLX5_MATCH_CAP(OUTER_GENEVE_VNI) },
+    { MISC(GENEVE_OAM), MLX5_MATCH_CAP(OUTER_GENEVE_OAM) },
+    { MISC(GENEVE_OPT_LEN), MLX5_MATCH_CAP(OUTER_GENEVE_OPT_LEN) },
+    { MISC(GENEVE_PROTOCOL_TYPE), MLX5_MATCH_CAP(OUTER_GENEVE_PROTOCOL_TYPE) },
+    { MISC(SOURCE_PORT), MLX5_MATCH_CAP(SOURCE_ESWITCH_PORT) },
+    { MISC(SOURCE_SQN), MLX5_MATCH_CAP(SOURCE_ESWITCH_PORT) },
+    { REGISTER(A), MLX5_TABLE_CAP(NIC_TX, FT_SUPPORT) },
+    REGISTER_C(0), REGISTER_C(1), REGISTER_C(2), REGISTER_C(3),
+    REGISTER_C(4), REGISTER_C(5), REGISTER_C(6), REGISTER_C(7),
     { MISC(OUTER_IPV6_FLOW_LABEL) },
     { MISC(INNER_IPV6_FLOW_LABEL) },
 };
@@ -175,13 +189,36 @@ static void match_gre(uint8_t *key, const uint8_t *gre)
     }
 }
 
-void mlx5_match_frame(uint8_t *key, const uint8_t *frame,
+static void match_geneve(uint8_t *key, const uint8_t *geneve)
+{
+    mlx5_set(key, MISC(GENEVE_OPT_LEN), geneve[0]);
+    mlx5_set(key, MISC(GENEVE_OAM), geneve[1] >> 7);
+    mlx5_set(key, MISC(GENEVE_PROTOCOL_TYPE),
+             lduw_be_p(geneve + GENEVE_PROTOCOL));
+    mlx5_set(key, MISC(GENEVE_VNI), ldl_be_p(geneve + VXLAN_VNI) >> 8);
+}
+
+static void match_context(uint8_t *key, const NetFrameContext *context)
+{
+    uint8_t *first = mlx5_ptr(key, REGISTER(C_0));
+
+    mlx5_set(key, MISC(SOURCE_PORT), context->source);
+    mlx5_set(key, MISC(SOURCE_SQN), context->queue);
+    mlx5_set(key, REGISTER(A), context->registers[MLX5_REGISTER_A]);
+    for (int i = 0; i < MLX5_REGISTER_A; i++) {
+        stl_be_p(first - i * sizeof(uint32_t), context->registers[i]);
+    }
+}
+
+void mlx5_match_frame(uint8_t *key, const NetFrame *whole,
                       const Mlx5Dissection *parsed)
 {
+    const uint8_t *frame = whole->data;
     const NetHeaders *outer = &parsed->outer;
     const uint8_t *tunnel = frame + parsed->tunnel_header;
 
     memset(key, 0, MLX5_MATCH_KEY_BYTES);
+    match_context(key, &whole->context);
     match_ethernet(mlx5_ptr(key, MATCH_PARAM_OUTER_HEADERS), frame, outer);
     mlx5_set(key, MISC(OUTER_SECOND_CVLAN_TAG),
              outer->second_vlan_type == ETH_P_VLAN);
@@ -195,6 +232,8 @@ void mlx5_match_frame(uint8_t *key, const uint8_t *frame,
         mlx5_set(key, MISC(VXLAN_VNI), ldl_be_p(tunnel + VXLAN_VNI) >> 8);
     } else if (parsed->tunnel == MLX5_TUNNEL_GRE) {
         match_gre(key, tunnel);
+    } else if (parsed->tunnel == MLX5_TUNNEL_GENEVE) {
+        match_geneve(key, tunnel);
     }
     if (parsed->inner_ethernet) {
         match_ethernet(mlx5_ptr(key, MATCH_PARAM_INNER_HEADERS),

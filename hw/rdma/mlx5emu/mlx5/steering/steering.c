@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the flow tables that received frames pass
+ * mlx5emu: a frame's walk through flow tables
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -106,62 +106,188 @@ static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
     return NULL;
 }
 
-static void count_hit(Mlx5FlowEntry *entry, const NetFrame *frame)
+/* What all branches of a walk have in common */
+typedef struct Walk {
+    Mlx5Vport *vport;
+    Mlx5Trip *trip;
+    unsigned tables;
+    unsigned groups;
+    unsigned deliveries;
+    unsigned result;            /* MLX5_STEER_* */
+} Walk;
+
+/* The frame as one branch has it */
+typedef struct Branch {
+    NetFrame *frame;
+    bool shared;                /* other branches want it as it is */
+    uint32_t tag;
+    Mlx5Dissection parsed;
+    uint8_t key[MLX5_MATCH_KEY_BYTES];
+} Branch;
+
+static void walk_from(Walk *walk, Branch *branch, Mlx5FlowTable *table);
+
+static bool may_deliver(Walk *walk)
 {
-    for (unsigned i = 0; i < entry->action.counter_count; i++) {
-        entry->counters[i]->packets++;
-        entry->counters[i]->octets += frame->len + ETH_FCS_LEN;
+    return walk->deliveries++ < MAX_DELIVERIES &&
+           !hca_engine_is_overdrawn(walk->vport->fn->engine);
+}
+
+/* Only a termination table can send a frame back to where it came from. */
+static void to_vport(Walk *walk, Branch *branch, Mlx5FlowTable *table,
+                     unsigned number)
+{
+    if ((number != branch->frame->context.source ||
+         mlx5_get(table->context, FLOW_TABLE_CONTEXT_TERMINATION_TABLE)) &&
+        may_deliver(walk)) {
+        walk->result |= MLX5_STEER_TAKEN;
+        mlx5_eswitch_send_to(walk->trip, number, branch->frame, branch->shared);
     }
 }
 
-bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
-                const NetFrame *frame, const NetHeaders *h)
+static void to_tir(Walk *walk, Branch *branch, Mlx5Tir *tir)
 {
-    Mlx5Dissection parsed = { *h };
-    struct {
-        Mlx5FlowTable *table;
-        uint32_t tag;
-    } visits[MAX_TABLE_VISITS] = { { root } };
-    unsigned planned = 1, offered = 0, groups_seen = 0;
-    uint8_t match[MLX5_MATCH_KEY_BYTES];
-    bool taken = false;
+    if (may_deliver(walk) &&
+        mlx5_tir_receive(tir, branch->frame, &branch->parsed, branch->tag)) {
+        walk->result |= MLX5_STEER_TAKEN;
+    }
+}
 
-    mlx5_dissect_tunnel(&parsed, root->obj.fn, vport, frame->data, frame->len);
-    mlx5_match_frame(match, frame->data, &parsed);
-    for (unsigned i = 0; i < planned && groups_seen < MAX_GROUP_VISITS; i++) {
-        Mlx5FlowTable *table = visits[i].table;
-        Mlx5FlowEntry *entry = table_lookup(table, match, &groups_seen);
-        Mlx5Object *miss = (Mlx5Object *)table->miss;
-        Mlx5Object **targets = entry ? entry->targets : &miss;
-        unsigned count = entry ? entry->action.count : !!miss;
-        uint32_t tag = (entry ? entry->action.tag : 0) ?: visits[i].tag;
+static void go_on(Walk *walk, Branch *branch, Mlx5FlowTable *table)
+{
+    if (table->type == MLX5_TABLE_FDB) {
+        to_vport(walk, branch, table, MLX5_VPORT_UPLINK);
+    } else {
+        walk->result |= MLX5_STEER_ALLOWED;
+    }
+}
 
-        if (entry) {
-            trace_mlx5emu_steer_hit(table->obj.number, entry->group_id,
-                                    entry->index, entry->action.action, tag);
-            count_hit(entry, frame);
+/* These two return the table that the branch goes on to, or NULL. */
+
+static Mlx5FlowTable *miss(Walk *walk, Branch *branch, Mlx5FlowTable *table)
+{
+    trace_mlx5emu_steer_miss(table->obj.number,
+                             table->miss ? table->miss->obj.number : 0);
+    if (table->is_lag_demux
+        ? branch->frame->context.affinity
+        : mlx5_get(table->context, FLOW_TABLE_CONTEXT_TABLE_MISS_ACTION) ==
+          MLX5_FLOW_TABLE_MISS_ACTION_SWITCH_DOMAIN) {
+        walk->result |= MLX5_STEER_HANDED_OVER;
+        return NULL;
+    }
+    if (!table->miss) {
+        go_on(walk, branch, table);
+    }
+    return table->miss;
+}
+
+static Mlx5FlowTable *forward(Walk *walk, Branch *branch, Mlx5FlowEntry *entry)
+{
+    const Mlx5FlowAction *action = &entry->action;
+    Mlx5FlowTable *table = entry->group->table;
+    bool was_shared = branch->shared;
+
+    if (action->action & MLX5_ACTION(ALLOW)) {
+        go_on(walk, branch, table);
+    }
+    if (action->count > 1) {
+        walk->trip->from = NULL;
+    }
+    for (unsigned i = 0; i < action->count; i++) {
+        Mlx5Object *target = entry->targets[i];
+        bool last = i + 1 == action->count;
+
+        branch->shared = was_shared || !last;
+        if (!target) {
+            to_vport(walk, branch, table,
+                     mlx5_destination_id(action->destinations[i]));
+        } else if (target->class->type == MLX5_OBJ_TIR) {
+            to_tir(walk, branch, (Mlx5Tir *)target);
+        } else if (last) {
+            return (Mlx5FlowTable *)target;
         } else {
-            trace_mlx5emu_steer_miss(table->obj.number,
-                                     miss ? miss->number : 0);
+            Branch twig = *branch;
+
+            walk_from(walk, &twig, (Mlx5FlowTable *)target);
         }
-        for (unsigned t = 0; t < count; t++) {
-            if (targets[t]->class->type == MLX5_OBJ_TIR) {
-                taken |= offered++ < MAX_DELIVERIES &&
-                         !hca_engine_is_overdrawn(root->obj.fn->engine) &&
-                         mlx5_tir_receive((Mlx5Tir *)targets[t], frame, &parsed,
-                                          tag);
-            } else if (planned < MAX_TABLE_VISITS) {
-                visits[planned].table = (Mlx5FlowTable *)targets[t];
-                visits[planned++].tag = tag;
+    }
+    return NULL;
+}
+
+static bool is_at_limit(const Walk *walk)
+{
+    return walk->tables == MAX_TABLE_VISITS || walk->groups >= MAX_GROUP_VISITS;
+}
+
+static void walk_from(Walk *walk, Branch *branch, Mlx5FlowTable *table)
+{
+    g_autofree NetFrame *own = NULL;
+
+    while (table && !is_at_limit(walk)) {
+        Mlx5FlowEntry *entry = table_lookup(table, branch->key, &walk->groups);
+
+        walk->tables++;
+        if (!entry) {
+            table = miss(walk, branch, table);
+            continue;
+        }
+        branch->tag = entry->action.tag ?: branch->tag;
+        trace_mlx5emu_steer_hit(table->obj.number, entry->group_id,
+                                entry->index, entry->action.action,
+                                branch->tag);
+        for (unsigned i = 0; i < entry->action.counter_count; i++) {
+            mlx5_trip_count(walk->trip, &entry->counters[i]->tally,
+                            branch->frame);
+        }
+        if (mlx5_flow_changes_frame(entry)) {
+            if (branch->shared) {
+                own = g_new(NetFrame, 1);
+                branch->frame = net_frame_copy(own, branch->frame);
+                branch->shared = false;
             }
+            hca_engine_spend(walk->vport->fn->engine, 1);
+            if (!mlx5_flow_change_frame(entry, branch->frame,
+                                        &branch->parsed)) {
+                trace_mlx5emu_steer_unsuitable(table->obj.number, entry->index);
+                return;
+            }
+            mlx5_match_frame(branch->key, branch->frame, &branch->parsed);
         }
+        table = forward(walk, branch, entry);
     }
-    if (offered > MAX_DELIVERIES || planned == MAX_TABLE_VISITS ||
-        groups_seen >= MAX_GROUP_VISITS ||
-        hca_engine_is_overdrawn(root->obj.fn->engine)) {
-        trace_mlx5emu_steer_limit(planned, groups_seen, offered);
+}
+
+unsigned mlx5_steer(Mlx5Vport *vport, unsigned type, uint32_t root,
+                    Mlx5Trip *trip, NetFrame *frame, const NetHeaders *h)
+{
+    Mlx5Function *fn = vport->fn;
+    Walk walk = { vport, trip };
+    Mlx5FlowTable *table = mlx5_object_find(fn, MLX5_OBJ_FLOW_TABLE, root);
+    QEMU_UNINITIALIZED Branch branch;
+
+    /* A stream can name any. */
+    if (!table || table->type != type) {
+        return 0;
     }
-    hca_engine_spend(root->obj.fn->engine, MIN(offered, MAX_DELIVERIES));
-    hca_engine_spend_on(root->obj.fn->engine, groups_seen, GROUPS_PER_STEP);
-    return taken;
+    branch.frame = frame;
+    branch.shared = false;
+    branch.tag = 0;
+    if (h) {
+        branch.parsed.outer = *h;
+    } else {
+        net_headers_parse(&branch.parsed.outer, frame->data, frame->len);
+    }
+    trace_mlx5emu_steer_root(root, frame->len, branch.parsed.outer.ethertype,
+                             branch.parsed.outer.protocol);
+    mlx5_dissect_tunnel(&branch.parsed, fn, vport, frame->data, frame->len);
+    mlx5_match_frame(branch.key, frame, &branch.parsed);
+
+    walk_from(&walk, &branch, table);
+    if (walk.deliveries > MAX_DELIVERIES || is_at_limit(&walk) ||
+        hca_engine_is_overdrawn(fn->engine)) {
+        trace_mlx5emu_steer_limit(walk.tables, walk.groups, walk.deliveries);
+    }
+    hca_engine_spend(fn->engine, MIN(walk.deliveries, MAX_DELIVERIES));
+    hca_engine_spend_on(fn->engine, walk.groups, GROUPS_PER_STEP);
+    return walk.result;
 }

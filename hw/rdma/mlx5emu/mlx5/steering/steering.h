@@ -1,5 +1,5 @@
 /*
- * mlx5emu: the flow tables that received frames pass
+ * mlx5emu: flow tables: a function's own, and those of the e-switch
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,22 +7,48 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_STEERING_STEERING_H
 #define HW_RDMA_MLX5EMU_MLX5_STEERING_STEERING_H
 
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 
-/* The start of the interface's match parameters: outer, misc and inner */
-#define MLX5_MATCH_KEY_BYTES    MLX5_OFFSET(MATCH_PARAM_MISC_PARAMETERS_2)
+/* The start of the interface's match parameters: up to the registers */
+#define MLX5_MATCH_KEY_BYTES    MLX5_OFFSET(MATCH_PARAM_MISC_PARAMETERS_3)
+
+/* A stream has that much of a key, and the rest in a subsection. */
+#define MLX5_MATCH_HEADER_BYTES MLX5_OFFSET(MATCH_PARAM_MISC_PARAMETERS_2)
 
 typedef struct Mlx5FlowCounter {
     Mlx5Object obj;
-    uint64_t packets;
-    uint64_t octets;
+    Mlx5Tally tally;
 } Mlx5FlowCounter;
+
+/* A packet reformat context */
+typedef struct Mlx5Reformat {
+    Mlx5Object obj;
+    uint8_t type;
+    uint16_t len;
+    uint8_t data[MLX5_MAX_REFORMAT_BYTES];
+
+    NetHeaders headers;
+} Mlx5Reformat;
+
+/* A modify header context */
+typedef struct Mlx5Rewrite {
+    Mlx5Object obj;
+    uint8_t table_type;
+    uint8_t count;
+    uint8_t actions[MLX5_MAX_REWRITE_ACTIONS][SET_ACTION_IN_BYTES];
+
+    bool changes_headers;       /* and not only registers */
+} Mlx5Rewrite;
 
 typedef struct Mlx5FlowTable Mlx5FlowTable;
 
 struct Mlx5FlowTable {
     Mlx5Object obj;
     uint8_t context[FLOW_TABLE_CONTEXT_BYTES];
+    uint8_t type;
+    uint16_t vport;             /* of an ACL */
+    bool is_lag_demux;
 
     Mlx5FlowTable *miss;
     GSList *groups;             /* by first index, which is their priority */
@@ -46,10 +72,26 @@ typedef struct Mlx5FlowAction {
     uint32_t tag;
     bool any_level;             /* it may lead back to an earlier table */
     uint32_t count;
-    uint32_t destinations[1 << MLX5_LOG_MAX_DESTINATIONS];  /* type and id */
+    uint32_t room;
+    uint32_t *destinations;     /* type and id */
     uint32_t counter_count;
     uint32_t counters[1 << MLX5_LOG_COUNTERS_PER_FLOW];
+    uint32_t tags[2];           /* to push, the inner one first */
+    uint32_t reformat_id;
+    uint32_t rewrite_id;
 } Mlx5FlowAction;
+
+#define MLX5_ACTION(name)   MLX5_FLOW_CONTEXT_ACTION_ ## name
+
+static inline unsigned mlx5_destination_type(uint32_t destination)
+{
+    return destination >> MLX5_BIT_WIDTH(DEST_DESTINATION_ID);
+}
+
+static inline uint32_t mlx5_destination_id(uint32_t destination)
+{
+    return extract32(destination, 0, MLX5_BIT_WIDTH(DEST_DESTINATION_ID));
+}
 
 typedef struct Mlx5FlowEntry {
     Mlx5Object obj;
@@ -59,7 +101,9 @@ typedef struct Mlx5FlowEntry {
     Mlx5FlowAction action;
 
     Mlx5FlowGroup *group;
-    Mlx5Object *targets[1 << MLX5_LOG_MAX_DESTINATIONS];    /* TIRs, tables */
+    Mlx5Object **targets;       /* TIRs and tables; NULL for a vport */
+    Mlx5Reformat *reformat;
+    Mlx5Rewrite *rewrite;
     Mlx5FlowCounter *counters[1 << MLX5_LOG_COUNTERS_PER_FLOW];
 } Mlx5FlowEntry;
 
@@ -68,9 +112,53 @@ bool mlx5_flow_index_has_room(const Mlx5FlowEntry *entry);
 void mlx5_flow_index_add(Mlx5FlowEntry *entry);
 void mlx5_flow_index_remove(Mlx5FlowEntry *entry);
 
-/* Walk the tables from @root. Returns false if no TIR took the frame. */
-bool mlx5_steer(Mlx5FlowTable *root, const Mlx5Vport *vport,
-                const NetFrame *frame, const NetHeaders *h);
+/* As Mlx5VportOps.steer(). Without @h, it parses the frame. */
+unsigned mlx5_steer(Mlx5Vport *vport, unsigned type, uint32_t root,
+                    Mlx5Trip *trip, NetFrame *frame, const NetHeaders *h);
+
+/* One of FT_PROP_* for tables of @type, which can be any; 0 if we lack it */
+Mlx5Field mlx5_table_cap(unsigned type, Mlx5Field property);
+
+/* Refuse @obj unless tables of @type, which can be any, are advertised. */
+Mlx5Rule mlx5_flow_check_type(Mlx5Object *obj, unsigned type);
+
+/* flow-action.c */
+Mlx5Rule mlx5_flow_check_action(Mlx5FlowEntry *entry,
+                                const Mlx5FlowAction *action);
+
+/* The table or TIR with that type and id, or NULL */
+Mlx5Object *mlx5_flow_find_target(Mlx5Function *fn, uint32_t destination);
+
+static inline bool mlx5_flow_changes_frame(const Mlx5FlowEntry *entry)
+{
+    return entry->action.action & ~(MLX5_ACTION(ALLOW) | MLX5_ACTION(DROP) |
+                                    MLX5_ACTION(FWD_DEST) | MLX5_ACTION(COUNT));
+}
+
+/* Keeps @parsed true. Returns false if the frame does not suit the actions. */
+bool mlx5_flow_change_frame(const Mlx5FlowEntry *entry, NetFrame *frame,
+                            Mlx5Dissection *parsed);
+
+extern const Mlx5ObjectClass mlx5_rewrite_class;
+Mlx5CmdHandler mlx5_alloc_modify_header_context;
+void mlx5_rewrite(const Mlx5Rewrite *rewrite, NetFrame *frame,
+                  const NetHeaders *h);
+
+extern const Mlx5ObjectClass mlx5_reformat_class;
+Mlx5CmdHandler mlx5_alloc_packet_reformat_context;
+
+/* The property that a table needs for it */
+Mlx5Field mlx5_reformat_property(const Mlx5Reformat *reformat);
+
+/* These return false if the frame does not suit. */
+bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,
+                   const Mlx5Dissection *parsed);
+bool mlx5_decapsulate(NetFrame *frame, const Mlx5Dissection *parsed);
+
+/* For both kinds of context, whose numbers have a place of their own */
+Mlx5Rule mlx5_cmd_add_action_context(Mlx5Cmd *cmd, Mlx5Object *obj);
+Mlx5CmdHandler mlx5_dealloc_modify_header_context,
+    mlx5_dealloc_packet_reformat_context;
 
 extern const Mlx5ObjectClass mlx5_flow_counter_class;
 Mlx5CmdHandler mlx5_alloc_flow_counter, mlx5_query_flow_counter;
@@ -88,12 +176,12 @@ Mlx5Rule mlx5_cmd_find_flow_table(Mlx5Cmd *cmd, Mlx5FlowTable **table);
 Mlx5Rule mlx5_cmd_find_flow_group(Mlx5Cmd *cmd, Mlx5Field field,
                                   Mlx5FlowGroup **group);
 
-/* Unless an entry says otherwise, frames only move to a higher level. */
+/* Frames stay among tables of one type, and mostly move to a higher level. */
 Mlx5Rule mlx5_flow_check_next(Mlx5Object *user, Mlx5FlowTable *from,
-                              uint32_t number);
+                              uint32_t number, bool any_level);
 
 /* Lay a frame's headers out as the rules do. */
-void mlx5_match_frame(uint8_t *key, const uint8_t *frame,
+void mlx5_match_frame(uint8_t *key, const NetFrame *frame,
                       const Mlx5Dissection *parsed);
 
 /* Refuse @group if @mask selects bits that we do not promise to compare. */

@@ -1,0 +1,69 @@
+/*
+ * mlx5emu: a PF among other functions: its VFs, and its adapter's other port
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/pci/pcie.h"
+#include "hw/pci/pcie_sriov.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
+
+#define ARI_OFFSET      0x100
+#define SRIOV_OFFSET    0x160
+
+/* The VFs of functions 0 and 1 take turns. */
+#define VF_OFFSET       2
+#define VF_STRIDE       2
+
+bool mlx5_sriov_init(Mlx5Pf *s, Error **errp)
+{
+    PCIDevice *pci = PCI_DEVICE(s);
+    unsigned vfs = s->config.vfs;
+
+    if (!vfs) {
+        return true;
+    }
+    pcie_ari_init(pci, ARI_OFFSET);
+    if (!pcie_sriov_pf_init(pci, SRIOV_OFFSET, TYPE_MLX5EMU_VF,
+                            s->fn.model->vf_device_id, vfs, vfs, VF_OFFSET,
+                            VF_STRIDE, errp)) {
+        return false;
+    }
+    pci_set_byte(pci->config + SRIOV_OFFSET + PCI_SRIOV_FUNC_LINK,
+                 PCI_FUNC(pci->devfn));
+    pcie_sriov_pf_init_vf_bar(pci, MLX5_MAIN_BAR, MLX5_BAR_TYPE,
+                              MiB << MLX5_VF_LOG_BAR_MIB);
+    pcie_sriov_pf_init_vf_bar(pci, MLX5_MSIX_BAR, MLX5_BAR_TYPE,
+                              MLX5_VF_MSIX_BAR_BYTES);
+    return true;
+}
+
+static void offer_lag(Mlx5Pf *s)
+{
+    s->fn.caps.absent &= ~MLX5_HAS(LAG);
+    if (s->fn.state == MLX5_HCA_DISABLED) {
+        mlx5_function_reset_caps(&s->fn);
+    }
+}
+
+void mlx5_join_siblings(Mlx5Pf *s)
+{
+    Mlx5Pf *first = mlx5_pf_in_slot(s, 0), *second = mlx5_pf_in_slot(s, 1);
+
+    if (!first || !second || (s != first && s != second)) {
+        return;
+    }
+    second->node->ib.system = &first->node->ib;
+
+    /* With ARI, a guest finds only the functions that function 0 leads to. */
+    if (first->config.vfs) {
+        pci_set_word(PCI_DEVICE(first)->config + ARI_OFFSET + PCI_ARI_CAP,
+                     1 << 8);
+    }
+    if (first->link == MLX5_LINK_ETH && second->link == MLX5_LINK_ETH) {
+        mlx5_lag_pair(first->node->eswitches, second->node->eswitches);
+        offer_lag(first);
+        offer_lag(second);
+    }
+}

@@ -1,0 +1,192 @@
+/*
+ * mlx5emu: putting a frame into a tunnel, and taking it out
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/crc32c.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
+
+#define TUNNEL_BYTES    8       /* of VXLAN and of NVGRE */
+#define DYNAMIC_PORTS   0xc000
+
+Mlx5Field mlx5_reformat_property(const Mlx5Reformat *reformat)
+{
+    switch (reformat->type) {
+    case MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2:
+        return FT_PROP_REFORMAT_L3_TUNNEL_TO_L2;
+    case MLX5_REFORMAT_TYPE_L2_TO_L3_TUNNEL:
+        return FT_PROP_REFORMAT_L2_TO_L3_TUNNEL;
+    default:
+        return FT_PROP_REFORMAT;
+    }
+}
+
+static bool has_its_headers(const Mlx5Reformat *reformat)
+{
+    const NetHeaders *h = &reformat->headers;
+
+    switch (reformat->type) {
+    case MLX5_REFORMAT_TYPE_L2_TO_VXLAN:
+        return h->l4 && h->protocol == IP_PROTO_UDP &&
+               h->payload + TUNNEL_BYTES == reformat->len;
+    case MLX5_REFORMAT_TYPE_L2_TO_NVGRE:
+        return h->upper && h->protocol == IPPROTO_GRE &&
+               h->upper + TUNNEL_BYTES == reformat->len;
+    case MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2:
+        return reformat->len == ETH_HLEN + (h->vlan_type ? NET_VLAN_BYTES : 0);
+    default:
+        return true;
+    }
+}
+
+static Mlx5Rule reformat_attach(Mlx5Object *obj)
+{
+    static const Mlx5Field caps[] = {
+        [MLX5_REFORMAT_TYPE_L2_TO_VXLAN] = MLX5_ESW_CAP(VXLAN_ENCAP_DECAP),
+        [MLX5_REFORMAT_TYPE_L2_TO_NVGRE] = MLX5_ESW_CAP(NVGRE_ENCAP_DECAP),
+        [MLX5_REFORMAT_TYPE_L2_TO_L2_TUNNEL] =
+            MLX5_NIC_CAP(ENCAP_GENERAL_HEADER),
+        [MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2] =
+            MLX5_FLOW_CAP(REFORMAT_L3_TUNNEL_TO_L2),
+        [MLX5_REFORMAT_TYPE_L2_TO_L3_TUNNEL] =
+            MLX5_TABLE_CAP(NIC_TX, REFORMAT_L2_TO_L3_TUNNEL),
+    };
+    Mlx5Reformat *reformat = (Mlx5Reformat *)obj;
+    Mlx5Rule broken =
+        mlx5_cap_need(obj, "this reformat_type", true,
+                      reformat->type < ARRAY_SIZE(caps) ? caps[reformat->type]
+                                                        : 0) ?:
+        mlx5_cap_check(obj, "reformat_data_size", reformat->len,
+                       MLX5_NIC_CAP(MAX_ENCAP_HEADER_SIZE));
+
+    if (broken) {
+        return broken;
+    }
+    if (reformat->len >= ETH_HLEN) {
+        net_headers_parse(&reformat->headers, reformat->data, reformat->len);
+    }
+    if (reformat->len < ETH_HLEN || !has_its_headers(reformat)) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE, "its %u bytes are not the "
+                              "headers of reformat_type %u", reformat->len,
+                              reformat->type);
+    }
+    return MLX5_OK;
+}
+
+Mlx5Rule mlx5_alloc_packet_reformat_context(Mlx5Cmd *cmd)
+{
+    const Mlx5Field data =
+        MLX5_WITHIN(ALLOC_REFORMAT_IN_PACKET_REFORMAT_CONTEXT,
+                    REFORMAT_REFORMAT_DATA);
+    const uint8_t *context =
+        mlx5_ptr(cmd->in, ALLOC_REFORMAT_IN_PACKET_REFORMAT_CONTEXT);
+    unsigned len = mlx5_get(context, REFORMAT_REFORMAT_DATA_SIZE);
+    Mlx5Rule broken = mlx5_cmd_check_list(cmd, data, len, 1);
+    Mlx5Reformat *reformat;
+
+    if (broken) {
+        return broken;
+    }
+    reformat = mlx5_cmd_new_object(cmd);
+    reformat->type = mlx5_get(context, REFORMAT_REFORMAT_TYPE);
+    reformat->len = len;
+    memcpy(reformat->data, mlx5_ptr(cmd->in, data),
+           MIN(len, MLX5_MAX_REFORMAT_BYTES));
+    return mlx5_cmd_add_action_context(cmd, &reformat->obj);
+}
+
+/* Put @len bytes of @headers in the place of the first @old. */
+static bool replace_start(NetFrame *frame, size_t old, const uint8_t *headers,
+                          size_t len)
+{
+    if (frame->len - old + len > NET_MAX_FRAME) {
+        return false;
+    }
+    memmove(frame->data + len, frame->data + old, frame->len - old);
+    memcpy(frame->data, headers, len);
+    frame->len += len - old;
+
+    /* It is no longer the packet that a QP has sent. */
+    if (frame->rdma) {
+        frame->rdma = false;
+        frame->sender = 0;
+    }
+    return true;
+}
+
+bool mlx5_decapsulate(NetFrame *frame, const Mlx5Dissection *parsed)
+{
+    return parsed->inner_ethernet &&
+           replace_start(frame, parsed->inner_ethernet, frame->data, 0);
+}
+
+/* The same for all frames of a flow, so that the network can spread flows */
+static uint16_t entropy(const NetFrame *frame, const NetHeaders *h)
+{
+    uint32_t hash = crc32c(0, frame->data, ETHERNET_TYPE);
+
+    hash = crc32c(hash, frame->data + h->addresses, 2 * h->address_bytes);
+    hash = crc32c(hash, frame->data + h->l4, h->l4 ? 2 * sizeof(uint16_t) : 0);
+    return DYNAMIC_PORTS | hash;
+}
+
+static void fit_headers(NetFrame *frame, const NetHeaders *h, uint16_t port)
+{
+    uint8_t *ip = frame->data + h->l3, *udp = frame->data + h->l4;
+
+    if (h->ip_version == 4) {
+        stw_be_p(ip + IPV4_LENGTH, frame->len - h->l3);
+        net_ipv4_set_checksum(ip);
+    } else if (h->ip_version == 6) {
+        stw_be_p(ip + IPV6_LENGTH, frame->len - h->l3 - NET_IPV6_BYTES);
+    }
+    if (h->l4 && h->protocol == IP_PROTO_UDP) {
+        stw_be_p(udp + L4_SOURCE_PORT, lduw_be_p(udp + L4_SOURCE_PORT) ?: port);
+        stw_be_p(udp + UDP_LENGTH, frame->len - h->l4);
+        stw_be_p(udp + UDP_CHECKSUM, 0);
+    }
+}
+
+bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,
+                   const Mlx5Dissection *parsed)
+{
+    const NetHeaders *h = &parsed->outer;
+    bool bare = reformat->type == MLX5_REFORMAT_TYPE_L2_TO_L3_TUNNEL;
+    uint16_t port;
+
+    if (reformat->type == MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2) {
+        return parsed->inner.ip_version &&
+               replace_start(frame, parsed->inner.l3, reformat->data,
+                             reformat->len);
+    }
+    if (bare && !h->l3_end) {
+        return false;
+    }
+    port = entropy(frame, h);
+    frame->len = bare ? h->l3_end : frame->len;
+    if (!replace_start(frame, bare ? h->l3 : 0, reformat->data,
+                       reformat->len)) {
+        return false;
+    }
+    fit_headers(frame, &reformat->headers, port);
+    return true;
+}
+
+static const VMStateDescription vmstate_reformat = {
+    .name = "mlx5emu/packet-reformat",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(type, Mlx5Reformat),
+        VMSTATE_UINT16(len, Mlx5Reformat),
+        VMSTATE_BUFFER(data, Mlx5Reformat),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const Mlx5ObjectClass mlx5_reformat_class = {
+    .type = MLX5_OBJ_REFORMAT,
+    .size = sizeof(Mlx5Reformat),
+    .vmsd = &vmstate_reformat,
+    .attach = reformat_attach,
+};
