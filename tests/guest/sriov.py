@@ -8,15 +8,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import harness
+from mlx5emu.runtime.machine import MTU
 
 PF = "0000:01:00.0"
 DEVICES = "/sys/bus/pci/devices"
 DRIVER = "/sys/bus/pci/drivers/mlx5_core"
 FIRST_NODE = 10
 
+# What the driver says on any card as it enters switchdev mode
+ENTERING_SWITCHDEV = [r"Dropping C-tag vlan stripping offload due to S-tag",
+                      r"Disabling HW_VLAN CTAG FILTERING, not supported in"]
+
 
 class Vf:
-    """Stands for a guest, towards the harness. Its netdev is named vf."""
+    """Stands for a guest, towards the harness. Its netdev is named net1."""
 
     def __init__(self, guest, index):
         self.guest, self.index = guest, index
@@ -31,7 +36,7 @@ class Vf:
 
     def start(self, script):
         return self.guest.start(
-            f"ip netns exec {self.name} bash -c {shlex.quote(script)}")
+            f"ip netns exec {self.name} bash -c {shlex.quote(script)} $0")
 
     def run(self, script, timeout=None):
         return self.guest.wait(self.start(script), timeout)
@@ -45,7 +50,7 @@ class Vf:
 
     def reaches(self, address):
         """A ping that is to fail gets one second, and one to succeed many."""
-        return not self.run(f"ip neighbour flush dev vf; "
+        return not self.run(f"ip neighbour flush dev net1; "
                             f"ping -c 1 -W 1 {address}").status
 
     def await_reach(self, address):
@@ -63,13 +68,13 @@ class Vf:
             echo {self.pci} > {DRIVER}/bind
             ip netns add {self.name}
             rdma dev set $(ls {DEVICES}/{self.pci}/infiniband) netns {self.name}
-            ip link set $(ls {DEVICES}/{self.pci}/net) netns {self.name} name vf
+            ip link set $(ls {DEVICES}/{self.pci}/net) netns {self.name} name net1
             """)
         self.check(f"""
-            sysctl --quiet net.ipv6.conf.vf.disable_ipv6=1
+            sysctl --quiet net.ipv6.conf.net1.disable_ipv6=1
             ip link set lo up
-            ip link set vf up
-            ip address add {self.address}/24 dev vf""")
+            ip link set net1 up mtu {MTU}
+            ip address add {self.address}/24 dev net1""")
 
 
 def enable(guest, count):
@@ -86,6 +91,7 @@ def handed_out(guest, count, mode="legacy"):
     vfs = enable(guest, count)
     if mode == "switchdev":
         guest.check(f"devlink dev eswitch set pci/{PF} mode switchdev")
+        harness.assert_quiet(guest, ENTERING_SWITCHDEV)
     for vf in vfs:
         vf.hand_out()
     yield vfs
@@ -133,14 +139,14 @@ class Rping:
     @staticmethod
     def _detach(end, name, command):
         end.check(f"cd /; : > /run/{name}; setsid --fork sh -c 'stdbuf -oL "
-                  f"{command} 2>&1 | cut -c -40; echo ended' >> /run/{name}")
+                  f"{command} 2>&1 | stdbuf -oL cut -c -40; echo ended' "
+                  f"&>> /run/{name} < /dev/null")
 
     def assert_progress(self):
         goal = int(self.client.check("wc -l < /run/client")) + 300
         harness.until(self.client, f"[ $(wc -l < /run/client) -gt {goal} ] || "
                       "grep -qv 'ping data' /run/client")
-        assert self.client.check("sed '/^ping data: /d; $d' /run/client; "
-                                 "grep ended /run/client || true") == ""
+        assert self.client.check("sed '/^ping data: /d' /run/client") == ""
         assert self.server.check("cat /run/server") == ""
 
     def __exit__(self, failure, *_):

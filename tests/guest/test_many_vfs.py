@@ -59,7 +59,7 @@ def test_migration_under_traffic(config):
         vfs[0].set("max_tx_rate 500")
         vfs[0].await_reach(vfs[1].address)
         vfs[0].check(f"cd /; setsid --fork ping -i 0.01 {vfs[1].address} "
-                     "&> /run/ping")
+                     "&> /run/ping < /dev/null")
         with sriov.Rping(*vfs) as traffic:
             for _ in range(2):
                 assert harness.take_reports(guest) == []

@@ -36,8 +36,7 @@ def ends(guests, vfs):
 @pytest.mark.parametrize("other", ["vf", "pf", "guest"])
 def test_rdma_and_tcp(vfs, ends, other, intact_frames):
     harness.rping(ends[other], vfs[0])
-    harness.perftest(vfs[0], ends[other], "write_bw", by_cm=True,
-                     options="--mtu 1024")
+    harness.perftest(vfs[0], ends[other], "write_bw", by_cm=True)
     assert sriov.tcp(ends[other], vfs[0]) > 0
 
 
@@ -51,7 +50,7 @@ def test_traffic_between_vfs_stays_off_the_wire(guest, vfs):
 
 
 def test_mac_and_guid(guest, vfs):
-    assert vfs[1].check("cat /sys/class/net/vf/address") == vfs[1].mac + "\n"
+    assert vfs[1].check("cat /sys/class/net/net1/address") == vfs[1].mac + "\n"
     assert vfs[1].check("cat /sys/class/infiniband/*/node_guid") == (
         "0200:00ff:fe00:0101\n")
 
@@ -74,41 +73,42 @@ def test_vlan(config, model):
         peer.check("""modprobe 8021q
                       ip link add link eth0 name five up type vlan id 5
                       ip address add 198.51.100.2/24 dev five""")
-        first.check("ip address add 198.51.100.1/24 dev vf")
+        first.check("ip address add 198.51.100.1/24 dev net1")
         first.await_reach("198.51.100.2")
         harness.assert_quiet(guest)
 
 
 def test_spoof_check(guest, vfs):
     first, second = vfs
-    first.check(f"ip link set vf address {OTHER_MAC}")
+    first.check(f"ip link set net1 address {OTHER_MAC}")
     first.await_reach(second.address)
     first.set("spoofchk on")
     assert not first.reaches(second.address)
-    first.check(f"ip link set vf address {first.mac}")
+    first.check(f"ip link set net1 address {first.mac}")
     first.await_reach(second.address)
     first.set("spoofchk off")
 
 
-def test_only_a_trusted_vf_is_promiscuous(guests, vfs):
+def test_only_a_trusted_vf_is_promiscuous(guests, vfs, expected_noise):
     def overheard():
-        before = sriov.frames(vfs[0], "vf", "rx_packets")
-        guests[1].run("ping -c 50 -i 0.002 -W 1 192.0.2.99")
-        return sriov.frames(vfs[0], "vf", "rx_packets") - before
+        before = sriov.frames(vfs[0], "net1", "rx_packets")
+        guests[1].check("! ping -c 50 -i 0.002 -W 1 192.0.2.99")
+        return sriov.frames(vfs[0], "net1", "rx_packets") - before
 
+    expected_noise.append("S-tagged traffic will be dropped while C-tag")
     guests[1].check(f"ip neighbour add 192.0.2.99 lladdr {OTHER_MAC} dev eth0")
-    vfs[0].check("ip link set vf promisc on")
+    vfs[0].check("ip link set net1 promisc on")
     assert overheard() < 10
     vfs[0].set("trust on")
     assert overheard() >= 50
     vfs[0].set("trust off")
-    vfs[0].check("ip link set vf promisc off")
+    vfs[0].check("ip link set net1 promisc off")
 
 
 def test_link_state(guest, vfs):
     first, second = vfs
     first.set("state disable")
-    until(first, "grep -q 0 /sys/class/net/vf/carrier")
+    until(first, "grep -q 0 /sys/class/net/net1/carrier")
     assert not second.reaches(first.address)
     for vf in vfs:
         vf.set("state enable")
@@ -118,7 +118,7 @@ def test_link_state(guest, vfs):
 
     for vf in vfs:
         vf.set("state auto")
-    until(first, "grep -q 0 /sys/class/net/vf/carrier")
+    until(first, "grep -q 0 /sys/class/net/net1/carrier")
     guest.qmp("set_link", name="mlx5", up=True)
     first.await_reach(second.address)
 
@@ -135,7 +135,7 @@ def test_rate(guest, vfs):
 def test_the_pf_counts_for_each_vf(guest, vfs):
     def counts():
         [link] = json.loads(guest.check("ip -json -stats link show eth0"))
-        return [[vf["stats"][way]["packets"] for way in ("tx", "rx")]
+        return [(vf["stats"]["tx"]["tx_packets"], vf["stats"]["rx"]["packets"])
                 for vf in link["vfinfo_list"]]
 
     before = counts()
@@ -166,7 +166,7 @@ def test_msix_counts(config):
     with harness.running(config(1, "-msix", ["vfs=4"])) as [guest]:
         first, second = sriov.enable(guest, 2)
         guest.check(f"echo 2 > {DEVICES}/{first.pci}/sriov_vf_msix_count")
-        for vf, vectors, channels in (first, 2, 1), (second, 64, 2):
+        for vf, vectors, channels in (first, 2, 1), (second, 32, 2):
             guest.check(f"echo {vf.pci} > {DRIVER}/bind")
             assert f"Count={vectors} " in guest.check(f"lspci -vs {vf.pci}")
             assert int(guest.check(f"ls -d {DEVICES}/{vf.pci}/net/*/queues/rx-*"

@@ -6,6 +6,7 @@ import pytest
 import harness
 import sriov
 from harness import until
+from mlx5emu.runtime.machine import MTU
 from sriov import DEVICES, DRIVER, PF
 
 PINGS = 50
@@ -21,7 +22,7 @@ def booted(config):
 def vfs(booted):
     with sriov.handed_out(booted[0], 2, "switchdev") as made:
         for vf in made:
-            booted[0].check(f"ip link set {vf.representor} up")
+            booted[0].check(f"ip link set {vf.representor} up mtu {MTU}")
         yield made
 
 
@@ -44,7 +45,7 @@ def test_without_rules_all_goes_to_the_representor(guest, vfs):
 def test_the_representor_has_the_vfs_link(guest, vfs):
     for state, carrier in ("down", 0), ("up", 1):
         guest.check(f"ip link set {vfs[1].representor} {state}")
-        until(vfs[1], f"grep -q {carrier} /sys/class/net/vf/carrier")
+        until(vfs[1], f"grep -q {carrier} /sys/class/net/net1/carrier")
 
 
 def test_roce_takes_the_slow_path(guest, vfs, intact_frames):
@@ -91,4 +92,4 @@ def test_port_function(config):
                             "enable_roce").split()[-1]
                 for vf in (first, second)] == ["false", "true"]
         guest.check("modprobe --remove mlx5_ib mlx5_core")
-        harness.assert_quiet(guest)
+        harness.assert_quiet(guest, sriov.ENTERING_SWITCHDEV)

@@ -73,10 +73,10 @@ static QMlx5 *driver_new(const char *id)
     return dev;
 }
 
-static QMlx5 *probe(QMlx5 *dev, QPCIBus *bus, unsigned function)
+static QMlx5 *probe(QMlx5 *dev, QPCIDevice *pci)
 {
-    dev->pci = qpci_device_find(bus, QPCI_DEVFN(SLOT, function));
-    g_assert_nonnull(dev->pci);
+    g_assert_nonnull(pci);
+    dev->pci = pci;
     dev->cmdq = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
     dev->mailboxes = qmlx5_guest_alloc(dev, 4 * MiB);
     dev->interrupts = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
@@ -90,10 +90,11 @@ QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties)
     dev->machine = g_strdup(machine);
     dev->properties = g_strdup(properties);
     start_qemu(dev, "");
-    return probe(dev, qmlx5_machine_open(dev), 0);
+    return probe(dev, qpci_device_find(qmlx5_machine_open(dev),
+                                       QPCI_DEVFN(SLOT, 0)));
 }
 
-QMlx5 *qmlx5_function(QMlx5 *dev, const char *id, unsigned number)
+static QMlx5 *other_driver_new(QMlx5 *dev, const char *id)
 {
     uint64_t memory = qmlx5_guest_alloc(dev, FUNCTION_MEMORY);
     QMlx5 *other = driver_new(id);
@@ -104,7 +105,23 @@ QMlx5 *qmlx5_function(QMlx5 *dev, const char *id, unsigned number)
     dev->next_function = other;
     alloc_init(&other->alloc, ALLOC_NO_FLAGS, memory, memory + FUNCTION_MEMORY,
                MLX5_PAGE_SIZE);
-    return probe(other, dev->pci->bus, number);
+    return other;
+}
+
+QMlx5 *qmlx5_function(QMlx5 *dev, const char *id, unsigned number)
+{
+    return probe(other_driver_new(dev, id),
+                 qpci_device_find(dev->pci->bus, QPCI_DEVFN(SLOT, number)));
+}
+
+QMlx5 *qmlx5_hidden_function(QMlx5 *pf, unsigned number)
+{
+    QMlx5 *vf = probe(other_driver_new(pf, pf->id), g_new0(QPCIDevice, 1));
+
+    vf->pf = pf;
+    vf->pci->bus = pf->pci->bus;
+    vf->pci->devfn = pf->pci->devfn + number;
+    return vf;
 }
 
 /* Each vector writes a 1 to its own word of guest memory. */
@@ -112,7 +129,12 @@ static void route_interrupts(QMlx5 *dev)
 {
     QPCIDevice *pci = dev->pci;
 
-    qpci_msix_enable(pci);
+    if (dev->pf) {
+        qpci_config_writew(pci, qpci_find_capability(pci, PCI_CAP_ID_MSIX, 0) +
+                           PCI_MSIX_FLAGS, PCI_MSIX_FLAGS_ENABLE);
+    } else {
+        qpci_msix_enable(pci);
+    }
     for (int vector = 0; vector < VECTORS; vector++) {
         uint64_t entry = pci->msix_table_off + vector * PCI_MSIX_ENTRY_SIZE;
 
@@ -139,10 +161,11 @@ bool qmlx5_interrupted(QMlx5 *dev, unsigned vector)
 void qmlx5_attach(QMlx5 *dev)
 {
     /* After a reset, use the same addresses: libqos never frees any. */
-    if (dev->bar.addr) {
-        dev->pci->bus->mmio_alloc_ptr = dev->bar.addr;
+    if (!dev->pf) {
+        dev->pci->bus->mmio_alloc_ptr = dev->bar.addr ?:
+                                        dev->pci->bus->mmio_alloc_ptr;
+        dev->bar = qpci_iomap(dev->pci, 0, NULL);
     }
-    dev->bar = qpci_iomap(dev->pci, 0, NULL);
     qpci_device_enable(dev->pci);
     route_interrupts(dev);
     qmlx5_write32(dev, MLX5_OFFSET(INIT_SEG_CMDQ_ADDR_H), dev->cmdq >> 32);
@@ -324,7 +347,7 @@ static QDict *next_report(QMlx5 *dev)
 {
     g_autoptr(QList) all = qobject_to(QList, qmlx5_property(dev, "violations"));
 
-    for (size_t i = 0; i < dev->reports_seen; i++) {
+    for (size_t i = 0; i < (dev->pf ?: dev)->reports_seen; i++) {
         qobject_unref(qlist_pop(all));
     }
     return qobject_to(QDict, qlist_pop(all));
@@ -343,14 +366,14 @@ void qmlx5_assert_report_says(QMlx5 *dev, const char *rule, const char *words)
     g_test_message("%s", qdict_get_str(report, "message"));
     g_assert_cmpstr(qdict_get_str(report, "rule"), ==, rule);
     g_assert_nonnull(strstr(qdict_get_str(report, "message"), words));
-    dev->reports_seen++;
+    (dev->pf ?: dev)->reports_seen++;
 }
 
 void qmlx5_clear_reports(QMlx5 *dev)
 {
     qtest_qmp_assert_success(dev->qts, "{ 'execute': 'qom-set', 'arguments': "
         "{ 'path': %s, 'property': 'violations', 'value': [] } }", dev->id);
-    dev->reports_seen = 0;
+    (dev->pf ?: dev)->reports_seen = 0;
 }
 
 void qmlx5_inject(QMlx5 *dev, const char *format, ...)

@@ -50,6 +50,7 @@ typedef struct QMlx5 {
     /* private: */
     const char *id;
     struct QMlx5 *next_function;
+    struct QMlx5 *pf;           /* NULL unless it is a VF */
     char *properties;
     char *machine;
     QGuestAllocator alloc;
@@ -75,6 +76,9 @@ QMlx5 *qmlx5_power_on_in(const char *machine, const char *properties);
  * have made under @id. It has no wire, and migrates and stops with @dev.
  */
 QMlx5 *qmlx5_function(QMlx5 *dev, const char *id, unsigned number);
+
+/* For qmlx5_vf(): the same for a function that no scan of the bus finds */
+QMlx5 *qmlx5_hidden_function(QMlx5 *pf, unsigned number);
 
 /* The steps of a driver's start-up */
 void qmlx5_attach(QMlx5 *dev);              /* PCI, MSI-X, command queue */

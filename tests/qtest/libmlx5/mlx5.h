@@ -14,6 +14,8 @@
 #include "ib.h"
 #include "machine.h"
 #include "qp.h"
+#include "rules.h"
+#include "sriov.h"
 
 /* Have main() call @function, which registers the cases of one file. */
 #define qmlx5_test_init(function) \

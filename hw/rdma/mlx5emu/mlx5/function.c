@@ -146,6 +146,12 @@ void mlx5_function_reset(Mlx5Function *fn)
 void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome)
 {
     trace_mlx5emu_function_crash(DEVICE(fn->pci)->id ?: fn->name, syndrome);
+
+    /* A VF's driver cannot reset it, and would wait for the PF's to do so. */
+    if (!mlx5_is_pf(fn)) {
+        mlx5_function_reset(fn);
+        return;
+    }
     mlx5_function_disable(fn);
     fn->crashed = fn->objects_lost = true;
     fn->cmdq.pending = 0;

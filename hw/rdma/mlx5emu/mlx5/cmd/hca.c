@@ -37,6 +37,9 @@ Mlx5Rule mlx5_enable_hca(Mlx5Cmd *cmd)
                                "PF has enabled the VF and given it pages");
     }
     cmd->fn->state = MLX5_HCA_ENABLED;
+
+    /* Linux sets it on the PF alone. */
+    cmd->fn->big_endian_host = cmd->fn->pf->big_endian_host;
     return MLX5_OK;
 }
 

@@ -287,7 +287,7 @@ static void deliver(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
     bool own = mlx5_vport_has_sent(vport, frame);
     NetHeaders h;
 
-    if (!frame->rdma && !fits(vport, frame)) {
+    if (!(frame->rdma && own) && !fits(vport, frame)) {
         return;
     }
     net_headers_parse(&h, frame->data, frame->len);
@@ -303,9 +303,6 @@ static void deliver(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
     }
 
     /* Another function's RoCE is a frame like any other to a representor. */
-    if (frame->rdma && !fits(vport, frame)) {
-        return;
-    }
     net_frame_seal(frame, ib_roce_seal);
     if (may_wait && !own && (vport->dry_queues ||
                              !net_backlog_is_empty(&vport->held))) {

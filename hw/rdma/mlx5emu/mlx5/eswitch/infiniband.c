@@ -148,6 +148,10 @@ static bool wrap(Mlx5Vport *vport, NetFrame *frame, const IbPath *path,
         return net_port_drop(vport->port, NET_DROP_VPORT_DOWN,
                              "its source is down");
     }
+    if (vport->number && path->management) {
+        return net_port_drop(vport->port, NET_DROP_SWITCHING,
+                             "a VF may not manage the subnet");
+    }
     if (vport->number && (!path->global || path->sgid_index)) {
         return net_port_drop(vport->port, NET_DROP_TX_NO_ROUTE,
                              "a VF needs a GRH with its GID 0");

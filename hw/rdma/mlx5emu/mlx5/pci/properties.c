@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/pci/pci_bus.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 #include "qemu/cutils.h"
@@ -390,7 +391,8 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
         error_setg(errp, "vfs must be 0 to %u", MLX5_MAX_VFS);
     } else if (s->config.vfs && !mlx5_models[s->model].vf_device_id) {
         error_setg(errp, "a %s can have no VFs", model);
-    } else if (s->config.vfs && !pci_bus_is_express(pci_get_bus(s->fn.pci))) {
+    } else if (s->config.vfs &&
+               !pci_bus_allows_extended_config_space(pci_get_bus(s->fn.pci))) {
         error_setg(errp, "VFs need a PCI Express bus");
     } else if (is_multicast_ether_addr(s->config.nics[0].macaddr.a)) {
         error_setg(errp, "mac must not be a multicast address");

@@ -80,9 +80,9 @@ static void apply_atomics(Mlx5Function *fn, IbQpAttributes *attr, unsigned mode)
     if (mode < MLX5_ATOMIC_MODE_8B) {
         attr->atomic_sizes &= IB_ATOMIC_BYTES;
     }
-    attr->big_endian_memory = fn->pf->big_endian_host;
+    attr->big_endian_memory = fn->big_endian_host;
     attr->big_endian_results =
-        fn->pf->big_endian_host ||
+        fn->big_endian_host ||
         !mlx5_cap(fn, MLX5_ATOMIC_CAP(ATOMIC_REQ_8B_ENDIANNESS_MODE)) ||
         !mlx5_cap(fn,
                   MLX5_ATOMIC_CAP(SUPPORTED_ATOMIC_REQ_8B_ENDIANNESS_MODE_1));

@@ -43,9 +43,6 @@ static Mlx5Rule choose_service(Mlx5Qp *qp)
         return mlx5_report_on(&qp->obj, RULE_CAP_MISSING,
                               "an Ethernet port has no QP 0");
     }
-    if (mlx5_qp_type(qp) == MLX5_QP_ST_QP0 && !mlx5_is_pf(qp->obj.fn)) {
-        return mlx5_report_on(&qp->obj, RULE_CAP_MISSING, "a VF has no QP 0");
-    }
     for (int i = 0; i < ARRAY_SIZE(services); i++) {
         if (services[i].type == mlx5_qp_type(qp)) {
             qp->ib.attr.service = services[i].service;

@@ -69,7 +69,7 @@ static Mlx5Rule node_desc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 
 static Mlx5Rule endianness_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    reg[0] = cmd->fn->pf->big_endian_host << 7;
+    reg[0] = cmd->fn->big_endian_host << 7;
     return MLX5_OK;
 }
 
@@ -147,7 +147,7 @@ static const Register registers[] = {
 
     REGISTER(NODE_DESC, IB_NODE_DESC_BYTES, 0, node_desc_read, node_desc_write,
              VF_TOO),
-    REGISTER(HOST_ENDIANNESS, 1, 0, endianness_read, endianness_write),
+    REGISTER(HOST_ENDIANNESS, 1, 0, endianness_read, endianness_write, VF_TOO),
     REGISTER(DTOR, DTOR_BYTES, 0, dtor_read),
     REGISTER(MCQS, MCQS_BYTES, 0, mcqs_read, .needs = HCA_CAP_MCAM_REG),
     REGISTER(MCQI, MCQI_BYTES, 0, mcqi_read, .needs = HCA_CAP_MCAM_REG),

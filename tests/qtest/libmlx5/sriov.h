@@ -1,0 +1,33 @@
+/*
+ * mlx5emu: virtual functions
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef LIBMLX5_SRIOV_H
+#define LIBMLX5_SRIOV_H
+
+#include "wire.h"
+
+/* Only q35 lets libqos reach the SR-IOV capability. */
+bool qmlx5_can_have_vfs(void);
+
+/* In a PF's command: it is about vport, or function, @number. VF 0 is 1. */
+#define QMLX5_OTHER(number) { CMD_IN_OTHER, 1 }, { CMD_IN_FUNCTION, number }
+
+/* Wait for the PF's next page request, and meet it. Returns its number. */
+int32_t qmlx5_serve_page_request(QMlx5 *pf);
+
+/* Enable the first @count VFs, in the firmware and then on the bus. */
+void qmlx5_enable_vfs(QMlx5 *pf, unsigned count);
+
+/* A loaded driver for one of those, whose vport is up. It stops with @pf. */
+QMlx5 *qmlx5_vf(QMlx5 *pf, unsigned index);
+
+/* GID 0 of that VF */
+const QMlx5Address *qmlx5_vf_address(QMlx5 *pf, unsigned index);
+
+/* @state is one of MLX5_VPORT_ADMIN_STATE_*. */
+void qmlx5_set_vport_state(QMlx5 *pf, unsigned vport, unsigned state);
+
+#endif
