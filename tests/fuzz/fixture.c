@@ -28,6 +28,8 @@
 #define SMALL_DIRECT FEW_OBJECTS \
     ",link=ib,cap-log-max-rmp=2,cap-log-max-xrq=1,cap-log-max-uctx=2," \
     "cap-log-max-umem=2"
+#define SMALL_SRIOV FEW_OBJECTS ",vfs=2,sfs=1,cap-log-max-flow=6"
+
 const QMlx5Address local6 = { { 0xfd, [15] = 1 }, { 2, [5] = 1 }, 100 };
 const QMlx5Address remote6 = { { 0xfd, [15] = 2 }, { 2, [5] = 2 }, 100 };
 const QMlx5Address group = {
@@ -308,15 +310,20 @@ void fixture_build(FixtureKind kind, bool awkward)
     static const struct {
         const char *properties;
         void (*make)(Fixture *f, QMlx5 *dev);
+        unsigned mib;           /* of RAM, which is quick to restore if small */
     } kinds[] = {
-        [FIXTURE_ETHERNET] = { SMALL_CONNECTX, make_ethernet_adapter },
-        [FIXTURE_CONNECTIB] = { SMALL_CONNECTIB, make_infiniband_adapter },
-        [FIXTURE_DIRECT] = { SMALL_DIRECT, make_direct_adapter },
+        [FIXTURE_ETHERNET] = { SMALL_CONNECTX, make_ethernet_adapter, 16 },
+        [FIXTURE_CONNECTIB] = { SMALL_CONNECTIB, make_infiniband_adapter, 16 },
+        [FIXTURE_DIRECT] = { SMALL_DIRECT, make_direct_adapter, 16 },
+        [FIXTURE_SRIOV] = { SMALL_SRIOV, fixture_make_sriov, 112 },
     };
     g_autofree char *properties = g_strconcat(
         kinds[kind].properties, awkward ? ",awkward=on" : "", NULL);
-    QMlx5 *dev = fixture.dev = qmlx5_start(properties);
+    g_autofree char *machine = g_strdup_printf(
+        "%s -m %u", qmlx5_machine()->options, kinds[kind].mib);
+    QMlx5 *dev = fixture.dev = qmlx5_power_on_in(machine, properties);
 
+    qmlx5_load(dev);
     cable_plug();
     make_keys(&fixture, dev);
     kinds[kind].make(&fixture, dev);
@@ -332,6 +339,8 @@ void fixture_restore(void)
     cable_reset();
     snapshot_restore();
     rings_restore();
-    fixture.dev->token = 0;
+    for (int i = 0; i < ARRAY_SIZE(fixture.functions); i++) {
+        fixture_function(i)->token = 0;
+    }
     fixture.used = fixture.tampered = false;
 }

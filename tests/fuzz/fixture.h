@@ -16,6 +16,14 @@
 /* GID 1, its peer, and a multicast group */
 extern const QMlx5Address local6, remote6, group;
 
+typedef struct FixtureFunction {
+    QMlx5 *dev;
+    const QMlx5Address *address;
+    QMlx5Buffer buffer;
+    QMlx5EthQueue *sq, *rq;
+    QMlx5Qp *qp;                /* to the other VF; the PF's, to the wire */
+} FixtureFunction;
+
 typedef struct Fixture {
     QMlx5 *dev;
     bool used;                  /* since it was built or restored */
@@ -51,6 +59,10 @@ typedef struct Fixture {
     QMlx5Wq *xrq;
     QMlx5Pair tagged;           /* b receives on the XRQ */
     QMlx5Qp *tag_commands;
+
+    /* Only in FIXTURE_SRIOV, by vport: the PF and its VFs */
+    FixtureFunction functions[3];
+    QMlx5Table *fdb, *send_table, *receive_table;
 } Fixture;
 
 extern Fixture fixture;
@@ -60,10 +72,20 @@ typedef enum FixtureKind {
     FIXTURE_ETHERNET,
     FIXTURE_CONNECTIB,
     FIXTURE_DIRECT,             /* a ConnectX-5 on InfiniBand */
+    FIXTURE_SRIOV,
 } FixtureKind;
 
 /* Start QEMU, and fill in the above. @awkward is the device's property. */
 void fixture_build(FixtureKind kind, bool awkward);
+
+/* The PF, where there are no VFs */
+static inline QMlx5 *fixture_function(unsigned n)
+{
+    return fixture.functions[n % ARRAY_SIZE(fixture.functions)].dev ?:
+           fixture.dev;
+}
+
+void fixture_make_sriov(Fixture *f, QMlx5 *pf);
 
 /* Undo all that has happened since. */
 void fixture_restore(void);

@@ -26,8 +26,12 @@ typedef enum OpKind {
     OP_EVENT,       /* Event 1 */
     OP_MIGRATE,     /* any number of: place 3, aim 1, Damage 1, value 1 */
     OP_FAULT,       /* text for the inject property */
+    OP_CONFIG,      /* log of the size and REGISTER_READ 1, offset 2, value 4 */
     OP__MAX,
 } OpKind;
+
+/* The top of a command's or a register's first byte chooses a function. */
+#define FUNCTION_SHIFT  5
 
 enum {
     SEND_NO_DOORBELL = 0x01,

@@ -10,6 +10,9 @@
 #include "qemu/osdep.h"
 #include "exec/address-spaces.h"
 #include "hw/boards.h"
+#include "hw/pci/pci_bus.h"
+#include "hw/pci/pci_device.h"
+#include "hw/pci/pci_host.h"
 #include "monitor/monitor-internal.h"
 #include "qemu/main-loop.h"
 #include "qobject/qjson.h"
@@ -18,8 +21,8 @@
 #include "machine.h"
 #include "wrap.h"
 
-/* Little RAM to restore, and no timer that ticks while an input waits */
-#define OPTIONS "-accel qtest -display none -m 16 -machine pit=off,hpet=off"
+/* No timer is to tick while an input waits. */
+#define OPTIONS "-accel qtest -display none -machine pit=off,hpet=off"
 
 #define BOTTOM_HALF_ROUNDS  3
 
@@ -92,6 +95,20 @@ void machine_mmio(uint64_t addr, uint64_t value, unsigned size, bool write)
     stn_be_p(bytes, size, value);
     address_space_rw(&address_space_memory, addr, MEMTXATTRS_UNSPECIFIED, bytes,
                      size, write);
+}
+
+void machine_config(unsigned devfn, unsigned offset, uint32_t value,
+                    unsigned size, bool write)
+{
+    PCIDevice *pci = pci_get_bus(PCI_DEVICE(machine_adapter()))->devices[devfn];
+
+    offset = QEMU_ALIGN_DOWN(offset % PCIE_CONFIG_SPACE_SIZE, size);
+    if (write) {
+        pci_host_config_write_common(pci, offset, PCIE_CONFIG_SPACE_SIZE,
+                                     extract32(value, 0, 8 * size), size);
+    } else {
+        pci_host_config_read_common(pci, offset, PCIE_CONFIG_SPACE_SIZE, size);
+    }
 }
 
 static void serve_qtest(void *opaque, const char *request)

@@ -26,4 +26,8 @@ void machine_write(uint64_t addr, const void *bytes, size_t len);
 /* Access a register of @size bytes, which is big-endian. */
 void machine_mmio(uint64_t addr, uint64_t value, unsigned size, bool write);
 
+/* The same in the configuration space of a function on the adapter's bus */
+void machine_config(unsigned devfn, unsigned offset, uint32_t value,
+                    unsigned size, bool write);
+
 #endif

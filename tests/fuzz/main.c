@@ -26,6 +26,7 @@ static const struct {
     { "migration", migration_seeds },
     { "infiniband", infiniband_seeds },
     { "direct", direct_seeds },
+    { "sriov", sriov_seeds },
 };
 
 /* libFuzzer leaves alone the options that start with two dashes. */
@@ -57,7 +58,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     g_auto(GStrv) names = g_strsplit(option(*argv, "--targets=") ?: "", ",", 0);
 
     fixture_build(option(*argv, "--infiniband") ? FIXTURE_CONNECTIB :
-                  option(*argv, "--direct") ? FIXTURE_DIRECT : FIXTURE_ETHERNET,
+                  option(*argv, "--direct") ? FIXTURE_DIRECT :
+                  option(*argv, "--sriov") ? FIXTURE_SRIOV : FIXTURE_ETHERNET,
                   option(*argv, "--awkward"));
 
     /* An input says all that it does, so a replay needs no target. */

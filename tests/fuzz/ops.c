@@ -20,9 +20,10 @@
 #define MAX_WAIT_STEPS  16
 #define MAX_COMMAND_WAIT (32 * SCALE_MS)
 
-static void write_bar(uint64_t offset, uint64_t value, unsigned size)
+static void write_bar(QMlx5 *dev, uint64_t offset, uint64_t value,
+                      unsigned size)
 {
-    machine_mmio(fixture.dev->bar.addr + offset, value, size, true);
+    machine_mmio(dev->bar.addr + offset, value, size, true);
 }
 
 /* @place is a byte of the entry, or of the end of one of three mailboxes. */
@@ -59,10 +60,10 @@ static void run_command(Op *op)
 {
     static QMlx5Cmd cmd;
     const uint8_t *out = mlx5_ptr(cmd.entry, CMDQE_OUT);
-    uint8_t place, bits;
+    uint8_t slot = op_take(op, 1), place, bits;
 
-    cmd.dev = fixture.dev;
-    cmd.slot = op_take(op, 1) % COMMAND_SLOTS;
+    cmd.dev = fixture_function(slot >> FUNCTION_SHIFT);
+    cmd.slot = slot % COMMAND_SLOTS;
     cmd.in_len = op_take(op, 2) % QMLX5_CMD_BYTES;
     cmd.out_len = op_take(op, 2) % QMLX5_CMD_BYTES;
     place = op_take(op, 1);
@@ -71,7 +72,7 @@ static void run_command(Op *op)
 
     qmlx5_cmd_write(&cmd);
     spoil_framing(&cmd, place, bits);
-    write_bar(MLX5_OFFSET(INIT_SEG_CMD_DBELL), BIT(cmd.slot), 4);
+    write_bar(cmd.dev, MLX5_OFFSET(INIT_SEG_CMD_DBELL), BIT(cmd.slot), 4);
     machine_run();
 
     if (await_command(&cmd) && !mlx5_get(out, CMD_OUT_STATUS) &&
@@ -80,13 +81,14 @@ static void run_command(Op *op)
     }
 }
 
-static void write_wide(uint64_t offset, uint64_t value, bool in_halves)
+static void write_wide(QMlx5 *dev, uint64_t offset, uint64_t value,
+                       bool in_halves)
 {
     if (in_halves) {
-        write_bar(offset, value >> 32, 4);
-        write_bar(offset + 4, value, 4);
+        write_bar(dev, offset, value >> 32, 4);
+        write_bar(dev, offset + 4, value, 4);
     } else {
-        write_bar(offset, value, 8);
+        write_bar(dev, offset, value, 8);
     }
 }
 
@@ -94,8 +96,7 @@ static void run_send(Op *op)
 {
     QMlx5Wq *sq = rings_get(RING_SEND, op_take(op, 1));
     unsigned style = op_take(op, 1);
-    uint64_t offset = qmlx5_bf_offset(fixture.dev,
-                                      style >> SEND_REGISTER_SHIFT);
+    uint64_t offset = qmlx5_bf_offset(sq->dev, style >> SEND_REGISTER_SHIFT);
     size_t announced = sizeof(uint64_t);
     QMlx5Wqe wqe, unnumbered;
     const uint8_t *bytes = style & SEND_OWN_DOORBELL ? unnumbered.bytes
@@ -114,7 +115,8 @@ static void run_send(Op *op)
         announced = ROUND_UP(wqe.len, MLX5_SEND_WQE_BB);
     }
     for (size_t at = 0; at < announced; at += sizeof(uint64_t)) {
-        write_wide(offset + at, ldq_be_p(bytes + at), style & SEND_IN_HALVES);
+        write_wide(sq->dev, offset + at, ldq_be_p(bytes + at),
+                   style & SEND_IN_HALVES);
     }
 }
 
@@ -144,8 +146,17 @@ static void run_register(Op *op)
 {
     unsigned how = op_take(op, 1), offset = op_take(op, 2);
 
-    machine_mmio(fixture.dev->bar.addr + offset, op_take(op, 8), BIT(how % 4),
-                 !(how & REGISTER_READ));
+    machine_mmio(fixture_function(how >> FUNCTION_SHIFT)->bar.addr + offset,
+                 op_take(op, 8), BIT(how % 4), !(how & REGISTER_READ));
+}
+
+static void run_config(Op *op)
+{
+    unsigned how = op_take(op, 1), offset = op_take(op, 2);
+
+    machine_config(fixture_function(how >> FUNCTION_SHIFT)->pci->devfn, offset,
+                   op_take(op, 4), BIT(MIN(how % 4, 2)),
+                   !(how & REGISTER_READ));
 }
 
 static void run_frame(Op *op)
@@ -213,8 +224,7 @@ static void run_event(Op *op)
  * A stream is mostly the zeros of unused tables. Its numbers and counts end in
  * the other bytes, so three in four aims are at one of those or just before.
  */
-static size_t choose_place(GByteArray *stream, size_t first, GArray *marks,
-                           Op *op)
+static size_t choose_place(GByteArray *stream, GArray *marks, Op *op)
 {
     size_t place = op_take(op, 3), aim = op_take(op, 1);
 
@@ -222,15 +232,15 @@ static size_t choose_place(GByteArray *stream, size_t first, GArray *marks,
         place = g_array_index(marks, unsigned, place % marks->len);
         place -= MIN(place, aim / 4 % 8);
     }
-    return first + place % (stream->len - first);
+    return place % stream->len;
 }
 
-static GArray *find_marks(GByteArray *stream, size_t first)
+static GArray *find_marks(GByteArray *stream)
 {
     GArray *marks = g_array_new(false, false, sizeof(unsigned));
 
-    for (unsigned at = 0; first + at < stream->len; at++) {
-        if (stream->data[first + at]) {
+    for (unsigned at = 0; at < stream->len; at++) {
+        if (stream->data[at]) {
             g_array_append_val(marks, at);
         }
     }
@@ -264,18 +274,28 @@ static void damage(GByteArray *stream, size_t at, Op *op)
     }
 }
 
+/* The first place also chooses the function, so that all are in one. */
+static void damage_a_function(GByteArray *stream, Op *op)
+{
+    size_t section = stream_find_function(stream, op->args[0]);
+    g_autoptr(GByteArray) state = stream_copy_state(stream, section);
+    g_autoptr(GArray) marks = find_marks(state);
+
+    while (op->len) {
+        damage(state, choose_place(state, marks, op), op);
+    }
+    stream_replace_state(stream, section, state);
+    fixture.tampered = true;
+}
+
 static void run_migrate(Op *op)
 {
     g_autoptr(GByteArray) stream = fixture.used ? stream_save()
                                                 : snapshot_stream();
-    size_t first = stream_pci_bytes();
-    g_autoptr(GArray) marks = find_marks(stream, first);
 
-    fixture.tampered |= op->len;
-    while (op->len) {
-        damage(stream, choose_place(stream, first, marks, op), op);
+    if (op->len) {
+        damage_a_function(stream, op);
     }
-    stream_seal(stream);
     if (!stream_load(stream) && !fixture.tampered) {
         g_error("the adapter refuses a stream that it has saved");
     }
@@ -301,6 +321,7 @@ void op_run(Op op)
         [OP_EVENT] = run_event,
         [OP_MIGRATE] = run_migrate,
         [OP_FAULT] = run_fault,
+        [OP_CONFIG] = run_config,
     };
 
     handlers[op.kind](&op);

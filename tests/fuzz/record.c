@@ -60,6 +60,16 @@ GByteArray *record(void (*scenario)(void))
     return g_steal_pointer(&recording);
 }
 
+static unsigned function_bits(const QMlx5 *dev)
+{
+    for (unsigned n = 0; n < ARRAY_SIZE(fixture.functions); n++) {
+        if (fixture_function(n) == dev) {
+            return n << FUNCTION_SHIFT;
+        }
+    }
+    return 0;
+}
+
 static void write_down_command(const QMlx5Cmd *cmd)
 {
     size_t len = cmd->in_len;
@@ -69,7 +79,7 @@ static void write_down_command(const QMlx5Cmd *cmd)
     while (!cmd->in[len - 1]) {
         len--;
     }
-    put(&args, 1, cmd->slot);
+    put(&args, 1, function_bits(cmd->dev) | cmd->slot);
     put(&args, 2, cmd->in_len);
     put(&args, 2, cmd->out_len);
     put(&args, 2, 0);
@@ -134,6 +144,16 @@ void record_register(unsigned offset, unsigned size, uint64_t value)
 void record_register_read(unsigned offset)
 {
     record_access(ctz32(sizeof(uint32_t)) | REGISTER_READ, offset, 0);
+}
+
+void record_config(QMlx5 *dev, unsigned offset, unsigned size, uint32_t value)
+{
+    Args args = { 0 };
+
+    put(&args, 1, function_bits(dev) | ctz32(size));
+    put(&args, 2, offset);
+    put(&args, 4, value);
+    op_run(write_down(OP_CONFIG, &args));
 }
 
 void record_frame(const QMlx5Frame *frame, unsigned count)

@@ -33,6 +33,7 @@ void record_send(QMlx5Wq *sq, unsigned style, const QMlx5Wqe *wqe);
 void record_receives(QMlx5Wq *rq, unsigned count, QMlx5Buffer buffer);
 void record_register(unsigned offset, unsigned size, uint64_t value);
 void record_register_read(unsigned offset);
+void record_config(QMlx5 *dev, unsigned offset, unsigned size, uint32_t value);
 void record_frame(const QMlx5Frame *frame, unsigned count);
 void record_wait(int64_t ns, unsigned steps);
 void record_patch(uint64_t addr, uint32_t value);

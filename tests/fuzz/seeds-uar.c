@@ -158,13 +158,9 @@ static void bind_window(void)
 
 static void send_headers(uint8_t opcode, const QMlx5Frame *frame)
 {
-    QMlx5Wqe *wqe = qmlx5_wqe_new(f->dev, opcode, QMLX5_FIELDS());
-    uint8_t *segment = qmlx5_wqe_append(
-        wqe, MLX5_OFFSET(ETH_SEG_INLINE_START) + frame->len,
-        QMLX5_FIELDS({ ETH_SEG_INLINE_SIZE, frame->len }, { ETH_SEG_MSS, 400 },
-                     { ETH_SEG_CS_FLAGS, 0xf0 }));
+    QMlx5Wqe *wqe = qmlx5_eth_wqe(f->dev, opcode, frame, frame->len,
+        QMLX5_FIELDS({ ETH_SEG_MSS, 400 }, { ETH_SEG_CS_FLAGS, 0xf0 }));
 
-    memcpy(mlx5_ptr(segment, ETH_SEG_INLINE_START), frame->bytes, frame->len);
     record_send(&f->sq->wq, SEND_BLUE_FLAME,
                 qmlx5_wqe_add_data(wqe, slice(f->paged, 1000)));
 }

@@ -18,6 +18,7 @@ extern Scenario *const migration_seeds[];
 /* Each of these needs a fixture of its own. */
 extern Scenario *const infiniband_seeds[];
 extern Scenario *const direct_seeds[];
+extern Scenario *const sriov_seeds[];
 
 /* What a target needs to see the effects of its own operations */
 void seed_traffic(void);

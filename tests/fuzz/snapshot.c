@@ -7,8 +7,6 @@
 #include "qemu/osdep.h"
 #include <zlib.h>
 #include "hw/boards.h"
-#include "hw/pci/msix.h"
-#include "hw/pci/pci_device.h"
 #include "io/channel-buffer.h"
 #include "migration/qemu-file.h"
 #include "migration/vmstate.h"
@@ -17,6 +15,7 @@
 #include "snapshot.h"
 
 #define STREAM_ROOM     (64 * KiB)
+#define WORD            sizeof(uint32_t)
 
 static struct {
     GByteArray *stream;
@@ -24,18 +23,10 @@ static struct {
     int64_t time;
 } snapshot;
 
-static GByteArray *collect(void (*save)(QEMUFile *f))
+GByteArray *stream_save(void)
 {
     g_autoptr(QIOChannelBuffer) buffer = qio_channel_buffer_new(STREAM_ROOM);
     g_autoptr(QEMUFile) f = qemu_file_new_output(QIO_CHANNEL(buffer));
-
-    save(f);
-    g_assert_cmpint(qemu_fflush(f), ==, 0);
-    return g_byte_array_append(g_byte_array_new(), buffer->data, buffer->usage);
-}
-
-static void save_adapter(QEMUFile *f)
-{
     DeviceState *dev = machine_adapter();
 
     g_assert_cmpint(vmstate_save_state(f, qdev_get_vmsd(dev), dev, NULL), ==,
@@ -43,33 +34,43 @@ static void save_adapter(QEMUFile *f)
 
     /* The search for subsections reads one byte ahead. */
     qemu_put_byte(f, 0);
+    g_assert_cmpint(qemu_fflush(f), ==, 0);
+    return g_byte_array_append(g_byte_array_new(), buffer->data, buffer->usage);
 }
 
-static void save_pci(QEMUFile *f)
+static size_t next_section(const GByteArray *stream, size_t section)
 {
-    pci_device_save(PCI_DEVICE(machine_adapter()), f);
-    msix_save(PCI_DEVICE(machine_adapter()), f);
+    return section + 2 * WORD + ldl_be_p(stream->data + section);
 }
 
-GByteArray *stream_save(void)
+size_t stream_find_function(const GByteArray *stream, unsigned n)
 {
-    return collect(save_adapter);
+    size_t section = 0;
+
+    while (n--) {
+        section = next_section(stream, section) % (stream->len - 1);
+    }
+    return section;
 }
 
-size_t stream_pci_bytes(void)
+GByteArray *stream_copy_state(const GByteArray *stream, size_t section)
 {
-    g_autoptr(GByteArray) pci = collect(save_pci);
+    const uint8_t *at = stream->data + section;
 
-    return sizeof(uint32_t) + pci->len;
+    return g_byte_array_append(g_byte_array_new(), at + WORD, ldl_be_p(at));
 }
 
-void stream_seal(GByteArray *stream)
+/* It is no longer than before. */
+void stream_replace_state(GByteArray *stream, size_t section,
+                          const GByteArray *state)
 {
-    uint8_t *state = stream->data + sizeof(uint32_t);
-    size_t len = stream->len - 2 * sizeof(uint32_t) - 1;
+    uint8_t *at = stream->data + section;
 
-    stl_be_p(stream->data, len);
-    stl_be_p(state + len, crc32(0, state, len));
+    g_byte_array_remove_range(stream, section + WORD,
+                              ldl_be_p(at) - state->len);
+    stl_be_p(at, state->len);
+    memcpy(at + WORD, state->data, state->len);
+    stl_be_p(at + WORD + state->len, crc32(0, state->data, state->len));
 }
 
 bool stream_load(const GByteArray *stream)

@@ -11,11 +11,13 @@
 GByteArray *stream_save(void);
 bool stream_load(const GByteArray *stream);
 
-/* Make its length and its checksum fit a stream that was changed. */
-void stream_seal(GByteArray *stream);
+/* Where the section of a function starts. Any @n will do. */
+size_t stream_find_function(const GByteArray *stream, unsigned n);
 
-/* How much of a stream's start is the length, or belongs to QEMU's PCI code */
-size_t stream_pci_bytes(void);
+/* What a @section has between its length and its checksum */
+GByteArray *stream_copy_state(const GByteArray *stream, size_t section);
+void stream_replace_state(GByteArray *stream, size_t section,
+                          const GByteArray *state);
 
 /* Of the adapter, the RAM and the clock */
 void snapshot_take(void);

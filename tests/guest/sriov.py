@@ -14,6 +14,7 @@ PF = "0000:01:00.0"
 DEVICES = "/sys/bus/pci/devices"
 DRIVER = "/sys/bus/pci/drivers/mlx5_core"
 FIRST_NODE = 10
+PINGS = 50
 
 # What the driver says on any card as it enters switchdev mode
 ENTERING_SWITCHDEV = [r"Dropping C-tag vlan stripping offload due to S-tag",
@@ -64,12 +65,18 @@ class Vf:
     def hand_out(self):
         """The MAC gives it a GUID, which rdma_cm needs, when it is bound."""
         self.set(f"mac {self.mac}")
+        self.guest.check(f"echo {self.pci} > {DRIVER}/bind; "
+                         f"ip netns add {self.name}")
+        self.move_in()
+
+    def move_in(self):
         self.guest.check(f"""
-            echo {self.pci} > {DRIVER}/bind
-            ip netns add {self.name}
             rdma dev set $(ls {DEVICES}/{self.pci}/infiniband) netns {self.name}
-            ip link set $(ls {DEVICES}/{self.pci}/net) netns {self.name} name net1
-            """)
+            ip link set $(ls {DEVICES}/{self.pci}/net) netns {self.name} \
+                name net1""")
+        self.configure()
+
+    def configure(self):
         self.check(f"""
             sysctl --quiet net.ipv6.conf.net1.disable_ipv6=1
             ip link set lo up
@@ -87,7 +94,8 @@ def enable(guest, count):
 
 @contextmanager
 def handed_out(guest, count, mode="legacy"):
-    guest.check("rdma system set netns exclusive")
+    # As under systemd. Or the namespaces would keep the shares mounted.
+    guest.check("mount --make-rshared /; rdma system set netns exclusive")
     vfs = enable(guest, count)
     if mode == "switchdev":
         guest.check(f"devlink dev eswitch set pci/{PF} mode switchdev")
@@ -119,6 +127,13 @@ def frames(end, netdev, counter):
     """One of the counters that the driver keeps in software"""
     return int(re.search(rf"^ +{counter}: (\d+)",
                          end.check(f"ethtool --statistics {netdev}"), re.M)[1])
+
+
+def slow_path(vf, address):
+    """How many of some pings come to the representor"""
+    before = frames(vf.guest, vf.representor, "rx_packets")
+    assert " 0% packet loss" in vf.check(f"ping -c {PINGS} -i 0.01 {address}")
+    return frames(vf.guest, vf.representor, "rx_packets") - before
 
 
 class Rping:

@@ -19,13 +19,13 @@ def booted(config):
         yield guests
 
 
-@pytest.fixture(params=["active-backup", "balance-xor"])
-def bonded(guests, request):
+@pytest.fixture
+def bonded(guests, mode):
     for guest in guests:
         guest.check(f"""
             modprobe bonding max_bonds=0
             ip address flush eth0
-            ip link add bond type bond mode {request.param} miimon 50
+            ip link add bond type bond mode {mode} miimon 50
             for port in eth0 eth1; do
                 ip link set $port down
                 ip link set $port master bond
@@ -52,6 +52,7 @@ def sent(guest, port):
     return guest.inspect("counters", port)["port"]["tx-octets"]
 
 
+@pytest.mark.parametrize("mode", ["balance-xor"])
 def test_rping_outlasts_a_pulled_cable(bonded):
     with sriov.Rping(*bonded) as traffic:
         for pulled, other in PORTS, reversed(PORTS):
@@ -63,3 +64,17 @@ def test_rping_outlasts_a_pulled_cable(bonded):
             for guest in bonded:
                 until(guest, "! grep -q 'Status: down' /proc/net/bonding/bond")
     assert sriov.tcp(*bonded) > 0
+
+
+@pytest.mark.parametrize("mode", ["active-backup"])
+def test_the_backup_takes_over(bonded):
+    """Linux deletes the GIDs at a failover, and so no connection lasts."""
+    harness.rping(*bonded)
+    set_cable(bonded, ADAPTER, False)
+    for guest in bonded:
+        until(guest, "dmesg | grep 'lag map' | tail -n 1 | grep -q '1:2.*2:2' "
+              f"&& [ $(cat {BONDED}/gids/? | grep -c :ffff:) = 2 ]")
+    before = sent(bonded[1], SECOND_PORT)
+    harness.rping(*bonded)
+    assert sent(bonded[1], SECOND_PORT) > before + 20 * 3000
+    set_cable(bonded, ADAPTER, True)

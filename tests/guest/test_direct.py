@@ -6,6 +6,7 @@ import re
 import pytest
 
 import harness
+import sriov
 from mlx5emu.runtime import fabric
 from mlx5emu.suites import case, pairs
 
@@ -80,16 +81,20 @@ class TestTwoGuests:
         assert len(re.findall(r"^1k +20 +=20 ", output, re.M)) == 2, output
 
 
+def give_huge_pages(guest):
+    guest.check("""sysctl --quiet vm.nr_hugepages=256
+                   mkdir -p /dev/hugepages
+                   mount -t hugetlbfs none /dev/hugepages""")
+
+
 class TestDpdk:
     @pytest.fixture(scope="class")
     def booted(self, config):
         with harness.running(fabric.with_second_adapter(
                 config(label="-dpdk", packages=PACKAGES))) as guests:
             # What the kernel sends for IPv6 would go round with the rest.
-            guests[0].check("""sysctl --quiet net.ipv6.conf.all.disable_ipv6=1
-                               sysctl --quiet vm.nr_hugepages=256
-                               mkdir -p /dev/hugepages
-                               mount -t hugetlbfs none /dev/hugepages""")
+            guests[0].check("sysctl --quiet net.ipv6.conf.all.disable_ipv6=1")
+            give_huge_pages(guests[0])
             yield guests
 
     def test_forwarding_and_steering(self, guest):
@@ -118,3 +123,47 @@ class TestDpdk:
         assert min(steered, plain) > 2 * FIRST_FRAMES
         assert steered <= hits <= steered + FIRST_FRAMES
         assert not re.search("dropped: [1-9]", output), output
+
+
+def test_dpdk_on_representors(config):
+    """testpmd carries frames between two VFs, until its rules do."""
+    def pings_that_it_carries():
+        before = carried()
+        assert " 0% packet loss" in vfs[0].check(
+            f"ping -c {sriov.PINGS} -i 0.01 {vfs[1].address}")
+        return carried() - before
+
+    def tell(command):
+        guest.check(f": > /run/out; echo '{command}' >> /run/in")
+        harness.until(guest, "grep -q 'testpmd> $' /run/out")
+        return guest.check("cat /run/out")
+
+    def carried():
+        return int(re.search(r"RX-packets: (\d+)",
+                             tell("show fwd stats all"))[1])
+
+    with harness.running(config(1, "-representors", ["vfs=2"], packages=PACKAGES)
+                         ) as [guest], \
+            sriov.handed_out(guest, 2, "switchdev") as vfs:
+        give_huge_pages(guest)
+        guest.check(f"""
+            cd /; : > /run/in
+            setsid --fork sh -c 'tail --follow /run/in | stdbuf -o0 \\
+                dpdk-testpmd --allow {sriov.PF},representor=vf[0-1] -- \\
+                --interactive --portmask 6 --total-num-mbufs 8192' \\
+                &>> /run/out < /dev/null""")
+        harness.until(guest, "grep -q 'testpmd> $' /run/out")
+        tell("start")
+        vfs[0].await_reach(vfs[1].address)
+        assert pings_that_it_carries() >= sriov.PINGS
+
+        for source, target in (1, 2), (2, 1):
+            assert "created" in tell(
+                "flow create 0 transfer pattern represented_port ethdev_port_id"
+                f" is {source} / end actions represented_port ethdev_port_id "
+                f"{target} / end")
+        assert pings_that_it_carries() == 0
+        guest.check("echo quit >> /run/in")
+        harness.until(guest, "! pgrep --exact dpdk-testpmd")
+        guest.check("pkill --exact tail")
+        harness.assert_quiet(guest)

@@ -153,6 +153,8 @@ def test_a_crashed_vf_recovers_and_disturbs_no_other(guests, vfs,
         until(guests[0], f"devlink health show pci/{vfs[0].pci} reporter "
               "fw_fatal | grep -q 'healthy error 1 recover 1'")
         traffic.assert_progress()
+    until(guests[0], f"ls {DEVICES}/{vfs[0].pci}/{{net,infiniband}}/*")
+    vfs[0].move_in()
     vfs[0].await_reach(vfs[1].address)
 
 
@@ -196,7 +198,7 @@ def test_a_vf_under_vfio(config):
             modprobe vfio_pci
             echo vfio-pci > {DEVICES}/{vf.pci}/driver_override
             echo {vf.pci} > /sys/bus/pci/drivers_probe""")
-        assert guest.check(f"/host/vfio-vf {vf.pci}") == "vhca 0x8, pd 0x1\n"
+        assert guest.check(f"/host/vfio-vf {vf.pci}") == "vhca 0x8\n"
         harness.assert_quiet(guest)
 
 

@@ -7,9 +7,7 @@ import harness
 import sriov
 from harness import until
 from mlx5emu.runtime.machine import MTU
-from sriov import DEVICES, DRIVER, PF
-
-PINGS = 50
+from sriov import DEVICES, DRIVER, PF, PINGS, slow_path
 
 
 @pytest.fixture(scope="module")
@@ -24,13 +22,6 @@ def vfs(booted):
         for vf in made:
             booted[0].check(f"ip link set {vf.representor} up mtu {MTU}")
         yield made
-
-
-def slow_path(vf, address):
-    """How many of some pings come to the representor"""
-    before = sriov.frames(vf.guest, vf.representor, "rx_packets")
-    assert " 0% packet loss" in vf.check(f"ping -c {PINGS} -i 0.01 {address}")
-    return sriov.frames(vf.guest, vf.representor, "rx_packets") - before
 
 
 def test_without_rules_all_goes_to_the_representor(guest, vfs):

@@ -32,6 +32,7 @@ IFC_NAMES = {
     "ESW_VPORT": "esw_vport_context",
     "ETH_CAP": "per_protocol_networking_offload_caps",
     "ETH_EXTENDED": "eth_extended_cntrs_grp_data_layout",
+    "ETS_CLASS": "ets_tcn_config_reg",
     "FDB_CAP": "flow_table_eswitch_cap",
     "FLOW_CAP": "flow_table_nic_cap",
     "FT_FIELDS": "flow_table_fields_supported",
@@ -46,11 +47,16 @@ IFC_NAMES = {
     "MATCH_MISC2": "fte_match_set_misc2",
     "MATCH_PARAM": "fte_match_param",
     "MCAM": "mcam_reg",
+    "MCAM_FEATURES": "mcam_enhanced_features",
+    "MCC": "mcc_reg",
     "MCIA": "mcia_reg",
     "MCQI": "mcqi_reg",
     "MCQS": "mcqs_reg",
     "MEMIC_CAP": "device_mem_cap",
+    "MFRL": "mfrl_reg",
     "MODIFY_QP_IN": "rst2init_qp_in",
+    "MTCAP": "mtcap_reg",
+    "MTMP": "mtmp_reg",
     "ODP_CAP": "odp_scheme_cap",
     "ODP_SERVICE": "odp_per_transport_service_cap",
     "PAGE_FAULT_INFO": "trans_page_fault_info",
@@ -69,8 +75,10 @@ IFC_NAMES = {
     "PPLM": "pplm_reg",
     "PTYS": "ptys_reg",
     "PVLC": "pvlc_reg",
+    "QETCR": "qetc_reg",
     "QPC_EXT": "qpc_extension_and_pas_list_in",
     "QPC_EXTENSION": "qp_context_extension",
+    "QTCT": "qtct_reg",
     "RATE": "set_pp_rate_limit_context",
     "REFORMAT": "packet_reformat_context_in",
     "RFC_2819": "eth_2819_cntrs_grp_data_layout",
@@ -265,7 +273,9 @@ STRUCTS = {
         "CQ_ERR_SYNDROME": "data.cq_err.syndrome",
         "PAGE_REQUEST_PAGES": "data.req_pages.num_pages",
         "PAGE_REQUEST_FUNCTION": "data.req_pages.func_id",
+        "VHCA_FUNCTION": "data.vhca_state.function_id",
         "VPORT": "data.vport_change.vport_num",
+        "SYNC_RESET_STATE": "data.sync_fw_update.sync_rst_state",
         "PORT": "data.port.port & 0xf0",
         "QUEUE_TYPE": "data.qp_srq.type",
         "QUEUE_NUMBER": "data.qp_srq.qp_srq_n",
@@ -476,7 +486,9 @@ def headers(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ours():
-    return "\n".join(path.read_text() for path in sorted(OURS.glob("*.h")))
+    """No package installs a header with what two of ours have."""
+    return "\n".join(path.read_text() for path in sorted(OURS.glob("*.h"))
+                     if path.stem not in ("subfunctions", "tools"))
 
 
 def ifc_type(name):
@@ -614,6 +626,8 @@ def test_reserved_bits(headers, ours):
     assert {name for kind, name, _ in rows if kind == "COMMAND"} == set(opcodes)
 
     for kind, name, spans in rows:
+        if name.endswith("_VHCA_STATE"):  # see subfunctions.h
+            continue
         struct = (context_struct(name) if kind == "CONTEXT" else
                   COMMAND_NAMES.get(name, name.lower()) + "_in")
         bits, held = their_spans(headers, struct, contexts)

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mlx5emu import paths, steps
-from mlx5emu.guest import arch, kconfig
+from mlx5emu.guest import arch, kconfig, own_config
 from mlx5emu.runtime import console, shares
 from mlx5emu.suites import junit
 from mlx5emu.suites.case import EXCUSED, FAILED, PASSED, Case
@@ -92,12 +92,31 @@ def test_what_is_not_built_yet(mlx5emu, tmp_path):
     (["--module", "junk"], "is not a kernel module"),
     (["--rdma-core", "."], "holds no build of rdma-core"),
     (["--share", "junk"], "is not a folder"),
+    (["--kernel-config", "junk"], "junk:1: "),
+    (["--kernel-config", "absent"], "absent"),
+    (["--kernel-config", "/dev/null"], "sets no option"),
 ])
 def test_wrong_files(mlx5emu, tmp_path, options, text):
     for name in "junk", "junk.deb":
         (tmp_path / name).write_bytes(b"\xff" * 1000)
     assert_refused(mlx5emu, ["--qemu=/bin/false", "--accel=tcg", *options],
                    text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \n\n"])
+def test_a_fragment_as_people_save_it(tmp_path, encoding, end):
+    (tmp_path / "fragment").write_bytes(end.join([
+        "CONFIG_A=n", "# für SFs", "  CONFIG_A = y  # later", "CONFIG_B=0x1f",
+        'CONFIG_C="a # \\"b"', "# CONFIG_D is not set"]).encode(encoding))
+    assert own_config.read(tmp_path / "fragment") == {
+        "A": "y", "B": "0x1f", "C": '"a # \\"b"', "D": "n"}
+
+
+def test_options_that_kconfig_drops_are_found():
+    assert own_config.unmet(dict(A="y", B="m", C="n", D="n", E="y", F="8"),
+                            dict(A="m", B="y", D="y", F="4")) == [
+        "CONFIG_D=n", "CONFIG_E=y", "CONFIG_F=8"]
 
 
 @pytest.mark.parametrize("folder, moves", [

@@ -6,7 +6,8 @@ isal = dependency('libisal')
 # The fields of the formats alone, from which traces take their names
 formats = []
 foreach name : ['actions', 'commands', 'contexts', 'dc', 'devx', 'on-demand',
-                'signature', 'tag-matching', 'virtualization']
+                'operation', 'signature', 'subfunctions', 'tag-matching',
+                'tools', 'virtualization']
   formats += meson.project_source_root() / 'include/hw/rdma/mlx5emu' / name + '.h'
 endforeach
 fields = custom_target(input: formats, output: 'fields.c.inc', capture: true,
@@ -24,20 +25,23 @@ foreach folder, names : {
   'mlx5': ['adapter', 'function', 'object', 'object-stream', 'object-types',
            'vport-ops'],
   'mlx5/cmd': ['caps', 'cmdq', 'command', 'features', 'hca', 'hca-cap', 'model',
-               'numbering', 'pages', 'table', 'uctx'],
+               'numbering', 'pages', 'subfunctions', 'table', 'uctx'],
   'mlx5/eswitch': ['admission', 'esw-vport', 'eswitch', 'ethernet', 'hca-vport',
                    'infiniband', 'l2-table', 'lag', 'nic-vport', 'scheduling',
                    'switching', 'vport'],
   'mlx5/eth': ['dissector', 'hairpin', 'offload', 'rate', 'rq', 'rqt', 'rss',
                'sq', 'tir', 'tis'],
+  'mlx5/firmware': ['identity', 'nv-config', 'restart'],
   'mlx5/mem': ['dbr', 'key-walk', 'memic', 'mkey', 'odp', 'psv', 'ring', 'sgl',
                'signature', 'translations', 'umem', 'umr'],
-  'mlx5/pci': ['bar', 'migration', 'pf', 'properties', 'sriov', 'uar', 'vf'],
+  'mlx5/pci': ['bar', 'gateway', 'migration', 'pf', 'properties', 'settings',
+               'sf', 'sriov', 'uar', 'vf', 'vpd'],
   'mlx5/rdma': ['attributes', 'blue-flame', 'cq', 'dct', 'demux', 'eq', 'mcg',
                 'mini-cqe', 'names', 'outcome', 'q-counter', 'qp', 'qp-cmd',
                 'qp-transition', 'receive', 'recv-queue', 'send-queue', 'srq',
                 'syndrome', 'tags', 'wq', 'wqe', 'xrq'],
-  'mlx5/regs': ['access-reg', 'eth-regs', 'ib-regs', 'module', 'ppcnt'],
+  'mlx5/regs': ['access-reg', 'dcb-regs', 'eth-regs', 'ib-regs', 'module',
+                'pddr', 'ppcnt', 'sensors'],
   'mlx5/steering': ['flow-action', 'flow-counter', 'flow-entry', 'flow-table',
                     'match', 'modify-header', 'reformat', 'steering'],
   'net': ['backlog', 'capture', 'carrier', 'counters', 'frame', 'headers',

@@ -24,7 +24,7 @@ ADAPTERS = {
     "CX-4 eth": "model=connectx4,link=eth",
     "CX-4 ib": "model=connectx4,link=ib",
     "C-IB": "model=connectib",
-    "CX-5 eth PF": "model=connectx5,link=eth,vfs=1",
+    "CX-5 eth PF": "model=connectx5,link=eth,vfs=1,sfs=1",
     "CX-4 eth PF": "model=connectx4,link=eth,vfs=1",
 }
 
@@ -32,9 +32,10 @@ INTRODUCTION = """\
 # Supported commands and capabilities
 
 The columns are the ConnectX-5 and the ConnectX-4 with each `link`, and the
-Connect-IB. A "PF" has [VFs](virtualization.md) and a second port. Names with the
-same values share a row. This page is generated from the device's `commands` and
-`capabilities` properties, which `qom-get` reads for any other configuration.
+Connect-IB. A "PF" has [VFs](virtualization.md), a second port, and SFs if its
+model can. Names with the same values share a row. This page is generated from
+the device's `commands` and `capabilities` properties, which `qom-get` reads for
+any other configuration.
 """
 
 COMMANDS = """\

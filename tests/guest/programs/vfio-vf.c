@@ -19,14 +19,14 @@ int main(int argc, char **argv)
     struct ibv_context *context = list ? ibv_open_device(*list) : NULL;
     uint32_t in[4] = { htobe32(QUERY_HCA_CAP << 16) }, out[1028];
     struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
-    struct mlx5dv_pd numbers;
-    struct mlx5dv_obj object = { .pd = { pd, &numbers } };
 
-    if (!pd || mlx5dv_init_obj(&object, MLX5DV_OBJ_PD) ||
-        mlx5dv_devx_general_cmd(context, in, sizeof(in), out, sizeof(out))) {
-        err(1, "%s", argv[1]);
+    if (!pd) {
+        err(1, "cannot %s %s", !list ? "find" : !context ? "open" : "use",
+            argv[1]);
     }
-    printf("vhca 0x%x, pd 0x%x\n", be32toh(out[VHCA_ID_WORD]) & 0xffff,
-           numbers.pdn);
+    if (mlx5dv_devx_general_cmd(context, in, sizeof(in), out, sizeof(out))) {
+        err(1, "QUERY_HCA_CAP");
+    }
+    printf("vhca 0x%x\n", be32toh(out[VHCA_ID_WORD]) & 0xffff);
     return ibv_dealloc_pd(pd) || ibv_close_device(context);
 }

@@ -431,6 +431,22 @@ static void test_version_1(QMlx5 *dev)
     qmlx5_wire_expect_drop(dev, frame, "drop-rdma-malformed");
 }
 
+/* Linux leaves the type 0, which says IPv4, for its default IPv6 GID. */
+static void test_a_gid_has_the_type_of_its_address(QMlx5 *dev)
+{
+    static const uint8_t gid[16] = { 0xfe, 0x80, [15] = 1 };
+    QMlx5Cmd *cmd = qmlx5_cmd(dev, SET_ROCE_ADDRESS);
+    uint8_t *entry = mlx5_ptr(cmd->in, SET_ROCE_ADDRESS_IN_ROCE_ADDRESS);
+
+    mlx5_set_bytes(entry, ROCE_ADDR_SOURCE_L3_ADDRESS, gid);
+    mlx5_set(entry, ROCE_ADDR_ROCE_VERSION, MLX5_ROCE_VERSION_2);
+    qmlx5_run(cmd);
+    qmlx5_assert_field(qmlx5_do(dev, QUERY_ROCE_ADDRESS),
+                       MLX5_WITHIN(QUERY_ROCE_ADDRESS_OUT_ROCE_ADDRESS,
+                                   ROCE_ADDR_ROCE_L3_TYPE),
+                       MLX5_ROCE_L3_TYPE_IPV6);
+}
+
 static void test_versions_do_not_mix(QMlx5 *dev)
 {
     QMlx5Address local = qmlx5_local;
@@ -464,6 +480,8 @@ static void register_tests(void)
                    test_frozen_peer_is_given_up);
     qmlx5_add_test("roce/peer-dies-under-load", test_peer_dies_under_load);
     qmlx5_add_test("roce/version-1", test_version_1);
+    qmlx5_add_test("roce/a-gid-has-the-type-of-its-address",
+                   test_a_gid_has_the_type_of_its_address);
     qmlx5_add_test("roce/versions-do-not-mix", test_versions_do_not_mix);
 }
 

@@ -67,19 +67,27 @@ QMlx5EthQueue *qmlx5_eth_rq_create(QMlx5 *dev, const QMlx5Field *rqc)
     return rq;
 }
 
-void qmlx5_eth_post_frame(QMlx5EthQueue *sq, uint8_t opcode,
-                          const QMlx5Frame *frame, size_t inline_len,
-                          const QMlx5Field *eth)
+QMlx5Wqe *qmlx5_eth_wqe(QMlx5 *dev, uint8_t opcode, const QMlx5Frame *frame,
+                        size_t inline_len, const QMlx5Field *eth)
 {
-    QMlx5 *dev = sq->wq.dev;
     QMlx5Wqe *wqe = qmlx5_wqe_new(dev, opcode, QMLX5_FIELDS());
-    QMlx5Buffer rest = qmlx5_buffer(dev, frame->len - inline_len, 0);
     uint8_t *segment = qmlx5_wqe_append(
         wqe, MLX5_OFFSET(ETH_SEG_INLINE_START) + inline_len,
         QMLX5_FIELDS({ ETH_SEG_INLINE_SIZE, inline_len }));
 
     qmlx5_set_fields(segment, eth);
     memcpy(mlx5_ptr(segment, ETH_SEG_INLINE_START), frame->bytes, inline_len);
+    return wqe;
+}
+
+void qmlx5_eth_post_frame(QMlx5EthQueue *sq, uint8_t opcode,
+                          const QMlx5Frame *frame, size_t inline_len,
+                          const QMlx5Field *eth)
+{
+    QMlx5 *dev = sq->wq.dev;
+    QMlx5Wqe *wqe = qmlx5_eth_wqe(dev, opcode, frame, inline_len, eth);
+    QMlx5Buffer rest = qmlx5_buffer(dev, frame->len - inline_len, 0);
+
     qtest_bufwrite(dev->qts, rest.addr, frame->bytes + inline_len, rest.len);
     qmlx5_sq_post(&sq->wq, qmlx5_wqe_add_data(wqe, rest));
 }

@@ -40,6 +40,10 @@ QMlx5EthQueue *qmlx5_eth_rq_create(QMlx5 *dev, const QMlx5Field *rqc);
 void qmlx5_eth_sq_modify(QMlx5EthQueue *sq, unsigned from, unsigned to);
 void qmlx5_eth_rq_modify(QMlx5EthQueue *rq, unsigned from, unsigned to);
 
+/* A WQE that ends with the first @inline_len bytes of @frame */
+QMlx5Wqe *qmlx5_eth_wqe(QMlx5 *dev, uint8_t opcode, const QMlx5Frame *frame,
+                        size_t inline_len, const QMlx5Field *eth);
+
 /* Post @frame with its first @inline_len bytes in the WQE; fields: ETH_SEG. */
 #define qmlx5_eth_post(sq, opcode, frame, inline_len, ...) \
     qmlx5_eth_post_frame(sq, MLX5_OPCODE_ ## opcode, frame, inline_len, \

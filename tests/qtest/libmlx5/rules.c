@@ -107,3 +107,23 @@ uint32_t qmlx5_reformat_new(QMlx5 *dev, unsigned type, const uint8_t *headers,
     memcpy(mlx5_ptr(context, REFORMAT_REFORMAT_DATA), headers, len);
     return qmlx5_create(cmd);
 }
+
+uint32_t qmlx5_hairpin_new(QMlx5 *dev, uint32_t *sqn)
+{
+    *sqn = qmlx5_new(dev, CREATE_SQ,
+        { MLX5_WITHIN(CREATE_SQ_IN_CTX, SQC_HAIRPIN), 1 },
+        { MLX5_WITHIN(CREATE_SQ_IN_CTX, QMLX5_WQ(WQ_LOG_HAIRPIN_DATA_SZ)), 9 });
+    return qmlx5_new(dev, CREATE_RQ,
+        { MLX5_WITHIN(CREATE_RQ_IN_CTX, RQC_HAIRPIN), 1 },
+        { MLX5_WITHIN(CREATE_RQ_IN_CTX, QMLX5_WQ(WQ_LOG_HAIRPIN_DATA_SZ)), 9 });
+}
+
+void qmlx5_hairpin_connect(QMlx5 *dev, uint32_t rqn, uint32_t sqn)
+{
+    qmlx5_do(dev, MODIFY_SQ, { CMD_IN_OBJECT, sqn },
+             { MLX5_WITHIN(MODIFY_SQ_IN_CTX, SQC_STATE), MLX5_SQC_STATE_RDY },
+             { MLX5_WITHIN(MODIFY_SQ_IN_CTX, SQC_HAIRPIN_PEER_RQ), rqn });
+    qmlx5_do(dev, MODIFY_RQ, { CMD_IN_OBJECT, rqn },
+             { MLX5_WITHIN(MODIFY_RQ_IN_CTX, RQC_STATE), MLX5_RQC_STATE_RDY },
+             { MLX5_WITHIN(MODIFY_RQ_IN_CTX, RQC_HAIRPIN_PEER_SQ), sqn });
+}

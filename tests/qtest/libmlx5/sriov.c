@@ -89,6 +89,23 @@ void qmlx5_set_vport_state(QMlx5 *pf, unsigned vport, unsigned state)
              { MODIFY_VPORT_STATE_IN_ADMIN_STATE, state });
 }
 
+uint32_t qmlx5_element_new(QMlx5 *pf, uint32_t parent, unsigned vport,
+                           uint32_t megabits)
+{
+    QMlx5Cmd *cmd = qmlx5_cmd(pf, CREATE_SCHEDULING_ELEMENT,
+        { MODIFY_SCHEDULING_ELEMENT_IN_SCHEDULING_HIERARCHY,
+          SCHEDULING_HIERARCHY_E_SWITCH });
+
+    qmlx5_set_fields(
+        mlx5_ptr(cmd->in, MODIFY_SCHEDULING_ELEMENT_IN_SCHEDULING_CONTEXT),
+        QMLX5_FIELDS({ SCHEDULING_ELEMENT_TYPE, !!vport },
+                     { SCHEDULING_ELEMENT_ATTRIBUTES, vport },
+                     { SCHEDULING_PARENT_ELEMENT_ID, parent },
+                     { SCHEDULING_MAX_AVERAGE_BW, megabits }));
+    return mlx5_get(qmlx5_run(cmd),
+                    CREATE_SCHEDULING_ELEMENT_OUT_SCHEDULING_ELEMENT_ID);
+}
+
 QMlx5 *qmlx5_vf(QMlx5 *pf, unsigned index)
 {
     uint64_t cap = find_capability(pf);

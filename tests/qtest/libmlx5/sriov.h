@@ -30,4 +30,8 @@ const QMlx5Address *qmlx5_vf_address(QMlx5 *pf, unsigned index);
 /* @state is one of MLX5_VPORT_ADMIN_STATE_*. */
 void qmlx5_set_vport_state(QMlx5 *pf, unsigned vport, unsigned state);
 
+/* A scheduling element of the e-switch. Without a @vport, it is a group. */
+uint32_t qmlx5_element_new(QMlx5 *pf, uint32_t parent, unsigned vport,
+                           uint32_t megabits);
+
 #endif

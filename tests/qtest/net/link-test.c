@@ -106,7 +106,7 @@ static void test_why_it_is_down(QMlx5 *dev)
     assert_status(dev, MLX5_LINK_STATUS_NO_CABLE);
 
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "not-implemented");
-    qmlx5_register(dev, PDDR, false);
+    qmlx5_register(dev, PDDR, false, { PDDR_PAGE_SELECT, 2 });
 }
 
 static void test_signal_down(void)
@@ -173,8 +173,36 @@ static void test_pause(QMlx5 *dev)
                            "drop-rx-control");
     g_assert_cmpuint(counter(dev, IEEE_802_3,
                              IEEE_A_MAC_CONTROL_FRAMES_RECEIVED_HIGH), ==, 3);
-    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
-    qmlx5_register(dev, PFCC, true, { PFCC_PFCRX, 1 });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_register(dev, PFCC, true, { PFCC_PPRX, 1 }, { PFCC_PFCRX, 1 },
+                   { PFCC_PRIO_MASK_RX, 1 });
+}
+
+static void test_priority_pause(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+    QMlx5Frame *pause = control_frame(dev, 0x101, 0xffull << 48);
+    QMlx5Frame plain = { 60 }, third = { 60 };
+
+    /* Every priority, for 33 ms */
+    memset(pause->bytes + 18, 0xff, 16);
+    stl_be_p(third.bytes + 12, 0x81006001);
+    ptys(dev, true, { PTYS_ETH_PROTO_ADMIN, BIT(MLX5E_1000BASE_KX) });
+    qmlx5_wire_wait(dev);
+    qmlx5_register(dev, PFCC, true, { PFCC_PFCRX, BIT(3) },
+                   { PFCC_PRIO_MASK_RX, 0xff });
+    qmlx5_wire_send(dev, pause);
+    QMLX5_WAIT(dev, mlx5_get(mlx5_ptr(qmlx5_register(
+        dev, PPCNT, false, { PPCNT_GRP, MLX5_PER_PRIORITY_COUNTERS_GROUP },
+        { PPCNT_PRIO_TC, 3 }), PPCNT_COUNTER_SET) + 4, PER_PRIO_RX_PAUSE_HIGH));
+
+    qmlx5_eth_post(sq, SEND, &plain, 0);
+    qmlx5_wire_wait(dev);
+    qmlx5_eth_post(sq, SEND, &third, 0);
+    qmlx5_settle(dev);
+    g_assert_null(qmlx5_wire_poll(dev));
+    qtest_clock_step(dev->qts, 34 * SCALE_MS);
+    g_assert_cmphex(qmlx5_wire_wait(dev)->bytes[14], ==, 0x60);
 }
 
 static void test_sent_control(QMlx5 *dev)
@@ -255,7 +283,7 @@ static void test_firmware_version(QMlx5 *dev)
     const uint8_t *mcam = qmlx5_register(dev, MCAM, false);
 
     g_assert_true(is_listed(mcam, MLX5_REG_MCQI));
-    g_assert_false(is_listed(mcam, MLX5_REG_MCQI + 1));
+    g_assert_false(is_listed(mcam, MLX5_REG_MCQS - 1));
     g_assert_true(is_listed(qmlx5_register(dev, PCAM, false), MLX5_REG_PPLM));
     qmlx5_assert_field(qmlx5_register(dev, MCQS, false), MCQS_IDENTIFIER,
                        MLX5_MCQS_IDENTIFIER_BOOT_IMG);
@@ -344,6 +372,7 @@ static void register_tests(void)
     qtest_add_func("link/signal-down", test_signal_down);
     qmlx5_add_test("link/forced-speed-and-fec", test_forced_speed_and_fec);
     qmlx5_add_test("link/pause", test_pause);
+    qmlx5_add_test("link/priority-pause", test_priority_pause);
     qmlx5_add_test("link/sent-control", test_sent_control);
     qmlx5_add_test("link/counters", test_counters);
     qmlx5_add_test("link/cable", test_cable);

@@ -32,20 +32,23 @@ void mlx5_adapter_unref(Mlx5Adapter *adapter)
     g_rc_box_release_full(adapter, adapter_cleanup);
 }
 
-/* With VFs, it tells of each frame which function has sent it. */
+/* With VFs or SFs, it tells of each frame which function has sent it. */
 static bool open_capture(Mlx5Node *node, Mlx5NodeConfig *config, Error **errp)
 {
-    g_auto(GStrv) sources = NULL;
-
-    if (config->vfs) {
-        sources = g_new0(char *, config->vfs + 3);
-        for (int id = 0; id <= config->vfs; id++) {
-            sources[id] = mlx5_function_name(id);
-        }
-        sources[config->vfs + 1] = g_strdup("wire");
+    if (!net_capture_open(&node->capture, config->pcap,
+                          config->link->net->capture_type,
+                          config->vfs || config->sfs, errp)) {
+        return false;
     }
-    return net_capture_open(&node->capture, config->pcap,
-                            config->link->net->capture_type, sources, errp);
+    for (int id = 0; id < MLX5_FIRST_SF + config->sfs; id++) {
+        g_autofree char *name = mlx5_function_name(id);
+
+        if (id <= config->vfs || id >= MLX5_FIRST_SF) {
+            net_capture_name_source(&node->capture, id, name);
+        }
+    }
+    net_capture_name_source(&node->capture, NET_CAPTURE_WIRE, "wire");
+    return true;
 }
 
 Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
@@ -66,7 +69,7 @@ Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
         qemu_macaddr_default_if_unset(&config->nics[i].macaddr);
 
         ib_port_init(&eswitch->uplink, &node->ib, &mlx5_uplink_ops);
-        eswitch->link = config->link;
+        mlx5_eswitch_set_link(eswitch, config->link);
         eswitch->uplink.net.capture = &node->capture;
         eswitch->uplink.net.signals_down = config->signal_down;
         mlx5_eswitch_init(eswitch, node->engine, &config->nics[i], pf,

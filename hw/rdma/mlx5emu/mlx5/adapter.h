@@ -22,6 +22,7 @@ typedef struct Mlx5NodeConfig {
     unsigned port_count;
     NICConf nics[IB_MAX_PORTS];
     uint8_t vfs;
+    uint8_t sfs;
     bool signal_down;
     char *pcap;
     Mlx5Faults *faults;

@@ -15,7 +15,7 @@
 
 int mlx5_function_id(const char *name)
 {
-    for (int id = 0; id <= MLX5_MAX_VFS; id++) {
+    for (int id = 0; id < MLX5_FUNCTION_IDS; id++) {
         g_autofree char *known = mlx5_function_name(id);
 
         if (g_str_equal(name, known)) {
@@ -28,7 +28,8 @@ int mlx5_function_id(const char *name)
 /* As Linux counts VFs: from 0 */
 char *mlx5_function_name(unsigned id)
 {
-    return id ? g_strdup_printf("vf%u", id - 1) : g_strdup("pf");
+    return id >= MLX5_FIRST_SF ? g_strdup_printf("sf%u", id - MLX5_FIRST_SF) :
+           id ? g_strdup_printf("vf%u", id - 1) : g_strdup("pf");
 }
 
 Mlx5Function *mlx5_function_find(Mlx5Function *pf, unsigned id)
@@ -37,6 +38,12 @@ Mlx5Function *mlx5_function_find(Mlx5Function *pf, unsigned id)
         ? mlx5_eswitch_vport(pf->vports->eswitch, id) : NULL;
 
     return vport ? vport->fn : NULL;
+}
+
+Mlx5Function *mlx5_function_next(Mlx5Function *fn)
+{
+    return mlx5_function_find(fn->pf, fn->id + 1) ?:
+           (mlx5_is_sf(fn) ? NULL : mlx5_function_find(fn->pf, MLX5_FIRST_SF));
 }
 
 /* All of it but the description and a VF's GUID is derived. */
@@ -108,6 +115,7 @@ void mlx5_function_stop(Mlx5Function *fn)
     }
     if (mlx5_is_pf(fn)) {
         dismiss_vfs(fn);
+        mlx5_firmware_lose_driver(fn);
     }
     memset(fn->roots, 0, sizeof(fn->roots));
     fn->state = MLX5_HCA_ENABLED;
@@ -129,11 +137,17 @@ void mlx5_function_disable(Mlx5Function *fn)
     fn->issi = 0;
     fn->big_endian_host = false;
     fn->state = MLX5_HCA_DISABLED;
+    mlx5_sf_follow_driver(fn);
+}
+
+static const char *trace_name(Mlx5Function *fn)
+{
+    return (mlx5_is_pf(fn) ? DEVICE(fn->pci)->id : NULL) ?: fn->name;
 }
 
 void mlx5_function_reset(Mlx5Function *fn)
 {
-    trace_mlx5emu_function_reset(DEVICE(fn->pci)->id ?: fn->name);
+    trace_mlx5emu_function_reset(trace_name(fn));
     fn->objects_lost |= fn->state == MLX5_HCA_RUNNING;
     mlx5_function_disable(fn);
     fn->crashed = false;
@@ -145,7 +159,7 @@ void mlx5_function_reset(Mlx5Function *fn)
 
 void mlx5_function_crash(Mlx5Function *fn, uint8_t syndrome)
 {
-    trace_mlx5emu_function_crash(DEVICE(fn->pci)->id ?: fn->name, syndrome);
+    trace_mlx5emu_function_crash(trace_name(fn), syndrome);
 
     /* A VF's driver cannot reset it, and would wait for the PF's to do so. */
     if (!mlx5_is_pf(fn)) {

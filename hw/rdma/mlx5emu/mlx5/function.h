@@ -13,6 +13,7 @@
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
+#include "hw/rdma/mlx5emu/mlx5/firmware/firmware.h"
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define MLX5_LOG_CMD_SLOTS      5
@@ -56,6 +57,12 @@ typedef struct Mlx5Grant {
     bool lacks_roce;
     uint8_t vectors;            /* 0 for the default */
     bool asked_for_pages;       /* and the PF's driver has not answered yet */
+
+    /* Only of an SF */
+    uint8_t vhca_state;
+    uint32_t sw_function_id;
+    bool armed;
+    bool changed;               /* since the last event */
 } Mlx5Grant;
 
 typedef struct Mlx5Demux Mlx5Demux;
@@ -63,8 +70,8 @@ typedef struct Mlx5Node Mlx5Node;
 
 struct Mlx5Function {
     /* Set by the PCI device */
-    PCIDevice *pci;
-    Mlx5Function *pf;           /* itself, unless it is a VF */
+    PCIDevice *pci;             /* an SF has its PF's */
+    Mlx5Function *pf;           /* itself, unless it is a VF or SF */
     uint16_t id;                /* and its vport's number; 0 for a PF */
     const Mlx5Model *model;
     uint8_t mac[ETH_ALEN];
@@ -88,6 +95,7 @@ struct Mlx5Function {
     char name[8];
     HcaLane lane;
     Mlx5Grant grant;
+    Mlx5Firmware firmware;      /* a PF's */
     HcaTask pages_task;         /* a PF's, which asks for its VFs */
 
     bool crashed;               /* only a reset helps */
@@ -118,7 +126,7 @@ struct Mlx5Function {
     unsigned lag_demux_tables;
     Mlx5Demux *demux;
 
-    int stream_format;          /* of the one that is being loaded */
+    int stream_format;          /* of the one being loaded or saved */
     const char *command;        /* the one that is running, for reports */
 };
 
@@ -134,18 +142,34 @@ static inline bool mlx5_is_pf(const Mlx5Function *fn)
     return fn->pf == fn;
 }
 
-/* The id of "pf" or "vf3", or -1 */
+static inline bool mlx5_is_sf(const Mlx5Function *fn)
+{
+    return fn->id >= MLX5_FIRST_SF;
+}
+
+/* The id of "pf", "vf3" or "sf0", or -1 */
 int mlx5_function_id(const char *name);
 char *mlx5_function_name(unsigned id);
 
 /* @pf or one of its VFs; NULL if none has @id, which can be any */
 Mlx5Function *mlx5_function_find(Mlx5Function *pf, unsigned id);
 
+Mlx5Function *mlx5_function_next(Mlx5Function *fn);
+
 #define MLX5_FOREACH_FUNCTION(fn, pf) \
-    for (Mlx5Function *fn = (pf); fn; fn = mlx5_function_find(pf, fn->id + 1))
+    for (Mlx5Function *fn = (pf); fn; fn = mlx5_function_next(fn))
+
+/* SFs too: but for their PCI side and their states, they are like VFs. */
 #define MLX5_FOREACH_VF(vf, pf) \
-    for (Mlx5Function *vf = mlx5_function_find(pf, 1); vf; \
-         vf = mlx5_function_find(pf, vf->id + 1))
+    for (Mlx5Function *vf = mlx5_function_next(pf); vf; \
+         vf = mlx5_function_next(vf))
+
+/* The PF of the adapter's first port */
+static inline Mlx5Function *mlx5_first_pf(Mlx5Function *pf)
+{
+    return pf->firmware.sibling && PCI_FUNC(pf->pci->devfn)
+           ? pf->firmware.sibling : pf;
+}
 
 /* Its number within the adapter */
 static inline uint16_t mlx5_vhca_id(const Mlx5Function *fn)
@@ -155,7 +179,8 @@ static inline uint16_t mlx5_vhca_id(const Mlx5Function *fn)
 
 static inline unsigned mlx5_vectors(const Mlx5Function *fn)
 {
-    return mlx5_is_pf(fn) ? MLX5_VECTORS : fn->grant.vectors ?: MLX5_VF_VECTORS;
+    return fn->pci == fn->pf->pci ? MLX5_VECTORS
+                                  : fn->grant.vectors ?: MLX5_VF_VECTORS;
 }
 
 static inline size_t mlx5_memory_limit(const Mlx5Function *fn)

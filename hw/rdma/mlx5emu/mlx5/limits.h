@@ -37,6 +37,11 @@
 #define MLX5_VF_LOG_MAX_QP          13
 #define MLX5_VF_BACKLOG_BYTES       (2 * MiB)
 
+/* A sub-function has the limits of a VF, and its PF's interrupts. */
+#define MLX5_MAX_SFS                64
+#define MLX5_FIRST_SF               (1 + MLX5_MAX_VFS)
+#define MLX5_FUNCTION_IDS           (MLX5_FIRST_SF + MLX5_MAX_SFS)
+
 #define MLX5_MAX_SEND_WQE           1024
 #define MLX5_MAX_RECV_WQE           512
 #define MLX5_LOG_MAX_MESSAGE        30

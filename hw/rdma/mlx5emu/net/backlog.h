@@ -32,6 +32,12 @@ static inline bool net_backlog_is_empty(const NetBacklog *backlog)
 /* Add a copy of @frame. Returns false if there is no room. */
 bool net_backlog_add(NetBacklog *backlog, const NetFrame *frame);
 
+/* The oldest frame, which must exist. It ends behind its data. */
+static inline const NetFrame *net_backlog_first(const NetBacklog *backlog)
+{
+    return g_bytes_get_data(backlog->frames.head->data, NULL);
+}
+
 /* Move the oldest frame, which must exist, to @frame. */
 void net_backlog_take(NetBacklog *backlog, NetFrame *frame);
 

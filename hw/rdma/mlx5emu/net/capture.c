@@ -35,45 +35,30 @@ static void pad(GByteArray *out)
 }
 
 /* A block has its length behind its type, and again at its end. */
-static void end_block(GByteArray *out, unsigned start)
+static void end_block(GByteArray *out)
 {
     uint32_t len;
 
     pad(out);
-    len = out->len - start + sizeof(len);
+    len = out->len + sizeof(len);
     APPEND(out, uint32_t, len);
-    stl_he_p(out->data + start + sizeof(len), len);
-}
-
-static void put_section(GByteArray *out, NetCaptureType type, char **sources)
-{
-    APPEND(out, uint32_t, PCAPNG_SECTION, 0, PCAPNG_MAGIC);
-    APPEND(out, uint16_t, 1, 0);
-    APPEND(out, int64_t, -1);
-    end_block(out, 0);
-    for (char **name = sources; *name; name++) {
-        unsigned start = out->len;
-
-        APPEND(out, uint32_t, PCAPNG_INTERFACE, 0);
-        APPEND(out, uint16_t, type, 0, 0, 0, PCAPNG_IF_NAME, strlen(*name));
-        g_byte_array_append(out, (uint8_t *)*name, strlen(*name));
-        pad(out);
-        APPEND(out, uint32_t, 0);
-        end_block(out, start);
-    }
+    stl_he_p(out->data + sizeof(len), len);
 }
 
 bool net_capture_open(NetCapture *capture, const char *path,
-                      NetCaptureType type, char **sources, Error **errp)
+                      NetCaptureType type, bool names_sources, Error **errp)
 {
     g_autoptr(GByteArray) out = g_byte_array_new();
 
-    *capture = (NetCapture) { -1, type, sources ? g_strv_length(sources) : 0 };
+    *capture = (NetCapture) { -1, type, names_sources };
     if (!path) {
         return true;
     }
-    if (sources) {
-        put_section(out, type, sources);
+    if (names_sources) {
+        APPEND(out, uint32_t, PCAPNG_SECTION, 0, PCAPNG_MAGIC);
+        APPEND(out, uint16_t, 1, 0);
+        APPEND(out, int64_t, -1);
+        end_block(out);
     } else {
         APPEND(out, uint32_t, PCAP_MAGIC);
         APPEND(out, uint16_t, 2, 4);
@@ -96,6 +81,32 @@ void net_capture_close(NetCapture *capture)
     }
 }
 
+static void append(NetCapture *capture, const GByteArray *out)
+{
+    if (qemu_write_full(capture->fd, out->data, out->len) != out->len) {
+        warn_report("mlx5emu: the capture ends here: %s", strerror(errno));
+        net_capture_close(capture);
+    }
+}
+
+void net_capture_name_source(NetCapture *capture, uint8_t source,
+                             const char *name)
+{
+    g_autoptr(GByteArray) out = g_byte_array_new();
+
+    if (capture->fd < 0 || !capture->names_sources) {
+        return;
+    }
+    capture->interfaces[source] = capture->interface_count++;
+    APPEND(out, uint32_t, PCAPNG_INTERFACE, 0);
+    APPEND(out, uint16_t, capture->type, 0, 0, 0, PCAPNG_IF_NAME, strlen(name));
+    g_byte_array_append(out, (uint8_t *)name, strlen(name));
+    pad(out);
+    APPEND(out, uint32_t, 0);
+    end_block(out);
+    append(capture, out);
+}
+
 static void put_erf_header(uint8_t *erf, int64_t now, unsigned port, size_t len)
 {
     stq_le_p(erf, (uint64_t)(now / G_USEC_PER_SEC) << 32 |
@@ -114,9 +125,10 @@ void net_capture_write(NetCapture *capture, unsigned port, unsigned source,
     g_autoptr(GByteArray) out = g_byte_array_new();
     uint8_t erf[ERF_BYTES];
 
-    if (capture->sources) {
+    if (capture->names_sources) {
         APPEND(out, uint32_t, PCAPNG_PACKET, 0,
-               MIN(source, capture->sources - 1), now >> 32, now);
+               capture->interfaces[MIN(source, NET_CAPTURE_WIRE)], now >> 32,
+               now);
     } else {
         APPEND(out, uint32_t, now / G_USEC_PER_SEC, now % G_USEC_PER_SEC);
     }
@@ -124,11 +136,8 @@ void net_capture_write(NetCapture *capture, unsigned port, unsigned source,
     put_erf_header(erf, now, port, len);
     g_byte_array_append(out, erf, extra);
     g_byte_array_append(out, frame, len);
-    if (capture->sources) {
-        end_block(out, 0);
+    if (capture->names_sources) {
+        end_block(out);
     }
-    if (qemu_write_full(capture->fd, out->data, out->len) != out->len) {
-        warn_report("mlx5emu: the capture ends here: %s", strerror(errno));
-        net_capture_close(capture);
-    }
+    append(capture, out);
 }

@@ -15,21 +15,28 @@ typedef enum NetCaptureType {
     NET_CAPTURE_ERF = 197,
 } NetCaptureType;
 
+/* The highest source, which also stands for any above it */
+#define NET_CAPTURE_WIRE    UINT8_MAX
+
 typedef struct NetCapture {
     int fd;                     /* -1 if there is none */
     NetCaptureType type;
-    unsigned sources;
+    bool names_sources;
+    uint8_t interface_count;
+    uint8_t interfaces[NET_CAPTURE_WIRE + 1];   /* of each source */
 } NetCapture;
 
 /*
- * Without @path, nothing is captured. With @sources, a list that ends with
- * NULL, the file is pcapng, and has an interface for each.
+ * Without @path, nothing is captured. With @names_sources, the file is pcapng,
+ * and has an interface for each source that is then named.
  */
 bool net_capture_open(NetCapture *capture, const char *path,
-                      NetCaptureType type, char **sources, Error **errp);
+                      NetCaptureType type, bool names_sources, Error **errp);
+void net_capture_name_source(NetCapture *capture, uint8_t source,
+                             const char *name);
 void net_capture_close(NetCapture *capture);
 
-/* Any @source past the list is its last. If it fails, it warns and closes. */
+/* If it fails, it warns and closes. */
 void net_capture_write(NetCapture *capture, unsigned port, unsigned source,
                        const uint8_t *frame, size_t len);
 

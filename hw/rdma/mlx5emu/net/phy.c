@@ -18,6 +18,7 @@
 
 enum {
     OPCODE_PAUSE = 0x0001,
+    OPCODE_PRIORITY_PAUSE = 0x0101,
     OPCODE_EXTENSION = 0xfffe,
 };
 
@@ -25,6 +26,9 @@ enum {
 enum {
     CONTROL_OPCODE = ETH_HLEN,
     PAUSE_QUANTA = CONTROL_OPCODE + 2,
+    PFC_PRIORITIES = CONTROL_OPCODE + 3,
+    PFC_QUANTA = PFC_PRIORITIES + 1,
+    PFC_BYTES = PFC_QUANTA + 2 * NET_PRIORITIES,
     EXTENSION_OWNER = CONTROL_OPCODE + 2,
     EXTENSION_MODES = EXTENSION_OWNER + 4,
     EXTENSION_ASKS = EXTENSION_MODES + 4,
@@ -90,6 +94,21 @@ const NetLinkMode *net_phy_mode(const NetPhy *phy)
     return NULL;
 }
 
+static unsigned priority_of(const uint8_t *frame, size_t len)
+{
+    bool tagged = len >= ETH_HLEN + NET_VLAN_BYTES &&
+                  lduw_be_p(frame + ETHERNET_TYPE) == ETH_P_VLAN;
+
+    return tagged ? lduw_be_p(frame + ETH_HLEN) >> NET_VLAN_PRIORITY_SHIFT : 0;
+}
+
+int64_t net_phy_paused_until(const NetPhy *phy, const uint8_t *frame,
+                             size_t len)
+{
+    return phy->dcb.obeys_pause ? phy->dcb.paused_until[priority_of(frame, len)]
+                                : phy->paused_until;
+}
+
 void net_phy_count(NetPhy *phy, const uint8_t *frame, size_t len, bool received)
 {
     /* RFC 2819's classes, and then those for jumbo frames */
@@ -97,10 +116,7 @@ void net_phy_count(NetPhy *phy, const uint8_t *frame, size_t len, bool received)
         64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191,
     };
     NetPriorityCounters *counters = received ? &phy->received : &phy->sent;
-    bool tagged = len >= ETH_HLEN + NET_VLAN_BYTES &&
-                  lduw_be_p(frame + ETHERNET_TYPE) == ETH_P_VLAN;
-    unsigned tci = tagged ? lduw_be_p(frame + ETH_HLEN) : 0;
-    unsigned priority = tci >> NET_VLAN_PRIORITY_SHIFT;
+    unsigned priority = priority_of(frame, len);
     unsigned class = 0;
 
     counters->frames[priority]++;
@@ -126,7 +142,28 @@ NetMacControl net_phy_classify(const uint8_t *frame, size_t len)
         ldl_be_p(frame + EXTENSION_OWNER) == ADVERTISEMENT) {
         return NET_CONTROL_ADVERTISEMENT;
     }
+    if (opcode == OPCODE_PRIORITY_PAUSE && len >= PFC_BYTES) {
+        return NET_CONTROL_PRIORITY_PAUSE;
+    }
     return opcode == OPCODE_PAUSE ? NET_CONTROL_PAUSE : NET_CONTROL_UNKNOWN;
+}
+
+static int64_t end_of_pause(const NetLinkMode *mode, const uint8_t *quanta)
+{
+    return hca_now() + (int64_t)lduw_be_p(quanta) * PAUSE_QUANTUM_BITS *
+                       SCALE_US / mode->megabits;
+}
+
+static void pause_priorities(NetDcb *dcb, const NetLinkMode *mode,
+                             const uint8_t *frame)
+{
+    for (int i = 0; i < NET_PRIORITIES; i++) {
+        if (frame[PFC_PRIORITIES] & dcb->obeys_pause & BIT(i)) {
+            dcb->paused_until[i] = end_of_pause(mode,
+                                                frame + PFC_QUANTA + 2 * i);
+            dcb->pauses_received[i]++;
+        }
+    }
 }
 
 NetMacControl net_phy_receive(NetPhy *phy, const uint8_t *frame, size_t len)
@@ -141,9 +178,9 @@ NetMacControl net_phy_receive(NetPhy *phy, const uint8_t *frame, size_t len)
         phy->has_negotiated = true;
         phy->must_tell |= frame[EXTENSION_ASKS];
     } else if (control == NET_CONTROL_PAUSE && mode && phy->obeys_pause) {
-        phy->paused_until = hca_now() +
-                            (int64_t)lduw_be_p(frame + PAUSE_QUANTA) *
-                            PAUSE_QUANTUM_BITS * SCALE_US / mode->megabits;
+        phy->paused_until = end_of_pause(mode, frame + PAUSE_QUANTA);
+    } else if (control == NET_CONTROL_PRIORITY_PAUSE && mode) {
+        pause_priorities(&phy->dcb, mode, frame);
     }
     return control;
 }
@@ -213,6 +250,42 @@ static const VMStateDescription vmstate_choices = {
     },
 };
 
+static bool has_dcb(void *opaque)
+{
+    NetPhy *phy = opaque;
+
+    return !buffer_is_zero(&phy->dcb, sizeof(phy->dcb));
+}
+
+static bool classes_exist(void *opaque, int version_id)
+{
+    const NetDcb *dcb = &((NetPhy *)opaque)->dcb;
+
+    for (int i = 0; i < NET_PRIORITIES; i++) {
+        if ((dcb->classes[i] | dcb->groups[i]) >= NET_PRIORITIES ||
+            dcb->shares[i] > 100) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const VMStateDescription vmstate_dcb = {
+    .name = "mlx5emu/phy/dcb",
+    .needed = has_dcb,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(dcb.may_send_pause, NetPhy),
+        VMSTATE_UINT8(dcb.obeys_pause, NetPhy),
+        VMSTATE_INT64_ARRAY(dcb.paused_until, NetPhy, NET_PRIORITIES),
+        VMSTATE_UINT64_ARRAY(dcb.pauses_received, NetPhy, NET_PRIORITIES),
+        VMSTATE_BUFFER(dcb.classes, NetPhy),
+        VMSTATE_BUFFER(dcb.groups, NetPhy),
+        VMSTATE_BUFFER(dcb.shares, NetPhy),
+        VMSTATE_VALIDATE("classes exist", classes_exist),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_net_phy = {
     .name = "mlx5emu/phy",
     .fields = (const VMStateField[]) {
@@ -236,6 +309,7 @@ const VMStateDescription vmstate_net_phy = {
     },
     .subsections = (const VMStateDescription * const []) {
         &vmstate_choices,
+        &vmstate_dcb,
         NULL
     },
 };

@@ -58,6 +58,18 @@ typedef struct NetPhyChoices {
     uint8_t fec[NET_MODE__MAX];
 } NetPhyChoices;
 
+/* Data center bridging: flow control by priority, and traffic classes */
+typedef struct NetDcb {
+    uint8_t may_send_pause;             /* a bit for each priority */
+    uint8_t obeys_pause;
+    int64_t paused_until[NET_PRIORITIES];
+    uint64_t pauses_received[NET_PRIORITIES];
+
+    uint8_t classes[NET_PRIORITIES];    /* of each priority */
+    uint8_t groups[NET_PRIORITIES];     /* of each class */
+    uint8_t shares[NET_PRIORITIES];     /* of its group's time, in percent */
+} NetDcb;
+
 typedef struct NetPhy {
     uint32_t modes;             /* that the driver allows */
     bool forced;                /* and does not negotiate */
@@ -75,6 +87,7 @@ typedef struct NetPhy {
     bool may_send_pause;
     bool obeys_pause;
     int64_t paused_until;
+    NetDcb dcb;
 
     uint64_t received_by_size[NET_SIZE_CLASSES];
     NetPriorityCounters sent;
@@ -89,12 +102,17 @@ void net_phy_reset(NetPhy *phy);
 /* The fastest that both ends allow, or NULL: then there is no link. */
 const NetLinkMode *net_phy_mode(const NetPhy *phy);
 
+/* When @frame may go. 0 if no pause holds it back, or ever has. */
+int64_t net_phy_paused_until(const NetPhy *phy, const uint8_t *frame,
+                             size_t len);
+
 void net_phy_count(NetPhy *phy, const uint8_t *frame, size_t len,
                    bool received);
 
 typedef enum NetMacControl {
     NET_CONTROL_NONE,           /* an ordinary frame */
     NET_CONTROL_PAUSE,
+    NET_CONTROL_PRIORITY_PAUSE,
     NET_CONTROL_UNKNOWN,
     NET_CONTROL_ADVERTISEMENT, /* stands for signals that are no frame */
 } NetMacControl;

@@ -113,24 +113,27 @@ static bool must_wait_for_netdev(NetPort *port)
     return true;
 }
 
-static bool is_paused(NetPort *port)
+/* There is one queue, so a paused frame also holds up those behind it. */
+static bool is_paused(NetPort *port, const NetFrame *frame)
 {
-    if (port->phy.paused_until && hca_now() < port->phy.paused_until) {
-        hca_task_schedule_by(&port->egress_task, port->phy.paused_until);
+    int64_t until = net_phy_paused_until(&port->phy, frame->data, frame->len);
+
+    if (until && hca_now() < until) {
+        hca_task_schedule_by(&port->egress_task, until);
         return true;
     }
     port->phy.paused_until = 0;
     return false;
 }
 
-static bool wire_is_ready(NetPort *port)
+static bool wire_is_ready(NetPort *port, const NetFrame *frame)
 {
-    return !must_wait_for_netdev(port) && !is_paused(port);
+    return !must_wait_for_netdev(port) && !is_paused(port, frame);
 }
 
 void net_port_transmit(NetPort *port, NetFrame *frame)
 {
-    if (net_backlog_is_empty(&port->unsent) && wire_is_ready(port)) {
+    if (net_backlog_is_empty(&port->unsent) && wire_is_ready(port, frame)) {
         transmit(port, frame);
     } else if (!net_backlog_add(&port->unsent, frame)) {
         net_port_drop(port, NET_DROP_TX_STALLED, "the backlog is full");
@@ -149,7 +152,8 @@ static bool transmit_unsent(NetPort *port)
 {
     QEMU_UNINITIALIZED NetFrame frame;
 
-    if (net_backlog_is_empty(&port->unsent) || !wire_is_ready(port)) {
+    if (net_backlog_is_empty(&port->unsent) ||
+        !wire_is_ready(port, net_backlog_first(&port->unsent))) {
         return false;
     }
     net_backlog_take(&port->unsent, &frame);
@@ -268,7 +272,10 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
         trace_mlx5emu_port_pause(port->number, port->phy.paused_until);
         port->counters[NET_RX_PAUSES]++;
         net_port_reconsider(port);
-    } else if (control == NET_CONTROL_UNKNOWN) {
+    } else if (control == NET_CONTROL_PRIORITY_PAUSE &&
+               port->phy.dcb.obeys_pause) {
+        net_port_reconsider(port);
+    } else if (control != NET_CONTROL_NONE) {
         net_port_drop(port, NET_DROP_RX_CONTROL, "unknown MAC control");
     } else if (len < ETH_HLEN) {
         net_port_drop(port, NET_DROP_RX_RUNT, "shorter than a header");

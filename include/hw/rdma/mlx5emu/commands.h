@@ -14,6 +14,8 @@
 #include "hw/rdma/mlx5emu/actions.h"
 #include "hw/rdma/mlx5emu/capabilities.h"
 #include "hw/rdma/mlx5emu/contexts.h"
+#include "hw/rdma/mlx5emu/operation.h"
+#include "hw/rdma/mlx5emu/subfunctions.h"
 #include "hw/rdma/mlx5emu/virtualization.h"
 
 /* How every input and output starts. Most name an object or a function. */
@@ -412,6 +414,7 @@ MLX5_FIELD(PDDR, PAGE_DATA, 0x40, 1984)
 MLX5_LAYOUT(PDDR_TROUBLE, 0xf8)
 MLX5_FIELD(PDDR_TROUBLE, GROUP_OPCODE, 0x10, 16)
 MLX5_FIELD(PDDR_TROUBLE, STATUS_OPCODE, 0x20, 32)
+MLX5_FIELD(PDDR_TROUBLE, STATUS_MESSAGE, 0x60, 1888)
 
 /* Sizes and alignments of device memory count in these units. */
 #define MLX5_MEMIC_LOG_UNIT 6

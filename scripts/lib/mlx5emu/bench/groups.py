@@ -10,7 +10,7 @@ from pathlib import Path
 from .. import paths
 from ..runtime import machine, start, vm
 from ..steps import Step, output_of
-from . import iperf, loop, perftest
+from . import iperf, loop, perftest, vfs
 from .perftest import INFINIBAND, MLX5, SOFT_ROCE
 from .results import Goal, Results, Row
 
@@ -227,5 +227,5 @@ GROUPS: dict[str, Callable[[machine.Config, Results], None]] = {
     "one-adapter": one_adapter, "no-blue-flame": no_blue_flame,
     "two-guests": two_guests, "infiniband": infiniband, "ethernet": ethernet,
     "sizes": sizes, "busy-qps": busy_qps, "idle-objects": idle_objects,
-    "start-up": start_up, "loop": loop.measure,
+    "start-up": start_up, "loop": loop.measure, "vfs": vfs.measure,
 }

@@ -25,18 +25,20 @@ MILLIONS_PER_SECOND = 4
 @dataclass(frozen=True)
 class Device:
     title: str
-    name: str
     subnet: str
     # What makes a run take about a second
     messages: int
     total_bytes: int
-    options: str = "--gid-index $MLX5EMU_GID"
+    options: str
+    # What comes before the server's commands, and before the client's
+    prefixes: tuple[str, str] = ("", "")
 
 
-MLX5 = Device("mlx5emu", "mlx5_0", machine.SUBNET, 300000, 4 << 30)
-INFINIBAND = replace(MLX5, options="")
-SOFT_ROCE = Device("Soft-RoCE", "rxe0", SOFT_SUBNET, 10000, 24 << 20,
-                   "--gid-index 1")
+MLX5 = Device("mlx5emu", machine.SUBNET, 300000, 4 << 30,
+              "--ib-dev mlx5_0 --gid-index $MLX5EMU_GID")
+INFINIBAND = replace(MLX5, options="--ib-dev mlx5_0")
+SOFT_ROCE = Device("Soft-RoCE", SOFT_SUBNET, 10000, 24 << 20,
+                   "--ib-dev rxe0 --gid-index 1")
 
 
 def _with_plain_nic(config: machine.Config, node: int,
@@ -71,11 +73,12 @@ def guests(config: machine.Config, nodes: int) -> Iterator[list[vm.Guest]]:
 def begin(ends: list[vm.Guest], device: Device, tool: str) -> list[str]:
     """Start a server in the first guest and a client in the last."""
     server, client = ends[0], ends[-1]
-    command = f"ib_{tool} --CPU-freq --ib-dev {device.name} {device.options}"
-    job = server.start(command)
-    server.check("until ss -Htln | grep -q :18515; do sleep 0.05; done",
-                 SECONDS)
-    return [job, client.start(f"{command} {device.subnet}.1")]
+    there, here = device.prefixes
+    command = f"ib_{tool} --CPU-freq {device.options}"
+    job = server.start(f"{there} {command}")
+    server.check(f"until {there} ss -Htln | grep -q :18515; do sleep 0.05; "
+                 "done", SECONDS)
+    return [job, client.start(f"{here} {command} {device.subnet}.1")]
 
 
 def _measure(ends: list[vm.Guest], device: Device, tool: str,

@@ -72,6 +72,8 @@ def _add_adapter_options(parser: argparse.ArgumentParser) -> None:
            help="default: connectx5")
     option("--vfs", type=int, metavar="N", help="let the guest make up to this "
            f"many VFs of each port, at most {machine.MAX_VFS}")
+    option("--sfs", type=int, metavar="N", help="and this many sub-functions, "
+           f"at most {machine.MAX_SFS}, on a kernel that has them")
     option("--ports", type=int, choices=[1, 2], default=1,
            help="each is a PF of its own (default: %(default)s)")
     option("--property", action="append", default=[], metavar="NAME=VALUE",
@@ -119,6 +121,8 @@ def usage_error(args: argparse.Namespace) -> str | None:
         return "--kernel-config builds Debian's source, and takes no --kernel"
     if not 0 <= (args.vfs or 0) <= machine.MAX_VFS:
         return f"--vfs takes a number from 0 to {machine.MAX_VFS}"
+    if not 0 <= (args.sfs or 0) <= machine.MAX_SFS:
+        return f"--sfs takes a number from 0 to {machine.MAX_SFS}"
     if args.model == "connectib" and (args.vfs or args.ports > 1):
         return "a connectib has no VFs, and both its ports in one function"
     if "check=off" in args.property and args.strict:
@@ -155,7 +159,7 @@ def _with_shares(config: Config, args: argparse.Namespace) -> Config:
 def configure(args: argparse.Namespace, name: str, time_limit: float,
               nodes: int) -> list[Config]:
     deps.require(deps.GUEST + ([] if args.qemu else deps.for_qemu()))
-    properties = [f"{key}={value}" for key in ("link", "model", "vfs")
+    properties = [f"{key}={value}" for key in ("link", "model", "vfs", "sfs")
                   if (value := getattr(args, key))] + args.property
     files = _image(args, machine.is_infiniband(properties))
     binary = args.qemu or qemu.provide(args.arch)

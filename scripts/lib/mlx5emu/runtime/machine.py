@@ -37,6 +37,7 @@ FIRST_PORT_PROPERTIES = ("inject", "mac", "pcap")
 MAX_VFS = 127
 # Firmware leaves no room for VFs' BARs. This is enough for two ports' VFs.
 VF_WINDOW = "pref64-reserve=512M"
+MAX_SFS = 64
 
 
 def option_text(value: object) -> str:

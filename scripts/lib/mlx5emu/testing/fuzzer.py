@@ -17,6 +17,7 @@ TARGETS = {name: [f"--targets={name}"] for name in INTERFACES} | {
     "awkward": [f"--targets={','.join(INTERFACES)}", "--awkward"],
     "infiniband": ["--targets=infiniband", "--infiniband"],
     "direct": ["--targets=direct", "--direct"],
+    "sriov": ["--targets=sriov", "--sriov"],
 }
 
 # Past these, an input is a finding. The process holds the sanitizer's shadow

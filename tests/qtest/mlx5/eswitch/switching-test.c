@@ -239,6 +239,22 @@ static void test_counters_see_all_of_a_train(void)
     qmlx5_stop(s.pf);
 }
 
+static void test_a_vports_mtu_holds_for_roce(void)
+{
+    Switch s = start();
+    QMlx5Pair pair = connect_vfs(&s);
+
+    qmlx5_run(by_mac(&s, 1));
+    qmlx5_run(by_mac(&s, 2));
+    qmlx5_register(s.functions[2], PMTU, true, { PMTU_ADMIN_MTU, 100 });
+    write_across(&s, pair, 8);
+    qmlx5_post_write(pair.a, qmlx5_buffer(s.functions[1], 100, 1),
+                     qmlx5_buffer(s.functions[2], 100, 0));
+    QMLX5_WAIT(s.pf, qmlx5_port_counter(s.pf, "drop-rx-vport-mtu"));
+    qmlx5_cq_assert_empty(pair.a->cq);
+    qmlx5_stop(s.pf);
+}
+
 /* Nobody reads the wire, and a VF has more for it than the port can hold. */
 static void test_a_stalled_wire_holds_up_no_other(void)
 {
@@ -260,33 +276,17 @@ static void test_a_stalled_wire_holds_up_no_other(void)
     qmlx5_stop(s.pf);
 }
 
-static uint32_t new_element(QMlx5 *pf, uint32_t parent, unsigned vport,
-                            uint32_t megabits)
-{
-    QMlx5Cmd *cmd = qmlx5_cmd(pf, CREATE_SCHEDULING_ELEMENT,
-        { MODIFY_SCHEDULING_ELEMENT_IN_SCHEDULING_HIERARCHY,
-          SCHEDULING_HIERARCHY_E_SWITCH });
-
-    qmlx5_set_fields(
-        mlx5_ptr(cmd->in, MODIFY_SCHEDULING_ELEMENT_IN_SCHEDULING_CONTEXT),
-        QMLX5_FIELDS({ SCHEDULING_ELEMENT_TYPE, !!vport },
-                     { SCHEDULING_ELEMENT_ATTRIBUTES, vport },
-                     { SCHEDULING_PARENT_ELEMENT_ID, parent },
-                     { SCHEDULING_MAX_AVERAGE_BW, megabits }));
-    return mlx5_get(qmlx5_run(cmd),
-                    CREATE_SCHEDULING_ELEMENT_OUT_SCHEDULING_ELEMENT_ID);
-}
-
 static void test_rate_of_a_group(void)
 {
     Switch s = start();
     QMlx5Pair pair = connect_vfs(&s);
-    uint32_t group = new_element(s.pf, new_element(s.pf, 0, 0, 0), 0, 80);
+    uint32_t root = qmlx5_element_new(s.pf, 0, 0, 0);
+    uint32_t group = qmlx5_element_new(s.pf, root, 0, 80);
     int64_t begun, took;
 
     qmlx5_expect_refusal(s.pf, BAD_PARAM_ERR, "cap-exceeded");
-    new_element(s.pf, group, 0, 0);
-    new_element(s.pf, group, 1, 1000);
+    qmlx5_element_new(s.pf, group, 0, 0);
+    qmlx5_element_new(s.pf, group, 1, 1000);
     qmlx5_run(by_mac(&s, 1));
     qmlx5_run(by_mac(&s, 2));
     qmlx5_migrate(s.pf);
@@ -361,6 +361,8 @@ static void register_tests(void)
     qtest_add_func("switch/link-state", test_link_state);
     qtest_add_func("switch/counters-see-all-of-a-train",
                    test_counters_see_all_of_a_train);
+    qtest_add_func("switch/a-vports-mtu-holds-for-roce",
+                   test_a_vports_mtu_holds_for_roce);
     qtest_add_func("switch/a-stalled-wire-holds-up-no-other",
                    test_a_stalled_wire_holds_up_no_other);
     qtest_add_func("switch/rate-of-a-group", test_rate_of_a_group);

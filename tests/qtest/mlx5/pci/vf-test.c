@@ -13,6 +13,9 @@
     MLX5_WITHIN(MODIFY_NIC_VPORT_CONTEXT_IN_FIELD_SELECT, VPORT_SELECT_ ## name)
 #define VPORT(name) \
     MLX5_WITHIN(MODIFY_NIC_VPORT_CONTEXT_IN_NIC_VPORT_CONTEXT, VPORT_ ## name)
+#define HCA_VPORT(name) \
+    MLX5_WITHIN(MODIFY_HCA_VPORT_CONTEXT_IN_HCA_VPORT_CONTEXT, \
+                HCA_VPORT_ ## name)
 
 MLX5_FIELD(FIRST, RQ, RQTC_BYTES * 8, 32)
 
@@ -237,6 +240,41 @@ static void test_faults_name_it(void)
     qmlx5_stop(pf);
 }
 
+static void test_a_crash_spares_the_rest(void)
+{
+    QMlx5 *pf = start(2), *vf = qmlx5_vf(pf, 0), *other = qmlx5_vf(pf, 1);
+
+    qmlx5_inject(pf, "{ 'type': 'health-error', 'function': 'vf0' }");
+    QMLX5_WAIT(pf, !function_counter(pf, "vf0", "memory"));
+    qmlx5_new(pf, ALLOC_PD);
+    qmlx5_new(other, ALLOC_PD);
+
+    /* A VF's driver may not ask for a reset, and so gets one. */
+    g_assert_cmpuint(qmlx5_read_register(vf, INIT_SEG_NIC_INTERFACE), ==,
+                     MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED);
+    qmlx5_load(vf);
+    qmlx5_stop(pf);
+}
+
+static void test_cannot_manage_the_subnet(void)
+{
+    QMlx5 *pf = qmlx5_start("vfs=1,link=ib"), *vf;
+    QMlx5Qp *smi;
+
+    qmlx5_enable_vfs(pf, 1);
+    qmlx5_activate(pf, 1, QMLX5_LID);
+    vf = qmlx5_vf(pf, 0);
+    qmlx5_do(pf, MODIFY_HCA_VPORT_CONTEXT, QMLX5_OTHER(1),
+             { HCA_VPORT(FIELD_SELECT), MLX5_HCA_VPORT_SEL_STATE_POLICY },
+             { HCA_VPORT(VPORT_STATE_POLICY), MLX5_VPORT_ADMIN_STATE_UP });
+    smi = qmlx5_qp_connect_to_lid(qmlx5_qp_new(vf, QP0, NULL), 0, 0);
+    qmlx5_post_datagram(smi, qmlx5_buffer(vf, MAD_BYTES, 0),
+                        { AV_RLID, QMLX5_REMOTE_LID });
+    QMLX5_WAIT(pf, qmlx5_port_counter(pf, "drop-switching") == 1);
+    g_assert_null(qmlx5_wire_poll(pf));
+    qmlx5_stop(pf);
+}
+
 /* On a root port, as they would take the root bus's other slots */
 static uint64_t memory_with(unsigned vfs)
 {
@@ -273,6 +311,9 @@ static void register_tests(void)
     qtest_add_func("vf/vectors", test_vectors);
     qtest_add_func("vf/changes-are-told-once", test_changes_are_told_once);
     qtest_add_func("vf/faults-name-it", test_faults_name_it);
+    qtest_add_func("vf/a-crash-spares-the-rest", test_a_crash_spares_the_rest);
+    qtest_add_func("vf/cannot-manage-the-subnet",
+                   test_cannot_manage_the_subnet);
     qtest_add_func("vf/idle-ones-are-small", test_idle_ones_are_small);
 }
 

@@ -227,24 +227,14 @@ static void test_a_branch_changes_its_own_copy(QMlx5 *dev)
 
 static void test_hairpin(QMlx5 *dev)
 {
-    uint32_t rqn = qmlx5_new(dev, CREATE_RQ,
-        { MLX5_WITHIN(CREATE_RQ_IN_CTX, RQC_HAIRPIN), 1 },
-        { MLX5_WITHIN(CREATE_RQ_IN_CTX, QMLX5_WQ(WQ_LOG_HAIRPIN_DATA_SZ)), 9 });
-    uint32_t sqn = qmlx5_new(dev, CREATE_SQ,
-        { MLX5_WITHIN(CREATE_SQ_IN_CTX, SQC_HAIRPIN), 1 },
-        { MLX5_WITHIN(CREATE_SQ_IN_CTX, QMLX5_WQ(WQ_LOG_HAIRPIN_DATA_SZ)), 9 });
+    uint32_t sqn, rqn = qmlx5_hairpin_new(dev, &sqn);
     QMlx5Frame *frame = frame_to(dev, IPPROTO_UDP, 80);
 
     qmlx5_flow_all_to(dev, qmlx5_new(dev, CREATE_TIR,
         { MLX5_WITHIN(CREATE_TIR_IN_CTX, TIRC_INLINE_RQN), rqn }));
-    qmlx5_do(dev, MODIFY_RQ, { CMD_IN_OBJECT, rqn },
-             { MLX5_WITHIN(MODIFY_RQ_IN_CTX, RQC_STATE), MLX5_RQC_STATE_RDY },
-             { MLX5_WITHIN(MODIFY_RQ_IN_CTX, RQC_HAIRPIN_PEER_SQ), sqn });
     qmlx5_wire_expect_drop(dev, frame, "drop-rx-no-buffer");
 
-    qmlx5_do(dev, MODIFY_SQ, { CMD_IN_OBJECT, sqn },
-             { MLX5_WITHIN(MODIFY_SQ_IN_CTX, SQC_STATE), MLX5_SQC_STATE_RDY },
-             { MLX5_WITHIN(MODIFY_SQ_IN_CTX, SQC_HAIRPIN_PEER_RQ), rqn });
+    qmlx5_hairpin_connect(dev, rqn, sqn);
     qmlx5_migrate(dev);
     qmlx5_wire_send(dev, frame);
     qmlx5_wire_expect(dev, frame);

@@ -21,7 +21,7 @@ Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
     va_list args;
 
     hca_engine_spend(fn->engine, 1);
-    if (fn->pf->on_report) {
+    if (fn->pf->on_report && !fn->firmware.serves_tool) {
         va_start(args, format);
         text = g_strdup_vprintf(format, args);
         va_end(args);

@@ -111,6 +111,6 @@ void mlx5_inject(Mlx5Function *pf, QObject *request, Error **errp);
 
 /* Those that came with the command line may name a VF that there is not. */
 bool mlx5_faults_check_functions(const Mlx5Faults *faults, unsigned vfs,
-                                 Error **errp);
+                                 unsigned sfs, Error **errp);
 
 #endif

@@ -81,7 +81,8 @@ static void select_function(Parser *p)
                        ? mlx5_function_find(p->fn, id) : p->fn;
 
     if (id < 0 || !fn) {
-        refuse(p, "function", "'pf', or a VF of this device, such as 'vf0'");
+        refuse(p, "function", "'pf', or a VF or SF of this device, such as "
+               "'vf0'");
         return;
     }
     p->fn = fn;
@@ -337,13 +338,18 @@ void mlx5_inject(Mlx5Function *fn, QObject *value, Error **errp)
 }
 
 bool mlx5_faults_check_functions(const Mlx5Faults *faults, unsigned vfs,
-                                 Error **errp)
+                                 unsigned sfs, Error **errp)
 {
     for (unsigned i = 0; i < faults->pending->len; i++) {
         unsigned id = g_array_index(faults->pending, Mlx5Fault, i).function;
 
-        if (id > vfs) {
+        if (id > vfs && id < MLX5_FIRST_SF) {
             error_setg(errp, "a fault is for vf%u, but vfs is %u", id - 1, vfs);
+            return false;
+        }
+        if (id >= MLX5_FIRST_SF + sfs) {
+            error_setg(errp, "a fault is for sf%u, but sfs is %u",
+                       id - MLX5_FIRST_SF, sfs);
             return false;
         }
     }

@@ -84,12 +84,14 @@ typedef enum Mlx5Feature {
     MLX5_FEATURE_ESWITCH,
     MLX5_FEATURE_ESWITCH_ACTIONS,
     MLX5_FEATURE_LAG,
+    MLX5_FEATURE_OPERATION,
+    MLX5_FEATURE_SUBFUNCTIONS,
     MLX5_FEATURE__MAX
 } Mlx5Feature;
 
 #define MLX5_HAS(name)  BIT_ULL(MLX5_FEATURE_ ## name)
 
-/* Only a PF with VFs has these. */
+/* Only a PF with VFs or SFs has these. */
 #define MLX5_MANAGER_FEATURES \
     (MLX5_HAS(SRIOV) | MLX5_HAS(ESWITCH) | MLX5_HAS(ESWITCH_ACTIONS))
 

@@ -149,6 +149,19 @@ static inline bool mlx5_is_initializing(const Mlx5Function *fn)
     return !mlx5_is_pf(fn) && (!fn->grant.enabled || mlx5_pages_missing(fn));
 }
 
+/* subfunctions.c */
+Mlx5CmdHandler mlx5_alloc_sf, mlx5_dealloc_sf, mlx5_query_vhca_state,
+    mlx5_modify_vhca_state;
+
+/* ENABLE_HCA or DISABLE_HCA, from the PF */
+Mlx5Rule mlx5_sf_activate(Mlx5Cmd *cmd, bool active);
+
+/* If @fn is an SF, its own driver may have taken it or let it go. */
+void mlx5_sf_follow_driver(Mlx5Function *fn);
+
+/* Raise the events that are due. Returns false if some must wait for room. */
+bool mlx5_sf_tell_changes(Mlx5Function *pf);
+
 /* eswitch/esw-vport.c */
 Mlx5CmdHandler mlx5_query_vport_state, mlx5_modify_vport_state,
     mlx5_query_esw_vport_context, mlx5_modify_esw_vport_context;

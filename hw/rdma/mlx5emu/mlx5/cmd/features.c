@@ -407,6 +407,28 @@ static const Mlx5Capability lag[] = {
     { }
 };
 
+static const Mlx5Capability operation[] = {
+    GENERAL(FAST_TEARDOWN, 1),
+    GENERAL(GENERAL_NOTIFICATION_EVENT, 1),
+    GENERAL(PCI_SYNC_FOR_FW_UPDATE_EVENT, 1, .writable = true),
+    GENERAL(ETS, 1, ETH),
+    { }
+};
+
+static const Mlx5Capability subfunctions[] = {
+    GENERAL(SF, 1, ETH),
+    GENERAL(MAX_NUM_SF, MLX5_MAX_SFS, .least = 1, ETH),
+    GENERAL(SF_BASE_ID, ONLY(MLX5_FIRST_SF), ETH),
+    GENERAL(LOG_MIN_SF_SIZE, ONLY(MLX5_VF_LOG_BAR_MIB + 20 - MLX5_PAGE_SHIFT),
+            ETH),
+    GENERAL(VHCA_STATE, 1, .writable = true, ETH),
+    GENERAL(EVENT_ON_VHCA_STATE_ALLOCATED, 1, .writable = true, ETH),
+    GENERAL(EVENT_ON_VHCA_STATE_ACTIVE, 1, .writable = true, ETH),
+    GENERAL(EVENT_ON_VHCA_STATE_IN_USE, 1, .writable = true, ETH),
+    GENERAL(EVENT_ON_VHCA_STATE_TEARDOWN_REQUEST, 1, .writable = true, ETH),
+    { }
+};
+
 const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_BASE] = base,
     [MLX5_FEATURE_ETHERNET] = ethernet,
@@ -425,4 +447,6 @@ const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_ESWITCH] = eswitch,
     [MLX5_FEATURE_ESWITCH_ACTIONS] = eswitch_actions,
     [MLX5_FEATURE_LAG] = lag,
+    [MLX5_FEATURE_OPERATION] = operation,
+    [MLX5_FEATURE_SUBFUNCTIONS] = subfunctions,
 };

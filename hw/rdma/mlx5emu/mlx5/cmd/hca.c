@@ -9,12 +9,13 @@
 
 #define MAX_LEAKS_NAMED 8
 
-#define BOARD_ID        "QEMU_MLX5EMU"
-
 static Mlx5Rule grant(Mlx5Cmd *cmd, bool enabled)
 {
     Mlx5Function *vf = cmd->target;
 
+    if (mlx5_is_sf(vf)) {
+        return mlx5_sf_activate(cmd, enabled);
+    }
     if (vf->grant.enabled == enabled) {
         return mlx5_cmd_refuse(cmd, RULE_COMMAND_STATE, "%s is %sabled already",
                                vf->name, enabled ? "en" : "dis");
@@ -40,6 +41,7 @@ Mlx5Rule mlx5_enable_hca(Mlx5Cmd *cmd)
 
     /* Linux sets it on the PF alone. */
     cmd->fn->big_endian_host = cmd->fn->pf->big_endian_host;
+    mlx5_sf_follow_driver(cmd->fn);
     return MLX5_OK;
 }
 
@@ -95,11 +97,16 @@ static void report_leaks(Mlx5Function *fn, Mlx5ObjectType type)
 Mlx5Rule mlx5_teardown_hca(Mlx5Cmd *cmd)
 {
     Mlx5Function *fn = cmd->fn;
+    unsigned profile = mlx5_get(cmd->in, TEARDOWN_HCA_IN_PROFILE);
 
-    if (mlx5_get(cmd->in, TEARDOWN_HCA_IN_PROFILE) !=
-        MLX5_TEARDOWN_HCA_IN_PROFILE_GRACEFUL_CLOSE) {
+    /* The driver then disables the NIC interface, which is possible anyway. */
+    if (profile == MLX5_TEARDOWN_HCA_IN_PROFILE_PREPARE_FAST_TEARDOWN) {
+        return mlx5_cmd_need(cmd, "a fast teardown", true,
+                             HCA_CAP_FAST_TEARDOWN);
+    }
+    if (profile != MLX5_TEARDOWN_HCA_IN_PROFILE_GRACEFUL_CLOSE) {
         return mlx5_cmd_refuse(cmd, RULE_CAP_MISSING,
-                               "only a graceful teardown is advertised");
+                               "profile %u is not advertised", profile);
     }
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
         if (type != MLX5_OBJ_DC_RESPONDER) {
@@ -136,7 +143,8 @@ Mlx5Rule mlx5_query_adapter(Mlx5Cmd *cmd)
 
     mlx5_set(block, ADAPTER_IEEE_VENDOR_ID, cmd->fn->node->vendor_id);
     mlx5_set(block, ADAPTER_VSD_VENDOR_ID, MLX5_PCI_VENDOR_ID);
-    memcpy(mlx5_ptr(block, ADAPTER_VSD_CONTD_PSID), BOARD_ID, sizeof(BOARD_ID));
+    memcpy(mlx5_ptr(block, ADAPTER_VSD_CONTD_PSID), MLX5_BOARD_ID,
+           sizeof(MLX5_BOARD_ID));
     return MLX5_OK;
 }
 

@@ -15,7 +15,8 @@
 
 #define CONNECTX4_FEATURES \
     (HAS(BASE) | HAS(ETHERNET) | HAS(ISSI_1) | HAS(COUNTERS) | \
-     HAS(DIRECT_VERBS) | HAS(ATOMICS) | HAS(SRIOV) | HAS(ESWITCH) | HAS(LAG))
+     HAS(DIRECT_VERBS) | HAS(ATOMICS) | HAS(SRIOV) | HAS(ESWITCH) | \
+     HAS(LAG) | HAS(OPERATION))
 
 const QEnumLookup mlx5_link_names = {
     .array = (const char *const[]) {
@@ -38,6 +39,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
     [MLX5_MODEL_CONNECTX5] = {
         .device_id = MLX5_PCI_DEVICE_CX5,
         .vf_device_id = MLX5_PCI_DEVICE_CX5_VF,
+        .chip = &(const Mlx5Chip) { "ConnectX-5", 0x20d, 0xb5e04, 3 },
         .fw_major = 16,
         .fw_minor = 35,
         .issi = 1,
@@ -46,12 +48,14 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .features = CONNECTX4_FEATURES | HAS(QUEUE_EXTENSIONS) |
                     HAS(STRIDE_OPTIONS) | HAS(TAG_MATCHING) |
                     HAS(DEVICE_MEMORY) | HAS(ETHERNET_OFFLOADS) |
-                    HAS(FLOW_ACTIONS) | HAS(HAIRPIN) | HAS(ESWITCH_ACTIONS),
+                    HAS(FLOW_ACTIONS) | HAS(HAIRPIN) | HAS(ESWITCH_ACTIONS) |
+                    HAS(SUBFUNCTIONS),
         .limits = LIMITS({ HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }),
     },
     [MLX5_MODEL_CONNECTX4] = {
         .device_id = MLX5_PCI_DEVICE_CX4,
         .vf_device_id = MLX5_PCI_DEVICE_CX4_VF,
+        .chip = &(const Mlx5Chip) { "ConnectX-4", 0x209, 0xb0004, 1 },
         .fw_major = 12,
         .fw_minor = 28,
         .issi = 1,

@@ -17,6 +17,9 @@ typedef enum Mlx5ModelType {
     MLX5_MODEL__MAX
 } Mlx5ModelType;
 
+#define MLX5_BOARD_ID       "QEMU_MLX5EMU"
+#define MLX5_PART_NUMBER    "MLX5EMU"
+
 extern const QEnumLookup mlx5_link_names, mlx5_model_names;
 
 /* A list of these ends with one that has no field. */
@@ -25,9 +28,18 @@ typedef struct Mlx5CapLimit {
     uint32_t most;
 } Mlx5CapLimit;
 
+/* What mstflint's tools know it by */
+typedef struct Mlx5Chip {
+    const char *name;
+    uint16_t id;
+    uint32_t busy_address;      /* in CR space; 0 there means that it is ready */
+    uint8_t serdes_version;
+} Mlx5Chip;
+
 typedef struct Mlx5Model {
     uint16_t device_id;
     uint16_t vf_device_id;      /* 0 if it can have no VFs */
+    const Mlx5Chip *chip;       /* NULL if it has no register gateway */
     uint16_t fw_major;
     uint16_t fw_minor;
     uint8_t issi;               /* the ISSI that it offers */

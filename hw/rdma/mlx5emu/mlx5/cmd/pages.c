@@ -46,6 +46,9 @@ bool mlx5_pages_step(HcaTask *task)
     Mlx5Function *pf = container_of(task, Mlx5Function, pages_task);
     uint8_t eqe[EQE_BYTES] = { 0 };
 
+    if (!mlx5_sf_tell_changes(pf)) {
+        hca_task_schedule_by(task, hca_now() + ASK_AGAIN_AFTER);
+    }
     MLX5_FOREACH_VF(vf, pf) {
         int32_t wanted = vf->grant.enabled ? mlx5_pages_missing(vf)
                                            : -vf->pages.count;

@@ -28,6 +28,7 @@
 #define FOR_PF      .for_pf = true
 #define MANAGER     .needs = HCA_CAP_ESWITCH_MANAGER
 #define LAG         .needs = HCA_CAP_LAG_MASTER
+#define SF          .needs = HCA_CAP_SF
 #define INFINIBAND  .links = BIT(MLX5_CAP_PORT_TYPE_IB)
 #define ETHERNET    .links = BIT(MLX5_CAP_PORT_TYPE_ETH)
 
@@ -35,7 +36,7 @@
 typedef enum Reach {
     NO_FUNCTION,                /* the input has no such field */
     ITSELF,
-    BY_ID,                      /* a VF, if function_id is not 0 */
+    BY_ID,                      /* a VF or SF, if function_id is not 0 */
     BY_FLAG,                    /* the same, with other_vport or the like */
     ANY_VPORT,                  /* as that, or the uplink */
 } Reach;
@@ -150,6 +151,12 @@ static const Command commands[] = {
         FINDS(SCHEDULER)),
 
     /* Libraries ask without a capability. Zeros say that nothing is bonded. */
+    FUNCTION(ALLOC_SF, mlx5_alloc_sf, 0xc, 0x8, SF),
+    FUNCTION(DEALLOC_SF, mlx5_dealloc_sf, 0xc, 0x8, SF),
+    FUNCTION(QUERY_VHCA_STATE, mlx5_query_vhca_state, 0xc,
+             QUERY_VHCA_STATE_OUT_BYTES, SF),
+    FUNCTION(MODIFY_VHCA_STATE, mlx5_modify_vhca_state,
+             MODIFY_VHCA_STATE_IN_BYTES, 0x8, SF),
     CMD(QUERY_LAG, mlx5_query_lag, 0x8, 0x10, FOR_USERS),
     CMD(CREATE_LAG, mlx5_create_lag, 0x10, 0x8, LAG),
     CMD(MODIFY_LAG, mlx5_modify_lag, 0x18, 0x8, LAG),

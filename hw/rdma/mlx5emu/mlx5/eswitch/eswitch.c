@@ -123,6 +123,12 @@ void mlx5_eswitch_disconnect(Mlx5Vport *vport)
     net_backlog_clear(&vport->held);
 }
 
+void mlx5_eswitch_set_link(Mlx5Eswitch *eswitch, const Mlx5Link *link)
+{
+    eswitch->link = link;
+    eswitch->uplink.net.link = link->net;
+}
+
 void mlx5_eswitch_init(Mlx5Eswitch *eswitch, HcaEngine *engine, NICConf *conf,
                        DeviceState *dev, Mlx5Faults *faults)
 {
@@ -130,7 +136,6 @@ void mlx5_eswitch_init(Mlx5Eswitch *eswitch, HcaEngine *engine, NICConf *conf,
     NetPort *port = &eswitch->uplink.net;
 
     port->ops = &ops;
-    port->link = eswitch->link->net;
     mlx5_impairment_init(&eswitch->impairment, engine, port, faults);
     eswitch->impairment.readmit = readmit;
     net_port_init(port, engine, conf, dev);

@@ -75,7 +75,7 @@ struct Mlx5Eswitch {
     Mlx5VportPolicy uplink_policy;
     Mlx5Impairment impairment;
     Mlx5Vport *manager;         /* the PF's */
-    Mlx5Vport *vports[1 + MLX5_MAX_VFS];
+    Mlx5Vport *vports[MLX5_FUNCTION_IDS];
 
     Mlx5Lag lag;
     uint8_t lag_port;           /* from 1; 0 without a sibling */
@@ -92,9 +92,17 @@ static inline Mlx5Vport *mlx5_eswitch_vport(const Mlx5Eswitch *eswitch,
                                                 : NULL;
 }
 
+static inline Mlx5Vport *mlx5_eswitch_next(const Mlx5Eswitch *eswitch,
+                                           unsigned after)
+{
+    return mlx5_eswitch_vport(eswitch, after + 1) ?:
+           (after < MLX5_FIRST_SF ? eswitch->vports[MLX5_FIRST_SF] : NULL);
+}
+
+/* Those of SFs too */
 #define MLX5_FOREACH_VF_VPORT(vport, eswitch) \
-    for (Mlx5Vport *vport = mlx5_eswitch_vport(eswitch, 1); vport; \
-         vport = mlx5_eswitch_vport(eswitch, vport->number + 1))
+    for (Mlx5Vport *vport = mlx5_eswitch_next(eswitch, 0); vport; \
+         vport = mlx5_eswitch_next(eswitch, vport->number))
 
 /* NULL if @number is neither a vport's nor the uplink's */
 Mlx5VportPolicy *mlx5_eswitch_policy(Mlx5Eswitch *eswitch, unsigned number);
@@ -103,6 +111,9 @@ Mlx5VportPolicy *mlx5_eswitch_policy(Mlx5Eswitch *eswitch, unsigned number);
 void mlx5_eswitch_init(Mlx5Eswitch *eswitch, HcaEngine *engine, NICConf *conf,
                        DeviceState *dev, Mlx5Faults *faults);
 void mlx5_eswitch_cleanup(Mlx5Eswitch *eswitch);
+
+/* Before it is initialized, or reset */
+void mlx5_eswitch_set_link(Mlx5Eswitch *eswitch, const Mlx5Link *link);
 void mlx5_eswitch_reset(Mlx5Eswitch *eswitch);
 
 /* Forget all that the manager has said. */

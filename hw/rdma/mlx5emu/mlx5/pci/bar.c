@@ -88,6 +88,9 @@ static void set_command_queue(Mlx5Function *fn, uint32_t low)
         return;
     }
 
+    if (interface == MLX5_INITIAL_SEG_NIC_INTERFACE_DISABLED) {
+        mlx5_firmware_interface_disabled(fn);
+    }
     mlx5_function_reset(fn);
     if (interface == MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER) {
         fn->nic_interface = interface;

@@ -2,8 +2,8 @@
  * mlx5emu: the device's section of a migration stream
  *
  * Format 1 is the state as it is. Format 2 is its length, the state and its
- * CRC-32, so that nothing of a damaged one is used. Each VF follows the PF in
- * the same way.
+ * CRC-32, so that nothing of a damaged one is used. Each VF and SF follows the
+ * PF in the same way.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -21,9 +21,44 @@
 /* No state takes more room in a stream than in memory. */
 #define MAX_STATE_BYTES (MLX5_MEMORY_LIMIT + 64 * MiB)
 
+static bool has_firmware(void *opaque, int version_id)
+{
+    return ((Mlx5Pf *)opaque)->fn.stream_format != 1;
+}
+
+static int settings_post_load(void *opaque, int version_id)
+{
+    mlx5_apply_settings(opaque);
+    return 0;
+}
+
+/* They come first, because they shape the configuration space. */
+static const VMStateDescription vmstate_settings = {
+    .name = "mlx5emu/settings",
+    .post_load = settings_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(fn, Mlx5Pf, 0, vmstate_mlx5_settings, Mlx5Function),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_firmware = {
+    .name = "mlx5emu/firmware",
+    .fields = (const VMStateField[]) {
+        { "settings", .vmsd = &vmstate_settings, .flags = VMS_STRUCT },
+        VMSTATE_UINT8(fn.firmware.reset_state, Mlx5Pf),
+        VMSTATE_BOOL(fn.firmware.owes_answer, Mlx5Pf),
+        VMSTATE_BOOL(fn.firmware.leads_reset, Mlx5Pf),
+        VMSTATE_STRUCT(gateway, Mlx5Pf, 0, vmstate_mlx5_gateway, Mlx5Gateway),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_state = {
     .name = "mlx5emu/state",
     .fields = (const VMStateField[]) {
+        { "firmware", .vmsd = &vmstate_firmware, .flags = VMS_STRUCT,
+          .field_exists = has_firmware },
         VMSTATE_PCI_DEVICE(parent_obj, Mlx5Pf),
         VMSTATE_MSIX(parent_obj, Mlx5Pf),
         VMSTATE_STRUCT(fn, Mlx5Pf, 0, vmstate_mlx5_function, Mlx5Function),
@@ -48,13 +83,13 @@ static int finish_load(Mlx5Pf *s, bool loaded)
     MLX5_FOREACH_VPORT(vport, &s->fn) {
         net_port_interrupt_link(vport->port, 0);
     }
-    mlx5_reset(s);
+    mlx5_forget_settings(s);
     return -EINVAL;
 }
 
 static void begin_load(Mlx5Pf *s, int format)
 {
-    mlx5_reset(s);
+    mlx5_forget_settings(s);
     MLX5_FOREACH_FUNCTION(fn, &s->fn) {
         fn->stream_format = format;
     }
@@ -69,7 +104,13 @@ static int load_format_1(QEMUFile *f, void *opaque, size_t size,
 
 static const VMStateDescription *description_of(const Mlx5Function *fn)
 {
-    return mlx5_is_pf(fn) ? &vmstate_state : &vmstate_mlx5_vf;
+    return mlx5_is_pf(fn) ? &vmstate_state :
+           mlx5_is_sf(fn) ? &vmstate_mlx5_sf : &vmstate_mlx5_vf;
+}
+
+static void *owner_of(Mlx5Function *fn)
+{
+    return mlx5_is_sf(fn) ? (void *)fn : fn->pci;
 }
 
 static bool save_function(QEMUFile *f, Mlx5Function *fn)
@@ -77,7 +118,7 @@ static bool save_function(QEMUFile *f, Mlx5Function *fn)
     g_autoptr(QIOChannelBuffer) state = qio_channel_buffer_new(0);
     g_autoptr(QEMUFile) inner = qemu_file_new_output(QIO_CHANNEL(state));
 
-    if (!hca_vmstate_save(inner, description_of(fn), fn->pci, NULL)) {
+    if (!hca_vmstate_save(inner, description_of(fn), owner_of(fn), NULL)) {
         return false;
     }
 
@@ -108,7 +149,7 @@ static bool load_function(QEMUFile *f, Mlx5Function *fn)
     }
     state->usage = len;
     inner = qemu_file_new_input(QIO_CHANNEL(state));
-    return hca_vmstate_load(inner, description_of(fn), fn->pci);
+    return hca_vmstate_load(inner, description_of(fn), owner_of(fn));
 }
 
 static int save_checked(QEMUFile *f, void *opaque, size_t size,
@@ -116,6 +157,7 @@ static int save_checked(QEMUFile *f, void *opaque, size_t size,
 {
     Mlx5Pf *s = opaque;
 
+    s->fn.stream_format = FORMAT;
     MLX5_FOREACH_FUNCTION(fn, &s->fn) {
         if (!save_function(f, fn)) {
             return -EINVAL;
@@ -124,7 +166,7 @@ static int save_checked(QEMUFile *f, void *opaque, size_t size,
     return 0;
 }
 
-/* The PF's configuration space, which QEMU compares, has the number of VFs. */
+/* The PF's settings, which must suit us, have the numbers of VFs and SFs. */
 static int load_checked(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field)
 {

@@ -15,23 +15,43 @@
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 
 #define PCIE_CAP_OFFSET 0x60
-#define VSC_OFFSET      0xc0
-#define VSC_BYTES       0x18
-
-#define PCI_CLASS_INFINIBAND    0x0207
-
-static const struct {
-    const Mlx5Link *link;
-    uint16_t pci_class;
-} links[MLX5_LINK__MAX] = {
-    [MLX5_LINK_ETH] = { &mlx5_ethernet_link, PCI_CLASS_NETWORK_ETHERNET },
-    [MLX5_LINK_IB] = { &mlx5_infiniband_link, PCI_CLASS_INFINIBAND },
-};
 
 void mlx5_write_config(PCIDevice *pci, uint32_t addr, uint32_t value, int len)
 {
     pci_default_write_config(pci, addr, value, len);
     pcie_cap_flr_write_config(pci, addr, value, len);
+}
+
+static bool is_gateway(Mlx5Pf *s, uint32_t addr, int len)
+{
+    return s->fn.model->chip && len == 4 && QEMU_IS_ALIGNED(addr, 4) &&
+           addr > MLX5_VSC_OFFSET && addr < MLX5_VSC_OFFSET + MLX5_VSC_BYTES;
+}
+
+static uint32_t mlx5emu_read_config(PCIDevice *pci, uint32_t addr, int len)
+{
+    Mlx5Pf *s = MLX5EMU(pci);
+
+    return is_gateway(s, addr, len)
+           ? mlx5_gateway_read(&s->gateway, addr - MLX5_VSC_OFFSET)
+           : pci_default_read_config(pci, addr, len);
+}
+
+static void mlx5emu_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
+                                 int len)
+{
+    Mlx5Pf *s = MLX5EMU(pci);
+
+    if (is_gateway(s, addr, len)) {
+        mlx5_gateway_write(&s->gateway, &s->fn, addr - MLX5_VSC_OFFSET, value);
+        return;
+    }
+    s->writes_config = true;
+    mlx5_write_config(pci, addr, value, len);
+    s->writes_config = false;
+    if (s->fn.model->chip) {
+        mlx5_vpd_write_config(&s->fn, addr, len);
+    }
 }
 
 bool mlx5_add_express(PCIDevice *pci, Error **errp)
@@ -63,23 +83,26 @@ static bool mlx5emu_init_pci(Mlx5Pf *s, Error **errp)
     PCIDevice *pci = PCI_DEVICE(s);
 
     pci_config_set_device_id(pci->config, mlx5_models[s->model].device_id);
-    pci_config_set_class(pci->config, links[s->link].pci_class);
     if (!mlx5_add_express(pci, errp)) {
         return false;
     }
 
-    /* Linux warns without this. All zeros means that it leads nowhere. */
-    if (pci_add_capability(pci, PCI_CAP_ID_VNDR, VSC_OFFSET, VSC_BYTES,
-                           errp) < 0) {
+    /* Linux warns without this, even if it leads nowhere. */
+    if (pci_add_capability(pci, PCI_CAP_ID_VNDR, MLX5_VSC_OFFSET,
+                           MLX5_VSC_BYTES, errp) < 0) {
         return false;
     }
-    pci_set_byte(pci->config + VSC_OFFSET + PCI_CAP_FLAGS, VSC_BYTES);
+    pci_set_byte(pci->config + MLX5_VSC_OFFSET + PCI_CAP_FLAGS, MLX5_VSC_BYTES);
 
-    if (msix_init_exclusive_bar(pci, MLX5_VECTORS, MLX5_MSIX_BAR, errp)) {
+    if (msix_init_exclusive_bar(pci, MLX5_VECTORS, s->config.sfs
+                                ? MLX5_SF_BAR + 2 : MLX5_MSIX_BAR, errp)) {
         return false;
     }
     for (int vector = 0; vector < MLX5_VECTORS; vector++) {
         msix_vector_use(pci, vector);
+    }
+    if (mlx5_models[s->model].chip && !mlx5_vpd_init(pci, errp)) {
+        return false;
     }
 
     memory_region_add_subregion(&s->bar, memory_region_size(&s->bar) -
@@ -125,7 +148,10 @@ static void mlx5emu_exit(PCIDevice *pci)
 
     /* Its objects name the VFs, which in turn have vports in its node. */
     mlx5_function_reset(&s->fn);
+    mlx5_leave_sibling(s);
+    mlx5_sfs_cleanup(s);
     if (pci->exp.sriov_pf.vf) {
+        mlx5_sriov_offer(s, s->config.vfs);
         pcie_sriov_pf_exit(pci);
     }
     mlx5_function_cleanup(&s->fn);
@@ -141,7 +167,7 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
         !mlx5emu_init_pci(s, errp)) {
         return;
     }
-    s->config.link = links[s->link].link;
+    mlx5_settings_init(s);
     s->config.port_count = mlx5_cap(&s->fn, HCA_CAP_NUM_PORTS);
     s->adapter = mlx5_adapter_ref(adapter_in_slot(s));
     s->node = mlx5_adapter_add_node(s->adapter, DEVICE(s), &s->config, errp);
@@ -157,6 +183,7 @@ static void mlx5emu_realize(PCIDevice *pci, Error **errp)
         mlx5emu_exit(pci);
         return;
     }
+    mlx5_sfs_init(s);
     mlx5_join_siblings(s);
 }
 
@@ -172,7 +199,15 @@ void mlx5_reset(Mlx5Pf *s)
 
 static void mlx5emu_reset_hold(Object *obj, ResetType type)
 {
-    mlx5_reset(MLX5EMU(obj));
+    Mlx5Pf *s = MLX5EMU(obj);
+
+    /* The firmware outlasts a function level reset. */
+    if (s->writes_config) {
+        mlx5_reset(s);
+        s->gateway = (Mlx5Gateway) { 0 };
+    } else {
+        mlx5_restart_firmware(&s->fn);
+    }
 }
 
 static void mlx5emu_instance_init(Object *obj)
@@ -193,6 +228,7 @@ static void mlx5emu_instance_finalize(Object *obj)
 
     /* Not at exit, which an interrupt can cause while the engine runs */
     g_clear_pointer(&s->adapter, mlx5_adapter_unref);
+    g_free(s->sfs);
     mlx5_faults_cleanup(&s->faults);
     hca_report_log_cleanup(&s->violations);
 }
@@ -204,7 +240,8 @@ static void mlx5emu_class_init(ObjectClass *class, HcaClassData *data)
 
     pc->realize = mlx5emu_realize;
     pc->exit = mlx5emu_exit;
-    pc->config_write = mlx5_write_config;
+    pc->config_read = mlx5emu_read_config;
+    pc->config_write = mlx5emu_write_config;
     pc->vendor_id = MLX5_PCI_VENDOR_ID;
     pc->device_id = MLX5_PCI_DEVICE_CX5;
     pc->class_id = PCI_CLASS_NETWORK_ETHERNET;

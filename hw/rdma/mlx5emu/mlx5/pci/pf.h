@@ -8,6 +8,7 @@
 #define HW_RDMA_MLX5EMU_MLX5_PCI_PF_H
 
 #include "hw/rdma/mlx5emu/mlx5/adapter.h"
+#include "hw/rdma/mlx5emu/mlx5/pci/gateway.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/uar.h"
 
 #define TYPE_MLX5EMU "mlx5emu"
@@ -18,6 +19,7 @@ OBJECT_DECLARE_SIMPLE_TYPE(Mlx5Vf, MLX5EMU_VF)
 
 #define MLX5_MAIN_BAR           0
 #define MLX5_MSIX_BAR           2
+#define MLX5_SF_BAR             2       /* which moves the PF's MSI-X to 4 */
 #define MLX5_BAR_TYPE \
     (PCI_BASE_ADDRESS_MEM_TYPE_64 | PCI_BASE_ADDRESS_MEM_PREFETCH)
 
@@ -31,6 +33,12 @@ typedef enum Mlx5CheckMode {
     MLX5_CHECK__MAX
 } Mlx5CheckMode;
 
+typedef struct Mlx5Sf {
+    Mlx5Function fn;
+    MemoryRegion bar;
+    IbNode node;
+} Mlx5Sf;
+
 struct Mlx5Pf {
     PCIDevice parent_obj;
 
@@ -38,6 +46,10 @@ struct Mlx5Pf {
     Mlx5Function fn;
     Mlx5Adapter *adapter;
     Mlx5Node *node;
+    MemoryRegion sf_bar;
+    Mlx5Sf *sfs;
+    Mlx5Gateway gateway;
+    bool writes_config;
 
     Mlx5CheckMode check;
     HcaReportLog violations;
@@ -46,6 +58,7 @@ struct Mlx5Pf {
     Mlx5ModelType model;
     Mlx5LinkType link;          /* MLX5_LINK__MAX leaves it to the model */
     uint8_t caps_chosen[MLX5_CAP_BYTES];    /* 1 in each that the user set */
+    uint8_t caps_wanted[MLX5_CAP_BYTES];    /* and its value */
     Mlx5NodeConfig config;
 };
 
@@ -70,10 +83,35 @@ Mlx5Pf *mlx5_pf_in_slot(Mlx5Pf *s, unsigned function);
 /* sriov.c */
 bool mlx5_sriov_init(Mlx5Pf *s, Error **errp);
 
+/* Show the guest only @count of the VFs; with 0, no SR-IOV capability. */
+void mlx5_sriov_offer(Mlx5Pf *s, unsigned count);
+
 /* Functions 0 and 1 are the ports of a dual-port adapter. */
 void mlx5_join_siblings(Mlx5Pf *s);
+void mlx5_leave_sibling(Mlx5Pf *s);
 
-/* vf.c: all that a VF's stream has */
+/* settings.c */
+void mlx5_settings_init(Mlx5Pf *s);
+void mlx5_restart_firmware(Mlx5Function *fn);
+void mlx5_forget_settings(Mlx5Pf *s);
+
+/* Make the current ones true of a PF that has just been reset. */
+void mlx5_apply_settings(Mlx5Pf *s);
+
+/* vpd.c */
+bool mlx5_vpd_init(PCIDevice *pci, Error **errp);
+void mlx5_vpd_write_config(Mlx5Function *fn, uint32_t addr, int len);
+
+/* sf.c */
+extern const VMStateDescription vmstate_mlx5_sf;
+void mlx5_sfs_init(Mlx5Pf *s);
+void mlx5_sfs_cleanup(Mlx5Pf *s);
+
+/* vf.c: these two serve SFs too */
+void mlx5_inherit(Mlx5Function *fn, Mlx5Function *pf, unsigned id);
+void mlx5_vf_take_after_pf(Mlx5Function *vf);
+
+/* All that a VF's stream has */
 extern const VMStateDescription vmstate_mlx5_vf;
 
 /* migration.c */
@@ -85,6 +123,9 @@ void mlx5_init_properties(Mlx5Pf *s);
 
 /* Check that the properties make an adapter, and fill in what is left open. */
 bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp);
+
+/* For a link other than the property's: what was chosen, where that can be */
+void mlx5_fit_capabilities(Mlx5Pf *s);
 
 /* bar.c */
 void mlx5_bar_init(MemoryRegion *bar, Mlx5Function *fn);

@@ -239,6 +239,7 @@ static const Property plain_properties[] = {
     DEFINE_NIC_PROPERTIES(Mlx5Pf, config.nics[0]),
     DEFINE_PROP_NETDEV("netdev2", Mlx5Pf, config.nics[1].peers),
     DEFINE_PROP_UINT8("vfs", Mlx5Pf, config.vfs, 0),
+    DEFINE_PROP_UINT8("sfs", Mlx5Pf, config.sfs, 0),
     DEFINE_PROP_UINT32("min-ack-timeout", Mlx5Pf, fn.min_ack_timeout_ms,
                        MLX5_CARD_ACK_TIMEOUT_MS),
     DEFINE_PROP_UINT32("command-timeout", Mlx5Pf, fn.command_timeout_ms,
@@ -257,6 +258,7 @@ static const struct {
     { "link", "The link layer: eth or ib, which is all that connectib has" },
     { "netdev2", "The backend of connectib's second port" },
     { "vfs", "How many VFs the guest can enable, from 0 to 127" },
+    { "sfs", "How many sub-functions the guest can add, from 0 to 64" },
     { "min-ack-timeout",
       "Shortest wait for an RC acknowledgement, in milliseconds" },
     { "command-timeout",
@@ -326,18 +328,35 @@ static bool can_trap_blue_flame(void)
 #endif
 }
 
-static bool resolve_capability(Mlx5Pf *s, const Mlx5Capability *cap,
-                               Error **errp)
+void mlx5_fit_capabilities(Mlx5Pf *s)
 {
-    uint8_t *configured = s->fn.caps.configured;
+    MLX5_FOREACH_CAPABILITY(cap) {
+        uint32_t value = mlx5_model_cap(s->model, s->link, cap);
+
+        if (!mlx5_get(s->caps_chosen, cap->field)) {
+            value *= cap->field != HCA_CAP_BF || can_trap_blue_flame();
+        } else if (!cap->fixed) {
+            value = MIN(value, mlx5_get(s->caps_wanted, cap->field));
+        }
+        if (cap->field == HCA_CAP_MAX_NUM_SF) {
+            value = MIN(value, s->config.sfs);
+        }
+        mlx5_set(s->fn.caps.configured, cap->field, value);
+    }
+    s->fn.caps.absent = MLX5_HAS(LAG) |
+        (s->config.vfs || s->config.sfs ? 0 : MLX5_MANAGER_FEATURES) |
+        (s->config.sfs ? 0 : MLX5_HAS(SUBFUNCTIONS));
+    mlx5_caps_reset(&s->fn.caps);
+}
+
+static bool check_capability(Mlx5Pf *s, const Mlx5Capability *cap, Error **errp)
+{
     uint32_t most = mlx5_model_cap(s->model, s->link, cap);
-    uint32_t value = mlx5_get(configured, cap->field);
+    uint32_t value = mlx5_get(s->caps_wanted, cap->field);
     g_autofree char *name = property_name(cap);
 
-    if (!mlx5_get(s->caps_chosen, cap->field)) {
-        mlx5_set(configured, cap->field,
-                 cap->field != HCA_CAP_BF || can_trap_blue_flame() ? most : 0);
-    } else if (value > most || (cap->fixed && value != most)) {
+    if (mlx5_get(s->caps_chosen, cap->field) &&
+        (value > most || (cap->fixed && value != most))) {
         error_setg(errp, "%s cannot be %u: a %s with link=%s has %u", name,
                    value, mlx5_model_names.array[s->model],
                    mlx5_link_names.array[s->link], most);
@@ -371,14 +390,13 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
                    mlx5_link_names.array[s->link]);
         return false;
     }
+    memcpy(s->caps_wanted, s->fn.caps.configured, MLX5_CAP_BYTES);
     MLX5_FOREACH_CAPABILITY(cap) {
-        if (!resolve_capability(s, cap, errp)) {
+        if (!check_capability(s, cap, errp)) {
             return false;
         }
     }
-    s->fn.caps.absent = MLX5_HAS(LAG) |
-                        (s->config.vfs ? 0 : MLX5_MANAGER_FEATURES);
-    mlx5_caps_reset(&s->fn.caps);
+    mlx5_fit_capabilities(s);
     choose_mac(&s->config.nics[0].macaddr);
 
     if (s->config.nics[1].peers.queues &&
@@ -394,6 +412,10 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
     } else if (s->config.vfs &&
                !pci_bus_allows_extended_config_space(pci_get_bus(s->fn.pci))) {
         error_setg(errp, "VFs need a PCI Express bus");
+    } else if (s->config.sfs > MLX5_MAX_SFS) {
+        error_setg(errp, "sfs must be 0 to %u", MLX5_MAX_SFS);
+    } else if (s->config.sfs && !mlx5_cap(&s->fn, HCA_CAP_SF)) {
+        error_setg(errp, "sub-functions need a connectx5 with link=eth");
     } else if (is_multicast_ether_addr(s->config.nics[0].macaddr.a)) {
         error_setg(errp, "mac must not be a multicast address");
     } else if (!s->fn.command_timeout_ms ||
@@ -401,7 +423,8 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
         error_setg(errp, "command-timeout must be 1 to %u",
                    MLX5_MAX_COMMAND_TIMEOUT_MS);
     } else {
-        return mlx5_faults_check_functions(&s->faults, s->config.vfs, errp);
+        return mlx5_faults_check_functions(&s->faults, s->config.vfs,
+                                           s->config.sfs, errp);
     }
     return false;
 }

@@ -39,6 +39,22 @@ bool mlx5_sriov_init(Mlx5Pf *s, Error **errp)
     return true;
 }
 
+void mlx5_sriov_offer(Mlx5Pf *s, unsigned count)
+{
+    PCIDevice *pci = PCI_DEVICE(s);
+    uint8_t *cap = pci->config + SRIOV_OFFSET;
+
+    if (!s->config.vfs || pci_get_word(cap + PCI_SRIOV_TOTAL_VF) == count) {
+        return;
+    }
+    /* QEMU would overlook an enabled VF that is beyond the new count. */
+    pcie_sriov_pf_reset(pci);
+    pci_set_word(cap + PCI_SRIOV_INITIAL_VF, count);
+    pci_set_word(cap + PCI_SRIOV_TOTAL_VF, count);
+    pci_set_long_by_mask(pci->config + ARI_OFFSET, PCI_EXT_CAP_NEXT_MASK,
+                         count ? SRIOV_OFFSET >> 2 : 0);
+}
+
 static void offer_lag(Mlx5Pf *s)
 {
     s->fn.caps.absent &= ~MLX5_HAS(LAG);
@@ -55,6 +71,8 @@ void mlx5_join_siblings(Mlx5Pf *s)
         return;
     }
     second->node->ib.system = &first->node->ib;
+    first->fn.firmware.sibling = &second->fn;
+    second->fn.firmware.sibling = &first->fn;
 
     /* With ARI, a guest finds only the functions that function 0 leads to. */
     if (first->config.vfs) {
@@ -65,5 +83,16 @@ void mlx5_join_siblings(Mlx5Pf *s)
         mlx5_lag_pair(first->node->eswitches, second->node->eswitches);
         offer_lag(first);
         offer_lag(second);
+    } else {
+        mlx5_lag_unpair(s->node->eswitches);
+    }
+}
+
+void mlx5_leave_sibling(Mlx5Pf *s)
+{
+    Mlx5Function *sibling = g_steal_pointer(&s->fn.firmware.sibling);
+
+    if (sibling) {
+        sibling->firmware.sibling = NULL;
     }
 }

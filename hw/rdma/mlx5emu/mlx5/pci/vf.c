@@ -33,28 +33,29 @@ static void inherit_capabilities(Mlx5Caps *caps, const Mlx5Caps *pf)
     }
     mlx5_set(caps->configured, HCA_CAP_UAR_SZ, MLX5_VF_LOG_BAR_MIB);
     caps->absent = MLX5_MANAGER_FEATURES | MLX5_HAS(LAG) | MLX5_HAS(HAIRPIN) |
-                   MLX5_HAS(DEVICE_MEMORY);
+                   MLX5_HAS(DEVICE_MEMORY) | MLX5_HAS(OPERATION) |
+                   MLX5_HAS(SUBFUNCTIONS);
     mlx5_caps_reset(caps);
 }
 
-static void inherit(Mlx5Vf *s, Mlx5Function *pf)
+void mlx5_vf_take_after_pf(Mlx5Function *vf)
 {
-    Mlx5Function *fn = &s->fn;
+    inherit_capabilities(&vf->caps, &vf->pf->caps);
+    pci_config_set_class(vf->pci->config,
+                         pci_get_word(vf->pf->pci->config + PCI_CLASS_DEVICE));
+}
 
-    /* A late register access may still report through it. */
-    object_ref(pf->pci);
-
-    fn->pci = PCI_DEVICE(s);
+void mlx5_inherit(Mlx5Function *fn, Mlx5Function *pf, unsigned id)
+{
     fn->pf = pf;
-    fn->id = pcie_sriov_vf_number(fn->pci) + 1;
-    fn->node = &s->node;
+    fn->id = id;
     fn->model = pf->model;
     fn->min_ack_timeout_ms = pf->min_ack_timeout_ms;
     fn->command_timeout_ms = pf->command_timeout_ms;
     fn->awkward = pf->awkward;
     fn->prng.seed = pf->prng.seed + fn->id;
     fn->faults = pf->faults;
-    inherit_capabilities(&fn->caps, &pf->caps);
+    mlx5_vf_take_after_pf(fn);
 }
 
 static void vf_realize(PCIDevice *pci, Error **errp)
@@ -62,9 +63,12 @@ static void vf_realize(PCIDevice *pci, Error **errp)
     Mlx5Vf *s = MLX5EMU_VF(pci);
     PCIDevice *pf = pcie_sriov_get_pf(pci);
 
-    inherit(s, &MLX5EMU(pf)->fn);
-    pci_config_set_class(pci->config,
-                         pci_get_word(pf->config + PCI_CLASS_DEVICE));
+    /* A late register access may still report through it. */
+    object_ref(pf);
+
+    s->fn.pci = pci;
+    s->fn.node = &s->node;
+    mlx5_inherit(&s->fn, &MLX5EMU(pf)->fn, pcie_sriov_vf_number(pci) + 1);
     memory_region_init(&s->msix_bar, OBJECT(s), TYPE_MLX5EMU_VF "-msix",
                        MLX5_VF_MSIX_BAR_BYTES);
     if (!mlx5_add_express(pci, errp) ||

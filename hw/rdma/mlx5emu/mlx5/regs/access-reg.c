@@ -21,6 +21,7 @@ typedef struct Register {
     Mlx5RegWrite *write;
     Mlx5Field needs;            /* a capability */
     bool vf_may_write;          /* its own copy */
+    bool pf_only;
 } Register;
 
 static Mlx5Rule paos_read(Mlx5Cmd *cmd, uint8_t *reg)
@@ -86,35 +87,6 @@ static Mlx5Rule dtor_read(Mlx5Cmd *cmd, uint8_t *reg)
     return MLX5_OK;
 }
 
-static Mlx5Rule check_component(Mlx5Cmd *cmd, const uint8_t *reg)
-{
-    return mlx5_cmd_check_index(cmd, mlx5_get(reg, MCQS_COMPONENT_INDEX), 1);
-}
-
-/* The firmware has one component, which cannot be replaced. */
-static Mlx5Rule mcqs_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    mlx5_set(reg, MCQS_LAST_INDEX_FLAG, 1);
-    mlx5_set(reg, MCQS_IDENTIFIER, MLX5_MCQS_IDENTIFIER_BOOT_IMG);
-    mlx5_set(reg, MCQS_COMPONENT_STATUS, MLX5_MCQS_STATUS_IN_USE);
-    return check_component(cmd, reg);
-}
-
-static Mlx5Rule mcqi_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    const Mlx5Model *model = cmd->fn->model;
-
-    if (mlx5_get(reg, MCQI_INFO_TYPE) != MLX5_MCQI_INFO_TYPE_VERSION ||
-        mlx5_get(reg, MCQI_OFFSET)) {
-        return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED,
-                               "only a component's version can be read");
-    }
-    mlx5_set(reg, MCQI_INFO_SIZE, MCQI_VERSION_BYTES);
-    mlx5_set(mlx5_ptr(reg, MCQI_DATA), MCQI_VERSION_VERSION,
-             model->fw_major << 24 | model->fw_minor << 16);
-    return check_component(cmd, reg);
-}
-
 static Mlx5RegRead pcam_read, mcam_read;
 
 #define REGISTER(name, ...) { MLX5_REG_ ## name, #name, __VA_ARGS__ }
@@ -122,6 +94,8 @@ static Mlx5RegRead pcam_read, mcam_read;
     REGISTER(name, name ## _BYTES, port_types, __VA_ARGS__)
 
 #define VF_TOO  .vf_may_write = true
+#define PF_WITH(cap)    .needs = HCA_CAP_ ## cap, .pf_only = true
+#define MANAGED PF_WITH(MCAM_REG)
 
 #define ETH BIT(MLX5_CAP_PORT_TYPE_ETH)
 #define IB  BIT(MLX5_CAP_PORT_TYPE_IB)
@@ -136,8 +110,12 @@ static const Register registers[] = {
     PORT_REGISTER(PPCNT, ETH | IB, mlx5_ppcnt_read),
     PORT_REGISTER(PVLC, IB, mlx5_pvlc_read),
     PORT_REGISTER(PCAP, IB, mlx5_pcap_read, mlx5_pcap_write),
-    PORT_REGISTER(PMLP, ETH, mlx5_pmlp_read),
-    PORT_REGISTER(PDDR, ETH, mlx5_pddr_read),
+    PORT_REGISTER(PMLP, ETH | IB, mlx5_pmlp_read),
+    PORT_REGISTER(PDDR, ETH | IB, mlx5_pddr_read),
+    PORT_REGISTER(SLTP, ETH | IB, mlx5_sltp_read, MANAGED),
+    PORT_REGISTER(PPAOS, ETH | IB, mlx5_ppaos_read, MANAGED),
+    PORT_REGISTER(QTCT, ETH, mlx5_qtct_read, mlx5_qtct_write, PF_WITH(ETS)),
+    PORT_REGISTER(QETCR, ETH, mlx5_qetcr_read, mlx5_qetcr_write, PF_WITH(ETS)),
 
     /* Later drivers know longer forms of these two. */
     REGISTER(PPLM, MLX5_OFFSET(PPLM_FEC_OVERRIDE_ADMIN_10G_40G) + 1, ETH,
@@ -149,10 +127,25 @@ static const Register registers[] = {
              VF_TOO),
     REGISTER(HOST_ENDIANNESS, 1, 0, endianness_read, endianness_write, VF_TOO),
     REGISTER(DTOR, DTOR_BYTES, 0, dtor_read),
-    REGISTER(MCQS, MCQS_BYTES, 0, mcqs_read, .needs = HCA_CAP_MCAM_REG),
-    REGISTER(MCQI, MCQI_BYTES, 0, mcqi_read, .needs = HCA_CAP_MCAM_REG),
+    REGISTER(MCQS, MCQS_BYTES, 0, mlx5_mcqs_read, .needs = HCA_CAP_MCAM_REG),
+    REGISTER(MCQI, MCQI_BYTES, 0, mlx5_mcqi_read, .needs = HCA_CAP_MCAM_REG),
     REGISTER(PCAM, PCAM_BYTES, 0, pcam_read, .needs = HCA_CAP_PCAM_REG),
     REGISTER(MCAM, MCAM_BYTES, 0, mcam_read, .needs = HCA_CAP_MCAM_REG),
+
+    REGISTER(MCC, MCC_BYTES, 0, mlx5_mcc_read, mlx5_refuse_update, MANAGED),
+    REGISTER(MCDA, 1, 0, mlx5_mcda_read, mlx5_refuse_update, MANAGED),
+    REGISTER(MGIR, MGIR_BYTES, 0, mlx5_mgir_read, MANAGED),
+    REGISTER(MQIS, MQIS_BYTES, 0, mlx5_mqis_read, MANAGED),
+    REGISTER(MTCAP, MTCAP_BYTES, 0, mlx5_mtcap_read, MANAGED),
+    REGISTER(MTMP, MTMP_BYTES, 0, mlx5_mtmp_read, mlx5_mtmp_write, MANAGED),
+    REGISTER(MFRL, MFRL_BYTES, 0, mlx5_mfrl_read, mlx5_mfrl_write,
+             PF_WITH(FAST_TEARDOWN)),
+    REGISTER(PMAOS, PMAOS_BYTES, 0, mlx5_pmaos_read, MANAGED),
+    REGISTER(MNVGC, MNVGC_BYTES, 0, mlx5_mnvgc_read, MANAGED),
+    REGISTER(MNVQC, MNVQC_BYTES, 0, mlx5_mnvqc_read, MANAGED),
+    REGISTER(MNVDA, MNVDA_BYTES, 0, mlx5_mnvda_read, mlx5_mnvda_write, MANAGED),
+    REGISTER(MNVDI, MNVDA_BYTES, 0, NULL, mlx5_mnvdi_write, MANAGED),
+    REGISTER(MNVIA, MNVIA_BYTES, 0, NULL, mlx5_mnvia_write, MANAGED),
 };
 
 static const Register *find_register(Mlx5Cmd *cmd, unsigned id)
@@ -160,17 +153,20 @@ static const Register *find_register(Mlx5Cmd *cmd, unsigned id)
     unsigned port_type = BIT(mlx5_cap(cmd->fn, HCA_CAP_PORT_TYPE));
 
     for (int i = 0; i < ARRAY_SIZE(registers); i++) {
-        if (registers[i].id == id &&
-            (registers[i].port_types ?: port_type) & port_type) {
-            return &registers[i];
+        const Register *reg = &registers[i];
+
+        if (reg->id == id && (reg->port_types ?: port_type) & port_type &&
+            (!reg->pf_only || (mlx5_is_pf(cmd->fn) && cmd->fn->model->chip &&
+                               mlx5_cap(cmd->fn, reg->needs)))) {
+            return reg;
         }
     }
     return NULL;
 }
 
 /* PCAM and MCAM each end a group of 128 ids, and list what exists there. */
-static Mlx5Rule list_registers(Mlx5Cmd *cmd, uint8_t *reg, unsigned own_id,
-                               size_t bytes)
+static void list_registers(Mlx5Cmd *cmd, uint8_t *reg, unsigned own_id,
+                           size_t bytes)
 {
     const size_t start = MLX5_OFFSET(PCAM_PORT_ACCESS_REG_CAP_MASK);
     unsigned group = mlx5_get(reg, PCAM_ACCESS_REG_GROUP);
@@ -180,7 +176,6 @@ static Mlx5Rule list_registers(Mlx5Cmd *cmd, uint8_t *reg, unsigned own_id,
     for (unsigned i = 0; i < REGISTERS_PER_GROUP; i++) {
         reg[start + i / 8] |= find_register(cmd, last - i) ? 0x80 >> i % 8 : 0;
     }
-    return MLX5_OK;
 }
 
 static Mlx5Rule pcam_read(Mlx5Cmd *cmd, uint8_t *reg)
@@ -196,7 +191,13 @@ static Mlx5Rule pcam_read(Mlx5Cmd *cmd, uint8_t *reg)
 
 static Mlx5Rule mcam_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    return list_registers(cmd, reg, MLX5_REG_MCAM, MCAM_BYTES);
+    list_registers(cmd, reg, MLX5_REG_MCAM, MCAM_BYTES);
+    if (!mlx5_get(reg, PCAM_FEATURE_GROUP)) {
+        mlx5_set(mlx5_ptr(reg, PCAM_FEATURE_CAP_MASK),
+                 MCAM_FEATURES_RESET_STATE,
+                 !!find_register(cmd, MLX5_REG_MFRL));
+    }
+    return MLX5_OK;
 }
 
 #define OPTION(reg, name)   { MLX5_REG_ ## reg, reg ## _ ## name, #name }
@@ -266,19 +267,27 @@ static Mlx5Rule access_register(Mlx5Cmd *cmd, const Register *reg)
         broken = mlx5_cmd_refuse(cmd, RULE_COMMAND_FUNCTION,
                                  "writing %s is for the PF", reg->name);
     }
+    if (!broken && (write ? !reg->write : !reg->read)) {
+        broken = mlx5_cmd_refuse(cmd, RULE_COMMAND_MODIFIER,
+                                 "register %s cannot be %s", reg->name,
+                                 write ? "written" : "read");
+    }
     if (!broken && write) {
-        broken = reg->write ? reg->write(cmd, in) :
-                 mlx5_cmd_refuse(cmd, RULE_COMMAND_MODIFIER,
-                                 "register %s cannot be written", reg->name);
+        broken = reg->write(cmd, in);
     }
     if (!broken) {
         memcpy(out, in, reg->bytes);
-        broken = reg->read(cmd, out);
+        broken = reg->read ? reg->read(cmd, out) : MLX5_OK;
     }
     if (!broken) {
         trace_register(reg, "holds", out);
     }
     return broken;
+}
+
+bool mlx5_register_exists(Mlx5Cmd *cmd, unsigned id)
+{
+    return find_register(cmd, id);
 }
 
 Mlx5Rule mlx5_access_reg(Mlx5Cmd *cmd)

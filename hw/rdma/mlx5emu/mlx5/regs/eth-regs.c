@@ -93,59 +93,44 @@ Mlx5Rule mlx5_ptys_write(Mlx5Cmd *cmd, const uint8_t *reg)
     return broken;
 }
 
-static unsigned link_status(NetPort *port)
-{
-    if (net_port_is_up(port)) {
-        return MLX5_LINK_STATUS_NO_ISSUE;
-    }
-    if (!net_port_has_cable(port)) {
-        return MLX5_LINK_STATUS_NO_CABLE;
-    }
-    if (!port->admin_up) {
-        return MLX5_LINK_STATUS_CLOSED;
-    }
-    if (port->phy.forced) {
-        return MLX5_LINK_STATUS_NO_PARTNER_FORCED;
-    }
-    return net_all_link_modes() & ~port->phy.partner_lacks && !port->down_until
-           ? MLX5_LINK_STATUS_NO_COMMON_MODE : MLX5_LINK_STATUS_NO_PARTNER;
-}
-
-Mlx5Rule mlx5_pddr_read(Mlx5Cmd *cmd, uint8_t *reg)
-{
-    uint8_t *page = mlx5_ptr(reg, PDDR_PAGE_DATA);
-
-    if (mlx5_get(reg, PDDR_PAGE_SELECT) !=
-        MLX5_PDDR_REG_PAGE_SELECT_TROUBLESHOOTING_INFO_PAGE ||
-        mlx5_get(page, PDDR_TROUBLE_GROUP_OPCODE)) {
-        return mlx5_cmd_refuse(cmd, RULE_NOT_IMPLEMENTED, "of PDDR's pages, "
-                               "only the link's status can be read");
-    }
-    mlx5_set(page, PDDR_TROUBLE_STATUS_OPCODE, link_status(cmd->vport->port));
-    return MLX5_OK;
-}
-
 Mlx5Rule mlx5_pfcc_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     mlx5_set(reg, PFCC_PPTX, cmd->vport->port->phy.may_send_pause);
     mlx5_set(reg, PFCC_PPRX, cmd->vport->port->phy.obeys_pause);
+    mlx5_set(reg, PFCC_PFCTX, cmd->vport->port->phy.dcb.may_send_pause);
+    mlx5_set(reg, PFCC_PFCRX, cmd->vport->port->phy.dcb.obeys_pause);
     return MLX5_OK;
+}
+
+static uint8_t merge(uint8_t old, const uint8_t *reg, Mlx5Field bits,
+                     Mlx5Field mask)
+{
+    return old ^ ((old ^ mlx5_get(reg, bits)) & mlx5_get(reg, mask));
 }
 
 Mlx5Rule mlx5_pfcc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
     NetPhy *phy = &cmd->vport->port->phy;
+    bool tx = mlx5_get(reg, PFCC_PPTX_MASK_N) ? phy->may_send_pause
+                                              : mlx5_get(reg, PFCC_PPTX);
+    bool rx = mlx5_get(reg, PFCC_PPRX_MASK_N) ? phy->obeys_pause
+                                              : mlx5_get(reg, PFCC_PPRX);
+    uint8_t pfc_tx = merge(phy->dcb.may_send_pause, reg, PFCC_PFCTX,
+                           PFCC_PRIO_MASK_TX);
+    uint8_t pfc_rx = merge(phy->dcb.obeys_pause, reg, PFCC_PFCRX,
+                           PFCC_PRIO_MASK_RX);
     Mlx5Rule broken = mlx5_cmd_need(cmd, "setting pause", true,
-                                    HCA_CAP_VPORT_GROUP_MANAGER) ?:
-                      mlx5_cmd_forbid(cmd, "priority flow control",
-                                      mlx5_get(reg, PFCC_PFCTX) ||
-                                      mlx5_get(reg, PFCC_PFCRX));
+                                    HCA_CAP_VPORT_GROUP_MANAGER);
 
-    if (!broken && !mlx5_get(reg, PFCC_PPTX_MASK_N)) {
-        phy->may_send_pause = mlx5_get(reg, PFCC_PPTX);
+    if (!broken && (tx || rx) && (pfc_tx || pfc_rx)) {
+        broken = mlx5_cmd_refuse(cmd, RULE_FIELD_VALUE, "a port cannot have "
+                                 "both pause and priority flow control");
     }
-    if (!broken && !mlx5_get(reg, PFCC_PPRX_MASK_N)) {
-        phy->obeys_pause = mlx5_get(reg, PFCC_PPRX);
+    if (!broken) {
+        phy->may_send_pause = tx;
+        phy->obeys_pause = rx;
+        phy->dcb.may_send_pause = pfc_tx;
+        phy->dcb.obeys_pause = pfc_rx;
     }
     return broken;
 }

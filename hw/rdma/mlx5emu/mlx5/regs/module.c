@@ -78,6 +78,36 @@ static void describe_cable(uint8_t *page, const uint8_t *mac)
 }
 
 /* All lanes are those of module 0. */
+void mlx5_describe_module(Mlx5Vport *vport, uint8_t *info)
+{
+    uint8_t page[PAGE_BYTES];
+
+    if (!net_port_has_cable(vport->port)) {
+        mlx5_set(info, PDDR_MODULE_CABLE_TYPE, MLX5_PDDR_UNPLUGGED);
+        return;
+    }
+    describe_cable(page, vport->port->mac);
+    mlx5_set(info, PDDR_MODULE_CABLE_TYPE, MLX5_PDDR_PASSIVE_COPPER);
+    mlx5_set(info, PDDR_MODULE_TECHNOLOGY, page[SFF_TECHNOLOGY]);
+    mlx5_set(info, PDDR_MODULE_ETHERNET_CODES, page[SFF_ETHERNET_CODES]);
+    mlx5_set(info, PDDR_MODULE_EXTENDED_CODE, page[SFF_EXTENDED_CODE]);
+    mlx5_set(info, PDDR_MODULE_LENGTH, page[SFF_COPPER_METRES]);
+    memcpy(mlx5_ptr(info, PDDR_MODULE_VENDOR_NAME), page + SFF_VENDOR,
+           SFF_NAME_BYTES);
+    memcpy(mlx5_ptr(info, PDDR_MODULE_VENDOR_PN), page + SFF_PART,
+           SFF_NAME_BYTES);
+    memcpy(mlx5_ptr(info, PDDR_MODULE_VENDOR_SN), page + SFF_SERIAL,
+           SFF_NAME_BYTES);
+}
+
+Mlx5Rule mlx5_pmaos_read(Mlx5Cmd *cmd, uint8_t *reg)
+{
+    mlx5_set(reg, PMAOS_ADMIN_STATUS, MLX5_PMAOS_ENABLED);
+    mlx5_set(reg, PMAOS_OPER_STATUS, net_port_has_cable(cmd->vport->port)
+             ? MLX5_PMAOS_ENABLED : MLX5_PMAOS_UNPLUGGED);
+    return mlx5_cmd_check_index(cmd, mlx5_get(reg, PMAOS_MODULE), 1);
+}
+
 Mlx5Rule mlx5_pmlp_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     uint8_t *mappings = mlx5_ptr(reg, PMLP_LANE0_MODULE_MAPPING);
