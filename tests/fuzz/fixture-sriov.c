@@ -8,8 +8,26 @@
 #include "fixture.h"
 
 #define RECEIVES    4
-#define TUNNELS     { FLOW_TABLE_CONTEXT_REFORMAT_EN, 1 }, \
-                    { FLOW_TABLE_CONTEXT_DECAP_EN, 1 }
+#define REFORMAT    { FLOW_TABLE_CONTEXT_REFORMAT_EN, 1 }
+#define DECAP       { FLOW_TABLE_CONTEXT_DECAP_EN, 1 }
+
+/* A driver has to ask for these before it starts the firmware. */
+void fixture_load_sriov(QMlx5 *pf)
+{
+    static const Mlx5Field events[] = {
+        HCA_CAP_PCI_SYNC_FOR_FW_UPDATE_EVENT,
+        HCA_CAP_EVENT_ON_VHCA_STATE_ALLOCATED,
+        HCA_CAP_EVENT_ON_VHCA_STATE_ACTIVE,
+    };
+
+    qmlx5_attach(pf);
+    qmlx5_enable(pf);
+    for (int i = 0; i < ARRAY_SIZE(events); i++) {
+        qmlx5_set_cap(pf, MLX5_CAP_GENERAL, events[i], 1);
+    }
+    qmlx5_init(pf);
+    qmlx5_set_up(pf);
+}
 
 static void make_queues(FixtureFunction *fn)
 {
@@ -25,10 +43,10 @@ static void make_queues(FixtureFunction *fn)
 
 static void make_switch(Fixture *f, QMlx5 *pf)
 {
-    QMlx5Table *by_mac = qmlx5_table_new(pf, FDB, 0, 1, TUNNELS);
+    QMlx5Table *by_mac = qmlx5_table_new(pf, FDB, 0, 1, REFORMAT, DECAP);
     QMlx5Table *acl = qmlx5_table_new(pf, INGRESS_ACL, 1, 0);
 
-    f->fdb = qmlx5_table_new(pf, FDB, 0, 0, TUNNELS,
+    f->fdb = qmlx5_table_new(pf, FDB, 0, 0, REFORMAT, DECAP,
         { FLOW_TABLE_CONTEXT_TABLE_MISS_ACTION, 1 },
         { FLOW_TABLE_CONTEXT_TABLE_MISS_ID, by_mac->number });
     for (int i = 0; i < ARRAY_SIZE(f->functions); i++) {
@@ -58,9 +76,8 @@ void fixture_make_sriov(Fixture *f, QMlx5 *pf)
 
     f->flow_counter = qmlx5_new(pf, ALLOC_FLOW_COUNTER);
     make_switch(f, pf);
-    f->send_table = qmlx5_table_new(fns[1].dev, NIC_TX, 0, 0,
-                                    { FLOW_TABLE_CONTEXT_REFORMAT_EN, 1 });
-    f->receive_table = qmlx5_table_new(pf, NIC_RX, 0, 0, TUNNELS);
+    f->send_table = qmlx5_table_new(fns[1].dev, NIC_TX, 0, 0, REFORMAT);
+    f->receive_table = qmlx5_table_new(pf, NIC_RX, 0, 0, REFORMAT, DECAP);
     f->rss_tir = qmlx5_tir_new(fns[0].rq);
     qmlx5_flow_all_to(fns[1].dev, qmlx5_tir_new(fns[1].rq));
     qmlx5_flow_all_to(fns[2].dev, qmlx5_tir_new(fns[2].rq));

@@ -323,7 +323,7 @@ void fixture_build(FixtureKind kind, bool awkward)
         "%s -m %u", qmlx5_machine()->options, kinds[kind].mib);
     QMlx5 *dev = fixture.dev = qmlx5_power_on_in(machine, properties);
 
-    qmlx5_load(dev);
+    (kind == FIXTURE_SRIOV ? fixture_load_sriov : qmlx5_load)(dev);
     cable_plug();
     make_keys(&fixture, dev);
     kinds[kind].make(&fixture, dev);

@@ -85,6 +85,7 @@ static inline QMlx5 *fixture_function(unsigned n)
            fixture.dev;
 }
 
+void fixture_load_sriov(QMlx5 *pf);
 void fixture_make_sriov(Fixture *f, QMlx5 *pf);
 
 /* Undo all that has happened since. */

@@ -72,8 +72,6 @@ static void a_vfs_commands(void)
     qmlx5_qp_new(vf->dev, UD, NULL);
     traffic();
     qmlx5_do(vf->dev, DESTROY_QP, { CMD_IN_OBJECT, vf->qp->number });
-    qmlx5_do(vf->dev, TEARDOWN_HCA);
-    qmlx5_do(vf->dev, DISABLE_HCA);
     record_migration(8, 2);
 }
 
@@ -215,6 +213,8 @@ static void registers(void)
                    { MFRL_PCI_SYNC_FOR_FW_UPDATE_START, 1 },
                    { MFRL_RESET_LEVEL, MLX5_MFRL_REG_RESET_LEVEL3 });
     record_migration(8, 9);
+    qmlx5_register(f->dev, MFRL, true, { MFRL_PCI_SYNC_FOR_FW_UPDATE_RESP, 1 },
+                   { MFRL_RESET_LEVEL, MLX5_MFRL_REG_RESET_LEVEL3 });
     record_event(EVENT_RESET);
 }
 

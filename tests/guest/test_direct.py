@@ -142,9 +142,9 @@ def test_dpdk_on_representors(config):
         return int(re.search(r"RX-packets: (\d+)",
                              tell("show fwd stats all"))[1])
 
-    with harness.running(config(1, "-representors", ["vfs=2"], packages=PACKAGES)
-                         ) as [guest], \
-            sriov.handed_out(guest, 2, "switchdev") as vfs:
+    chosen = config(1, "-representors", ["vfs=2"], packages=PACKAGES)
+    with harness.running(chosen) as [guest], sriov.handed_out(
+            guest, 2, "switchdev") as vfs:
         give_huge_pages(guest)
         guest.check(f"""
             cd /; : > /run/in

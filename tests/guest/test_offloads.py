@@ -31,8 +31,8 @@ def booted(config, kernel):
     arch = first.image.arch
     built = custom_kernel.prepare([own_config.build(FRAGMENT, kernel, arch)],
                                   None, arch, kconfig.needs(arch))
-    with harness.running(replace(first, image=replace(first.image, kernel=built)),
-                         config(2)) as guests:
+    first = replace(first, image=replace(first.image, kernel=built))
+    with harness.running(first, config(2)) as guests:
         yield guests
 
 

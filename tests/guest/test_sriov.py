@@ -147,7 +147,7 @@ def test_the_pf_counts_for_each_vf(guest, vfs):
 
 def test_a_crashed_vf_recovers_and_disturbs_no_other(guests, vfs,
                                                      expected_noise):
-    expected_noise += [rf"^mlx5_core {vfs[0].pci}", rf"^mlx5_\d"]
+    expected_noise += [rf"^mlx5_core {vfs[0].pci}", r"^mlx5_\d"]
     with sriov.Rping(guests[1], vfs[1]) as traffic:
         guests[0].inject({"type": "health-error", "function": "vf0"})
         until(guests[0], f"devlink health show pci/{vfs[0].pci} reporter "
@@ -173,7 +173,8 @@ def test_msix_counts(config):
             assert f"Count={vectors} " in guest.check(f"lspci -vs {vf.pci}")
             assert int(guest.check(f"ls -d {DEVICES}/{vf.pci}/net/*/queues/rx-*"
                                    " | wc -l")) == channels
-        assert guest.check(f"cat {DEVICES}/{PF}/sriov_vf_total_msix") == "1536\n"
+        assert guest.check(f"cat {DEVICES}/{PF}/sriov_vf_total_msix") == (
+            "1536\n")
         harness.assert_quiet(guest)
 
 
@@ -209,8 +210,8 @@ def test_infiniband_vfs(config):
         for vf in sriov.enable(guest, 2):
             guid = f"02:00:00:00:00:00:00:0{vf.index + 1}"
             guest.check(f"""
-                for setting in 'node_guid {guid}' 'port_guid {guid}' 'state auto'
-                do ip link set ib0 vf {vf.index} $setting; done
+                for each in 'node_guid {guid}' 'port_guid {guid}' 'state auto'
+                do ip link set ib0 vf {vf.index} $each; done
                 echo {vf.pci} > {DRIVER}/bind""")
         assert "fe80:0000:0000:0000:0200:0000:0000:0002" in guest.check(
             "cat /sys/class/infiniband/mlx5_2/ports/1/gids/0")

@@ -75,8 +75,8 @@ def test_port_function(config):
             devlink dev eswitch set pci/{PF} mode switchdev
             devlink port function set pci/{PF}/1 hw_addr {first.mac} \\
                 roce disable
-            for vf in {first.pci} {second.pci}; do echo $vf > {DRIVER}/bind; done
-            """)
+            for vf in {first.pci} {second.pci}
+            do echo $vf > {DRIVER}/bind; done""")
         assert guest.check(f"cat {DEVICES}/{first.pci}/net/*/address") == (
             first.mac + "\n")
         assert [guest.check(f"devlink dev param show pci/{vf.pci} name "

@@ -63,7 +63,7 @@ def test_all_tools_tell_of_one_board(guest):
 
 def test_mstreg(guest):
     register = (f"mstreg --device {PF} --reg_name PAOS --indexes "
-                "local_port=1,swid=0,lp_msb=0,plane_ind=0,pnat=0")
+                "local_port=1,swid=0,lp_msb=0,plane_ind=0")
     for status, carrier in (2, 0), (1, 1):
         guest.check(f"{register} --yes --set ase=1,admin_status={status}")
         until(guest, f"grep -q {carrier} /sys/class/net/eth0/carrier")
@@ -80,7 +80,7 @@ def test_mstlink(guest):
     found = table(guest, link)
     assert [found[name] for name in ("State", "Speed", "Vendor Name")] == [
         "Active", "25GbE", "QEMU"]
-    guest.check("ethtool --change eth0 autoneg on advertise 0")
+    guest.check("ethtool --change eth0 autoneg on")
 
     guest.qmp("set_link", name="mlx5", up=False)
     found = table(guest, f"mstlink --device {PF}")
@@ -118,7 +118,8 @@ def test_mstconfig(config):
         def total():
             return guest.check(f"cat {DEVICES}/{PF}/sriov_totalvfs || true")
 
-        assert "maximal" in guest.check(f"! {MSTCONFIG} set NUM_OF_VFS=5")
+        assert "maximum allowed 4" in guest.check(
+            f"! {MSTCONFIG} set NUM_OF_VFS=5")
         guest.check(f"{MSTCONFIG} set NUM_OF_VFS=2 LINK_TYPE_P1=IB")
         reset_and_rescan(guest, "flr")
         assert settings(guest)["NUM_OF_VFS"] == ("4", "4", "2")

@@ -13,7 +13,8 @@
 bool qmlx5_can_have_vfs(void);
 
 /* In a PF's command: it is about vport, or function, @number. VF 0 is 1. */
-#define QMLX5_OTHER(number) { CMD_IN_OTHER, 1 }, { CMD_IN_FUNCTION, number }
+#define QMLX5_OTHER(number) { QMLX5_OTHER_FUNCTION, BIT(31) | (number) }
+MLX5_FIELD(QMLX5, OTHER_FUNCTION, 0x40, 32)
 
 /* Wait for the PF's next page request, and meet it. Returns its number. */
 int32_t qmlx5_serve_page_request(QMlx5 *pf);

@@ -7,9 +7,7 @@
 #include "qemu/osdep.h"
 #include "libmlx5/mlx5.h"
 
-#define AFFINITIES(context, first, second) \
-    { MLX5_WITHIN(context, LAGC_TX_REMAP_AFFINITY_1), first }, \
-    { MLX5_WITHIN(context, LAGC_TX_REMAP_AFFINITY_2), second }
+#define AFFINITY(context, n) MLX5_WITHIN(context, LAGC_TX_REMAP_AFFINITY_ ## n)
 
 /* The test's wire is the first port's. */
 static QMlx5 *start(QMlx5 **second)
@@ -26,7 +24,9 @@ static QMlx5 *start(QMlx5 **second)
 static void test_needs_a_second_port(QMlx5 *dev)
 {
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
-    qmlx5_do(dev, CREATE_LAG, AFFINITIES(CREATE_LAG_IN_CTX, 1, 2));
+    qmlx5_do(dev, CREATE_LAG,
+             { AFFINITY(CREATE_LAG_IN_CTX, 1), 1 },
+             { AFFINITY(CREATE_LAG_IN_CTX, 2), 2 });
 }
 
 static void test_affinity_chooses_the_port(void)
@@ -35,7 +35,9 @@ static void test_affinity_chooses_the_port(void)
     QMlx5Qp *qp = qmlx5_qp_new(dev, UC, NULL, { QPC_LAG_TX_PORT_AFFINITY, 2 });
     QMlx5Buffer data = qmlx5_buffer(dev, 64, 1);
 
-    qmlx5_do(dev, CREATE_LAG, AFFINITIES(CREATE_LAG_IN_CTX, 1, 2));
+    qmlx5_do(dev, CREATE_LAG,
+             { AFFINITY(CREATE_LAG_IN_CTX, 1), 1 },
+             { AFFINITY(CREATE_LAG_IN_CTX, 2), 2 });
     qmlx5_qp_connect_to(qp, &qmlx5_remote, 5);
     qmlx5_migrate(dev);
     qmlx5_post_send(qp, data);
@@ -43,7 +45,8 @@ static void test_affinity_chooses_the_port(void)
     g_assert_cmpuint(qmlx5_port_counter(dev, "tx-frames"), ==, 0);
 
     qmlx5_do(dev, MODIFY_LAG, { MODIFY_LAG_IN_FIELD_SELECT, 1 },
-             AFFINITIES(MODIFY_LAG_IN_CTX, 1, 1));
+             { AFFINITY(MODIFY_LAG_IN_CTX, 1), 1 },
+             { AFFINITY(MODIFY_LAG_IN_CTX, 2), 1 });
     qmlx5_post_send(qp, data);
     qmlx5_wire_wait(dev);
     g_assert_cmpuint(qmlx5_port_counter(second, "tx-frames"), ==, 1);
@@ -60,14 +63,18 @@ static void test_the_master_gets_all_roce(void)
 
     qmlx5_qp_connect_to(qp, &qmlx5_remote, 0);
     qmlx5_rq_post(&qp->rq, qmlx5_buffer(master, 64, 0));
-    qmlx5_do(master, CREATE_LAG, AFFINITIES(CREATE_LAG_IN_CTX, 1, 2));
+    qmlx5_do(master, CREATE_LAG,
+             { AFFINITY(CREATE_LAG_IN_CTX, 1), 1 },
+             { AFFINITY(CREATE_LAG_IN_CTX, 2), 2 });
     qmlx5_wire_expect_drop(dev, frame, "drop-rdma-no-qp");
     qmlx5_do(master, CREATE_VPORT_LAG);
     qmlx5_wire_send(dev, frame);
     qmlx5_cq_expect(qp->cq, RESP_SEND);
 
     qmlx5_expect_refusal(dev, RES_BUSY, "object-exists");
-    qmlx5_do(dev, CREATE_LAG, AFFINITIES(CREATE_LAG_IN_CTX, 1, 2));
+    qmlx5_do(dev, CREATE_LAG,
+             { AFFINITY(CREATE_LAG_IN_CTX, 1), 1 },
+             { AFFINITY(CREATE_LAG_IN_CTX, 2), 2 });
     qmlx5_expect_refusal(master, BAD_RES_STATE_ERR, "object-in-use");
     qmlx5_do(master, DESTROY_LAG);
     qmlx5_stop(dev);

@@ -127,6 +127,10 @@ static void test_impossible_settings(void)
     qmlx5_register(dev, MNVDA, true, { MNVDA_TYPE, MLX5_NV_PCI_CONF },
                    { PCI_CONF(SRIOV_VALID), 1 }, { PCI_CONF(NUM_PFS), 1 },
                    { PCI_CONF(TOTAL_VFS), 1 });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "not-implemented");
+    qmlx5_register(dev, MNVQC, false,
+                   { MNVQC_TYPE,
+                     MLX5_NV_CLASS_FUNCTION << MLX5_NV_CLASS_SHIFT });
     qmlx5_stop(dev);
 }
 

@@ -216,10 +216,26 @@ static void test_features_turn_off(void)
     }
 }
 
+/* As a driver behind VFIO has them */
+static void test_umems_of_no_user(void)
+{
+    for (int allowed = 0; allowed < 2; allowed++) {
+        QMlx5 *dev = qmlx5_start(allowed ? "" : "cap-umem-uid-0=0");
+
+        if (!allowed) {
+            qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+        }
+        qmlx5_umem_new(dev, qmlx5_buffer(dev, 64, 0), READ_WRITE);
+        g_assert_cmpuint(qmlx5_count_objects(dev, "umem"), ==, allowed);
+        qmlx5_stop(dev);
+    }
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("devx/queues-in-a-umem", test_queues_in_a_umem);
     qmlx5_add_test("devx/umem-ranges", test_umem_ranges);
+    qtest_add_func("devx/umems-of-no-user", test_umems_of_no_user);
     qmlx5_add_test("devx/users-are-apart", test_users_are_apart);
     qmlx5_add_test("devx/privileges", test_privileges);
     qmlx5_add_test("devx/device-memory", test_device_memory);

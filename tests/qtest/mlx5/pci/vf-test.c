@@ -265,12 +265,15 @@ static void test_cannot_manage_the_subnet(void)
     qmlx5_activate(pf, 1, QMLX5_LID);
     vf = qmlx5_vf(pf, 0);
     qmlx5_do(pf, MODIFY_HCA_VPORT_CONTEXT, QMLX5_OTHER(1),
-             { HCA_VPORT(FIELD_SELECT), MLX5_HCA_VPORT_SEL_STATE_POLICY },
+             { HCA_VPORT(FIELD_SELECT), MLX5_HCA_VPORT_SEL_STATE_POLICY |
+                                        MLX5_HCA_VPORT_SEL_PORT_GUID },
+             { HCA_VPORT(PORT_GUID), 1 },
              { HCA_VPORT(VPORT_STATE_POLICY), MLX5_VPORT_ADMIN_STATE_UP });
     smi = qmlx5_qp_connect_to_lid(qmlx5_qp_new(vf, QP0, NULL), 0, 0);
     qmlx5_post_datagram(smi, qmlx5_buffer(vf, MAD_BYTES, 0),
                         { AV_RLID, QMLX5_REMOTE_LID });
     QMLX5_WAIT(pf, qmlx5_port_counter(pf, "drop-switching") == 1);
+    qmlx5_wire_expect_training(pf);
     g_assert_null(qmlx5_wire_poll(pf));
     qmlx5_stop(pf);
 }

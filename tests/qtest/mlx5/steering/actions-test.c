@@ -8,9 +8,11 @@
 #include "libmlx5/mlx5.h"
 
 #define VXLAN_HEADERS   50
-#define REWRITE(id)     MOD_HDR, { FLOW_CONTEXT_MODIFY_HEADER_ID, id }
-#define REFORMAT(id)    PACKET_REFORMAT, { FLOW_CONTEXT_PACKET_REFORMAT_ID, id }
-#define DO(...)         qmlx5_rule_do(__VA_ARGS__)
+#define DO              qmlx5_rule_do
+#define REWRITE(rule, id) \
+    DO(rule, MOD_HDR, { FLOW_CONTEXT_MODIFY_HEADER_ID, id })
+#define REFORMAT(rule, id) \
+    DO(rule, PACKET_REFORMAT, { FLOW_CONTEXT_PACKET_REFORMAT_ID, id })
 
 static QMlx5Frame *frame_to(QMlx5 *dev, uint8_t protocol, uint16_t port)
 {
@@ -68,7 +70,7 @@ static void test_rewriting_keeps_checksums(QMlx5 *dev)
         QMLX5_ACTION(SET, OUT_TCP_DPORT, 16, 443),
         QMLX5_COPY(OUT_UDP_SPORT, OUT_UDP_DPORT, 16));
 
-    qmlx5_run(DO(DO(qmlx5_rule(table), ALLOW), REWRITE(id)));
+    qmlx5_run(REWRITE(DO(qmlx5_rule(table), ALLOW), id));
     qmlx5_migrate(dev);
     for (int tcp = 0; tcp < 2; tcp++) {
         QMlx5Frame *in = frame_to(dev, tcp ? IPPROTO_TCP : IPPROTO_UDP, 80);
@@ -116,8 +118,8 @@ static void test_encapsulation(QMlx5 *dev)
     stw_be_p(headers + QMLX5_IP + 2, 0);
     stw_be_p(headers + QMLX5_L4, 0);
     stw_be_p(headers + QMLX5_L4 + 4, 0);
-    qmlx5_run(DO(DO(qmlx5_rule(table), ALLOW), REFORMAT(qmlx5_reformat_new(
-        dev, MLX5_REFORMAT_TYPE_L2_TO_L2_TUNNEL, headers, sizeof(headers)))));
+    qmlx5_run(REFORMAT(DO(qmlx5_rule(table), ALLOW), qmlx5_reformat_new(
+        dev, MLX5_REFORMAT_TYPE_L2_TO_L2_TUNNEL, headers, sizeof(headers))));
     qmlx5_migrate(dev);
 
     out = sent_as(sq, inner);
@@ -184,15 +186,15 @@ static void test_l3_tunnel(QMlx5 *dev)
                                      { FLOW_TABLE_CONTEXT_REFORMAT_EN, 1 });
     QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
 
-    qmlx5_run(qmlx5_rule_to(DO(qmlx5_rule(rx), REFORMAT(qmlx5_reformat_new(
-        dev, MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2, inner->bytes, QMLX5_IP))),
+    qmlx5_run(qmlx5_rule_to(REFORMAT(qmlx5_rule(rx), qmlx5_reformat_new(
+        dev, MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2, inner->bytes, QMLX5_IP)),
         QMLX5_TO_TIR(qmlx5_tir_new(rq))));
     qmlx5_eth_receive_as(rq, outer, inner);
 
     outer->bytes[5] ^= 1;       /* not our own address */
-    qmlx5_run(DO(DO(qmlx5_rule(tx), ALLOW), REFORMAT(qmlx5_reformat_new(
+    qmlx5_run(REFORMAT(DO(qmlx5_rule(tx), ALLOW), qmlx5_reformat_new(
         dev, MLX5_REFORMAT_TYPE_L2_TO_L3_TUNNEL, outer->bytes,
-        QMLX5_L4 + sizeof(gre)))));
+        QMLX5_L4 + sizeof(gre))));
     assert_equal(sent_as(qmlx5_eth_sq_new(dev), inner), outer);
 }
 
@@ -210,9 +212,10 @@ static void test_a_branch_changes_its_own_copy(QMlx5 *dev)
     QMlx5Buffer room = qmlx5_buffer(dev, 256, 0);
 
     qmlx5_run(qmlx5_rule_to(
-        DO(qmlx5_rule(side, { QMLX5_MISC2(MATCH_MISC2_METADATA_REG_C_0), 9 }),
-           REWRITE(change)), QMLX5_TO_TIR(qmlx5_tir_new(other))));
-    qmlx5_run(qmlx5_rule_to(qmlx5_rule_to(DO(qmlx5_rule(root), REWRITE(mark)),
+        REWRITE(qmlx5_rule(side,
+                           { QMLX5_MISC2(MATCH_MISC2_METADATA_REG_C_0), 9 }),
+                change), QMLX5_TO_TIR(qmlx5_tir_new(other))));
+    qmlx5_run(qmlx5_rule_to(qmlx5_rule_to(REWRITE(qmlx5_rule(root), mark),
                                           QMLX5_TO_TABLE(side->number)),
                             QMLX5_TO_TIR(qmlx5_tir_new(plain))));
     qmlx5_migrate(dev);
@@ -260,7 +263,7 @@ static void test_refusals(QMlx5 *dev)
     qmlx5_table_new(dev, FDB, 0, 0);
     assert_refused(qmlx5_rule_to(qmlx5_rule(tx), QMLX5_TO_TABLE(rx->number)),
                    "field-value");
-    assert_refused(DO(DO(qmlx5_rule(tx), ALLOW), REWRITE(id)), "field-value");
+    assert_refused(REWRITE(DO(qmlx5_rule(tx), ALLOW), id), "field-value");
     assert_refused(DO(DO(qmlx5_rule(rx), DROP), DECAP), "field-value");
     assert_refused(DO(DO(qmlx5_rule(rx), DROP), VLAN_PUSH), "cap-missing");
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
@@ -272,7 +275,7 @@ static void test_refusals(QMlx5 *dev)
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
     qmlx5_reformat_new(dev, MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2, headers, 18);
 
-    qmlx5_run(DO(DO(qmlx5_rule(rx), DROP), REWRITE(id)));
+    qmlx5_run(REWRITE(DO(qmlx5_rule(rx), DROP), id));
     qmlx5_expect_refusal(dev, BAD_RES_STATE_ERR, "object-in-use");
     qmlx5_do(dev, DEALLOC_MODIFY_HEADER_CONTEXT, { DEALLOC_ACTION_IN_ID, id });
 }

@@ -79,6 +79,7 @@ static const Mlx5Capability base[] = {
     GENERAL(SIGERR_DOMAIN_AND_SIG_TYPE, 1),
 
     GENERAL(LOG_MAX_UMEM, 16),
+    GENERAL(UMEM_UID_0, 1),
     GENERAL(UCTX_CAP, MLX5_UCTX_CAP_RAW_TX),
 
     GENERAL(RC, 1),

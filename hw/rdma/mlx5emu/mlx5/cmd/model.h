@@ -32,7 +32,7 @@ typedef struct Mlx5CapLimit {
 typedef struct Mlx5Chip {
     const char *name;
     uint16_t id;
-    uint32_t busy_address;      /* in CR space; 0 there means that it is ready */
+    uint32_t busy_address;      /* in CR space, where 0 means ready */
     uint8_t serdes_version;
 } Mlx5Chip;
 

@@ -1,7 +1,7 @@
 /*
  * mlx5emu: the life of a sub-function
  *
- * The PF's driver allocates and activates it, and hears of each change of state.
+ * The PF's driver allocates and activates it, and hears of each new state.
  * An SF that is deactivated keeps working until its own driver lets go.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later

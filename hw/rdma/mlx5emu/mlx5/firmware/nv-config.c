@@ -168,8 +168,13 @@ Mlx5Rule mlx5_mnvgc_read(Mlx5Cmd *cmd, uint8_t *reg)
 
 Mlx5Rule mlx5_mnvqc_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
-    const Item *item = find_item(cmd, mlx5_get(reg, MNVQC_TYPE));
+    uint32_t type = mlx5_get(reg, MNVQC_TYPE);
+    const Item *item = find_item(cmd, type);
 
+    /* Tools take any answer about an item of the boot ROM's for a yes. */
+    if (type >> MLX5_NV_CLASS_SHIFT == MLX5_NV_CLASS_FUNCTION) {
+        return refuse_item(cmd, reg, "does not exist");
+    }
     mlx5_set(reg, MNVQC_SUPPORT_RD, item && item->read);
     mlx5_set(reg, MNVQC_SUPPORT_WR, item && item->write);
     return MLX5_OK;
@@ -257,11 +262,20 @@ static bool settings_are_possible(void *opaque, int version_id)
            are_possible(pf, &pf->firmware.next);
 }
 
+static const VMStateDescription vmstate_values = {
+    .name = "mlx5emu/nv-values",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(link, Mlx5Settings),
+        VMSTATE_BOOL(sriov, Mlx5Settings),
+        VMSTATE_UINT8(vfs, Mlx5Settings),
+        VMSTATE_UINT8(sfs, Mlx5Settings),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 #define VMSTATE_SETTINGS(which) \
-    VMSTATE_UINT8(firmware.which.link, Mlx5Function), \
-    VMSTATE_BOOL(firmware.which.sriov, Mlx5Function), \
-    VMSTATE_UINT8(firmware.which.vfs, Mlx5Function), \
-    VMSTATE_UINT8(firmware.which.sfs, Mlx5Function)
+    VMSTATE_STRUCT(firmware.which, Mlx5Function, 0, vmstate_values, \
+                   Mlx5Settings)
 
 const VMStateDescription vmstate_mlx5_settings = {
     .name = "mlx5emu/nv-config",

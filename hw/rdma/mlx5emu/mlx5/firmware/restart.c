@@ -13,7 +13,8 @@
 #include "hw/rdma/mlx5emu/mlx5/regs/access-reg.h"
 
 #define STATE(name)     MLX5_MFRL_REG_RESET_STATE_ ## name
-#define LEVELS          (MLX5_MFRL_REG_RESET_LEVEL3 | MLX5_MFRL_REG_RESET_LEVEL6)
+#define LEVELS \
+    (MLX5_MFRL_REG_RESET_LEVEL3 | MLX5_MFRL_REG_RESET_LEVEL6)
 
 enum { NO_ANSWER, ACK, NACK };
 

@@ -71,6 +71,8 @@ Mlx5Rule mlx5_create_umem(Mlx5Cmd *cmd)
                           "; a umem can have %" PRIu64, count,
                           MLX5_MAX_RING_PAGES)
         : mlx5_cmd_check_list(cmd, list, count, MLX5_MTT_BYTES) ?:
+          mlx5_cmd_need(cmd, "a umem of no user context",
+                        !mlx5_get(cmd->in, CMD_IN_UID), HCA_CAP_UMEM_UID_0) ?:
           mlx5_cmd_forbid(cmd, "ats", mlx5_get(context, UMEM_ATS));
 
     if (broken) {
