@@ -338,6 +338,7 @@ void fixture_restore(void)
     g_assert_true(machine_inject("[]"));
     cable_reset();
     snapshot_restore();
+    machine_reclaim();
     rings_restore();
     for (int i = 0; i < ARRAY_SIZE(fixture.functions); i++) {
         fixture_function(i)->token = 0;

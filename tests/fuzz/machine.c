@@ -27,6 +27,7 @@
 #define BOTTOM_HALF_ROUNDS  3
 
 static QTestState *qts;
+static struct rcu_head *retired;
 
 DeviceState *machine_adapter(void)
 {
@@ -42,6 +43,23 @@ bool machine_inject(const char *faults)
 {
     return object_property_set_str(OBJECT(machine_adapter()), "inject", faults,
                                    NULL);
+}
+
+/* QEMU's own thread for these waits for the big lock, which we never drop. */
+void __wrap_call_rcu1(struct rcu_head *head, RCUCBFunc *func)
+{
+    *head = (struct rcu_head) { retired, func };
+    retired = head;
+}
+
+void machine_reclaim(void)
+{
+    while (retired) {
+        struct rcu_head *head = retired;
+
+        retired = head->next;
+        head->func(head);
+    }
 }
 
 void machine_run(void)

@@ -19,6 +19,9 @@ bool machine_inject(const char *faults);
 void machine_run(void);
 void machine_advance(int64_t ns);
 
+/* Free what QEMU has left to RCU, such as the maps from before a BAR moved. */
+void machine_reclaim(void);
+
 /* These ignore what is not RAM. */
 void machine_read(uint64_t addr, void *bytes, size_t len);
 void machine_write(uint64_t addr, const void *bytes, size_t len);

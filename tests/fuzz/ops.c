@@ -228,7 +228,7 @@ static size_t choose_place(GByteArray *stream, GArray *marks, Op *op)
 {
     size_t place = op_take(op, 3), aim = op_take(op, 1);
 
-    if (aim % 4) {
+    if (aim % 4 && marks->len) {
         place = g_array_index(marks, unsigned, place % marks->len);
         place -= MIN(place, aim / 4 % 8);
     }
@@ -274,17 +274,17 @@ static void damage(GByteArray *stream, size_t at, Op *op)
     }
 }
 
-/* The first place also chooses the function, so that all are in one. */
-static void damage_a_function(GByteArray *stream, Op *op)
+/* The first place also chooses the part, so that all are in one. */
+static void damage_a_part(GByteArray *stream, Op *op)
 {
-    size_t section = stream_find_function(stream, op->args[0]);
-    g_autoptr(GByteArray) state = stream_copy_state(stream, section);
+    StreamPart part = stream_copy_part(stream, op->args[0]);
+    g_autoptr(GByteArray) state = part.bytes;
     g_autoptr(GArray) marks = find_marks(state);
 
     while (op->len) {
         damage(state, choose_place(state, marks, op), op);
     }
-    stream_replace_state(stream, section, state);
+    stream_replace_part(stream, part);
     fixture.tampered = true;
 }
 
@@ -294,7 +294,7 @@ static void run_migrate(Op *op)
                                                 : snapshot_stream();
 
     if (op->len) {
-        damage_a_function(stream, op);
+        damage_a_part(stream, op);
     }
     if (!stream_load(stream) && !fixture.tampered) {
         g_error("the adapter refuses a stream that it has saved");

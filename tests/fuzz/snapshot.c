@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include <zlib.h>
 #include "hw/boards.h"
+#include "hw/pci/pci_device.h"
 #include "io/channel-buffer.h"
 #include "migration/qemu-file.h"
 #include "migration/vmstate.h"
@@ -15,6 +16,7 @@
 #include "snapshot.h"
 
 #define STREAM_ROOM     (64 * KiB)
+#define VECTORS         64
 #define WORD            sizeof(uint32_t)
 
 static struct {
@@ -38,39 +40,55 @@ GByteArray *stream_save(void)
     return g_byte_array_append(g_byte_array_new(), buffer->data, buffer->usage);
 }
 
-static size_t next_section(const GByteArray *stream, size_t section)
+/*
+ * QEMU's PCI code trusts a stream, and so its bytes are left out: a version,
+ * the configuration space, the INTx lines, and the MSI-X table with its PBA.
+ */
+static void add_parts(GArray *parts, const GByteArray *stream, size_t section)
 {
-    return section + 2 * WORD + ldl_be_p(stream->data + section);
-}
+    const size_t pci_bytes = WORD + PCIE_CONFIG_SPACE_SIZE +
+        PCI_NUM_PINS * WORD + VECTORS * PCI_MSIX_ENTRY_SIZE + VECTORS / 8;
+    size_t start = section + WORD, len = ldl_be_p(stream->data + section);
+    const uint8_t *state = stream->data + start;
+    const uint8_t *pci = section ? (ldl_be_p(state) == 2 ? state : NULL)
+                                 : memmem(state, len, "\0\0\0\2\xb3\x15", 6);
+    size_t before = pci ? pci - state : 0, after = pci ? before + pci_bytes : 0;
 
-size_t stream_find_function(const GByteArray *stream, unsigned n)
-{
-    size_t section = 0;
-
-    while (n--) {
-        section = next_section(stream, section) % (stream->len - 1);
+    if (before) {
+        g_array_append_vals(parts, &(StreamPart) { section, start, before }, 1);
     }
-    return section;
+
+    /* Most of the state is here. */
+    for (int i = 0; i < 4; i++) {
+        g_array_append_vals(parts, &(StreamPart) { section, start + after,
+                                                   len - after }, 1);
+    }
 }
 
-GByteArray *stream_copy_state(const GByteArray *stream, size_t section)
+StreamPart stream_copy_part(const GByteArray *stream, unsigned n)
 {
-    const uint8_t *at = stream->data + section;
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(StreamPart));
+    StreamPart part;
 
-    return g_byte_array_append(g_byte_array_new(), at + WORD, ldl_be_p(at));
+    for (size_t section = 0; section < stream->len - 1;
+         section += 2 * WORD + ldl_be_p(stream->data + section)) {
+        add_parts(parts, stream, section);
+    }
+    part = g_array_index(parts, StreamPart, n % parts->len);
+    part.bytes = g_byte_array_append(g_byte_array_new(),
+                                     stream->data + part.start, part.len);
+    return part;
 }
 
-/* It is no longer than before. */
-void stream_replace_state(GByteArray *stream, size_t section,
-                          const GByteArray *state)
+void stream_replace_part(GByteArray *stream, StreamPart part)
 {
-    uint8_t *at = stream->data + section;
+    uint8_t *state = stream->data + part.section + WORD;
+    size_t len = ldl_be_p(state - WORD);
 
-    g_byte_array_remove_range(stream, section + WORD,
-                              ldl_be_p(at) - state->len);
-    stl_be_p(at, state->len);
-    memcpy(at + WORD, state->data, state->len);
-    stl_be_p(at + WORD + state->len, crc32(0, state->data, state->len));
+    /* What follows a part is QEMU's, and has to stay in its place. */
+    memset(stream->data + part.start, 0, part.len);
+    memcpy(stream->data + part.start, part.bytes->data, part.bytes->len);
+    stl_be_p(state + len, crc32(0, state, len));
 }
 
 bool stream_load(const GByteArray *stream)

@@ -11,13 +11,19 @@
 GByteArray *stream_save(void);
 bool stream_load(const GByteArray *stream);
 
-/* Where the section of a function starts. Any @n will do. */
-size_t stream_find_function(const GByteArray *stream, unsigned n);
+/* Bytes of one function's section that the device's own code reads */
+typedef struct StreamPart {
+    size_t section;
+    size_t start;
+    size_t len;
+    GByteArray *bytes;          /* a copy, which may get shorter */
+} StreamPart;
 
-/* What a @section has between its length and its checksum */
-GByteArray *stream_copy_state(const GByteArray *stream, size_t section);
-void stream_replace_state(GByteArray *stream, size_t section,
-                          const GByteArray *state);
+/* Any @n will do. */
+StreamPart stream_copy_part(const GByteArray *stream, unsigned n);
+
+/* Put the copy back, padded with zeros, and mend the checksum. */
+void stream_replace_part(GByteArray *stream, StreamPart part);
 
 /* Of the adapter, the RAM and the clock */
 void snapshot_take(void);

@@ -13,7 +13,7 @@
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
-#include "hw/rdma/mlx5emu/mlx5/firmware/firmware.h"
+#include "hw/rdma/mlx5emu/mlx5/firmware.h"
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define MLX5_LOG_CMD_SLOTS      5

@@ -9,6 +9,7 @@
 #include "qemu/osdep.h"
 #include <glob.h>
 #include <zlib.h>
+#include "hw/pci/pci_regs.h"
 #include "scene.h"
 
 /* A versioned machine with no firmware, so that the stream holds only ours */
@@ -239,6 +240,21 @@ static void test_damage_leaves_nothing(void)
     qmlx5_stop(dev);
 }
 
+static void test_too_many_vfs(void)
+{
+    /* The header of the SR-IOV capability, which is the last */
+    static const uint8_t header[] = { PCI_EXT_CAP_ID_SRIOV, 0, 1, 0 };
+    static const Adapter adapter = { "connectx5-eth", "vfs=1" };
+    g_autoptr(GString) stream = save_stream(&adapter);
+    uint8_t *state = find_section(stream);
+    uint8_t *cap = memmem(state, ldl_be_p(state), header, sizeof(header));
+
+    g_assert_cmpuint(lduw_le_p(cap + PCI_SRIOV_TOTAL_VF), ==, 1);
+    stw_le_p(cap + PCI_SRIOV_NUM_VF, 0x100);
+    cap[PCI_SRIOV_CTRL] |= PCI_SRIOV_CTRL_VFE;
+    assert_refused_by(&adapter, stream);
+}
+
 static void test_of_another_adapter(void)
 {
     g_autoptr(GString) stream = save_stream(adapters);
@@ -348,6 +364,9 @@ static void register_tests(void)
     qtest_add_func("stream/flipped-bits", test_flipped_bits);
     qtest_add_func("stream/damage", test_damage);
     qtest_add_func("stream/damage-leaves-nothing", test_damage_leaves_nothing);
+    if (qmlx5_can_have_vfs()) {
+        qtest_add_func("stream/too-many-vfs", test_too_many_vfs);
+    }
     qtest_add_func("stream/unknown-capability", test_unknown_capability);
     qtest_add_func("stream/without-a-feature", test_without_a_feature);
     qtest_add_func("stream/impossible-service-level",

@@ -59,6 +59,7 @@ static const VMStateDescription vmstate_state = {
     .fields = (const VMStateField[]) {
         { "firmware", .vmsd = &vmstate_firmware, .flags = VMS_STRUCT,
           .field_exists = has_firmware },
+        { "vfs", .info = &vmstate_info_mlx5_vfs_fit, .flags = VMS_SINGLE },
         VMSTATE_PCI_DEVICE(parent_obj, Mlx5Pf),
         VMSTATE_MSIX(parent_obj, Mlx5Pf),
         VMSTATE_STRUCT(fn, Mlx5Pf, 0, vmstate_mlx5_function, Mlx5Function),

@@ -86,6 +86,9 @@ bool mlx5_sriov_init(Mlx5Pf *s, Error **errp);
 /* Show the guest only @count of the VFs; with 0, no SR-IOV capability. */
 void mlx5_sriov_offer(Mlx5Pf *s, unsigned count);
 
+/* It has no bytes, and checks the PF's PCI state, which must follow it. */
+extern const VMStateInfo vmstate_info_mlx5_vfs_fit;
+
 /* Functions 0 and 1 are the ports of a dual-port adapter. */
 void mlx5_join_siblings(Mlx5Pf *s);
 void mlx5_leave_sibling(Mlx5Pf *s);

@@ -7,6 +7,8 @@
 #include "qemu/osdep.h"
 #include "hw/pci/pcie.h"
 #include "hw/pci/pcie_sriov.h"
+#include "migration/qemu-file.h"
+#include "qemu/error-report.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 
 #define ARI_OFFSET      0x100
@@ -54,6 +56,34 @@ void mlx5_sriov_offer(Mlx5Pf *s, unsigned count)
     pci_set_long_by_mask(pci->config + ARI_OFFSET, PCI_EXT_CAP_NEXT_MASK,
                          count ? SRIOV_OFFSET >> 2 : 0);
 }
+
+/* QEMU enables as many VFs as a stream says, even if it has fewer. */
+static int peek_at_vfs(QEMUFile *f, void *opaque, size_t size,
+                       const VMStateField *field)
+{
+    const int cap = sizeof(PCI_DEVICE(opaque)->version_id) + SRIOV_OFFSET;
+    unsigned count = qemu_peek_byte(f, cap + PCI_SRIOV_NUM_VF) |
+                     qemu_peek_byte(f, cap + PCI_SRIOV_NUM_VF + 1) << 8;
+
+    if (qemu_peek_byte(f, cap + PCI_SRIOV_CTRL) & PCI_SRIOV_CTRL_VFE &&
+        count > MLX5EMU(opaque)->fn.firmware.current.vfs) {
+        error_report("mlx5emu: the saved state has %u VFs enabled", count);
+        return -EINVAL;
+    }
+    return 0;
+}
+
+static int put_nothing(QEMUFile *f, void *opaque, size_t size,
+                       const VMStateField *field, JSONWriter *vmdesc)
+{
+    return 0;
+}
+
+const VMStateInfo vmstate_info_mlx5_vfs_fit = {
+    .name = "mlx5emu-vfs-fit",
+    .get = peek_at_vfs,
+    .put = put_nothing,
+};
 
 static void offer_lag(Mlx5Pf *s)
 {

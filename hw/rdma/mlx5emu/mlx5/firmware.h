@@ -4,8 +4,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef HW_RDMA_MLX5EMU_MLX5_FIRMWARE_FIRMWARE_H
-#define HW_RDMA_MLX5EMU_MLX5_FIRMWARE_FIRMWARE_H
+#ifndef HW_RDMA_MLX5EMU_MLX5_FIRMWARE_H
+#define HW_RDMA_MLX5EMU_MLX5_FIRMWARE_H
 
 #include "migration/vmstate.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
