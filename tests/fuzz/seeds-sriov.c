@@ -82,6 +82,7 @@ static void the_pfs_settings(void)
              { SELECT(CHANGE_EVENT), 1 }, { VPORT(ARM_CHANGE_EVENT), 1 });
     qmlx5_do(f->dev, MODIFY_ESW_VPORT_CONTEXT, QMLX5_OTHER(1));
     qmlx5_do(f->dev, QUERY_ESW_VPORT_CONTEXT, QMLX5_OTHER(1));
+    qmlx5_do(f->dev, QUERY_ESW_FUNCTIONS);
     qmlx5_do(f->dev, QUERY_VNIC_ENV, QMLX5_OTHER(1));
     qmlx5_do(f->dev, QUERY_HCA_CAP, QMLX5_OTHER(2));
     traffic();

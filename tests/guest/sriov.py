@@ -18,7 +18,8 @@ PINGS = 50
 
 # What the driver says on any card as it enters switchdev mode
 ENTERING_SWITCHDEV = [r"Dropping C-tag vlan stripping offload due to S-tag",
-                      r"Disabling HW_VLAN CTAG FILTERING, not supported in"]
+                      r"Disabling HW_VLAN CTAG FILTERING, not supported in",
+                      r"E-Switch: MPFS/FDB active$"]
 
 
 class Vf:
@@ -28,6 +29,7 @@ class Vf:
         self.guest, self.index = guest, index
         self.name = f"vf{index}"
         self.pci = f"0000:01:{(index + 1) // 4:02x}.{(index + 1) % 4 * 2}"
+        self.sysfs = f"{DEVICES}/{self.pci}"
         self.mac = f"02:00:00:00:{guest.config.node:02x}:{index:02x}"
         self.config = replace(guest.config, node=FIRST_NODE + index)
         self.address = self.config.address
@@ -71,12 +73,8 @@ class Vf:
 
     def move_in(self):
         self.guest.check(f"""
-            rdma dev set $(ls {DEVICES}/{self.pci}/infiniband) netns {self.name}
-            ip link set $(ls {DEVICES}/{self.pci}/net) netns {self.name} \
-                name net1""")
-        self.configure()
-
-    def configure(self):
+            rdma dev set $(ls {self.sysfs}/infiniband) netns {self.name}
+            ip link set $(ls {self.sysfs}/net) netns {self.name} name net1""")
         self.check(f"""
             sysctl --quiet net.ipv6.conf.net1.disable_ipv6=1
             ip link set lo up

@@ -126,21 +126,14 @@ class TestDpdk:
 
 
 def test_dpdk_on_representors(config):
-    """testpmd carries frames between two VFs, until its rules do."""
-    def pings_that_it_carries():
-        before = carried()
-        assert " 0% packet loss" in vfs[0].check(
-            f"ping -c {sriov.PINGS} -i 0.01 {vfs[1].address}")
-        return carried() - before
+    """testpmd carries frames between two VFs.
 
+    Its default flow engine would need software steering for the FDB.
+    """
     def tell(command):
         guest.check(f": > /run/out; echo '{command}' >> /run/in")
         harness.until(guest, "grep -q 'testpmd> $' /run/out")
         return guest.check("cat /run/out")
-
-    def carried():
-        return int(re.search(r"RX-packets: (\d+)",
-                             tell("show fwd stats all"))[1])
 
     chosen = config(1, "-representors", ["vfs=2"], packages=PACKAGES)
     with harness.running(chosen) as [guest], sriov.handed_out(
@@ -149,21 +142,16 @@ def test_dpdk_on_representors(config):
         guest.check(f"""
             cd /; : > /run/in
             setsid --fork sh -c 'tail --follow /run/in | stdbuf -o0 \\
-                dpdk-testpmd --allow {sriov.PF},representor=vf[0-1] -- \\
-                --interactive --portmask 6 --total-num-mbufs 8192' \\
+                dpdk-testpmd -a {sriov.PF},representor=vf[0-1],dv_flow_en=0 \\
+                -- --interactive --portmask 6 --total-num-mbufs 8192 \\
+                --mbuf-size 8192 --max-pkt-len 4300' \\
                 &>> /run/out < /dev/null""")
         harness.until(guest, "grep -q 'testpmd> $' /run/out")
         tell("start")
         vfs[0].await_reach(vfs[1].address)
-        assert pings_that_it_carries() >= sriov.PINGS
-
-        for source, target in (1, 2), (2, 1):
-            assert "created" in tell(
-                "flow create 0 transfer pattern represented_port ethdev_port_id"
-                f" is {source} / end actions represented_port ethdev_port_id "
-                f"{target} / end")
-        assert pings_that_it_carries() == 0
+        harness.rping(*vfs)
+        assert int(re.search(r"RX-total: (\d+)", tell("stop"))[1]) > 100
+        assert not vfs[0].reaches(vfs[1].address)
         guest.check("echo quit >> /run/in")
         harness.until(guest, "! pgrep --exact dpdk-testpmd")
-        guest.check("pkill --exact tail")
         harness.assert_quiet(guest)

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What needs a kernel from --kernel-config: tc flower, Open vSwitch and SFs."""
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -49,7 +48,8 @@ def vfs(guest, switched):
     """With no rules"""
     names = ["eth0", *(vf.representor for vf in switched)]
     for name in names:
-        guest.check(f"tc qdisc add dev {name} ingress")
+        guest.check(f"tc qdisc delete dev {name} ingress 2> /dev/null || true; "
+                    f"tc qdisc add dev {name} ingress")
     yield switched
     for name in names:
         guest.check(f"tc qdisc delete dev {name} ingress || true")
@@ -75,7 +75,8 @@ def test_hairpin(guests):
     """Without switchdev, a rule sends frames back to where they came from."""
     guest, peer = guests
     mac = peer.check("cat /sys/class/net/eth0/address").strip()
-    guest.check("tc qdisc add dev eth0 ingress")
+    guest.check("ethtool --offload eth0 hw-tc-offload on; "
+                "tc qdisc add dev eth0 ingress")
     forward(guest, "eth0", "eth0", f"action pedit ex munge eth dst set {mac} "
             "pipe", "protocol ip flower ip_proto icmp")
     before = sriov.frames(peer, "eth0", "rx_packets")
@@ -144,12 +145,15 @@ def test_tunnel(guests, vfs, kind):
                    ip address add 198.51.100.2/24 dev tunnel""")
     forward(guest, vfs[0].representor, "tunnel", "action tunnel_key set id 7 "
             f"src_ip {here} dst_ip {there} {port} nocsum")
-    forward(guest, "tunnel", vfs[0].representor, "action tunnel_key unset",
-            f"flower enc_key_id 7 enc_dst_ip {here} {port and 'enc_' + port}")
+    # Linux refuses skip_sw on a tunnel, whatever the adapter.
+    guest.check("tc filter add dev tunnel ingress flower enc_key_id 7 "
+                f"enc_dst_ip {here} {port and 'enc_' + port} action tunnel_key "
+                f"unset action mirred egress redirect dev {vfs[0].representor}")
     vfs[0].check("ip address replace 198.51.100.1/24 dev net1; "
                  "ip neighbour flush dev net1")
     vfs[0].await_reach("198.51.100.2")
     assert slow_path(vfs[0], "198.51.100.2") == 0
+    until(guest, f"[ $({hardware_packets('tunnel')}) -ge {sriov.PINGS} ]")
     for each in guests:
         each.check("ip link delete tunnel")
 
@@ -172,9 +176,8 @@ def test_open_vswitch(guest, switched):
 
 
 def test_a_sub_function(guest, vfs):
-    [port] = json.loads(guest.check(
-        f"devlink --json port add pci/{PF} flavour pcisf pfnum 0 sfnum 88"
-    ))["port"]
+    port = guest.check(f"devlink port add pci/{PF} flavour pcisf pfnum 0 "
+                       "sfnum 88").partition(": ")[0]
     guest.check(f"devlink port function set {port} "
                 "hw_addr 02:00:00:00:88:88 state active")
     until(guest, f"devlink port show {port} | grep -q 'opstate attached' && "
@@ -187,13 +190,12 @@ def test_a_sub_function(guest, vfs):
                 cmode driverinit
         done
         ip netns add sf0
-        devlink dev reload {sf} netns sf0""")
+        devlink dev reload {sf}""")
     end = sriov.Vf(guest, 3)
-    end.name = "sf0"
-    end.check("ip link set $(ls /sys/class/net | grep -v lo) name net1")
-    end.configure()
+    end.name, end.sysfs = "sf0", "/sys/bus/" + sf.replace("/", "/devices/")
+    end.move_in()
 
-    representor = guest.check(f"devlink port show {port} | "
+    representor = guest.check(f"devlink port show {port} 2> /dev/null | "
                               "grep -Po '(?<=netdev )\\S+'").strip()
     guest.check(f"""ip link set {representor} up mtu {MTU}
                     tc qdisc add dev {representor} ingress""")

@@ -200,7 +200,7 @@ def test_a_vf_under_vfio(config):
             echo vfio-pci > {DEVICES}/{vf.pci}/driver_override
             echo {vf.pci} > /sys/bus/pci/drivers_probe""")
         assert guest.check(f"/host/vfio-vf {vf.pci}") == "vhca 0x8\n"
-        harness.assert_quiet(guest)
+        harness.assert_quiet(guest, [r"^vfio-pci \S+ reset(ting| done)$"])
 
 
 @pytest.mark.independent

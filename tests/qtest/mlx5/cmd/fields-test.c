@@ -66,6 +66,32 @@ static void test_vport_lists(QMlx5 *dev)
     qmlx5_eth_receive(users, &foreign);
 }
 
+static void test_vport_lists_come_before_rules(QMlx5 *dev)
+{
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+    QMlx5Table *table = qmlx5_table_new(dev, NIC_RX, 0, 0);
+    QMlx5Frame listed = { 60, { 2, [5] = 1 } }, other = { 60, { 2, [5] = 2 } };
+    uint32_t id = qmlx5_rewrite_new(table,
+                                    QMLX5_ACTION(SET, OUT_DMAC_15_0, 16, 2));
+    QMlx5Cmd *rule = qmlx5_rule_do(qmlx5_rule(table), MOD_HDR,
+                                   { FLOW_CONTEXT_MODIFY_HEADER_ID, id });
+
+    qmlx5_run(qmlx5_rule_to(rule, QMLX5_TO_TIR(qmlx5_tir_new(rq))));
+    set_vport(dev, ADDRESSES_LIST, { VPORT_ALLOWED_LIST_SIZE, 1 });
+    qmlx5_eth_receive_as(rq, &listed, &other);
+}
+
+static void test_a_tis_is_as_it_was_made(QMlx5 *dev)
+{
+    uint32_t domain = qmlx5_new(dev, ALLOC_TRANSPORT_DOMAIN);
+    uint32_t tis = qmlx5_new(dev, CREATE_TIS,
+        { MLX5_WITHIN(CREATE_TIS_IN_CTX, TISC_TRANSPORT_DOMAIN), domain });
+
+    qmlx5_assert_field(qmlx5_do(dev, QUERY_TIS, { CMD_IN_OBJECT, tis }),
+                       MLX5_WITHIN(QUERY_TIS_OUT_TIS_CONTEXT,
+                                   TISC_TRANSPORT_DOMAIN), domain);
+}
+
 /* A process's raw QP then has the kernel's uid. */
 static void test_vport_lists_without_uids(void)
 {
@@ -284,6 +310,10 @@ static void register_tests(void)
     qmlx5_add_test("fields/vport-lists", test_vport_lists);
     qtest_add_func("fields/vport-lists-without-uids",
                    test_vport_lists_without_uids);
+    qmlx5_add_test("fields/vport-lists-come-before-rules",
+                   test_vport_lists_come_before_rules);
+    qmlx5_add_test("fields/a-tis-is-as-it-was-made",
+                   test_a_tis_is_as_it_was_made);
     qmlx5_add_test("fields/vport-mtu", test_vport_mtu);
     qmlx5_add_test("fields/dscp", test_dscp);
     qmlx5_add_test("fields/ack-request-frequency", test_ack_request_frequency);

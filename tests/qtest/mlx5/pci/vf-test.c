@@ -98,6 +98,19 @@ static void test_is_no_manager(void)
     qmlx5_stop(pf);
 }
 
+static void test_the_pf_counts_them(void)
+{
+    QMlx5 *pf = start(2);
+    const uint8_t *host = mlx5_ptr(qmlx5_do(pf, QUERY_ESW_FUNCTIONS),
+                                   QUERY_ESW_FUNCTIONS_OUT_HOST_PARAMS_CONTEXT);
+
+    qmlx5_assert_field(host, HOST_PARAMS_CONTEXT_HOST_NUM_OF_VFS, 2);
+    qmlx5_assert_field(host, HOST_PARAMS_CONTEXT_HOST_TOTAL_VFS, 3);
+    qmlx5_assert_field(host, HOST_PARAMS_CONTEXT_HOST_PCI_DEVICE,
+                       pf->pci->devfn >> 3);
+    qmlx5_stop(pf);
+}
+
 static void test_has_its_own_port(void)
 {
     QMlx5 *pf = start(1), *vf = qmlx5_vf(pf, 0);
@@ -307,6 +320,7 @@ static void register_tests(void)
     qtest_add_func("vf/pages-come-through-the-pf",
                    test_pages_come_through_the_pf);
     qtest_add_func("vf/is-no-manager", test_is_no_manager);
+    qtest_add_func("vf/the-pf-counts-them", test_the_pf_counts_them);
     qtest_add_func("vf/has-its-own-port", test_has_its_own_port);
     qtest_add_func("vf/has-its-own-objects", test_has_its_own_objects);
     qtest_add_func("vf/memory-is-its-own", test_memory_is_its_own);

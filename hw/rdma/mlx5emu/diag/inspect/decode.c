@@ -42,6 +42,7 @@ static Alias within[] = {
     { "*_RMP_IN.CTX", "RMPC" },
     { "*.RMP_CONTEXT", "RMPC" },
     { "*_TIS_IN.CTX", "TISC" },
+    { "*.TIS_CONTEXT", "TISC" },
     { "*_TIR_IN.CTX", "TIRC" },
     { "*_RATE_LIMIT_IN.CTX", "RATE" },
     { "*.RX_HASH_FIELD_SELECTOR_*", "HASH_SELECT" },

@@ -163,8 +163,9 @@ void mlx5_sf_follow_driver(Mlx5Function *fn);
 bool mlx5_sf_tell_changes(Mlx5Function *pf);
 
 /* eswitch/esw-vport.c */
-Mlx5CmdHandler mlx5_query_vport_state, mlx5_modify_vport_state,
-    mlx5_query_esw_vport_context, mlx5_modify_esw_vport_context;
+Mlx5CmdHandler mlx5_query_esw_functions, mlx5_query_vport_state,
+    mlx5_modify_vport_state, mlx5_query_esw_vport_context,
+    mlx5_modify_esw_vport_context;
 Mlx5Rule mlx5_cmd_set_admin_state(Mlx5Cmd *cmd, unsigned state);
 
 /* eswitch/l2-table.c */

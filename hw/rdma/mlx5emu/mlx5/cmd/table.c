@@ -113,6 +113,8 @@ static const Command commands[] = {
     VPORT(MODIFY_VPORT_STATE, mlx5_modify_vport_state, 0x10, 0x8, MANAGER,
           .first_op_mod = MLX5_VPORT_STATE_OP_MOD_ESW_VPORT,
           .last_op_mod = MLX5_VPORT_STATE_OP_MOD_ESW_VPORT),
+    CMD(QUERY_ESW_FUNCTIONS, mlx5_query_esw_functions, 0x8,
+        QUERY_ESW_FUNCTIONS_OUT_BYTES, MANAGER, FOR_USERS),
     VPORT(QUERY_ESW_VPORT_CONTEXT, mlx5_query_esw_vport_context, 0xc,
           QUERY_ESW_VPORT_CONTEXT_OUT_BYTES, MANAGER, FOR_USERS),
     VPORT(MODIFY_ESW_VPORT_CONTEXT, mlx5_modify_esw_vport_context,
@@ -262,6 +264,7 @@ static const Command commands[] = {
     ON(QP, DETACH_FROM_MCG, mlx5_detach_from_mcg, 0x20, 0x8),
 
     CREATE(CREATE_TIS, mlx5_create_tis, 0xc0, TIS, ETHERNET),
+    ON(TIS, QUERY_TIS, mlx5_query_tis, 0xc, QUERY_TIS_OUT_BYTES),
     ON(TIS, MODIFY_TIS, mlx5_modify_tis, 0xc0, 0x8),
     DESTROY(DESTROY_TIS, TIS),
 

@@ -10,6 +10,26 @@
 
 #define SELECT(name)    MLX5_MASK32(ESW_SELECT_ ## name)
 
+Mlx5Rule mlx5_query_esw_functions(Mlx5Cmd *cmd)
+{
+    uint8_t *host = mlx5_ptr(cmd->out,
+                             QUERY_ESW_FUNCTIONS_OUT_HOST_PARAMS_CONTEXT);
+    const Mlx5Settings *settings = &cmd->fn->firmware.current;
+    PCIDevice *pci = cmd->fn->pci;
+    unsigned vfs = 0;
+
+    MLX5_FOREACH_VF(vf, cmd->fn) {
+        vfs += vf->grant.enabled && !mlx5_is_sf(vf);
+    }
+    mlx5_set(host, HOST_PARAMS_CONTEXT_HOST_NUM_OF_VFS, vfs);
+    mlx5_set(host, HOST_PARAMS_CONTEXT_HOST_TOTAL_VFS,
+             settings->sriov ? settings->vfs : 0);
+    mlx5_set(host, HOST_PARAMS_CONTEXT_HOST_PCI_BUS, pci_dev_bus_num(pci));
+    mlx5_set(host, HOST_PARAMS_CONTEXT_HOST_PCI_DEVICE, PCI_SLOT(pci->devfn));
+    mlx5_set(host, HOST_PARAMS_CONTEXT_HOST_PCI_FUNCTION, PCI_FUNC(pci->devfn));
+    return MLX5_OK;
+}
+
 Mlx5Rule mlx5_query_vport_state(Mlx5Cmd *cmd)
 {
     Mlx5Vport *vport = cmd->vport;

@@ -61,8 +61,12 @@ Mlx5Rule mlx5_hairpin_check_peer(Mlx5Object *queue, uint32_t vhca_id,
                                  Mlx5ObjectType type, uint32_t number);
 void mlx5_hairpin_receive(Mlx5EthRq *rq, const NetFrame *frame);
 
-/* Returns false if the TIR does not take frames from this sender. */
+/*
+ * Returns false if the TIR does not take frames from this sender, or for
+ * @came_for: the destination that @frame had before any rule changed it.
+ */
 bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
+                      const uint8_t *came_for,
                       const Mlx5Dissection *parsed, uint32_t flow_tag);
 
 extern const Mlx5ObjectClass mlx5_rq_class;

@@ -60,7 +60,7 @@ extern const Mlx5ObjectClass mlx5_rate_class;
 Mlx5CmdHandler mlx5_set_pp_rate_limit;
 
 extern const Mlx5ObjectClass mlx5_tis_class;
-Mlx5CmdHandler mlx5_create_tis, mlx5_modify_tis;
+Mlx5CmdHandler mlx5_create_tis, mlx5_query_tis, mlx5_modify_tis;
 
 extern const Mlx5ObjectClass mlx5_sq_class;
 Mlx5CmdHandler mlx5_create_sq, mlx5_query_sq, mlx5_modify_sq;

@@ -113,6 +113,7 @@ const Mlx5ObjectClass mlx5_tir_class = {
 };
 
 bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
+                      const uint8_t *came_for,
                       const Mlx5Dissection *parsed, uint32_t flow_tag)
 {
     unsigned loopback = is_multicast_ether_addr(frame->data)
@@ -138,7 +139,7 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
     if (mlx5_uid_is_kernels(tir->obj.uid) &&
         mlx5_cap(tir->obj.fn, HCA_CAP_LOG_MAX_UCTX) &&
         !tir->obj.fn->pf->roots[MLX5_TABLE_FDB] &&
-        !mlx5_vport_admits(rq->vport, frame->data)) {
+        !mlx5_vport_admits(rq->vport, came_for)) {
         trace_mlx5emu_steer_tir_refuses(tir->obj.number, "the vport's lists");
         return false;
     }

@@ -24,6 +24,14 @@ Mlx5Rule mlx5_create_tis(Mlx5Cmd *cmd)
     return mlx5_cmd_add_object(cmd, &tis->obj);
 }
 
+Mlx5Rule mlx5_query_tis(Mlx5Cmd *cmd)
+{
+    Mlx5Tis *tis = cmd->object;
+
+    mlx5_set_bytes(cmd->out, QUERY_TIS_OUT_TIS_CONTEXT, tis->context);
+    return MLX5_OK;
+}
+
 /* The port has one traffic class, so the priority changes nothing else. */
 Mlx5Rule mlx5_modify_tis(Mlx5Cmd *cmd)
 {

@@ -114,6 +114,7 @@ typedef struct Walk {
     unsigned groups;
     unsigned deliveries;
     unsigned result;            /* MLX5_STEER_* */
+    uint8_t came_for[ETH_ALEN];
 } Walk;
 
 /* The frame as one branch has it */
@@ -148,7 +149,8 @@ static void to_vport(Walk *walk, Branch *branch, Mlx5FlowTable *table,
 static void to_tir(Walk *walk, Branch *branch, Mlx5Tir *tir)
 {
     if (may_deliver(walk) &&
-        mlx5_tir_receive(tir, branch->frame, &branch->parsed, branch->tag)) {
+        mlx5_tir_receive(tir, branch->frame, walk->came_for, &branch->parsed,
+                         branch->tag)) {
         walk->result |= MLX5_STEER_TAKEN;
     }
 }
@@ -269,6 +271,7 @@ unsigned mlx5_steer(Mlx5Vport *vport, unsigned type, uint32_t root,
     if (!table || table->type != type) {
         return 0;
     }
+    memcpy(walk.came_for, frame->data, ETH_ALEN);
     branch.frame = frame;
     branch.shared = false;
     branch.tag = 0;
