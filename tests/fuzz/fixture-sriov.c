@@ -14,19 +14,10 @@
 /* A driver has to ask for these before it starts the firmware. */
 void fixture_load_sriov(QMlx5 *pf)
 {
-    static const Mlx5Field events[] = {
-        HCA_CAP_PCI_SYNC_FOR_FW_UPDATE_EVENT,
-        HCA_CAP_EVENT_ON_VHCA_STATE_ALLOCATED,
-        HCA_CAP_EVENT_ON_VHCA_STATE_ACTIVE,
-    };
-
-    qmlx5_attach(pf);
-    qmlx5_enable(pf);
-    for (int i = 0; i < ARRAY_SIZE(events); i++) {
-        qmlx5_set_cap(pf, MLX5_CAP_GENERAL, events[i], 1);
-    }
-    qmlx5_init(pf);
-    qmlx5_set_up(pf);
+    qmlx5_load_with_caps(pf, QMLX5_FIELDS(
+        { HCA_CAP_PCI_SYNC_FOR_FW_UPDATE_EVENT, 1 },
+        { HCA_CAP_EVENT_ON_VHCA_STATE_ALLOCATED, 1 },
+        { HCA_CAP_EVENT_ON_VHCA_STATE_ACTIVE, 1 }));
 }
 
 static void make_queues(FixtureFunction *fn)

@@ -66,7 +66,9 @@ def test_rping_outlasts_a_pulled_cable(bonded):
     assert sriov.tcp(*bonded) > 0
 
 
-@pytest.mark.parametrize("mode", ["active-backup"])
+# No switch joins the cables, so both ends have to choose the same.
+@pytest.mark.parametrize("mode", ["active-backup primary eth0"],
+                         ids=["active-backup"])
 def test_the_backup_takes_over(bonded):
     """Linux deletes the GIDs at a failover, and so no connection lasts."""
     harness.rping(*bonded)

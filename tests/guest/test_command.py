@@ -304,7 +304,9 @@ def test_shards_make_up_the_suite(tmp_path):
 def test_a_suite_that_breaks_off(tmp_path):
     done = mlx5emu("suite", "rdma-core", "--timeout", "1", "--logs", tmp_path)
     assert done.returncode == 124
-    assert list(verdicts(tmp_path / "rdma-core.xml").values()) == [["failure"]]
+    # A saved machine can get through some cases in that time.
+    *before, last = verdicts(tmp_path / "rdma-core.xml").values()
+    assert last == ["failure"] and last not in before
 
 
 @pytest.mark.full

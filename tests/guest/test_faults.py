@@ -22,9 +22,6 @@ FIRMWARE_ERROR = [
         "synd 0x1: firmware internal error")),
     driver_says("mlx5_handle_bad_state",
                 "Expected to see disabled NIC but it is full driver"),
-    # The adapter lacks the vendor's PCI capability, which has the semaphore.
-    driver_says("mlx5_vsc_sem_set_space", "Failed to set gw space -22"),
-    driver_says("lock_sem_sw_reset", "Failed to lock SW reset semaphore"),
     driver_says("reset_fw_if_needed", "Issuing FW Reset"),
 ]
 

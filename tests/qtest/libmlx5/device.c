@@ -236,9 +236,17 @@ static void set_byte_order(QMlx5 *dev)
 
 void qmlx5_load(QMlx5 *dev)
 {
+    qmlx5_load_with_caps(dev, QMLX5_FIELDS());
+}
+
+void qmlx5_load_with_caps(QMlx5 *dev, const QMlx5Field *caps)
+{
     qmlx5_attach(dev);
     qmlx5_enable(dev);
     set_byte_order(dev);
+    for (; caps->field; caps++) {
+        qmlx5_set_cap(dev, MLX5_CAP_GENERAL, caps->field, caps->value);
+    }
     qmlx5_init(dev);
     qmlx5_set_up(dev);
 }

@@ -90,6 +90,9 @@ void qmlx5_set_up(QMlx5 *dev);              /* the members above, and GID 0 */
 /* All of those steps */
 void qmlx5_load(QMlx5 *dev);
 
+/* The same, as a driver that chooses these general capabilities */
+void qmlx5_load_with_caps(QMlx5 *dev, const QMlx5Field *caps);
+
 /* Power on, and load. */
 QMlx5 *qmlx5_start(const char *properties);
 

@@ -153,12 +153,8 @@ static void test_restart_by_agreement(void)
 {
     QMlx5 *dev = qmlx5_power_on("");
 
-    qmlx5_attach(dev);
-    qmlx5_enable(dev);
-    qmlx5_set_cap(dev, MLX5_CAP_GENERAL, HCA_CAP_PCI_SYNC_FOR_FW_UPDATE_EVENT,
-                  1);
-    qmlx5_init(dev);
-    qmlx5_set_up(dev);
+    qmlx5_load_with_caps(dev, QMLX5_FIELDS(
+        { HCA_CAP_PCI_SYNC_FOR_FW_UPDATE_EVENT, 1 }));
     ask_for_infiniband(dev);
 
     for (int answer = 2; answer; answer--) {

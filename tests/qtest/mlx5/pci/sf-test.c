@@ -41,29 +41,15 @@ static QMlx5 *attach_second_sf(QMlx5 *pf)
     return sf;
 }
 
-static QMlx5 *start_with_events(void)
-{
-    static const Mlx5Field events[] = {
-        HCA_CAP_EVENT_ON_VHCA_STATE_ALLOCATED,
-        HCA_CAP_EVENT_ON_VHCA_STATE_ACTIVE, HCA_CAP_EVENT_ON_VHCA_STATE_IN_USE,
-        HCA_CAP_EVENT_ON_VHCA_STATE_TEARDOWN_REQUEST,
-    };
-    QMlx5 *pf = qmlx5_power_on("sfs=2");
-
-    qmlx5_attach(pf);
-    qmlx5_enable(pf);
-    for (int i = 0; i < ARRAY_SIZE(events); i++) {
-        qmlx5_set_cap(pf, MLX5_CAP_GENERAL, events[i], 1);
-    }
-    qmlx5_init(pf);
-    qmlx5_set_up(pf);
-    return pf;
-}
-
 static void test_states(void)
 {
-    QMlx5 *pf = start_with_events(), *sf;
+    QMlx5 *pf = qmlx5_power_on("sfs=2"), *sf;
 
+    qmlx5_load_with_caps(pf, QMLX5_FIELDS(
+        { HCA_CAP_EVENT_ON_VHCA_STATE_ALLOCATED, 1 },
+        { HCA_CAP_EVENT_ON_VHCA_STATE_ACTIVE, 1 },
+        { HCA_CAP_EVENT_ON_VHCA_STATE_IN_USE, 1 },
+        { HCA_CAP_EVENT_ON_VHCA_STATE_TEARDOWN_REQUEST, 1 }));
     qmlx5_do(pf, ALLOC_SF, SECOND_SF);
     expect_change(pf, STATE(ALLOCATED));
     qmlx5_do(pf, ENABLE_HCA, SECOND_SF);
