@@ -177,6 +177,30 @@ static void test_device_memory(QMlx5 *dev)
     g_assert_cmphex(qpci_io_readq(dev->pci, dev->bar, at), ==, 0);
 }
 
+static void make_memic_key(QMlx5 *dev, uint64_t at)
+{
+    qmlx5_key_new(dev, { MKC_ACCESS_MODE_1_0, MLX5_MKC_ACCESS_MODE_MEMIC },
+                  { MKC_ACCESS_MODE_4_2, MLX5_MKC_ACCESS_MODE_MEMIC >> 2 },
+                  { MKC_START_ADDR, at }, { MKC_LEN, 64 });
+}
+
+/* Past the page at which the last allocation starts */
+static void test_later_pages_of_device_memory(QMlx5 *dev)
+{
+    uint64_t at;
+
+    qmlx5_memic_new(dev, 128 * KiB, &at);
+    make_memic_key(dev, at + 128 * KiB - 64);
+    qmlx5_expect_refusal(dev, BAD_RES_ERR, "object-unknown");
+    make_memic_key(dev, at + 128 * KiB);
+
+    qmlx5_load(dev);
+    qmlx5_clear_reports(dev);
+    qmlx5_expect_refusal(dev, BAD_RES_ERR, "object-unknown");
+    qmlx5_do(dev, DEALLOC_MEMIC, { DEALLOC_MEMIC_IN_MEMIC_START_ADDR, at },
+             { DEALLOC_MEMIC_IN_MEMIC_SIZE, 64 });
+}
+
 static void test_device_memory_runs_out(QMlx5 *dev)
 {
     uint64_t first, second;
@@ -240,6 +264,8 @@ static void register_tests(void)
     qmlx5_add_test("devx/privileges", test_privileges);
     qmlx5_add_test("devx/device-memory", test_device_memory);
     qmlx5_add_test("devx/device-memory-runs-out", test_device_memory_runs_out);
+    qmlx5_add_test("devx/later-pages-of-device-memory",
+                   test_later_pages_of_device_memory);
     qtest_add_func("devx/features-turn-off", test_features_turn_off);
 }
 

@@ -29,7 +29,7 @@ static inline Mlx5Memic *mlx5_memic_before(Mlx5Function *fn, uint64_t addr)
 
     for (uint64_t slot = (addr >> MLX5_PAGE_SHIFT) - table->first;
          slot < table->capacity && !memic; slot--) {
-        memic = table->slots[slot];
+        memic = hca_table_find(table, table->first + slot);
     }
     return memic;
 }
