@@ -27,6 +27,8 @@ CONFIGURE = [
     "--disable-download", "--disable-docs", "--disable-install-blobs",
     "--disable-debug-info", "--enable-werror", "--enable-tcg", "--enable-kvm",
     "--enable-slirp", "--enable-fdt=system", "--enable-attr", "--enable-virtfs",
+    # Or QEMU keeps the memory of all the maps that a VF's coming has outdated.
+    "--enable-malloc-trim",
 ]
 
 # Debian's source has no firmware blobs; these packages hold them.
