@@ -36,6 +36,7 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/diag/checker-test.c',
       'qtest/diag/faults-test.c',
       'qtest/diag/trace-test.c',
+      'qtest/ibta/fabric-test.c',
       'qtest/ibta/infiniband-test.c',
       'qtest/ibta/management-test.c',
       'qtest/ibta/roce-test.c',
@@ -74,6 +75,9 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/mlx5/steering/actions-test.c',
       'qtest/mlx5/steering/flow-counter-test.c',
       'qtest/net/link-test.c',
+      'qtest/switch/bridge-test.c',
+      'qtest/switch/rig.c',
+      'qtest/switch/subnet-test.c',
     ), c_args: '-DTESTS="@0@"'.format(meson.current_source_dir()),
     dependencies: libmlx5, build_by_default: false)
 endif

@@ -10,53 +10,68 @@
 #include "qapi/qapi-commands-net.h"
 #include "cable.h"
 
-static NetClientState *cable;
-static bool is_stalled;
+typedef struct Cable {
+    NetClientState nc;
+    bool is_stalled;
+} Cable;
+
+static Cable *cables[MAX_CABLES], *cable;
+static unsigned count;
 
 static ssize_t cable_receive(NetClientState *nc, const uint8_t *frame,
                              size_t len)
 {
     /* Copy it, so that the sanitizer checks the frame's bounds. */
     g_free(g_memdup2(frame, len));
-    return is_stalled ? 0 : len;
+    return container_of(nc, Cable, nc)->is_stalled ? 0 : len;
 }
 
 static NetClientInfo cable_info = {
     .type = NET_CLIENT_DRIVER_SOCKET,
-    .size = sizeof(NetClientState),
+    .size = sizeof(Cable),
     .receive = cable_receive,
 };
 
-void cable_plug(void)
+void cable_plug(const char *netdev)
 {
-    NetClientState *socket = qemu_find_netdev("wire");
-    NetClientState *nic = g_steal_pointer(&socket->peer);
+    g_autofree char *name = g_strdup_printf("cable%u", count);
+    NetClientState *nic = g_steal_pointer(&qemu_find_netdev(netdev)->peer);
 
     nic->peer = NULL;
-    cable = qemu_new_net_client(&cable_info, nic, "fuzzer", "cable");
+    cable = container_of(qemu_new_net_client(&cable_info, nic, "fuzzer", name),
+                         Cable, nc);
+    cables[count++] = cable;
+}
+
+void cable_choose(unsigned number)
+{
+    cable = cables[number % count];
 }
 
 void cable_send(const uint8_t *frame, size_t len)
 {
-    qemu_send_packet(cable, frame, len);
+    qemu_send_packet(&cable->nc, frame, len);
 }
 
 void cable_set_link(bool up)
 {
-    qmp_set_link(cable->name, up, &error_abort);
+    qmp_set_link(cable->nc.name, up, &error_abort);
 }
 
 void cable_set_stalled(bool stalled)
 {
-    is_stalled = stalled;
+    cable->is_stalled = stalled;
     if (!stalled) {
-        qemu_flush_queued_packets(cable);
+        qemu_flush_queued_packets(&cable->nc);
     }
 }
 
 void cable_reset(void)
 {
-    qemu_purge_queued_packets(cable);
-    cable_set_link(true);
-    cable_set_stalled(false);
+    for (unsigned i = 0; i < count; i++) {
+        cable_choose(i);
+        qemu_purge_queued_packets(&cable->nc);
+        cable_set_link(true);
+        cable_set_stalled(false);
+    }
 }

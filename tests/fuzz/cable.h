@@ -8,7 +8,12 @@
 #define FUZZ_CABLE_H
 
 /* Take the place of the adapter's netdev. What it sends is thrown away. */
-void cable_plug(void);
+void cable_plug(const char *netdev);
+
+/* The one that the next three calls are for. Any number will do. */
+#define MAX_CABLES  8
+void cable_choose(unsigned number);
+
 
 void cable_send(const uint8_t *frame, size_t len);
 void cable_set_link(bool up);

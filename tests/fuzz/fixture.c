@@ -324,7 +324,7 @@ void fixture_build(FixtureKind kind, bool awkward)
     QMlx5 *dev = fixture.dev = qmlx5_power_on_in(machine, properties);
 
     (kind == FIXTURE_SRIOV ? fixture_load_sriov : qmlx5_load)(dev);
-    cable_plug();
+    cable_plug("wire");
     make_keys(&fixture, dev);
     kinds[kind].make(&fixture, dev);
 

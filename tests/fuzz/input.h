@@ -30,7 +30,10 @@ typedef enum OpKind {
     OP__MAX,
 } OpKind;
 
-/* The top of a command's or a register's first byte chooses a function. */
+/*
+ * The top of a command's or a register's first byte chooses a function, and
+ * that of a frame's a cable.
+ */
 #define FUNCTION_SHIFT  5
 
 enum {

@@ -12,6 +12,7 @@
 #include "ops.h"
 #include "record.h"
 #include "seeds.h"
+#include "switches.h"
 
 /* QEMU's main.c, which is left out, would define this. */
 int (*qemu_main)(void);
@@ -29,6 +30,8 @@ static const struct {
     { "sriov", sriov_seeds },
 };
 
+static bool has_switches;
+
 /* libFuzzer leaves alone the options that start with two dashes. */
 static const char *option(char **argv, const char *prefix)
 {
@@ -40,23 +43,30 @@ static const char *option(char **argv, const char *prefix)
     return value;
 }
 
-static void write_seeds(const char *name, Scenario *const *scenarios,
-                        const char *folder)
+static void write_seed(const char *name, int number, GByteArray *seed,
+                       const char *folder)
 {
-    for (int i = 0; scenarios[i]; i++) {
-        g_autofree char *path = g_strdup_printf("%s/%s-%02d", folder, name, i);
-        GByteArray *seed = record(scenarios[i]);
+    g_autofree char *path = g_strdup_printf("%s/%s-%02d", folder, name, number);
 
-        g_assert_true(g_file_set_contents(path, (char *)seed->data, seed->len,
-                                          NULL));
-        mutate_learn(seed);
-    }
+    g_assert_true(g_file_set_contents(path, (char *)seed->data, seed->len,
+                                      NULL));
+    mutate_learn(seed);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     g_auto(GStrv) names = g_strsplit(option(*argv, "--targets=") ?: "", ",", 0);
+    const char *folder = option(*argv, "--seeds=") ?: ".";
+    GByteArray *seed;
 
+    has_switches = option(*argv, "--switch");
+    if (has_switches) {
+        switches_build();
+        for (int i = 0; names[0] && (seed = switches_seed(i)); i++) {
+            write_seed("switch", i, seed, folder);
+        }
+        return 0;
+    }
     fixture_build(option(*argv, "--infiniband") ? FIXTURE_CONNECTIB :
                   option(*argv, "--direct") ? FIXTURE_DIRECT :
                   option(*argv, "--sriov") ? FIXTURE_SRIOV : FIXTURE_ETHERNET,
@@ -64,9 +74,12 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
     /* An input says all that it does, so a replay needs no target. */
     for (int i = 0; i < ARRAY_SIZE(targets); i++) {
-        if (g_strv_contains((const char *const *)names, targets[i].name)) {
-            write_seeds(targets[i].name, targets[i].scenarios,
-                        option(*argv, "--seeds=") ?: ".");
+        if (!g_strv_contains((const char *const *)names, targets[i].name)) {
+            continue;
+        }
+        for (int n = 0; targets[i].scenarios[n]; n++) {
+            write_seed(targets[i].name, n, record(targets[i].scenarios[n]),
+                       folder);
         }
     }
     return 0;
@@ -78,10 +91,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
 
     input_parse(&input, bytes, len);
     for (size_t i = 0; i < input.count; i++) {
-        op_run(input.ops[i]);
+        (has_switches ? switches_run : op_run)(input.ops[i]);
     }
 
     /* At the end, so that a leak or a bad teardown is blamed on this input */
-    fixture_restore();
+    (has_switches ? switches_restore : fixture_restore)();
     return 0;
 }

@@ -159,7 +159,7 @@ static void run_config(Op *op)
                    !(how & REGISTER_READ));
 }
 
-static void run_frame(Op *op)
+void op_run_frame(Op *op)
 {
     unsigned keep = op_take(op, 1), count = op_take(op, 1);
     size_t padding = op_take(op, 2) % sizeof_field(QMlx5Frame, bytes);
@@ -168,12 +168,13 @@ static void run_frame(Op *op)
 
     op_take_rest(op, frame, len);
     frame_repair(frame, len, keep);
+    cable_choose(keep >> FUNCTION_SHIFT);
     while (count--) {
         cable_send(frame, len);
     }
 }
 
-static void run_wait(Op *op)
+void op_run_wait(Op *op)
 {
     int64_t step = (int64_t)SCALE_US << op_take(op, 1) % (MAX_LOG_WAIT + 1);
 
@@ -198,25 +199,25 @@ static void inspect(void)
     }
 }
 
+void op_run_cable_event(Event event)
+{
+    if (event == EVENT_LINK_DOWN || event == EVENT_LINK_UP) {
+        cable_set_link(event == EVENT_LINK_UP);
+    } else {
+        cable_set_stalled(event == EVENT_STALL);
+    }
+}
+
 static void run_event(Op *op)
 {
     Event event = op_take(op, 1) % EVENT__MAX;
 
-    switch (event) {
-    case EVENT_LINK_DOWN:
-    case EVENT_LINK_UP:
-        cable_set_link(event == EVENT_LINK_UP);
-        break;
-    case EVENT_STALL:
-    case EVENT_FLOW:
-        cable_set_stalled(event == EVENT_STALL);
-        break;
-    case EVENT_RESET:
+    if (event == EVENT_RESET) {
         device_cold_reset(machine_adapter());
-        break;
-    default:
+    } else if (event == EVENT_INSPECT) {
         inspect();
-        break;
+    } else {
+        op_run_cable_event(event);
     }
 }
 
@@ -274,29 +275,35 @@ static void damage(GByteArray *stream, size_t at, Op *op)
     }
 }
 
+void op_damage(GByteArray *stream, Op *op)
+{
+    g_autoptr(GArray) marks = find_marks(stream);
+
+    while (op->len) {
+        damage(stream, choose_place(stream, marks, op), op);
+    }
+}
+
 /* The first place also chooses the part, so that all are in one. */
 static void damage_a_part(GByteArray *stream, Op *op)
 {
     StreamPart part = stream_copy_part(stream, op->args[0]);
     g_autoptr(GByteArray) state = part.bytes;
-    g_autoptr(GArray) marks = find_marks(state);
 
-    while (op->len) {
-        damage(state, choose_place(state, marks, op), op);
-    }
+    op_damage(state, op);
     stream_replace_part(stream, part);
     fixture.tampered = true;
 }
 
 static void run_migrate(Op *op)
 {
-    g_autoptr(GByteArray) stream = fixture.used ? stream_save()
+    g_autoptr(GByteArray) stream = fixture.used ? stream_save(machine_adapter())
                                                 : snapshot_stream();
 
     if (op->len) {
         damage_a_part(stream, op);
     }
-    if (!stream_load(stream) && !fixture.tampered) {
+    if (!stream_load(machine_adapter(), stream) && !fixture.tampered) {
         g_error("the adapter refuses a stream that it has saved");
     }
 }
@@ -315,8 +322,8 @@ void op_run(Op op)
         [OP_SEND] = run_send,
         [OP_RECEIVE] = run_receive,
         [OP_REGISTER] = run_register,
-        [OP_FRAME] = run_frame,
-        [OP_WAIT] = run_wait,
+        [OP_FRAME] = op_run_frame,
+        [OP_WAIT] = op_run_wait,
         [OP_PATCH] = run_patch,
         [OP_EVENT] = run_event,
         [OP_MIGRATE] = run_migrate,

@@ -11,4 +11,10 @@
 
 void op_run(Op op);
 
+/* Those that need no adapter */
+void op_run_frame(Op *op);
+void op_run_wait(Op *op);
+void op_run_cable_event(Event event);
+void op_damage(GByteArray *stream, Op *op);
+
 #endif

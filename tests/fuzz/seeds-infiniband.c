@@ -78,6 +78,38 @@ static void states(void)
                         { PORT_INFO_M_KEY_LEASE_PERIOD, 1 });
 }
 
+static void signals_and_traps(void)
+{
+    qmlx5_set_port_info(f->dev, 1, { PORT_INFO_SM_LID, QMLX5_REMOTE_LID });
+    qmlx5_register(f->dev, NODE_DESC, true);
+    record_frame(qmlx5_ib_frame(f->dev, false, BTH_BYTES + 8,
+        { QMLX5_LOCAL(BTH_OPCODE), IB_UD | IB_SEND_ONLY },
+        { QMLX5_LOCAL(BTH_DEST_QP), f->ud->number }), 1);
+    record_migration(0, 0);
+    from_manager(qmlx5_smp(f->dev, TRAP_REPRESS, NOTICE, { MAD_TRANS_ID, 1 }));
+    record_frame(qmlx5_signal_frame(f->dev, QMLX5_DOWN), 1);
+    record_frame(qmlx5_signal_frame(f->dev, QMLX5_POLL), 1);
+    record_wait(100 * SCALE_MS, 2);
+}
+
+static void path_migration(void)
+{
+    QMlx5Qp *qps[] = { f->rc.a, f->rc.b, f->wire_rc };
+
+    for (int i = 0; i < ARRAY_SIZE(qps); i++) {
+        qmlx5_qp_modify(qps[i], RTS2RTS,
+                        MLX5_QP_OPTPAR_ALT_ADDR_PATH | MLX5_QP_OPTPAR_PM_STATE,
+                        { QPC_PM_STATE, MLX5_QP_PM_REARM },
+                        { QMLX5_ALTERNATE(ADS_RLID), QMLX5_LID },
+                        { QMLX5_ALTERNATE(ADS_VHCA_PORT_NUM), 1 + i / 2 });
+    }
+    traffic();
+    record_migration(0, 0);
+    qmlx5_qp_modify(f->rc.a, RTS2RTS, MLX5_QP_OPTPAR_PM_STATE,
+                    { QPC_PM_STATE, MLX5_QP_PM_MIGRATED });
+    traffic();
+}
+
 static void commands(void)
 {
     const QMlx5Field srq = { CMD_IN_OBJECT, f->xrc_srq->number };
@@ -115,5 +147,5 @@ static void migration(void)
 
 Scenario *const infiniband_seeds[] = {
     queries, tables, states, commands, end_node, migration, seed_events,
-    NULL,
+    signals_and_traps, path_migration, NULL,
 };

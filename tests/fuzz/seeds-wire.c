@@ -116,8 +116,17 @@ static void version_1(void)
 
 static void notifications(void)
 {
+    QMlx5Frame *marked = qmlx5_roce_frame(f->dev, BTH_BYTES,
+        { BTH_OPCODE, IB_UC | IB_SEND_ONLY },
+        { BTH_DEST_QP, f->wire_uc->number });
+
     to_qp(f->wire_rc, 0x81, 0, 4, 0);
     record_packet(&qmlx5_local, 0x4242, 0x81, 0, 4, 0);
+    marked->bytes[QMLX5_IP + 1] = 3;
+    record_frame(marked, 2);
+    record_send(&f->wire_rc->sq, 0,
+                qmlx5_wqe_add_data(qmlx5_wqe(f->dev, SEND), f->physical));
+    record_migration(0, 0);
     writes();
     record_wait(SCALE_MS, 1);
 }

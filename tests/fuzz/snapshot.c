@@ -25,11 +25,10 @@ static struct {
     int64_t time;
 } snapshot;
 
-GByteArray *stream_save(void)
+GByteArray *stream_save(DeviceState *dev)
 {
     g_autoptr(QIOChannelBuffer) buffer = qio_channel_buffer_new(STREAM_ROOM);
     g_autoptr(QEMUFile) f = qemu_file_new_output(QIO_CHANNEL(buffer));
-    DeviceState *dev = machine_adapter();
 
     g_assert_cmpint(vmstate_save_state(f, qdev_get_vmsd(dev), dev, NULL), ==,
                     0);
@@ -91,11 +90,10 @@ void stream_replace_part(GByteArray *stream, StreamPart part)
     stl_be_p(state + len, crc32(0, state, len));
 }
 
-bool stream_load(const GByteArray *stream)
+bool stream_load(DeviceState *dev, const GByteArray *stream)
 {
     g_autoptr(QIOChannelBuffer) buffer = qio_channel_buffer_new(stream->len);
     g_autoptr(QEMUFile) f = qemu_file_new_input(QIO_CHANNEL(buffer));
-    DeviceState *dev = machine_adapter();
     const VMStateDescription *vmsd = qdev_get_vmsd(dev);
 
     memcpy(buffer->data, stream->data, stream->len);
@@ -125,7 +123,7 @@ void snapshot_take(void)
 {
     MemoryRegion *region = current_machine->ram;
 
-    snapshot.stream = stream_save();
+    snapshot.stream = stream_save(machine_adapter());
     snapshot.time = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
     snapshot.ram = g_memdup2(memory_region_get_ram_ptr(region),
                              current_machine->ram_size);
@@ -142,5 +140,5 @@ void snapshot_restore(void)
 {
     cpus_set_virtual_clock(snapshot.time);
     restore_dirty_pages();
-    g_assert_true(stream_load(snapshot.stream));
+    g_assert_true(stream_load(machine_adapter(), snapshot.stream));
 }

@@ -7,9 +7,9 @@
 #ifndef FUZZ_SNAPSHOT_H
 #define FUZZ_SNAPSHOT_H
 
-/* The adapter's part of a migration stream */
-GByteArray *stream_save(void);
-bool stream_load(const GByteArray *stream);
+/* A device's part of a migration stream */
+GByteArray *stream_save(DeviceState *dev);
+bool stream_load(DeviceState *dev, const GByteArray *stream);
 
 /* Bytes of one function's section that the device's own code reads */
 typedef struct StreamPart {

@@ -16,6 +16,7 @@ LAYERS = [
     ["core"],
     ["net"],
     ["ibta"],
+    ["switch"],
     ["mlx5", "mlx5/cmd", "mlx5/eswitch", "diag/check", "diag/inject"],
     ["mlx5/mem", "mlx5/rdma"],
     ["mlx5/eth"],
@@ -24,7 +25,7 @@ LAYERS = [
     ["mlx5/regs", "mlx5/firmware"],
     ["mlx5/pci"],
 ]
-NEUTRAL = ["core", "net", "ibta"]
+NEUTRAL = ["core", "net", "ibta", "switch"]
 NEUTRAL_FORMATS = ["be-field.h", "management.h"]
 
 # These list or call on all subjects, and so may include any of them.
@@ -80,6 +81,11 @@ def test_no_file_name_occurs_twice():
 def test_only_the_hubs_include_a_higher_layer():
     assert {name for name, header in includes(DEVICE)
             if folder_of(header) and height(header) > height(name)} == HUBS
+
+
+def test_no_adapter_knows_of_the_switch():
+    assert {folder_of(name) for name, header in includes(DEVICE)
+            if folder_of(header) == "switch"} == {"switch"}
 
 
 def test_the_formats_include_no_layer():

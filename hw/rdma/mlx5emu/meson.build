@@ -19,9 +19,9 @@ foreach folder, names : {
   'diag/check': ['format', 'reserved', 'rules', 'wqe-check'],
   'diag/inject': ['awkward', 'faults', 'impairment', 'occurrences', 'request'],
   'diag/inspect': ['decode', 'inspect'],
-  'ibta': ['agent', 'completer', 'end-node', 'endport', 'ib-port', 'lrh',
-           'packet', 'pma', 'requester', 'responder', 'response', 'roce', 'sma',
-           'transport', 'vcrc', 'vmstate'],
+  'ibta': ['agent', 'completer', 'dcqcn', 'end-node', 'endport', 'ib-port',
+           'lrh', 'packet', 'pma', 'requester', 'responder', 'response', 'roce',
+           'sma', 'training', 'transport', 'trap', 'vcrc', 'vmstate'],
   'mlx5': ['adapter', 'function', 'object', 'object-stream', 'object-types',
            'vport-ops'],
   'mlx5/cmd': ['caps', 'cmdq', 'command', 'features', 'hca', 'hca-cap', 'model',
@@ -44,8 +44,10 @@ foreach folder, names : {
                 'pddr', 'ppcnt', 'sensors'],
   'mlx5/steering': ['flow-action', 'flow-counter', 'flow-entry', 'flow-table',
                     'match', 'modify-header', 'reformat', 'steering'],
-  'net': ['backlog', 'capture', 'carrier', 'counters', 'frame', 'headers',
-          'phy', 'port'],
+  'net': ['backlog', 'capture', 'carrier', 'control', 'counters', 'frame',
+          'headers', 'phy', 'port', 'wire'],
+  'switch': ['bridge', 'cable', 'ib-link', 'lanes', 'relay', 'switch',
+             'switch-agents', 'switch-port'],
 }
   foreach name : names
     sources += files(folder / name + '.c')

@@ -430,30 +430,35 @@ void qmlx5_set_link(QMlx5 *dev, const char *port, bool up)
                              "{ 'name': %s, 'up': %i } }", port, up);
 }
 
+void qmlx5_move_machine(QTestState *from, QTestState *to, int64_t now)
+{
+    int channel[2];
+
+    qtest_clock_set(to, now);
+    g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, channel), ==, 0);
+    qtest_qmp_fds_assert_success(from, &channel[0], 1,
+        "{ 'execute': 'getfd', 'arguments': { 'fdname': 'stream' } }");
+    qtest_qmp_fds_assert_success(to, &channel[1], 1,
+        "{ 'execute': 'getfd', 'arguments': { 'fdname': 'stream' } }");
+    close(channel[0]);
+    close(channel[1]);
+    qtest_qmp_assert_success(to, "{ 'execute': 'migrate-incoming', "
+                             "'arguments': { 'uri': 'fd:stream' } }");
+    qtest_qmp_assert_success(from, "{ 'execute': 'migrate', "
+                             "'arguments': { 'uri': 'fd:stream' } }");
+    qtest_qmp_eventwait(to, "RESUME");
+    qtest_quit(from);
+}
+
 void qmlx5_migrate(QMlx5 *dev)
 {
     int64_t now = qtest_clock_step(dev->qts, 1);
     QTestState *source = dev->qts;
-    int old_wire = dev->wire, channel[2];
+    int old_wire = dev->wire;
 
     assert_no_report(dev);
-    start_qemu(dev, "-incoming defer -global migration.announce-rounds=0");
-    qtest_clock_set(dev->qts, now);
-
-    g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, channel), ==, 0);
-    qtest_qmp_fds_assert_success(source, &channel[0], 1,
-        "{ 'execute': 'getfd', 'arguments': { 'fdname': 'stream' } }");
-    qtest_qmp_fds_assert_success(dev->qts, &channel[1], 1,
-        "{ 'execute': 'getfd', 'arguments': { 'fdname': 'stream' } }");
-    close(channel[0]);
-    close(channel[1]);
-    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate-incoming', "
-                             "'arguments': { 'uri': 'fd:stream' } }");
-    qtest_qmp_assert_success(source, "{ 'execute': 'migrate', "
-                             "'arguments': { 'uri': 'fd:stream' } }");
-    qtest_qmp_eventwait(dev->qts, "RESUME");
-
-    qtest_quit(source);
+    start_qemu(dev, QMLX5_INCOMING);
+    qmlx5_move_machine(source, dev->qts, now);
     close(old_wire);
     dev->pci->bus->qts = dev->qts;
     for (QMlx5 *each = dev; each; each = each->next_function) {

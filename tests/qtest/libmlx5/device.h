@@ -105,6 +105,10 @@ void qmlx5_set_link(QMlx5 *dev, const char *port, bool up);
 /* Carry on in a new QEMU. The wire is a new one too. */
 void qmlx5_migrate(QMlx5 *dev);
 
+/* Its second half, for a QEMU that was started with these options */
+#define QMLX5_INCOMING  "-incoming defer -global migration.announce-rounds=0"
+void qmlx5_move_machine(QTestState *from, QTestState *to, int64_t now);
+
 void *qmlx5_host_alloc(QMlx5 *dev, size_t bytes);
 
 /* Zeroed guest memory, aligned to a page */

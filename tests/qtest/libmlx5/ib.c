@@ -185,10 +185,25 @@ QMlx5Frame *qmlx5_training_frame(QMlx5 *dev)
     return frame;
 }
 
+QMlx5Frame *qmlx5_signal_frame(QMlx5 *dev, uint8_t signal)
+{
+    QMlx5Frame *frame = qmlx5_training_frame(dev);
+
+    frame->bytes[frame->len++] = signal;
+    return frame;
+}
+
+uint8_t qmlx5_wire_expect_signal(QMlx5 *dev)
+{
+    const QMlx5Frame *frame = qmlx5_wire_wait(dev);
+
+    g_assert_cmphex(lduw_be_p(frame->bytes + ETHERTYPE), ==, TRAINING);
+    return frame->bytes[QMLX5_LRH];
+}
+
 void qmlx5_wire_expect_training(QMlx5 *dev)
 {
-    g_assert_cmphex(lduw_be_p(qmlx5_wire_wait(dev)->bytes + ETHERTYPE), ==,
-                    TRAINING);
+    g_assert_cmpuint(qmlx5_wire_expect_signal(dev), ==, QMLX5_POLL);
 }
 
 const uint8_t *qmlx5_wire_expect_ib(QMlx5 *dev)

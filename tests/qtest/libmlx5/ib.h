@@ -97,6 +97,11 @@ void qmlx5_ib_set_vcrc(uint8_t *lrh, size_t len);
 QMlx5Frame *qmlx5_training_frame(QMlx5 *dev);
 void qmlx5_wire_expect_training(QMlx5 *dev);
 
+/* The same frames, by what they say: docs/reference/infiniband.md */
+enum { QMLX5_RESTART, QMLX5_POLL, QMLX5_UP, QMLX5_DOWN };
+QMlx5Frame *qmlx5_signal_frame(QMlx5 *dev, uint8_t signal);
+uint8_t qmlx5_wire_expect_signal(QMlx5 *dev);
+
 /* Wait for a packet, check its length and its CRCs, and return its LRH. */
 const uint8_t *qmlx5_wire_expect_ib(QMlx5 *dev);
 

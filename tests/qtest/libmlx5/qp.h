@@ -12,6 +12,7 @@
 
 #define QMLX5_QKEY          0x11223344
 #define QMLX5_PATH(field)   MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH, field)
+#define QMLX5_ALTERNATE(field)  MLX5_WITHIN(QPC_SECONDARY_ADDRESS_PATH, field)
 
 typedef struct QMlx5Qp {
     QMlx5 *dev;

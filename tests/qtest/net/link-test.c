@@ -364,8 +364,22 @@ static void test_partners_choices(QMlx5 *dev)
     g_assert_cmphex(qmlx5_wire_wait(dev)->bytes[FEC_25G], ==, MLX5_FEC_RS);
 }
 
+static void test_stream_that_cannot_listen(void)
+{
+    g_autofree char *machine = g_strconcat(
+        qmlx5_machine()->options, " -netdev stream,id=deaf,server=on,"
+        "addr.type=unix,addr.path=/no/such/folder", NULL);
+    QMlx5 *dev = qmlx5_power_on_in(machine, "model=connectib,netdev2=deaf");
+
+    qmlx5_load(dev);
+    qmlx5_activate(dev, 2, QMLX5_LID);
+    qmlx5_stop(dev);
+}
+
 static void register_tests(void)
 {
+    qtest_add_func("link/stream-that-cannot-listen",
+                   test_stream_that_cannot_listen);
     qmlx5_add_test("link/packet-pacing", test_packet_pacing);
     qmlx5_add_test("link/negotiation", test_negotiation);
     qmlx5_add_test("link/why-it-is-down", test_why_it_is_down);

@@ -6,8 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/ibta/agent.h"
+#include "hw/rdma/mlx5emu/ibta/trap.h"
 
 /* M_KeyProtectBits: what a Get with the wrong key is told */
 enum {
@@ -78,10 +78,23 @@ static bool check_m_key(IbQuery *query)
     return false;
 }
 
+static const IbAttribute *find_attribute(const IbAttribute *table,
+                                         const uint8_t *request)
+{
+    for (; table && table->id; table++) {
+        if (table->id == be_get(request, MAD_ATTR_ID)) {
+            return table;
+        }
+    }
+    return NULL;
+}
+
 static IbMadStatus serve(const IbQuery *query, const uint8_t *request)
 {
-    const IbAttribute *attribute = is_smp(request) ? ib_subnet_attributes
-                                                   : ib_performance_attributes;
+    const IbAttribute *attribute = is_smp(request)
+        ? find_attribute(query->port->node->switch_attributes, request) ?:
+          find_attribute(ib_subnet_attributes, request)
+        : find_attribute(ib_performance_attributes, request);
     unsigned method = be_get(request, MAD_METHOD);
     IbMadStatus set_status = IB_MAD_OK;
 
@@ -94,10 +107,7 @@ static IbMadStatus serve(const IbQuery *query, const uint8_t *request)
     if (method != IB_MAD_METHOD_GET && method != IB_MAD_METHOD_SET) {
         return IB_MAD_STATUS_UNSUP_METHOD;
     }
-    while (attribute->id && attribute->id != be_get(request, MAD_ATTR_ID)) {
-        attribute++;
-    }
-    if (!attribute->id || (method == IB_MAD_METHOD_SET && !attribute->set)) {
+    if (!attribute || (method == IB_MAD_METHOD_SET && !attribute->set)) {
         return IB_MAD_STATUS_UNSUP_METHOD_ATTR;
     }
     if (method == IB_MAD_METHOD_SET) {
@@ -106,11 +116,13 @@ static IbMadStatus serve(const IbQuery *query, const uint8_t *request)
     return attribute->get(query) ?: set_status;
 }
 
-IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
-                           uint8_t *response, bool check_key)
+static IbMadOutcome answer(IbEndport *port, unsigned arrival,
+                           const uint8_t *request, uint8_t *response,
+                           bool check_key)
 {
     IbQuery query = {
         .port = port,
+        .arrival = arrival,
         .modifier = be_get(request, MAD_ATTR_MOD),
         .in = be_ptr(request, MAD_DATA),
         .out = be_ptr(response, MAD_DATA),
@@ -134,6 +146,12 @@ IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
     return IB_MAD_ANSWERED;
 }
 
+IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
+                           uint8_t *response, bool check_key)
+{
+    return answer(port, port->number, request, response, check_key);
+}
+
 /* Only a switch forwards, so a route must end here, or in a LID before here. */
 static bool route_ends_here(const uint8_t *smp)
 {
@@ -148,9 +166,10 @@ static bool route_ends_here(const uint8_t *smp)
             be_get(smp, MAD_DR_DLID) == IB_LID_PERMISSIVE);
 }
 
-static IbMadOutcome receive_smp(IbEndport *port, const uint8_t *request,
+static IbMadOutcome receive_smp(IbEndport *port, const IbPacket *pkt,
                                 uint8_t *response)
 {
+    const uint8_t *request = pkt->payload;
     bool directed = be_get(request, MAD_MGMT_CLASS) == IB_MCLASS_SUBN_DIR;
     unsigned hops = be_get(request, MAD_HOP_COUNT);
     IbMadOutcome outcome;
@@ -158,6 +177,7 @@ static IbMadOutcome receive_smp(IbEndport *port, const uint8_t *request,
     if (!is_smp(request)) {
         return IB_MAD_UNDELIVERABLE;
     }
+    ib_trap_repress(port, request);
     if (!wants_answer(request) ||
         be_get(request, MAD_ATTR_ID) == IB_MAD_ATTR_SM_INFO) {
         return IB_MAD_FOR_HOST;
@@ -166,10 +186,13 @@ static IbMadOutcome receive_smp(IbEndport *port, const uint8_t *request,
         return IB_MAD_UNDELIVERABLE;
     }
 
-    outcome = ib_mad_answer(port, request, response, true);
+    outcome = answer(port, pkt->origin->port, request, response, true);
+    if (outcome == IB_MAD_WRONG_KEY) {
+        ib_trap_wrong_m_key(port, pkt);
+    }
     if (directed && outcome == IB_MAD_ANSWERED) {
         if (be_get(request, MAD_HOP_PTR) == hops) {
-            be_ptr(response, MAD_RETURN_PATH)[hops] = port->number;
+            be_ptr(response, MAD_RETURN_PATH)[hops] = pkt->origin->port;
         }
         be_set(response, MAD_HOP_PTR, hops);
         be_set(response, MAD_RETURNING, 1);
@@ -181,7 +204,7 @@ IbMadOutcome ib_mad_receive(IbEndport *port, const IbPacket *pkt,
                             uint8_t *response)
 {
     if (pkt->dest_qpn == IB_SMI_QPN) {
-        return receive_smp(port, pkt->payload, response);
+        return receive_smp(port, pkt, response);
     }
 
     /*
@@ -195,30 +218,35 @@ IbMadOutcome ib_mad_receive(IbEndport *port, const IbPacket *pkt,
     return IB_MAD_FOR_HOST;
 }
 
+void ib_mad_address_smp(uint16_t lid, IbPacket *pkt, IbPath *path)
+{
+    *pkt = (IbPacket) {
+        .service = IB_UD,
+        .operation = IB_SEND,
+        .flags = IB_ONLY,
+        .pkey = IB_DEFAULT_PKEY,
+        .payload_len = MAD_BYTES,
+    };
+    *path = (IbPath) { .dlid = lid, .management = true };
+}
+
 void ib_mad_address_response(IbEndport *port, const IbPacket *request,
                              IbPacket *response, IbPath *path)
 {
     const IbOrigin *origin = request->origin;
-    bool smp = request->dest_qpn == IB_SMI_QPN;
 
-    *response = (IbPacket) {
-        .service = IB_UD,
-        .operation = IB_SEND,
-        .flags = IB_ONLY,
-        .pkey = smp ? IB_DEFAULT_PKEY : ib_matching_pkey(port, request->pkey),
-        .qkey = request->qkey,
-        .source_qpn = request->dest_qpn,
-        .dest_qpn = smp ? IB_SMI_QPN : request->source_qpn,
-        .payload_len = MAD_BYTES,
-    };
-    *path = (IbPath) {
-        .dlid = origin->slid,
-        .sl = origin->sl,
-        .path_bits = origin->path_bits,
-        .management = smp,
-        .global = !origin->local,
-        .sgid_index = ib_find_gid(port, origin->dgid),
-        .hop_limit = UINT8_MAX,
-    };
+    ib_mad_address_smp(origin->slid, response, path);
+    if (request->dest_qpn != IB_SMI_QPN) {
+        response->pkey = ib_matching_pkey(port, request->pkey);
+        response->source_qpn = request->dest_qpn;
+        response->dest_qpn = request->source_qpn;
+        path->management = false;
+    }
+    response->qkey = request->qkey;
+    path->sl = origin->sl;
+    path->path_bits = origin->path_bits;
+    path->global = !origin->local;
+    path->sgid_index = ib_find_gid(port, origin->dgid);
+    path->hop_limit = UINT8_MAX;
     memcpy(path->dgid, origin->sgid, IB_GID_BYTES);
 }

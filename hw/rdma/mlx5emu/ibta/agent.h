@@ -12,7 +12,8 @@
 #define IB_MAD_VERSION  1
 
 typedef struct IbQuery {
-    IbEndport *port;            /* the one that it came through */
+    IbEndport *port;            /* the agent's: a switch's port 0, or else */
+    uint8_t arrival;            /* the one that it came through */
     uint32_t modifier;
     const uint8_t *in;          /* the attribute, in the request */
     uint8_t *out;               /* and in the response, where it is all 0 */
@@ -21,11 +22,16 @@ typedef struct IbQuery {
 } IbQuery;
 
 /* A Set that fails changes nothing. It is followed by a Get in any case. */
-typedef struct IbAttribute {
+struct IbAttribute {
     uint16_t id;
     IbMadStatus (*get)(const IbQuery *query);
     IbMadStatus (*set)(const IbQuery *query);
-} IbAttribute;
+};
+
+static inline IbMadStatus ib_valid_if(bool condition)
+{
+    return condition ? IB_MAD_OK : IB_MAD_STATUS_INVALID_FIELD;
+}
 
 /* Each ends with an entry that has no id. */
 extern const IbAttribute ib_subnet_attributes[], ib_performance_attributes[];

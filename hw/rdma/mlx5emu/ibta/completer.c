@@ -69,10 +69,33 @@ static void go_back_after(IbQp *qp, int64_t delay)
     qp->req.deadline = qp->ops->now(qp) + delay;
 }
 
+void ib_qp_migrate(IbQp *qp)
+{
+    IbRequester *req = &qp->req;
+
+    qp->migration = IB_MIGRATED;
+    qp->attr.path = qp->attr.alternate;
+    qp->attr.pkey = qp->attr.alternate_pkey;
+    req->retries = req->early_repeats = 0;
+    if (qp->state == IB_QP_RTS && req->acked_seq != req->next_seq) {
+        go_back(qp);
+    }
+    ib_event(qp, IB_EVENT_MIGRATED);
+}
+
+static void give_up_path(IbQp *qp)
+{
+    if (qp->migration == IB_ARMED) {
+        ib_qp_migrate(qp);
+    } else {
+        ib_requester_fail(qp, IB_RETRY_EXCEEDED);
+    }
+}
+
 static void retry(IbQp *qp)
 {
     if (qp->req.retries++ >= qp->attr.retry_limit) {
-        ib_requester_fail(qp, IB_RETRY_EXCEEDED);
+        give_up_path(qp);
     } else {
         go_back(qp);
     }
@@ -283,7 +306,7 @@ static void time_out(IbQp *qp)
     ib_event(qp, early ? IB_EVENT_EARLY_REPEAT : IB_EVENT_ACK_TIMEOUT);
     req->early_repeats += early;
     if (!early_wait(qp) && ++req->retries >= waits) {
-        ib_requester_fail(qp, IB_RETRY_EXCEEDED);
+        give_up_path(qp);
     } else {
         ib_event(qp, IB_EVENT_REPEAT);
         go_back(qp);

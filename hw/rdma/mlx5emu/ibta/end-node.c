@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/ibta/end-node.h"
+#include "hw/rdma/mlx5emu/ibta/training.h"
 
 /* Among the bits that tell an adapter's ports apart */
 #define GUID_MARK   BIT_ULL(31)
@@ -25,8 +26,7 @@ void ib_end_node_reset(IbEndNode *end)
 
     *end = (IbEndNode) {
         .node = {
-            .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14 |
-                               IB_LINK_SPEED_EXT_ACTIVE_25,
+            .extended_speeds = IB_FDR_AND_EDR,
             .pkey_count = IB_MAX_PKEYS,
             .description = "mlx5emu terminator",
             .port_count = 1,
@@ -53,14 +53,14 @@ static bool parse_smp(IbEndNode *end, const NetFrame *frame, IbLrh *lrh,
 bool ib_end_node_answer(IbEndNode *end, const IbEndport *port,
                         const NetFrame *frame, NetFrame *response)
 {
-    uint8_t mad[MAD_BYTES], *payload;
+    uint8_t mad[MAD_BYTES];
     IbPacket request, pkt;
     IbOrigin origin;
     IbPath path;
     IbLrh lrh;
     size_t len;
 
-    if (ib_lrh_ethertype(frame) == IB_ETHERTYPE_TRAINING) {
+    if (ib_signal_restarts(ib_training_classify(frame->data, frame->len))) {
         changed(&end->ib, IB_CHANGE_RETRAIN);
     }
     if (!parse_smp(end, frame, &lrh, &request)) {
@@ -74,9 +74,7 @@ bool ib_end_node_answer(IbEndNode *end, const IbEndport *port,
     }
 
     ib_mad_address_response(&end->ib, &request, &pkt, &path);
-    len = ib_packet_build(&pkt, response->data + ib_lrh_header_bytes(false),
-                          &payload);
-    memcpy(payload, mad, MAD_BYTES);
+    len = ib_lrh_put_mad(response, &pkt, &path, mad);
     ib_lrh_put_carrier(response, frame->data + ETH_ALEN, IB_ETHERTYPE_PACKET);
     if (!ib_lrh_wrap(response, &lrh, &end->ib, &path, len)) {
         return false;

@@ -6,11 +6,14 @@
 
 #include "qemu/osdep.h"
 #include "migration/vmstate.h"
-#include "hw/rdma/mlx5emu/ibta/endport.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/mlx5emu/ibta/trap.h"
 
 #define DEFAULT_PREFIX      0xfe80000000000000ull
 #define WIDTHS              (IB_LINK_WIDTH_ACTIVE_1X | IB_LINK_WIDTH_ACTIVE_4X)
 #define ONE_DATA_LANE       1
+#define TRAPS               (IB_PORT_CAP_HAS_TRAP | IB_PORT_CAP_HAS_CAP_NTC | \
+                             IB_PORT_CAP_HAS_OTHER_LOCAL_CHANGES_NTC)
 
 /* 4.096 microseconds times two to this power is about a second. */
 #define LOG_RESPONSE_TIME   18
@@ -24,7 +27,8 @@ void ib_endport_reset(IbEndport *port)
         { PORT_INFO_SUBNET_PREFIX, DEFAULT_PREFIX },
         { PORT_INFO_CAPABILITY_MASK,
           IB_PORT_CAP_HAS_SL_MAP | IB_PORT_CAP_HAS_SYS_IMG_GUID |
-          IB_PORT_CAP_HAS_EXT_SPEEDS | IB_PORT_CAP_HAS_CLIENT_REREG },
+          IB_PORT_CAP_HAS_EXT_SPEEDS | IB_PORT_CAP_HAS_CLIENT_REREG |
+          (port->node->sends_traps ? TRAPS : 0) },
         { PORT_INFO_LINK_WIDTH_SUPPORTED, WIDTHS },
         { PORT_INFO_LINK_WIDTH_ENABLED, WIDTHS },
         { PORT_INFO_LINK_SPEED_SUPPORTED, IB_LINK_SPEED_2_5_5_OR_10 },
@@ -80,16 +84,31 @@ void ib_endport_set_link(IbEndport *port, uint8_t physical_state)
 void ib_endport_set_capabilities(IbEndport *port, uint32_t mask,
                                  uint32_t values)
 {
-    uint32_t kept = ib_port_info(port, PORT_INFO_CAPABILITY_MASK) & ~mask;
+    uint32_t old = ib_port_info(port, PORT_INFO_CAPABILITY_MASK);
 
-    be_set(port->info, PORT_INFO_CAPABILITY_MASK, kept | (values & mask));
+    if ((old ^ values) & mask) {
+        be_set(port->info, PORT_INFO_CAPABILITY_MASK,
+               (old & ~mask) | (values & mask));
+        ib_trap_local_change(port, false);
+    }
+}
+
+void ib_node_set_description(IbNode *node, const uint8_t *description)
+{
+    if (memcmp(node->description, description, IB_NODE_DESC_BYTES)) {
+        memcpy(node->description, description, IB_NODE_DESC_BYTES);
+        for (int i = 0; i < node->port_count; i++) {
+            ib_trap_local_change(node->ports[i], true);
+        }
+    }
 }
 
 uint64_t ib_guid(const IbEndport *port, unsigned index)
 {
     /* Not in the low bits, where it would meet the next node's GUID */
     if (!index) {
-        return port->node->guid + ((port->number - 1) << 24);
+        return port->node->port_guid ?:
+               port->node->guid + ((port->number - 1ull) << 24);
     }
     return index < IB_GUIDS ? port->aliases[index - 1] : 0;
 }
@@ -139,8 +158,34 @@ static bool state_is_known(void *opaque, int version_id)
     return state >= IB_LINK_DOWN && state <= IB_LINK_ACTIVE;
 }
 
+static int forget_traps(void *opaque)
+{
+    IbEndport *port = opaque;
+
+    memset(port->traps, 0, sizeof(port->traps));
+    return 0;
+}
+
+static bool has_traps(void *opaque)
+{
+    IbEndport *port = opaque;
+
+    return !buffer_is_zero(port->traps, sizeof(port->traps));
+}
+
+static const VMStateDescription vmstate_traps = {
+    .name = "mlx5emu/ib/endport/traps",
+    .needed = has_traps,
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT_ARRAY(traps, IbEndport, IB_TRAP_KIND__MAX, 0,
+                             vmstate_ib_trap, IbTrap),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_ib_endport = {
     .name = "mlx5emu/ib/endport",
+    .pre_load = forget_traps,
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(info, IbEndport),
         VMSTATE_VALIDATE("port state is known", state_is_known),
@@ -149,5 +194,9 @@ const VMStateDescription vmstate_ib_endport = {
         VMSTATE_UINT64(lanes, IbEndport),
         VMSTATE_INT64(lease_end, IbEndport),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_traps,
+        NULL
     },
 };

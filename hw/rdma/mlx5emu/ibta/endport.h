@@ -11,10 +11,14 @@
 #include "hw/rdma/mlx5emu/management.h"
 
 #define IB_MAX_PORTS        2
+#define IB_MAX_SWITCH_PORTS 254
 #define IB_MAX_PKEYS        256
 #define IB_GUIDS            8
 #define IB_NODE_DESC_BYTES  64
 #define IB_MANAGEMENT_VL    15
+
+#define IB_FDR_AND_EDR \
+    (IB_LINK_SPEED_EXT_ACTIVE_14 | IB_LINK_SPEED_EXT_ACTIVE_25)
 
 typedef enum IbChange {
     IB_CHANGE_STATE,
@@ -23,7 +27,8 @@ typedef enum IbChange {
     IB_CHANGE_GIDS,
     IB_CHANGE_REREGISTER,
 
-    /* These two are for the owner to carry out. */
+    /* These are for the owner to carry out. */
+    IB_CHANGE_TRAP,
     IB_CHANGE_RETRAIN,
     IB_CHANGE_DISABLE,
 } IbChange;
@@ -44,7 +49,12 @@ typedef enum IbCounter {
     IB_UNICASTS_RECEIVED,
     IB_MULTICASTS_SENT,
     IB_MULTICASTS_RECEIVED,
-    IB_COUNTER__MAX
+    IB_COUNTER__MAX,
+
+    /* Only a switch has these. */
+    IB_RELAY_ERRORS = IB_COUNTER__MAX,
+    IB_SEND_CONSTRAINT_ERRORS,
+    IB_SWITCH_COUNTER__MAX
 } IbCounter;
 
 #define IB_ERROR_COUNTERS   IB_WORDS_SENT
@@ -56,6 +66,7 @@ typedef enum IbCounterSet {
     IB_COUNTER_SET__MAX
 } IbCounterSet;
 
+typedef struct IbAttribute IbAttribute;
 typedef struct IbEndport IbEndport;
 
 typedef struct IbEndportOps {
@@ -68,14 +79,34 @@ typedef struct IbEndportOps {
 typedef struct IbNode {
     uint64_t guid;
     const struct IbNode *system;        /* its adapter's first node, or NULL */
+    uint64_t port_guid;         /* 0 to derive each port's from the node's */
     uint32_t vendor_id;
     uint16_t device_id;
     uint8_t extended_speeds;
     uint16_t pkey_count;
     uint8_t description[IB_NODE_DESC_BYTES];
+    bool sends_traps;
     uint8_t port_count;
-    IbEndport *ports[IB_MAX_PORTS];
+    IbEndport *ports[IB_MAX_SWITCH_PORTS];
+
+    /* They make it a switch, whose agents are behind its port 0. */
+    const IbAttribute *switch_attributes;
 } IbNode;
+
+/* A notice that is repeated until the subnet manager represses it */
+typedef struct IbTrap {
+    bool pending;
+    uint32_t id;
+    int64_t due;                /* or when another may follow */
+    uint8_t notice[BE_SIZE(MAD_DATA)];
+} IbTrap;
+
+/* So that no flood of violations hides a change */
+typedef enum IbTrapKind {
+    IB_TRAP_CHANGE,
+    IB_TRAP_VIOLATION,
+    IB_TRAP_KIND__MAX
+} IbTrapKind;
 
 struct IbEndport {
     const IbEndportOps *ops;
@@ -87,9 +118,18 @@ struct IbEndport {
     uint64_t aliases[IB_GUIDS - 1];     /* the GUIDs after the port's own */
     uint64_t lanes;             /* a VL for each SL, from the top down */
     int64_t lease_end;          /* of the M_Key's protection; 0 for never */
+    IbTrap traps[IB_TRAP_KIND__MAX];
 };
 
 extern const VMStateDescription vmstate_ib_endport;
+
+/* IBTA gives most times as a power of two of this many nanoseconds. */
+#define IB_TIME_UNIT    4096ll
+
+static inline bool ib_is_switch(const IbNode *node)
+{
+    return node->switch_attributes;
+}
 
 static inline uint64_t ib_system_guid(const IbNode *node)
 {
@@ -144,6 +184,8 @@ void ib_endport_set_state(IbEndport *port, uint8_t state);
 void ib_endport_set_capabilities(IbEndport *port, uint32_t mask,
                                  uint32_t values);
 
+void ib_node_set_description(IbNode *node, const uint8_t *description);
+
 /* 0 if that entry is not assigned, or is beyond the table */
 uint64_t ib_guid(const IbEndport *port, unsigned index);
 
@@ -173,6 +215,9 @@ IbMadOutcome ib_mad_answer(IbEndport *port, const uint8_t *request,
 /* The same for a packet to QP 0 or 1, whose payload is a whole MAD */
 IbMadOutcome ib_mad_receive(IbEndport *port, const IbPacket *pkt,
                             uint8_t *response);
+
+/* Make @pkt and @path those of an SMP for @lid. */
+void ib_mad_address_smp(uint16_t lid, IbPacket *pkt, IbPath *path);
 
 /* Address the response to such a packet. */
 void ib_mad_address_response(IbEndport *port, const IbPacket *request,

@@ -6,10 +6,8 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/ibta/ib-port.h"
+#include "hw/rdma/mlx5emu/ibta/trap.h"
 #include "hw/rdma/mlx5emu/trace.h"
-
-/* The most that the transport's headers add to an MTU: in a DC write */
-#define MAX_HEADER_BYTES    56
 
 #define SA_GUID             0x0200000000000002ull
 
@@ -27,12 +25,6 @@ static void count(IbPort *port, const NetFrame *frame, const IbLrh *lrh,
     port->ops->count(port, frame, lrh, received);
 }
 
-static bool is_too_long(IbPort *port, const IbLrh *lrh)
-{
-    return ib_lrh_packet_bytes(lrh) > MAX_HEADER_BYTES +
-           (128 << ib_port_info(&port->ib, PORT_INFO_NEIGHBOR_MTU));
-}
-
 static unsigned destinations(IbPort *port, const IbLrh *lrh)
 {
     if (ib_owns_lid(&port->ib, lrh->dlid)) {
@@ -42,7 +34,7 @@ static unsigned destinations(IbPort *port, const IbLrh *lrh)
         ib_port_info(&port->ib, PORT_INFO_STATE) != IB_LINK_ACTIVE) {
         return drop(&port->net, TX_LINK_DOWN, "the port is not active");
     }
-    if (is_too_long(port, lrh)) {
+    if (!ib_lrh_fits_mtu(lrh, &port->ib)) {
         return drop(&port->net, TX_TOO_LONG, "above the neighbour's MTU");
     }
     return NET_TO_WIRE | (ib_lid_is_multicast(lrh->dlid) ? NET_TO_SELF : 0);
@@ -73,18 +65,6 @@ unsigned ib_port_route(IbPort *port, const NetFrame *frame)
 }
 
 /* Both ends of a cable start afresh when one of them does. */
-static void train_peer(IbPort *port)
-{
-    NetFrame *frame = net_port_reserve(&port->net, NULL, true, true);
-
-    if (frame) {
-        ib_lrh_put_carrier(frame, port->net.mac, IB_ETHERTYPE_TRAINING);
-        frame->len = ETH_HLEN;
-        net_frame_set_origin(frame, false, 0);
-        net_port_push(&port->net);
-    }
-}
-
 static void carrier_changed(NetPort *net, bool up)
 {
     IbPort *port = container_of(net, IbPort, net);
@@ -93,9 +73,8 @@ static void carrier_changed(NetPort *net, bool up)
                         up ? IB_PORT_PHYS_STATE_LINKUP :
                         port->net.admin_up ? IB_PORT_PHYS_STATE_POLLING
                                            : IB_PORT_PHYS_STATE_DISABLED);
-    if (up) {
-        train_peer(port);
-    }
+    port->training.must_poll |= up;
+    net_port_tell_partner(net);
 }
 
 static void bounce(IbPort *port)
@@ -105,30 +84,71 @@ static void bounce(IbPort *port)
     ib_endport_set_link(&port->ib, IB_PORT_PHYS_STATE_LINKUP);
 }
 
-static void reply(IbPort *port, const IbPacket *request, const uint8_t *mad)
+static bool make_signal(NetPort *net, NetFrame *frame)
 {
-    NetFrame *frame;
-    uint8_t *payload;
-    IbPacket pkt;
-    IbPath path;
-    size_t len;
+    /* Or a link that is coming up would start afresh twice. */
+    return net->announced_up == net_port_is_up(net) &&
+           ib_training_make(&container_of(net, IbPort, net)->training,
+                            net_port_is_able(net), net->mac, frame);
+}
 
-    ib_mad_address_response(&port->ib, request, &pkt, &path);
-    frame = net_port_reserve(&port->net, NULL, true,
-                             !ib_owns_lid(&port->ib, path.dlid));
+static bool take_signal(NetPort *net, const uint8_t *buf, size_t len)
+{
+    IbPort *port = container_of(net, IbPort, net);
+    IbSignal signal = ib_training_take(&port->training, buf, len);
 
-    /* The agents keep no state; managers try again. */
+    if (signal == IB_NO_SIGNAL) {
+        return false;
+    }
+    net->phy.partner_lacks = signal == IB_SIGNAL_DOWN ? UINT32_MAX : 0;
+    port->peer_has_restarted |= ib_signal_restarts(signal);
+    hca_task_schedule(&port->task);
+    return true;
+}
+
+static void send_mad(IbPort *port, const IbPacket *pkt, const IbPath *path,
+                     const uint8_t *mad)
+{
+    NetFrame *frame = net_port_reserve(&port->net, NULL, true,
+                                       !ib_owns_lid(&port->ib, path->dlid));
+
+    /* Managers try again, and so do traps. */
     if (!frame) {
-        drop(&port->net, IB_MANAGEMENT, "no room for the response");
+        drop(&port->net, IB_MANAGEMENT, "no room for the agent's MAD");
         return;
     }
-    len = ib_packet_build(&pkt, frame->data + ib_lrh_header_bytes(path.global),
-                          &payload);
-    memcpy(payload, mad, MAD_BYTES);
     net_frame_set_origin(frame, true, 0);
-    if (ib_port_wrap(port, frame, &path, len)) {
+    if (ib_port_wrap(port, frame, path,
+                     ib_lrh_put_mad(frame, pkt, path, mad))) {
         net_port_push(&port->net);
     }
+}
+
+static void reply(IbPort *port, const IbPacket *request, const uint8_t *mad)
+{
+    IbPacket pkt;
+    IbPath path;
+
+    ib_mad_address_response(&port->ib, request, &pkt, &path);
+    send_mad(port, &pkt, &path, mad);
+}
+
+static bool port_step(HcaTask *task)
+{
+    IbPort *port = container_of(task, IbPort, task);
+    uint8_t mad[MAD_BYTES];
+    IbPacket pkt;
+    IbPath path;
+
+    if (port->peer_has_restarted &&
+        ib_port_info(&port->ib, PORT_INFO_STATE) > IB_LINK_INIT) {
+        bounce(port);
+    }
+    port->peer_has_restarted = false;
+    while (ib_trap_take(&port->ib, task, mad, &pkt, &path)) {
+        send_mad(port, &pkt, &path, mad);
+    }
+    return false;
 }
 
 /* Returns false if the agent leaves it to the host's QP. */
@@ -242,12 +262,6 @@ bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,
 {
     IbLrh lrh;
 
-    if (ib_lrh_ethertype(frame) == IB_ETHERTYPE_TRAINING) {
-        if (ib_port_info(&port->ib, PORT_INFO_STATE) > IB_LINK_INIT) {
-            bounce(port);
-        }
-        return false;
-    }
     if (!unwrap(&port->net, frame, &lrh, pkt)) {
         return false;
     }
@@ -297,6 +311,8 @@ const NetLink ib_link = {
     .seal = ib_lrh_seal,
     .visible_part = ib_lrh_packet,
     .carrier_changed = carrier_changed,
+    .make_signal = make_signal,
+    .take_signal = take_signal,
     .send_unplugged = send_unplugged,
 };
 
@@ -306,6 +322,9 @@ static void endport_changed(IbEndport *ib, IbChange change)
     unsigned state = ib_port_info(ib, PORT_INFO_STATE);
 
     switch (change) {
+    case IB_CHANGE_TRAP:
+        hca_task_schedule(&port->task);
+        break;
     case IB_CHANGE_DISABLE:
         net_port_set_admin(&port->net, false);
         break;
@@ -313,7 +332,7 @@ static void endport_changed(IbEndport *ib, IbChange change)
         net_port_set_admin(&port->net, true);
         if (state != IB_LINK_DOWN) {
             bounce(port);
-            train_peer(port);
+            port->training.must_poll = true;
         }
         break;
     case IB_CHANGE_STATE:
@@ -364,7 +383,8 @@ static uint64_t endport_counter(IbEndport *ib, IbCounterSet set,
     return ib_port_counter(container_of(ib, IbPort, ib), set, counter, clear);
 }
 
-void ib_port_init(IbPort *port, IbNode *node, const IbPortOps *ops)
+void ib_port_init(IbPort *port, IbNode *node, const IbPortOps *ops,
+                  HcaEngine *engine)
 {
     static const IbEndportOps endport_ops = {
         endport_changed, endport_counter,
@@ -374,6 +394,15 @@ void ib_port_init(IbPort *port, IbNode *node, const IbPortOps *ops)
     port->ops = ops;
     port->ib = (IbEndport) { &endport_ops, node, node->port_count };
     port->net.number = node->port_count;
+    node->sends_traps = true;
+    hca_task_init(&port->task, &engine->own_lane, port_step);
+    port->task.urgent = true;
+}
+
+void ib_port_cleanup(IbPort *port)
+{
+    net_port_cleanup(&port->net);
+    hca_task_cancel(&port->task);
 }
 
 void ib_port_reset(IbPort *port)
@@ -390,8 +419,41 @@ void ib_port_stop(IbPort *port)
     ib_end_node_reset(&port->peer);
 }
 
+static bool is_infiniband(void *opaque)
+{
+    return ((IbPort *)opaque)->net.link == &ib_link;
+}
+
+static const VMStateDescription vmstate_training = {
+    .name = "mlx5emu/ib/port/training",
+    .needed = is_infiniband,
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(training, IbPort, 0, vmstate_ib_training, IbTraining),
+        VMSTATE_BOOL(peer_has_restarted, IbPort),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+/* Format 1 had no signals pending, and a link that was up had said so. */
+static int port_pre_load(void *opaque)
+{
+    IbPort *port = opaque;
+
+    port->training = (IbTraining) { .told_able = true };
+    port->peer_has_restarted = false;
+    return 0;
+}
+
+static int port_post_load(void *opaque, int version_id)
+{
+    hca_task_schedule(&((IbPort *)opaque)->task);
+    return 0;
+}
+
 const VMStateDescription vmstate_ib_port = {
     .name = "mlx5emu/ib/port",
+    .pre_load = port_pre_load,
+    .post_load = port_post_load,
     .fields = (const VMStateField[]) {
         VMSTATE_STRUCT(ib, IbPort, 0, vmstate_ib_endport, IbEndport),
         VMSTATE_STRUCT(peer.ib, IbPort, 0, vmstate_ib_endport, IbEndport),
@@ -401,5 +463,9 @@ const VMStateDescription vmstate_ib_port = {
                                IB_COUNTER__MAX),
         VMSTATE_STRUCT(net, IbPort, 0, vmstate_net_port_queues, NetPort),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_training,
+        NULL
     },
 };

@@ -8,6 +8,7 @@
 #define HW_RDMA_MLX5EMU_IBTA_IB_PORT_H
 
 #include "hw/rdma/mlx5emu/ibta/end-node.h"
+#include "hw/rdma/mlx5emu/ibta/training.h"
 #include "hw/rdma/mlx5emu/net/port.h"
 
 typedef struct IbPort IbPort;
@@ -32,6 +33,9 @@ struct IbPort {
     NetPort net;
     IbEndport ib;
     IbEndNode peer;
+    IbTraining training;
+    bool peer_has_restarted;
+    HcaTask task;               /* for that, and for traps */
     uint64_t totals[IB_COUNTER__MAX];   /* those of the traffic */
     uint64_t cleared_at[IB_COUNTER_SET__MAX][IB_COUNTER__MAX];
 };
@@ -40,7 +44,9 @@ extern const NetLink ib_link;
 extern const VMStateDescription vmstate_ib_port;
 
 /* Make it the next port of @node. The caller then initializes port->net. */
-void ib_port_init(IbPort *port, IbNode *node, const IbPortOps *ops);
+void ib_port_init(IbPort *port, IbNode *node, const IbPortOps *ops,
+                  HcaEngine *engine);
+void ib_port_cleanup(IbPort *port);
 void ib_port_reset(IbPort *port);
 void ib_port_stop(IbPort *port);
 

@@ -35,6 +35,7 @@ static inline void ib_packet_to_peer(IbPacket *pkt, IbQp *qp,
     pkt->service = qp->attr.service;
     pkt->operation = operation;
     pkt->flags = flags;
+    pkt->armed = qp->migration != IB_MIGRATED;
     pkt->pkey = qp->attr.pkey;
     pkt->dest_qpn = qp->attr.dest_qpn;
     pkt->psn = psn & IB_PSN_MASK;

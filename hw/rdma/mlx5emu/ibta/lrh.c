@@ -21,7 +21,8 @@ enum {
     NEXT_IS_GRH = 3,
 };
 
-#define VCRC_BYTES  2
+/* The most that the transport's headers add to an MTU: in a DC write */
+#define MAX_HEADER_BYTES    56
 
 void ib_lrh_put_carrier(NetFrame *frame, const uint8_t *mac, uint16_t ethertype)
 {
@@ -77,9 +78,21 @@ bool ib_lrh_wrap(NetFrame *frame, IbLrh *lrh, const IbEndport *from,
         ib_grh_build(start + IB_LRH_BYTES, sgid, path, path->traffic_class,
                      IB_GRH_NEXT_BTH, len + IB_ICRC_BYTES);
     }
-    memset(start + lrh->bytes - IB_ICRC_BYTES, 0, IB_ICRC_BYTES + VCRC_BYTES);
-    frame->len = ETH_HLEN + lrh->bytes + VCRC_BYTES;
+    memset(start + lrh->bytes - IB_ICRC_BYTES, 0,
+           IB_ICRC_BYTES + IB_VCRC_BYTES);
+    frame->len = ETH_HLEN + lrh->bytes + IB_VCRC_BYTES;
     return true;
+}
+
+size_t ib_lrh_put_mad(NetFrame *frame, const IbPacket *pkt, const IbPath *path,
+                      const uint8_t *mad)
+{
+    uint8_t *payload;
+    size_t len = ib_packet_build(pkt, frame->data +
+                                 ib_lrh_header_bytes(path->global), &payload);
+
+    memcpy(payload, mad, MAD_BYTES);
+    return len;
 }
 
 bool ib_lrh_parse(IbLrh *lrh, const NetFrame *frame)
@@ -102,7 +115,7 @@ bool ib_lrh_parse(IbLrh *lrh, const NetFrame *frame)
 
     /* On its way, a short frame may have been padded. */
     if (lrh->bytes < route_bytes(lrh->global) + IB_BTH_BYTES + IB_ICRC_BYTES ||
-        ETH_HLEN + lrh->bytes + VCRC_BYTES > frame->len) {
+        ETH_HLEN + lrh->bytes + IB_VCRC_BYTES > frame->len) {
         return false;
     }
     return !lrh->global ||
@@ -120,6 +133,7 @@ void ib_lrh_describe(IbOrigin *origin, const NetFrame *frame,
     origin->local = !lrh->global;
     origin->slid = lrh->slid;
     origin->sl = lrh->sl;
+    origin->port = to->number;
     if (lrh->dlid < IB_LID_MCAST_START) {
         origin->path_bits = lrh->dlid & ib_path_mask(to);
     }
@@ -135,6 +149,27 @@ bool ib_lrh_parse_packet(IbPacket *pkt, const NetFrame *frame, const IbLrh *lrh)
     return ib_packet_parse(pkt,
                            frame->data + ib_lrh_header_bytes(lrh->global),
                            ib_lrh_packet_bytes(lrh));
+}
+
+uint16_t ib_lrh_pkey(const NetFrame *frame, const IbLrh *lrh)
+{
+    return lduw_be_p(frame->data + ib_lrh_header_bytes(lrh->global) + 2);
+}
+
+bool ib_lrh_fits_mtu(const IbLrh *lrh, const IbEndport *port)
+{
+    return ib_lrh_packet_bytes(lrh) <= MAX_HEADER_BYTES +
+           (128 << ib_port_info(port, PORT_INFO_NEIGHBOR_MTU));
+}
+
+void ib_lrh_change_lane(NetFrame *frame, const IbLrh *lrh, unsigned vl)
+{
+    uint8_t *start = frame->data + ETH_HLEN;
+
+    if (be_get(start, LRH_VL) != vl) {
+        be_set(start, LRH_VL, vl);
+        stw_le_p(start + lrh->bytes, ib_vcrc(start, lrh->bytes));
+    }
 }
 
 /* The CRC-32 of the packet, with ones for what a switch or router may change */
@@ -187,7 +222,7 @@ const uint8_t *ib_lrh_packet(const NetFrame *frame, size_t *len)
     if (ib_lrh_ethertype(frame) != IB_ETHERTYPE_PACKET) {
         return NULL;
     }
-    *len = ib_lrh_parse(&lrh, frame) ? lrh.bytes + VCRC_BYTES
+    *len = ib_lrh_parse(&lrh, frame) ? lrh.bytes + IB_VCRC_BYTES
                                      : frame->len - ETH_HLEN;
     return frame->data + ETH_HLEN;
 }

@@ -17,6 +17,8 @@ enum {
     IB_ETHERTYPE_TRAINING = 0x88b6,
 };
 
+#define IB_VCRC_BYTES   2
+
 /* Where the GIDs are in a frame that has a GRH */
 #define IB_LRH_SGID     (ETH_HLEN + IB_LRH_BYTES + IPV6_SOURCE)
 #define IB_LRH_DGID     (IB_LRH_SGID + IB_GID_BYTES)
@@ -53,6 +55,10 @@ size_t ib_lrh_packet_bytes(const IbLrh *lrh);
 bool ib_lrh_wrap(NetFrame *frame, IbLrh *lrh, const IbEndport *from,
                  const IbPath *path, size_t len);
 
+/* Write the packet of @mad, and return the length for that call. */
+size_t ib_lrh_put_mad(NetFrame *frame, const IbPacket *pkt, const IbPath *path,
+                      const uint8_t *mad);
+
 /* False unless the frame holds a packet whose headers and lengths agree. */
 bool ib_lrh_parse(IbLrh *lrh, const NetFrame *frame);
 
@@ -61,6 +67,9 @@ void ib_lrh_describe(IbOrigin *origin, const NetFrame *frame,
                      const IbLrh *lrh, const IbEndport *to);
 bool ib_lrh_parse_packet(IbPacket *pkt, const NetFrame *frame,
                          const IbLrh *lrh);
+uint16_t ib_lrh_pkey(const NetFrame *frame, const IbLrh *lrh);
+bool ib_lrh_fits_mtu(const IbLrh *lrh, const IbEndport *port);
+void ib_lrh_change_lane(NetFrame *frame, const IbLrh *lrh, unsigned vl);
 bool ib_lrh_vcrc_is_correct(const NetFrame *frame, const IbLrh *lrh);
 bool ib_lrh_icrc_is_correct(const NetFrame *frame, const IbLrh *lrh);
 

@@ -270,6 +270,7 @@ bool ib_packet_parse(IbPacket *pkt, const uint8_t *bytes, size_t len)
     pkt->operation = opcode->operation;
     pkt->flags = opcode->flags;
     pkt->solicited = bytes[1] >> 7;
+    pkt->armed = !extract32(bytes[1], 6, 1);
     pkt->pkey = lduw_be_p(bytes + 2);
     pkt->dest_qpn = extract32(ldl_be_p(bytes + 4), 0, 24);
     pkt->ack_request = bytes[8] >> 7;
@@ -286,10 +287,9 @@ size_t ib_packet_build(const IbPacket *pkt, uint8_t *bytes, uint8_t **payload)
     unsigned parts = parts_of(pkt->service, opcode);
     unsigned pad = -pkt->payload_len & 3;
     size_t headers = header_bytes(parts);
-    const uint8_t migrated = BIT(6);
 
     bytes[0] = pkt->service << 5 | (opcode - opcodes);
-    bytes[1] = pkt->solicited << 7 | migrated | pad << 4;
+    bytes[1] = pkt->solicited << 7 | !pkt->armed << 6 | pad << 4;
     stw_be_p(bytes + 2, pkt->pkey);
     stl_be_p(bytes + 4, pkt->dest_qpn);
     stl_be_p(bytes + 8, deposit32(pkt->psn & IB_PSN_MASK, 31, 1,

@@ -112,6 +112,7 @@ typedef struct IbPath {
     uint8_t dscp;
     uint8_t priority;
     uint16_t udp_sport;
+    bool ecn_capable;           /* even if the class does not say so */
 
     /* InfiniBand, where the GIDs count only if the path is global */
     uint16_t dlid;
@@ -134,6 +135,7 @@ typedef struct IbOrigin {
     uint16_t vlan_tci;
     uint8_t smac[6];
     uint8_t gid_index;          /* of dgid */
+    bool marked;                /* as having met congestion */
 
     /* InfiniBand */
     bool has_lrh;
@@ -141,6 +143,7 @@ typedef struct IbOrigin {
     uint16_t slid;
     uint8_t path_bits;          /* of the LID that it came to */
     uint8_t sl;
+    uint8_t port;               /* that it came in through */
 } IbOrigin;
 
 /* The fields that an opcode has no header for are ignored, or parsed as 0. */
@@ -150,6 +153,7 @@ typedef struct IbPacket {
     unsigned flags;
     bool solicited;
     bool ack_request;
+    bool armed;                 /* for path migration: MigReq is clear */
     uint16_t pkey;
     uint32_t dest_qpn;
     uint32_t psn;

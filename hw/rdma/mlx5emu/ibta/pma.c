@@ -15,7 +15,9 @@ static const struct {
     [IB_PLAIN_COUNTERS] = {
         [2] = { PM_LINK_DOWNED, IB_LINK_DOWNS },
         [3] = { PM_RCV_ERR, IB_RECEIVE_ERRORS },
+        [5] = { PM_RCV_SWITCH_RELAY_ERR, IB_RELAY_ERRORS },
         [6] = { PM_XMIT_DISCARDS, IB_SEND_DISCARDS },
+        [7] = { PM_XMIT_CONSTRAINT_ERR, IB_SEND_CONSTRAINT_ERRORS },
         [8] = { PM_RCV_CONSTRAINT_ERR, IB_CONSTRAINT_ERRORS },
         [11] = { PM_VL15_DROPPED, IB_MANAGEMENT_DROPS },
         [12] = { PM_XMIT_DATA, IB_WORDS_SENT },
@@ -56,7 +58,8 @@ static IbMadStatus visit(const IbQuery *query, IbCounterSet set, unsigned clear)
     be_copy(query->out, query->in, PM_PORT_SELECT);
     be_copy(query->out, query->in, PM_COUNTER_SELECT);
     for (int i = 0; i < ARRAY_SIZE(layouts[set]); i++) {
-        if (layouts[set][i].field) {
+        if (layouts[set][i].field && (ib_is_switch(port->node) ||
+            layouts[set][i].counter < IB_COUNTER__MAX)) {
             be_set_saturated(query->out, layouts[set][i].field,
                              port->ops->counter(port, set,
                                                 layouts[set][i].counter,

@@ -12,11 +12,13 @@
 #define ETH_P_ROCE          0x8915
 #define MAPPED_PREFIX_BYTES 12
 
-#define ECN_BITS            2
-#define ECN_CONGESTED       3
-
 #define CNP_OPCODE          0x81
 #define CNP_BYTES           (IB_BTH_BYTES + 16)
+#define BECN                BIT(30)
+
+/* A card's defaults */
+#define CNP_DSCP            48
+#define CNP_PRIORITY        6
 
 static const uint8_t ipv4_mapped_prefix[MAPPED_PREFIX_BYTES] = {
     [10] = 0xff, [11] = 0xff,
@@ -45,7 +47,10 @@ bool ib_roce_can_route(const IbRoceGid *source, const IbPath *path)
 
 static uint8_t type_of_service(const IbPath *path)
 {
-    return path->dscp << ECN_BITS | extract8(path->traffic_class, 0, ECN_BITS);
+    uint8_t ecn = extract8(path->traffic_class, 0, NET_ECN_BITS);
+
+    return path->dscp << NET_ECN_BITS |
+           (!ecn && path->ecn_capable ? NET_ECN_CAPABLE : ecn);
 }
 
 /* These return where the next header goes. */
@@ -195,6 +200,9 @@ bool ib_roce_recognize(IbOrigin *origin, IbRoceLayout *at,
     ib_origin_clear(origin);
     origin->roce_v1 = h->ethertype == ETH_P_ROCE;
     origin->ipv4 = ipv4;
+    origin->marked = !origin->roce_v1 &&
+                     extract8(frame->data[at->l3 + 1], ipv4 ? 0 : 4,
+                              NET_ECN_BITS) == NET_ECN_CONGESTED;
     origin->has_vlan = h->vlan_type;
     origin->vlan_tci = h->vlan_tci;
     memcpy(origin->smac, frame->data + ETH_ALEN, ETH_ALEN);
@@ -249,13 +257,23 @@ bool ib_roce_icrc_is_correct(const uint8_t *frame, const IbRoceLayout *at)
     return (uint32_t)ldl_le_p(frame + at->icrc) == icrc(frame, at);
 }
 
-bool ib_roce_is_marked(const IbOrigin *origin)
+size_t ib_roce_build_cnp(uint8_t *bth, uint16_t pkey, uint32_t qpn)
 {
-    uint8_t tos = origin->ipv4
-                  ? origin->grh[IB_GRH_BYTES - NET_IPV4_BYTES + IPV4_TOS]
-                  : lduw_be_p(origin->grh) >> 4;
+    memset(bth, 0, CNP_BYTES);
+    bth[0] = CNP_OPCODE;
+    stw_be_p(bth + 2, pkey);
+    stl_be_p(bth + 4, BECN | qpn);
+    return CNP_BYTES;
+}
 
-    return !origin->roce_v1 && extract8(tos, 0, ECN_BITS) == ECN_CONGESTED;
+IbPath ib_roce_cnp_path(const IbPath *connection)
+{
+    IbPath path = *connection;
+
+    path.traffic_class = NET_ECN_CAPABLE;
+    path.dscp = CNP_DSCP;
+    path.priority = CNP_PRIORITY;
+    return path;
 }
 
 uint32_t ib_roce_cnp_target(const uint8_t *frame, const IbRoceLayout *at)

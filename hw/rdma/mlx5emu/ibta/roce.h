@@ -55,8 +55,9 @@ void ib_roce_seal(NetFrame *frame);
 /* These are for a frame whose layout has an ICRC. */
 bool ib_roce_icrc_is_correct(const uint8_t *frame, const IbRoceLayout *at);
 
-/* Has a switch marked it as having met congestion? */
-bool ib_roce_is_marked(const IbOrigin *origin);
+/* Write the packet that tells QP @qpn of congestion, and return its length. */
+size_t ib_roce_build_cnp(uint8_t *bth, uint16_t pkey, uint32_t qpn);
+IbPath ib_roce_cnp_path(const IbPath *connection);
 
 /* The QP that it tells of congestion, or 0 if it is no CNP */
 uint32_t ib_roce_cnp_target(const uint8_t *frame, const IbRoceLayout *at);

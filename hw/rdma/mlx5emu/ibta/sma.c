@@ -12,11 +12,6 @@
 /* The top bit of PortInfo's modifier says that the manager knows new speeds. */
 #define PORT_NUMBER_BITS    31
 
-static IbMadStatus valid_if(bool condition)
-{
-    return condition ? IB_MAD_OK : IB_MAD_STATUS_INVALID_FIELD;
-}
-
 static void announce(const IbQuery *query, IbChange change, bool happened)
 {
     if (happened) {
@@ -37,14 +32,15 @@ static IbMadStatus get_node_info(const IbQuery *query)
 
     be_set(out, NODE_INFO_BASE_VERSION, IB_MAD_VERSION);
     be_set(out, NODE_INFO_CLASS_VERSION, IB_MAD_VERSION);
-    be_set(out, NODE_INFO_NODE_TYPE, IB_NODE_TYPE_CA);
+    be_set(out, NODE_INFO_NODE_TYPE,
+           ib_is_switch(node) ? IB_NODE_TYPE_SWITCH : IB_NODE_TYPE_CA);
     be_set(out, NODE_INFO_NUM_PORTS, node->port_count);
     be_set(out, NODE_INFO_SYS_GUID, ib_system_guid(node));
     be_set(out, NODE_INFO_NODE_GUID, node->guid);
     be_set(out, NODE_INFO_PORT_GUID, ib_guid(query->port, 0));
     be_set(out, NODE_INFO_PARTITION_CAP, node->pkey_count);
     be_set(out, NODE_INFO_DEVICE_ID, node->device_id);
-    be_set(out, NODE_INFO_LOCAL_PORT_NUM, query->port->number);
+    be_set(out, NODE_INFO_LOCAL_PORT_NUM, query->arrival);
     be_set(out, NODE_INFO_VENDOR_ID, node->vendor_id);
     return IB_MAD_OK;
 }
@@ -54,7 +50,7 @@ static IbMadStatus get_guids(const IbQuery *query)
     for (unsigned i = 0; i < IB_GUIDS && !query->modifier; i++) {
         stq_be_p(query->out + i * sizeof(uint64_t), ib_guid(query->port, i));
     }
-    return valid_if(!query->modifier);
+    return ib_valid_if(!query->modifier);
 }
 
 static IbMadStatus set_guids(const IbQuery *query)
@@ -71,13 +67,14 @@ static IbMadStatus set_guids(const IbQuery *query)
     return IB_MAD_OK;
 }
 
-/* The modifier's upper half is for switches. */
 static uint16_t *pkey_block(const IbQuery *query)
 {
+    const IbNode *node = query->port->node;
+    IbEndport *port = ib_query_port(query, ib_is_switch(node)
+                                           ? query->modifier >> 16 : 0);
     size_t first = extract32(query->modifier, 0, 16) * PKEYS_PER_BLOCK;
 
-    return first < query->port->node->pkey_count ? query->port->pkeys + first
-                                                 : NULL;
+    return port && first < node->pkey_count ? port->pkeys + first : NULL;
 }
 
 static IbMadStatus get_pkeys(const IbQuery *query)
@@ -87,7 +84,7 @@ static IbMadStatus get_pkeys(const IbQuery *query)
     for (unsigned i = 0; block && i < PKEYS_PER_BLOCK; i++) {
         stw_be_p(query->out + i * sizeof(*block), block[i]);
     }
-    return valid_if(block);
+    return ib_valid_if(block);
 }
 
 static IbMadStatus set_pkeys(const IbQuery *query)
@@ -132,14 +129,14 @@ static IbMadStatus get_port_info(const IbQuery *query)
 
     if (port) {
         memcpy(query->out, port->info, PORT_INFO_BYTES);
-        be_set(query->out, PORT_INFO_LOCAL_PORT_NUM, query->port->number);
+        be_set(query->out, PORT_INFO_LOCAL_PORT_NUM, query->arrival);
     }
 
     /* One port's key must not reveal another's. */
     if (!query->may_see_key || port != query->port) {
         be_set(query->out, PORT_INFO_M_KEY, 0);
     }
-    return valid_if(port);
+    return ib_valid_if(port);
 }
 
 /* 0 keeps the choice, and all ones enables all that is supported. */
@@ -169,24 +166,46 @@ static bool is_either(const uint8_t *in, BeField field, unsigned a, unsigned b)
     return !value || value == a || value == b;
 }
 
-/* Write into @info what @in may change. False if any of it is invalid. */
-static bool merge_port_info(uint8_t *info, const uint8_t *in)
+static void copy_settings(IbEndport *port, const uint8_t *in)
 {
-    static const BeField copied[] = {
+    static const BeField of_end_port[] = {
         PORT_INFO_M_KEY, PORT_INFO_SUBNET_PREFIX, PORT_INFO_BASE_LID,
         PORT_INFO_SM_LID, PORT_INFO_M_KEY_LEASE_PERIOD, PORT_INFO_M_KEY_PROTECT,
         PORT_INFO_LMC, PORT_INFO_NEIGHBOR_MTU, PORT_INFO_SM_SL,
         PORT_INFO_VL_HIGH_LIMIT, PORT_INFO_M_KEY_VIOLATIONS,
         PORT_INFO_P_KEY_VIOLATIONS, PORT_INFO_Q_KEY_VIOLATIONS,
-        PORT_INFO_SUBNET_TIMEOUT, PORT_INFO_ERROR_THRESHOLD,
+        PORT_INFO_SUBNET_TIMEOUT, PORT_INFO_ERROR_THRESHOLD, 0
     };
+    static const BeField of_external_port[] = {
+        PORT_INFO_NEIGHBOR_MTU, PORT_INFO_VL_HIGH_LIMIT,
+        PORT_INFO_ERROR_THRESHOLD, PORT_INFO_VL_STALL_COUNT, PORT_INFO_HOQ_LIFE,
+        PORT_INFO_ENFORCE_INBOUND, PORT_INFO_ENFORCE_OUTBOUND, 0
+    };
+
+    for (const BeField *field = ib_is_switch(port->node) && port->number
+                                ? of_external_port : of_end_port;
+         *field; field++) {
+        be_copy(port->info, in, *field);
+    }
+    if (be_get(in, PORT_INFO_OPERATIONAL_VLS)) {
+        be_copy(port->info, in, PORT_INFO_OPERATIONAL_VLS);
+    }
+}
+
+/* Take what @in may change. False if any of it is invalid. */
+static bool merge_port_info(IbEndport *port, const uint8_t *in)
+{
+    uint8_t *info = port->info;
     unsigned state = be_get(info, PORT_INFO_STATE);
     unsigned mtu = be_get(in, PORT_INFO_NEIGHBOR_MTU);
     bool can_advance = state == IB_LINK_INIT || state == IB_LINK_ARMED;
 
-    for (int i = 0; i < ARRAY_SIZE(copied); i++) {
-        be_copy(info, in, copied[i]);
+    /* A switch's port 0 has no link. */
+    if (!port->number && (be_get(in, PORT_INFO_STATE) ||
+                          be_get(in, PORT_INFO_PHYS_STATE))) {
+        return false;
     }
+    copy_settings(port, in);
     return be_get(in, PORT_INFO_BASE_LID) < IB_LID_MCAST_START &&
            be_get(in, PORT_INFO_SM_LID) < IB_LID_MCAST_START &&
            mtu >= IB_MTU_LEN_256 && mtu <= IB_MTU_LEN_4096 &&
@@ -208,13 +227,16 @@ static bool merge_port_info(uint8_t *info, const uint8_t *in)
 
 static IbMadStatus set_port_info(const IbQuery *query)
 {
-    IbEndport *port = query->port;
+    IbEndport *port = named_port(query);
     unsigned state = be_get(query->in, PORT_INFO_STATE);
     unsigned physical = be_get(query->in, PORT_INFO_PHYS_STATE);
     uint8_t old[PORT_INFO_BYTES];
 
+    if (!port || (port != query->port && !ib_is_switch(port->node))) {
+        return IB_MAD_STATUS_INVALID_FIELD;
+    }
     memcpy(old, port->info, PORT_INFO_BYTES);
-    if (named_port(query) != port || !merge_port_info(port->info, query->in)) {
+    if (!merge_port_info(port, query->in)) {
         memcpy(port->info, old, PORT_INFO_BYTES);
         return IB_MAD_STATUS_INVALID_FIELD;
     }
@@ -242,12 +264,12 @@ static IbMadStatus set_port_info(const IbQuery *query)
 /* All zeros: the vendor's own speed is not supported. */
 static IbMadStatus get_extended_port_info(const IbQuery *query)
 {
-    return valid_if(named_port(query));
+    return ib_valid_if(named_port(query));
 }
 
 static IbMadStatus set_extended_port_info(const IbQuery *query)
 {
-    return valid_if(!be_get(query->in, EXT_PORT_INFO_LINK_SPEED_ENABLED));
+    return ib_valid_if(!be_get(query->in, EXT_PORT_INFO_LINK_SPEED_ENABLED));
 }
 
 const IbAttribute ib_subnet_attributes[] = {

@@ -32,6 +32,8 @@ const char *ib_event_name(IbEvent event)
         [IB_EVENT_PACKET_LENGTH] = "wrong packet length",
         [IB_EVENT_MISALIGNED_ATOMIC] = "misaligned atomic",
         [IB_EVENT_OPERATION_ERROR] = "operation error",
+        [IB_EVENT_MIGRATED] = "path migrated",
+        [IB_EVENT_MIGRATION_FAILED] = "path migration failed",
         [IB_EVENT_WRITE_REQUEST] = "write request",
         [IB_EVENT_READ_REQUEST] = "read request",
         [IB_EVENT_ATOMIC_REQUEST] = "atomic request",
@@ -71,6 +73,7 @@ void ib_qp_reset(IbQp *qp)
         qp->ops->work_discard(qp, work);
     }
     qp->state = IB_QP_RESET;
+    qp->migration = IB_MIGRATED;
     qp->req = (IbRequester) { 0 };
     qp->resp = (IbResponder) { 0 };
     ib_qp_init(qp, qp->ops);
@@ -124,6 +127,18 @@ bool ib_trace_refusal(IbQp *qp, const IbPacket *pkt, const char *why)
     return false;
 }
 
+/* The peer has left its path. Returns false unless it is on our other one. */
+static bool follow_peer(IbQp *qp, const IbPacket *pkt)
+{
+    if (!ib_comes_from(pkt->origin, &qp->attr.alternate) ||
+        !ib_pkeys_match(pkt->pkey, qp->attr.alternate_pkey)) {
+        ib_event(qp, IB_EVENT_MIGRATION_FAILED);
+        return ib_trace_refusal(qp, pkt, "it is not on the alternate path");
+    }
+    ib_qp_migrate(qp);
+    return true;
+}
+
 static bool is_expected(IbQp *qp, const IbPacket *pkt)
 {
     if (qp->state != IB_QP_RTR && qp->state != IB_QP_RTS &&
@@ -132,6 +147,9 @@ static bool is_expected(IbQp *qp, const IbPacket *pkt)
     }
     if (pkt->service != qp->attr.service) {
         return ib_trace_refusal(qp, pkt, "it is of another service type");
+    }
+    if (qp->migration == IB_ARMED && !pkt->armed) {
+        return follow_peer(qp, pkt);
     }
     return ib_is_addressed(pkt->service) ||
            ib_comes_from(pkt->origin, &qp->attr.path) ||
@@ -142,10 +160,16 @@ void ib_qp_receive(IbQp *qp, const IbPacket *pkt)
 {
     if (!is_expected(qp, pkt)) {
         ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
-    } else if (!ib_pkeys_match(pkt->pkey, qp->attr.pkey) &&
-               !qp->attr.ignores_keys) {
+        return;
+    }
+    if (!ib_pkeys_match(pkt->pkey, qp->attr.pkey) && !qp->attr.ignores_keys) {
         ib_event(qp, IB_EVENT_BAD_PKEY);
-    } else if (ib_is_response(pkt->operation)) {
+        return;
+    }
+    if (qp->migration == IB_REARM && pkt->armed) {
+        qp->migration = IB_ARMED;
+    }
+    if (ib_is_response(pkt->operation)) {
         ib_completer_receive(qp, pkt);
     } else {
         ib_responder_receive(qp, pkt);

@@ -35,6 +35,13 @@ typedef enum IbQpState {
     IB_QP__MAX
 } IbQpState;
 
+/* Automatic path migration (IBTA volume 1, 17.2.8) */
+typedef enum IbMigration {
+    IB_MIGRATED,
+    IB_REARM,                   /* until the peer has an alternate path too */
+    IB_ARMED,
+} IbMigration;
+
 typedef enum IbStatus {
     IB_SUCCESS,
     IB_LOCAL_LENGTH_ERROR,
@@ -68,6 +75,9 @@ typedef enum IbEvent {
     IB_EVENT_PACKET_LENGTH,
     IB_EVENT_MISALIGNED_ATOMIC,
     IB_EVENT_OPERATION_ERROR,
+
+    IB_EVENT_MIGRATED,          /* the alternate path is now the path */
+    IB_EVENT_MIGRATION_FAILED,  /* the peer has migrated to another */
 
     IB_EVENT_WRITE_REQUEST,
     IB_EVENT_READ_REQUEST,
@@ -229,6 +239,8 @@ typedef struct IbQpAttributes {
     uint16_t pkey;
     bool ignores_keys;          /* checks no Q_Key or P_Key, as QP 0 */
     IbPath path;
+    IbPath alternate;
+    uint16_t alternate_pkey;
     uint32_t mtu;
     unsigned access;
     unsigned atomics;           /* a bit for each IbOperation that it takes */
@@ -250,6 +262,7 @@ struct IbQp {
     const IbQpOps *ops;
     IbQpAttributes attr;
     uint8_t state;              /* IbQpState */
+    uint8_t migration;          /* IbMigration */
     uint32_t connection;        /* DC: the latest one; a reset keeps it */
     IbRequester req;
     IbResponder resp;
@@ -271,6 +284,9 @@ void ib_qp_start_sending(IbQp *qp, uint32_t psn);
 
 /* DC: give up on what the initiator has left unfinished, and start at @psn. */
 void ib_qp_restart_receiving(IbQp *qp, uint32_t psn);
+
+/* Leave the path for the alternate one, and repeat there what is under way. */
+void ib_qp_migrate(IbQp *qp);
 
 /* Enter the error state. Steps then flush the queues. */
 void ib_qp_fail(IbQp *qp);

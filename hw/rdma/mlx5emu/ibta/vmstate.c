@@ -62,6 +62,26 @@ static const VMStateDescription vmstate_early_repeats = {
     },
 };
 
+static bool has_alternate_path(void *opaque)
+{
+    return ((IbQp *)opaque)->migration != IB_MIGRATED;
+}
+
+static bool migration_is_known(void *opaque, int version_id)
+{
+    return ((IbQp *)opaque)->migration <= IB_ARMED;
+}
+
+static const VMStateDescription vmstate_migration = {
+    .name = "mlx5emu/ib/qp/path-migration",
+    .needed = has_alternate_path,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(migration, IbQp),
+        VMSTATE_VALIDATE("state of migration is known", migration_is_known),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_ib_qp = {
     .name = "mlx5emu/ib/qp",
     .fields = (const VMStateField[]) {
@@ -100,6 +120,7 @@ const VMStateDescription vmstate_ib_qp = {
     },
     .subsections = (const VMStateDescription * const []) {
         &vmstate_early_repeats,
+        &vmstate_migration,
         NULL
     },
 };

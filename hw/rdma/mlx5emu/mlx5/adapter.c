@@ -68,7 +68,8 @@ Mlx5Node *mlx5_adapter_add_node(Mlx5Adapter *adapter, DeviceState *pf,
         config->nics[i].macaddr = config->nics[0].macaddr;
         qemu_macaddr_default_if_unset(&config->nics[i].macaddr);
 
-        ib_port_init(&eswitch->uplink, &node->ib, &mlx5_uplink_ops);
+        ib_port_init(&eswitch->uplink, &node->ib, &mlx5_uplink_ops,
+                     node->engine);
         mlx5_eswitch_set_link(eswitch, config->link);
         eswitch->uplink.net.capture = &node->capture;
         eswitch->uplink.net.signals_down = config->signal_down;

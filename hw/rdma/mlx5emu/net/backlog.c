@@ -31,10 +31,15 @@ static void unpack(NetFrame *frame, GBytes *packed)
 
 void net_backlog_take(NetBacklog *backlog, NetFrame *frame)
 {
+    unpack(frame, backlog->frames.head->data);
+    net_backlog_drop_first(backlog);
+}
+
+void net_backlog_drop_first(NetBacklog *backlog)
+{
     g_autoptr(GBytes) packed = g_queue_pop_head(&backlog->frames);
 
-    unpack(frame, packed);
-    backlog->bytes -= net_frame_size(frame) + OVERHEAD;
+    backlog->bytes -= g_bytes_get_size(packed) + OVERHEAD;
 }
 
 void net_backlog_clear(NetBacklog *backlog)

@@ -41,6 +41,7 @@ static inline const NetFrame *net_backlog_first(const NetBacklog *backlog)
 /* Move the oldest frame, which must exist, to @frame. */
 void net_backlog_take(NetBacklog *backlog, NetFrame *frame);
 
+void net_backlog_drop_first(NetBacklog *backlog);
 void net_backlog_clear(NetBacklog *backlog);
 
 #endif

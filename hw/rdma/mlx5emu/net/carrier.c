@@ -10,14 +10,19 @@
 
 bool net_port_has_cable(NetPort *port)
 {
-    return !qemu_get_queue(port->nic)->link_down;
+    return !net_wire_client(&port->wire)->link_down;
+}
+
+bool net_port_is_able(NetPort *port)
+{
+    return port->admin_up && !port->down_until &&
+           (port->started || !port->link->needs_driver) &&
+           net_port_has_cable(port);
 }
 
 bool net_port_is_up(NetPort *port)
 {
-    return port->admin_up && !port->down_until &&
-           (port->started || !port->link->needs_driver) &&
-           net_phy_mode(&port->phy) && net_port_has_cable(port);
+    return net_port_is_able(port) && net_phy_mode(&port->phy);
 }
 
 bool net_port_carrier_step(HcaTask *task)
@@ -26,6 +31,7 @@ bool net_port_carrier_step(HcaTask *task)
 
     if (port->down_until <= hca_now()) {
         port->down_until = 0;
+        net_port_tell_partner(port);
     } else if (port->down_until != INT64_MAX) {
         hca_task_schedule_by(task, port->down_until);
     }
@@ -43,9 +49,8 @@ bool net_port_carrier_step(HcaTask *task)
 
 void net_port_reconsider(NetPort *port)
 {
-    port->may_have_news = true;
     hca_task_schedule(&port->carrier_task);
-    hca_task_schedule(&port->egress_task);
+    net_port_tell_partner(port);
 }
 
 void net_port_set_admin(NetPort *port, bool up)
@@ -69,7 +74,7 @@ void net_port_interrupt_link(NetPort *port, int64_t time)
 void net_port_start(NetPort *port)
 {
     port->started = true;
-    hca_task_schedule(&port->carrier_task);
+    net_port_reconsider(port);
 }
 
 void net_port_stop(NetPort *port)
@@ -77,4 +82,5 @@ void net_port_stop(NetPort *port)
     port->started = false;
     port->admin_up |= port->link->needs_driver;
     port->announced_up &= !port->link->needs_driver;
+    net_port_tell_partner(port);
 }

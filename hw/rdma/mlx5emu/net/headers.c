@@ -260,3 +260,21 @@ size_t net_vlan_remove(uint8_t *frame, size_t len)
             len - ETHERNET_TYPE);
     return len;
 }
+
+bool net_ecn_mark(uint8_t *frame, size_t len)
+{
+    NetHeaders h;
+    uint8_t mark;
+
+    net_headers_parse(&h, frame, len);
+    mark = NET_ECN_CONGESTED << (h.ip_version == 6 ? 4 : 0);
+    if (!h.ip_version || !(frame[h.l3 + 1] & mark) ||
+        (h.ip_version == 4 && net_ipv4_checksum(frame + h.l3))) {
+        return false;
+    }
+    frame[h.l3 + 1] |= mark;
+    if (h.ip_version == 4) {
+        net_ipv4_set_checksum(frame + h.l3);
+    }
+    return true;
+}

@@ -102,6 +102,12 @@ uint16_t net_frame_sum(NetFrameSum *last, size_t start, size_t end);
 uint16_t net_ipv4_checksum(const uint8_t *ip);
 void net_ipv4_set_checksum(uint8_t *ip);
 
+/* The two low bits of an IP header's traffic class (RFC 3168) */
+enum { NET_ECN_BITS = 2, NET_ECN_CAPABLE = 2, NET_ECN_CONGESTED = 3 };
+
+/* Say that it has met congestion. False if its sender would not listen. */
+bool net_ecn_mark(uint8_t *frame, size_t len);
+
 /* Open a gap behind the addresses for a tag. Returns the new length. */
 size_t net_vlan_insert(uint8_t *frame, size_t len, uint16_t type, uint16_t tci);
 

@@ -16,6 +16,9 @@
 #define ETH_P_MAC_CONTROL   0x8808
 #define PAUSE_QUANTUM_BITS  512
 
+/* Timers come late, and a paced sender may make up for this much. */
+#define CATCH_UP            (2 * SCALE_MS)
+
 enum {
     OPCODE_PAUSE = 0x0001,
     OPCODE_PRIORITY_PAUSE = 0x0101,
@@ -36,6 +39,7 @@ enum {
     EXTENSION_FECS = EXTENSION_FORCED + 1,
     CONTROL_BYTES = EXTENSION_ASKS + 1,
     EXTENSION_BYTES = EXTENSION_FECS + NET_MODE__MAX,
+    EXTENSION_LISTENS = EXTENSION_BYTES,
 };
 
 /* QEMU's prefix for MAC addresses, and our type of message */
@@ -76,6 +80,7 @@ void net_phy_reset(NetPhy *phy)
         .has_negotiated = phy->has_negotiated,
         .must_tell = phy->must_tell,
         .must_ask = phy->must_ask,
+        .partner_listens = phy->partner_listens,
         .may_send_pause = true,
         .obeys_pause = true,
     };
@@ -94,7 +99,7 @@ const NetLinkMode *net_phy_mode(const NetPhy *phy)
     return NULL;
 }
 
-static unsigned priority_of(const uint8_t *frame, size_t len)
+unsigned net_frame_priority(const uint8_t *frame, size_t len)
 {
     bool tagged = len >= ETH_HLEN + NET_VLAN_BYTES &&
                   lduw_be_p(frame + ETHERNET_TYPE) == ETH_P_VLAN;
@@ -105,8 +110,14 @@ static unsigned priority_of(const uint8_t *frame, size_t len)
 int64_t net_phy_paused_until(const NetPhy *phy, const uint8_t *frame,
                              size_t len)
 {
-    return phy->dcb.obeys_pause ? phy->dcb.paused_until[priority_of(frame, len)]
-                                : phy->paused_until;
+    return phy->dcb.obeys_pause
+           ? phy->dcb.paused_until[net_frame_priority(frame, len)]
+           : phy->paused_until;
+}
+
+int64_t net_pace(int64_t due, size_t bytes, uint64_t kilobits)
+{
+    return MAX(due, hca_now() - CATCH_UP) + 8 * bytes * SCALE_MS / kilobits;
 }
 
 void net_phy_count(NetPhy *phy, const uint8_t *frame, size_t len, bool received)
@@ -116,7 +127,7 @@ void net_phy_count(NetPhy *phy, const uint8_t *frame, size_t len, bool received)
         64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191,
     };
     NetPriorityCounters *counters = received ? &phy->received : &phy->sent;
-    unsigned priority = priority_of(frame, len);
+    unsigned priority = net_frame_priority(frame, len);
     unsigned class = 0;
 
     counters->frames[priority]++;
@@ -148,10 +159,39 @@ NetMacControl net_phy_classify(const uint8_t *frame, size_t len)
     return opcode == OPCODE_PAUSE ? NET_CONTROL_PAUSE : NET_CONTROL_UNKNOWN;
 }
 
-static int64_t end_of_pause(const NetLinkMode *mode, const uint8_t *quanta)
+static int64_t end_of_pause(const NetLinkMode *mode, int64_t quanta)
 {
-    return hca_now() + (int64_t)lduw_be_p(quanta) * PAUSE_QUANTUM_BITS *
-                       SCALE_US / mode->megabits;
+    return hca_now() + quanta * PAUSE_QUANTUM_BITS * SCALE_US / mode->megabits;
+}
+
+int64_t net_phy_renew_pause_at(const NetPhy *phy)
+{
+    return end_of_pause(net_phy_mode(phy), UINT16_MAX / 2);
+}
+
+static void start_control(uint8_t *frame, const uint8_t *mac, uint16_t opcode)
+{
+    memset(frame, 0, ETH_ZLEN);
+    memcpy(frame, control_address, ETH_ALEN);
+    memcpy(frame + ETH_ALEN, mac, ETH_ALEN);
+    stw_be_p(frame + ETHERNET_TYPE, ETH_P_MAC_CONTROL);
+    stw_be_p(frame + CONTROL_OPCODE, opcode);
+}
+
+void net_phy_make_pause(uint8_t *frame, const uint8_t *mac, uint8_t priorities,
+                        uint8_t stopped)
+{
+    if (!priorities) {
+        start_control(frame, mac, OPCODE_PAUSE);
+        stw_be_p(frame + PAUSE_QUANTA, stopped ? UINT16_MAX : 0);
+        return;
+    }
+    start_control(frame, mac, OPCODE_PRIORITY_PAUSE);
+    frame[PFC_PRIORITIES] = priorities;
+    for (int i = 0; i < NET_PRIORITIES; i++) {
+        stw_be_p(frame + PFC_QUANTA + 2 * i,
+                 priorities & stopped & BIT(i) ? UINT16_MAX : 0);
+    }
 }
 
 static void pause_priorities(NetDcb *dcb, const NetLinkMode *mode,
@@ -159,8 +199,8 @@ static void pause_priorities(NetDcb *dcb, const NetLinkMode *mode,
 {
     for (int i = 0; i < NET_PRIORITIES; i++) {
         if (frame[PFC_PRIORITIES] & dcb->obeys_pause & BIT(i)) {
-            dcb->paused_until[i] = end_of_pause(mode,
-                                                frame + PFC_QUANTA + 2 * i);
+            dcb->paused_until[i] = end_of_pause(
+                mode, lduw_be_p(frame + PFC_QUANTA + 2 * i));
             dcb->pauses_received[i]++;
         }
     }
@@ -177,8 +217,10 @@ NetMacControl net_phy_receive(NetPhy *phy, const uint8_t *frame, size_t len)
         memcpy(phy->partner.fec, frame + EXTENSION_FECS, NET_MODE__MAX);
         phy->has_negotiated = true;
         phy->must_tell |= frame[EXTENSION_ASKS];
+        phy->partner_listens = len > EXTENSION_LISTENS &&
+                               frame[EXTENSION_LISTENS];
     } else if (control == NET_CONTROL_PAUSE && mode && phy->obeys_pause) {
-        phy->paused_until = end_of_pause(mode, frame + PAUSE_QUANTA);
+        phy->paused_until = end_of_pause(mode, lduw_be_p(frame + PAUSE_QUANTA));
     } else if (control == NET_CONTROL_PRIORITY_PAUSE && mode) {
         pause_priorities(&phy->dcb, mode, frame);
     }
@@ -196,16 +238,13 @@ bool net_phy_advertise(NetPhy *phy, uint32_t modes, const uint8_t *mac,
         !memcmp(&choices, &phy->told, sizeof(choices))) {
         return false;
     }
-    memset(frame, 0, ETH_ZLEN);
-    memcpy(frame, control_address, ETH_ALEN);
-    memcpy(frame + ETH_ALEN, mac, ETH_ALEN);
-    stw_be_p(frame + ETHERNET_TYPE, ETH_P_MAC_CONTROL);
-    stw_be_p(frame + CONTROL_OPCODE, OPCODE_EXTENSION);
+    start_control(frame, mac, OPCODE_EXTENSION);
     stl_be_p(frame + EXTENSION_OWNER, ADVERTISEMENT);
     stl_be_p(frame + EXTENSION_MODES, modes);
     frame[EXTENSION_ASKS] = phy->must_ask;
     frame[EXTENSION_FORCED] = phy->forced;
     memcpy(frame + EXTENSION_FECS, phy->fec, NET_MODE__MAX);
+    frame[EXTENSION_LISTENS] = phy->listens;
 
     phy->told = choices;
     phy->withdrawn = withdrawn;
@@ -234,7 +273,8 @@ static bool has_choices(void *opaque)
 {
     NetPhy *phy = opaque;
 
-    return !buffer_is_zero(&phy->partner, sizeof(phy->partner)) ||
+    return phy->partner_listens ||
+           !buffer_is_zero(&phy->partner, sizeof(phy->partner)) ||
            !buffer_is_zero(&phy->told, sizeof(phy->told));
 }
 
@@ -246,6 +286,7 @@ static const VMStateDescription vmstate_choices = {
         VMSTATE_BUFFER(partner.fec, NetPhy),
         VMSTATE_BOOL(told.forced, NetPhy),
         VMSTATE_BUFFER(told.fec, NetPhy),
+        VMSTATE_BOOL(partner_listens, NetPhy),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -278,6 +319,7 @@ static const VMStateDescription vmstate_dcb = {
         VMSTATE_UINT8(dcb.obeys_pause, NetPhy),
         VMSTATE_INT64_ARRAY(dcb.paused_until, NetPhy, NET_PRIORITIES),
         VMSTATE_UINT64_ARRAY(dcb.pauses_received, NetPhy, NET_PRIORITIES),
+        VMSTATE_UINT64_ARRAY(dcb.pauses_sent, NetPhy, NET_PRIORITIES),
         VMSTATE_BUFFER(dcb.classes, NetPhy),
         VMSTATE_BUFFER(dcb.groups, NetPhy),
         VMSTATE_BUFFER(dcb.shares, NetPhy),
@@ -286,8 +328,18 @@ static const VMStateDescription vmstate_dcb = {
     },
 };
 
+/* A reset keeps what belongs to the cable, but a stream brings its own. */
+static int phy_pre_load(void *opaque)
+{
+    NetPhy *phy = opaque;
+
+    *phy = (NetPhy) { .listens = phy->listens };
+    return 0;
+}
+
 const VMStateDescription vmstate_net_phy = {
     .name = "mlx5emu/phy",
+    .pre_load = phy_pre_load,
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(modes, NetPhy),
         VMSTATE_BOOL(forced, NetPhy),

@@ -64,6 +64,7 @@ typedef struct NetDcb {
     uint8_t obeys_pause;
     int64_t paused_until[NET_PRIORITIES];
     uint64_t pauses_received[NET_PRIORITIES];
+    uint64_t pauses_sent[NET_PRIORITIES];
 
     uint8_t classes[NET_PRIORITIES];    /* of each priority */
     uint8_t groups[NET_PRIORITIES];     /* of each class */
@@ -83,6 +84,8 @@ typedef struct NetPhy {
     bool has_negotiated;
     bool must_tell;
     bool must_ask;
+    bool listens;               /* we want to hear when its link is down */
+    bool partner_listens;
 
     bool may_send_pause;
     bool obeys_pause;
@@ -101,6 +104,27 @@ void net_phy_reset(NetPhy *phy);
 
 /* The fastest that both ends allow, or NULL: then there is no link. */
 const NetLinkMode *net_phy_mode(const NetPhy *phy);
+
+unsigned net_frame_priority(const uint8_t *frame, size_t len);
+
+/* When the next frame may follow one of @bytes, which was due at @due */
+int64_t net_pace(int64_t due, size_t bytes, uint64_t kilobits);
+
+static inline bool net_phy_may_send_pause(const NetPhy *phy)
+{
+    return phy->may_send_pause || phy->dcb.may_send_pause;
+}
+
+/*
+ * Write ETH_ZLEN bytes that stop the @priorities that are also in @stopped, for
+ * as long as a frame can, and let the others go. With none, it is a plain
+ * pause.
+ */
+void net_phy_make_pause(uint8_t *frame, const uint8_t *mac, uint8_t priorities,
+                        uint8_t stopped);
+
+/* When to repeat a pause that is sent now. The link must be up. */
+int64_t net_phy_renew_pause_at(const NetPhy *phy);
 
 /* When @frame may go. 0 if no pause holds it back, or ever has. */
 int64_t net_phy_paused_until(const NetPhy *phy, const uint8_t *frame,

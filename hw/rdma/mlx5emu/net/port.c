@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/main-loop.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/net/port.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -15,14 +14,6 @@
 
 /* A peer that takes nothing for this long is not slow, but dead. */
 #define STALL_LIMIT         (10 * NANOSECONDS_PER_SECOND)
-
-static void netdev_sent(NetClientState *nc, ssize_t len)
-{
-    NetPort *port = qemu_get_nic_opaque(nc);
-
-    port->netdev_busy = false;
-    hca_task_schedule(&port->egress_task);
-}
 
 static void capture(NetPort *port, const NetFrame *frame, unsigned source)
 {
@@ -42,70 +33,31 @@ static void reveal(NetPort *port, NetFrame *frame)
     capture(port, frame, frame->context.source);
 }
 
-static void hand_to_netdev(NetPort *port, const uint8_t *data, size_t len)
-{
-    /* The callback can run within the call, so the flag is set before it. */
-    port->netdev_busy = true;
-    if (qemu_send_packet_async(qemu_get_queue(port->nic), data, len,
-                               netdev_sent)) {
-        port->netdev_busy = false;
-    } else {
-        port->busy_since = hca_now();
-    }
-}
-
 static void transmit(NetPort *port, NetFrame *frame)
 {
     if (!net_port_is_up(port)) {
         net_port_drop(port, NET_DROP_TX_LINK_DOWN, "the link is down");
         return;
     }
-    if (port->netdev_busy) {
+    if (port->wire.busy) {
         net_port_drop(port, NET_DROP_TX_STALLED, "the netdev is stuck");
         return;
     }
     reveal(port, frame);
     trace_mlx5emu_port_transmit(port->number, frame->len);
     net_port_count_frame(port, frame, false);
-    if (!qemu_get_queue(port->nic)->peer && port->link->send_unplugged) {
+    if (!net_wire_client(&port->wire)->peer && port->link->send_unplugged) {
         port->link->send_unplugged(port, frame);
     } else {
-        hand_to_netdev(port, frame->data, frame->len);
-    }
-}
-
-static void netdev_link_changed(NetClientState *nc)
-{
-    NetPort *port = qemu_get_nic_opaque(nc);
-
-    net_phy_forget_partner(&port->phy);
-    net_port_reconsider(port);
-}
-
-/*
- * A stream that loses its connection forgets to ask for the frame that it has
- * refused, and tells us nothing. It may be connected again after one more turn
- * of the main loop, so we look at each.
- */
-static void watch_netdev(Notifier *notifier, void *poll)
-{
-    NetPort *port = container_of(notifier, NetPort, netdev_watch);
-    NetClientState *peer = qemu_get_queue(port->nic)->peer;
-
-    if (peer && peer->link_down != port->peer_was_down) {
-        port->peer_was_down = peer->link_down;
-        netdev_link_changed(qemu_get_queue(port->nic));
-    }
-    if (port->netdev_busy && peer && peer->link_down) {
-        qemu_flush_queued_packets(peer);
+        net_wire_send(&port->wire, frame->data, frame->len);
     }
 }
 
 static bool must_wait_for_netdev(NetPort *port)
 {
-    int64_t given_up = port->busy_since + STALL_LIMIT;
+    int64_t given_up = port->wire.busy_since + STALL_LIMIT;
 
-    if (!port->netdev_busy || !net_port_is_up(port) ||
+    if (!port->wire.busy || !net_port_is_up(port) ||
         hca_now() >= given_up) {
         return false;
     }
@@ -184,27 +136,14 @@ static void wake_senders(NetPort *port, bool to_wire, bool idle)
     }
 }
 
-static void advertise(NetPort *port)
-{
-    uint32_t modes = port->signals_down && !port->admin_up ? 0
-                                                           : port->phy.modes;
-    uint8_t frame[ETH_ZLEN];
-
-    if (port->link->has_mac_control && net_port_has_cable(port) &&
-        net_phy_advertise(&port->phy, modes, port->mac, frame)) {
-        hand_to_netdev(port, frame, ETH_ZLEN);
-    }
-}
-
 static bool egress_step(HcaTask *task)
 {
     NetPort *port = container_of(task, NetPort, egress_task);
     NetFrame *frame = net_frames_first(&port->egress);
     bool moved;
 
-    if (port->may_have_news && !port->netdev_busy) {
-        port->may_have_news = false;
-        advertise(port);
+    if (port->may_have_news || port->pauses_again_at) {
+        net_port_send_control(port);
     }
     moved = transmit_unsent(port) || frame;
     if (frame) {
@@ -263,7 +202,8 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
     NetMacControl control = port->link->has_mac_control
         ? net_phy_receive(&port->phy, buf, len) : NET_CONTROL_NONE;
 
-    if (control == NET_CONTROL_ADVERTISEMENT) {
+    if (control == NET_CONTROL_ADVERTISEMENT ||
+        (port->link->take_signal && port->link->take_signal(port, buf, len))) {
         net_port_reconsider(port);
     } else if (!port->admin_up || port->down_until ||
                !net_phy_mode(&port->phy)) {
@@ -283,6 +223,7 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
         net_port_drop(port, NET_DROP_RX_TOO_LONG, "above the port's MTU");
     } else if (port->ingress.count == NET_FRAME_SLOTS) {
         port->ingress_stalled = true;
+        net_port_tell_partner(port);
         return false;
     } else {
         trace_mlx5emu_port_receive(port->number, len);
@@ -299,12 +240,6 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
     return true;
 }
 
-static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
-                              size_t len)
-{
-    return net_port_receive(qemu_get_nic_opaque(nc), buf, len) ? len : 0;
-}
-
 static bool ingress_step(HcaTask *task)
 {
     NetPort *port = container_of(task, NetPort, ingress_task);
@@ -315,16 +250,32 @@ static bool ingress_step(HcaTask *task)
         net_frames_pop(&port->ingress);
     } else if (port->ingress_stalled) {
         port->ingress_stalled = false;
-        qemu_flush_queued_packets(qemu_get_queue(port->nic));
+        net_wire_resume(&port->wire);
+        net_port_tell_partner(port);
     }
     return frame;
 }
 
-static NetClientInfo netdev_info = {
-    .type = NET_CLIENT_DRIVER_NIC,
-    .size = sizeof(NICState),
-    .receive = netdev_receive,
-    .link_status_changed = netdev_link_changed,
+static bool wire_receive(NetWire *wire, const uint8_t *buf, size_t len)
+{
+    return net_port_receive(container_of(wire, NetPort, wire), buf, len);
+}
+
+static void wire_has_room(NetWire *wire)
+{
+    hca_task_schedule(&container_of(wire, NetPort, wire)->egress_task);
+}
+
+static void wire_link_changed(NetWire *wire)
+{
+    NetPort *port = container_of(wire, NetPort, wire);
+
+    net_phy_forget_partner(&port->phy);
+    net_port_reconsider(port);
+}
+
+static const NetWireOps wire_ops = {
+    wire_receive, wire_has_room, wire_link_changed,
 };
 
 void net_port_init(NetPort *port, HcaEngine *engine, NICConf *conf,
@@ -345,23 +296,12 @@ void net_port_init(NetPort *port, HcaEngine *engine, NICConf *conf,
     hca_task_init(&port->ingress_task, &engine->own_lane, ingress_step);
     port->egress_task.urgent = port->ingress_task.urgent = true;
 
-    port->nic = qemu_new_nic(&netdev_info, conf,
-                             object_get_typename(OBJECT(dev)), name,
-                             &dev->mem_reentrancy_guard, port);
-    /* Whether QEMU would pad depends on its version and on the backend. */
-    qemu_get_queue(port->nic)->do_not_pad = true;
-    qemu_format_nic_info_str(qemu_get_queue(port->nic), conf->macaddr.a);
-    port->netdev_watch.notify = watch_netdev;
-    main_loop_poll_add_notifier(&port->netdev_watch);
+    net_wire_init(&port->wire, &wire_ops, conf, dev, name);
 }
 
 void net_port_cleanup(NetPort *port)
 {
-    main_loop_poll_remove_notifier(&port->netdev_watch);
-
-    /* A frame left with the peer would call netdev_sent() after we are gone. */
-    qemu_purge_queued_packets(qemu_get_queue(port->nic));
-    qemu_del_nic(port->nic);
+    net_wire_cleanup(&port->wire);
     hca_task_wake_all(&port->wire_senders);
     hca_task_cancel(&port->carrier_task);
     hca_task_cancel(&port->egress_task);
@@ -382,8 +322,8 @@ void net_port_reset(NetPort *port)
     net_frames_clear(&port->egress);
     net_frames_clear(&port->ingress);
     net_backlog_clear(&port->unsent);
-    port->may_have_news = true;
-    hca_task_schedule(&port->egress_task);
+    port->is_backed_up = false;
+    net_port_tell_partner(port);
     hca_task_schedule(&port->ingress_task);
 }
 
@@ -398,7 +338,7 @@ static int port_pre_save(void *opaque)
 {
     NetPort *port = opaque;
 
-    port->saved_link_down = qemu_get_queue(port->nic)->link_down;
+    port->saved_link_down = !net_port_has_cable(port);
     return 0;
 }
 
@@ -406,8 +346,10 @@ static int port_post_load(void *opaque, int version_id)
 {
     NetPort *port = opaque;
 
-    qemu_get_queue(port->nic)->link_down = port->saved_link_down ||
-                                           port->nic->peer_deleted;
+    net_wire_client(&port->wire)->link_down = port->saved_link_down ||
+                                              port->wire.nic->peer_deleted;
+    port->is_backed_up = false;
+    port->pauses_again_at = 0;
     net_port_reconsider(port);
     hca_task_schedule(&port->ingress_task);
     return 0;

@@ -12,12 +12,12 @@
 #define HW_RDMA_MLX5EMU_NET_PORT_H
 
 #include "net/eth.h"
-#include "net/net.h"
 #include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/net/backlog.h"
 #include "hw/rdma/mlx5emu/net/capture.h"
 #include "hw/rdma/mlx5emu/net/counters.h"
 #include "hw/rdma/mlx5emu/net/phy.h"
+#include "hw/rdma/mlx5emu/net/wire.h"
 
 /* A port's MTU counts the Ethernet header, one VLAN tag and the FCS. */
 #define NET_PORT_MAX_MTU        10000
@@ -44,6 +44,10 @@ typedef struct NetLink {
     const uint8_t *(*visible_part)(const NetFrame *frame, size_t *len);
     void (*carrier_changed)(NetPort *port, bool up);
 
+    /* Frames that stand for the link's signals, where MAC control does not */
+    bool (*make_signal)(NetPort *port, NetFrame *frame);
+    bool (*take_signal)(NetPort *port, const uint8_t *buf, size_t len);
+
     /* Takes the frames of a port that has no netdev, unless it is NULL */
     void (*send_unplugged)(NetPort *port, const NetFrame *frame);
 } NetLink;
@@ -65,8 +69,8 @@ struct NetPort {
     NetCapture *capture;
     bool signals_down;          /* the other end loses its link when we do */
 
-    NICState *nic;
-    NetPhy phy;                 /* InfiniBand leaves it as it starts */
+    NetWire wire;
+    NetPhy phy;                 /* InfiniBand has only partner_lacks */
     bool started;
     bool admin_up;
     int64_t down_until;         /* by an injected fault; a reset keeps it */
@@ -82,14 +86,12 @@ struct NetPort {
     NetBacklog unsent;          /* the wire has not taken these yet */
     HcaTaskList senders;        /* waiting for room in the queue */
     HcaTaskList wire_senders;   /* waiting for the wire */
-    bool netdev_busy;           /* it still holds a frame of ours */
-    int64_t busy_since;
-    Notifier netdev_watch;
-    bool peer_was_down;
 
     NetFrameQueue ingress;
     HcaTask ingress_task;
     bool ingress_stalled;       /* the netdev holds frames that we refused */
+    bool is_backed_up;          /* the owner is short of room for them */
+    int64_t pauses_again_at;    /* 0 unless we have paused the other end */
 };
 
 /* In a stream, an owner may put its own state between these two. */
@@ -112,12 +114,22 @@ static inline bool net_port_fits_mtu(const NetPort *port, size_t len)
 
 bool net_port_has_cable(NetPort *port);
 bool net_port_is_up(NetPort *port);
+
+/* Would it be up, if the other end were? */
+bool net_port_is_able(NetPort *port);
 void net_port_set_admin(NetPort *port, bool up);
 void net_port_set_modes(NetPort *port, uint32_t modes);
 
 /* Something has changed that may concern the carrier, or the other end. */
 void net_port_reconsider(NetPort *port);
 HcaStepFn net_port_carrier_step;
+
+/* The same, if it is only for the other end */
+void net_port_tell_partner(NetPort *port);
+void net_port_set_backed_up(NetPort *port, bool backed_up);
+
+/* For the egress task: signals and pauses, which pass all frames that wait */
+void net_port_send_control(NetPort *port);
 
 /* Take the link down until @time, which may be in the past. */
 void net_port_interrupt_link(NetPort *port, int64_t time);

@@ -18,6 +18,7 @@ TARGETS = {name: [f"--targets={name}"] for name in INTERFACES} | {
     "infiniband": ["--targets=infiniband", "--infiniband"],
     "direct": ["--targets=direct", "--direct"],
     "sriov": ["--targets=sriov", "--sriov"],
+    "switch": ["--targets=switch", "--switch"],
 }
 
 # Past these, an input is a finding. The process holds the sanitizer's shadow

@@ -271,7 +271,7 @@ static void test_absent_features(QMlx5 *dev)
     }
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
     qmlx5_register(dev, PFCC, true, { PFCC_APTX, 1 });
-    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
     qmlx5_qp_modify(qp, RTS2RTS, MLX5_QP_OPTPAR_PM_STATE, { QPC_PM_STATE, 0 });
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "not-implemented");
     qmlx5_do(dev, CREATE_RMP);

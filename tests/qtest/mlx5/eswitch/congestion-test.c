@@ -8,6 +8,8 @@
 #include "libmlx5/mlx5.h"
 
 #define RC_SEND_ONLY    0x04
+#define UC_WRITE_ONLY   0x2a
+#define CNP             0x81
 
 static int64_t now(QMlx5 *dev)
 {
@@ -132,6 +134,15 @@ static void test_dry_queue(QMlx5 *dev)
     QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer") == 6000 - 3);
 }
 
+/* No virtual time passes. */
+static void await_counter(QMlx5 *dev, const char *name, uint64_t value)
+{
+    for (int64_t since = g_get_monotonic_time();
+         qmlx5_port_counter(dev, name) < value;) {
+        g_assert_cmpint(g_get_monotonic_time() - since, <, 30 * G_USEC_PER_SEC);
+    }
+}
+
 static uint64_t statistic(QMlx5 *dev, Mlx5Field high_word)
 {
     return ldq_be_p(mlx5_ptr(qmlx5_do(dev, QUERY_CONG_STATISTICS), high_word));
@@ -147,7 +158,6 @@ static void test_notification(QMlx5 *dev)
         0x12, 0xb7, 0x00, 0x28, 0x00, 0x00, 0x81, 0x00, 0xff, 0xff, 0x40, 0x00,
         0x01, 0x18, [70] = 0x82, 0xfd, 0x00, 0x2a,
     } };
-    QMlx5Wqe *nop = qmlx5_wqe(dev, NOP);
     QMlx5Qp *qp;
 
     qmlx5_set_gid(dev, 1, &(QMlx5Address) {
@@ -159,16 +169,7 @@ static void test_notification(QMlx5 *dev)
     } while (qp->number != 0x118);
     qmlx5_qp_connect_to(qp, &qmlx5_remote, 0x77);
 
-    qmlx5_wire_send(dev, &cnp);
-    for (int64_t since = g_get_monotonic_time();
-         !qmlx5_port_counter(dev, "cnps-handled");) {
-        g_assert_cmpint(g_get_monotonic_time() - since, <, 30 * G_USEC_PER_SEC);
-    }
-    qmlx5_sq_write(&qp->sq, nop);
-    qmlx5_sq_blue_flame(&qp->sq, nop, 0);
-    g_assert_null(qmlx5_cq_poll(qp->cq));
-    qmlx5_cq_expect(qp->cq, REQ);
-
+    qmlx5_wire_expect_drop(dev, &cnp, "cnps-handled");
     g_assert_cmpuint(qmlx5_port_counter(dev, "drop-rdma-malformed"), ==, 0);
     g_assert_cmpuint(
         statistic(dev, QUERY_CONG_STATISTICS_OUT_RP_CNP_HANDLED_HIGH), ==, 1);
@@ -188,6 +189,130 @@ static void test_marks_are_counted(QMlx5 *dev)
             QUERY_CONG_STATISTICS_OUT_NP_ECN_MARKED_ROCE_PACKETS_HIGH), ==,
             ecn == 3);
     }
+}
+
+static void test_answering_marks(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_qp_new(dev, UC, NULL);
+    QMlx5Frame *marked = qmlx5_roce_frame(dev, BTH_BYTES + 16,
+        { BTH_OPCODE, UC_WRITE_ONLY }, { BTH_DEST_QP, qp->number });
+    uint8_t *ip = marked->bytes + QMLX5_IP;
+    const uint8_t *bth;
+
+    ip[1] = 3;
+    stw_be_p(ip + 10, lduw_be_p(ip + 10) - 3);
+    qmlx5_qp_connect_to(qp, &qmlx5_remote, 0x77);
+    for (int round = 1; round <= 2; round++) {
+        /* No time passes between these, so one CNP answers all. */
+        for (int i = 0; i < 3; i++) {
+            qmlx5_wire_send(dev, marked);
+        }
+        await_counter(dev, "rx-ecn-marked", 3 * round);
+        bth = qmlx5_wire_expect_roce(dev, CNP, 0);
+        g_assert_cmphex((uint32_t)ldl_be_p(bth + 4), ==, 0x40000077);
+        g_assert_cmphex(bth[QMLX5_IP + 1 - QMLX5_BTH], ==, 48 << 2 | 2);
+        qmlx5_settle(dev);
+        g_assert_null(qmlx5_wire_poll(dev));
+        g_assert_cmpuint(
+            statistic(dev, QUERY_CONG_STATISTICS_OUT_NP_CNP_SENT_HIGH), ==,
+            round);
+    }
+}
+
+/* Of those that leave within @ns */
+static unsigned count_packets(QMlx5 *dev, int64_t ns)
+{
+    uint64_t before = qmlx5_port_counter(dev, "tx-frames");
+
+    for (; ns > 0; ns -= 50 * SCALE_US) {
+        qtest_clock_step(dev->qts, 50 * SCALE_US);
+        while (qmlx5_wire_poll(dev)) {
+            continue;
+        }
+    }
+    return qmlx5_port_counter(dev, "tx-frames") - before;
+}
+
+static void test_reacting_to_cnps(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_qp_new(dev, UC, NULL);
+    QMlx5Qp *other = qmlx5_qp_new(dev, UC, NULL);
+    QMlx5Buffer data = qmlx5_buffer(dev, MiB, 1);
+    unsigned count;
+
+    qmlx5_qp_connect_to(qp, &qmlx5_remote, 0x77);
+    qmlx5_qp_connect_to(other, &qmlx5_remote, 0x78);
+
+    /* Ten halvings leave 98 Mb/s, and so 85 us for each packet. */
+    for (int i = 0; i < 10; i++) {
+        qmlx5_wire_send(dev, qmlx5_roce_frame(dev, BTH_BYTES + 16,
+            { BTH_OPCODE, CNP }, { BTH_DEST_QP, qp->number }));
+    }
+    await_counter(dev, "cnps-handled", 10);
+    qmlx5_migrate(dev);
+    qmlx5_post_write(qp, data, data);
+    g_assert_cmpuint(count_packets(dev, 250 * SCALE_US), <=, 4);
+
+    /* Fast recovery comes close to the rate before the last cut. */
+    count = count_packets(dev, 1500 * SCALE_US);
+    g_assert_true(count >= 28 && count <= 34);
+    qmlx5_post_write(other, (QMlx5Buffer) { data.addr, 64 * KiB, data.key },
+                     data);
+    g_assert_cmpuint(count_packets(dev, 500 * SCALE_US), >, 64);
+
+    /* At that rate the rest would take 40 ms. */
+    count_packets(dev, 15 * SCALE_MS);
+    g_assert_nonnull(qmlx5_cq_poll(qp->cq));
+}
+
+static void expect_pause(QMlx5 *dev, bool pfc, uint16_t quanta)
+{
+    const uint8_t *frame = qmlx5_wire_wait(dev)->bytes;
+
+    g_assert_cmpmem(frame, 6, "\1\x80\xc2\0\0\1", 6);
+    g_assert_cmphex((uint32_t)ldl_be_p(frame + 12), ==,
+                    pfc ? 0x88080101 : 0x88080001);
+    g_assert_cmphex(lduw_be_p(frame + 16), ==, pfc ? BIT(3) : quanta);
+    g_assert_cmphex(lduw_be_p(frame + 24), ==, pfc ? quanta : 0);
+}
+
+static void test_sending_pauses(const void *pfc)
+{
+    QMlx5 *dev = qmlx5_start("");
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev, { QMLX5_WQ(WQ_LOG_WQ_SZ), 1 });
+    QMlx5Frame frame = { 1500, { 2 } };
+
+    if (pfc) {
+        qmlx5_register(dev, PFCC, true, { PFCC_PFCTX, BIT(3) },
+                       { PFCC_PRIO_MASK_TX, BIT(3) });
+    }
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 2048, 0));
+    for (int i = 1; i <= 2600; i++) {
+        qmlx5_wire_send(dev, &frame);
+        if (i % 100 == 0) {
+            await_counter(dev, "rx-frames", i);
+            g_assert_true(i > 2400 || !qmlx5_wire_poll(dev));
+        }
+    }
+    for (int i = 0; i < 3; i++) {
+        expect_pause(dev, pfc, 0xffff);
+    }
+
+    /* The port gives the queue up, and so has room again. */
+    qtest_clock_step(dev->qts, 300 * SCALE_MS);
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer") == 2600 - 2);
+    for (QMlx5Frame *next; (next = qmlx5_wire_poll(dev)); frame = *next) {
+        continue;
+    }
+    g_assert_cmphex(lduw_be_p(frame.bytes + (pfc ? 24 : 16)), ==, 0);
+    g_assert_cmphex(frame.bytes[0], ==, 1);
+    g_assert_cmpuint(ldq_be_p(mlx5_ptr(mlx5_ptr(qmlx5_register(
+        dev, PPCNT, false, { PPCNT_GRP, MLX5_PER_PRIORITY_COUNTERS_GROUP },
+        { PPCNT_PRIO_TC, pfc ? 3 : 0 }), PPCNT_COUNTER_SET),
+        PER_PRIO_TX_PAUSE_HIGH)), >=, 4);
+    qmlx5_stop(dev);
 }
 
 /* The driver's EQ has 64 entries, and it does not look at them meanwhile. */
@@ -261,6 +386,10 @@ static void register_tests(void)
     qmlx5_add_test("congestion/dry-queue", test_dry_queue);
     qmlx5_add_test("congestion/notification", test_notification);
     qmlx5_add_test("congestion/marks-are-counted", test_marks_are_counted);
+    qmlx5_add_test("congestion/answering-marks", test_answering_marks);
+    qmlx5_add_test("congestion/reacting-to-cnps", test_reacting_to_cnps);
+    qtest_add_data_func("congestion/sending-pauses", NULL, test_sending_pauses);
+    qtest_add_data_func("congestion/sending-pfc", "pfc", test_sending_pauses);
     qmlx5_add_test("congestion/flood-of-events", test_flood_of_events);
     qmlx5_add_test("congestion/events-behind-a-second-eq",
                    test_events_behind_a_second_eq);

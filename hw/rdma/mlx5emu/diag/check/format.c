@@ -47,7 +47,7 @@ static const FieldRule rules[] = {
     ABSENT(WQ, LOG2_HDS_BUF_SIZE),
     ABSENT(WQ, SHAMPO_ENABLE),
 
-    RULE(QPC, PM_STATE, BIT(0) | BIT(1) | BIT(3), BIT(0) | BIT(3)),
+    RULE(QPC, PM_STATE, BIT(0) | BIT(1) | BIT(3), BIT(0) | BIT(3), HCA_CAP_APM),
     ONE_OF(QPC, END_PADDING_MODE, UP_TO(1)),
     ONE_OF(QPC, ATOMIC_MODE, UP_TO(8)),
     RULE(QPC, TS_FORMAT, UP_TO(2), UP_TO(1)),

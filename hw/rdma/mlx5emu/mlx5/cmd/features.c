@@ -431,6 +431,11 @@ static const Mlx5Capability subfunctions[] = {
     { }
 };
 
+static const Mlx5Capability path_migration[] = {
+    GENERAL(APM, 1),
+    { }
+};
+
 const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_BASE] = base,
     [MLX5_FEATURE_ETHERNET] = ethernet,
@@ -451,4 +456,5 @@ const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_LAG] = lag,
     [MLX5_FEATURE_OPERATION] = operation,
     [MLX5_FEATURE_SUBFUNCTIONS] = subfunctions,
+    [MLX5_FEATURE_PATH_MIGRATION] = path_migration,
 };

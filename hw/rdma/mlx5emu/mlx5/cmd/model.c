@@ -16,7 +16,7 @@
 #define CONNECTX4_FEATURES \
     (HAS(BASE) | HAS(ETHERNET) | HAS(ISSI_1) | HAS(COUNTERS) | \
      HAS(DIRECT_VERBS) | HAS(ATOMICS) | HAS(SRIOV) | HAS(ESWITCH) | \
-     HAS(LAG) | HAS(OPERATION))
+     HAS(LAG) | HAS(OPERATION) | HAS(PATH_MIGRATION))
 
 const QEnumLookup mlx5_link_names = {
     .array = (const char *const[]) {
@@ -71,7 +71,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .issi = 0,
         .links = BIT(MLX5_LINK_IB),
         .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14,
-        .features = HAS(BASE) | HAS(STRIDE_OPTIONS),
+        .features = HAS(BASE) | HAS(STRIDE_OPTIONS) | HAS(PATH_MIGRATION),
         .limits = LIMITS({ HCA_CAP_MAX_QP_MCG, 48 }),
     },
 };

@@ -77,6 +77,9 @@ static bool vport_step(HcaTask *task)
     if (due) {
         deliver_oldest(vport);
     }
+    if (!vport->number && vport->held.bytes < NET_BACKLOG_BYTES / 4) {
+        net_port_set_backed_up(vport->port, false);
+    }
     return due;
 }
 
@@ -88,6 +91,12 @@ void mlx5_vport_enqueue(Mlx5Vport *vport, const NetFrame *frame)
         deliver_oldest(vport);
     }
     hca_task_schedule(&vport->task);
+
+    /* No VF is to pause the port, as a receiver or as a sender. */
+    if (!vport->number && frame->context.source == MLX5_VPORT_UPLINK &&
+        vport->held.bytes > NET_BACKLOG_BYTES / 2) {
+        net_port_set_backed_up(vport->port, true);
+    }
 }
 
 void mlx5_eswitch_connect(Mlx5Eswitch *eswitch, Mlx5Vport *vport, HcaLane *lane,
@@ -145,7 +154,7 @@ void mlx5_eswitch_cleanup(Mlx5Eswitch *eswitch)
 {
     mlx5_lag_unpair(eswitch);
     mlx5_impairment_reset(&eswitch->impairment);
-    net_port_cleanup(&eswitch->uplink.net);
+    ib_port_cleanup(&eswitch->uplink);
 }
 
 void mlx5_eswitch_reset(Mlx5Eswitch *eswitch)

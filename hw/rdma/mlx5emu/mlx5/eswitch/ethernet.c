@@ -165,7 +165,7 @@ static void count_received(Mlx5Vport *vport, const NetFrame *frame,
                            const IbOrigin *origin)
 {
     count(&vport->received, frame, true);
-    vport->port->counters[NET_RX_ECN_MARKED] += ib_roce_is_marked(origin);
+    vport->port->counters[NET_RX_ECN_MARKED] += origin->marked;
 }
 
 static void deliver_packet(Mlx5Trip *trip, Mlx5Vport *vport,

@@ -8,6 +8,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
+#include "hw/rdma/mlx5emu/ibta/trap.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -169,8 +170,18 @@ static bool wrap(Mlx5Vport *vport, NetFrame *frame, const IbPath *path,
 static bool receive(Mlx5Vport *vport, const NetFrame *frame,
                     const IbPacket *pkt)
 {
-    return vport->ops->receive_packet(vport, pkt,
-                                      net_frame_qp(frame, vport->number));
+    const uint64_t *drops = vport->port->counters;
+    uint64_t wrong_p_keys = drops[NET_DROP_RDMA_PKEY];
+    uint64_t wrong_q_keys = drops[NET_DROP_RDMA_QKEY];
+    bool taken = vport->ops->receive_packet(vport, pkt,
+                                            net_frame_qp(frame, vport->number));
+
+    if (drops[NET_DROP_RDMA_PKEY] != wrong_p_keys ||
+        drops[NET_DROP_RDMA_QKEY] != wrong_q_keys) {
+        ib_trap_wrong_key(vport->ib, pkt,
+                          drops[NET_DROP_RDMA_QKEY] != wrong_q_keys);
+    }
+    return taken;
 }
 
 /* Returns true if any has a member in the group. */

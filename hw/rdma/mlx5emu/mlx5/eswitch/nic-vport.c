@@ -394,7 +394,6 @@ Mlx5Rule mlx5_set_roce_address(Mlx5Cmd *cmd)
     return broken;
 }
 
-/* np_cnp_sent stays 0, as we answer no mark with a CNP. */
 Mlx5Rule mlx5_query_cong_statistics(Mlx5Cmd *cmd)
 {
     static const struct {
@@ -405,6 +404,7 @@ Mlx5Rule mlx5_query_cong_statistics(Mlx5Cmd *cmd)
         { QUERY_CONG_STATISTICS_OUT_RP_CNP_HANDLED_HIGH, NET_CNPS_HANDLED },
         { QUERY_CONG_STATISTICS_OUT_NP_ECN_MARKED_ROCE_PACKETS_HIGH,
           NET_RX_ECN_MARKED },
+        { QUERY_CONG_STATISTICS_OUT_NP_CNP_SENT_HIGH, NET_CNPS_SENT },
     };
 
     for (int i = 0; i < ARRAY_SIZE(statistics); i++) {

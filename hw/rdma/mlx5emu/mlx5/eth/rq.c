@@ -148,13 +148,13 @@ static bool has_room(Mlx5EthRq *rq)
 }
 
 /*
- * Our kind of pause: rather than drop frames, leave them with the port. It is
- * only for queues that their driver has been keeping full.
+ * Rather than drop frames, leave them with the port, which pauses the wire if
+ * they pile up. It is only for queues that their driver has been keeping full.
  */
 static void pause_if_dry(Mlx5EthRq *rq)
 {
     if (!has_room(rq) && rq->is_stocked && !rq->pauses_until &&
-        rq->vport->port->phy.may_send_pause) {
+        net_phy_may_send_pause(&rq->vport->port->phy)) {
         rq->pauses_until = hca_now() + REFILL_LIMIT;
         trace_mlx5emu_rq_dry(rq->obj.number);
         mlx5_vport_hold(rq->vport, true);

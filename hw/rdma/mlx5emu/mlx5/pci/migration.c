@@ -74,7 +74,7 @@ static int finish_load(Mlx5Pf *s, bool loaded)
     if (loaded) {
         /* Ours may have been chosen at random. */
         memcpy(s->config.nics[0].macaddr.a, s->fn.mac, ETH_ALEN);
-        qemu_format_nic_info_str(qemu_get_queue(s->fn.vports->port->nic),
+        qemu_format_nic_info_str(net_wire_client(&s->fn.vports->port->wire),
                                  s->fn.mac);
         return 0;
     }

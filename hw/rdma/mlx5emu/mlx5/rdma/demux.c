@@ -64,7 +64,9 @@ void mlx5_demux_remove(Mlx5Demux *demux, Mlx5Qp *qp)
 static bool listens(const Mlx5Qp *qp, unsigned port, uint32_t qpn)
 {
     return qp && mlx5_qp_wire_number(qp) == qpn &&
-           qp->vport->ib->number == port &&
+           (qp->vport->ib->number == port ||
+            (qp->ib.migration == IB_ARMED &&
+             mlx5_alternate(qp->context, VHCA_PORT_NUM) == port)) &&
            mlx5_qp_type(qp) != MLX5_QP_ST_REG_UMR;
 }
 

@@ -87,6 +87,8 @@ const char *mlx5_event_name(uint8_t type)
 {
     static const char *const names[] = {
         NAME(MLX5_EVENT_TYPE, COMP),
+        NAME(MLX5_EVENT_TYPE, PATH_MIG),
+        NAME(MLX5_EVENT_TYPE, PATH_MIG_FAILED),
         NAME(MLX5_EVENT_TYPE, COMM_EST),
         NAME(MLX5_EVENT_TYPE, CQ_ERROR),
         NAME(MLX5_EVENT_TYPE, WQ_CATAS_ERROR),

@@ -97,6 +97,10 @@ static const struct {
         .async_event = MLX5_EVENT_TYPE_WQ_CATAS_ERROR,
         .error = MLX5_CQE_SYNDROME_LOCAL_PROT_ERR,
     },
+    [IB_EVENT_MIGRATED] = { .async_event = MLX5_EVENT_TYPE_PATH_MIG },
+    [IB_EVENT_MIGRATION_FAILED] = {
+        .async_event = MLX5_EVENT_TYPE_PATH_MIG_FAILED,
+    },
     [IB_EVENT_WRITE_REQUEST] = { COUNTER(RX_WRITE_REQUESTS) },
     [IB_EVENT_READ_REQUEST] = { COUNTER(RX_READ_REQUESTS) },
     [IB_EVENT_ATOMIC_REQUEST] = { COUNTER(RX_ATOMIC_REQUESTS) },
@@ -216,6 +220,9 @@ void mlx5_qp_event(IbQp *ib, IbEvent event)
     if (event == IB_EVENT_REPEAT && ib->attr.adaptive) {
         count(qp, COUNTER(ROCE_SLOW_RESTART_CNPS));
         qp->vport->port->counters[NET_CNPS_HANDLED]++;
+    }
+    if (event == IB_EVENT_MIGRATED) {
+        mlx5_qp_take_alternate_path(qp);
     }
     if (events[event].async_event) {
         mlx5_qp_raise(qp, events[event].async_event);

@@ -69,25 +69,34 @@ static Mlx5Rule check_port(Mlx5Qp *qp, unsigned port)
     return mlx5_check_port(&qp->obj, port);
 }
 
+static Mlx5Rule check_path(Mlx5Object *obj, const uint8_t *ads)
+{
+    unsigned sport = mlx5_get(ads, ADS_UDP_SPORT);
+
+    return mlx5_check_path(obj, mlx5_get(ads, ADS_PKEY_INDEX),
+                           mlx5_get(ads, ADS_SRC_ADDR_INDEX)) ?:
+           (sport ? mlx5_cap_check_source_port(obj, RULE_FIELD_VALUE, sport)
+                  : MLX5_OK);
+}
+
 /* Check the fields that modify commands set, for a QP in @state. */
 static Mlx5Rule check_attributes(Mlx5Qp *qp, const uint8_t *context,
                                  IbQpState state)
 {
     Mlx5Object *obj = &qp->obj;
     unsigned port = mlx5_get(context, PATH(ADS_VHCA_PORT_NUM));
-    unsigned sport = mlx5_get(context, PATH(ADS_UDP_SPORT));
+    unsigned other_port = mlx5_alternate(context, VHCA_PORT_NUM);
     unsigned mtu = mlx5_get(context, QPC_MTU);
     bool active = mlx5_qp_is_active(state);
     bool dc = qp->ib.attr.service == IB_DC;
 
     /* A QP is limited in the responses and the requests that it takes in. */
     return (active ? check_port(qp, port) : MLX5_OK) ?:
-           mlx5_check_path(obj, mlx5_get(context, PATH(ADS_PKEY_INDEX)),
-                           mlx5_get(context, PATH(ADS_SRC_ADDR_INDEX))) ?:
+           (other_port ? mlx5_check_port(obj, other_port) : MLX5_OK) ?:
+           check_path(obj, mlx5_ptr(context, QPC_PRIMARY_ADDRESS_PATH)) ?:
+           check_path(obj, mlx5_ptr(context, QPC_SECONDARY_ADDRESS_PATH)) ?:
            (mtu || (active && state != IB_QP_INIT) ? mlx5_check_mtu(obj, mtu)
                                                    : MLX5_OK) ?:
-           (sport ? mlx5_cap_check_source_port(obj, RULE_FIELD_VALUE, sport)
-                  : MLX5_OK) ?:
            mlx5_object_need_kernel(obj, "rlky", mlx5_get(context, QPC_RLKY)) ?:
            mlx5_cap_check(obj, "log_msg_max",
                           mlx5_get(context, QPC_LOG_MSG_MAX),
@@ -121,6 +130,7 @@ static void decode_path(IbPath *path, const uint8_t *ads)
         .dscp = mlx5_get(ads, ADS_DSCP),
         .priority = mlx5_get(ads, ADS_ETH_PRIO),
         .udp_sport = mlx5_get(ads, ADS_UDP_SPORT) ?: MLX5_ROCE_MIN_SPORT,
+        .ecn_capable = true,
         .flow_label = mlx5_get(ads, ADS_FLOW_LABEL),
         .dlid = mlx5_get(ads, ADS_RLID),
         .path_bits = mlx5_get(ads, ADS_MLID),
@@ -163,6 +173,8 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->qkey = gsi ? IB_GSI_QKEY : mlx5_get(context, QPC_Q_KEY);
     attr->ignores_keys = mlx5_qp_type(qp) == MLX5_QP_ST_QP0;
     decode_path(&attr->path, mlx5_ptr(context, QPC_PRIMARY_ADDRESS_PATH));
+    decode_path(&attr->alternate,
+                mlx5_ptr(context, QPC_SECONDARY_ADDRESS_PATH));
     attr->mtu = 128 << MAX(mlx5_get(context, QPC_MTU), IB_MTU_LEN_256);
     attr->access = (mlx5_get(context, QPC_RRE) ? IB_REMOTE_READ : 0) |
                    (mlx5_get(context, QPC_RWE) ? IB_REMOTE_WRITE : 0) |
@@ -184,6 +196,20 @@ static void apply_attributes(Mlx5Qp *qp)
         qp->max_message = MIN(qp->max_message, attr->mtu);
     }
     qp->sq.open = qp->ib.state != IB_QP_RESET;
+}
+
+static void forget_alternate_path(Mlx5Qp *qp)
+{
+    memset(mlx5_ptr(qp->context, QPC_SECONDARY_ADDRESS_PATH), 0, ADS_BYTES);
+}
+
+void mlx5_qp_take_alternate_path(Mlx5Qp *qp)
+{
+    mlx5_set_bytes(qp->context, QPC_PRIMARY_ADDRESS_PATH,
+                   mlx5_ptr(qp->context, QPC_SECONDARY_ADDRESS_PATH));
+    forget_alternate_path(qp);
+    apply_attributes(qp);
+    qp->ib.attr.pkey = qp->vport->ib->pkeys[qp->pkey_index];
 }
 
 /* QPs that have no use for an SRQ or an XRC domain still name placeholders. */
@@ -376,11 +402,17 @@ Mlx5Rule mlx5_query_qp(Mlx5Cmd *cmd)
         [IB_QP_SQ_ERROR] = MLX5_QPC_STATE_SQER,
         [IB_QP_ERROR] = MLX5_QPC_STATE_ERR,
     };
+    static const uint8_t migration_states[] = {
+        [IB_MIGRATED] = MLX5_QP_PM_MIGRATED,
+        [IB_REARM] = MLX5_QP_PM_REARM,
+        [IB_ARMED] = MLX5_QP_PM_ARMED,
+    };
     Mlx5Qp *qp = cmd->object;
     uint8_t *context = mlx5_ptr(cmd->out, QUERY_QP_OUT_QPC);
 
     memcpy(context, qp->context, QPC_BYTES);
     mlx5_set(context, QPC_STATE, states[qp->ib.state]);
+    mlx5_set(context, QPC_PM_STATE, migration_states[qp->ib.migration]);
     mlx5_set(context, QPC_NEXT_SEND_PSN, qp->ib.req.sent_seq);
     mlx5_set(context, QPC_LAST_ACKED_PSN, qp->ib.req.acked_seq - 1);
     mlx5_set(context, QPC_NEXT_RCV_PSN, qp->ib.resp.expected_psn);
@@ -414,6 +446,7 @@ static void enter_state(Mlx5Qp *qp, IbQpState state)
                            ib_qp_state_name(state));
     if (state == IB_QP_RESET) {
         mlx5_qp_reset(qp);
+        forget_alternate_path(qp);
     } else if (state == IB_QP_INIT) {
         ib->state = IB_QP_INIT;
     } else if (state == IB_QP_RTR) {
@@ -434,6 +467,36 @@ static void enter_state(Mlx5Qp *qp, IbQpState state)
     hca_task_schedule(&qp->task);
 }
 
+/* What a modify command makes of the QP's state of path migration */
+static IbMigration wanted_migration(Mlx5Cmd *cmd, const uint8_t *context,
+                                    IbQpState state)
+{
+    unsigned wanted = mlx5_get(context, QPC_PM_STATE);
+
+    if (!(mlx5_get(cmd->in, MODIFY_QP_IN_OPT_PARAM_MASK) &
+          MLX5_QP_OPTPAR_PM_STATE)) {
+        return state == IB_QP_RESET ? IB_MIGRATED
+                                    : ((Mlx5Qp *)cmd->object)->ib.migration;
+    }
+    return wanted == MLX5_QP_PM_ARMED ? IB_ARMED :
+           wanted == MLX5_QP_PM_REARM ? IB_REARM : IB_MIGRATED;
+}
+
+static Mlx5Rule check_migration(Mlx5Cmd *cmd, const uint8_t *context,
+                                IbQpState state)
+{
+    Mlx5Qp *qp = cmd->object;
+    bool arms = wanted_migration(cmd, context, state) != IB_MIGRATED;
+    bool has_path = mlx5_alternate(context, VHCA_PORT_NUM);
+
+    if ((arms || qp->ib.migration != IB_MIGRATED) && !has_path &&
+        mlx5_cap(cmd->fn, HCA_CAP_APM)) {
+        return mlx5_report_on(&qp->obj, RULE_FIELD_VALUE, "path migration "
+                              "needs a secondary path with a port");
+    }
+    return mlx5_cmd_need(cmd, "path migration", arms || has_path, HCA_CAP_APM);
+}
+
 Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)
 {
     Mlx5Qp *qp = cmd->object;
@@ -441,14 +504,22 @@ Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)
     IbQpState state;
     Mlx5Rule broken = mlx5_qp_plan_transition(cmd, context, &state) ?:
                       check_attributes(qp, context, state) ?:
+                      check_migration(cmd, context, state) ?:
                       check_counter_set(qp, context) ?:
                       use_pd(qp, context, state);
+    IbMigration migration;
 
-    if (!broken) {
-        memcpy(qp->context, context, QPC_BYTES);
-        enter_state(qp, state);
+    if (broken) {
+        return broken;
     }
-    return broken;
+    migration = wanted_migration(cmd, context, state);
+    memcpy(qp->context, context, QPC_BYTES);
+    enter_state(qp, state);
+    if (qp->ib.migration == IB_ARMED && migration == IB_MIGRATED) {
+        ib_qp_migrate(&qp->ib);
+    }
+    qp->ib.migration = migration;
+    return MLX5_OK;
 }
 
 /* A device of format 1 kept neither field, and took every atomic. */
@@ -477,6 +548,22 @@ static const VMStateDescription vmstate_error = {
     },
 };
 
+static bool has_met_congestion(void *opaque)
+{
+    const IbDcqcn *dcqcn = &((Mlx5Qp *)opaque)->dcqcn;
+
+    return dcqcn->rate || dcqcn->next_cnp > hca_now();
+}
+
+static const VMStateDescription vmstate_congestion = {
+    .name = "mlx5emu/qp/congestion",
+    .needed = has_met_congestion,
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(dcqcn, Mlx5Qp, 0, vmstate_ib_dcqcn, IbDcqcn),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_qp = {
     .name = "mlx5emu/qp",
     .post_load = qp_post_load,
@@ -491,6 +578,7 @@ static const VMStateDescription vmstate_qp = {
     },
     .subsections = (const VMStateDescription * const []) {
         &vmstate_error,
+        &vmstate_congestion,
         NULL
     },
 };

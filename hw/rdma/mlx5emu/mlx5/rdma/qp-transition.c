@@ -16,6 +16,7 @@
                      MLX5_QP_OPTPAR_PKEY_INDEX)
 #define OPT_RTS     (OPT_ACCESS | MLX5_QP_OPTPAR_Q_KEY | \
                      MLX5_QP_OPTPAR_RNR_TIMEOUT)
+#define OPT_PATHS   (MLX5_QP_OPTPAR_ALT_ADDR_PATH | MLX5_QP_OPTPAR_PM_STATE)
 
 /*
  * A modify command carries a mostly empty context. It sets the fields that its
@@ -36,7 +37,8 @@ static const Transition transitions[] = {
              PATH(ADS_PKEY_INDEX), QPC_LAG_TX_PORT_AFFINITY) },
     { MLX5_CMD_OP_INIT2INIT_QP, BIT(IB_QP_INIT), IB_QP_INIT,
       OPT_INIT | MLX5_QP_OPTPAR_PRI_PORT },
-    { MLX5_CMD_OP_INIT2RTR_QP, BIT(IB_QP_INIT), IB_QP_RTR, OPT_INIT,
+    { MLX5_CMD_OP_INIT2RTR_QP, BIT(IB_QP_INIT), IB_QP_RTR,
+      OPT_INIT | MLX5_QP_OPTPAR_ALT_ADDR_PATH,
       FIELDS(QPC_MTU, QPC_LOG_MSG_MAX, QPC_REMOTE_QPN, QPC_NEXT_RCV_PSN,
              QPC_MIN_RNR_NAK, QPC_LOG_RRA_MAX, PATH(ADS_SRC_ADDR_INDEX),
              PATH(ADS_RGID_RIP), PATH(ADS_RMAC_47_32), PATH(ADS_RMAC_31_0),
@@ -45,11 +47,11 @@ static const Transition transitions[] = {
              PATH(ADS_SL), PATH(ADS_STAT_RATE), PATH(ADS_GRH), PATH(ADS_RLID),
              PATH(ADS_MLID), PATH(ADS_ECN)) },
     { MLX5_CMD_OP_RTR2RTS_QP, BIT(IB_QP_RTR), IB_QP_RTS,
-      OPT_RTS | MLX5_QP_OPTPAR_PM_STATE,
+      OPT_RTS | OPT_PATHS,
       FIELDS(QPC_NEXT_SEND_PSN, QPC_RETRY_COUNT, QPC_RNR_RETRY, QPC_LOG_SRA_MAX,
              QPC_LOG_ACK_REQ_FREQ, PATH(ADS_ACK_TIMEOUT)) },
     { MLX5_CMD_OP_RTS2RTS_QP, BIT(IB_QP_RTS), IB_QP_RTS,
-      OPT_RTS | MLX5_QP_OPTPAR_PM_STATE | MLX5_QP_OPTPAR_COUNTER_SET_ID },
+      OPT_RTS | OPT_PATHS | MLX5_QP_OPTPAR_COUNTER_SET_ID },
     { MLX5_CMD_OP_SQERR2RTS_QP, BIT(IB_QP_SQ_ERROR), IB_QP_RTS, OPT_RTS },
 
     /* The interface has no command that leads to SQD. */
@@ -78,6 +80,8 @@ static const struct OptionalField {
     { MLX5_QP_OPTPAR_Q_KEY, QPC_Q_KEY, "q_key", BIT(IB_UD) },
     { MLX5_QP_OPTPAR_RNR_TIMEOUT, QPC_MIN_RNR_NAK, "min_rnr_nak", RELIABLE },
     { MLX5_QP_OPTPAR_PM_STATE, QPC_PM_STATE, "pm_state", CONNECTED },
+    { MLX5_QP_OPTPAR_ALT_ADDR_PATH, QPC_SECONDARY_ADDRESS_PATH,
+      "secondary_address_path", CONNECTED },
     { MLX5_QP_OPTPAR_PRI_PORT, PATH(ADS_VHCA_PORT_NUM), "vhca_port_num", ANY },
     { MLX5_QP_OPTPAR_COUNTER_SET_ID, QPC_COUNTER_SET_ID, "counter_set_id",
       ANY },
@@ -153,8 +157,8 @@ static uint32_t merge_optional(Mlx5Cmd *cmd, const Transition *transition,
         if (mask & option->bit) {
             mlx5_copy(context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC),
                       option->field);
-        } else if (option->field != QPC_PM_STATE) {
-            /* Linux fills that one in every time. */
+        } else if (!(option->bit & OPT_PATHS)) {
+            /* Linux fills pm_state in every time. */
             check_ignored(cmd, option->field, option->name,
                           "opt_param_mask does not select it");
         }
@@ -198,10 +202,6 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
     }
     return mlx5_cmd_check_mask(cmd, mask, merge_optional(cmd, transition, mask,
                                                          context)) ?:
-           mlx5_cmd_forbid(cmd, "arming path migration",
-                           mask & MLX5_QP_OPTPAR_PM_STATE &&
-                           mlx5_get(context, QPC_PM_STATE) !=
-                           MLX5_QP_PM_MIGRATED) ?:
            mlx5_cmd_need(cmd, "changing the counter set",
                          mask & MLX5_QP_OPTPAR_COUNTER_SET_ID,
                          HCA_CAP_RTS2RTS_QP_COUNTERS_SET_ID);

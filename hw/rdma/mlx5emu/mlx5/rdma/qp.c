@@ -16,9 +16,6 @@
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_MESSAGE != IB_LOG_MAX_MESSAGE);
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_RD_ATOMIC != IB_LOG_MAX_RD_ATOMIC);
 
-/* With no rate to lower, a QP answers each CNP with a pause. */
-#define CNP_PAUSE   (50 * SCALE_US)
-
 #define FOLLOWERS_PER_STEP  4
 
 static Mlx5SendWork *to_work(IbWork *ib)
@@ -35,6 +32,10 @@ static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
 
+    if (qp->dcqcn.rate && !is_ack && hca_now() < qp->dcqcn.next_send) {
+        hca_task_schedule_by(&qp->task, qp->dcqcn.next_send);
+        return NULL;
+    }
     qp->packet_path = path;
     return mlx5_vport_claim_packet(qp->vport, &qp->task, is_ack, path,
                                    mlx5_get(qp->context,
@@ -57,6 +58,9 @@ static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
 
     trace_packet(qp, "sends", pkt);
     mlx5_vport_send_packet(qp->vport, qp->packet_path, len, qp->obj.number);
+    if (qp->dcqcn.rate) {
+        ib_dcqcn_charge(&qp->dcqcn, len);
+    }
     qp->leads_train |= ib_can_lead_train(pkt) &&
                        mlx5_vport_takes_trains(qp->vport, qp->packet_path);
 }
@@ -286,6 +290,7 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     hca_task_cancel(&qp->task);
     mlx5_object_release_events(&qp->obj, UINT64_MAX);
     qp->flush_poll = (Mlx5FlushPoll) { 0 };
+    qp->dcqcn = (IbDcqcn) { 0 };
     qp->last_wqe_reported = false;
     qp->error = 0;
 }
@@ -301,7 +306,43 @@ static bool speaks_its_version(Mlx5Qp *qp, const IbOrigin *origin)
 
 void mlx5_qp_slow_down(Mlx5Qp *qp)
 {
-    hca_task_hold(&qp->task, CNP_PAUSE);
+    const NetLinkMode *mode = net_phy_mode(&qp->vport->port->phy) ?:
+                              &net_link_modes[NET_MODE__MAX - 1];
+
+    ib_dcqcn_slow_down(&qp->dcqcn, 1000 * mode->megabits);
+    trace_mlx5emu_qp_rate(qp->obj.number, qp->dcqcn.rate);
+}
+
+/* Only a connection has one sender to tell. */
+static void answer_mark(Mlx5Qp *qp)
+{
+    const IbQpAttributes *attr = &qp->ib.attr;
+    IbPath path = ib_roce_cnp_path(&attr->path);
+    uint8_t *bth;
+
+    if (ib_is_addressed(attr->service) || qp->ib.state < IB_QP_RTR ||
+        qp->ib.state == IB_QP_ERROR || !ib_dcqcn_notice_mark(&qp->dcqcn)) {
+        return;
+    }
+    bth = mlx5_vport_claim_packet(qp->vport, NULL, true, &path,
+                                  mlx5_get(qp->context,
+                                           QPC_LAG_TX_PORT_AFFINITY));
+    if (bth) {
+        mlx5_vport_send_packet(qp->vport, &path,
+                               ib_roce_build_cnp(bth, attr->pkey,
+                                                 attr->dest_qpn),
+                               qp->obj.number);
+        qp->vport->port->counters[NET_CNPS_SENT]++;
+    }
+}
+
+static uint16_t alternate_pkey(Mlx5Qp *qp)
+{
+    Mlx5Function *fn = qp->obj.fn;
+    unsigned port = mlx5_alternate(qp->context, VHCA_PORT_NUM) ?: 1;
+
+    return fn->vports[port - 1].ib->pkeys[mlx5_alternate(qp->context,
+                                                         PKEY_INDEX)];
 }
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
@@ -318,9 +359,15 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
     qp->ib.attr.pkey = mlx5_qp_type(qp) == MLX5_QP_ST_QP1
                        ? ib_matching_pkey(port, pkt->pkey)
                        : port->pkeys[qp->pkey_index];
+    if (qp->ib.migration == IB_ARMED) {
+        qp->ib.attr.alternate_pkey = alternate_pkey(qp);
+    }
     trace_packet(qp, "receives", pkt);
     qp->cause = 0;
     ib_qp_receive(&qp->ib, pkt);
+    if (pkt->origin->marked) {
+        answer_mark(qp);
+    }
     hca_task_schedule(&qp->task);
 }
 
@@ -331,7 +378,8 @@ unsigned mlx5_qp_run_train(Mlx5Qp *from, Mlx5Qp *to, const IbPacket *head)
     IbPacket pkt = *head;
     unsigned count;
 
-    if (from->task.held_until || !speaks_its_version(to, head->origin) ||
+    if (from->task.held_until || from->dcqcn.rate ||
+        !speaks_its_version(to, head->origin) ||
         !mlx5_vport_takes_trains(from->vport, &from->ib.attr.path)) {
         return 0;
     }

@@ -7,6 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_QP_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_QP_H
 
+#include "hw/rdma/mlx5emu/ibta/dcqcn.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/odp.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/send-queue.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/tags.h"
@@ -28,6 +29,7 @@ struct Mlx5Qp {
     uint32_t receive_srqn;      /* XRC: the SRQ that it came from */
     Mlx5Tagging tagging;
     Mlx5Odp odp;
+    IbDcqcn dcqcn;
     bool last_wqe_reported;
     Mlx5Syndrome error;         /* the first since it could last send */
     Mlx5Syndrome cause;         /* of what the responder refuses in this step */
@@ -84,6 +86,10 @@ static inline uint32_t mlx5_qp_wire_number(const Mlx5Qp *qp)
            mlx5_qp_type(qp) == MLX5_QP_ST_QP1 ? IB_GSI_QPN : qp->obj.number;
 }
 
+/* A field of its secondary address path */
+#define mlx5_alternate(context, name) \
+    mlx5_get(context, MLX5_WITHIN(QPC_SECONDARY_ADDRESS_PATH, ADS_ ## name))
+
 /* In these states a QP has a port. */
 static inline bool mlx5_qp_is_active(IbQpState state)
 {
@@ -116,6 +122,9 @@ unsigned mlx5_qp_run_train(Mlx5Qp *from, Mlx5Qp *to, const IbPacket *head);
 
 /* It has been told of congestion. */
 void mlx5_qp_slow_down(Mlx5Qp *qp);
+
+/* Make the context's secondary path the primary one. */
+void mlx5_qp_take_alternate_path(Mlx5Qp *qp);
 
 /* Its CQ has failed, and so it must stop. */
 void mlx5_qp_cq_failed(Mlx5Qp *qp);

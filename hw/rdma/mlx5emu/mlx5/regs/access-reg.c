@@ -64,7 +64,7 @@ static Mlx5Rule node_desc_read(Mlx5Cmd *cmd, uint8_t *reg)
 
 static Mlx5Rule node_desc_write(Mlx5Cmd *cmd, const uint8_t *reg)
 {
-    memcpy(cmd->fn->node->description, reg, IB_NODE_DESC_BYTES);
+    ib_node_set_description(cmd->fn->node, reg);
     return MLX5_OK;
 }
 

@@ -102,12 +102,13 @@ static Mlx5Rule count_priority(Mlx5Cmd *cmd, uint8_t *set, unsigned priority)
     put(set, PER_PRIO_TX_OCTETS_HIGH, phy->sent.octets[priority]);
     put(set, PER_PRIO_TX_FRAMES_HIGH, phy->sent.frames[priority]);
     put(set, PER_PRIO_RX_PAUSE_HIGH, phy->dcb.pauses_received[priority]);
+    put(set, PER_PRIO_TX_PAUSE_HIGH, phy->dcb.pauses_sent[priority]);
 
     /* Drivers look here for the pauses of the whole port. */
     if (!priority) {
         put(set, PER_PRIO_RX_PAUSE_HIGH, phy->dcb.pauses_received[priority] +
             cmd->vport->port->counters[NET_RX_PAUSES]);
-        put(set, PER_PRIO_TX_PAUSE_HIGH,
+        put(set, PER_PRIO_TX_PAUSE_HIGH, phy->dcb.pauses_sent[priority] +
             cmd->vport->port->counters[NET_TX_PAUSES]);
     }
     return MLX5_OK;

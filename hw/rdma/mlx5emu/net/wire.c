@@ -1,0 +1,119 @@
+/*
+ * mlx5emu: a device's end of a netdev
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/main-loop.h"
+#include "hw/rdma/mlx5emu/core/compat.h"
+#include "hw/rdma/mlx5emu/core/engine.h"
+#include "hw/rdma/mlx5emu/net/wire.h"
+
+static void netdev_sent(NetClientState *nc, ssize_t len)
+{
+    NetWire *wire = qemu_get_nic_opaque(nc);
+
+    wire->busy = false;
+    wire->ops->has_room(wire);
+}
+
+void net_wire_send(NetWire *wire, const uint8_t *data, size_t len)
+{
+    /* The callback can run within the call, so the flag is set before it. */
+    wire->busy = true;
+    if (qemu_send_packet_async(net_wire_client(wire), data, len, netdev_sent)) {
+        wire->busy = false;
+    } else {
+        wire->busy_since = hca_now();
+    }
+}
+
+void net_wire_signal(NetWire *wire, const uint8_t *data, size_t len)
+{
+    NetClientState *nc = net_wire_client(wire);
+    bool was_down = nc->link_down;
+
+    nc->link_down = wire->nic->peer_deleted;
+    net_wire_send(wire, data, len);
+    nc->link_down = was_down;
+}
+
+static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
+                              size_t len)
+{
+    NetWire *wire = qemu_get_nic_opaque(nc);
+
+    return wire->ops->receive(wire, buf, len) ? len : 0;
+}
+
+static void netdev_link_changed(NetClientState *nc)
+{
+    NetWire *wire = qemu_get_nic_opaque(nc);
+
+    wire->ops->link_changed(wire);
+}
+
+/*
+ * A stream that loses its connection forgets to ask for the frame that it has
+ * refused, and tells us nothing. It may be connected again after one more turn
+ * of the main loop, so we look at each.
+ */
+static void watch_netdev(Notifier *notifier, void *poll)
+{
+    NetWire *wire = container_of(notifier, NetWire, watch);
+    NetClientState *peer = net_wire_client(wire)->peer;
+
+    if (peer && peer->link_down != wire->peer_was_down) {
+        wire->peer_was_down = peer->link_down;
+        wire->ops->link_changed(wire);
+    }
+    if (wire->busy && peer && peer->link_down) {
+        qemu_flush_queued_packets(peer);
+    }
+}
+
+static NetClientInfo netdev_info = {
+    .type = NET_CLIENT_DRIVER_NIC,
+    .size = sizeof(NICState),
+    .receive = netdev_receive,
+    .link_status_changed = netdev_link_changed,
+};
+
+/*
+ * A stream that is yet to listen, or has failed to, has its link up and no
+ * socket. A frame would crash QEMU.
+ */
+static void hold_back_from_listener(NetClientState *peer)
+{
+    if (peer && peer->info->type == NET_CLIENT_DRIVER_STREAM &&
+        (g_str_equal(peer->info_str, "initializing") ||
+         g_str_has_prefix(peer->info_str, "error"))) {
+        peer->link_down = true;
+    }
+}
+
+void net_wire_init(NetWire *wire, const NetWireOps *ops, NICConf *conf,
+                   DeviceState *dev, const char *name)
+{
+    wire->ops = ops;
+    wire->nic = qemu_new_nic(&netdev_info, conf,
+                             object_get_typename(OBJECT(dev)), name,
+                             &dev->mem_reentrancy_guard, wire);
+
+    /* Whether QEMU would pad depends on its version and on the backend. */
+    net_wire_client(wire)->do_not_pad = true;
+    qemu_format_nic_info_str(net_wire_client(wire), conf->macaddr.a);
+    hold_back_from_listener(net_wire_client(wire)->peer);
+    wire->watch.notify = watch_netdev;
+    main_loop_poll_add_notifier(&wire->watch);
+}
+
+void net_wire_cleanup(NetWire *wire)
+{
+    main_loop_poll_remove_notifier(&wire->watch);
+
+    /* A frame left with the peer would call netdev_sent() after we are gone. */
+    qemu_purge_queued_packets(net_wire_client(wire));
+    qemu_del_nic(wire->nic);
+}

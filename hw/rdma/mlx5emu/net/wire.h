@@ -1,0 +1,54 @@
+/*
+ * mlx5emu: a device's end of a netdev
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_NET_WIRE_H
+#define HW_RDMA_MLX5EMU_NET_WIRE_H
+
+#include "net/net.h"
+#include "qemu/notify.h"
+
+typedef struct NetWire NetWire;
+
+typedef struct NetWireOps {
+    /* After false, no frame comes until net_wire_resume(). */
+    bool (*receive)(NetWire *wire, const uint8_t *buf, size_t len);
+    void (*has_room)(NetWire *wire);
+
+    /* By set_link, or a stream has made or lost its connection. */
+    void (*link_changed)(NetWire *wire);
+} NetWireOps;
+
+struct NetWire {
+    const NetWireOps *ops;
+    NICState *nic;
+    bool busy;                  /* the netdev still holds a frame of ours */
+    int64_t busy_since;
+    Notifier watch;
+    bool peer_was_down;
+};
+
+/* set_link knows it as @name. */
+void net_wire_init(NetWire *wire, const NetWireOps *ops, NICConf *conf,
+                   DeviceState *dev, const char *name);
+void net_wire_cleanup(NetWire *wire);
+
+static inline NetClientState *net_wire_client(const NetWire *wire)
+{
+    return qemu_get_queue(wire->nic);
+}
+
+/* It must not be busy. */
+void net_wire_send(NetWire *wire, const uint8_t *data, size_t len);
+
+/* The same for a frame that stands for a signal, and so ignores set_link */
+void net_wire_signal(NetWire *wire, const uint8_t *data, size_t len);
+
+static inline void net_wire_resume(NetWire *wire)
+{
+    qemu_flush_queued_packets(net_wire_client(wire));
+}
+
+#endif
