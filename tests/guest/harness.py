@@ -21,6 +21,10 @@ MUST_PASS = Path(__file__).parent / "must-pass"
 GUEST_SECONDS = 1800
 COMMAND_SECONDS = 180
 
+# One list for all, as each makes a disk of its own
+DIRECT_PACKAGES = ["dpdk-dev", "libfabric-bin", "openmpi-bin", "python3-mpi4py",
+                   "ucx-utils"]
+
 # What the kernel says before our driver loads is not our affair.
 FORGET_BOOT = "dmesg --clear"
 

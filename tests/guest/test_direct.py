@@ -7,13 +7,12 @@ import pytest
 
 import harness
 import sriov
-from mlx5emu.runtime import fabric
+from mlx5emu.runtime import cluster, fabric
 from mlx5emu.suites import case, pairs
 
 pytestmark = [pytest.mark.full, pytest.mark.one_kernel]
 
-PACKAGES = ["dpdk-dev", "libfabric-bin", "openmpi-bin", "python3-mpi4py",
-            "ucx-utils"]
+PACKAGES = harness.DIRECT_PACKAGES
 TRANSPORTS = pairs.UCX_TRANSPORTS
 # What testpmd sends at its start: a burst on each queue of each port
 FIRST_FRAMES = 32 * 2 * 2
@@ -31,6 +30,7 @@ class TestTwoGuests:
         with harness.running(*(
                 config(node, f"-{link}", [f"link={link}"], packages=PACKAGES)
                 for node in (1, 2))) as guests:
+            cluster.introduce(guests)
             yield guests
 
     @pytest.fixture
@@ -58,17 +58,11 @@ class TestTwoGuests:
 
     @pytest.mark.parametrize("transport", TRANSPORTS)
     def test_all_reduce(self, guests, transport):
-        hosts = "".join(f"{guest.config.address} node{guest.config.node}\n"
-                        for guest in guests)
-        for guest in guests:
-            guest.check(f"hostname node{guest.config.node}; "
-                        f"echo '127.0.0.1 localhost\n{hosts}' > /etc/hosts")
         # Debian's Open MPI leaves UCX out unless it is asked for.
-        output = harness.serve_and_call(
-            *guests, "socat -t 600 TCP-LISTEN:18515,reuseaddr EXEC:bash,stderr",
+        output = guests[0].check(
             "mpirun --allow-run-as-root -n 2 --host node1,node2 --mca pml ucx "
-            "--prtemca plm_ssh_agent /host/remote-shell "
-            f"-x {only(transport)} python3 /host/all_reduce.py")
+            f"-x {only(transport)} python3 /host/all_reduce.py",
+            harness.COMMAND_SECONDS)
         for guest in guests:
             assert f"node{guest.config.node}: right sums of 2 ranks" in output
 

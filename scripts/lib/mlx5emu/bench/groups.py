@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from .. import paths
-from ..runtime import machine, start, vm
+from ..runtime import layout, machine, start, vm
 from ..steps import Step, output_of
 from . import iperf, loop, perftest, vfs
 from .perftest import INFINIBAND, MLX5, SOFT_ROCE
@@ -104,6 +104,20 @@ def infiniband(config: machine.Config, found: Results) -> None:
                 partial(perftest.bandwidth, roce_ends, MLX5, tool, LARGE))
             found.rows.append(Row(f"ib_{tool}, 64 KiB, two guests, link=ib",
                                   "MiB/s", ours, "RoCE", theirs, Goal(0.8)))
+
+
+def switch(config: machine.Config, found: Results) -> None:
+    """It has a process of its own, and so each frame passes two sockets."""
+    for link, device in ("eth", MLX5), ("ib", INFINIBAND):
+        cabled = replace(config, properties=[f"link={link}"])
+        with (perftest.guests(cabled, 2) as direct,
+              perftest.guests(replace(cabled, layout=layout.one_switch([1, 2])),
+                              2) as switched):
+            ours, theirs = found.sample(*(
+                partial(perftest.bandwidth, ends, device, "write_bw", LARGE)
+                for ends in (switched, direct)))
+        found.rows.append(Row(f"ib_write_bw, 64 KiB, a switch, link={link}",
+                              "MiB/s", ours, "a cable", theirs, Goal(0.7)))
 
 
 def ethernet(config: machine.Config, found: Results) -> None:
@@ -225,7 +239,8 @@ def start_up(config: machine.Config, found: Results) -> None:
 
 GROUPS: dict[str, Callable[[machine.Config, Results], None]] = {
     "one-adapter": one_adapter, "no-blue-flame": no_blue_flame,
-    "two-guests": two_guests, "infiniband": infiniband, "ethernet": ethernet,
-    "sizes": sizes, "busy-qps": busy_qps, "idle-objects": idle_objects,
-    "start-up": start_up, "loop": loop.measure, "vfs": vfs.measure,
+    "two-guests": two_guests, "infiniband": infiniband, "switch": switch,
+    "ethernet": ethernet, "sizes": sizes, "busy-qps": busy_qps,
+    "idle-objects": idle_objects, "start-up": start_up, "loop": loop.measure,
+    "vfs": vfs.measure,
 }

@@ -157,7 +157,7 @@ def _with_shares(config: Config, args: argparse.Namespace) -> Config:
 
 
 def configure(args: argparse.Namespace, name: str, time_limit: float,
-              nodes: int) -> list[Config]:
+              nodes: int, first_node: int = 1) -> list[Config]:
     deps.require(deps.GUEST + ([] if args.qemu else deps.for_qemu()))
     properties = [f"{key}={value}" for key in ("link", "model", "vfs", "sfs")
                   if (value := getattr(args, key))] + args.property
@@ -173,8 +173,9 @@ def configure(args: argparse.Namespace, name: str, time_limit: float,
         traces=args.trace, qemu_args=args.qemu_arg, set_up=[VERBOSE_CONSOLE],
         # We cannot tell what such words depend on.
         cold=args.cold or bool(args.qemu_arg),
-        kernel_options=["oops=panic", *args.append]), args)
-    configs = [first, replace(first, name=f"{name}-2", node=2)][:nodes]
+        kernel_options=["oops=panic", *args.append], node=first_node), args)
+    configs = [first, *(replace(first, name=f"{name}-{node}", node=node)
+                        for node in range(first_node + 1, first_node + nodes))]
     if args.pcap:
         configs[0] = replace(first, properties=[
             *properties, f"pcap={machine.option_text(args.pcap)}"])

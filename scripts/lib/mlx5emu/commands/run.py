@@ -3,28 +3,59 @@
 
 import argparse
 import sys
+from dataclasses import replace
 
 from .. import status
-from ..runtime import machine, reports, session, start, sweep, vm
+from ..runtime import (layout, machine, reports, session, start, sweep,
+                       topology, vm)
 from ..steps import say
 from . import launch
 
 COMMAND_SECONDS = 1800
 SHELL_SECONDS = 8 * 3600
 
+# Each takes a dozen of the 1024 descriptors that select() can wait for.
+MAX_GUESTS = 64
+
+
+def _add_fabric_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument_group("the fabric").add_argument
+    option("--nodes", type=launch.positive(int), metavar="N",
+           help="run the command in this many guests: two on a cable, or more "
+           "on a switch (default: 1)")
+    option("--switch", action="store_true",
+           help="put one or two guests on a switch too")
+    option("--topology", type=launch.path, metavar="FILE",
+           help="build the InfiniBand fabric that ibnetdiscover has printed")
+    option("--guest", action="append", default=[], metavar="NAME",
+           help="let the next guest stand for this adapter of the topology")
+    option("--uplink", action="append", default=[], metavar="BACKEND",
+           help="plug a netdev into the switch, such as a stream to another "
+           "host's")
+    option("--first-node", type=launch.positive(int), metavar="N",
+           help="number the guests from here, on all hosts but one "
+           "(default: 1)")
+    option("--on", type=int, action="append", default=[], metavar="NODE",
+           help="run the command, or the shell, only in this guest")
+    option("--labels", choices=["on", "off"],
+           help="start each line of output with its guest's name (default: on "
+           "if more than two run the command)")
+
 
 def add_demo_options(parser: argparse.ArgumentParser) -> None:
     launch.add_options(parser, str(COMMAND_SECONDS))
-    parser.set_defaults(command=["bash", "/host/demo"], nodes=1,
-                        sweep_faults=None, usage_error=launch.usage_error)
+    unused = argparse.ArgumentParser()
+    _add_fabric_options(unused)
+    parser.set_defaults(command=["bash", "/host/demo"], sweep_faults=None,
+                        usage_error=launch.usage_error,
+                        **vars(unused.parse_args([])))
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     launch.add_options(parser,
                        f"{COMMAND_SECONDS}, or {SHELL_SECONDS} for a shell")
+    _add_fabric_options(parser)
     option = parser.add_argument
-    option("--nodes", type=int, choices=[1, 2], default=1,
-           help="2 joins two guests with a cable, and runs the command in both")
     option("--sweep-faults", nargs="*", metavar="NAME",
            help="fail each firmware command of a driver load and unload in "
            "turn, or those named, and tabulate the results")
@@ -33,14 +64,58 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(usage_error=_usage_error)
 
 
+def _numbers(args: argparse.Namespace) -> range:
+    first = args.first_node or 1
+    return range(first, first + (args.nodes or len(args.guest) or 1))
+
+
+def _has_switch(args: argparse.Namespace) -> bool:
+    return bool(args.switch or args.topology or args.uplink
+                or len(_numbers(args)) > 2)
+
+
+def _fabric_error(args: argparse.Namespace) -> str | None:
+    if (args.nodes or 0) > MAX_GUESTS or len(args.guest) > MAX_GUESTS:
+        return f"one run has at most {MAX_GUESTS} guests"
+    numbers = _numbers(args)
+    if numbers[-1] > machine.MAX_NODE:
+        return f"the last node is number {machine.MAX_NODE}"
+    if args.guest and not args.topology:
+        return "--guest names an adapter of a --topology"
+    if len(args.guest) > len(numbers):
+        return "there are more of --guest than --nodes"
+    if args.topology and (args.link == "eth" or "link=eth" in args.property):
+        return "a --topology is one of InfiniBand"
+    if args.topology and (args.uplink or args.first_node):
+        return "a --topology is the whole fabric, on one host"
+    if strangers := [node for node in args.on if node not in numbers]:
+        return f"there is no node {strangers[0]} to run --on"
+    if len(numbers) > 1 or _has_switch(args):
+        if args.netdev != machine.USER_NETWORK:
+            return ("these guests get their own cables, and take no --netdev; "
+                    "a switch takes an --uplink")
+        if args.sweep_faults is not None:
+            return "--sweep-faults takes one node, and no switch"
+    return None
+
+
 def _usage_error(args: argparse.Namespace) -> str | None:
-    if args.nodes > 1 and args.netdev != machine.USER_NETWORK:
-        return "--nodes 2 brings its own cable, and takes no --netdev"
-    if args.sweep_faults is not None and args.nodes > 1:
-        return "--sweep-faults takes one node"
     if args.sweep_faults is not None and "check=off" in args.property:
         return "with check=off there are no reports to judge by"
-    return launch.usage_error(args)
+    return _fabric_error(args) or launch.usage_error(args)
+
+
+def _configure(args: argparse.Namespace) -> list[machine.Config]:
+    numbers, plan = _numbers(args), None
+    if args.topology:
+        args.link = "ib"
+        plan = layout.of_topology(topology.read(args.topology), len(numbers),
+                                  args.guest, args.ports)
+    elif _has_switch(args):
+        plan = layout.one_switch(numbers, args.ports, args.uplink)
+    return [replace(config, layout=plan) for config in launch.configure(
+        args, "run", COMMAND_SECONDS if args.command else SHELL_SECONDS,
+        len(numbers), numbers[0])]
 
 
 def _start_adapters(nodes: start.Nodes) -> None:
@@ -53,22 +128,23 @@ def _start_adapters(nodes: start.Nodes) -> None:
         say(f"going on after the injected fault, although {failure}")
 
 
-def _run_in(nodes: start.Nodes, command: list[str]) -> int:
+def _run_in(nodes: start.Nodes, args: argparse.Namespace) -> int:
     guests = nodes.guests
+    chosen = [guest for guest in guests
+              if not args.on or guest.config.node in args.on]
+    labels = args.labels == "on" if args.labels else len(chosen) > 2
     try:
         _start_adapters(nodes)
-        if command:
-            return session.run_command(guests, command)
-        return session.run_shell(guests)
+        if args.command:
+            return session.run_command(guests, args.command, chosen, labels)
+        return session.run_shell(guests, chosen[0])
     except vm.Paused as paused:
         say(str(paused))
         return status.VIOLATION
 
 
 def run(args: argparse.Namespace) -> int:
-    configs = launch.configure(
-        args, "run", COMMAND_SECONDS if args.command else SHELL_SECONDS,
-        args.nodes)
+    configs = _configure(args)
     if sys.stderr.isatty():
         say(f"starting under {configs[0].accel.upper()}")
     if args.sweep_faults is not None:
@@ -77,7 +153,7 @@ def run(args: argparse.Namespace) -> int:
 
     with start.nodes(configs) as nodes:
         try:
-            own_status = _run_in(nodes, args.command)
+            own_status = _run_in(nodes, args)
         finally:
             violated = bool(reports.show(nodes.guests))
         return launch.judge(nodes.guests, args.strict, own_status, violated)

@@ -17,9 +17,9 @@ from .arch import Arch
 PACKAGES = [
     "ethtool", "ibverbs-providers", "ibverbs-utils", "infiniband-diags",
     "iperf3", "iproute2", "iputils-ping", "kmod", "linuxptp", "mount",
-    "mstflint", "nfs-kernel-server", "nvme-cli", "opensm", "pciutils",
-    "perftest", "procps", "python3", "python3-pyverbs", "python3-scapy",
-    "rdmacm-utils", "socat",
+    "mstflint", "nfs-kernel-server", "nvme-cli", "openssh-client",
+    "openssh-server", "opensm", "pciutils", "perftest", "procps", "python3",
+    "python3-pyverbs", "python3-scapy", "rdmacm-utils", "socat",
 ]
 DISK = "root.ext2"
 FREE_SPACE = 1 << 30

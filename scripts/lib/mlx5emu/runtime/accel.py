@@ -11,7 +11,7 @@ from .. import paths
 from ..guest.image import Image
 from ..steps import fingerprint, locked
 from .machine import KERNEL_OPTIONS, Config
-from .vm import DIE_WITH_US
+from .child import DIE_WITH_US
 
 DEVICE = Path("/dev/kvm")
 

@@ -7,7 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from .machine import CABLE, HUB, SUBNET, SUBNET6, USER_NETWORK, Config
+from . import layout
+from .layout import GuestPort
+from .machine import CABLE, HUB, SUBNET, SUBNET6, SWITCH, USER_NETWORK, Config
+from .switches import Switches
 from .vm import Guest
 
 INFINIBAND_MODULES = "mlx5_core mlx5_ib rdma_ucm ib_umad ib_ipoib"
@@ -23,34 +26,63 @@ def new_cable() -> tuple[socket.socket, socket.socket]:
     return ends
 
 
+def _on_switch(config: Config, plan: layout.Layout) -> Config:
+    cabled_too = GuestPort(config.node, 1) in plan.cables.values()
+    return replace(config, layout=plan, netdev=SWITCH,
+                   second_netdev=SWITCH if cabled_too else config.second_netdev)
+
+
 def cabled(configs: Sequence[Config]) -> Sequence[Config]:
-    """Two guests with no netdev of their own get a cable for each port."""
-    if [config.netdev for config in configs] != 2 * [USER_NETWORK]:
+    """Two guests with no netdev of their own get cables, and more a switch."""
+    first = configs[0]
+    if any(config.netdev != USER_NETWORK for config in configs):
         return configs
-    return [replace(config, netdev=CABLE,
-                    second_netdev=config.second_netdev and CABLE)
-            for config in configs]
+    if first.layout or len(configs) > 2:
+        plan = first.layout or layout.one_switch(
+            [config.node for config in configs], len(first.netdevs))
+        return [_on_switch(config, plan) for config in configs]
+    return configs if len(configs) < 2 else [
+        replace(config, netdev=CABLE,
+                second_netdev=config.second_netdev and CABLE)
+        for config in configs]
 
 
 def _plugged(config: Config, end: socket.socket) -> Config:
     """The first of its ports that still waits for a cable"""
     netdev = f"stream,addr.type=fd,addr.str={end.fileno()}"
     config = replace(config, netdev_fds=[*config.netdev_fds, end.fileno()])
-    return (replace(config, netdev=netdev) if config.netdev == CABLE else
-            replace(config, second_netdev=netdev))
+    return (replace(config, netdev=netdev) if config.netdev in (CABLE, SWITCH)
+            else replace(config, second_netdev=netdev))
+
+
+def _plugged_into_switch(config: Config, cables: ExitStack,
+                         far_ends: dict[GuestPort, int]) -> Config:
+    for index in range(config.netdevs.count(SWITCH)):
+        near, far = (cables.enter_context(end) for end in new_cable())
+        far_ends[GuestPort(config.node, index)] = far.fileno()
+        config = _plugged(config, near)
+    return config
 
 
 @contextmanager
 def powered(configs: Sequence[Config],
             saved: Sequence[Path | None]) -> Iterator[list[Guest]]:
     """Start a QEMU for each, to boot or to load what is saved."""
+    first = configs[0]
+    far_ends: dict[GuestPort, int] = {}
     with ExitStack() as running:
-        with ExitStack() as cable:
+        with ExitStack() as cables:
             while [CABLE in each.netdevs for each in configs] == [True, True]:
-                configs = [_plugged(config, cable.enter_context(end)) for
+                configs = [_plugged(config, cables.enter_context(end)) for
                            config, end in zip(configs, new_cable())]
+            configs = [_plugged_into_switch(config, cables, far_ends)
+                       for config in configs]
+            switches = running.enter_context(Switches(
+                first.layout, first, far_ends)) if first.layout else None
             guests = [running.enter_context(Guest(config, folder))
                       for config, folder in zip(configs, saved)]
+        for guest in guests:
+            guest.switches = switches
         yield guests
 
 
@@ -80,7 +112,7 @@ def move_far(guest: Guest, netdev: str = "eth1", subnet: str = SUBNET,
             do sleep 0.1; done'""")
 
 
-def _finish(jobs: dict[Guest, str]) -> None:
+def finish_all(jobs: dict[Guest, str]) -> None:
     # One guest's failure is not to leave another's job running.
     for step in Guest.wait, Guest.finish:
         for guest, job in jobs.items():
@@ -96,9 +128,9 @@ def _load_infiniband(guests: Sequence[Guest]) -> None:
     for script in ("pkill -STOP --exact opensm || true",
                    f"modprobe --all {INFINIBAND_MODULES}",
                    "pkill -CONT --exact opensm || true"):
-        _finish({guest: guest.start(script) for guest in guests})
+        finish_all({guest: guest.start(script) for guest in guests})
 
 
 def start_adapters(guests: Sequence[Guest]) -> None:
     _load_infiniband([guest for guest in guests if guest.config.infiniband])
-    _finish({guest: guest.start_adapter() for guest in guests})
+    finish_all({guest: guest.start_adapter() for guest in guests})

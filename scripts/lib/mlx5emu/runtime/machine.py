@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..guest.image import Image
+from .layout import Layout
 
 # Ranges that are reserved for documentation, and so are nobody's.
 SUBNET = "192.0.2"
@@ -16,6 +17,8 @@ USER_NETWORK = (f"user,net={SUBNET}.0/24,host={SUBNET}.254,dns={SUBNET}.253,"
 
 # Stands for the socket that joins two guests, until there is one
 CABLE = "stream"
+# The same for the socket to a switch
+SWITCH = "switch"
 # Joins the ports of one guest
 HUB = "hubport,hubid=0"
 STATELESS_NETDEVS = ("dgram", "hubport", "socket", "stream", "tap")
@@ -33,6 +36,9 @@ PLAIN_NIC = "virtio-net-pci,speed=100000,duplex=full"
 ADAPTER = "mlx5"
 SECOND_PORT = "mlx5-port2"
 FIRST_PORT_PROPERTIES = ("inject", "mac", "pcap")
+
+# Above it are the addresses of the user network.
+MAX_NODE = 252
 
 MAX_VFS = 127
 # Firmware leaves no room for VFs' BARs. This is enough for two ports' VFs.
@@ -83,6 +89,8 @@ class Config:
     # With this, the adapter has a second port, and so a second PF.
     second_netdev: str | None = None
     netdev_fds: Sequence[int] = ()
+    # The switches, which are the same for all guests of a run
+    layout: Layout | None = None
     soft_roce: bool = False
     # Use no saved machine, and save none.
     cold: bool = False
@@ -120,6 +128,11 @@ class Config:
         return {name: netdev
                 for name, netdev in zip(("wire", "wire2"), self.netdevs)
                 if not self.infiniband or netdev != USER_NETWORK}
+
+    @property
+    def host_name(self) -> str:
+        names = self.layout.names if self.layout else {}
+        return names.get(self.node, f"node{self.node}")
 
     @property
     def address(self) -> str:

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A running guest with an adapter."""
 
-import fcntl
-import itertools
 import os
 import re
 import select
@@ -21,11 +19,9 @@ from typing import IO, Any
 from .. import paths
 from ..host import pylibs
 from ..steps import Failure, environment, last_lines
-from . import console, machine
+from . import child, console, machine
 from .machine import ADAPTER, MTU, Config
-
-# Has the kernel end a command when we die, in whatever way.
-DIE_WITH_US = ("setpriv", "--pdeathsig=KILL")
+from .switches import Switches
 
 # QEMU polls two descriptors for each possible port, in each turn of its loop.
 SERIAL_PORTS = "virtio-serial,max_ports=5"
@@ -67,15 +63,6 @@ def _path_of(file: IO[bytes]) -> Path:
     return Path(f"/proc/self/fd/{file.fileno()}")
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    process.terminate()
-    try:
-        process.wait(5)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
-
-
 class Guest:
     """A context manager: QEMU lives exactly as long as the `with` block.
 
@@ -86,6 +73,7 @@ class Guest:
         # It may be a download, which is not to use up the guest's time.
         pylibs.load(pylibs.QMP)
         self.config = config
+        self.switches: Switches | None = None
         self.ports: dict[str, socket.socket] = {}
         self._deadline = time.monotonic() + config.time_limit
         self._cleanup = ExitStack()
@@ -136,23 +124,15 @@ class Guest:
             raise Failure(f"the guest gets no disk: {made.stderr.strip()}")
 
     def _claim_logs(self) -> None:
-        """Guests of one name that run at once must not mix their logs."""
-        for number in itertools.count():
-            name = self.config.name + (f".{number}" if number else "")
-            self.console_log = paths.log_dir() / f"{name}-console.log"
-            self.qemu_log = paths.log_dir() / f"{name}-qemu.log"
-            with suppress(BlockingIOError):
-                fcntl.flock(
-                    self._cleanup.enter_context(self.qemu_log.open("a")),
-                    fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
+        name = child.claim_log(self._cleanup, self.config.name)
+        self.console_log = paths.log_dir() / f"{name}-console.log"
+        self.qemu_log = paths.log_dir() / f"{name}-qemu.log"
         self.console_log.write_text("")
-        self.qemu_log.write_text("")
 
     def _start_qemu(self, *more_args: str) -> None:
         from .qmp import Monitor
 
-        command = [*DIE_WITH_US, str(self.config.qemu),
+        command = [*child.DIE_WITH_US, str(self.config.qemu),
                    *machine.arguments(self.config, _path_of(self._disk),
                                       self.folder, self.console_log),
                    "-device", SERIAL_PORTS, *more_args]
@@ -174,7 +154,7 @@ class Guest:
                 [*command, *self.config.qemu_args], pass_fds=descriptors,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 env=os.environ | dict(self.config.environment), process_group=0)
-        self._cleanup.callback(_stop, self.process)
+        self._cleanup.callback(child.stop, self.process)
         self._monitor = Monitor(self.ports.pop("qmp"), self.next_wait)
         self._cleanup.callback(self._monitor.close)
 
@@ -207,7 +187,7 @@ class Guest:
         self._deadline = time.monotonic()
 
     def _stopped(self) -> Failure:
-        _stop(self.process)
+        child.stop(self.process)
         return Failure(self._explain("the guest has stopped, and QEMU's status "
                                      f"is {self.process.returncode}"))
 
@@ -338,7 +318,7 @@ class Guest:
         self.qmp("migrate-set-parameters", **MIGRATION_PARAMETERS)
         self.qmp("migrate", uri=channel)
         self.await_migration()
-        _stop(source)
+        child.stop(source)
         self._monitor = monitor
         self.mount()
 
