@@ -37,14 +37,13 @@ static void test_hearing_of_the_link(QMlx5 *dev)
 
     send_signal(dev, QMLX5_DOWN);
     await_state(dev, IB_LINK_DOWN);
-    qmlx5_migrate(dev);
-    qmlx5_settle(dev);
-    await_state(dev, IB_LINK_DOWN);
-    g_assert_null(qmlx5_wire_poll(dev));
 
-    send_signal(dev, QMLX5_POLL);
+    /* That may not be so any more when a snapshot is loaded. */
+    qmlx5_migrate(dev);
+    qmlx5_wire_expect_training(dev);
+    await_state(dev, IB_LINK_DOWN);
+    send_signal(dev, QMLX5_UP);
     await_state(dev, IB_LINK_INIT);
-    g_assert_cmpuint(qmlx5_wire_expect_signal(dev), !=, QMLX5_DOWN);
 }
 
 static void test_telling_of_the_link(QMlx5 *dev)
@@ -52,6 +51,7 @@ static void test_telling_of_the_link(QMlx5 *dev)
     send_signal(dev, QMLX5_POLL);
     g_assert_cmpuint(qmlx5_wire_expect_signal(dev), ==, QMLX5_UP);
     qmlx5_migrate(dev);
+    g_assert_cmpuint(qmlx5_wire_expect_signal(dev), ==, QMLX5_UP);
 
     qmlx5_inject(dev, "{ 'type': 'port-down', 'ms': 1 }");
     g_assert_cmpuint(qmlx5_wire_expect_signal(dev), ==, QMLX5_DOWN);
@@ -283,6 +283,46 @@ static void test_migrating_to_another_port(void)
     qmlx5_stop(dev);
 }
 
+static void test_migrating_at_the_wrong_port(void)
+{
+    QMlx5 *dev = qmlx5_start("model=connectib");
+    QMlx5Qp *qp = qmlx5_qp_new(dev, RC, NULL);
+
+    qmlx5_activate(dev, 1, QMLX5_LID);
+    rearm(qmlx5_qp_connect_to_lid(qp, QMLX5_REMOTE_LID, REMOTE_QPN),
+          QMLX5_REMOTE_LID, 2);
+    from_peer(qp, QMLX5_REMOTE_LID, false, RC_ACK, 0);
+    from_peer(qp, QMLX5_REMOTE_LID, true, RC_ACK, 0);
+    QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rdma-unexpected") == 2);
+    assert_path(qp, MLX5_QP_PM_ARMED, QMLX5_REMOTE_LID);
+    qmlx5_stop(dev);
+}
+
+static void test_migrating_to_another_version(QMlx5 *dev)
+{
+    QMlx5Address v1 = qmlx5_local;
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1);
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+
+    v1.roce_v1 = true;
+    qmlx5_set_gid(dev, 1, &v1);
+    for (int i = 0; i < 2; i++) {
+        QMlx5Qp *qp = i ? pair.a : pair.b;
+
+        mlx5_set_bytes(qp->context, QPC_SECONDARY_ADDRESS_PATH,
+                       mlx5_ptr(qp->context, QPC_PRIMARY_ADDRESS_PATH));
+        qmlx5_qp_modify(qp, RTS2RTS, REARM_MASK,
+                        { QPC_PM_STATE, MLX5_QP_PM_ARMED },
+                        { QMLX5_ALTERNATE(ADS_SRC_ADDR_INDEX), 1 });
+    }
+    qmlx5_qp_modify(pair.a, RTS2RTS, MLX5_QP_OPTPAR_PM_STATE,
+                    { QPC_PM_STATE, MLX5_QP_PM_MIGRATED });
+    qmlx5_post_write(pair.a, data, data);
+    qmlx5_cq_expect(pair.a->cq, REQ);
+    g_assert_cmpuint(qmlx5_qp_query(pair.b, QMLX5_PATH(ADS_SRC_ADDR_INDEX)), ==,
+                     1);
+}
+
 static void test_migration_turns_off(void)
 {
     QMlx5 *dev = qmlx5_start("cap-apm=0");
@@ -305,6 +345,10 @@ static void register_tests(void)
     qmlx5_add_ib_test("fabric/migrating-on-request", test_migrating_on_request);
     qtest_add_func("fabric/migrating-to-another-port",
                    test_migrating_to_another_port);
+    qtest_add_func("fabric/migrating-at-the-wrong-port",
+                   test_migrating_at_the_wrong_port);
+    qmlx5_add_test("fabric/migrating-to-another-version",
+                   test_migrating_to_another_version);
     qtest_add_func("fabric/migration-turns-off", test_migration_turns_off);
 }
 

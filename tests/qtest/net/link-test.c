@@ -354,6 +354,7 @@ static void test_partners_choices(QMlx5 *dev)
     qmlx5_wire_send(dev, choices);
     QMLX5_WAIT(dev, speed(dev) == SPEED_25G);
     qmlx5_migrate(dev);
+    g_assert_cmphex(qmlx5_wire_wait(dev)->bytes[FEC_25G], ==, 0);
     qmlx5_assert_field(ptys(dev, false), PTYS_ETH_PROTO_LP_ADVERTISE, 0);
     qmlx5_assert_field(qmlx5_register(dev, PPLM, false), PPLM_FEC_MODE_ACTIVE,
                        MLX5_FEC_FIRECODE);

@@ -382,27 +382,70 @@ static void test_end_that_reads_nothing(void)
     rig_stop(rig);
 }
 
-static void test_client_that_reads_nothing(void)
+/* Port 5 has a stream netdev that listens. */
+static Rig *start_with_client(QMlx5 **client)
 {
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
     g_autofree char *path = g_build_filename(folder, "port", NULL);
     g_autofree char *more = g_strdup_printf(
         "-netdev stream,id=n5,server=on,addr.type=unix,addr.path=%s "
-        "-device mlx5emu-cable,switch=sw,port=5,netdev=n5", path);
+        "-device mlx5emu-cable,id=c5,switch=sw,port=5,netdev=n5", path);
     Rig *rig = start(more);
-    int client;
 
-    QMLX5_WAIT(rig->ends[1], (client = unix_connect(path, NULL)) >= 0);
+    *client = qmlx5_host_alloc(rig->ends[1], sizeof(**client));
+    QMLX5_WAIT(rig->ends[1], ((*client)->wire = unix_connect(path, NULL)) >= 0);
     QMLX5_WAIT(rig->ends[1], rig_is_up(rig, 5));
+    unlink(path);
+    rmdir(folder);
+    return rig;
+}
+
+static void test_client_that_reads_nothing(void)
+{
+    QMlx5 *client;
+    Rig *rig = start_with_client(&client);
+
     while (!rig_counter(rig, 5, "queued-frames")) {
         rig_send(rig, 1, &(QMlx5Frame) { 10000, { 2 } });
         g_assert_cmpuint(take_all(rig, 2), ==, 1);
     }
-    close(client);
+    close(client->wire);
     QMLX5_WAIT(rig->ends[1], !rig_is_up(rig, 5));
     rig_stop(rig);
-    unlink(path);
-    rmdir(folder);
+}
+
+static void test_held_client(void)
+{
+    QMlx5 *client;
+    Rig *rig = start_with_client(&client);
+    const QMlx5Frame *one = frame(rig, 5, 4, 0);
+    uint8_t wrapped[4 + FRAME_BYTES];
+    unsigned sent = 0, received = 0;
+
+    pass(rig, 4, BROADCAST, ALL_BUT(4));
+    rig_set(rig, "c4", "rate", "80");
+    rig_set(rig, "c4", "buffer", "16000");
+    rig_set(rig, "c5", "pfc", "1");
+    stl_be_p(wrapped, FRAME_BYTES);
+    memcpy(wrapped + 4, one->bytes, FRAME_BYTES);
+
+    /* What is on its way fits the socket, two of QEMU's reads and the lane. */
+    for (int ms = 0; ms < 30; ms++) {
+        while (send(client->wire, wrapped, sizeof(wrapped), MSG_DONTWAIT) > 0) {
+            sent++;
+        }
+        received += take_for(rig, 4, 1);
+        g_assert_cmpuint(sent - received, <, 400);
+    }
+
+    /* It ends while it is held. */
+    shutdown(client->wire, SHUT_WR);
+    while (rig_is_up(rig, 5) || rig_counter(rig, 4, "queued-frames")) {
+        received += take_for(rig, 4, 1);
+    }
+    g_assert_cmpuint(received, ==, sent);
+    close(client->wire);
+    rig_stop(rig);
 }
 
 static void test_pulled_cable(void)
@@ -512,6 +555,7 @@ static void register_tests(void)
                    test_end_that_reads_nothing);
     qtest_add_func("bridge/client-that-reads-nothing",
                    test_client_that_reads_nothing);
+    qtest_add_func("bridge/held-client", test_held_client);
     qtest_add_func("bridge/pulled-cable", test_pulled_cable);
     qtest_add_func("bridge/loss", test_loss);
     qtest_add_func("bridge/loop", test_loop);

@@ -85,6 +85,13 @@ void rig_migrate(Rig *rig)
         close(old[i]);
     }
     rig_sync(rig);
+
+    /* It tells each end of its link again. */
+    for (int i = 1; i <= RIG_PORTS; i++) {
+        const QMlx5Frame *signal = qmlx5_wire_poll(rig->ends[i]);
+
+        g_assert_true(signal && signal->bytes[12] == 0x88);
+    }
 }
 
 static void take_turns(Rig *rig)

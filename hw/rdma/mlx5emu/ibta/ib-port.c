@@ -86,10 +86,19 @@ static void bounce(IbPort *port)
 
 static bool make_signal(NetPort *net, NetFrame *frame)
 {
+    IbPort *port = container_of(net, IbPort, net);
+
+    if (net->wire.has_connected) {
+        net->wire.has_connected = false;
+        ib_training_resume(&port->training,
+                           ib_port_info(&port->ib, PORT_INFO_STATE) <=
+                           IB_LINK_INIT);
+    }
+
     /* Or a link that is coming up would start afresh twice. */
     return net->announced_up == net_port_is_up(net) &&
-           ib_training_make(&container_of(net, IbPort, net)->training,
-                            net_port_is_able(net), net->mac, frame);
+           ib_training_make(&port->training, net_port_is_able(net), net->mac,
+                            frame);
 }
 
 static bool take_signal(NetPort *net, const uint8_t *buf, size_t len)
@@ -446,7 +455,13 @@ static int port_pre_load(void *opaque)
 
 static int port_post_load(void *opaque, int version_id)
 {
-    hca_task_schedule(&((IbPort *)opaque)->task);
+    IbPort *port = opaque;
+
+    if (port->training.partner_listens) {
+        ib_training_resume(&port->training, port->net.phy.partner_lacks &&
+                                            net_port_is_able(&port->net));
+    }
+    hca_task_schedule(&port->task);
     return 0;
 }
 

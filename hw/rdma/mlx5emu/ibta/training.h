@@ -36,6 +36,16 @@ bool ib_training_make(IbTraining *training, bool able, const uint8_t *mac,
 IbSignal ib_training_classify(const uint8_t *buf, size_t len);
 IbSignal ib_training_take(IbTraining *training, const uint8_t *buf, size_t len);
 
+/*
+ * The other end may have missed our signals, or we its own. A link that is not
+ * @idle is left as it is.
+ */
+static inline void ib_training_resume(IbTraining *training, bool idle)
+{
+    training->must_poll |= idle;
+    training->must_answer |= !idle;
+}
+
 static inline bool ib_signal_restarts(IbSignal signal)
 {
     return signal <= IB_SIGNAL_POLL;

@@ -337,9 +337,19 @@ static int phy_pre_load(void *opaque)
     return 0;
 }
 
+/* The other end may have moved on since a snapshot. */
+static int phy_post_load(void *opaque, int version_id)
+{
+    NetPhy *phy = opaque;
+
+    phy->must_ask |= phy->has_negotiated;
+    return 0;
+}
+
 const VMStateDescription vmstate_net_phy = {
     .name = "mlx5emu/phy",
     .pre_load = phy_pre_load,
+    .post_load = phy_post_load,
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(modes, NetPhy),
         VMSTATE_BOOL(forced, NetPhy),

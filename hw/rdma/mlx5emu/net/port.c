@@ -322,6 +322,7 @@ void net_port_reset(NetPort *port)
     net_frames_clear(&port->egress);
     net_frames_clear(&port->ingress);
     net_backlog_clear(&port->unsent);
+    net_wire_discard(&port->wire);
     port->is_backed_up = false;
     net_port_tell_partner(port);
     hca_task_schedule(&port->ingress_task);

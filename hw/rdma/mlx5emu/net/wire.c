@@ -6,9 +6,13 @@
 
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
+#include "qemu/units.h"
 #include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/core/engine.h"
 #include "hw/rdma/mlx5emu/net/wire.h"
+
+/* A socket's reads are far shorter. A hub's queue may keep its rest. */
+#define MAX_SPILL   (1 * MiB)
 
 static void netdev_sent(NetClientState *nc, ssize_t len)
 {
@@ -39,12 +43,50 @@ void net_wire_signal(NetWire *wire, const uint8_t *data, size_t len)
     nc->link_down = was_down;
 }
 
+/*
+ * A socket netdev reads again as soon as one queued frame is taken. Its queue
+ * would then grow without end, and an end of file with frames queued crashes
+ * QEMU. So a flush is always taken whole, and the next read is refused.
+ */
 static ssize_t netdev_receive(NetClientState *nc, const uint8_t *buf,
                               size_t len)
 {
     NetWire *wire = qemu_get_nic_opaque(nc);
 
-    return wire->ops->receive(wire, buf, len) ? len : 0;
+    wire->is_flushing |= wire->has_refused;
+    wire->has_refused = false;
+    if (!wire->spill.length && wire->ops->receive(wire, buf, len)) {
+        return len;
+    }
+    if (!wire->is_flushing || wire->spill_bytes > MAX_SPILL) {
+        wire->has_refused = true;
+        return 0;
+    }
+    g_queue_push_tail(&wire->spill, g_bytes_new(buf, len));
+    wire->spill_bytes += len;
+    return len;
+}
+
+void net_wire_resume(NetWire *wire)
+{
+    while (wire->spill.length) {
+        size_t len;
+        const uint8_t *buf = g_bytes_get_data(wire->spill.head->data, &len);
+
+        if (!wire->ops->receive(wire, buf, len)) {
+            return;
+        }
+        wire->spill_bytes -= len;
+        g_bytes_unref(g_queue_pop_head(&wire->spill));
+    }
+    qemu_flush_queued_packets(net_wire_client(wire));
+}
+
+void net_wire_discard(NetWire *wire)
+{
+    g_queue_clear_full(&wire->spill, (GDestroyNotify)g_bytes_unref);
+    wire->spill_bytes = 0;
+    wire->is_flushing = false;
 }
 
 static void netdev_link_changed(NetClientState *nc)
@@ -64,8 +106,11 @@ static void watch_netdev(Notifier *notifier, void *poll)
     NetWire *wire = container_of(notifier, NetWire, watch);
     NetClientState *peer = net_wire_client(wire)->peer;
 
+    /* QEMU flushes by itself when the VM goes on. */
+    wire->is_flushing = !runstate_is_running();
     if (peer && peer->link_down != wire->peer_was_down) {
         wire->peer_was_down = peer->link_down;
+        wire->has_connected = !peer->link_down;
         wire->ops->link_changed(wire);
     }
     if (wire->busy && peer && peer->link_down) {
@@ -116,4 +161,5 @@ void net_wire_cleanup(NetWire *wire)
     /* A frame left with the peer would call netdev_sent() after we are gone. */
     qemu_purge_queued_packets(net_wire_client(wire));
     qemu_del_nic(wire->nic);
+    net_wire_discard(wire);
 }

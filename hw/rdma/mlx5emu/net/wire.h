@@ -28,6 +28,13 @@ struct NetWire {
     int64_t busy_since;
     Notifier watch;
     bool peer_was_down;
+    bool has_connected;         /* for the owner to clear */
+
+    /* GBytes that QEMU had queued, and the owner has yet to take */
+    GQueue spill;
+    size_t spill_bytes;
+    bool has_refused;
+    bool is_flushing;
 };
 
 /* set_link knows it as @name. */
@@ -46,9 +53,9 @@ void net_wire_send(NetWire *wire, const uint8_t *data, size_t len);
 /* The same for a frame that stands for a signal, and so ignores set_link */
 void net_wire_signal(NetWire *wire, const uint8_t *data, size_t len);
 
-static inline void net_wire_resume(NetWire *wire)
-{
-    qemu_flush_queued_packets(net_wire_client(wire));
-}
+void net_wire_resume(NetWire *wire);
+
+/* Drop the frames that have come and were not taken. */
+void net_wire_discard(NetWire *wire);
 
 #endif

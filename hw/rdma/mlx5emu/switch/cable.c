@@ -268,7 +268,6 @@ static void cable_realize(DeviceState *dev, Error **errp)
         port->peer = peer;
         peer->peer = port;
         peer->cable = cable;
-        port->has_refused = peer->has_refused = false;
     }
     cable->port = port;
     port->cable = cable;

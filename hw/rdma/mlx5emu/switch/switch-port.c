@@ -105,7 +105,9 @@ void switch_port_watch_netdev(SwitchPort *port)
 {
     SwitchCable *cable = port->cable;
     NetClientState *nc = net_wire_client(&cable->wire);
-    bool connected = nc->peer && !nc->peer->link_down && !nc->link_down;
+    /* What a partner has sent comes before its leaving. */
+    bool connected = nc->peer && !nc->link_down &&
+                     (!nc->peer->link_down || cable->wire.spill.length);
 
     if (connected != cable->connected) {
         cable->connected = connected;
@@ -143,6 +145,10 @@ static bool port_step(HcaTask *task)
         }
         return false;
     }
+    if (port->has_refused) {
+        port->has_refused = false;
+        net_wire_resume(&port->cable->wire);
+    }
     if (!port->peer) {
         switch_port_watch_netdev(port);
     }
@@ -152,10 +158,6 @@ static bool port_step(HcaTask *task)
     }
     if (port->has_news || port->pauses_again_at) {
         send_control(port);
-    }
-    if (port->has_refused) {
-        port->has_refused = false;
-        net_wire_resume(&port->cable->wire);
     }
     return switch_lanes_step(port);
 }
@@ -180,7 +182,10 @@ static int forget_frames(void *opaque)
     memset(port->held_by, 0, sizeof(port->held_by));
     memset(port->pauses_for, 0, sizeof(port->pauses_for));
     port->pauses_again_at = 0;
-    port->has_refused = !port->peer;
+    if (port->cable && !port->peer) {
+        net_wire_discard(&port->cable->wire);
+        port->has_refused = true;
+    }
     switch_port_tell_partner(port);
     return 0;
 }
@@ -225,9 +230,18 @@ static bool has_its_cable(void *opaque, int version_id)
     return has_it;
 }
 
+static int port_post_load(void *opaque, int version_id)
+{
+    SwitchPort *port = opaque;
+
+    ib_training_resume(&port->training, !port->partner_up);
+    return 0;
+}
+
 const VMStateDescription vmstate_switch_port = {
     .name = "mlx5emu-switch/port",
     .pre_load = forget_frames,
+    .post_load = port_post_load,
     .fields = (const VMStateField[]) {
         VMSTATE_BOOL(up, SwitchPort),
         VMSTATE_VALIDATE("a port that is up has a cable", has_its_cable),

@@ -117,6 +117,19 @@ static void test_settings_wait_for_a_restart(QMlx5 *dev)
     g_assert_true(is_infiniband(dev));
 }
 
+static void test_other_link_starts_afresh(QMlx5 *dev)
+{
+    qmlx5_wire_send(dev, qmlx5_signal_frame(dev, QMLX5_DOWN));
+    QMLX5_WAIT(dev, qmlx5_port_info(dev, 1, PORT_INFO_STATE) == IB_LINK_DOWN);
+    qmlx5_register(dev, MNVDA, true, { MNVDA_TYPE, LINK_OF_PORT_1 },
+                   { LINK_TYPE, MLX5_NV_LINK_ETH });
+    qtest_system_reset(dev->qts);
+    qmlx5_attach(dev);
+    qmlx5_load(dev);
+    qmlx5_assert_field(qmlx5_register(dev, PAOS, false), PAOS_OPER_STATUS,
+                       MLX5_PORT_UP);
+}
+
 static void test_impossible_settings(void)
 {
     QMlx5 *dev = qmlx5_start("pcap=/dev/null");
@@ -184,6 +197,8 @@ static void register_tests(void)
     qmlx5_add_test("firmware/semaphores", test_semaphores);
     qmlx5_add_test("firmware/settings-wait-for-a-restart",
                    test_settings_wait_for_a_restart);
+    qmlx5_add_ib_test("firmware/other-link-starts-afresh",
+                      test_other_link_starts_afresh);
     qtest_add_func("firmware/impossible-settings", test_impossible_settings);
     qtest_add_func("firmware/restart-by-agreement", test_restart_by_agreement);
 }

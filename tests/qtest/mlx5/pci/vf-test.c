@@ -18,6 +18,8 @@
                 HCA_VPORT_ ## name)
 
 MLX5_FIELD(FIRST, RQ, RQTC_BYTES * 8, 32)
+MLX5_FIELD(AV, PREFIX, 0x100, 64)
+MLX5_FIELD(AV, GUID, 0x140, 64)
 
 static QMlx5 *start(unsigned enabled)
 {
@@ -269,10 +271,9 @@ static void test_a_crash_spares_the_rest(void)
     qmlx5_stop(pf);
 }
 
-static void test_cannot_manage_the_subnet(void)
+static QMlx5 *join_the_subnet(QMlx5 *pf)
 {
-    QMlx5 *pf = qmlx5_start("vfs=1,link=ib"), *vf;
-    QMlx5Qp *smi;
+    QMlx5 *vf;
 
     qmlx5_enable_vfs(pf, 1);
     qmlx5_activate(pf, 1, QMLX5_LID);
@@ -282,11 +283,34 @@ static void test_cannot_manage_the_subnet(void)
                                         MLX5_HCA_VPORT_SEL_PORT_GUID },
              { HCA_VPORT(PORT_GUID), 1 },
              { HCA_VPORT(VPORT_STATE_POLICY), MLX5_VPORT_ADMIN_STATE_UP });
-    smi = qmlx5_qp_connect_to_lid(qmlx5_qp_new(vf, QP0, NULL), 0, 0);
+    return vf;
+}
+
+static void test_cannot_manage_the_subnet(void)
+{
+    QMlx5 *pf = qmlx5_start("vfs=1,link=ib"), *vf = join_the_subnet(pf);
+    QMlx5Qp *smi = qmlx5_qp_connect_to_lid(qmlx5_qp_new(vf, QP0, NULL), 0, 0);
+
     qmlx5_post_datagram(smi, qmlx5_buffer(vf, MAD_BYTES, 0),
                         { AV_RLID, QMLX5_REMOTE_LID });
     QMLX5_WAIT(pf, qmlx5_port_counter(pf, "drop-switching") == 1);
     qmlx5_wire_expect_training(pf);
+    g_assert_null(qmlx5_wire_poll(pf));
+    qmlx5_stop(pf);
+}
+
+static void test_cannot_cause_a_trap(void)
+{
+    QMlx5 *pf = qmlx5_start("vfs=1,link=ib"), *vf = join_the_subnet(pf);
+    QMlx5Qp *qp = qmlx5_qp_connect_to_lid(qmlx5_qp_new(vf, UD, NULL), 0, 0);
+
+    qmlx5_set_port_info(pf, 1, { PORT_INFO_SM_LID, QMLX5_REMOTE_LID });
+    qmlx5_post_datagram(qp, qmlx5_buffer(vf, 8, 0), { AV_RLID, QMLX5_LID },
+                        { AV_DQP, qp->number }, { AV_QKEY, 5 }, { AV_GRH, 1 },
+                        { AV_PREFIX, 0xfe80ull << 48 }, { AV_GUID, 1 });
+    QMLX5_WAIT(pf, qmlx5_port_counter(vf, "drop-rdma-qkey") == 1);
+    qmlx5_wire_expect_training(pf);
+    qmlx5_settle(pf);
     g_assert_null(qmlx5_wire_poll(pf));
     qmlx5_stop(pf);
 }
@@ -331,6 +355,7 @@ static void register_tests(void)
     qtest_add_func("vf/a-crash-spares-the-rest", test_a_crash_spares_the_rest);
     qtest_add_func("vf/cannot-manage-the-subnet",
                    test_cannot_manage_the_subnet);
+    qtest_add_func("vf/cannot-cause-a-trap", test_cannot_cause_a_trap);
     qtest_add_func("vf/idle-ones-are-small", test_idle_ones_are_small);
 }
 

@@ -134,6 +134,11 @@ void mlx5_eswitch_disconnect(Mlx5Vport *vport)
 
 void mlx5_eswitch_set_link(Mlx5Eswitch *eswitch, const Mlx5Link *link)
 {
+    /* The other end has spoken of the other link layer. */
+    if (eswitch->link != link) {
+        net_phy_forget_partner(&eswitch->uplink.net.phy);
+        eswitch->uplink.training = (IbTraining) { 0 };
+    }
     eswitch->link = link;
     eswitch->uplink.net.link = link->net;
 }

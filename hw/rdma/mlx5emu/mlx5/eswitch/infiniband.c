@@ -176,8 +176,10 @@ static bool receive(Mlx5Vport *vport, const NetFrame *frame,
     bool taken = vport->ops->receive_packet(vport, pkt,
                                             net_frame_qp(frame, vport->number));
 
-    if (drops[NET_DROP_RDMA_PKEY] != wrong_p_keys ||
-        drops[NET_DROP_RDMA_QKEY] != wrong_q_keys) {
+    /* Traps are rationed, and none of our VFs is to use them up. */
+    if ((drops[NET_DROP_RDMA_PKEY] != wrong_p_keys ||
+         drops[NET_DROP_RDMA_QKEY] != wrong_q_keys) &&
+        !(frame->rdma && frame->context.source)) {
         ib_trap_wrong_key(vport->ib, pkt,
                           drops[NET_DROP_RDMA_QKEY] != wrong_q_keys);
     }

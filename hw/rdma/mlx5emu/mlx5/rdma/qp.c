@@ -336,20 +336,27 @@ static void answer_mark(Mlx5Qp *qp)
     }
 }
 
-static uint16_t alternate_pkey(Mlx5Qp *qp)
+/* 0, which matches none, unless a packet has come to that path's address */
+static uint16_t alternate_pkey(Mlx5Qp *qp, const IbOrigin *origin)
 {
-    Mlx5Function *fn = qp->obj.fn;
-    unsigned port = mlx5_alternate(qp->context, VHCA_PORT_NUM) ?: 1;
+    const IbPath *path = &qp->ib.attr.alternate;
+    unsigned number = mlx5_alternate(qp->context, VHCA_PORT_NUM) ?: 1;
+    const IbEndport *port = qp->obj.fn->vports[number - 1].ib;
+    bool is_there = origin->has_lrh
+        ? origin->port == number &&
+          origin->path_bits == (path->path_bits & ib_path_mask(port))
+        : origin->gid_index == path->sgid_index;
 
-    return fn->vports[port - 1].ib->pkeys[mlx5_alternate(qp->context,
-                                                         PKEY_INDEX)];
+    return is_there ? port->pkeys[mlx5_alternate(qp->context, PKEY_INDEX)] : 0;
 }
 
 void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
 {
     IbEndport *port = qp->vport->ib;
 
-    if (!speaks_its_version(qp, pkt->origin)) {
+    if (qp->ib.migration == IB_ARMED && !pkt->armed) {
+        qp->ib.attr.alternate_pkey = alternate_pkey(qp, pkt->origin);
+    } else if (!speaks_its_version(qp, pkt->origin)) {
         net_port_drop(qp->vport->port, NET_DROP_RDMA_UNEXPECTED,
                       "the QP speaks the other version of RoCE");
         return;
@@ -359,9 +366,6 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
     qp->ib.attr.pkey = mlx5_qp_type(qp) == MLX5_QP_ST_QP1
                        ? ib_matching_pkey(port, pkt->pkey)
                        : port->pkeys[qp->pkey_index];
-    if (qp->ib.migration == IB_ARMED) {
-        qp->ib.attr.alternate_pkey = alternate_pkey(qp);
-    }
     trace_packet(qp, "receives", pkt);
     qp->cause = 0;
     ib_qp_receive(&qp->ib, pkt);
