@@ -41,7 +41,7 @@ def test_a_script_pulls_cables_and_injects_faults():
         reach() { until ping -c 1 -W 1 host1 > /dev/null; do :; done; }
         miss() { ping -c 1 -W 1 host1 > /dev/null || echo missed; }
         reach
-        fabric list | grep host[126]
+        fabric list | grep -E 'host[126]|^spine2:2'
         fabric pull leaf1:7; fabric pull spine2:1; miss
         fabric plug spine1:1; reach
         fabric set 1 loss=100 buffer=64K; miss
@@ -56,10 +56,10 @@ def test_a_script_pulls_cables_and_injects_faults():
             fabric $words 2>&1 && exit 1
         done; hostname""")
     lines = done.stdout.splitlines()
-    assert lines[:8] == [
+    assert lines[:9] == [
         "leaf1:1\thost1:1", "leaf1:2\thost2 mlx5_0:1", "leaf2:3\thost6:1",
-        "missed", "missed", "1", "missed", "missed"]
-    for line, words in zip(lines[8:], [
+        "spine2:2\tleaf2:8", "missed", "missed", "1", "missed", "missed"]
+    for line, words in zip(lines[9:], [
             "no node '3'", "leaf1:4 has no cable", "'fast' is no value",
             "from 0 to 255", "'realized' is none of", "fire", "pause itself",
             "no node '$(id)'", "host6"], strict=True):
@@ -73,6 +73,20 @@ def test_a_script_pulls_a_plain_cable():
         fabric plug 1
         until ping -c 1 -W 1 node2 > /dev/null; do :; done
         on-peer hostname""").stdout == "0\nnode2\n"
+
+
+def test_what_a_script_cannot_disturb(tmp_path):
+    """Its own helpers, the home that may be the host's, or the host's files"""
+    (victim := tmp_path / "victim").write_text("intact")
+    assert run("--nodes", "2", "--on", "1", script=f"""
+        for n in {{1..60}}; do ln -s {victim} /host/job$n || :; done
+        pkill --exact 'cat|socat' || :
+        fabric plug 1
+        find ~ -mmin -5 -type f
+        scp all_reduce.py node2:/run/copy
+        on-peer cmp /run/copy all_reduce.py
+        on-peer printenv MLX5EMU_PEER""").stdout == "192.0.2.1\n"
+    assert victim.read_text() == "intact"
 
 
 def test_a_switch_in_the_guests_own_qemu():

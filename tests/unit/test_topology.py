@@ -94,6 +94,12 @@ def test_grouping_and_two_ports(read):
         GuestPort(1, 1), GuestPort(1)]
 
 
+def test_aggregation_nodes_are_the_last_to_be_guests(read):
+    found = read(BY_HAND.replace('Hca 1 "n9"', 'Hca 1 "n9" # "Mellanox '
+                                 'Technologies Aggregation Node"'))
+    assert layout.of_topology(found, 1).names == {1: "n10"}
+
+
 def test_names_without_guids(read):
     found = read(BY_HAND)
     assert len({node.guid for node in found.nodes}) == 3
@@ -113,7 +119,7 @@ def test_guests_do_without_unfit_names(read, name):
     ('[2] "n9"[1]', "", ":5: no way through switches leads from 'edge'"),
     ('[2] "n9"[1]', "2 n9 1", ":3: '2 n9 1' is neither a node, nor a port"),
     ('Hca 1 "n9"', 'Hca 1 "n10"', ":5: 'n10' is in line 4 already"),
-    ('Hca 1 "n9"', 'Hca 2 "n9"\n[2] "n10"[1]', ":6: the cable joins two"),
+    ('Hca 1 "n9"', 'Hca 2 "n9"\n[2] "n10"[1] (a)', ":6: the cable joins two"),
     ('Hca 1 "n9"', 'Rt 1 "n9"', ":5: there are no routers"),
     ('Hca 1 "n9"', "Hca 1 \u201cn9\u201d", ":5: names need plain quotes"),
     ("Hca", "caguid=0x7\nHca", ":7: another node has GUID 0x7"),
@@ -138,6 +144,7 @@ def test_utf_16(read):
     ("--nodes 65", 2, "at most 64 guests"),
     ("--nodes 3 --first-node 251", 2, "the last node is number 252"),
     ("--nodes 3 --on 4", 2, "no node 4"),
+    ("--link ib --first-node 3", 2, "need an --uplink"),
     ("--switch --netdev user", 2, "a switch takes an --uplink"),
     ("--guest host1", 2, "an adapter of a --topology"),
     ("--topology fat-tree.txt --link eth", 2, "one of InfiniBand"),

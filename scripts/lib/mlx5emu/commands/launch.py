@@ -156,11 +156,15 @@ def _with_shares(config: Config, args: argparse.Namespace) -> Config:
     return config
 
 
+def properties_of(args: argparse.Namespace) -> list[str]:
+    return [*(f"{key}={value}" for key in ("link", "model", "vfs", "sfs")
+              if (value := getattr(args, key))), *args.property]
+
+
 def configure(args: argparse.Namespace, name: str, time_limit: float,
               nodes: int, first_node: int = 1) -> list[Config]:
     deps.require(deps.GUEST + ([] if args.qemu else deps.for_qemu()))
-    properties = [f"{key}={value}" for key in ("link", "model", "vfs", "sfs")
-                  if (value := getattr(args, key))] + args.property
+    properties = properties_of(args)
     files = _image(args, machine.is_infiniband(properties))
     binary = args.qemu or qemu.provide(args.arch)
     first = _with_shares(Config(

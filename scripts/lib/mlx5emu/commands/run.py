@@ -88,6 +88,9 @@ def _fabric_error(args: argparse.Namespace) -> str | None:
         return "a --topology is one of InfiniBand"
     if args.topology and (args.uplink or args.first_node):
         return "a --topology is the whole fabric, on one host"
+    if (numbers[0] > 1 and machine.is_infiniband(launch.properties_of(args))
+            and not args.uplink and args.netdev == machine.USER_NETWORK):
+        return "node 1 has the subnet manager, and so these need an --uplink"
     if strangers := [node for node in args.on if node not in numbers]:
         return f"there is no node {strangers[0]} to run --on"
     if len(numbers) > 1 or _has_switch(args):

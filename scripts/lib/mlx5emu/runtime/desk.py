@@ -2,9 +2,8 @@
 """The host's half of the guests' command `fabric`."""
 
 import re
-import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from ..steps import Failure
 from . import layout, machine
@@ -15,6 +14,7 @@ from .vm import Guest
 
 # It ends when the command has written its words there.
 LISTEN = "exec cat /run/fabric"
+KILLED = 128
 
 USAGE = """\
 usage: fabric list
@@ -110,18 +110,30 @@ class Desk:
             for name, value in settings:
                 self._switches.set(port, name, value)
 
-    def _describe(self, end: GuestPort | str | Port) -> str:
-        if isinstance(end, GuestPort):
-            name = self._guest(str(end.node)).config.host_name
-            return f"{name}:{end.index + 1}"
-        return str(end) if isinstance(end, Port) else "uplink"
+    def _list(self) -> list[str]:
+        plan = self._switches.layout
+        uses = Counter(switch.description for switch in plan.switches)
+
+        def name(end: GuestPort | str | Port) -> str:
+            if isinstance(end, GuestPort):
+                host = self._guest(str(end.node)).config.host_name
+                return f"{host}:{end.index + 1}"
+            if isinstance(end, str):
+                return "uplink"
+            return (f"{end.node.name}:{end.number}"
+                    if uses[end.node.description] > 1 else str(end))
+
+        ends = dict(plan.cables) | {
+            far: near for near, far in plan.cables.items()
+            if isinstance(far, Port) and far.node.is_switch}
+        return [f"{name(near)}\t{name(ends[near])}" for near in sorted(
+            ends, key=lambda port: (port.node.order, port.number))]
 
     def do(self, asker: Guest, words: Sequence[str]) -> list[str]:
         """Return the lines to print, or raise Failure."""
         match words:
             case ["list"]:
-                return [f"{near}\t{self._describe(far)}" for near, far
-                        in self._switches.layout.cables.items()]
+                return self._list()
             case ["counters", port]:
                 return [f"{name} {int(value)}" for name, value in sorted(
                     self._switches.counters(self._port(port)).items())]
@@ -151,16 +163,13 @@ class Desk:
             lines = ["0", *self.do(guest, words)]
         except Failure as failure:
             lines = ["1", f"fabric: {failure}"]
-        with tempfile.NamedTemporaryFile("w", dir=guest.folder, delete=False,
-                                         errors="replace") as file:
-            print(*lines, sep="\n", file=file)
-        Path(file.name).rename(guest.folder / f"answer{ticket}")
+        guest.write(f"answer{ticket}", "\n".join([*lines, ""]))
 
     def step(self) -> None:
         if switches := self.guests[0].switches:
             switches.check_running()
         for guest, job in self._jobs.items():
-            if guest.poll_job(job) is not None:
-                request = guest.finish(job)
+            # The command may have killed it, or have removed the pipe.
+            if (status := guest.poll_job(job)) == 0 or (status or 0) > KILLED:
                 self._jobs[guest] = guest.start(LISTEN)
-                self._answer(guest, request)
+                self._answer(guest, guest.wait(job).output)

@@ -96,12 +96,9 @@ class _Relay:
 
 def _start(guest: Guest, guests: Sequence[Guest],
            command: Sequence[str]) -> str:
-    peer = guests[(guests.index(guest) + 1) % len(guests)]
-    return guest.start(
-        f"export MLX5EMU_NODE={guest.config.node} MLX5EMU_NODES={len(guests)} "
-        f"MLX5EMU_ADDRESS={guest.config.address} "
-        f"MLX5EMU_PEER={peer.config.address}; "
-        + shlex.join([".", "/host/attach", *command]))
+    return guest.start("; ".join(map(shlex.join, [
+        ["export", *cluster.variables(guest, guests)],
+        [".", "/host/attach", *command]])))
 
 
 def _await_end(jobs: dict[Guest, str], relay: _Relay,

@@ -10,13 +10,14 @@ from pathlib import Path
 from ..steps import Failure
 
 MAX_PORTS = 254
-MAX_CABLES = 8192
+# Their options must fit on QEMU's command line.
+MAX_CABLES = 4096
 
 # Locally administered, for a node whose entry has no GUID
 OWN_GUIDS = 0x02 << 56
 
 _GUID = "(?:0x)?([0-9a-f]{1,16})"
-_PORT = rf"\[(\d{{1,9}})\](?:\[ext \d+\])?(?:\({_GUID}\))?"
+_PORT = rf"\[(\d{{1,9}})\](?:\[ext \d+\])?(?:\s*\({_GUID}\))?"
 _NODE = re.compile(r'(switch|ca|hca|rt)\s+(\d{1,9})\s+"([^"]+)"\s*'
                    r'(?:#(?:\s*"(.*)")?.*)?', re.I)
 _CABLE = re.compile(rf'{_PORT}\s*"([^"]+)"\s*{_PORT}(?:\s+\w+=\w+)*\s*(?:#.*)?',
@@ -40,6 +41,13 @@ class Node:
         """Hosts describe their adapters as in "node7 mlx5_0"."""
         return (self.description.split() or [self.name])[0]
 
+    @property
+    def order(self) -> tuple[bool, Sequence[str], int]:
+        """As people count, and those within a switch (for SHARP) last"""
+        return self.description.endswith("Aggregation Node"), [
+            part.zfill(20) if part.isdecimal() else part
+            for part in re.split(r"(\d+)", self.description)], self.guid
+
     def is_called(self, word: str) -> bool:
         return word in (self.name, self.description, self.host)
 
@@ -59,11 +67,6 @@ class Topology:
     # Each cable is here twice, once from each end.
     far_ends: dict[Port, Port] = field(default_factory=dict)
     port_guids: dict[Port, int] = field(default_factory=dict)
-
-
-def _natural(node: Node) -> tuple[Sequence[str], int]:
-    return [part.zfill(20) if part.isdecimal() else part
-            for part in re.split(r"(\d+)", node.description)], node.guid
 
 
 def _why_not_understood(line: str) -> str:
@@ -174,7 +177,7 @@ class _Reader:
         for cable in cables:
             self.add_cable(*cable)
         self.check_reach()
-        self.found.nodes = sorted(self.lines, key=_natural)
+        self.found.nodes = sorted(self.lines, key=lambda node: node.order)
         return self.found
 
 

@@ -226,12 +226,26 @@ class Guest:
             self._receive_statuses()
         return self._statuses.get(job)
 
+    def write(self, name: str, text: str) -> None:
+        """A file in /host. It replaces any link that the guest has put."""
+        with tempfile.NamedTemporaryFile("w", dir=self.folder, delete=False,
+                                         errors="surrogateescape") as file:
+            file.write(text)
+        Path(file.name).rename(self.folder / name)
+
+    def read(self, name: str) -> str:
+        """Nothing, unless the guest has left a plain file there."""
+        with suppress(OSError), open(
+                os.open(self.folder / name, os.O_NOFOLLOW | os.O_NONBLOCK),
+                errors="replace") as file:
+            return file.read()
+        return ""
+
     def start(self, script: str) -> str:
         """Start a bash script in the guest, and return the job's name."""
         self._jobs += 1
         job = f"job{self._jobs}"
-        (self.folder / job).write_text(self._prologue + script,
-                                       errors="surrogateescape")
+        self.write(job, self._prologue + script)
         self.ports["control"].sendall(f"{job}\n".encode())
         return job
 
@@ -239,16 +253,13 @@ class Guest:
         deadline = timeout and time.monotonic() + timeout
         while (status := self.poll_job(job)) is None:
             self.select([], deadline)
-        output = self.folder / f"{job}.out"
-        return Result(status, output.read_text(errors="replace")
-                      if output.exists() else "")
+        return Result(status, self.read(f"{job}.out"))
 
     def finish(self, job: str, timeout: float | None = None) -> str:
         """Wait for a job that must succeed, and return its output."""
         result = self.wait(job, timeout)
         if result.status:
-            script = (self.folder / job).read_text(
-                errors="replace").removeprefix(self._prologue)
+            script = self.read(job).removeprefix(self._prologue)
             raise JobFailed(self._explain(
                 f"in the guest, `{script}` ended with status {result.status}"
                 f"\n{result.output.rstrip()}"))
