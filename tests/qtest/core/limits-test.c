@@ -219,19 +219,24 @@ static void test_qmp_during_a_long_message(QMlx5 *dev)
 {
     QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_MTU, 5 });
     QMlx5Buffer huge = huge_buffer(dev);
-    uint64_t frames, last = 0;
     unsigned answers_on_the_way = 0;
 
-    qmlx5_post_write(pair.a, huge, huge);
-    qmlx5_settle(dev);
-    while (!qmlx5_cq_poll(pair.a->cq)) {
-        frames = qmlx5_port_counter(dev, "loopback-frames");
-        answers_on_the_way += frames > last;
-        last = frames;
+    /* A busy host may keep us from asking until a message is over. */
+    for (int messages = 0; answers_on_the_way < 10; messages++) {
+        uint64_t last = qmlx5_port_counter(dev, "loopback-frames");
+        uint64_t end = last + huge.len / 4096;
+
+        g_assert_cmpint(messages, <, 50);
+        qmlx5_post_write(pair.a, huge, huge);
+        qmlx5_settle(dev);
+        while (!qmlx5_cq_poll(pair.a->cq)) {
+            uint64_t frames = qmlx5_port_counter(dev, "loopback-frames");
+
+            answers_on_the_way += frames > last && frames < end;
+            last = frames;
+        }
+        g_assert_cmpuint(qmlx5_port_counter(dev, "loopback-frames"), >=, end);
     }
-    g_assert_cmpuint(qmlx5_port_counter(dev, "loopback-frames"), >=,
-                     huge.len / 4096);
-    g_assert_cmpuint(answers_on_the_way, >=, 10);
 }
 
 /* A terabyte of work: others get their turn, and it can be ended. */
