@@ -72,6 +72,8 @@ PATCHES = {
     "qemu-10.0-stream-batches.patch": ("net/stream.c", "s->send_index += ret"),
     "qemu-coalesced-stores.patch":
         ("accel/tcg/cputlb.c", "can_do_io) {\n        cpu_io_recompile("),
+    "qemu-stream-accept-nonblocking.patch":
+        ("net/stream_data.c", '"stream-server");\n    d->nc.link_down'),
     "qemu-svm-delivered-event.patch":
         ("target/i386/tcg/seg_helper.c", "event_inj & ~SVM_EVTINJ_VALID"),
     "qemu-svm-interrupt-twice.patch":
