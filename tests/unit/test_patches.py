@@ -10,6 +10,10 @@ from mlx5emu.host import debian, qemu
 
 FILE = "accel/tcg/cputlb.c"
 
+# Only later QEMUs have that file. The ports suite fails without its patch.
+SYMPTOMS = [(file, symptom) for file, symptom in qemu.PATCHES.values()
+            if file != "net/stream_data.c"]
+
 
 def contents(tree):
     return {path: path.read_text() for path in tree.rglob("*")
@@ -20,7 +24,7 @@ def contents(tree):
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
     qemu.unpack(debian.SUITE, folder, "*/system/memory.c",
-                *{f"*/{file}" for file, _ in qemu.PATCHES.values()})
+                *{f"*/{file}" for file, _ in SYMPTOMS})
     return folder
 
 
@@ -34,7 +38,7 @@ def test_each_patch_applies_and_cures_its_symptom(tmp_path, source):
     assert {path.name for path in (paths.PROJECT / "patches").iterdir()} == {
         *qemu.PATCHES}
     qemu.apply_patches(tmp_path, False)
-    for file, symptom in qemu.PATCHES.values():
+    for file, symptom in SYMPTOMS:
         assert symptom not in (tmp_path / file).read_text()
 
 
