@@ -28,7 +28,7 @@ CONFIGURE = [
     "--disable-debug-info", "--enable-werror", "--enable-tcg", "--enable-kvm",
     "--enable-slirp", "--enable-fdt=system", "--enable-attr", "--enable-virtfs",
     # Or QEMU keeps the memory of all the maps that a VF's coming has outdated.
-    "--enable-malloc-trim",
+    "--enable-malloc-trim", "--enable-plugins",
 ]
 
 # Debian's source has no firmware blobs; these packages hold them.
