@@ -194,4 +194,4 @@ def prepare(given: Sequence[Path], modules: Path | None, arch: Arch,
         fingerprint(kernel.recipe(), arch, needs, _has_index(parts),
                     stamps(files)), partial(_make, parts, arch, needs))
     place = parts.release + ("" if _has_index(parts) else "/kernel")
-    return Kernel(folder, parts.image, (top, place) if top else None)
+    return Kernel(folder, parts.image, (top, place) if top else None, None)

@@ -31,6 +31,8 @@ class Kernel:
     image: Path
     # A folder of the host's with the modules, and its place among the indexes
     live_modules: tuple[Path, str] | None = None
+    # That of a stock kernel
+    suite: str | None = debian.SUITE
 
     @property
     def initramfs(self) -> Path:
@@ -115,4 +117,4 @@ def stock(suite: str = debian.SUITE, arch: Arch = X86_64) -> Kernel:
     name = suite if arch is X86_64 else f"{suite}-{arch.debian}"
     folder = produce(paths.cache_dir() / f"kernel-{name}-{recipe()}",
                      partial(make_stock, suite, arch))
-    return Kernel(folder, folder / "vmlinuz")
+    return Kernel(folder, folder / "vmlinuz", suite=suite)

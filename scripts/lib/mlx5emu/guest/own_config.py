@@ -14,7 +14,7 @@ from pathlib import Path
 from .. import paths
 from ..host import debian, deps
 from ..steps import Failure, Step, cores, fingerprint, produce
-from . import buildroot, kconfig
+from . import buildroot, kconfig, symbols
 from .arch import Arch
 
 BASE = paths.PACKAGE / "guest/base.config"
@@ -73,6 +73,12 @@ def _build(suite: str, arch: Arch, options: Mapping[str, str],
     step.run(["make", f"INSTALL_MOD_PATH={os.pardir}", "modules_install"], tree)
     shutil.copy(tree / arch.image, folder / "vmlinuz")
     shutil.copy(tree / ".config", folder / "config")
+    if read(tree / ".config").get("DEBUG_INFO") == "y":
+        (tree / "vmlinux").rename(folder / "vmlinux")
+        step.run(["make", "clean"], tree)
+        (folder / "source").mkdir()
+        step.run(["cp", "--archive", "--parents", *symbols.SOURCES,
+                  folder / "source"], tree)
     shutil.rmtree(tree)
 
 

@@ -138,15 +138,22 @@ class Archive:
         self._get("update", "--error-on=any")
         stamp.write_text(sources)
 
+    def _look_up(self, *words: str) -> str | None:
+        with own_configuration() as file:
+            done = capture(["apt-cache", *self.options, *words],
+                           env={"APT_CONFIG": str(file)})
+        return None if done.returncode else done.stdout
+
     def dependencies(self, package: str, pattern: str) -> list[str]:
         """The names among `package`'s direct dependencies that match."""
-        with own_configuration() as file:
-            listing = capture(
-                ["apt-cache", *self.options, "depends", "--important", package],
-                env={"APT_CONFIG": str(file)})
-        if listing.returncode:
+        listing = self._look_up("depends", "--important", package)
+        if listing is None:
             raise self.step.failure(f"the archive has no {package}")
-        return re.findall(rf"Depends: ({pattern})$", listing.stdout, re.M)
+        return re.findall(rf"Depends: ({pattern})$", listing, re.M)
+
+    def versions(self, package: str) -> list[str]:
+        return re.findall(r"^Version: (.*)$",
+                          self._look_up("show", package) or "", re.M)
 
     def download(self, packages: Sequence[str], folder: Path) -> list[Path]:
         self._get("download", *packages, cwd=folder)

@@ -22,6 +22,7 @@ TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "libibverbs-dev",
         "meson", "mypy", "perl", "python3-pytest", "python3-pytest-xdist",
         "shellcheck", "tshark"]
 VERBS = ["gcc", "libc6-dev", "libibverbs-dev"]
+SYMBOLS = ["binutils"]
 BENCH = [*VERBS, "gnuplot-nox"]
 
 TUN = "/dev/net/tun"
