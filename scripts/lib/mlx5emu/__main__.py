@@ -4,6 +4,7 @@
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from types import FrameType
 from typing import NoReturn
 
@@ -42,7 +43,9 @@ def main() -> int:
         signal.signal(number, exit_on_signal)
 
     try:
-        return int(args.action(args))
+        with ExitStack() as args.at_end:
+            result = int(args.action(args))
+        return result
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except (Failure, OSError) as failure:

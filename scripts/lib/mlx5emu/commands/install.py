@@ -52,6 +52,8 @@ def _copy(source: Path, copy: Path) -> None:
 
 def _stage(prefix: Path, texts: Mapping[str, str]) -> None:
     _copy(qemu.build([qemu.QTEST]), prefix / QEMU)
+    _copy(qemu.object_dir() / qemu.COVERAGE_PLUGIN,
+          (prefix / QEMU).parent / qemu.COVERAGE_PLUGIN)
     # QEMU finds its firmware relative to its binary.
     for blob in qemu.firmware():
         _copy(blob, prefix / HOME / "share/qemu-firmware" / blob.name)

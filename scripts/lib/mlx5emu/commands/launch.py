@@ -16,6 +16,7 @@ from ..runtime import accel, console, machine, shares
 from ..runtime.machine import Config
 from ..runtime.vm import Guest
 from ..steps import say
+from . import covered
 
 # "quiet" keeps the boot quick, but the log is to have all that drivers say.
 VERBOSE_CONSOLE = "dmesg --console-level info"
@@ -62,6 +63,10 @@ def _add_code_options(parser: argparse.ArgumentParser) -> None:
            help="let the guest read and write this folder, at the same path")
     option("--no-workdir", action="store_true",
            help="do not share the working folder")
+    option("--coverage", type=path, metavar="DIR", help="add the lines of the "
+           "drivers that run to the report in this folder")
+    option("--diff", type=path, metavar="PATCH",
+           help="with --coverage, list the lines of this patch that never ran")
 
 
 def _add_adapter_options(parser: argparse.ArgumentParser) -> None:
@@ -130,7 +135,7 @@ def usage_error(args: argparse.Namespace) -> str | None:
     if bad := [name for name in args.package
                if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name)]:
         return f"{bad[0]!r} is not the name of a package"
-    return None
+    return covered.usage_error(args)
 
 
 def _image(args: argparse.Namespace, infiniband: bool) -> Image:
@@ -169,7 +174,9 @@ def configure(args: argparse.Namespace, name: str, time_limit: float,
     binary = args.qemu or qemu.provide(args.arch)
     first = _with_shares(Config(
         binary, files, name, args.timeout or time_limit,
-        accel=args.accel or accel.detect(binary, files),
+        accel=args.accel or ("tcg" if args.coverage
+                             else accel.detect(binary, files)),
+        recorder=covered.recorder(args, binary, files),
         cpus=args.cpus or Config.cpus, memory=args.memory or Config.memory,
         netdev=args.netdev,
         second_netdev=machine.USER_NETWORK if args.ports > 1 else None,

@@ -18,11 +18,12 @@ BUILD = ["build-essential", "ccache", "debian-archive-keyring",
 GUEST = ["cpio", "debian-archive-keyring", "e2fsprogs", "genext2fs", "kmod",
          "mmdebstrap", "qemu-utils", "uidmap", "xz-utils", "zstd"]
 CLANG = ["clang", "libclang-rt-dev", "llvm"]
-TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "libibverbs-dev",
-        "meson", "mypy", "perl", "python3-pytest", "python3-pytest-xdist",
-        "shellcheck", "tshark"]
+TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "lcov",
+        "libibverbs-dev", "meson", "mypy", "perl", "python3-pytest",
+        "python3-pytest-xdist", "shellcheck", "tshark"]
 VERBS = ["gcc", "libc6-dev", "libibverbs-dev"]
 SYMBOLS = ["binutils"]
+COVERAGE = [*SYMBOLS, "elfutils"]
 BENCH = [*VERBS, "gnuplot-nox"]
 
 TUN = "/dev/net/tun"

@@ -19,6 +19,9 @@ BINARY = f"qemu-system-{NATIVE}"
 UNIT_TEST = "tests/mlx5emu/mlx5emu-unit-test"
 QTEST = "tests/mlx5emu/mlx5emu-qtest"
 
+# From the folder of QEMU's binary, in its build and in an installation
+COVERAGE_PLUGIN = "mlx5emu-plugins/libmlx5emu-coverage.so"
+
 # They have QEMU 10.0 and 11.1.
 SUITES = [debian.SUITE, debian.BACKPORTS]
 
@@ -51,10 +54,11 @@ PYTHON_PACKAGES = {debian.SUITE: ["meson", "python3-pycotap"],
 LINKS = {
     "hw/rdma": "hw/rdma",
     "include/hw/rdma": "include/hw/rdma",
+    "mlx5emu-plugins": "plugins",
     "tests/mlx5emu": "tests",
 }
 
-OUR_SOURCES = ["hw", "include", "patches", "tests/meson.build"]
+OUR_SOURCES = ["hw", "include", "patches", "plugins", "tests/meson.build"]
 NOT_SOURCES = r".*/(\.git|__pycache__|docs|linux-user|roms|tests)"
 
 # File, line to find, line to add after it.
@@ -62,6 +66,7 @@ EDITS = [
     ("hw/meson.build", "subdir('remote')", "subdir('rdma')"),
     ("hw/Kconfig", "source remote/Kconfig", "source rdma/Kconfig"),
     ("meson.build", "    'hw/remote',", "    'hw/rdma/mlx5emu',"),
+    ("meson.build", "subdir('plugins')", "subdir('mlx5emu-plugins')"),
     ("tests/meson.build", "subdir('qtest')", "subdir('mlx5emu')"),
 ]
 
@@ -271,7 +276,7 @@ def build(programs: Sequence[str] = (), target: str = NATIVE) -> Path:
         begun = objects / "begun"
         begun.touch()
         Step(f"{objects.name}-build", f"building {name}").run(
-            ["ninja", name, *programs], objects, _ccache())
+            ["ninja", name, COVERAGE_PLUGIN, *programs], objects, _ccache())
         _link_firmware(target)
         _link(binary, Path(objects.name, name))
         begun.rename(_stamp(target))
@@ -299,3 +304,12 @@ def provide(target: str = NATIVE) -> Path:
         raise Failure(f"there is no {binary}; in a checkout, \"scripts/mlx5emu "
                       f"build --arch {target}\" makes one for --qemu")
     return binary
+
+
+def coverage_plugin(binary: Path) -> Path:
+    """The one that was built with `binary`, and so has its plugin API."""
+    plugin = binary.resolve().parent / COVERAGE_PLUGIN
+    if not plugin.exists():
+        raise Failure("--coverage needs a QEMU of ours with its plugin, but "
+                      f"there is no {plugin}")
+    return plugin

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..guest.image import Image
 from .layout import Layout
+from .recorder import Recorder
 
 # Ranges that are reserved for documentation, and so are nobody's.
 SUBNET = "192.0.2"
@@ -109,6 +110,7 @@ class Config:
     own_modules: Sequence[str] = ()
     # The guest's folder in which jobs start
     workdir: str | None = None
+    recorder: Recorder | None = None
 
     @property
     def settings(self) -> list[str]:

@@ -80,8 +80,10 @@ def with_adapters_up(configs: Sequence[Config]) -> Path | None:
            and set(config.netdevs) <= set(CLOSED_NETDEVS)
            and not any(text.partition("=")[0] in WATCHING_PROPERTIES
                        for text in config.settings) for config in configs):
-        return _folder() / fingerprint([(_shape(config), config.set_up)
-                                        for config in configs])
+        # With a recorder, what the drivers' start has run is saved too.
+        return _folder() / fingerprint([
+            (_shape(config), config.set_up,
+             config.recorder and config.recorder.name) for config in configs])
     return None
 
 

@@ -67,7 +67,7 @@ def with_module(config: Config, module: Path) -> Config:
                     _about(module, "depends")]))
 
 
-def with_rdma_core(config: Config, top: Path) -> Config:
+def library_folder(top: Path) -> Path:
     """`top` is a source tree with its build/, a build folder, or a prefix."""
     library = next((path for below in ("build", ".", "usr/local", "usr")
                     for libraries in ("lib", "lib64", "lib/*-linux-gnu")
@@ -76,7 +76,11 @@ def with_rdma_core(config: Config, top: Path) -> Config:
     if not library:
         raise Failure(f"{top} holds no build of rdma-core: there is no "
                       "libibverbs.so.1 in its lib/ or build/lib/")
-    lib = guest_path(top) / library.parent.relative_to(top)
+    return library.parent
+
+
+def with_rdma_core(config: Config, top: Path) -> Config:
+    lib = guest_path(top) / library_folder(top).relative_to(top)
     prefix = lib.parents[1 if lib.name.endswith("-linux-gnu") else 0]
     variables = {
         "PATH": f"{prefix}/bin:{prefix}/sbin:/usr/sbin:/usr/bin",

@@ -94,6 +94,7 @@ class Guest:
                             dirs_exist_ok=True)
             self._claim_logs()
             self._make_disk()
+            self._make_hits()
             if self._saved:
                 shutil.copy(self._saved / "console", self.console_log)
                 shutil.copy(self._saved / "log", self.qemu_log)
@@ -123,6 +124,24 @@ class Guest:
         if made.returncode:
             raise Failure(f"the guest gets no disk: {made.stderr.strip()}")
 
+    def _make_hits(self) -> None:
+        if not (recorder := self.config.recorder):
+            return
+        self._hits = self._cleanup.enter_context(tempfile.TemporaryFile())
+        self._files.append(self._hits.fileno())
+        if self._saved and (self._saved / recorder.name).exists():
+            shutil.copyfile(self._saved / recorder.name, _path_of(self._hits))
+        take = recorder.take
+        self._cleanup.callback(lambda: take(self._hits.read()))
+
+    def _plugin_arguments(self) -> list[str]:
+        if not (recorder := self.config.recorder):
+            return []
+        return ["-plugin", ",".join([
+            f"file={machine.option_text(recorder.plugin)}",
+            *(f"code={machine.option_text(file)}" for file in recorder.code),
+            f"hits={_path_of(self._hits)}"])]
+
     def _claim_logs(self) -> None:
         name = child.claim_log(self._cleanup, self.config.name)
         self.console_log = paths.log_dir() / f"{name}-console.log"
@@ -135,7 +154,8 @@ class Guest:
         command = [*child.DIE_WITH_US, str(self.config.qemu),
                    *machine.arguments(self.config, _path_of(self._disk),
                                       self.folder, self.console_log),
-                   "-device", SERIAL_PORTS, *more_args]
+                   "-device", SERIAL_PORTS, *self._plugin_arguments(),
+                   *more_args]
         self.ports = {}
         self._unread = b""
         with ExitStack() as theirs:
@@ -355,6 +375,8 @@ class Guest:
         shutil.copyfile(_path_of(self._disk), folder / "disk")
         shutil.copy(self.console_log, folder / "console")
         shutil.copy(self.qemu_log, folder / "log")
+        if recorder := self.config.recorder:
+            shutil.copyfile(_path_of(self._hits), folder / recorder.name)
 
     def load(self) -> None:
         """The guest is then as save() found it."""

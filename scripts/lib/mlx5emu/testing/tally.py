@@ -14,7 +14,8 @@ from ..host import qemu
 from ..progress import Progress
 from ..steps import cores, fingerprint, say
 
-SOURCE_FOLDERS = ("examples", "hw", "include", "patches", "scripts", "tests")
+SOURCE_FOLDERS = ("examples", "hw", "include", "patches", "plugins", "scripts",
+                  "tests")
 
 Tally = Counter[str]
 Item = TypeVar("Item")
