@@ -12,6 +12,7 @@
 
 #if QEMU_VERSION_MAJOR == 10 && QEMU_VERSION_MINOR == 0
 
+#include "exec/cpu-common.h"
 #include "exec/memory.h"
 #include "hw/qdev-core.h"
 #include "hw/qdev-properties.h"
@@ -22,6 +23,9 @@
 #endif
 
 typedef void HcaClassData;
+
+/* The most of any target */
+#define HCA_INSN_START_WORDS 3
 
 #define HCA_VMSTATE_SIZE_IN(state, field) \
     .size_offset = vmstate_offset_value(state, field, uint32_t)
@@ -54,7 +58,14 @@ static inline void hca_pcie_fill_link(PCIDevice *pci, PCIExpLinkWidth width,
 #include "qapi/error.h"
 #include "system/memory_cached.h"
 
+#ifdef CONFIG_TCG
+#include "accel/tcg/cpu-loop.h"
+#include "tcg/insn-start-words.h"
+#endif
+
 typedef const void HcaClassData;
+
+#define HCA_INSN_START_WORDS INSN_START_WORDS
 
 #define HCA_VMSTATE_SIZE_IN(state, field) \
     .size_indirect = vmstate_field_offset(state, field)

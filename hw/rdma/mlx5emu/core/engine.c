@@ -48,6 +48,14 @@ static bool task_is_held(HcaTask *task)
     return false;
 }
 
+static bool run_step(HcaEngine *engine, HcaTask *task)
+{
+    bool more = task->step(task);
+
+    hca_engine_work_done(engine);
+    return more;
+}
+
 /* Give the first task of @list a turn of up to @limit steps. */
 static void run_turn(HcaEngine *engine, HcaTaskList *list, int limit)
 {
@@ -60,7 +68,7 @@ static void run_turn(HcaEngine *engine, HcaTaskList *list, int limit)
     task_unlink(task);
     while (engine->budget > end) {
         hca_engine_spend(engine, 1);
-        if (task_is_held(task) || !task->step(task)) {
+        if (task_is_held(task) || !run_step(engine, task)) {
             return;
         }
     }
@@ -122,7 +130,7 @@ static void engine_run(HcaEngine *engine, int budget)
     defer_call_end();
     while ((task = QTAILQ_FIRST(&engine->deferred))) {
         task_unlink(task);
-        task->step(task);
+        run_step(engine, task);
     }
     engine->running = false;
     if (engine_has_work(engine)) {
@@ -132,18 +140,24 @@ static void engine_run(HcaEngine *engine, int budget)
 
 bool hca_engine_enter(HcaEngine *engine)
 {
-    bool idle = !engine->running;
-
+    if (engine->running) {
+        return false;
+    }
     engine->running = true;
-    return idle;
+    engine->access = ++engine->accesses;
+    hca_engine_work_for(engine, (HcaCause) { engine->access });
+    return true;
 }
 
 void hca_engine_leave(HcaEngine *engine)
 {
+    hca_engine_work_done(engine);
+
     /* Most stores are part of a WQE, and start nothing. */
     if (engine_has_work(engine) || !QTAILQ_EMPTY(&engine->deferred)) {
         engine_run(engine, DOORBELL_BUDGET);
     }
+    engine->access = 0;
     engine->running = false;
 }
 
@@ -152,7 +166,8 @@ static void engine_bottom_half(void *opaque)
     HcaEngine *engine = opaque;
 
     engine->kicked = false;
-    if (hca_engine_enter(engine)) {
+    if (!engine->running) {
+        engine->running = true;
         engine_run(engine, BOTTOM_HALF_BUDGET);
     }
 }

@@ -14,6 +14,7 @@
 #include "qemu/queue.h"
 #include "qemu/timer.h"
 #include "system/runstate.h"
+#include "hw/rdma/mlx5emu/core/vcpu.h"
 
 /* A step is worth about this much copying. */
 #define HCA_STEP_BYTES 4096
@@ -25,6 +26,12 @@ typedef struct HcaEngine HcaEngine;
 typedef struct HcaLane HcaLane;
 typedef struct HcaTask HcaTask;
 typedef QTAILQ_HEAD(, HcaTask) HcaTaskList;
+
+/* The register access that has announced some work. All 0 if there is none. */
+typedef struct HcaCause {
+    uint64_t access;            /* its number, or 0 for some earlier one */
+    const HcaSite *site;        /* kept for when it is over, or NULL */
+} HcaCause;
 
 /* Do a bounded piece of work. Return true if there may be more. */
 typedef bool HcaStepFn(HcaTask *task);
@@ -60,6 +67,10 @@ struct HcaEngine {
     int64_t budget;             /* steps left in this run */
     uint64_t odd_ticks;         /* spent, but less than a step */
 
+    uint64_t accesses;          /* how many have begun */
+    uint64_t access;            /* the number of the present one, or 0 */
+    HcaCause cause;             /* of what is being done now */
+
     QEMUBH *bh;
     QEMUTimer *timer;
     VMChangeStateEntry *vm_state;
@@ -81,6 +92,26 @@ void hca_engine_cleanup(HcaEngine *engine);
 G_GNUC_WARN_UNUSED_RESULT
 bool hca_engine_enter(HcaEngine *engine);
 void hca_engine_leave(HcaEngine *engine);
+
+/*
+ * A step may run in any access, or in none. So its reports name no access,
+ * unless it says whose work it does. That holds until the step ends.
+ */
+static inline void hca_engine_work_for(HcaEngine *engine, HcaCause cause)
+{
+    engine->cause = cause;
+}
+
+static inline void hca_engine_work_done(HcaEngine *engine)
+{
+    engine->cause = (HcaCause) { 0 };
+}
+
+/* Is the access behind the present work still under way? */
+static inline bool hca_engine_is_in_cause(const HcaEngine *engine)
+{
+    return engine->access && engine->cause.access == engine->access;
+}
 
 /* The current step has done the work of @steps more. */
 static inline void hca_engine_spend(HcaEngine *engine, uint32_t steps)

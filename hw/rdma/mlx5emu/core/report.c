@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "qemu/log.h"
 #include "qobject/qdict.h"
 #include "hw/rdma/mlx5emu/core/report.h"
@@ -15,6 +16,8 @@
 typedef struct Entry {
     HcaReport report;           /* its text is the whole message, and ours */
     uint64_t count;
+    HcaSite site;               /* of the access behind the first of them */
+    int cpu;                    /* that was still in that access, or -1 */
 } Entry;
 
 static void entry_free(void *opaque)
@@ -89,11 +92,22 @@ static Entry *entry_new(const HcaReport *report)
     entry->report.text = g_string_free(g_string_append(describe_place(report),
                                                        report->text), false);
     entry->count = 1;
+    entry->cpu = -1;
     return entry;
 }
 
+static void note_access(Entry *entry, const HcaEngine *engine)
+{
+    if (hca_engine_is_in_cause(engine)) {
+        hca_vcpu_site(&entry->site);
+        entry->cpu = hca_vcpu_index();
+    } else if (engine->cause.site) {
+        entry->site = *engine->cause.site;
+    }
+}
+
 bool hca_report_log_add(HcaReportLog *log, const char *device,
-                        const HcaReport *report)
+                        const HcaEngine *engine, const HcaReport *report)
 {
     const HcaRule *rule = report->rule;
     const HcaReport the_rest = {
@@ -115,11 +129,30 @@ bool hca_report_log_add(HcaReportLog *log, const char *device,
     }
 
     entry = entry_new(report);
+    if (report != &the_rest) {
+        note_access(entry, engine);
+    }
     g_ptr_array_add(log->entries, entry);
     g_hash_table_insert(log->by_key, g_steal_pointer(&key), entry);
     qemu_log_mask(rule->our_gap ? LOG_UNIMP : LOG_GUEST_ERROR, "%s: %s [%s]\n",
                   device, entry->report.text, rule->name);
     return true;
+}
+
+/* The address is text, as many readers of JSON round numbers of 64 bits. */
+static QDict *describe_access(const Entry *entry)
+{
+    g_autofree char *pc = g_strdup_printf("0x%" PRIx64, entry->site.pc);
+    g_autoptr(GString) code = qemu_hexdump_line(NULL, entry->site.code,
+                                                HCA_CODE_BYTES, 0, 0);
+    QDict *access = qdict_new();
+
+    qdict_put_str(access, "pc", pc);
+    qdict_put_str(access, "code", code->str);
+    if (entry->cpu >= 0) {
+        qdict_put_int(access, "cpu", entry->cpu);
+    }
+    return access;
 }
 
 QList *hca_report_log_list(const HcaReportLog *log)
@@ -144,6 +177,9 @@ QList *hca_report_log_list(const HcaReportLog *log)
         }
         if (entry->report.number) {
             qdict_put_int(item, "number", entry->report.number);
+        }
+        if (entry->site.pc) {
+            qdict_put(item, "access", describe_access(entry));
         }
         qlist_append(list, item);
     }

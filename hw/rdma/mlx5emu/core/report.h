@@ -8,6 +8,7 @@
 #define HW_RDMA_MLX5EMU_CORE_REPORT_H
 
 #include "qobject/qlist.h"
+#include "hw/rdma/mlx5emu/core/engine.h"
 
 typedef struct HcaRule {
     const char *name;
@@ -35,9 +36,12 @@ void hca_report_log_init(HcaReportLog *log);
 void hca_report_log_cleanup(HcaReportLog *log);
 void hca_report_log_clear(HcaReportLog *log);
 
-/* Log and keep a report. A repeat is only counted, and gives false. */
+/*
+ * Log and keep a report on what @engine is doing, with the access behind that.
+ * A repeat is only counted, and gives false.
+ */
 bool hca_report_log_add(HcaReportLog *log, const char *device,
-                        const HcaReport *report);
+                        const HcaEngine *engine, const HcaReport *report);
 
 QList *hca_report_log_list(const HcaReportLog *log);
 

@@ -233,6 +233,7 @@ static int function_post_load(void *opaque, int version_id)
 {
     Mlx5Function *fn = opaque;
 
+    memset(fn->cmdq.sites, 0, sizeof(fn->cmdq.sites));
     hca_task_schedule(&fn->cmdq.task);
     hca_task_schedule(&fn->pf->pages_task);
     mlx5_events_reconsider(fn);

@@ -42,6 +42,10 @@ typedef struct Mlx5CmdQueue {
     int64_t due[MLX5_CMD_SLOTS];
     uint32_t digests[MLX5_CMD_SLOTS];   /* of the input, if it has to wait */
 
+    /* For reports: the doorbell of each. A migration forgets them. */
+    uint64_t accesses[MLX5_CMD_SLOTS];
+    HcaSite sites[MLX5_CMD_SLOTS];
+
     HcaTask task;
 } Mlx5CmdQueue;
 

@@ -271,6 +271,9 @@ bool mlx5_cmdq_step(HcaTask *task)
         return false;
     }
     fn->cmdq.pending &= ~BIT(slot.number);
+    hca_engine_work_for(task->engine, (HcaCause) {
+        fn->cmdq.accesses[slot.number], &fn->cmdq.sites[slot.number],
+    });
     serve_slot(&slot);
     hca_engine_spend(task->engine,
                      (slot.in.len + slot.out.len) / HCA_STEP_BYTES);
@@ -316,6 +319,8 @@ static void take_slot(Mlx5Function *fn, unsigned number)
         return;
     }
     cmdq->pending |= BIT(number);
+    cmdq->accesses[number] = fn->engine->access;
+    hca_vcpu_site_if_cheap(&cmdq->sites[number]);
     cmdq->due[number] = due_time(fn, entry);
     if (cmdq->due[number]) {
         cmdq->digests[number] = input_digest(fn, entry);

@@ -311,6 +311,7 @@ static bool sq_step(HcaTask *task)
         injected = flushing ? 0 : mlx5_sq_injected_error(&sq->sq);
     }
 
+    mlx5_sq_work_on(&sq->sq, sq->info.index);
     if (flushing) {
         mlx5_awkward_slow_flush(sq->obj.fn, task);
         complete(sq, mlx5_flush_syndrome(&sq->sq.stopped_by_driver));

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "system/cpus.h"
 #include "system/tcg.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
@@ -55,6 +56,12 @@ static uint32_t init_segment_word(Mlx5Function *fn, hwaddr addr)
     return word;
 }
 
+/* A vCPU may have waited for the BQL while the function was unplugged. */
+static bool begin_access(Mlx5Function *fn)
+{
+    return fn->pci->qdev.realized && hca_engine_enter(fn->engine);
+}
+
 static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
 {
     Mlx5Function *fn = opaque;
@@ -62,8 +69,11 @@ static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
     uint8_t words[8];
 
     if (addr >= INIT_SEG_BYTES) {
-        mlx5_report(fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
-                    ", which is a UAR page", addr);
+        if (begin_access(fn)) {
+            mlx5_report(fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
+                        ", which is a UAR page", addr);
+            hca_engine_leave(fn->engine);
+        }
         return 0;
     }
     stl_be_p(words, init_segment_word(fn, first));
@@ -131,9 +141,7 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     bool defined = true;
 
     trace_mlx5emu_bar_write(addr, value, size);
-
-    /* A vCPU may have waited for the BQL while the function was unplugged. */
-    if (!fn->pci->qdev.realized || !hca_engine_enter(fn->engine)) {
+    if (!begin_access(fn)) {
         trace_mlx5emu_bar_write_blocked(addr);
         return;
     }
@@ -161,18 +169,49 @@ static const MemoryRegionOps bar_ops = {
     .impl = { .min_access_size = 1, .max_access_size = 8 },
 };
 
+/*
+ * Nobody waits for a store to a UAR, so TCG need not leave its block: see
+ * patches/qemu-coalesced-stores.patch. But then it cannot stop at the store
+ * either. KVM would hold a doorbell back.
+ */
+static void set_coalescing(MemoryRegion *bar, Mlx5Function *fn)
+{
+    memory_region_clear_coalescing(bar);
+    if (tcg_enabled() && MLX5EMU(fn->pf->pci)->check != MLX5_CHECK_STOP) {
+        memory_region_add_coalescing(bar, INIT_SEG_BYTES,
+                                     memory_region_size(bar) - INIT_SEG_BYTES);
+    }
+}
+
 void mlx5_bar_init(MemoryRegion *bar, Mlx5Function *fn)
 {
     memory_region_init_io(bar, OBJECT(fn->pci), &bar_ops, fn,
                           object_get_typename(OBJECT(fn->pci)),
                           mlx5_bar_bytes(fn));
+    set_coalescing(bar, fn);
+}
 
-    /*
-     * Nobody waits for a store to a UAR, so TCG need not leave its block: see
-     * patches/qemu-coalesced-stores.patch. KVM would hold a doorbell back.
-     */
-    if (tcg_enabled()) {
-        memory_region_add_coalescing(bar, INIT_SEG_BYTES,
-                                     mlx5_bar_bytes(fn) - INIT_SEG_BYTES);
+static MemoryRegion *bar_of(Mlx5Function *fn)
+{
+    return mlx5_is_pf(fn) ? &container_of(fn, Mlx5Pf, fn)->bar :
+           mlx5_is_sf(fn) ? &container_of(fn, Mlx5Sf, fn)->bar
+                          : &container_of(fn, Mlx5Vf, fn)->bar;
+}
+
+void mlx5_bars_follow_check_mode(Mlx5Pf *s)
+{
+    if (!tcg_enabled() || !DEVICE(s)->realized) {
+        return;
     }
+
+    /* vCPUs read the ranges without the BQL. One may unplug us as we wait. */
+    object_ref(s);
+    pause_all_vcpus();
+    if (DEVICE(s)->realized) {
+        MLX5_FOREACH_FUNCTION(fn, &s->fn) {
+            set_coalescing(bar_of(fn), fn);
+        }
+    }
+    resume_all_vcpus();
+    object_unref(s);
 }

@@ -132,5 +132,6 @@ void mlx5_fit_capabilities(Mlx5Pf *s);
 
 /* bar.c */
 void mlx5_bar_init(MemoryRegion *bar, Mlx5Function *fn);
+void mlx5_bars_follow_check_mode(Mlx5Pf *s);
 
 #endif

@@ -10,7 +10,6 @@
 #include "qapi/visitor.h"
 #include "qemu/cutils.h"
 #include "qemu/guest-random.h"
-#include "system/cpus.h"
 #include "system/kvm.h"
 #include "system/runstate.h"
 #include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
@@ -31,12 +30,9 @@ static void take_report(Mlx5Function *fn, const HcaReport *report)
     Mlx5Pf *s = MLX5EMU(fn->pci);
 
     if (hca_report_log_add(&s->violations, DEVICE(s)->id ?: TYPE_MLX5EMU,
-                           report) &&
+                           fn->engine, report) &&
         s->check == MLX5_CHECK_STOP && runstate_is_running()) {
-        /* Not vm_stop(), which would call back into us from within a step */
-        qemu_system_vmstop_request_prepare();
-        qemu_system_vmstop_request(RUN_STATE_PAUSED);
-        cpu_stop_current();
+        hca_vcpu_stop(hca_engine_is_in_cause(fn->engine));
     }
 }
 
@@ -44,6 +40,7 @@ static void set_check_mode(Mlx5Pf *s, Mlx5CheckMode mode)
 {
     s->check = mode;
     s->fn.on_report = mode == MLX5_CHECK_OFF ? NULL : take_report;
+    mlx5_bars_follow_check_mode(s);
 }
 
 static int get_check(Object *obj, Error **errp)

@@ -95,6 +95,7 @@ void mlx5_blue_flame_continue(Mlx5SendQueue *sq, unsigned offset,
         trace_mlx5emu_blue_flame(sq->owner->number, bf->index, bf->filled);
         bf->deadline = 0;
         bf->streak = MIN(bf->streak + 1, MAX_COPY_STREAK);
+        sq->announcer.access = sq->task->engine->access;
         hca_task_schedule(sq->task);
     }
 }

@@ -129,6 +129,7 @@ static IbWork *qp_work_fetch(IbQp *ib)
         work->ib.error = mlx5_status_of(mlx5_sq_injected_error(&qp->sq),
                                         &work->cause);
     }
+    hca_engine_work_done(qp->task.engine);
     return &work->ib;
 }
 
@@ -139,6 +140,14 @@ static void qp_work_discard(IbQp *ib, IbWork *ib_work)
     count_work_memory(mlx5_qp_of(ib)->obj.fn,
                       -(sizeof(*work) + work->info.bytes));
     g_free(work);
+}
+
+/* A rendezvous is our own work, which no doorbell has announced. */
+static void work_on(Mlx5Qp *qp, Mlx5SendWork *work)
+{
+    if (!work->rendezvous) {
+        mlx5_sq_work_on(&qp->sq, work->info.index);
+    }
 }
 
 static Mlx5Syndrome execute_locally(Mlx5Qp *qp, Mlx5SendWork *work)
@@ -165,9 +174,14 @@ static Mlx5Syndrome execute_locally(Mlx5Qp *qp, Mlx5SendWork *work)
 
 static IbStatus qp_work_execute(IbQp *ib, IbWork *ib_work)
 {
+    Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5SendWork *work = to_work(ib_work);
+    Mlx5Syndrome syndrome;
 
-    return mlx5_status_of(execute_locally(mlx5_qp_of(ib), work), &work->cause);
+    work_on(qp, work);
+    syndrome = execute_locally(qp, work);
+    hca_engine_work_done(qp->task.engine);
+    return mlx5_status_of(syndrome, &work->cause);
 }
 
 static bool result_goes_in_cqe(Mlx5Qp *qp, Mlx5SendWork *work)
@@ -195,11 +209,13 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
         buf = NULL;
     }
     work->data.loan = qp->loan;
+    work_on(qp, work);
     syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
     if (syndrome == MLX5_SGL_PAGE_FAULT && !mlx5_page_in_send(qp, work)) {
         work->data.may_fault = false;
         syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
     }
+    hca_engine_work_done(qp->task.engine);
     return mlx5_status_of(syndrome, &work->cause);
 }
 

@@ -17,6 +17,21 @@ void mlx5_sq_reset(Mlx5SendQueue *sq)
     sq->bf_register = 0;
     sq->stopped_by_driver = sq->has_failed = false;
     sq->bf = (Mlx5BlueFlame) { 0 };
+    sq->announcer = (Mlx5Announcer) { 0 };
+}
+
+static void note_announcer(Mlx5SendQueue *sq, uint16_t blocks)
+{
+    Mlx5Announcer *latest = &sq->announcer;
+    uint64_t previous_pc = latest->site.pc;
+
+    hca_vcpu_site_if_cheap(&latest->site);
+    if (latest->site.pc != previous_pc) {
+        latest->site_blocks = 0;
+    }
+    latest->access = sq->task->engine->access;
+    latest->blocks = blocks;
+    latest->site_blocks = MIN(latest->site_blocks + blocks, UINT16_MAX);
 }
 
 static bool read_dbr(Mlx5SendQueue *sq)
@@ -43,6 +58,9 @@ static bool read_dbr(Mlx5SendQueue *sq)
                        "%u blocks were posted since the last WQE that had a "
                        "CQE, in a ring of %u",
                        (uint16_t)(dbr - sq->announced), sq->blocks);
+    }
+    if (sq->posted != (uint16_t)dbr) {
+        note_announcer(sq, dbr - sq->posted);
     }
     sq->posted = dbr;
     return true;
@@ -147,6 +165,7 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
     if (!available || mlx5_blue_flame_wait(sq)) {
         return false;
     }
+    mlx5_sq_work_on(sq, sq->fetched);
     copied = mlx5_blue_flame_take(sq, wqe);
     usable = (copied || mlx5_sq_read(sq, sq->fetched, wqe, 0, 1)) &&
              check_control(sq, wqe) &&
@@ -235,6 +254,7 @@ static int sq_post_load(void *opaque, int version_id)
     Mlx5SendQueue *sq = opaque;
 
     sq->fetched = sq->completed;
+    sq->announcer = (Mlx5Announcer) { 0 };
     return 0;
 }
 

@@ -42,6 +42,14 @@ typedef struct Mlx5BlueFlame {
     uint16_t streak;            /* copies in a row; a migration forgets it */
 } Mlx5BlueFlame;
 
+/* For reports: who has announced the latest blocks. A migration forgets it. */
+typedef struct Mlx5Announcer {
+    uint64_t access;            /* the doorbell, or the last store of a copy */
+    HcaSite site;               /* of the doorbell */
+    uint16_t blocks;            /* that it has announced */
+    uint16_t site_blocks;       /* with those of earlier ones from its site */
+} Mlx5Announcer;
+
 typedef struct Mlx5SendQueue {
     /* Counted in blocks: completed <= fetched <= posted */
     uint16_t posted;
@@ -53,6 +61,7 @@ typedef struct Mlx5SendQueue {
     bool has_failed;            /* an error CQE has told the driver */
 
     uint16_t fetched;           /* after a migration, we fetch again */
+    Mlx5Announcer announcer;
 
     /* Set by the owner */
     Mlx5Object *owner;
@@ -108,7 +117,19 @@ void mlx5_blue_flame_continue(Mlx5SendQueue *sq, unsigned offset,
 bool mlx5_blue_flame_wait(Mlx5SendQueue *sq);
 bool mlx5_blue_flame_take(Mlx5SendQueue *sq, uint8_t *wqe);
 
-/* Copy the next WQE into the MLX5_MAX_SEND_WQE bytes at @wqe, if any. */
+/* As hca_engine_work_for(), for the doorbell of the WQE at @index */
+static inline void mlx5_sq_work_on(Mlx5SendQueue *sq, uint16_t index)
+{
+    const Mlx5Announcer *latest = &sq->announcer;
+    uint16_t age = sq->posted - index - 1;
+
+    hca_engine_work_for(sq->task->engine, (HcaCause) {
+        age < latest->blocks ? latest->access : 0,
+        age < latest->site_blocks ? &latest->site : NULL,
+    });
+}
+
+/* Copy the next WQE to the MLX5_MAX_SEND_WQE bytes at @wqe, and work on it. */
 bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe);
 
 /* The syndrome that the user wants the WQE just fetched to fail with, or 0 */
