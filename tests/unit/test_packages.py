@@ -9,7 +9,7 @@ from mlx5emu import paths
 # From the top down. Those in one row know nothing of each other.
 LAYERS = [["__main__", "supported"],
           ["commands"],
-          ["bench", "conform", "suites", "testing"],
+          ["bench", "conform", "coverage", "suites", "testing"],
           ["runtime"],
           ["guest"],
           ["host"],

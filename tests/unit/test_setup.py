@@ -92,7 +92,8 @@ def make_tree(tmp_path):
     (tree / "VERSION").write_text("10.0.0\n")
     for name, anchor, _ in qemu.EDITS:
         (tree / name).parent.mkdir(exist_ok=True)
-        (tree / name).write_text(f"before\n{anchor}\nafter\n")
+        with (tree / name).open("a") as file:
+            file.write(f"before\n{anchor}\nafter\n")
     return tree
 
 
@@ -100,9 +101,10 @@ def test_adding_the_device_twice_changes_nothing(tmp_path):
     tree = make_tree(tmp_path)
     for _ in range(2):
         qemu.add_device(tree)
-        for name, anchor, addition in qemu.EDITS:
-            assert (tree / name).read_text() == (
-                f"before\n{anchor}\n{addition}\nafter\n")
+        for file, _, _ in qemu.EDITS:
+            assert (tree / file).read_text() == "".join(
+                f"before\n{anchor}\n{addition}\nafter\n"
+                for name, anchor, addition in qemu.EDITS if name == file)
     assert (tree / "hw/rdma/mlx5emu/meson.build").exists()
 
 

@@ -162,10 +162,11 @@ def _link(link: Path, target: Path) -> None:
 
 def add_device(tree: Path) -> None:
     """Make the device part of a QEMU tree. Doing it again changes nothing."""
-    edited = {}
+    edited: dict[Path, str] = {}
     for name, anchor, addition in EDITS:
         path = tree / name
-        lines = path.read_text().split("\n") if path.is_file() else []
+        text = edited.get(path) or (path.read_text() if path.is_file() else "")
+        lines = text.split("\n")
         if anchor not in lines:
             raise Failure(f"{tree} is not a QEMU tree that we know: "
                           f"{name} has no line \"{anchor.strip()}\"")
