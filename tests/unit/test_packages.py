@@ -9,7 +9,7 @@ from mlx5emu import paths
 # From the top down. Those in one row know nothing of each other.
 LAYERS = [["__main__", "supported"],
           ["commands"],
-          ["bench", "conform", "coverage", "suites", "testing"],
+          ["bench", "conform", "coverage", "debugger", "suites", "testing"],
           ["runtime"],
           ["guest"],
           ["host"],

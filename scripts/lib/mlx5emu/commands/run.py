@@ -6,6 +6,8 @@ import sys
 from dataclasses import replace
 
 from .. import status
+from ..debugger import session as gdb
+from ..guest import arch
 from ..runtime import (layout, machine, reports, session, start, sweep,
                        topology, vm)
 from ..steps import say
@@ -47,18 +49,24 @@ def add_demo_options(parser: argparse.ArgumentParser) -> None:
     unused = argparse.ArgumentParser()
     _add_fabric_options(unused)
     parser.set_defaults(command=["bash", "/host/demo"], sweep_faults=None,
+                        gdb=False, gdb_script=None,
                         usage_error=launch.usage_error,
                         **vars(unused.parse_args([])))
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     launch.add_options(parser,
-                       f"{COMMAND_SECONDS}, or {SHELL_SECONDS} for a shell")
+                       f"{COMMAND_SECONDS}, or {SHELL_SECONDS} for a shell "
+                       "or --gdb")
     _add_fabric_options(parser)
     option = parser.add_argument
     option("--sweep-faults", nargs="*", metavar="NAME",
            help="fail each firmware command of a driver load and unload in "
            "turn, or those named, and tabulate the results")
+    option("--gdb", action="store_true", help="attach gdb before the drivers "
+           "load; with no command, from another terminal")
+    option("--gdb-script", type=launch.path, metavar="FILE",
+           help="attach a gdb that runs the commands in this file")
     option("command", nargs="*", metavar="-- COMMAND",
            help="its arguments, streams and exit status pass through")
     parser.set_defaults(usage_error=_usage_error)
@@ -102,10 +110,21 @@ def _fabric_error(args: argparse.Namespace) -> str | None:
     return None
 
 
+def _debugger_error(args: argparse.Namespace) -> str | None:
+    if not (args.gdb or args.gdb_script):
+        return None
+    if args.arch != arch.X86_64.name:
+        return f"--gdb knows only {arch.X86_64.name} guests"
+    if args.sweep_faults is not None:
+        return "--sweep-faults starts many guests, and takes no --gdb"
+    return None
+
+
 def _usage_error(args: argparse.Namespace) -> str | None:
     if args.sweep_faults is not None and "check=off" in args.property:
         return "with check=off there are no reports to judge by"
-    return _fabric_error(args) or launch.usage_error(args)
+    return (_fabric_error(args) or _debugger_error(args)
+            or launch.usage_error(args))
 
 
 def _configure(args: argparse.Namespace) -> list[machine.Config]:
@@ -116,9 +135,26 @@ def _configure(args: argparse.Namespace) -> list[machine.Config]:
                                   args.guest, args.ports)
     elif _has_switch(args):
         plan = layout.one_switch(numbers, args.ports, args.uplink)
+    attended = args.gdb and not args.gdb_script or not args.command
     return [replace(config, layout=plan) for config in launch.configure(
-        args, "run", COMMAND_SECONDS if args.command else SHELL_SECONDS,
+        args, "run", SHELL_SECONDS if attended else COMMAND_SECONDS,
         len(numbers), numbers[0])]
+
+
+def _debugged(args: argparse.Namespace) -> int:
+    """The index of the first guest that runs the command."""
+    return _numbers(args).index(min(args.on)) if args.on else 0
+
+
+def _add_debugger(configs: list[machine.Config],
+                  args: argparse.Namespace) -> gdb.Debugger | None:
+    if not (args.gdb or args.gdb_script):
+        return None
+    config = configs[_debugged(args)]
+    debugger: gdb.Debugger = args.at_end.enter_context(
+        gdb.prepared(config, args.gdb_script, bool(args.command)))
+    configs[_debugged(args)] = replace(config, debugger=debugger.watch)
+    return debugger
 
 
 def _start_adapters(nodes: start.Nodes) -> None:
@@ -148,6 +184,7 @@ def _run_in(nodes: start.Nodes, args: argparse.Namespace) -> int:
 
 def run(args: argparse.Namespace) -> int:
     configs = _configure(args)
+    debugger = _add_debugger(configs, args)
     if sys.stderr.isatty():
         say(f"starting under {configs[0].accel.upper()}")
     if args.sweep_faults is not None:
@@ -156,7 +193,11 @@ def run(args: argparse.Namespace) -> int:
 
     with start.nodes(configs) as nodes:
         try:
+            if debugger:
+                debugger.attach(nodes.guests[_debugged(args)])
             own_status = _run_in(nodes, args)
         finally:
+            if debugger:
+                debugger.end()
             violated = bool(reports.show(nodes.guests))
         return launch.judge(nodes.guests, args.strict, own_status, violated)

@@ -18,7 +18,6 @@ from ..steps import Failure, Step, fingerprint, output_of, produce
 from . import buildroot, rootfs
 from .image import Image
 
-LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 PRODUCT = "libmlx5.so"
 
 # Of Debian's build dependencies and rules, those that bear on the code
@@ -37,14 +36,16 @@ class Unavailable(Failure):
     """There are no symbols that fit the guest's library."""
 
 
-def _dump(image: Image, copy: Path) -> None:
+def dump(image: Image, copy: Path) -> None:
+    """Copy the guest's own library out of its disk."""
     def ask(request: str) -> str:
         return output_of(["debugfs", "-R", request, image.root], copy.parent)
 
+    libraries = f"/usr/lib/{image.arch.name}-linux-gnu"
     if not (found := re.search(r"/(libmlx5\.so\.1\.[\d.]+)/",
-                               ask(f"ls -p {LIBRARIES}"))):
+                               ask(f"ls -p {libraries}"))):
         raise Unavailable("the guest has no such library")
-    ask(f"dump {LIBRARIES}/{found[1]} {copy.name}")
+    ask(f"dump {libraries}/{found[1]} {copy.name}")
 
 
 def _code(library: Path) -> str:
@@ -69,14 +70,22 @@ def _build(stock: Path, folder: Path) -> None:
              folder)
 
 
+def _folder(stock: Path) -> Path:
+    recipe = fingerprint(TOOLS, SCRIPT,
+                         hashlib.sha256(stock.read_bytes()).digest())
+    return paths.cache_dir() / f"symbols-libmlx5-{recipe}"
+
+
+def best_at_hand(stock: Path) -> Path:
+    """What find() has made before, or else the stripped library itself."""
+    return built if (built := _folder(stock) / PRODUCT).exists() else stock
+
+
 def find(image: Image) -> tuple[Path, Path]:
     """The library with its DWARF, and the top of its sources."""
     with tempfile.TemporaryDirectory() as scratch:
-        _dump(image, stock := Path(scratch, PRODUCT))
-        recipe = fingerprint(TOOLS, SCRIPT,
-                             hashlib.sha256(stock.read_bytes()).digest())
-        folder = produce(paths.cache_dir() / f"symbols-libmlx5-{recipe}",
-                         partial(_build, stock))
+        dump(image, stock := Path(scratch, PRODUCT))
+        folder = produce(_folder(stock), partial(_build, stock))
     if not (folder / PRODUCT).exists():
         raise Unavailable("today's source and compiler do not give the code "
                           "that the guest has")

@@ -23,6 +23,7 @@ TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "lcov",
         "python3-pytest-xdist", "shellcheck", "tshark"]
 VERBS = ["gcc", "libc6-dev", "libibverbs-dev"]
 SYMBOLS = ["binutils"]
+DEBUGGER = [*SYMBOLS, "gdb"]
 COVERAGE = [*SYMBOLS, "elfutils"]
 BENCH = [*VERBS, "gnuplot-nox"]
 

@@ -2,9 +2,10 @@
 """What a guest is made of, and how QEMU is told."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..guest.image import Image
 from .layout import Layout
@@ -108,13 +109,21 @@ class Config:
     own_drivers: bool = False
     # The names of the kernel's modules that they replace
     own_modules: Sequence[str] = ()
+    # The host's files of those, and of libmlx5
+    own_code: Sequence[Path] = ()
     # The guest's folder in which jobs start
     workdir: str | None = None
     recorder: Recorder | None = None
+    # Called in each wait, with the guest and whether that has been paused
+    debugger: Callable[[Any, bool], None] | None = None
 
     @property
     def settings(self) -> list[str]:
         return _settings(self.properties)
+
+    @property
+    def stops_at_reports(self) -> bool:
+        return _chosen(self.properties).get("check") == "stop"
 
     @property
     def infiniband(self) -> bool:

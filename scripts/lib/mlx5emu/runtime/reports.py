@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..guest.elf import Site
 from ..steps import Failure, say
 from .machine import ADAPTER
+from .sites import Namer
 from .vm import Guest
 
 # For the last questions to a guest whose time is up.
@@ -28,6 +30,17 @@ class Adapter:
     name_in_log: str
 
 
+class _Line(str):
+    """A report as text, with the access behind it if that is known."""
+
+    access: Any
+
+    def __new__(cls, text: str, access: Any = None) -> "_Line":
+        line = super().__new__(cls, text)
+        line.access = access
+        return line
+
+
 @dataclass
 class _Cursor:
     """How far a guest's reports have been taken."""
@@ -35,6 +48,7 @@ class _Cursor:
     log_offset: int = 0
     # Those in the log, less those that were drained from an adapter
     balance: Counter[tuple[str, str]] = field(default_factory=Counter)
+    namer: Namer = field(default_factory=Namer)
 
 
 _cursors: WeakKeyDictionary[Guest, _Cursor] = WeakKeyDictionary()
@@ -91,16 +105,25 @@ def take(guest: Guest, only_log: bool = False) -> list[str]:
         for report in _drain(guest, adapter):
             line = f"{report['message']} [{report['rule']}]"
             balance[adapter.name_in_log, line] -= 1
-            found.append((adapter.name, line + (
-                f" ({report['count']} times)" if report["count"] > 1 else "")))
-    found += balance.elements()
+            if report["count"] > 1:
+                line += f" ({report['count']} times)"
+            found.append((adapter.name, line, report.get("access")))
+    found += [(name, line, None) for name, line in balance.elements()]
     # What is owed came after we read the log, and will be there next time.
     cursor.balance = Counter({key: count for key, count in balance.items()
                               if count < 0})
 
-    names = {name for name, _ in found} | {each.name for each in present}
-    return [line if names == {ADAPTER} else f"{name}: {line}"
-            for name, line in found]
+    names = {name for name, *_ in found} | {each.name for each in present}
+    return [_Line(line if names == {ADAPTER} else f"{name}: {line}", access)
+            for name, line, access in found]
+
+
+def with_access(guest: Guest, line: str) -> str:
+    """A line from take(), and below it the guest's function."""
+    if not (access := isinstance(line, _Line) and line.access):
+        return line
+    place = _cursors[guest].namer.name(Site.of(access), guest)
+    return f"{line}\n  {'at' if 'cpu' in access else 'announced at'} {place}"
 
 
 def of_node(guest: Guest, guests: Sequence[Guest], line: str) -> str:
@@ -116,7 +139,8 @@ def show(guests: Sequence[Guest]) -> list[str]:
             lines = take(guest)
         except (Failure, OSError):
             lines = take(guest, only_log=True)
-        found += [of_node(guest, guests, line) for line in lines]
+        found += [of_node(guest, guests, with_access(guest, line))
+                  for line in lines]
     for line in found:
         say(f"violation: {line}")
     return found

@@ -77,6 +77,7 @@ def before_drivers(config: Config) -> Path | None:
 def with_adapters_up(configs: Sequence[Config]) -> Path | None:
     """The place for guests that have started their adapters together."""
     if all(_is_savable(config) and not config.own_drivers and not config.traces
+           and not config.debugger
            and set(config.netdevs) <= set(CLOSED_NETDEVS)
            and not any(text.partition("=")[0] in WATCHING_PROPERTIES
                        for text in config.settings) for config in configs):

@@ -62,7 +62,8 @@ def with_module(config: Config, module: Path) -> Config:
     config = with_folder(config, module.parent, writable=False)
     name, file = _about(module, "name"), guest_path(module.parent) / module.name
     return _before_drivers(
-        replace(config, own_modules=[*config.own_modules, name]),
+        replace(config, own_modules=[*config.own_modules, name],
+                own_code=[*config.own_code, module]),
         shlex.join(["bash", "/host/replace-module", str(file), name,
                     _about(module, "depends")]))
 
@@ -91,5 +92,7 @@ def with_rdma_core(config: Config, top: Path) -> Config:
     if any(character in str(lib) for character in ":;"):
         raise Failure(f"a search path cannot hold {top}, for its ':' or ';'")
     export = shlex.join(["export", *map("=".join, variables.items())])
+    config = replace(config, own_code=[*config.own_code,
+                                       library_folder(top) / "libmlx5.so.1"])
     return _before_drivers(with_folder(config, top, writable=False),
                            f"echo {shlex.quote(export)} >> /run/profile")

@@ -78,8 +78,8 @@ class Guest:
         self._deadline = time.monotonic() + config.time_limit
         self._cleanup = ExitStack()
         # With arguments of their own, users may have a debugger or a monitor.
-        self._ends_when_paused = ("check=stop" in config.properties
-                                  and not config.qemu_args)
+        self._ends_when_paused = (config.stops_at_reports and not
+                                  (config.debugger or config.qemu_args))
         self._was_paused = False
         self._saved = saved
         self._jobs = 0
@@ -229,6 +229,8 @@ class Guest:
 
     def _check_pause(self) -> None:
         self._was_paused |= "STOP" in self._monitor.take_events()
+        if self.config.debugger:
+            self.config.debugger(self, self._was_paused)
         if not self._was_paused:
             return
         if self.qmp("query-status")["status"] == "internal-error":

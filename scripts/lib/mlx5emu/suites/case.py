@@ -65,7 +65,7 @@ class Suite:
                     take: Callable[[Guest], list[str]]) -> list[str]:
         patterns = [pattern for name, patterns in self.provokes.items()
                     if re.match(name, case.name) for pattern in patterns]
-        return [reports.of_node(guest, guests, text)
+        return [reports.of_node(guest, guests, reports.with_access(guest, text))
                 for guest in guests for text in take(guest)
                 if not any(re.search(pattern, text) for pattern in patterns)]
 
