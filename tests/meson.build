@@ -3,8 +3,8 @@
 
 if config_all_devices.has_key('CONFIG_MLX5EMU')
   mlx5emu_transport = []
-  foreach name : ['completer', 'packet', 'requester', 'responder', 'response',
-                  'transport']
+  foreach name : ['completer', 'explain', 'note', 'packet', 'requester',
+                  'responder', 'response', 'transport']
     mlx5emu_transport += meson.project_source_root() / 'hw/rdma/mlx5emu/ibta' / name + '.c'
   endforeach
   executable('mlx5emu-unit-test', 'unit/transport-test.c', mlx5emu_transport, genh,
@@ -35,6 +35,7 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
       'qtest/diag/awkward-test.c',
       'qtest/diag/checker-test.c',
       'qtest/diag/faults-test.c',
+      'qtest/diag/notes-test.c',
       'qtest/diag/trace-test.c',
       'qtest/ibta/fabric-test.c',
       'qtest/ibta/infiniband-test.c',

@@ -43,6 +43,8 @@ struct Node {
     unsigned received;
 };
 
+static IbNotes notes;
+
 static Node *to_node(IbQp *qp)
 {
     return container_of(qp, Node, qp);
@@ -56,6 +58,16 @@ static int64_t fake_now(IbQp *qp)
 static void fake_event(IbQp *qp, IbEvent event)
 {
     to_node(qp)->events[event]++;
+}
+
+static IbWitness fake_witness(IbQp *qp)
+{
+    return (IbWitness) { &notes, .type = "qp" };
+}
+
+static IbAddress fake_address(IbQp *qp, const IbPath *path)
+{
+    return (IbAddress) { 0 };
 }
 
 static bool goes_wrong(Link *link)
@@ -187,6 +199,8 @@ static IbStatus fake_region_access(IbQp *qp, const IbRegion *region,
 static const IbQpOps fake_ops = {
     .now = fake_now,
     .event = fake_event,
+    .witness = fake_witness,
+    .address = fake_address,
     .packet_buffer = fake_packet_buffer,
     .packet_send = fake_packet_send,
     .work_fetch = fake_work_fetch,
@@ -410,6 +424,7 @@ static void test_parse_any_bytes(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    ib_notes_init(&notes);
     g_test_add_func("/transport/rc/perfect-link", test_rc_perfect_link);
     g_test_add_func("/transport/rc/stalled-host", test_rc_stalled_host);
     g_test_add_func("/transport/rc/bad-link", test_rc_bad_link);

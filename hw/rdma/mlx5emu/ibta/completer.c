@@ -58,6 +58,8 @@ static void go_back(IbQp *qp)
     req->next_seq = req->acked_seq;
     req->current = QSIMPLEQ_FIRST(&req->work);
     req->resending = true;
+    req->vain_tries++;
+    req->peer_not_ready = false;
     req->deadline = 0;
 }
 
@@ -86,6 +88,7 @@ void ib_qp_migrate(IbQp *qp)
 static void give_up_path(IbQp *qp)
 {
     if (qp->migration == IB_ARMED) {
+        ib_explain_migration(qp);
         ib_qp_migrate(qp);
     } else {
         ib_requester_fail(qp, IB_RETRY_EXCEEDED);
@@ -122,6 +125,7 @@ static void progress(IbQp *qp, uint32_t seq)
     req->acked_seq = seq;
     req->resending = req->rnr_wait = false;
     req->retries = req->rnr_retries = req->early_repeats = 0;
+    req->vain_tries = 0;
     ib_requester_restart_timer(qp);
     if (seq == work->first_seq + work->packets) {
         ib_requester_retire(qp, IB_SUCCESS);
@@ -150,16 +154,31 @@ static bool acknowledge_before(IbQp *qp, uint32_t seq)
     return qp->state == IB_QP_RTS;
 }
 
+static IbStatus wrong_answer(IbQp *qp, IbWork *work, const IbPacket *pkt)
+{
+    ib_explain_work(qp, work, IB_CAUSE_BAD_RESPONSE, "the peer's answer is %s",
+                    ib_packet_name(pkt));
+    return IB_BAD_RESPONSE;
+}
+
 static IbStatus accept_read_response(IbQp *qp, IbWork *work,
                                      const IbPacket *pkt)
 {
     uint32_t index = qp->req.acked_seq - work->first_seq;
     uint32_t offset = index * qp->attr.mtu;
+    uint32_t due = MIN(work->length - offset, qp->attr.mtu);
+
+    if (work->operation != IB_READ || index >= work->packets) {
+        return wrong_answer(qp, work, pkt);
+    }
 
     /* A resumed read may or may not start with FIRST, so that is not checked */
-    if (work->operation != IB_READ || index >= work->packets ||
-        !!(pkt->flags & IB_LAST) != (index == work->packets - 1) ||
-        pkt->payload_len != MIN(work->length - offset, qp->attr.mtu)) {
+    if (!!(pkt->flags & IB_LAST) != (index == work->packets - 1) ||
+        pkt->payload_len != due) {
+        ib_explain_work(qp, work, IB_CAUSE_PATH_MTU, "the peer's %s has %u "
+                        "bytes, but at a path MTU of %u, packet %u of %u has "
+                        "%u", ib_packet_name(pkt), pkt->payload_len,
+                        qp->attr.mtu, index + 1, work->packets, due);
         return IB_BAD_RESPONSE;
     }
     return qp->ops->work_copy(qp, work, offset, (uint8_t *)pkt->payload,
@@ -172,7 +191,7 @@ static IbStatus accept_atomic_response(IbQp *qp, IbWork *work,
     uint8_t result[IB_ATOMIC_BYTES];
 
     if (!ib_is_atomic(work->operation) || !work->packets) {
-        return IB_BAD_RESPONSE;
+        return wrong_answer(qp, work, pkt);
     }
     ib_atomic_store(result, work->length, qp->attr.big_endian_results ||
                     work->length < IB_ATOMIC_BYTES, pkt->original);
@@ -216,6 +235,7 @@ static void handle_rnr(IbQp *qp, unsigned timer)
         return;
     }
     go_back_after(qp, rnr_delay(timer));
+    req->peer_not_ready = true;
 }
 
 static void handle_nak(IbQp *qp, uint8_t syndrome)
@@ -258,6 +278,16 @@ static bool is_from_target(IbQp *qp, const IbPacket *pkt)
            ib_comes_from(pkt->origin, &QSIMPLEQ_FIRST(&qp->req.work)->path);
 }
 
+static void drop_stray(IbQp *qp, const IbPacket *pkt)
+{
+    if (pkt->syndrome == IB_NAK_SEQUENCE && ib_qp_has_work(qp)) {
+        ib_explain_psn(qp, pkt->psn);
+    }
+    ib_explain_packet(qp, IB_CAUSE_STRAY_ANSWER,
+                      "it answers no request that is under way");
+    ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
+}
+
 void ib_completer_receive(IbQp *qp, const IbPacket *pkt)
 {
     IbRequester *req = &qp->req;
@@ -267,8 +297,7 @@ void ib_completer_receive(IbQp *qp, const IbPacket *pkt)
     if (qp->state != IB_QP_RTS || !syndrome_is_defined(pkt) ||
         ahead >= req->sent_seq - req->acked_seq || !has_work_for(qp, seq) ||
         !is_from_target(qp, pkt)) {
-        ib_trace_refusal(qp, pkt, "it answers no request that is under way");
-        ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
+        drop_stray(qp, pkt);
     } else if (pkt->operation != IB_ACKNOWLEDGE) {
         if (acknowledge_before(qp, seq)) {
             handle_data(qp, pkt);

@@ -12,6 +12,8 @@
 #define SA_GUID             0x0200000000000002ull
 
 #define drop(port, counter, why) net_port_drop(port, NET_DROP_ ## counter, why)
+#define lose(port, counter, why) \
+    net_port_lose(port, frame, NET_DROP_ ## counter, why)
 
 static void count(IbPort *port, const NetFrame *frame, const IbLrh *lrh,
                   bool received)
@@ -59,9 +61,13 @@ bool ib_port_wrap(IbPort *port, NetFrame *frame, const IbPath *path, size_t len)
 unsigned ib_port_route(IbPort *port, const NetFrame *frame)
 {
     IbLrh lrh;
+    unsigned where = ib_lrh_parse(&lrh, frame) ? destinations(port, &lrh)
+                                               : NET_TO_WIRE;
 
-    return ib_lrh_parse(&lrh, frame) ? destinations(port, &lrh)
-                                     : NET_TO_WIRE;
+    if (!where) {
+        port->net.ops->lost(&port->net, frame);
+    }
+    return where;
 }
 
 /* Both ends of a cable start afresh when one of them does. */
@@ -209,13 +215,13 @@ static bool unwrap(NetPort *port, const NetFrame *frame, IbLrh *lrh,
         return drop(port, RDMA_MALFORMED, "bad route headers or lengths");
     }
     if (net_frame_has_crcs(frame) && !ib_lrh_vcrc_is_correct(frame, lrh)) {
-        return drop(port, IB_VCRC, "wrong VCRC");
+        return lose(port, IB_VCRC, "wrong VCRC");
     }
     if (net_frame_has_crcs(frame) && !ib_lrh_icrc_is_correct(frame, lrh)) {
-        return drop(port, RDMA_ICRC, "wrong ICRC");
+        return lose(port, RDMA_ICRC, "wrong ICRC");
     }
     if (lrh->vl && lrh->vl != IB_MANAGEMENT_VL) {
-        return drop(port, RDMA_MALFORMED, "a VL that is not operational");
+        return lose(port, RDMA_MALFORMED, "a VL that is not operational");
     }
     return ib_lrh_parse_packet(pkt, frame, lrh) ||
            drop(port, RDMA_MALFORMED, "bad transport headers");
@@ -253,17 +259,17 @@ static bool admit(IbPort *port, const NetFrame *frame, const IbLrh *lrh,
     bool smp = pkt->dest_qpn == IB_SMI_QPN;
 
     if (!frame->rdma && ib_port_info(&port->ib, PORT_INFO_STATE) < least) {
-        return drop(&port->net, RX_LINK_DOWN, "the port's state bars its VL");
+        return lose(&port->net, RX_LINK_DOWN, "the port's state bars its VL");
     }
     if (!is_ours(port, lrh, pkt)) {
-        return drop(&port->net, IB_ADDRESS, "its DLID or DGID is not ours");
+        return lose(&port->net, IB_ADDRESS, "its DLID or DGID is not ours");
     }
     if (smp != (lrh->vl == IB_MANAGEMENT_VL) || (smp && lrh->global)) {
         return drop(&port->net, IB_MANAGEMENT, "VL 15 is for QP 0, no GRH");
     }
     return pkt->dest_qpn > IB_GSI_QPN ||
            (pkt->service == IB_UD && pkt->payload_len == MAD_BYTES) ||
-           drop(&port->net, IB_MANAGEMENT, "not a whole MAD");
+           lose(&port->net, IB_MANAGEMENT, "not a whole MAD");
 }
 
 bool ib_port_receive(IbPort *port, const NetFrame *frame, IbPacket *pkt,

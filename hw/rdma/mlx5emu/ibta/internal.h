@@ -15,9 +15,6 @@ static inline void ib_event(IbQp *qp, IbEvent event)
     qp->ops->event(qp, event);
 }
 
-/* Say what is wrong with @pkt. Returns false. */
-bool ib_trace_refusal(IbQp *qp, const IbPacket *pkt, const char *why);
-
 /* The last ninth of a wait is grace: see ib_completer_timer_expired(). */
 #define IB_GRACE_PARTS  9
 
@@ -79,6 +76,17 @@ void ib_completer_timer_expired(IbQp *qp);
 /* responder.c: checks and executes requests */
 void ib_responder_receive(IbQp *qp, const IbPacket *pkt);
 bool ib_responder_flush(IbQp *qp);
+bool ib_responder_allows(IbQp *qp, IbAccess access);
+
+/* explain.c: the notes that the transport can take on its own */
+void ib_explain_failure(IbQp *qp, IbWork *work, IbStatus status);
+void ib_explain_flush(IbQp *qp, bool receive);
+void ib_explain_migration(IbQp *qp);
+void ib_explain_psn(IbQp *qp, uint32_t expected);
+void ib_explain_repeat(IbQp *qp);
+
+/* Where a packet that is on @path goes to */
+IbAddress ib_far_end(IbQp *qp, const IbPath *path);
 
 /* response.c: sends the responses, in order */
 void ib_response_acknowledge(IbQp *qp, uint32_t psn, uint8_t syndrome);

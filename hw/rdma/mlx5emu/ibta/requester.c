@@ -35,6 +35,11 @@ IbWork *ib_requester_fetch(IbQp *qp)
     return work;
 }
 
+bool ib_qp_fetch_ahead(IbQp *qp)
+{
+    return qp->state == IB_QP_RTS && ib_requester_fetch(qp);
+}
+
 /* Complete the oldest work. */
 void ib_requester_retire(IbQp *qp, IbStatus status)
 {
@@ -52,10 +57,12 @@ void ib_requester_retire(IbQp *qp, IbStatus status)
 /* Complete the oldest work with an error, which stops the send queue. */
 void ib_requester_fail(IbQp *qp, IbStatus status)
 {
+    ib_explain_failure(qp, QSIMPLEQ_FIRST(&qp->req.work), status);
     if (ib_is_reliable(qp->attr.service)) {
-        ib_qp_fail(qp);
+        ib_qp_fail(qp, ib_status_name(status));
     } else {
         qp->state = IB_QP_SQ_ERROR;
+        qp->failure = ib_status_name(status);
     }
     ib_requester_retire(qp, status);
 }
@@ -269,6 +276,7 @@ static bool flush_one(IbQp *qp)
     if (QSIMPLEQ_EMPTY(&qp->req.work) && !ib_requester_fetch(qp)) {
         return false;
     }
+    ib_explain_flush(qp, false);
     ib_requester_retire(qp, IB_FLUSHED);
     return true;
 }

@@ -8,6 +8,7 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma/mlx5emu/ibta/internal.h"
+#include "hw/rdma/mlx5emu/trace.h"
 
 typedef enum Verdict {
     ACCEPTED,
@@ -55,14 +56,10 @@ static const struct {
     [INVALIDATE_REFUSED] = { 0, IB_BIND_ERROR },
 };
 
-static Verdict refuse(IbQp *qp, const IbPacket *pkt, Verdict verdict,
-                      const char *why)
-{
-    ib_trace_refusal(qp, pkt, why);
-    return verdict;
-}
+#define REFUSE(verdict, cause, ...) \
+    (ib_explain_packet(qp, IB_CAUSE_ ## cause, __VA_ARGS__), verdict)
 
-#define INVALID(why) refuse(qp, pkt, INVALID_REQUEST, why)
+#define INVALID(...) REFUSE(INVALID_REQUEST, INVALID_REQUEST, __VA_ARGS__)
 
 static void complete_receive(IbQp *qp, IbStatus status, const IbPacket *last)
 {
@@ -76,7 +73,9 @@ static Verdict check_order(IbQp *qp, const IbPacket *pkt)
 
     if (pkt->operation == IB_RESERVED ||
         resp->in_message == !!(pkt->flags & IB_FIRST)) {
-        return INVALID("its opcode is out of order");
+        /* On UC that is the rest of a message whose loss has its note. */
+        return !ib_is_reliable(pkt->service) ? INVALID_REQUEST :
+               INVALID("its opcode, %s, is out of order", ib_packet_name(pkt));
     }
     if (resp->in_message && (resp->in_write != (pkt->operation == IB_WRITE) ||
                              resp->target.srqn != pkt->region.srqn)) {
@@ -84,7 +83,8 @@ static Verdict check_order(IbQp *qp, const IbPacket *pkt)
     }
     if (pkt->service == IB_XRC &&
         !qp->ops->xrc_srq_exists(qp, pkt->region.srqn)) {
-        return INVALID("it names no SRQ of the XRCD");
+        return INVALID("it names SRQ 0x%x, which the XRCD does not have",
+                       pkt->region.srqn);
     }
     return ACCEPTED;
 }
@@ -97,14 +97,17 @@ static Verdict check_length(IbQp *qp, const IbPacket *pkt)
     uint32_t end = (first ? 0 : qp->resp.received) + len;
 
     if (last ? len > qp->attr.mtu || (!len && !first) : len != qp->attr.mtu) {
-        return refuse(qp, pkt, PACKET_LENGTH,
-                      "its length does not suit the MTU");
+        return REFUSE(PACKET_LENGTH, PATH_MTU, "its %s has %u bytes, but the "
+                      "QP's path MTU is %u", ib_packet_name(pkt), len,
+                      qp->attr.mtu);
     }
     if (MAX(total, end) > BIT(IB_LOG_MAX_MESSAGE)) {
-        return INVALID("the message is too long");
+        return INVALID("it has %u bytes, and the most is 2^%d", MAX(total, end),
+                       IB_LOG_MAX_MESSAGE);
     }
     if (pkt->operation == IB_WRITE && (last ? end != total : end >= total)) {
-        return INVALID("its length contradicts the RETH");
+        return INVALID("it has come to %u bytes, but its RETH says %u", end,
+                       total);
     }
     return ACCEPTED;
 }
@@ -182,12 +185,19 @@ static Verdict execute_write(IbQp *qp, const IbPacket *pkt)
     return verdict;
 }
 
+static Verdict check_depth(IbQp *qp)
+{
+    return ib_response_has_room(qp) ? ACCEPTED :
+           REFUSE(INVALID_REQUEST, READ_DEPTH, "it makes %u reads and atomics "
+                  "at a time, but the QP's max_dest_rd_atomic is %u",
+                  qp->attr.max_dest_rd_atomic + 1, qp->attr.max_dest_rd_atomic);
+}
+
 static Verdict execute_read(IbQp *qp, const IbPacket *pkt)
 {
-    Verdict verdict = ib_response_has_room(qp)
-                      ? access_region(qp, &pkt->region, IB_REMOTE_READ, NULL,
-                                      pkt->region.length, false)
-                      : INVALID("too many reads are under way");
+    Verdict verdict = check_depth(qp) ?:
+                      access_region(qp, &pkt->region, IB_REMOTE_READ, NULL,
+                                    pkt->region.length, false);
 
     if (!verdict) {
         ib_response_add(qp, pkt, 0);
@@ -219,15 +229,19 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     uint32_t size = pkt->region.length;
     uint8_t word[IB_ATOMIC_BYTES];
     uint64_t original, result;
-    Verdict verdict;
+    Verdict verdict = check_depth(qp);
 
-    if (!ib_response_has_room(qp) ||
-        !(qp->attr.atomics & BIT(pkt->operation)) ||
+    if (verdict) {
+        return verdict;
+    }
+    if (!(qp->attr.atomics & BIT(pkt->operation)) ||
         !is_power_of_2(size) || !(qp->attr.atomic_sizes & size)) {
-        return INVALID("no such atomic, or too many are under way");
+        return INVALID("the QP takes no %s of %u bytes", ib_packet_name(pkt),
+                       size);
     }
     if (pkt->region.va % size) {
-        return refuse(qp, pkt, MISALIGNED_ATOMIC, "it is not aligned");
+        return REFUSE(MISALIGNED_ATOMIC, ATOMIC_ALIGNMENT, "its address, 0x%"
+                      PRIx64 ", is no multiple of %u", pkt->region.va, size);
     }
     verdict = access_region(qp, &pkt->region, IB_REMOTE_ATOMIC, word, size,
                             false);
@@ -245,6 +259,14 @@ static Verdict execute_atomic(IbQp *qp, const IbPacket *pkt)
     return verdict;
 }
 
+bool ib_responder_allows(IbQp *qp, IbAccess access)
+{
+    return qp->attr.access & access ||
+           REFUSE(false, QP_ACCESS, "the QP lacks IBV_ACCESS_REMOTE_%s",
+                  access == IB_REMOTE_READ ? "READ" :
+                  access == IB_REMOTE_WRITE ? "WRITE" : "ATOMIC");
+}
+
 /*
  * An operation that the QP does not allow is an invalid request. Any other is
  * counted where it ends, whatever its key says.
@@ -255,8 +277,8 @@ static Verdict execute_rdma(IbQp *qp, const IbPacket *pkt, IbAccess access,
 {
     Verdict verdict;
 
-    if (pkt->flags & IB_FIRST && !(qp->attr.access & access)) {
-        return INVALID("the QP does not allow the operation");
+    if (pkt->flags & IB_FIRST && !ib_responder_allows(qp, access)) {
+        return INVALID_REQUEST;
     }
     verdict = execute(qp, pkt);
     if (verdict ? verdict != NOT_READY : pkt->flags & IB_LAST) {
@@ -313,7 +335,9 @@ static void accept_packet(IbQp *qp, const IbPacket *pkt)
 
 static void fail(IbQp *qp, const IbPacket *pkt, Verdict verdict)
 {
-    ib_qp_fail(qp);
+    ib_qp_fail(qp, qp->resp.holds_receive
+                   ? ib_status_name(failures[verdict].status)
+                   : ib_event_name(failures[verdict].event));
     if (ib_is_reliable(pkt->service) && failures[verdict].nak) {
         ib_response_acknowledge(qp, pkt->psn, failures[verdict].nak);
     }
@@ -340,6 +364,13 @@ static void handle_duplicate(IbQp *qp, const IbPacket *pkt)
     IbResponder *resp = &qp->resp;
     bool covered = resp->ack_due && ib_psn_diff(resp->ack_psn, pkt->psn) >= 0;
 
+    if (!resp->msn && !resp->in_message && pkt->service != IB_DC) {
+        ib_explain_packet(qp, IB_CAUSE_PSN_BEHIND, "it has PSN %u, but the "
+                          "first is to be %u, so it passes for a duplicate",
+                          pkt->psn, resp->expected_psn);
+    } else if (pkt->ack_request) {
+        ib_explain_repeat(qp);
+    }
     ib_event(qp, IB_EVENT_DUPLICATE_REQUEST);
     if (ib_is_rd_atomic(pkt->operation)) {
         ib_response_repeat(qp, pkt);
@@ -360,7 +391,10 @@ static void receive_reliable(IbQp *qp, const IbPacket *pkt)
         return;
     }
     if (ahead > 0) {
-        ib_trace_refusal(qp, pkt, "its PSN is ahead");
+        /* Only the requester can tell whether it has sent what we expect. */
+        trace_mlx5emu_packet_refused(qp->attr.qpn ?: pkt->dest_qpn,
+                                     ib_qp_state_name(qp->state), pkt->psn,
+                                     "its PSN is ahead");
         if (!resp->nak_sent) {
             ib_event(qp, IB_EVENT_OUT_OF_SEQUENCE);
             ib_response_acknowledge(qp, resp->expected_psn, IB_NAK_SEQUENCE);
@@ -378,6 +412,16 @@ static void receive_reliable(IbQp *qp, const IbPacket *pkt)
     }
 }
 
+/* The first message may start at any PSN. */
+static void explain_gap(IbQp *qp, const IbPacket *pkt)
+{
+    if (qp->resp.msn || qp->resp.in_message || !(pkt->flags & IB_FIRST)) {
+        ib_explain_packet(qp, IB_CAUSE_PSN_GAP, "PSN %u has come in place of "
+                          "%u, so a message is not whole", pkt->psn,
+                          qp->resp.expected_psn);
+    }
+}
+
 /* A broken message is dropped whole; its receive serves the next one. */
 static void receive_unreliable(IbQp *qp, const IbPacket *pkt)
 {
@@ -387,6 +431,7 @@ static void receive_unreliable(IbQp *qp, const IbPacket *pkt)
     Verdict verdict;
 
     if (gap) {
+        explain_gap(qp, pkt);
         ib_event(qp, IB_EVENT_OUT_OF_SEQUENCE);
     }
     if (gap || pkt->flags & IB_FIRST) {
@@ -415,6 +460,10 @@ void ib_responder_receive(IbQp *qp, const IbPacket *pkt)
 {
     if (pkt->service == IB_UD) {
         if (pkt->qkey != qp->attr.qkey && !qp->attr.ignores_keys) {
+            ib_explain_packet(qp, IB_CAUSE_Q_KEY, "it has Q_Key 0x%x, and the "
+                              "QP 0x%x%s", pkt->qkey, qp->attr.qkey,
+                              bswap32(pkt->qkey) == qp->attr.qkey
+                              ? ", in the other byte order" : "");
             ib_event(qp, IB_EVENT_BAD_QKEY);
             return;
         }
@@ -436,6 +485,7 @@ bool ib_responder_flush(IbQp *qp)
         (qp->attr.shared_receives || !qp->ops->receive_claim(qp, NULL))) {
         return false;
     }
+    ib_explain_flush(qp, true);
     complete_receive(qp, IB_FLUSHED, NULL);
     return true;
 }

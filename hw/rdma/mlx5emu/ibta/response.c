@@ -120,6 +120,7 @@ static void cancel_responses(IbQp *qp)
 static void fail_read(IbQp *qp, IbResource *res, IbStatus status)
 {
     bool by_peer = status == IB_LOCAL_ACCESS_ERROR;
+    IbEvent event = by_peer ? IB_EVENT_ACCESS_ERROR : IB_EVENT_OPERATION_ERROR;
 
     /* A stray duplicate of a finished read must not end the connection. */
     if (res->answered) {
@@ -130,9 +131,8 @@ static void fail_read(IbQp *qp, IbResource *res, IbStatus status)
     ib_response_acknowledge(qp, res->next_psn,
                             by_peer ? IB_NAK_ACCESS : IB_NAK_OPERATIONAL);
     if (qp->state != IB_QP_ERROR) {
-        ib_qp_fail(qp);
-        ib_event(qp, by_peer ? IB_EVENT_ACCESS_ERROR
-                             : IB_EVENT_OPERATION_ERROR);
+        ib_qp_fail(qp, ib_event_name(event));
+        ib_event(qp, event);
     }
 }
 
@@ -141,7 +141,7 @@ static IbStatus read_payload(IbQp *qp, IbResource *res, uint8_t *payload,
 {
     IbStatus status =
         !len ? IB_SUCCESS :
-        !(qp->attr.access & IB_REMOTE_READ) ? IB_LOCAL_ACCESS_ERROR :
+        !ib_responder_allows(qp, IB_REMOTE_READ) ? IB_LOCAL_ACCESS_ERROR :
         qp->ops->region_access(qp, &res->rest, IB_REMOTE_READ, payload, len,
                                false);
 

@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "hw/rdma/mlx5emu/ibta/internal.h"
-#include "hw/rdma/mlx5emu/trace.h"
 
 const char *ib_qp_state_name(IbQpState state)
 {
@@ -60,6 +59,7 @@ void ib_qp_init(IbQp *qp, const IbQpOps *ops)
     qp->ops = ops;
     QSIMPLEQ_INIT(&qp->req.work);
     qp->req.fetched_seq = qp->req.oldest_seq;
+    qp->failure = qp->state < IB_QP_SQ_ERROR ? NULL : "one before a migration";
     for (int i = 0; i < IB_MAX_RD_ATOMIC; i++) {
         qp->resp.responses_due += qp->resp.resources[i].due;
     }
@@ -111,21 +111,21 @@ void ib_qp_start_sending(IbQp *qp, uint32_t psn)
     }
     if (qp->state != IB_QP_ERROR) {
         qp->state = IB_QP_RTS;
+        qp->failure = NULL;
     }
 }
 
-void ib_qp_fail(IbQp *qp)
+void ib_qp_fail(IbQp *qp, const char *failure)
 {
+    if (qp->state < IB_QP_SQ_ERROR) {
+        qp->failure = failure;
+    }
     qp->state = IB_QP_ERROR;
     qp->req.deadline = 0;
 }
 
-bool ib_trace_refusal(IbQp *qp, const IbPacket *pkt, const char *why)
-{
-    trace_mlx5emu_packet_refused(qp->attr.qpn ?: pkt->dest_qpn,
-                                 ib_qp_state_name(qp->state), pkt->psn, why);
-    return false;
-}
+#define DROP(cause, ...) \
+    (ib_explain_packet(qp, IB_CAUSE_ ## cause, __VA_ARGS__), false)
 
 /* The peer has left its path. Returns false unless it is on our other one. */
 static bool follow_peer(IbQp *qp, const IbPacket *pkt)
@@ -133,36 +133,72 @@ static bool follow_peer(IbQp *qp, const IbPacket *pkt)
     if (!ib_comes_from(pkt->origin, &qp->attr.alternate) ||
         !ib_pkeys_match(pkt->pkey, qp->attr.alternate_pkey)) {
         ib_event(qp, IB_EVENT_MIGRATION_FAILED);
-        return ib_trace_refusal(qp, pkt, "it is not on the alternate path");
+        return DROP(ALTERNATE_PATH, "it is not on the alternate path, to %s",
+                    ib_address_name(ib_far_end(qp, &qp->attr.alternate)).text);
     }
     ib_qp_migrate(qp);
     return true;
 }
 
+static bool receives(IbQp *qp)
+{
+    switch (qp->state) {
+    case IB_QP_RESET:
+        return DROP(QP_STOPPED, "the QP does not receive in the reset state");
+    case IB_QP_INIT:
+        return DROP(QP_NOT_READY, "the QP does not receive in INIT, only from "
+                    "RTR on");
+    case IB_QP_ERROR:
+        return DROP(QP_STOPPED, "the QP is in the error state, %s%s",
+                    qp->failure ? "after " : "as it was told",
+                    qp->failure ?: "");
+    default:
+        return true;
+    }
+}
+
+/* On InfiniBand the LIDs may agree, and the GIDs not. */
+static bool is_from_peer(IbQp *qp, const IbOrigin *origin)
+{
+    const IbPath *path = &qp->attr.path;
+
+    if (ib_comes_from(origin, path)) {
+        return true;
+    }
+    if (origin->has_lrh && origin->slid == path->dlid) {
+        return DROP(WRONG_PEER, "it has GID %s, but the QP is connected to %s",
+                    ib_address_name(ib_gid_address(origin->sgid)).text,
+                    ib_address_name(ib_gid_address(path->dgid)).text);
+    }
+    return DROP(WRONG_PEER, "the QP is connected to %s",
+                ib_endpoint_name(qp->attr.dest_qpn, ib_far_end(qp, path)).text);
+}
+
 static bool is_expected(IbQp *qp, const IbPacket *pkt)
 {
-    if (qp->state != IB_QP_RTR && qp->state != IB_QP_RTS &&
-        qp->state != IB_QP_SQ_ERROR) {
-        return ib_trace_refusal(qp, pkt, "the QP does not receive");
+    if (!receives(qp)) {
+        return false;
     }
     if (pkt->service != qp->attr.service) {
-        return ib_trace_refusal(qp, pkt, "it is of another service type");
+        return DROP(QP_TYPE, "it is for %s, but the QP is %s",
+                    ib_service_name(pkt->service),
+                    ib_service_name(qp->attr.service));
     }
     if (qp->migration == IB_ARMED && !pkt->armed) {
         return follow_peer(qp, pkt);
     }
-    return ib_is_addressed(pkt->service) ||
-           ib_comes_from(pkt->origin, &qp->attr.path) ||
-           ib_trace_refusal(qp, pkt, "it is not from the connected peer");
+    return ib_is_addressed(pkt->service) || is_from_peer(qp, pkt->origin);
 }
 
-void ib_qp_receive(IbQp *qp, const IbPacket *pkt)
+static void receive(IbQp *qp, const IbPacket *pkt)
 {
     if (!is_expected(qp, pkt)) {
         ib_event(qp, IB_EVENT_UNEXPECTED_PACKET);
         return;
     }
     if (!ib_pkeys_match(pkt->pkey, qp->attr.pkey) && !qp->attr.ignores_keys) {
+        ib_explain_packet(qp, IB_CAUSE_P_KEY, "it has P_Key 0x%04x, and the QP "
+                          "0x%04x", pkt->pkey, qp->attr.pkey);
         ib_event(qp, IB_EVENT_BAD_PKEY);
         return;
     }
@@ -174,6 +210,13 @@ void ib_qp_receive(IbQp *qp, const IbPacket *pkt)
     } else {
         ib_responder_receive(qp, pkt);
     }
+}
+
+void ib_qp_receive(IbQp *qp, const IbPacket *pkt)
+{
+    qp->in_hand = pkt;
+    receive(qp, pkt);
+    qp->in_hand = NULL;
 }
 
 bool ib_qp_step(IbQp *qp)

@@ -13,7 +13,7 @@
 #define HW_RDMA_MLX5EMU_IBTA_TRANSPORT_H
 
 #include "qemu/queue.h"
-#include "hw/rdma/mlx5emu/ibta/packet.h"
+#include "hw/rdma/mlx5emu/ibta/note.h"
 
 /* Packets that a requester may have unacknowledged */
 #define IB_SEND_WINDOW      128
@@ -119,6 +119,7 @@ typedef struct IbWork {
     /* The requester's own */
     uint32_t first_seq;
     uint32_t packets;
+    bool explained;             /* a note has said why it fails */
     QSIMPLEQ_ENTRY(IbWork) link;
 } IbWork;
 
@@ -127,6 +128,10 @@ typedef struct IbQp IbQp;
 typedef struct IbQpOps {
     int64_t (*now)(IbQp *qp);
     void (*event)(IbQp *qp, IbEvent event);
+
+    /* For notes: who the QP is, and where its packets on @path come from */
+    IbWitness (*witness)(IbQp *qp);
+    IbAddress (*address)(IbQp *qp, const IbPath *path);
 
     /*
      * Room for one packet, or NULL if the link is congested. An ACK may use
@@ -147,9 +152,12 @@ typedef struct IbQpOps {
     void (*work_discard)(IbQp *qp, IbWork *work);
 
     /*
-     * The receive queue. One request is held from claim to complete. @last is
-     * the message's last packet, or NULL with an error. The claim has the
-     * packet that needs the request, or NULL if it is to be flushed.
+     * The receive queue. The owner explains why a claim, a write, an access or
+     * an invalidation fails, with ib_explain_packet().
+     *
+     * One request is held from claim to complete. @last is the message's last
+     * packet, or NULL with an error. The claim has the packet that needs the
+     * request, or NULL if it is to be flushed.
      */
     bool (*receive_claim)(IbQp *qp, const IbPacket *pkt);
     /* Try to undo the claim of the packet in hand. Only for UC and UD. */
@@ -191,6 +199,10 @@ typedef struct IbRequester {
     QSIMPLEQ_HEAD(, IbWork) work;
     IbWork *current;            /* no work before it has packets to send */
     uint32_t fetched_seq;
+
+    /* Only for notes, and so not migrated either */
+    uint32_t vain_tries;        /* since the last progress */
+    bool peer_not_ready;        /* is what became of the last of them */
 } IbRequester;
 
 /* A read or atomic, kept to answer it and any duplicate of it */
@@ -248,6 +260,7 @@ typedef struct IbQpAttributes {
     bool big_endian_memory;     /* how an atomic reads its target */
     bool big_endian_results;    /* of 8 bytes; shorter results always are */
     bool shared_receives;       /* an error does not flush them */
+    bool drains;                /* its consumer has sends flushed on purpose */
     int64_t ack_timeout;        /* in ns; 0 waits for ever */
     bool adaptive;              /* repeats early, within the first timeout */
     uint8_t log_ack_interval;   /* in packets */
@@ -266,12 +279,17 @@ struct IbQp {
     uint32_t connection;        /* DC: the latest one; a reset keeps it */
     IbRequester req;
     IbResponder resp;
+
+    /* For notes */
+    const IbPacket *in_hand;    /* within ib_qp_receive() */
+    const char *failure;        /* its first error; NULL if it was stopped */
 };
 
 extern const VMStateDescription vmstate_ib_qp;
 
 const char *ib_qp_state_name(IbQpState state);
 const char *ib_event_name(IbEvent event);
+const char *ib_status_name(IbStatus status);
 
 /* Works on a zeroed IbQp, and on one that vmstate_ib_qp has filled. */
 void ib_qp_init(IbQp *qp, const IbQpOps *ops);
@@ -288,17 +306,41 @@ void ib_qp_restart_receiving(IbQp *qp, uint32_t psn);
 /* Leave the path for the alternate one, and repeat there what is under way. */
 void ib_qp_migrate(IbQp *qp);
 
-/* Enter the error state. Steps then flush the queues. */
-void ib_qp_fail(IbQp *qp);
+/*
+ * Enter the error state. Steps then flush the queues. @failure names the error,
+ * and is NULL if the consumer asks for it.
+ */
+void ib_qp_fail(IbQp *qp, const char *failure);
 
 void ib_qp_receive(IbQp *qp, const IbPacket *pkt);
 bool ib_qp_step(IbQp *qp);
+
+/* Fetch one more piece of work before it is needed, if there is one. */
+bool ib_qp_fetch_ahead(IbQp *qp);
 
 /*
  * In place of a step and its packet_send(). If a middle packet is due that
  * follows @pkt, make @pkt that one, copy its payload to @room and return true.
  */
 bool ib_qp_continue(IbQp *qp, IbPacket *pkt, uint8_t *room);
+
+/* Note why the packet in hand, or the read being answered, is not taken. */
+void ib_explain_packet(IbQp *qp, IbCause cause, const char *format,
+                       ...) G_GNUC_PRINTF(3, 4);
+
+/* Note why @pkt, which the QP has made, cannot leave by @path. */
+void ib_explain_unsent(IbQp *qp, const IbPacket *pkt, const IbPath *path,
+                       IbCause cause, const char *why);
+
+/* Note why @work fails here, in place of the words of its status. */
+void ib_explain_work(IbQp *qp, IbWork *work, IbCause cause, const char *format,
+                     ...) G_GNUC_PRINTF(4, 5);
+
+/* If the peer keeps the oldest work waiting, note that and return true. */
+bool ib_explain_wait(IbQp *qp, IbNotes *notes);
+
+/* Note that the oldest work, and any behind it, will never complete. */
+void ib_explain_discard(IbQp *qp);
 
 static inline bool ib_qp_has_work(const IbQp *qp)
 {

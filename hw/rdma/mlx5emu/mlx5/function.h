@@ -11,6 +11,7 @@
 #include "hw/rdma/mlx5emu/core/dma.h"
 #include "hw/rdma/mlx5emu/core/irq.h"
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
+#include "hw/rdma/mlx5emu/ibta/note.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 #include "hw/rdma/mlx5emu/mlx5/firmware.h"
@@ -84,6 +85,7 @@ struct Mlx5Function {
     bool awkward;
     HcaPrng prng;
     Mlx5Faults *faults;
+    IbNotes *notes;             /* a PF's */
     MemoryRegion device_memory; /* the RAM at the end of the BAR */
 
     /*
@@ -226,6 +228,21 @@ Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
 
 #define mlx5_report(fn, ...)        mlx5_report_at(fn, NULL, __VA_ARGS__)
 #define mlx5_report_on(obj, ...)    mlx5_report_at((obj)->fn, obj, __VA_ARGS__)
+
+/* For a note on a program's mistake. A port has no @type. */
+static inline IbWitness mlx5_witness(Mlx5Function *fn, const char *type,
+                                     uint32_t number)
+{
+    return (IbWitness) {
+        fn->pf->notes, mlx5_is_pf(fn) ? NULL : fn->name, type, number,
+    };
+}
+
+static inline IbWitness mlx5_object_witness(const Mlx5Object *obj)
+{
+    return mlx5_witness(obj->fn, mlx5_object_type_name(obj->class->type),
+                        obj->number);
+}
 
 static inline void *mlx5_object_find(Mlx5Function *fn, Mlx5ObjectType type,
                                      uint32_t number)

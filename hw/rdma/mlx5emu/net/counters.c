@@ -22,6 +22,15 @@ bool net_port_drop(NetPort *port, NetPortCounter counter, const char *why)
 {
     trace_mlx5emu_port_drop(port->number, net_port_counter_name(counter), why);
     port->counters[counter]++;
+    port->last_drop = (NetDrop) { counter, why };
+    return false;
+}
+
+bool net_port_lose(NetPort *port, const NetFrame *frame, NetPortCounter counter,
+                   const char *why)
+{
+    net_port_drop(port, counter, why);
+    port->ops->lost(port, frame);
     return false;
 }
 

@@ -36,11 +36,11 @@ static void reveal(NetPort *port, NetFrame *frame)
 static void transmit(NetPort *port, NetFrame *frame)
 {
     if (!net_port_is_up(port)) {
-        net_port_drop(port, NET_DROP_TX_LINK_DOWN, "the link is down");
+        net_port_lose(port, frame, NET_DROP_TX_LINK_DOWN, "the link is down");
         return;
     }
     if (port->wire.busy) {
-        net_port_drop(port, NET_DROP_TX_STALLED, "the netdev is stuck");
+        net_port_lose(port, frame, NET_DROP_TX_STALLED, "the netdev is stuck");
         return;
     }
     reveal(port, frame);
@@ -88,7 +88,7 @@ void net_port_transmit(NetPort *port, NetFrame *frame)
     if (net_backlog_is_empty(&port->unsent) && wire_is_ready(port, frame)) {
         transmit(port, frame);
     } else if (!net_backlog_add(&port->unsent, frame)) {
-        net_port_drop(port, NET_DROP_TX_STALLED, "the backlog is full");
+        net_port_lose(port, frame, NET_DROP_TX_STALLED, "the backlog is full");
     }
 }
 
@@ -196,6 +196,17 @@ void net_port_push(NetPort *port)
     }
 }
 
+static void refuse(NetPort *port, const uint8_t *buf, size_t len,
+                   NetPortCounter counter, const char *why)
+{
+    QEMU_UNINITIALIZED NetFrame frame;
+
+    net_frame_set_origin(&frame, false, 0);
+    frame.len = MIN(len, NET_MAX_FRAME);
+    memcpy(frame.data, buf, frame.len);
+    net_port_lose(port, &frame, counter, why);
+}
+
 bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
 {
     NetFrame *frame = net_frames_spare(&port->ingress);
@@ -207,7 +218,7 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
         net_port_reconsider(port);
     } else if (!port->admin_up || port->down_until ||
                !net_phy_mode(&port->phy)) {
-        net_port_drop(port, NET_DROP_RX_LINK_DOWN, "the link is down");
+        refuse(port, buf, len, NET_DROP_RX_LINK_DOWN, "the link is down");
     } else if (control == NET_CONTROL_PAUSE) {
         trace_mlx5emu_port_pause(port->number, port->phy.paused_until);
         port->counters[NET_RX_PAUSES]++;
@@ -220,7 +231,7 @@ bool net_port_receive(NetPort *port, const uint8_t *buf, size_t len)
     } else if (len < ETH_HLEN) {
         net_port_drop(port, NET_DROP_RX_RUNT, "shorter than a header");
     } else if (!net_port_fits_mtu(port, len)) {
-        net_port_drop(port, NET_DROP_RX_TOO_LONG, "above the port's MTU");
+        refuse(port, buf, len, NET_DROP_RX_TOO_LONG, "above the port's MTU");
     } else if (port->ingress.count == NET_FRAME_SLOTS) {
         port->ingress_stalled = true;
         net_port_tell_partner(port);

@@ -59,7 +59,15 @@ typedef struct NetPortOps {
     /* After the owner's queue, and after the netdev's */
     void (*forward)(NetPort *port, NetFrame *frame);
     void (*deliver)(NetPort *port, NetFrame *frame);
+
+    /* For net_port_lose(), after the frame was counted */
+    void (*lost)(NetPort *port, const NetFrame *frame);
 } NetPortOps;
+
+typedef struct NetDrop {
+    NetPortCounter counter;
+    const char *why;
+} NetDrop;
 
 struct NetPort {
     const NetPortOps *ops;
@@ -80,6 +88,7 @@ struct NetPort {
     bool saved_link_down;       /* carries the netdev's flag in a migration */
     uint16_t mtu;
     uint64_t counters[NET_PORT_COUNTER_SLOTS];
+    NetDrop last_drop;          /* for the owner's notes, within one step */
 
     NetFrameQueue egress;
     HcaTask egress_task;
@@ -136,6 +145,10 @@ void net_port_interrupt_link(NetPort *port, int64_t time);
 
 /* Count a frame that is lost, and trace @why. Returns false. */
 bool net_port_drop(NetPort *port, NetPortCounter counter, const char *why);
+
+/* The same for a frame that may be of a QP, which nobody else will explain */
+bool net_port_lose(NetPort *port, const NetFrame *frame, NetPortCounter counter,
+                   const char *why);
 
 /* The sum of the counters that have a bit in @which */
 uint64_t net_port_total(NetPort *port, uint64_t which);

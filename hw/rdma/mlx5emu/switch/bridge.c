@@ -115,11 +115,13 @@ static void unicast(SwitchPort *in, SwitchPort *out, NetFrame *frame,
     uint64_t threshold = switch_setting(out, SWITCH_ECN);
 
     if (out == in) {
-        switch_drop(in, SWITCH_DROP_RX_NO_ROUTE, "it is for the same port");
+        switch_lose(in, frame, SWITCH_DROP_RX_NO_ROUTE,
+                    "it is for the same port");
         return;
     }
     if (!is_member(out, tci & VLAN_VID_MASK)) {
-        switch_drop(out, SWITCH_DROP_TX_PARTITION, "not a VLAN of the port");
+        switch_lose(out, frame, SWITCH_DROP_TX_PARTITION,
+                    "not a VLAN of the port");
         return;
     }
     if (threshold && out->lanes[lane].frames.bytes >= threshold) {
@@ -132,10 +134,31 @@ static void unicast(SwitchPort *in, SwitchPort *out, NetFrame *frame,
     send_to(in, out, frame, lane);
 }
 
+/* It may arrive all the same, so this is never more than a clue. */
+static void explain_flood(SwitchPort *in, const NetFrame *frame)
+{
+    g_autofree char *lead = NULL;
+    IbFlow flow;
+
+    if (ib_flow_of_frame(&flow, frame)) {
+        lead = g_strdup_printf("flooded %s for %s: ",
+                               ib_operation_name(flow.operation),
+                               ib_endpoint_name(flow.dest_qpn,
+                                                flow.destination).text);
+        ib_note_printf(&(IbNote) {
+            switch_witness(in), IB_CAUSE_UNKNOWN_MAC, IB_NOTE_LOSS, true, &flow,
+            lead,
+        }, "its MAC is known on no port that is up");
+    }
+}
+
 static void flood(SwitchPort *in, const NetFrame *frame, uint16_t tci)
 {
     QEMU_UNINITIALIZED NetFrame tagged;
 
+    if (!is_multicast_ether_addr(frame->data)) {
+        explain_flood(in, frame);
+    }
     add_tag(net_frame_copy(&tagged, frame), tci);
     for (unsigned i = 1; i <= in->sw->port_count; i++) {
         SwitchPort *out = &in->sw->ports[i];
@@ -173,7 +196,8 @@ static void forward(SwitchPort *in, NetFrame *frame)
     } else if (is_link_local(frame->data)) {
         switch_drop(in, SWITCH_DROP_RX_NO_ROUTE, "it is for one link only");
     } else if (!is_member(in, vlan)) {
-        switch_drop(in, SWITCH_DROP_RX_PARTITION, "not a VLAN of the port");
+        switch_lose(in, frame, SWITCH_DROP_RX_PARTITION,
+                    "not a VLAN of the port");
     } else {
         learn(in, key_of(source, vlan), now);
         out = look_up(in->sw, key_of(frame->data, vlan), now);

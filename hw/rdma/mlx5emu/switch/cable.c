@@ -44,13 +44,14 @@ static const struct Setting {
     [SWITCH_LOSS] = { "loss", NUMBER, 0, 0, 100, "Percent of frames to lose" },
 };
 
-bool switch_cable_loses(SwitchPort *port)
+bool switch_cable_loses(SwitchPort *port, const NetFrame *frame)
 {
     uint64_t percent = switch_setting(port, SWITCH_LOSS);
 
     return percent &&
            hca_prng_next(&port->cable->prng, HCA_PRNG_FAULTS) % 100 < percent &&
-           !switch_drop(port, SWITCH_DROP_INJECTED, "the cable has lost it");
+           !switch_lose(port, frame, SWITCH_DROP_INJECTED,
+                        "the cable has lost it");
 }
 
 static void reconsider(SwitchCable *cable)

@@ -170,17 +170,17 @@ static bool admit(SwitchPort *in, const NetFrame *frame, IbLrh *lrh)
                            "bad route headers or lengths");
     }
     if (!in->peer && !ib_lrh_vcrc_is_correct(frame, lrh)) {
-        return switch_drop(in, SWITCH_DROP_RX_MALFORMED, "wrong VCRC");
+        return switch_lose(in, frame, SWITCH_DROP_RX_MALFORMED, "wrong VCRC");
     }
     if (lrh->vl == IB_MANAGEMENT_VL) {
         return true;
     }
     if (lrh->vl >= switch_data_lanes(in)) {
-        return switch_drop(in, SWITCH_DROP_RX_MALFORMED,
+        return switch_lose(in, frame, SWITCH_DROP_RX_MALFORMED,
                            "a VL that is not operational");
     }
     if (ib_port_info(&in->ib, PORT_INFO_STATE) < IB_LINK_ARMED) {
-        return switch_drop(in, SWITCH_DROP_RX_LINK_DOWN,
+        return switch_lose(in, frame, SWITCH_DROP_RX_LINK_DOWN,
                            "the port's state bars data");
     }
 

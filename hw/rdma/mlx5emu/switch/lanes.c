@@ -68,10 +68,11 @@ bool switch_enqueue(SwitchPort *out, unsigned lane, const NetFrame *frame,
 
     lossless &= in && lane != SWITCH_MANAGEMENT_LANE;
     if (!out->up) {
-        return switch_drop(out, SWITCH_DROP_TX_LINK_DOWN, "the link is down");
+        return switch_lose(out, frame, SWITCH_DROP_TX_LINK_DOWN,
+                           "the link is down");
     }
     if (excess(out, lane) >= 0 && switch_lane_is_stuck(out, lane)) {
-        return switch_drop(out, SWITCH_DROP_TX_STALLED,
+        return switch_lose(out, frame, SWITCH_DROP_TX_STALLED,
                            "the other end takes nothing");
     }
     if (net_backlog_is_empty(&queue->frames)) {
@@ -79,9 +80,9 @@ bool switch_enqueue(SwitchPort *out, unsigned lane, const NetFrame *frame,
     }
     if ((excess(out, lane) >= 0 && !lossless) ||
         !net_backlog_add(&queue->frames, frame)) {
-        return switch_drop(out, lane == SWITCH_MANAGEMENT_LANE
-                                ? SWITCH_DROP_MANAGEMENT
-                                : SWITCH_DROP_TX_NO_BUFFER, "the lane is full");
+        return switch_lose(out, frame, lane == SWITCH_MANAGEMENT_LANE
+                           ? SWITCH_DROP_MANAGEMENT : SWITCH_DROP_TX_NO_BUFFER,
+                           "the lane is full");
     }
     if (lossless && excess(out, lane) >= 0) {
         hold(in, in_lane, queue);
@@ -124,7 +125,7 @@ static bool transmit(SwitchPort *port, const NetFrame *frame)
     if (port->peer) {
         return switch_port_receive(port->peer, frame->data, frame->len);
     }
-    if (!switch_cable_loses(port)) {
+    if (!switch_cable_loses(port, frame)) {
         net_wire_send(&port->cable->wire, frame->data, frame->len);
     }
     return true;

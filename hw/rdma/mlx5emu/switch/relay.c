@@ -34,20 +34,20 @@ static bool lets_out(SwitchPort *out, const NetFrame *frame, const IbLrh *lrh,
                      unsigned vl)
 {
     if (ib_port_info(&out->ib, PORT_INFO_STATE) != IB_LINK_ACTIVE) {
-        return switch_drop(out, SWITCH_DROP_TX_LINK_DOWN,
+        return switch_lose(out, frame, SWITCH_DROP_TX_LINK_DOWN,
                            "the port is not active");
     }
     if (vl >= switch_data_lanes(out)) {
-        return switch_drop(out, SWITCH_DROP_TX_UNFIT,
+        return switch_lose(out, frame, SWITCH_DROP_TX_UNFIT,
                            "its SL has no operational VL");
     }
     if (!ib_lrh_fits_mtu(lrh, &out->ib)) {
-        return switch_drop(out, SWITCH_DROP_TX_UNFIT,
+        return switch_lose(out, frame, SWITCH_DROP_TX_UNFIT,
                            "above the neighbour's MTU");
     }
     return !ib_port_info(&out->ib, PORT_INFO_ENFORCE_OUTBOUND) ||
            ib_matching_pkey(&out->ib, ib_lrh_pkey(frame, lrh)) ||
-           switch_drop(out, SWITCH_DROP_TX_PARTITION, "wrong P_Key");
+           switch_lose(out, frame, SWITCH_DROP_TX_PARTITION, "wrong P_Key");
 }
 
 void switch_relay_to(SwitchPort *in, SwitchPort *out, NetFrame *frame,
@@ -70,7 +70,8 @@ static void multicast(SwitchPort *in, NetFrame *frame, const IbLrh *lrh)
     unsigned group = lrh->dlid - IB_LID_MCAST_START;
 
     if (group >= SWITCH_MULTICAST_LIDS || lrh->vl == IB_MANAGEMENT_VL) {
-        switch_drop(in, SWITCH_DROP_RX_NO_ROUTE, "there is no such group");
+        switch_lose(in, frame, SWITCH_DROP_RX_NO_ROUTE,
+                    "there is no such group");
         return;
     }
     for (unsigned i = 1; i <= sw->port_count; i++) {
@@ -87,7 +88,7 @@ void switch_relay(SwitchPort *in, NetFrame *frame, const IbLrh *lrh)
     unsigned number = UINT8_MAX;
 
     if (lrh->vl != IB_MANAGEMENT_VL && !lets_in(in, ib_lrh_pkey(frame, lrh))) {
-        switch_drop(in, SWITCH_DROP_RX_PARTITION, "wrong P_Key");
+        switch_lose(in, frame, SWITCH_DROP_RX_PARTITION, "wrong P_Key");
         return;
     }
     if (ib_lid_is_multicast(lrh->dlid)) {
@@ -102,7 +103,7 @@ void switch_relay(SwitchPort *in, NetFrame *frame, const IbLrh *lrh)
     }
 
     if (number > sw->port_count || number == in->number) {
-        switch_drop(in, SWITCH_DROP_RX_NO_ROUTE,
+        switch_lose(in, frame, SWITCH_DROP_RX_NO_ROUTE,
                     "its DLID leads nowhere, or back");
     } else if (number) {
         switch_relay_to(in, &sw->ports[number], frame, lrh);

@@ -46,6 +46,20 @@ bool switch_drop(SwitchPort *port, SwitchCounter counter, const char *why)
     return false;
 }
 
+bool switch_lose(SwitchPort *port, const NetFrame *frame, SwitchCounter counter,
+                 const char *why)
+{
+    IbCause cause =
+        counter == SWITCH_DROP_RX_LINK_DOWN ||
+        counter == SWITCH_DROP_TX_LINK_DOWN ? IB_CAUSE_LINK_DOWN :
+        counter == SWITCH_DROP_RX_NO_ROUTE ? IB_CAUSE_DESTINATION_ADDRESS :
+        counter == SWITCH_DROP_INJECTED ? IB_CAUSE_INJECTED
+                                        : IB_CAUSE_PACKET_LOST;
+
+    ib_note_frame(switch_witness(port), frame, cause, "%s", why);
+    return switch_drop(port, counter, why);
+}
+
 bool switch_port_is_able(const SwitchPort *port)
 {
     return port->cable && switch_setting(port, SWITCH_PLUGGED) &&
@@ -88,11 +102,11 @@ bool switch_port_receive(SwitchPort *port, const uint8_t *buf, size_t len)
         return true;
     }
     if (!port->up) {
-        switch_drop(port, SWITCH_DROP_RX_LINK_DOWN, "the link is down");
+        switch_lose(port, &frame, SWITCH_DROP_RX_LINK_DOWN, "the link is down");
     } else if (port->held_by[link->lane_of(&frame)]) {
         port->has_refused = !port->peer;
         return false;
-    } else if (!switch_cable_loses(port)) {
+    } else if (!switch_cable_loses(port, &frame)) {
         port->counters[SWITCH_RX_FRAMES]++;
         port->counters[SWITCH_RX_OCTETS] += len;
         port->counters[SWITCH_RX_MULTICAST] += link->is_multicast(&frame);

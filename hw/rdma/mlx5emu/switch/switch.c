@@ -187,6 +187,17 @@ static const Property switch_properties[] = {
     DEFINE_PROP_STRING("description", Switch, description),
 };
 
+static void switch_instance_init(Object *obj)
+{
+    ib_notes_init(&SWITCH(obj)->notes);
+    ib_notes_add_properties(&SWITCH(obj)->notes, obj);
+}
+
+static void switch_instance_finalize(Object *obj)
+{
+    ib_notes_cleanup(&SWITCH(obj)->notes);
+}
+
 static void switch_class_init(ObjectClass *class, HcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(class);
@@ -207,6 +218,8 @@ static const TypeInfo switch_types[] = {
         .name = TYPE_SWITCH,
         .parent = TYPE_DEVICE,
         .instance_size = sizeof(Switch),
+        .instance_init = switch_instance_init,
+        .instance_finalize = switch_instance_finalize,
         .class_init = switch_class_init,
     },
 };

@@ -18,6 +18,7 @@
 #include "hw/rdma/mlx5emu/ibta/lrh.h"
 #include "hw/rdma/mlx5emu/ibta/training.h"
 #include "hw/rdma/mlx5emu/ibta/trap.h"
+#include "hw/rdma/mlx5emu/ibta/witness.h"
 #include "hw/rdma/mlx5emu/net/backlog.h"
 #include "hw/rdma/mlx5emu/net/phy.h"
 #include "hw/rdma/mlx5emu/net/wire.h"
@@ -161,6 +162,7 @@ struct Switch {
     HcaEngine engine;
     SwitchPort *ports;          /* from 0, which is the switch's own */
     uint32_t port_slots;
+    IbNotes notes;
     uint32_t shape;             /* in a stream: the link and the ports */
 
     SwitchAddress *addresses;
@@ -244,6 +246,16 @@ void switch_port_tell_partner(SwitchPort *port);
 
 /* Count a frame that is lost, and trace @why. Returns false. */
 bool switch_drop(SwitchPort *port, SwitchCounter counter, const char *why);
+
+/* The same for a frame that may be of a QP, which then gets a note */
+bool switch_lose(SwitchPort *port, const NetFrame *frame, SwitchCounter counter,
+                 const char *why);
+
+static inline IbWitness switch_witness(const SwitchPort *port)
+{
+    return (IbWitness) { &port->sw->notes, .number = port->number };
+}
+
 const char *switch_counter_name(SwitchCounter counter);
 
 /* Returns false if the frame must wait; the port then asks for it again. */
@@ -259,7 +271,7 @@ bool switch_lanes_step(SwitchPort *port);
 void switch_lanes_clear(SwitchPort *port);
 
 /* cable.c: the injected loss. Returns true if it has counted a drop. */
-bool switch_cable_loses(SwitchPort *port);
+bool switch_cable_loses(SwitchPort *port, const NetFrame *frame);
 
 /* relay.c: InfiniBand packets, where port 0 stands for the switch's agents */
 void switch_relay(SwitchPort *in, NetFrame *frame, const IbLrh *lrh);

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..conform import facts
 from ..guest import arch
 from ..host import deps
-from ..runtime import session, start
+from ..runtime import notes, session, start
 from ..runtime.vm import Guest
 from ..steps import Failure, Step, say
 from . import launch
@@ -68,8 +68,11 @@ def conform(args: argparse.Namespace) -> int:
     deps.require(deps.VERBS)
     with start.running(launch.configure(args, "conform", SECONDS, 1)) as guests:
         [guest] = guests
-        if failed := launch.judge(guests, False, _observe(guest, args.cases),
-                                  False):
+        notes.forget(guests)
+        status = _observe(guest, args.cases)
+        if args.notes:
+            notes.show(guests)
+        if failed := launch.judge(guests, False, status, False):
             return failed
         card = card or facts.record(guest.inspect("model"),
                                     "ib" if guest.config.infiniband else "eth")

@@ -85,6 +85,8 @@ def _add_adapter_options(parser: argparse.ArgumentParser) -> None:
            help="set a property of the device")
     option("--strict", action="store_true",
            help="fail if the driver breaks a rule, or the kernel warns")
+    option("--notes", action="store_true",
+           help="explain failed RDMA work even if the command succeeds")
     option("--iommu", action="store_true",
            help="put the adapter behind an IOMMU in strict mode")
     option("--netdev", default=machine.USER_NETWORK, metavar="BACKEND",

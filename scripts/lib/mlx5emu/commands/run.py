@@ -8,7 +8,7 @@ from dataclasses import replace
 from .. import status
 from ..debugger import session as gdb
 from ..guest import arch
-from ..runtime import (layout, machine, reports, session, start, sweep,
+from ..runtime import (layout, machine, notes, reports, session, start, sweep,
                        topology, vm)
 from ..steps import say
 from . import launch
@@ -174,6 +174,7 @@ def _run_in(nodes: start.Nodes, args: argparse.Namespace) -> int:
     labels = args.labels == "on" if args.labels else len(chosen) > 2
     try:
         _start_adapters(nodes)
+        notes.forget(guests)
         if args.command:
             return session.run_command(guests, args.command, chosen, labels)
         return session.run_shell(guests, chosen[0])
@@ -191,6 +192,7 @@ def run(args: argparse.Namespace) -> int:
         coped = sweep.sweep(configs[0], args.command, args.sweep_faults)
         return status.VIOLATION if args.strict and not coped else 0
 
+    own_status = None
     with start.nodes(configs) as nodes:
         try:
             if debugger:
@@ -199,5 +201,7 @@ def run(args: argparse.Namespace) -> int:
         finally:
             if debugger:
                 debugger.end()
+            if own_status != 0 or args.notes:
+                notes.show(nodes.guests)
             violated = bool(reports.show(nodes.guests))
         return launch.judge(nodes.guests, args.strict, own_status, violated)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .. import paths, progress
-from ..runtime import machine, reports, start
+from ..runtime import machine, notes, reports, start
 from ..runtime.vm import Guest
 from ..steps import Failure, cores, say
 from ..suites import crew, junit, kselftests, pairs, rdma_core
@@ -80,12 +80,15 @@ def _usage_error(args: argparse.Namespace) -> str | None:
     return launch.usage_error(args)
 
 
-def _show(case: Case) -> None:
+def _show(case: Case, all_notes: bool) -> None:
     excuse = f" ({case.excuse})" if case.excuse else ""
     lines = [f"{case.outcome:8}{case.name}{excuse}"]
     if case.outcome == FAILED:
         lines += [textwrap.indent(line, 8 * " ") for line
                   in case.output.strip().splitlines()[-SHOWN_LINES:]]
+    if case.outcome == FAILED or all_notes:
+        lines += [textwrap.indent(f"note: {note}", 8 * " ")
+                  for note in case.notes]
     progress.write("\n".join(lines))
 
 
@@ -104,11 +107,12 @@ def _run(chosen: Suite, args: argparse.Namespace, cases: list[Case]) -> int:
         nodes.start_adapters()
         # No case is to answer for the driver's start, or to excuse it.
         violations.extend(reports.show(nodes.guests))
+        notes.forget(nodes.guests)
         return nodes.guests
 
     def take(case: Case) -> None:
         cases.append(case)
-        _show(case)
+        _show(case, args.notes)
         for report in case.reports:
             violations.append(line := f"{case.name}: {report}")
             say(f"violation: {line}")

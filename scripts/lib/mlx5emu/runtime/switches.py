@@ -90,7 +90,7 @@ class Switches:
             self._cleanup.callback(child.stop, self.process)
             self._monitor = Monitor(ours, self._next_wait)
             self._cleanup.callback(self._monitor.close)
-            self._qmp("query-status")
+            self.qmp("query-status")
             for near, far in self.layout.cables.items():
                 if isinstance(far, str) and "reconnect" not in far:
                     self._check_uplink(near)
@@ -103,7 +103,7 @@ class Switches:
     def _check_uplink(self, port: Port) -> None:
         """A stream listens or connects later, and keeps a failure to itself."""
         deadline = time.monotonic() + ANSWER_SECONDS
-        while (state := self._qmp(
+        while (state := self.qmp(
                 "qom-get", path=f"{DEVICES}/{self._cables[port]}",
                 property="netdev-state")) in ("initializing", "connecting"):
             if time.monotonic() > deadline:
@@ -124,7 +124,7 @@ class Switches:
             raise self._failure("does not answer")
         return left
 
-    def _qmp(self, command: str, **arguments: object) -> Any:
+    def qmp(self, command: str, **arguments: object) -> Any:
         self._asked_at = time.monotonic()
         try:
             return self._monitor.execute(command, **arguments)
@@ -136,6 +136,11 @@ class Switches:
         if self.process.poll() is not None:
             raise self._failure("has stopped")
 
+    def names(self) -> dict[str, str]:
+        """What the user calls each switch, by its path for QMP"""
+        return {f"{DEVICES}/{name}": switch.description or name
+                for switch, name in self._ids.items()}
+
     def port_of(self, node: int, index: int = 0) -> Port:
         for near, far in self.layout.cables.items():
             if far == GuestPort(node, index):
@@ -146,11 +151,11 @@ class Switches:
         """One of the properties of the cable in `port`"""
         if port not in self._cables:
             raise Failure(f"{port} has no cable")
-        self._qmp("qom-set", path=f"{DEVICES}/{self._cables[port]}",
-                  property=name, value=value)
+        self.qmp("qom-set", path=f"{DEVICES}/{self._cables[port]}",
+                 property=name, value=value)
 
     def counters(self, port: Port) -> Any:
         if not 0 <= port.number <= port.node.ports:
             raise Failure(f"there is no port {port}")
-        return self._qmp("qom-get", path=f"{DEVICES}/{self._ids[port.node]}",
-                         property="counters")[str(port.number)]
+        return self.qmp("qom-get", path=f"{DEVICES}/{self._ids[port.node]}",
+                        property="counters")[str(port.number)]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..runtime import reports
+from ..runtime import notes, reports
 from ..runtime.machine import Config
 from ..runtime.vm import Guest
 
@@ -26,6 +26,8 @@ class Case:
     # What came while it ran, and it does not provoke on purpose
     reports: Sequence[str] = ()
     kernel_messages: Sequence[str] = ()
+    # Why its RDMA work has failed, on purpose or not
+    notes: Sequence[str] = ()
 
     def excused_by(self, symptoms: Mapping[str, str],
                    excuse: str = "") -> "Case":
@@ -78,4 +80,6 @@ class Suite:
             yield replace(
                 case, reports=self._unprovoked(case, guests, reports.take),
                 kernel_messages=self._unprovoked(case, guests,
-                                                 Guest.take_kernel_messages))
+                                                 Guest.take_kernel_messages),
+                notes=notes.condense(notes.take(guests,
+                                                case.outcome == FAILED)))

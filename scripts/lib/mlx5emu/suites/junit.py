@@ -25,6 +25,9 @@ def _add(suite: ElementTree.Element, name: str, case: Case) -> None:
         ElementTree.SubElement(
             element, tag, message=_text(f"{case.outcome}: {why}")
         ).text = _text(case.output)
+    if case.notes:
+        ElementTree.SubElement(element, "system-err").text = _text(
+            "".join(f"note: {note}\n" for note in case.notes))
 
 
 def write(path: Path, name: str, cases: Sequence[Case]) -> None:

@@ -131,6 +131,9 @@ static void test_dry_queue(QMlx5 *dev)
     for (int i = 0; i < 3; i++) {
         qmlx5_cq_expect(rq->cq, RESP_SEND);
     }
+
+    /* In small steps, each with a query, this would take a busy host long. */
+    qtest_clock_step(dev->qts, NANOSECONDS_PER_SECOND);
     QMLX5_WAIT(dev, qmlx5_port_counter(dev, "drop-rx-no-buffer") == 6000 - 3);
 }
 

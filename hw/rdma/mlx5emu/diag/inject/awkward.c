@@ -31,6 +31,12 @@ void mlx5_awkward_defer(Mlx5Function *fn, HcaTask *task)
     hca_task_hold(task, sometimes(fn, HCA_PRNG_WORK, 4, LONGEST_DEFERRAL));
 }
 
+bool mlx5_awkward_linger(Mlx5Function *fn, HcaTask *task)
+{
+    hca_task_hold(task, sometimes(fn, HCA_PRNG_WORK, 2, LONGEST_DEFERRAL));
+    return task->held_until;
+}
+
 void mlx5_awkward_slow_flush(Mlx5Function *fn, HcaTask *task)
 {
     hca_task_hold(task, sometimes(fn, HCA_PRNG_WORK, 16, LONGEST_FLUSH_PAUSE));

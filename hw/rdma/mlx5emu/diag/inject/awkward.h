@@ -16,6 +16,9 @@ int64_t mlx5_awkward_command_delay(Mlx5Function *fn);
 /* Now and then, keep @task from the work that it was just given. */
 void mlx5_awkward_defer(Mlx5Function *fn, HcaTask *task);
 
+/* The same for work that it has just fetched. Returns true if it is kept. */
+bool mlx5_awkward_linger(Mlx5Function *fn, HcaTask *task);
+
 /* Now and then, let @task rest between two flushed WQEs. */
 void mlx5_awkward_slow_flush(Mlx5Function *fn, HcaTask *task);
 

@@ -56,7 +56,7 @@ static bool release_step(HcaTask *task)
     if (held->function && held->received
         ? !impairment->readmit(impairment->port, held->function, &held->frame)
         : !net_port_readmit(impairment->port, &held->frame, held->received)) {
-        net_port_drop(impairment->port, NET_DROP_INJECTED,
+        net_port_lose(impairment->port, &held->frame, NET_DROP_INJECTED,
                       "no room after its delay");
     }
     g_free(g_queue_pop_head(&impairment->held));
@@ -80,7 +80,7 @@ bool mlx5_impair(Mlx5Impairment *impairment, unsigned function, NetFrame *frame,
 #define FIRES(type) mlx5_fault_fires(impairment->faults, function, \
                                      MLX5_FAULT_PACKET_ ## type, key, &fault)
     if (FIRES(LOSS)) {
-        return net_port_drop(impairment->port, NET_DROP_INJECTED,
+        return net_port_lose(impairment->port, frame, NET_DROP_INJECTED,
                              "packet-loss");
     }
     if (FIRES(CORRUPT)) {
@@ -92,7 +92,7 @@ bool mlx5_impair(Mlx5Impairment *impairment, unsigned function, NetFrame *frame,
     }
     if (FIRES(DELAY)) {
         if (!hold(impairment, function, frame, received, fault.duration)) {
-            net_port_drop(impairment->port, NET_DROP_INJECTED,
+            net_port_lose(impairment->port, frame, NET_DROP_INJECTED,
                           "too many delayed frames");
         }
         return false;

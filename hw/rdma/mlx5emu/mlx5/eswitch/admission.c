@@ -121,15 +121,17 @@ uint8_t *mlx5_vport_claim_packet(Mlx5Vport *vport, HcaTask *sender,
     return frame->data + link->header_bytes(vport, path);
 }
 
-void mlx5_vport_send_packet(Mlx5Vport *vport, const IbPath *path, size_t len,
+bool mlx5_vport_send_packet(Mlx5Vport *vport, const IbPath *path, size_t len,
                             uint32_t sender)
 {
     NetFrame *frame = net_frames_spare(&vport->port->egress);
 
     frame->sender = frame->context.queue = sender;
-    if (vport->eswitch->link->wrap(vport, frame, path, len)) {
-        push(vport, frame);
+    if (!vport->eswitch->link->wrap(vport, frame, path, len)) {
+        return false;
     }
+    push(vport, frame);
+    return true;
 }
 
 bool mlx5_vport_takes_trains(Mlx5Vport *vport, const IbPath *path)

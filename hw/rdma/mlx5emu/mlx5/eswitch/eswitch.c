@@ -61,6 +61,11 @@ static void from_uplink(NetPort *port, NetFrame *frame)
     eswitch->link->from_uplink(eswitch, frame);
 }
 
+static void lost(NetPort *port, const NetFrame *frame)
+{
+    mlx5_vport_explain_loss(eswitch_of(port)->manager, frame);
+}
+
 static void deliver_oldest(Mlx5Vport *vport)
 {
     QEMU_UNINITIALIZED NetFrame frame;
@@ -146,7 +151,7 @@ void mlx5_eswitch_set_link(Mlx5Eswitch *eswitch, const Mlx5Link *link)
 void mlx5_eswitch_init(Mlx5Eswitch *eswitch, HcaEngine *engine, NICConf *conf,
                        DeviceState *dev, Mlx5Faults *faults)
 {
-    static const NetPortOps ops = { admit, from_vport, from_uplink };
+    static const NetPortOps ops = { admit, from_vport, from_uplink, lost };
     NetPort *port = &eswitch->uplink.net;
 
     port->ops = &ops;

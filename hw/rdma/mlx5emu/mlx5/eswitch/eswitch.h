@@ -12,6 +12,7 @@
 
 #include "hw/rdma/mlx5emu/diag/inject/impairment.h"
 #include "hw/rdma/mlx5emu/ibta/ib-port.h"
+#include "hw/rdma/mlx5emu/ibta/note.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/vport.h"
 
 /* Indexes of a frame's registers, after reg_c_0 to reg_c_7 */
@@ -144,8 +145,24 @@ bool mlx5_vport_send(Mlx5Vport *vport, HcaTask *sender, NetFrame *frame);
 uint8_t *mlx5_vport_claim_packet(Mlx5Vport *vport, HcaTask *sender,
                                  bool privileged, const IbPath *path,
                                  unsigned affinity);
-void mlx5_vport_send_packet(Mlx5Vport *vport, const IbPath *path, size_t len,
+
+/* Returns false if the port has dropped it, and says why in last_drop. */
+bool mlx5_vport_send_packet(Mlx5Vport *vport, const IbPath *path, size_t len,
                             uint32_t sender);
+
+/* losses.c */
+IbWitness mlx5_vport_witness(Mlx5Vport *vport);
+IbCause mlx5_cause_of_drop(NetPortCounter counter);
+
+/* As net_port_lose(), in the name of the vport's function */
+bool mlx5_vport_lose(Mlx5Vport *vport, const NetFrame *frame,
+                     NetPortCounter counter, const char *why);
+void mlx5_vport_explain_loss(Mlx5Vport *vport, const NetFrame *frame);
+
+/* RoCE that is for none of its GIDs, or that would be too long for the wire */
+void mlx5_vport_explain_gid(Mlx5Vport *vport, const NetFrame *frame,
+                            const IbOrigin *origin);
+void mlx5_vport_explain_loopback(Mlx5Vport *vport, const NetFrame *frame);
 
 /*
  * A train is the packets that follow one within the adapter and take its way,

@@ -54,7 +54,9 @@ static bool wrap(Mlx5Vport *vport, NetFrame *frame, const IbPath *path,
     /* An address can be removed at any time; that is no fault of a QP. */
     if (!vport->roce_enabled || !ib_roce_can_route(source, path)) {
         return net_port_drop(vport->port, NET_DROP_TX_NO_ROUTE,
-                             "RoCE is off, or the source GID does not suit");
+                             !vport->roce_enabled ? "RoCE is off" :
+                             !source->valid ? "its sgid_index has no GID" :
+                             "of its two GIDs, only one is IPv4");
     }
     frame->len = ib_roce_wrap(frame->data, source, path, len);
     mlx5_ethernet_finish(vport, frame);
@@ -90,17 +92,20 @@ static unsigned route(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame)
     local = is_local(vport, frame->data, frame->rdma);
 
     /* The MTU protects Ethernet receive buffers too, but QPs have their own. */
-    if (!mlx5_vport_fits_mtu(vport, frame->len) && !(local && frame->rdma)) {
-        return net_port_drop(vport->port, NET_DROP_TX_TOO_LONG,
-                             "above the port's or the vport's MTU");
+    if (!mlx5_vport_fits_mtu(vport, frame->len)) {
+        if (!local || !frame->rdma) {
+            return mlx5_vport_lose(vport, frame, NET_DROP_TX_TOO_LONG,
+                                   "above the port's or the vport's MTU");
+        }
+        mlx5_vport_explain_loopback(vport, frame);
     }
     if (local) {
         return NET_TO_SELF;
     }
     if (vport->number && !mlx5_vport_is_up(vport)) {
         vport->sent_while_down++;
-        return net_port_drop(vport->port, NET_DROP_VPORT_DOWN,
-                             "its source is down");
+        return mlx5_vport_lose(vport, frame, NET_DROP_VPORT_DOWN,
+                               "its source is down");
     }
     return is_multicast_ether_addr(frame->data) &&
            (frame->rdma || !vport->no_multicast_loopback)
@@ -157,6 +162,9 @@ static bool is_our_roce(Mlx5Vport *vport, const NetFrame *frame,
         return vport->ops->has_group(vport, origin->dgid);
     }
     index = mlx5_vport_find_gid(vport, origin, frame->data);
+    if (index < 0) {
+        mlx5_vport_explain_gid(vport, frame, origin);
+    }
     origin->gid_index = index;
     return index >= 0;
 }
@@ -174,7 +182,8 @@ static void deliver_packet(Mlx5Trip *trip, Mlx5Vport *vport,
     count_received(vport, frame, pkt->origin);
     if (!vport->ops->receive_packet(vport, pkt,
                                     net_frame_qp(frame, vport->number))) {
-        net_port_drop(vport->port, NET_DROP_RDMA_NO_QP, "no QP has its number");
+        mlx5_vport_lose(vport, frame, NET_DROP_RDMA_NO_QP,
+                        "no QP has its number");
         return;
     }
     for (unsigned n = mlx5_trip_run_train(trip, vport, frame, pkt); n; n--) {
@@ -197,7 +206,7 @@ static void deliver_roce(Mlx5Trip *trip, Mlx5Vport *vport,
                       "wrong IP checksum, options or length");
     } else if (net_frame_has_crcs(frame) &&
                !ib_roce_icrc_is_correct(frame->data, at)) {
-        net_port_drop(vport->port, NET_DROP_RDMA_ICRC, "wrong ICRC");
+        mlx5_vport_lose(vport, frame, NET_DROP_RDMA_ICRC, "wrong ICRC");
     } else if (congested) {
         count(&vport->received, frame, true);
         vport->port->counters[vport->ops->receive_cnp(vport, congested)
@@ -229,8 +238,8 @@ static bool take_roce(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
     if (result & MLX5_STEER_ALLOWED) {
         deliver_roce(trip, vport, frame, &at, &origin);
     } else if (!result) {
-        net_port_drop(vport->port, NET_DROP_RDMA_UNEXPECTED,
-                      "the RDMA tables bar it");
+        mlx5_vport_lose(vport, frame, NET_DROP_RDMA_UNEXPECTED,
+                        "the RDMA tables bar it");
     }
     return !(result & MLX5_STEER_HANDED_OVER);
 }
@@ -277,8 +286,8 @@ static void deliver_ethernet(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
 static bool fits(Mlx5Vport *vport, const NetFrame *frame)
 {
     return mlx5_vport_fits_mtu(vport, frame->len) ||
-           net_port_drop(vport->port, NET_DROP_RX_VPORT_MTU,
-                         "above the vport's MTU");
+           mlx5_vport_lose(vport, frame, NET_DROP_RX_VPORT_MTU,
+                           "above the vport's MTU");
 }
 
 static void deliver(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,

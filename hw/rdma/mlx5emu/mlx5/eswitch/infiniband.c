@@ -221,8 +221,8 @@ static void deliver(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame)
                             mlx5_trip_run_train(trip, vport, frame, &pkt));
     }
     if (!taken) {
-        net_port_drop(vport->port, NET_DROP_RDMA_NO_QP,
-                      "no QP has its number or group");
+        mlx5_vport_lose(vport, frame, NET_DROP_RDMA_NO_QP,
+                        "no QP has its number or group");
     }
 }
 

@@ -45,9 +45,10 @@ static bool allows(Mlx5Trip *trip, unsigned type, uint32_t acl, NetFrame *frame)
     return !acl || steer(trip, type, acl, frame) & MLX5_STEER_ALLOWED;
 }
 
-static bool drop(Mlx5Trip *trip, NetPortCounter counter, const char *why)
+static bool drop(Mlx5Trip *trip, const NetFrame *frame, NetPortCounter counter,
+                 const char *why)
 {
-    return net_port_drop(&trip->eswitch->uplink.net, counter, why);
+    return net_port_lose(&trip->eswitch->uplink.net, frame, counter, why);
 }
 
 static bool has_cvlan(const NetFrame *frame)
@@ -63,10 +64,10 @@ static void to_wire(Mlx5Trip *trip, NetFrame *frame)
                                            frame->context.source);
 
     if (!net_port_fits_mtu(port, frame->len)) {
-        drop(trip, NET_DROP_TX_TOO_LONG, "above the port's MTU");
+        drop(trip, frame, NET_DROP_TX_TOO_LONG, "above the port's MTU");
     } else if (source && source->number &&
                net_phy_classify(frame->data, frame->len) != NET_CONTROL_NONE) {
-        drop(trip, NET_DROP_SWITCHING, "MAC control from a VF");
+        drop(trip, frame, NET_DROP_SWITCHING, "MAC control from a VF");
     } else {
         trip->has_left = true;
         net_port_transmit(port, frame);
@@ -78,7 +79,7 @@ static void to_vport(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame,
 {
     if (vport->number && !mlx5_vport_is_up(vport)) {
         vport->received_while_down++;
-        drop(trip, NET_DROP_VPORT_DOWN, "its destination is down");
+        drop(trip, frame, NET_DROP_VPORT_DOWN, "its destination is down");
         return;
     }
     if (vport->policy.strips_cvlan && has_cvlan(frame)) {
@@ -113,7 +114,7 @@ static void leave(Mlx5Trip *trip, unsigned number, NetFrame *frame, bool shared)
 
     trace_mlx5emu_steer_vport(frame->context.source, number, frame->len);
     if (!allows(trip, MLX5_TABLE_EGRESS_ACL, acl, frame)) {
-        drop(trip, NET_DROP_SWITCHING, "the egress ACL bars it");
+        drop(trip, frame, NET_DROP_SWITCHING, "the egress ACL bars it");
     } else if (number == MLX5_VPORT_UPLINK) {
         to_wire(trip, frame);
     } else {
@@ -140,11 +141,13 @@ static bool enter(Mlx5Trip *trip, NetFrame *frame)
     memset(frame->context.registers, 0, sizeof(frame->context.registers));
 
     if (!allows(trip, MLX5_TABLE_INGRESS_ACL, policy->ingress_acl, frame)) {
-        return drop(trip, NET_DROP_SWITCHING, "the ingress ACL bars it");
+        return drop(trip, frame, NET_DROP_SWITCHING,
+                    "the ingress ACL bars it");
     }
     if (policy->inserts_cvlan && !has_cvlan(frame)) {
         if (frame->len + NET_VLAN_BYTES > NET_MAX_FRAME) {
-            return drop(trip, NET_DROP_TX_TOO_LONG, "no room for the tag");
+            return drop(trip, frame, NET_DROP_TX_TOO_LONG,
+                        "no room for the tag");
         }
         frame->len = net_vlan_insert(frame->data, frame->len, ETH_P_VLAN,
                                      policy->cvlan_tci);
@@ -168,7 +171,8 @@ void mlx5_eswitch_forward(Mlx5Trip *trip, NetFrame *frame)
     bit = dmac_bit(frame->data);
     if (!(steer(trip, MLX5_TABLE_FDB, fdb_root(eswitch), frame) &
           MLX5_STEER_TAKEN)) {
-        drop(trip, NET_DROP_SWITCHING, "the FDB has no destination for it");
+        drop(trip, frame, NET_DROP_SWITCHING,
+             "the FDB has no destination for it");
     }
     if (source) {
         source->wire_bound = trip->wants_wire ? source->wire_bound | bit

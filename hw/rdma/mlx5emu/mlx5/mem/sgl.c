@@ -37,6 +37,22 @@ static size_t segment_bytes(const Mlx5Sgl *sgl, size_t at)
     return bytes;
 }
 
+bool mlx5_sgl_next(const Mlx5Sgl *sgl, Mlx5Extent *at)
+{
+    for (size_t bytes; (bytes = segment_bytes(sgl, at->next));) {
+        const uint8_t *segment = sgl->segments + at->next;
+
+        at->next += bytes;
+        at->len = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
+        if (at->len && !is_inline(sgl, segment)) {
+            at->key = mlx5_get(segment, DATA_SEG_LKEY);
+            at->addr = mlx5_get(segment, DATA_SEG_ADDR);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length)
 {
     size_t at, bytes;
@@ -99,6 +115,9 @@ static Mlx5Syndrome copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
     refusal = mlx5_mkey_access(&user, lkey, addr + offset, buf, len, to_memory);
     if (refusal == &mlx5_page_absent && sgl->may_fault) {
         return MLX5_SGL_PAGE_FAULT;
+    }
+    if (refusal && sgl->fault) {
+        *sgl->fault = (Mlx5KeyFault) { refusal, user, lkey, addr, size };
     }
     if (refusal) {
         mlx5_report_on(sgl->queue, RULE_WQE_KEY, "lkey 0x%x %s (%s %" PRIu64

@@ -15,6 +15,15 @@ typedef enum Mlx5SglKind {
     MLX5_SGL_RECEIVE,           /* may end early, with the terminating key */
 } Mlx5SglKind;
 
+/* An access that a key has refused, for a note */
+typedef struct Mlx5KeyFault {
+    const Mlx5Refusal *refusal;
+    Mlx5KeyUser user;
+    uint32_t key;
+    uint64_t va;                /* of the whole buffer, or of what is left */
+    uint64_t len;
+} Mlx5KeyFault;
+
 /* Points into our own copy of the WQE. */
 typedef struct Mlx5Sgl {
     Mlx5SglKind kind;
@@ -26,10 +35,21 @@ typedef struct Mlx5Sgl {
     bool may_fault;
     struct Mlx5Cq *cq;          /* takes signature errors, unless it is NULL */
     const uint8_t **loan;       /* as in Mlx5KeyUser */
+    Mlx5KeyFault *fault;        /* gets a refusal, unless it is NULL */
 } Mlx5Sgl;
 
 /* In place of a syndrome: a list that may fault has met a missing page. */
 #define MLX5_SGL_PAGE_FAULT     0xff
+
+typedef struct Mlx5Extent {
+    uint32_t key;
+    uint64_t addr;
+    int64_t len;
+    size_t next;                /* 0 to start with */
+} Mlx5Extent;
+
+/* Move @at to the next segment that names memory, if there is one. */
+bool mlx5_sgl_next(const Mlx5Sgl *sgl, Mlx5Extent *at);
 
 /* Add up the lengths. Reports a malformed list, and returns false. */
 bool mlx5_sgl_measure(const Mlx5Sgl *sgl, uint64_t *length);

@@ -215,9 +215,12 @@ static void mlx5emu_instance_init(Object *obj)
     Mlx5Pf *s = MLX5EMU(obj);
 
     hca_report_log_init(&s->violations);
+    ib_notes_init(&s->notes);
+    ib_notes_add_properties(&s->notes, obj);
     mlx5_faults_init(&s->faults, &s->fn.prng);
     s->fn.pci = PCI_DEVICE(s);
     s->fn.pf = &s->fn;
+    s->fn.notes = &s->notes;
     s->fn.faults = s->config.faults = &s->faults;
     mlx5_init_properties(s);
 }
@@ -231,6 +234,7 @@ static void mlx5emu_instance_finalize(Object *obj)
     g_free(s->sfs);
     mlx5_faults_cleanup(&s->faults);
     hca_report_log_cleanup(&s->violations);
+    ib_notes_cleanup(&s->notes);
 }
 
 static void mlx5emu_class_init(ObjectClass *class, HcaClassData *data)

@@ -7,6 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_PCI_PF_H
 #define HW_RDMA_MLX5EMU_MLX5_PCI_PF_H
 
+#include "hw/rdma/mlx5emu/ibta/witness.h"
 #include "hw/rdma/mlx5emu/mlx5/adapter.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/gateway.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/uar.h"
@@ -53,6 +54,7 @@ struct Mlx5Pf {
 
     Mlx5CheckMode check;
     HcaReportLog violations;
+    IbNotes notes;
     Mlx5Faults faults;
 
     Mlx5ModelType model;

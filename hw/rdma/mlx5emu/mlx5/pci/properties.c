@@ -15,6 +15,7 @@
 #include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
 
 static const QEnumLookup check_modes = {
     .array = (const char *const[]) {
@@ -144,6 +145,11 @@ static QObject *view_violations(Mlx5Pf *s)
     return QOBJECT(hca_report_log_list(&s->violations));
 }
 
+static QObject *view_waits(Mlx5Pf *s)
+{
+    return QOBJECT(mlx5_list_waits(&s->fn));
+}
+
 static QObject *view_objects(Mlx5Pf *s)
 {
     return QOBJECT(mlx5_inspect_objects(&s->fn));
@@ -217,19 +223,9 @@ static void set_inject(Object *obj, Visitor *v, const char *name, void *opaque,
 static void set_violations(Object *obj, Visitor *v, const char *name,
                            void *opaque, Error **errp)
 {
-    QObject *value;
-    QList *list;
-
-    if (!visit_type_any(v, name, &value, errp)) {
-        return;
-    }
-    list = qobject_to(QList, value);
-    if (list && qlist_empty(list)) {
+    if (ib_visit_empty_list(v, name, errp)) {
         hca_report_log_clear(&MLX5EMU(obj)->violations);
-    } else {
-        error_setg(errp, "violations can only be set to []");
     }
-    qobject_unref(value);
 }
 
 static const Property plain_properties[] = {
@@ -268,6 +264,7 @@ static const struct {
     { "check", "At a driver's mistake: warn, stop (pause the VM) or off" },
     { "inject", "Faults to inject, such as command-error:command=ALLOC_PD" },
     { "violations", "What the driver did wrong, oldest first; [] clears it" },
+    { "waits", "What the QPs are waiting for just now (read-only)" },
     { "objects", "The driver's live objects (read-only)" },
     { "counters", "Port, queue, drop and fault counters (read-only)" },
     { "commands", "The commands, and which this adapter has (read-only)" },
@@ -287,6 +284,8 @@ void mlx5_add_properties(ObjectClass *class)
                               NULL, view_faults);
     object_class_property_add(class, "violations", "any", get_view,
                               set_violations, NULL, view_violations);
+    object_class_property_add(class, "waits", "any", get_view, NULL, NULL,
+                              view_waits);
     object_class_property_add(class, "objects", "any", get_view, NULL, NULL,
                               view_objects);
     object_class_property_add(class, "counters", "any", get_view, NULL, NULL,

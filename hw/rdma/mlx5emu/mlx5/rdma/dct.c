@@ -164,6 +164,12 @@ static IbPath path_back(Mlx5Dct *dct, const IbOrigin *origin)
     return path;
 }
 
+static IbFlow flow_of(Mlx5Dct *dct, const IbPacket *pkt)
+{
+    return ib_flow_received(pkt, ib_lid(dct->vport->ib,
+                                        pkt->origin->path_bits));
+}
+
 /* A NAK acknowledges all before it, so only the oldest packet can get one. */
 static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
 {
@@ -178,8 +184,13 @@ static void refuse_key(Mlx5Dct *dct, const IbPacket *request, uint16_t pkey)
         .psn = request->psn,
         .syndrome = IB_NAK_ACCESS,
     };
+    IbFlow flow = flow_of(dct, request);
     uint8_t *buffer, *payload;
 
+    ib_note_flow(mlx5_object_witness(&dct->obj), &flow, IB_CAUSE_DC_KEY,
+                 "its access key, 0x%" PRIx64 ", is not the target's 0x%"
+                 PRIx64, request->connection.key,
+                 mlx5_get(dct->context, DCTC_DC_ACCESS_KEY));
     net_port_drop(dct->vport->port, NET_DROP_RDMA_QKEY, "wrong DC access key");
     if (request->psn != request->connection.oldest_psn) {
         return;
@@ -249,8 +260,13 @@ void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt)
     IbEndport *port = dct->vport->ib;
     uint16_t pkey = port->pkeys[mlx5_get(dct->context, DCTC_PKEY_INDEX)];
     Mlx5DcResponder *responder;
+    IbFlow flow;
 
     if (!ib_pkeys_match(pkt->pkey, pkey)) {
+        flow = flow_of(dct, pkt);
+        ib_note_flow(mlx5_object_witness(&dct->obj), &flow, IB_CAUSE_P_KEY,
+                     "it has P_Key 0x%04x, and the target 0x%04x", pkt->pkey,
+                     pkey);
         mlx5_count_transport_event(dct->vport, IB_EVENT_BAD_PKEY);
         return;
     }
@@ -260,8 +276,12 @@ void mlx5_dct_receive(Mlx5Dct *dct, const IbPacket *pkt)
     }
     responder = responder_for(dct, pkt);
     if (!responder) {
-        net_port_drop(dct->vport->port, NET_DROP_RDMA_UNEXPECTED,
-                      "an old DC connection, a draining DCT, or no room");
+        const char *why = "an old DC connection, a draining DCT, or no room";
+
+        flow = flow_of(dct, pkt);
+        ib_note_flow(mlx5_object_witness(&dct->obj), &flow, IB_CAUSE_QP_STOPPED,
+                     "%s", why);
+        net_port_drop(dct->vport->port, NET_DROP_RDMA_UNEXPECTED, why);
         return;
     }
     responder->last_heard = hca_now();

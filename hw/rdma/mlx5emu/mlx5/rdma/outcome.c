@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -177,10 +178,11 @@ Mlx5Syndrome mlx5_receive_failed(Mlx5Qp *qp, IbStatus status)
     return failed(qp, status, qp->cause, true);
 }
 
-void mlx5_qp_cq_failed(Mlx5Qp *qp)
+void mlx5_qp_cq_failed(Mlx5Qp *qp, const Mlx5Cq *cq)
 {
     if (qp->ib.state != IB_QP_ERROR) {
-        ib_qp_fail(&qp->ib);
+        mlx5_explain_cq_failure(qp, cq);
+        ib_qp_fail(&qp->ib, "CQ error");
         count(qp, COUNTER(CQ_OVERFLOW));
         mlx5_qp_note_error(qp, MLX5_CQ_FAILED);
         mlx5_qp_raise(qp, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -171,6 +172,7 @@ static void apply_attributes(Mlx5Qp *qp)
     attr->qpn = mlx5_get(context, QPC_DETH_SQPN) ?: mlx5_qp_wire_number(qp);
     attr->dest_qpn = mlx5_get(context, QPC_REMOTE_QPN);
     attr->qkey = gsi ? IB_GSI_QKEY : mlx5_get(context, QPC_Q_KEY);
+    attr->drains = mlx5_get(context, QPC_RLKY);
     attr->ignores_keys = mlx5_qp_type(qp) == MLX5_QP_ST_QP0;
     decode_path(&attr->path, mlx5_ptr(context, QPC_PRIMARY_ADDRESS_PATH));
     decode_path(&attr->alternate,
@@ -333,6 +335,9 @@ static void qp_release(Mlx5Object *obj)
 {
     Mlx5Qp *qp = (Mlx5Qp *)obj;
 
+    if (qp->queue) {
+        mlx5_explain_end(qp, IB_QP_RESET);
+    }
     mlx5_demux_remove(obj->fn->demux, qp);
     mlx5_qp_reset(qp);
     mlx5_ring_release(&qp->ring);
@@ -444,6 +449,9 @@ static void enter_state(Mlx5Qp *qp, IbQpState state)
 
     trace_mlx5emu_qp_state(qp->obj.number, ib_qp_state_name(ib->state),
                            ib_qp_state_name(state));
+    if (!mlx5_qp_is_active(state)) {
+        mlx5_explain_end(qp, state);
+    }
     if (state == IB_QP_RESET) {
         mlx5_qp_reset(qp);
         forget_alternate_path(qp);
@@ -455,7 +463,7 @@ static void enter_state(Mlx5Qp *qp, IbQpState state)
         qp->sq.stopped_by_driver |= ib->state < IB_QP_SQ_ERROR;
         qp->rq.stopped_by_driver |= ib->state != IB_QP_ERROR;
         mlx5_qp_note_error(qp, MLX5_FIRST_FLUSH);
-        ib_qp_fail(ib);
+        ib_qp_fail(ib, NULL);
     } else if (ib->state == IB_QP_RTR) {
         ib_qp_start_sending(ib, mlx5_get(qp->context, QPC_NEXT_SEND_PSN));
     } else if (ib->state == IB_QP_SQ_ERROR) {

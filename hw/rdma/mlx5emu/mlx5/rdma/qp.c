@@ -8,6 +8,8 @@
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/hazards.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/receive.h"
@@ -18,6 +20,9 @@ QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_RD_ATOMIC != IB_LOG_MAX_RD_ATOMIC);
 
 #define FOLLOWERS_PER_STEP  4
 
+/* In awkward mode, the WQEs of a chain that are fetched at its doorbell */
+#define EARLY_FETCHES       32
+
 static Mlx5SendWork *to_work(IbWork *ib)
 {
     return container_of(ib, Mlx5SendWork, ib);
@@ -26,6 +31,20 @@ static Mlx5SendWork *to_work(IbWork *ib)
 static int64_t qp_now(IbQp *ib)
 {
     return hca_now();
+}
+
+IbWitness mlx5_qp_witness(IbQp *ib)
+{
+    return mlx5_object_witness(mlx5_qp_of(ib)->queue);
+}
+
+static IbAddress qp_address(IbQp *ib, const IbPath *path)
+{
+    Mlx5Vport *vport = mlx5_qp_of(ib)->vport;
+
+    return mlx5_is_infiniband(vport->fn)
+           ? (IbAddress) { true, ib_lid(vport->ib, path->path_bits) }
+           : ib_gid_address(vport->gids[path->sgid_index].address);
 }
 
 static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
@@ -55,9 +74,14 @@ static void trace_packet(Mlx5Qp *qp, const char *direction, const IbPacket *pkt)
 static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
+    const NetDrop *drop = &qp->vport->port->last_drop;
 
     trace_packet(qp, "sends", pkt);
-    mlx5_vport_send_packet(qp->vport, qp->packet_path, len, qp->obj.number);
+    if (!mlx5_vport_send_packet(qp->vport, qp->packet_path, len,
+                                qp->obj.number)) {
+        ib_explain_unsent(ib, pkt, qp->packet_path,
+                          mlx5_cause_of_drop(drop->counter), drop->why);
+    }
     if (qp->dcqcn.rate) {
         ib_dcqcn_charge(&qp->dcqcn, len);
     }
@@ -109,6 +133,25 @@ static IbWork *fetch_rendezvous(Mlx5Qp *qp)
     return &work->ib;
 }
 
+static void admit_work(Mlx5Qp *qp, Mlx5SendWork *work)
+{
+    work->ib.error = mlx5_status_of(mlx5_sq_injected_error(&qp->sq),
+                                    &work->cause);
+    if (work->ib.error) {
+        ib_explain_work(&qp->ib, &work->ib, IB_CAUSE_INJECTED, "%s",
+                        ib_status_name(work->ib.error));
+        return;
+    }
+    if (qp->awaiting_data) {
+        mlx5_check_fence(qp, work);
+    }
+    if (qp->obj.fn->awkward) {
+        mlx5_watch_buffer(qp, work);
+    }
+    work->awaits_data = ib_is_rd_atomic(work->ib.operation);
+    qp->awaiting_data += work->awaits_data;
+}
+
 static IbWork *qp_work_fetch(IbQp *ib)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
@@ -126,8 +169,7 @@ static IbWork *qp_work_fetch(IbQp *ib)
     memcpy(work->wqe, wqe, info.bytes);
     mlx5_send_work_decode(qp, work);
     if (!work->ib.error) {
-        work->ib.error = mlx5_status_of(mlx5_sq_injected_error(&qp->sq),
-                                        &work->cause);
+        admit_work(qp, work);
     }
     hca_engine_work_done(qp->task.engine);
     return &work->ib;
@@ -137,6 +179,7 @@ static void qp_work_discard(IbQp *ib, IbWork *ib_work)
 {
     Mlx5SendWork *work = to_work(ib_work);
 
+    mlx5_qp_of(ib)->awaiting_data -= work->awaits_data;
     count_work_memory(mlx5_qp_of(ib)->obj.fn,
                       -(sizeof(*work) + work->info.bytes));
     g_free(work);
@@ -201,6 +244,7 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5SendWork *work = to_work(ib_work);
+    QEMU_UNINITIALIZED Mlx5KeyFault fault;
     Mlx5Syndrome syndrome;
 
     if (result_goes_in_cqe(qp, work)) {
@@ -208,6 +252,8 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
         memcpy(work->result + offset, buf, len);
         buf = NULL;
     }
+    fault.refusal = NULL;
+    work->data.fault = &fault;
     work->data.loan = qp->loan;
     work_on(qp, work);
     syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
@@ -216,6 +262,10 @@ static IbStatus qp_work_copy(IbQp *ib, IbWork *ib_work, uint32_t offset,
         syndrome = mlx5_sgl_copy(&work->data, offset, buf, len);
     }
     hca_engine_work_done(qp->task.engine);
+    if (fault.refusal) {
+        mlx5_explain_lkey(qp, work, &fault);
+    }
+    work->data.fault = NULL;
     return mlx5_status_of(syndrome, &work->cause);
 }
 
@@ -225,6 +275,9 @@ static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
     Mlx5SendWork *work = to_work(ib_work);
     bool has_result = work->result_in_cqe && !status;
 
+    if (work->watched && !status) {
+        mlx5_check_buffer(qp, work);
+    }
     if (work->rendezvous) {
         mlx5_rendezvous_advance(qp, status == IB_SUCCESS);
     } else if (!mlx5_sq_complete(&qp->sq, &work->info,
@@ -232,14 +285,18 @@ static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
                                                            work->cause) : 0,
                                  ib_work->length,
                                  has_result ? work->result : NULL)) {
-        mlx5_qp_cq_failed(qp);
+        mlx5_qp_cq_failed(qp, qp->sq.cq);
     }
+    qp->unsignalled = qp->sq.announced == qp->sq.completed
+                      ? 0 : qp->unsignalled + !work->rendezvous;
     qp_work_discard(ib, ib_work);
 }
 
 static const IbQpOps qp_ops = {
     .now = qp_now,
     .event = mlx5_qp_event,
+    .witness = mlx5_qp_witness,
+    .address = qp_address,
     .packet_buffer = qp_packet_buffer,
     .packet_send = qp_packet_send,
     .work_fetch = qp_work_fetch,
@@ -256,6 +313,24 @@ static const IbQpOps qp_ops = {
     .xrc_srq_exists = mlx5_xrc_srq_exists,
 };
 
+/* Take in new work at once, but give the program time to race with it. */
+static bool lingers(Mlx5Qp *qp)
+{
+    unsigned fetched = 0;
+
+    if (ib_qp_has_work(&qp->ib) || ib_qp_is_refetching(&qp->ib)) {
+        return false;
+    }
+    while (fetched < EARLY_FETCHES && qp->task.engine->budget > 0 &&
+           ib_qp_fetch_ahead(&qp->ib)) {
+        hca_engine_spend(qp->task.engine, 1);
+        fetched++;
+    }
+    return fetched &&
+           QSIMPLEQ_FIRST(&qp->ib.req.work)->operation != IB_LOCAL &&
+           mlx5_awkward_linger(qp->obj.fn, &qp->task);
+}
+
 static bool qp_step(HcaTask *task)
 {
     Mlx5Qp *qp = container_of(task, Mlx5Qp, task);
@@ -263,6 +338,9 @@ static bool qp_step(HcaTask *task)
 
     /* The subnet manager can change the entry at any time. */
     qp->ib.attr.pkey = qp->vport->ib->pkeys[qp->pkey_index];
+    if (qp->obj.fn->awkward && lingers(qp)) {
+        return true;
+    }
     qp->cause = 0;
     qp->leads_train = false;
     worked = ib_qp_step(&qp->ib);
@@ -309,6 +387,7 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     qp->dcqcn = (IbDcqcn) { 0 };
     qp->last_wqe_reported = false;
     qp->error = 0;
+    qp->unsignalled = 0;
 }
 
 /* Both ends of a connection must speak one version of RoCE. */
@@ -316,8 +395,20 @@ static bool speaks_its_version(Mlx5Qp *qp, const IbOrigin *origin)
 {
     const IbQpAttributes *attr = &qp->ib.attr;
 
-    return ib_is_addressed(attr->service) || origin->roce_v1 ==
-           qp->vport->gids[attr->path.sgid_index].roce_v1;
+    return ib_is_addressed(attr->service) || qp->ib.state < IB_QP_RTR ||
+           origin->roce_v1 == qp->vport->gids[attr->path.sgid_index].roce_v1;
+}
+
+static void refuse_version(Mlx5Qp *qp, const IbPacket *pkt)
+{
+    IbFlow flow = ib_flow_received(pkt, 0);
+
+    ib_note_flow(mlx5_qp_witness(&qp->ib), &flow, IB_CAUSE_ROCE_VERSION,
+                 "it is RoCE v%d, but the QP's GID index %u is of v%d",
+                 pkt->origin->roce_v1 ? 1 : 2, qp->ib.attr.path.sgid_index,
+                 pkt->origin->roce_v1 ? 2 : 1);
+    net_port_drop(qp->vport->port, NET_DROP_RDMA_UNEXPECTED,
+                  "the QP speaks the other version of RoCE");
 }
 
 void mlx5_qp_slow_down(Mlx5Qp *qp)
@@ -373,8 +464,7 @@ void mlx5_qp_receive(Mlx5Qp *qp, const IbPacket *pkt)
     if (qp->ib.migration == IB_ARMED && !pkt->armed) {
         qp->ib.attr.alternate_pkey = alternate_pkey(qp, pkt->origin);
     } else if (!speaks_its_version(qp, pkt->origin)) {
-        net_port_drop(qp->vport->port, NET_DROP_RDMA_UNEXPECTED,
-                      "the QP speaks the other version of RoCE");
+        refuse_version(qp, pkt);
         return;
     }
 

@@ -34,6 +34,10 @@ struct Mlx5Qp {
     Mlx5Syndrome error;         /* the first since it could last send */
     Mlx5Syndrome cause;         /* of what the responder refuses in this step */
 
+    /* For notes, so a migration starts them afresh */
+    uint32_t unsignalled;       /* WQEs in a row that have had no CQE */
+    uint32_t awaiting_data;     /* reads and atomics that are fetched */
+
     Mlx5QueueCounters counters;
     Mlx5Object *queue;          /* as the driver knows it: itself, or a DCT */
     Mlx5Vport *vport;
@@ -60,6 +64,9 @@ struct Mlx5SendWork {
     Mlx5Syndrome cause;         /* of ib.error, if more is known */
     bool rendezvous;            /* it is our own, and has no WQE */
     bool result_in_cqe;
+    bool awaits_data;
+    bool watched;               /* in awkward mode */
+    uint32_t digest;            /* then, of its data when it was fetched */
     uint8_t result[CQE_BYTES];
     uint8_t wqe[];
 };
@@ -126,8 +133,10 @@ void mlx5_qp_slow_down(Mlx5Qp *qp);
 /* Make the context's secondary path the primary one. */
 void mlx5_qp_take_alternate_path(Mlx5Qp *qp);
 
-/* Its CQ has failed, and so it must stop. */
-void mlx5_qp_cq_failed(Mlx5Qp *qp);
+/* @cq has failed, or is missing, and so it must stop. */
+void mlx5_qp_cq_failed(Mlx5Qp *qp, const Mlx5Cq *cq);
+
+IbWitness mlx5_qp_witness(IbQp *ib);
 
 /* Fill in work->ib and work->data from work->wqe, or set work->ib.error. */
 void mlx5_send_work_decode(Mlx5Qp *qp, Mlx5SendWork *work);

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/outcome.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/receive.h"
 #include "hw/rdma/mlx5emu/trace.h"
@@ -41,12 +42,17 @@ bool mlx5_receive_claim(IbQp *ib, const IbPacket *pkt)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5Srq *srq;
+    bool claimed;
 
     qp->receive_srqn = pkt ? pkt->region.srqn : 0;
     srq = srq_for(qp, qp->receive_srqn);
-    return !srq ? mlx5_rq_take(&qp->rq, &qp->receive) :
-           mlx5_xrq_of(srq) ? mlx5_tags_claim(qp, pkt)
-                            : mlx5_srq_take(srq, &qp->receive);
+    claimed = !srq ? mlx5_rq_take(&qp->rq, &qp->receive) :
+              mlx5_xrq_of(srq) ? mlx5_tags_claim(qp, pkt)
+                               : mlx5_srq_take(srq, &qp->receive);
+    if (!claimed && pkt) {
+        mlx5_explain_no_receive(qp, srq ? &srq->rq : &qp->rq);
+    }
+    return claimed;
 }
 
 bool mlx5_receive_return(IbQp *ib)
@@ -72,11 +78,36 @@ static bool message_goes_in_cqe(Mlx5Qp *qp, const IbPacket *pkt)
                                 : CQE_BYTES / 2);
 }
 
+static void explain_page_fault(Mlx5Qp *qp)
+{
+    if (qp->ib.in_hand) {
+        ib_explain_packet(&qp->ib, IB_CAUSE_PAGE_FAULT,
+                          "its memory has to be paged in first");
+    }
+}
+
+static void explain_receive(Mlx5Qp *qp, const IbPacket *pkt,
+                            Mlx5Syndrome syndrome, const Mlx5KeyFault *fault,
+                            uint64_t length)
+{
+    if (qp->receive.injected_error) {
+        ib_note(mlx5_qp_witness(&qp->ib), IB_CAUSE_INJECTED,
+                "failed a receive");
+    } else if (fault->refusal) {
+        mlx5_explain_receive(qp, fault);
+    } else if (syndrome == MLX5_SGL_PAGE_FAULT) {
+        explain_page_fault(qp);
+    } else {
+        mlx5_explain_short_receive(qp, pkt, length);
+    }
+}
+
 IbStatus mlx5_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
                             const uint8_t *buf, uint32_t len)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5Srq *srq = srq_for(qp, qp->receive_srqn);
+    QEMU_UNINITIALIZED Mlx5KeyFault fault;
     Mlx5Sgl owner = {
         .queue = qp->queue,
         .pd = srq ? srq->pd : qp->pd,
@@ -85,9 +116,11 @@ IbStatus mlx5_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
                      mlx5_may_fault(&qp->odp, srq ? ODP_SERVICE_SRQ_RECEIVE
                                                   : ODP_SERVICE_RECEIVE),
         .cq = cq_for(qp, srq),
+        .fault = &fault,
     };
     Mlx5Syndrome syndrome;
 
+    fault.refusal = NULL;
     if (mlx5_xrq_of(srq)) {
         mlx5_tags_strip(&qp->tagging, &offset, &buf, &len);
     }
@@ -99,6 +132,9 @@ IbStatus mlx5_receive_write(IbQp *ib, const IbPacket *pkt, uint32_t offset,
     if (syndrome == MLX5_SGL_PAGE_FAULT && !mlx5_page_in_receive(qp, srq)) {
         owner.may_fault = false;
         syndrome = mlx5_recv_wqe_write(&qp->receive, owner, offset, buf, len);
+    }
+    if (syndrome) {
+        explain_receive(qp, pkt, syndrome, &fault, (uint64_t)offset + len);
     }
 
     /* Whatever its syndrome, an injected error must end the receive. */
@@ -172,7 +208,7 @@ void mlx5_receive_complete(IbQp *ib, IbStatus status, const IbPacket *last,
     if (!cq || !mlx5_cq_post(cq, qp->queue, cqe, last && last->solicited,
                              message_goes_in_cqe(qp, last) ? last->payload
                                                            : NULL)) {
-        mlx5_qp_cq_failed(qp);
+        mlx5_qp_cq_failed(qp, cq);
     }
 }
 
@@ -192,14 +228,12 @@ static Mlx5KeyUser peer_as_key_user(Mlx5Qp *qp, uint32_t srqn)
     return user;
 }
 
-/* A peer's bad key is not our driver's fault, so it is only traced. */
-static bool peer_key_accepted(Mlx5Qp *qp, uint32_t rkey,
-                              const Mlx5Refusal *refusal)
+/* A peer's bad key is not our driver's fault, so there is no report. */
+static void refuse_key(Mlx5Qp *qp, const Mlx5KeyFault *fault)
 {
-    if (refusal) {
-        trace_mlx5emu_rkey_refused(qp->queue->number, rkey, refusal->text);
-    }
-    return !refusal;
+    trace_mlx5emu_rkey_refused(qp->queue->number, fault->key,
+                               fault->refusal->text);
+    mlx5_explain_rkey(qp, fault);
 }
 
 IbStatus mlx5_region_access(IbQp *ib, const IbRegion *region, IbAccess access,
@@ -216,11 +250,15 @@ IbStatus mlx5_region_access(IbQp *ib, const IbRegion *region, IbAccess access,
                                to_memory);
     if (refusal == &mlx5_page_absent &&
         mlx5_page_in_region(qp, region, access)) {
+        explain_page_fault(qp);
         return IB_NOT_PRESENT;
     }
-    if (peer_key_accepted(qp, region->rkey, refusal)) {
+    if (!refusal) {
         return IB_SUCCESS;
     }
+    refuse_key(qp, &(Mlx5KeyFault) {
+        refusal, user, region->rkey, region->va, region->length,
+    });
     qp->cause = mlx5_refusal_syndrome(refusal, user.right);
     return refusal->test == MLX5_KEY_INNER || refusal->test == MLX5_KEY_MEMORY
            ? IB_LOCAL_PROTECTION_ERROR : IB_LOCAL_ACCESS_ERROR;
@@ -230,6 +268,10 @@ bool mlx5_key_invalidate(IbQp *ib, uint32_t rkey, uint32_t srqn)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
     Mlx5KeyUser user = peer_as_key_user(qp, srqn);
+    const Mlx5Refusal *refusal = mlx5_mkey_invalidate(&user, rkey);
 
-    return peer_key_accepted(qp, rkey, mlx5_mkey_invalidate(&user, rkey));
+    if (refusal) {
+        refuse_key(qp, &(Mlx5KeyFault) { refusal, user, rkey });
+    }
+    return !refusal;
 }

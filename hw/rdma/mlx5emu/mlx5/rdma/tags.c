@@ -23,7 +23,7 @@ static void notify(Mlx5Qp *qp, uint8_t *cqe, uint8_t opcode, uint8_t outcome,
     mlx5_set(cqe, CQE_QPN, qp->queue->number);
     mlx5_cqe_identify(qp->obj.fn, cqe, srq->user_index, srq->obj.number);
     if (!mlx5_cq_post(srq->cq, qp->queue, cqe, false, NULL)) {
-        mlx5_qp_cq_failed(qp);
+        mlx5_qp_cq_failed(qp, srq->cq);
     }
 }
 

@@ -202,6 +202,9 @@ static IbStatus decode_data(Mlx5Qp *qp, Mlx5SendWork *work, size_t start)
 
         /* A card puts an atomic's result at the start of a longer list. */
         if (!atomic || length < least) {
+            ib_explain_work(&qp->ib, &work->ib, IB_CAUSE_MESSAGE_LENGTH,
+                            "it has %" PRIu64 " bytes, but the QP takes %s%"
+                            PRIu64, length, atomic ? "" : "at most ", most);
             return IB_LOCAL_LENGTH_ERROR;
         }
     }
