@@ -16,7 +16,7 @@ fields = custom_target(input: formats, output: 'fields.c.inc', capture: true,
 sources = []
 foreach folder, names : {
   'core': ['dma', 'engine', 'irq', 'report', 'vcpu'],
-  'diag/check': ['format', 'reserved', 'rules', 'wqe-check'],
+  'diag/check': ['audit', 'format', 'reserved', 'rules', 'wqe-check'],
   'diag/inject': ['awkward', 'faults', 'impairment', 'occurrences', 'request'],
   'diag/inspect': ['decode', 'inspect'],
   'ibta': ['agent', 'completer', 'dcqcn', 'end-node', 'endport', 'explain',

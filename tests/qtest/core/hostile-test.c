@@ -90,6 +90,7 @@ static void test_ring_parameters(QMlx5 *dev)
         qmlx5_assert_field(qmlx5_cq_expect(pair.b->cq, RESP_SEND),
                            CQE_WQE_COUNTER, i);
     }
+    qmlx5_assert_report(dev, "queue-link");
 
     pair.a->sq.posted = 0x8000;
     qmlx5_sq_post(&pair.a->sq, qmlx5_wqe(dev, NOP));

@@ -476,6 +476,294 @@ static void test_shared_receive_signature(QMlx5 *dev)
     qmlx5_assert_report_says(dev, "wqe-signature", "receive WQE 1");
 }
 
+static void test_nested_reserved_bits(QMlx5 *dev)
+{
+    const Mlx5Field word_1 = 0x20 << 15 | 32, word_3 = 0x60 << 15 | 32;
+
+    qmlx5_do(dev, CREATE_UCTX, { MLX5_WITHIN(CREATE_UCTX_IN_UCTX, word_1), 1 });
+    qmlx5_assert_report_says(dev, "field-reserved", "0x4 of the uctx");
+    qmlx5_do(dev, SET_PP_RATE_LIMIT,
+             { SET_PP_RATE_LIMIT_IN_RATE_LIMIT_INDEX, 1 },
+             { MLX5_WITHIN(SET_PP_RATE_LIMIT_IN_CTX, RATE_RATE_LIMIT), 1000 },
+             { MLX5_WITHIN(SET_PP_RATE_LIMIT_IN_CTX, word_3), 1 });
+    qmlx5_assert_report_says(dev, "field-reserved", "0xc of the rate");
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_cq_new(dev, { CQC_ST, 1 });
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_eq_new(dev, 0, { EQC_ST, 1 });
+}
+
+static void test_reserved_segment_bits(QMlx5 *dev)
+{
+    QMlx5Qp *ud = qmlx5_pair_new(dev, UD).a, *rc = qmlx5_pair_new(dev, RC).a;
+    QMlx5Qp *xrc = qmlx5_qp_new(dev, XRC, NULL, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                                { QPC_XRCD, qmlx5_new(dev, ALLOC_XRCD) });
+    QMlx5Wqe *wqe = qmlx5_wqe(dev, SEND);
+
+    qmlx5_wqe_add_address(wqe, &qmlx5_remote, 5, QMLX5_QKEY)[8] |= 0x02;
+    run(ud, wqe);
+    qmlx5_assert_report_says(dev, "wqe-value", "0x2000000 set in dqp_dct");
+    qmlx5_wire_wait(dev);
+
+    wqe = bind_window(dev, qmlx5_buffer(dev, 64, 0), 4);
+    wqe->bytes[CTRL_BYTES + UMR_BYTES - 1] = 1;
+    run(rc, wqe);
+    qmlx5_assert_report_says(dev, "wqe-value", "end of its UMR segment");
+
+    qmlx5_qp_connect_to(xrc, &qmlx5_remote, 5);
+    wqe = qmlx5_wqe(dev, SEND);
+    qmlx5_wqe_add(wqe, XRC_SEG)[0] = 1;
+    qmlx5_sq_post(&xrc->sq, wqe);
+    qmlx5_wire_wait(dev);
+    qmlx5_assert_report_says(dev, "wqe-value", "xrc_srqn");
+}
+
+static void test_inline_data_past_the_ring(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_LOG_SQ_SIZE, 2 });
+    QMlx5Buffer target = qmlx5_buffer(dev, 100, 0);
+    const uint8_t zeros[100] = { 0 };
+    QMlx5Wq *sq = &pair.a->sq;
+
+    for (int lost = 0; lost < 2; lost++) {
+        QMlx5Wqe *write = qmlx5_wqe(dev, RDMA_WRITE);
+        uint8_t first[MLX5_SEND_WQE_BB];
+
+        do {
+            run(pair.a, qmlx5_wqe(dev, NOP));
+        } while (sq->posted != 3 + 8 * lost);
+        qtest_memread(dev->qts, sq->address, first, sizeof(first));
+        qmlx5_wqe_add_remote(write, target);
+        qmlx5_sq_write(sq, qmlx5_wqe_add_inline(write, zeros, sizeof(zeros)));
+        if (lost) {
+            qtest_memwrite(dev->qts, sq->address, first, sizeof(first));
+        }
+        qmlx5_sq_doorbell(sq, write);
+        qmlx5_cq_expect(pair.a->cq, REQ);
+    }
+    qmlx5_assert_report_says(dev, "wqe-segment", "WQE 11 was not continued");
+}
+
+static void test_release_by_another(QMlx5 *dev)
+{
+    uint32_t pd;
+
+    dev->uid = qmlx5_new(dev, CREATE_UCTX);
+    qmlx5_do(dev, DEALLOC_PD, { CMD_IN_OBJECT, qmlx5_new(dev, ALLOC_PD) });
+    pd = qmlx5_new(dev, ALLOC_PD);
+    dev->uid = 0;
+    qmlx5_do(dev, DEALLOC_PD, { CMD_IN_OBJECT, pd });
+    qmlx5_assert_report_says(dev, "object-owner", "released with uid 0x0");
+    g_assert_cmpuint(qmlx5_count_objects(dev, "pd"), ==, 1);
+}
+
+static void test_counter_set_in_use(QMlx5 *dev)
+{
+    uint32_t set = qmlx5_new(dev, ALLOC_Q_COUNTER);
+
+    /* Linux does this. */
+    qmlx5_qp_modify(qmlx5_qp_new(dev, RC, NULL), RST2INIT, 0,
+                    { QPC_COUNTER_SET_ID, set });
+    qmlx5_do(dev, DEALLOC_Q_COUNTER, { CMD_IN_OBJECT, set });
+
+    set = qmlx5_new(dev, ALLOC_Q_COUNTER);
+    qmlx5_pair_new(dev, RC, { QPC_COUNTER_SET_ID, set });
+    qmlx5_eth_rq_new(dev, { RQC_COUNTER_SET_ID, set });
+    qmlx5_do(dev, DEALLOC_Q_COUNTER, { CMD_IN_OBJECT, set });
+    qmlx5_assert_report_says(dev, "object-in-use", "while qp");
+    qmlx5_assert_report_says(dev, "object-in-use", "while rq");
+    g_assert_cmpuint(qmlx5_count_objects(dev, "q-counter"), ==, 0);
+}
+
+static void test_paged_entries(QMlx5 *dev)
+{
+    QMlx5Buffer paged = qmlx5_paged_buffer(
+        dev, qmlx5_buffer(dev, 9 * MLX5_PAGE_SIZE, 0));
+    QMlx5Qp *qp = qmlx5_qp_new(dev, REG_UMR, NULL, { QPC_RLKY, 1 });
+    QMlx5Wqe *wqe = qmlx5_paging_wqe(dev, paged, MLX5_MTT_READ);
+    uint8_t *umr = wqe->bytes + CTRL_BYTES;
+
+    qmlx5_qp_connect_to(qp, &qmlx5_local, qp->number);
+    run(qp, wqe);
+
+    /* Up to the next multiple of 64 bytes, a list may hold anything. */
+    mlx5_set(umr, UMR_MKEY_MASK, MLX5_MKEY_MASK_LEN);
+    mlx5_set(umr + UMR_BYTES, MKC_LEN, 8 * MLX5_PAGE_SIZE + 1);
+    stq_be_p(wqe->bytes + wqe->len - MLX5_MTT_BYTES, 1);
+    run(qp, wqe);
+    mlx5_set(umr + UMR_BYTES, MKC_LEN, 8 * MLX5_PAGE_SIZE);
+    run(qp, wqe);
+    qmlx5_assert_report_says(dev, "key-entry", "the key ends in entry 7");
+
+    stq_be_p(umr + UMR_BYTES + MKC_BYTES, paged.addr);
+    run(qp, wqe);
+    qmlx5_assert_report_says(dev, "key-entry", "neither the read nor");
+}
+
+static void test_receive_lists(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1), room = qmlx5_buffer(dev, 64, 0);
+    QMlx5Buffer stale = { room.addr, 8, 0x777700 };
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
+
+    room.key = qmlx5_key_new(dev, { MKC_START_ADDR, room.addr },
+                             { MKC_LEN, room.len });
+    qmlx5_rq_post(&pair.b->rq, room, room, room, room);
+    qmlx5_rq_post(&pair.b->rq, room, stale);
+    room.len++;
+    qmlx5_rq_post(&pair.b->rq, room);
+    for (int i = 0; i < 3; i++) {
+        qmlx5_post_send(pair.a, data);
+        qmlx5_cq_expect(pair.b->cq, RESP_SEND);
+    }
+    qmlx5_assert_report_says(dev, "wqe-key", "segment 1 of receive WQE 1");
+    qmlx5_assert_report_says(dev, "wqe-key", "WQE 2 has 65 bytes");
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    qmlx5_rq_post(&rq->wq, room);
+    qmlx5_wire_send(dev, &(QMlx5Frame) { 60, { [0 ... 5] = 0xff } });
+    qmlx5_cq_expect(rq->cq, RESP_SEND);
+    qmlx5_assert_report_says(dev, "wqe-key", "WQE 0 has 65 bytes");
+}
+
+static void test_swapped_receive_record(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_RNR_RETRY, 0 });
+
+    qmlx5_write_be(dev->qts, pair.b->rq.record, 4, bswap32(1));
+    qmlx5_post_send(pair.a, qmlx5_buffer(dev, 8, 1));
+    qmlx5_cq_expect_error(pair.a->cq, REQ, RNR_RETRY_EXC_ERR);
+    qmlx5_assert_report_says(dev, "doorbell-record", "0x01000000");
+}
+
+static void test_links(QMlx5 *dev)
+{
+    QMlx5Wq *srq = qmlx5_srq_new(dev, { WQ_LOG_WQ_SZ, 2 });
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                                    { QPC_SRQN_RMPN_XRQN, srq->number });
+    QMlx5Buffer data = qmlx5_buffer(dev, 8, 1);
+
+    /* Three at a time: right, back to the second, and out of the ring */
+    for (int round = 0; round < 6; round++) {
+        uint64_t second = srq->address + (srq->posted + 1) % 4 * srq->stride;
+
+        for (int i = 0; i < 3; i++) {
+            qmlx5_rq_post(srq, data);
+        }
+        if (round >= 4) {
+            qmlx5_write_be(dev->qts,
+                           second + MLX5_OFFSET(SRQ_NEXT_NEXT_WQE_INDEX), 2,
+                           round == 4 ? 1 : 0x100);
+        }
+        for (int i = 0; i < 3; i++) {
+            qmlx5_post_send(pair.a, data);
+            qmlx5_cq_expect(pair.b->cq, RESP_SEND);
+        }
+        if (round == 4) {
+            qmlx5_assert_report_says(dev, "queue-link", "back to WQE 1");
+            srq = qmlx5_srq_new(dev, { WQ_LOG_WQ_SZ, 2 });
+            pair = qmlx5_pair_new(dev, RC, { QPC_RQ_TYPE, MLX5_SRQ_RQ },
+                                  { QPC_SRQN_RMPN_XRQN, srq->number });
+        }
+    }
+    qmlx5_assert_report_says(dev, "queue-link", "WQE 256 in a list of 4");
+}
+
+/* An audit comes every half second. */
+static void pass_audits(QMlx5 *dev, int count)
+{
+    for (int i = 0; i < count; i++) {
+        qtest_clock_step(dev->qts, 501 * SCALE_MS);
+        qmlx5_do(dev, NOP);
+    }
+}
+
+static void test_missing_doorbell(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    QMlx5Wqe *nop = qmlx5_wqe(dev, NOP);
+
+    /* A driver may be slow between the two stores, and again and again. */
+    for (int i = 0; i < 2; i++) {
+        qmlx5_sq_write(&qp->sq, nop);
+        pass_audits(dev, 3);
+        qmlx5_sq_doorbell(&qp->sq, nop);
+        qmlx5_cq_expect(qp->cq, REQ);
+    }
+    qmlx5_sq_write(&qp->sq, nop);
+    pass_audits(dev, 4);
+    qmlx5_assert_report_says(dev, "doorbell-missing", "from 2 to 3");
+    qmlx5_cq_assert_empty(qp->cq);
+
+    qmlx5_sq_write(&qmlx5_eth_sq_new(dev)->wq, nop);
+    pass_audits(dev, 4);
+    qmlx5_assert_report_says(dev, "doorbell-missing", "from 0 to 1");
+}
+
+/* mlx5e recovers an SQ without clearing its record. */
+static void test_record_from_before_a_reset(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+
+    qmlx5_sq_post(&sq->wq, qmlx5_wqe(dev, NOP));
+    qmlx5_cq_expect(sq->cq, REQ);
+    qmlx5_eth_sq_modify(sq, MLX5_SQC_STATE_RDY, MLX5_SQC_STATE_RST);
+    qmlx5_eth_sq_modify(sq, MLX5_SQC_STATE_RST, MLX5_SQC_STATE_RDY);
+    qmlx5_write_be(dev->qts, sq->wq.record + 4 * MLX5_SND_DBR, 4, 1);
+    pass_audits(dev, 5);
+    qmlx5_migrate(dev);
+    pass_audits(dev, 5);
+}
+
+static void test_cq_records(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC).a;
+    uint64_t arm = qp->cq->record + 4 * MLX5_CQ_ARM_DB;
+
+    run(qp, qmlx5_wqe(dev, NOP));
+    qmlx5_write_be(dev->qts, arm, 4, 2 << 28);
+    pass_audits(dev, 5);
+    qmlx5_cq_arm(qp->cq, false);
+    pass_audits(dev, 5);
+
+    qmlx5_write_be(dev->qts, arm, 4, 1 << 28 | 1);
+    pass_audits(dev, 4);
+    qmlx5_assert_report_says(dev, "doorbell-missing", "0x10000001");
+
+    qmlx5_write64(dev, dev->uar * MLX5_PAGE_SIZE + MLX5_CQ_DOORBELL,
+                  1ull << 62 | qp->cq->ring.number);
+    qmlx5_assert_report_says(dev, "doorbell-record", "armed with 0x40000000");
+
+    /* Audits go on at the destination. */
+    qmlx5_migrate(dev);
+    qmlx5_write_be(dev->qts, qp->cq->record, 4, 2);
+    pass_audits(dev, 4);
+    qmlx5_assert_report_says(dev, "doorbell-record", "index 2, but only 1");
+}
+
+static void set_rate(QMlx5 *dev, uint32_t kbps)
+{
+    qmlx5_do(dev, SET_PP_RATE_LIMIT,
+             { SET_PP_RATE_LIMIT_IN_RATE_LIMIT_INDEX, 1 },
+             { MLX5_WITHIN(SET_PP_RATE_LIMIT_IN_CTX, RATE_RATE_LIMIT), kbps });
+}
+
+static void test_rate_in_use(QMlx5 *dev)
+{
+    set_rate(dev, 1000);
+    qmlx5_eth_sq_new(dev, { SQC_PACKET_PACING_RATE_LIMIT_INDEX, 1 });
+    set_rate(dev, 0);
+    pass_audits(dev, 1);
+    set_rate(dev, 2000);
+    pass_audits(dev, 5);
+
+    set_rate(dev, 0);
+    pass_audits(dev, 4);
+    qmlx5_assert_report_says(dev, "object-in-use", "rate 0x1 was freed");
+}
+
 static void register_tests(void)
 {
     qmlx5_add_test("checker/doorbell-register", test_doorbell_register);
@@ -502,6 +790,22 @@ static void register_tests(void)
     qmlx5_add_test("checker/command-mailbox", test_command_mailbox);
     qmlx5_add_test("checker/shared-receive-signature",
                    test_shared_receive_signature);
+    qmlx5_add_test("checker/nested-reserved-bits", test_nested_reserved_bits);
+    qmlx5_add_test("checker/reserved-segment-bits", test_reserved_segment_bits);
+    qmlx5_add_test("checker/inline-data-past-the-ring",
+                   test_inline_data_past_the_ring);
+    qmlx5_add_test("checker/release-by-another", test_release_by_another);
+    qmlx5_add_test("checker/counter-set-in-use", test_counter_set_in_use);
+    qmlx5_add_test("checker/paged-entries", test_paged_entries);
+    qmlx5_add_test("checker/receive-lists", test_receive_lists);
+    qmlx5_add_test("checker/swapped-receive-record",
+                   test_swapped_receive_record);
+    qmlx5_add_test("checker/links", test_links);
+    qmlx5_add_test("checker/missing-doorbell", test_missing_doorbell);
+    qmlx5_add_test("checker/record-from-before-a-reset",
+                   test_record_from_before_a_reset);
+    qmlx5_add_test("checker/cq-records", test_cq_records);
+    qmlx5_add_test("checker/rate-in-use", test_rate_in_use);
 }
 
 qmlx5_test_init(register_tests);

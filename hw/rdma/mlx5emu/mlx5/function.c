@@ -102,10 +102,12 @@ void mlx5_function_start(Mlx5Function *fn)
         }
     }
     fn->state = MLX5_HCA_RUNNING;
+    mlx5_audit_start(&fn->audit);
 }
 
 void mlx5_function_stop(Mlx5Function *fn)
 {
+    hca_task_cancel(&fn->audit.task);
     mlx5_object_tables_close(fn);
     MLX5_FOREACH_VPORT(vport, fn) {
         mlx5_vport_reset(vport, fn->mac);
@@ -192,6 +194,7 @@ void mlx5_function_init(Mlx5Function *fn, Mlx5Node *node)
     hca_task_init(&fn->held_events_task, &fn->lane, mlx5_held_events_step);
     hca_task_init(&fn->injected_task, &fn->lane, mlx5_injected_step);
     hca_task_init(&fn->pages_task, &fn->lane, mlx5_pages_step);
+    hca_task_init(&fn->audit.task, &fn->lane, mlx5_audit_step);
     hca_task_schedule(&fn->injected_task);
     QTAILQ_INIT(&fn->with_held_events);
     fn->demux = mlx5_demux_new(fn);
@@ -238,6 +241,7 @@ static int function_post_load(void *opaque, int version_id)
     hca_task_schedule(&fn->pf->pages_task);
     mlx5_events_reconsider(fn);
     hca_task_defer(&fn->irq.task);
+    mlx5_audit_start(&fn->audit);
     show_device_memory(fn);
     return 0;
 }

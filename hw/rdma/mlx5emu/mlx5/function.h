@@ -10,6 +10,7 @@
 #include "hw/pci/pci_device.h"
 #include "hw/rdma/mlx5emu/core/dma.h"
 #include "hw/rdma/mlx5emu/core/irq.h"
+#include "hw/rdma/mlx5emu/diag/check/audit.h"
 #include "hw/rdma/mlx5emu/diag/inject/faults.h"
 #include "hw/rdma/mlx5emu/ibta/note.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
@@ -123,6 +124,7 @@ struct Mlx5Function {
     QTAILQ_HEAD(, Mlx5Object) with_held_events;
     HcaTask held_events_task;
     HcaTask injected_task;
+    Mlx5Audit audit;
 
     uint8_t port_count;
     Mlx5Vport vports[IB_MAX_PORTS];

@@ -75,6 +75,12 @@ typedef struct Mlx5ObjectClass {
     /* For objects that have a state machine */
     const char *(*state_name)(Mlx5Object *obj);
 
+    /* The number of the counter set that it needs now, or 0 */
+    uint32_t (*counter_set)(Mlx5Object *obj);
+
+    /* Look for what the driver has left undone; see diag/check/audit.h. */
+    void (*audit)(Mlx5Object *obj);
+
     /* Offsets of the link to what it belongs to, and of its counters; or 0 */
     size_t owner;
     size_t counters;

@@ -400,7 +400,7 @@ static void test_holes_from_the_registration_qp(QMlx5 *dev)
     uint64_t page = qmlx5_guest_alloc(dev, MLX5_PAGE_SIZE);
 
     /* A paged one starts with those of its pages that are resident. */
-    run(qp, with_page(umr(dev, free_key(dev)), page));
+    run(qp, with_page(umr(dev, free_key(dev)), page | MLX5_MTT_READ));
     qmlx5_assert_report_says(dev, "key-entry", "32768 bytes have no entry");
     run(qp, umr(dev, free_key(dev)));
     qmlx5_assert_report_says(dev, "key-entry", "65536 bytes have no entry");

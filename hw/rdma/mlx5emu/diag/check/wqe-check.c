@@ -5,12 +5,14 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
 
 #define LAST_FENCE_MODE     4
 #define XLT_ALIGN_OCTOWORDS 4
+#define UMR_USED_BYTES      0x14
 #define MULTICAST_QPN       MAKE_64BIT_MASK(0, MLX5_BIT_WIDTH(AV_DQP))
 
 /* Bits of a field that have no meaning on this adapter */
@@ -19,6 +21,9 @@ typedef struct Unused {
     uint32_t bits;
     const char *name;
 } Unused;
+
+/* The 32 bits at byte @offset, for those that the formats give no name */
+#define WORD(offset)    (8 * (offset) << 15 | 32)
 
 #define UNUSED(...) ((const Unused[]) { __VA_ARGS__, { 0 } })
 
@@ -94,6 +99,9 @@ void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
     unsigned gids = mlx5_gid_table_size(queue->fn);
     const char *fault = NULL;
 
+    check_unused(queue, index, av, "address vector", UNUSED(
+        { WORD(0x8), 0x7f000000, "dqp_dct" },
+        { WORD(0x1c), 0xb0000000, "grh_gid_fl" }));
     if (mlx5_get(av, AV_FL)) {
         fault = "forces a loopback, which is not advertised";
     } else if (mlx5_is_infiniband(queue->fn)) {
@@ -116,12 +124,19 @@ void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
     }
 }
 
+void mlx5_check_xrc(Mlx5Object *queue, uint16_t index, const uint8_t *xrc)
+{
+    check_unused(queue, index, xrc, "XRC segment", UNUSED(
+        { WORD(0), 0xff000000, "xrc_srqn" }));
+}
+
 void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth)
 {
     check_unused(queue, index, eth, "Ethernet segment", UNUSED(
         { ETH_SEG_SWP_OFFSETS, ~0, "the software parser's offsets" },
         { ETH_SEG_CS_FLAGS, 0x0f, "cs_flags" },
-        { ETH_SEG_SWP_FLAGS, ~0, "swp_flags" }));
+        { ETH_SEG_SWP_FLAGS, ~0, "swp_flags" },
+        { WORD(0xc), 0x7c000000, "the inline size" }));
 }
 
 void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr)
@@ -131,10 +146,40 @@ void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr)
     check_unused(queue, index, umr, "UMR segment", UNUSED(
         { UMR_FLAGS, 0x07, "flags" },
         { UMR_RSVD0, ~0, "the reserved field" }));
+    if (!buffer_is_zero(umr + UMR_USED_BYTES, UMR_BYTES - UMR_USED_BYTES)) {
+        mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has bits set in the "
+                       "reserved end of its UMR segment", index);
+    }
+    if (mlx5_get(umr, UMR_FAIL_IF_FREE) &&
+        mlx5_get(umr, UMR_FAIL_UNLESS_FREE)) {
+        mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u asks for a key that is "
+                       "both free and not free", index);
+    }
     if (octowords % XLT_ALIGN_OCTOWORDS) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has %u xlt_octowords; "
                        "they must be a multiple of %u", index, octowords,
                        XLT_ALIGN_OCTOWORDS);
+    }
+}
+
+/*
+ * Any bytes are valid as inline data. But a control segment of this very queue,
+ * from one lap before, is what a copy leaves that has run past the ring's end.
+ */
+void mlx5_check_inline(Mlx5Object *queue, uint16_t index, uint32_t blocks,
+                       const uint8_t *wqe, size_t segment)
+{
+    size_t start = segment + MLX5_INLINE_HEADER_BYTES;
+    size_t end = start + mlx5_get(wqe + segment, DATA_SEG_BYTE_COUNT);
+    unsigned ahead = blocks - (index & (blocks - 1));
+    size_t at = (size_t)ahead * MLX5_SEND_WQE_BB;
+
+    if (unlikely(at >= start && at + sizeof(uint64_t) <= end) &&
+        mlx5_get(wqe + at, CTRL_QPN) == queue->number &&
+        mlx5_get(wqe + at, CTRL_INDEX) == (uint16_t)(index + ahead - blocks)) {
+        mlx5_report_on(queue, RULE_WQE_SEGMENT, "the inline data of WQE %u was "
+                       "not continued at the ring's start, which still holds "
+                       "WQE %" PRIu64, index, mlx5_get(wqe + at, CTRL_INDEX));
     }
 }
 

@@ -14,8 +14,13 @@
 void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl);
 void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
                                const uint8_t *av, bool from_qp0, bool roce_v1);
+void mlx5_check_xrc(Mlx5Object *queue, uint16_t index, const uint8_t *xrc);
 void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth);
 void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr);
+
+/* The inline data at byte @segment, which fits in @wqe, in a ring of @blocks */
+void mlx5_check_inline(Mlx5Object *queue, uint16_t index, uint32_t blocks,
+                       const uint8_t *wqe, size_t segment);
 
 void mlx5_check_send_signature(Mlx5Object *queue, uint16_t index,
                                const uint8_t *wqe, size_t bytes);

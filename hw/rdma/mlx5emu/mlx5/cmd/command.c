@@ -117,7 +117,14 @@ Mlx5Rule mlx5_cmd_allocate(Mlx5Cmd *cmd)
 
 Mlx5Rule mlx5_cmd_destroy(Mlx5Cmd *cmd)
 {
-    return mlx5_object_destroy(cmd->object);
+    Mlx5Object *obj = cmd->object;
+
+    /* Another user's command has been refused by now, but not the kernel's. */
+    if (!mlx5_uid_is_kernels(obj->uid) && cmd->uid != obj->uid) {
+        mlx5_report_on(obj, RULE_OBJECT_OWNER, "it belongs to uid 0x%x, but is "
+                       "released with uid 0x%x", obj->uid, cmd->uid);
+    }
+    return mlx5_object_destroy(obj);
 }
 
 Mlx5Rule mlx5_cap_check(Mlx5Object *obj, const char *what, uint64_t value,

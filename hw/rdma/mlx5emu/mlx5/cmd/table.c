@@ -194,7 +194,7 @@ static const Command commands[] = {
     ALLOCATE(ALLOC_Q_COUNTER, Q_COUNTER),
     CMD(QUERY_Q_COUNTER, mlx5_query_q_counter, 0x20, QUERY_Q_COUNTER_OUT_BYTES,
         .reach = ITSELF, FINDS(Q_COUNTER), FOR_USERS),
-    DESTROY(DEALLOC_Q_COUNTER, Q_COUNTER),
+    ON(Q_COUNTER, DEALLOC_Q_COUNTER, mlx5_dealloc_q_counter, 0xc, 0x8),
 
     CREATE(CREATE_MKEY, mlx5_create_mkey, 0x110, MKEY),
     ON(MKEY, QUERY_MKEY, mlx5_query_mkey, 0xc, 0x50),

@@ -129,11 +129,16 @@ static Mlx5Syndrome write_frame(Mlx5EthRq *rq, uint32_t offset,
     };
     uint8_t *data = (uint8_t *)frame->data;
     size_t first = tag ? ETHERNET_TYPE : 0;
+    Mlx5Syndrome syndrome =
+        mlx5_rq_injected_error(&rq->obj) ?:
+        mlx5_sgl_copy(&sgl, offset, data, first) ?:
+        mlx5_sgl_copy(&sgl, offset + first, data + first + tag,
+                      frame->len - first - tag);
 
-    return mlx5_rq_injected_error(&rq->obj) ?:
-           mlx5_sgl_copy(&sgl, offset, data, first) ?:
-           mlx5_sgl_copy(&sgl, offset + first, data + first + tag,
-                         frame->len - first - tag);
+    if (!rq->strides) {
+        mlx5_recv_wqe_check(&rq->wqe, &sgl, syndrome);
+    }
+    return syndrome;
 }
 
 static bool has_room(Mlx5EthRq *rq)
@@ -322,12 +327,20 @@ static void rq_release(Mlx5Object *obj)
 
     end_pause(eth);
     hca_task_cancel(&eth->task);
+    mlx5_rq_release(&eth->rq);
     mlx5_ring_release(&eth->ring);
 }
 
 static const char *rq_state_name(Mlx5Object *obj)
 {
     return mlx5_wq_state_name(mlx5_get(((Mlx5EthRq *)obj)->context, RQC_STATE));
+}
+
+static uint32_t rq_counter_set(Mlx5Object *obj)
+{
+    Mlx5EthRq *eth = (Mlx5EthRq *)obj;
+
+    return is_ready(eth) ? mlx5_get(eth->context, RQC_COUNTER_SET_ID) : 0;
 }
 
 /* A set may go away later, but has to exist when an RQ is pointed at it. */
@@ -468,6 +481,7 @@ const Mlx5ObjectClass mlx5_rq_class = {
     .attach = rq_attach,
     .release = rq_release,
     .state_name = rq_state_name,
+    .counter_set = rq_counter_set,
     .owner = offsetof(Mlx5EthRq, pd),
     .counters = offsetof(Mlx5EthRq, counters),
 };

@@ -388,6 +388,21 @@ static const char *sq_state_name(Mlx5Object *obj)
     return mlx5_wq_state_name(mlx5_get(((Mlx5EthSq *)obj)->context, SQC_STATE));
 }
 
+/* To change a rate, mlx5e first frees the old one. So that alone is fine. */
+static void sq_audit(Mlx5Object *obj)
+{
+    Mlx5EthSq *eth = (Mlx5EthSq *)obj;
+    uint32_t rate = mlx5_get(eth->context, SQC_PACKET_PACING_RATE_LIMIT_INDEX);
+    bool gone = rate && !mlx5_object_find(obj->fn, MLX5_OBJ_RATE, rate) &&
+                mlx5_get(eth->context, SQC_STATE) == MLX5_SQC_STATE_RDY;
+
+    if (mlx5_is_confirmed(&eth->rate_gone, gone, rate)) {
+        mlx5_report_on(obj, RULE_OBJECT_IN_USE, "its rate 0x%x was freed, and "
+                       "it has not been given another", rate);
+    }
+    mlx5_sq_audit(&eth->sq);
+}
+
 /* A rate may go away later, but has to exist when an SQ is pointed at it. */
 static Mlx5Rule check_rate(Mlx5EthSq *eth, const uint8_t *context)
 {
@@ -489,6 +504,7 @@ const Mlx5ObjectClass mlx5_sq_class = {
     .attach = sq_attach,
     .release = sq_release,
     .state_name = sq_state_name,
+    .audit = sq_audit,
     .owner = offsetof(Mlx5EthSq, pd),
     .counters = offsetof(Mlx5EthSq, counters),
 };

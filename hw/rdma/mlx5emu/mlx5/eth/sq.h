@@ -49,6 +49,8 @@ typedef struct Mlx5EthSq {
     Mlx5Object *pd;
     Mlx5Tis *tis;               /* without one, it sends no frames */
 
+    Mlx5Suspicion rate_gone;
+
     bool holds_wqe;
     Mlx5WqeInfo info;
     uint8_t wqe[MLX5_MAX_SEND_WQE];

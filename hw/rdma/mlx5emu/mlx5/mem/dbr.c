@@ -38,3 +38,15 @@ bool mlx5_dbr_read(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
     *value = be32_to_cpu(raw);
     return ok;
 }
+
+/* A guest that starts another kernel takes bus mastering from live queues. */
+bool mlx5_dbr_peek(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
+                   uint32_t *value)
+{
+    uint32_t raw;
+    bool ok = hca_dma(&fn->dma, dbr + word * sizeof(raw), &raw, sizeof(raw),
+                      false);
+
+    *value = be32_to_cpu(raw);
+    return ok;
+}

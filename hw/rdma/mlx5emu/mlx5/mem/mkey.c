@@ -5,16 +5,19 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/mkey.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 #include "hw/rdma/mlx5emu/on-demand.h"
 
-/* Drivers pad their lists to 64 bytes, but not the size that they declare. */
+#define LIST_ALIGN  64
+
+/* Drivers pad their lists, but not the size that they declare. */
 static uint64_t table_capacity(const uint8_t *context)
 {
-    return ROUND_UP(mlx5_get(context, MKC_TRANSLATIONS_OCTWORD_SIZE), 4) *
-           MLX5_OCTOWORD;
+    return ROUND_UP(mlx5_get(context, MKC_TRANSLATIONS_OCTWORD_SIZE) *
+                    MLX5_OCTOWORD, LIST_ALIGN);
 }
 
 static Mlx5Rule check_mode(Mlx5Mkey *mkey, const uint8_t *context)
@@ -106,6 +109,22 @@ static void spend_on_klms(Mlx5Mkey *mkey, uint64_t count)
     hca_engine_spend_on(mkey->obj.fn->engine, count, MLX5_KLMS_PER_STEP);
 }
 
+/* Of the entries from @first to @end - 1, only padding may follow @last. */
+static void check_overhang(Mlx5Mkey *mkey, size_t size, uint64_t first,
+                           uint64_t end, uint64_t last)
+{
+    uint64_t padded = last < end ? ROUND_UP(last + 1, LIST_ALIGN / size) : end;
+
+    for (uint64_t i = MAX(first, padded); i < end; i++) {
+        if (!buffer_is_zero(mlx5_translation(&mkey->table, i * size), size)) {
+            mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "entry %" PRIu64 " is "
+                           "loaded, but the key ends in entry %" PRIu64, i,
+                           last);
+            return;
+        }
+    }
+}
+
 /* These return how many of the key's bytes have no entry. */
 
 static uint64_t check_klms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
@@ -144,6 +163,7 @@ static uint64_t check_ksms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
             return 0;
         }
     }
+    check_overhang(mkey, KLM_BYTES, first, end, last);
     return last < loaded ? 0 : len - (loaded << shift);
 }
 
@@ -194,7 +214,15 @@ static uint64_t check_mtts(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
                            "bytes", i, entry, shift);
             return 0;
         }
+        if (entry && mkey->paged &&
+            !(entry & (MLX5_MTT_READ | MLX5_MTT_WRITE))) {
+            mlx5_report_on(&mkey->obj, RULE_KEY_ENTRY, "MTT entry %" PRIu64
+                           " has a page, but neither the read nor the write "
+                           "bit, so it counts as absent", i);
+            return 0;
+        }
     }
+    check_overhang(mkey, MLX5_MTT_BYTES, first, end, last);
     return last < loaded ? 0 : len - (loaded ? (loaded << shift) - lead : 0);
 }
 

@@ -75,6 +75,11 @@ G_GNUC_WARN_UNUSED_RESULT
 bool mlx5_dbr_read(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
                    uint32_t *value);
 
+/* The same for an audit, to which a failure is not the driver's fault */
+G_GNUC_WARN_UNUSED_RESULT
+bool mlx5_dbr_peek(Mlx5Function *fn, dma_addr_t dbr, unsigned word,
+                   uint32_t *value);
+
 void mlx5_ring_release(Mlx5Ring *ring);
 
 /* The buffer starts at a multiple of 64, so 64 aligned bytes are contiguous. */

@@ -19,6 +19,8 @@
 #define SN_SHIFT    28
 #define SN_BITS     2
 
+#define ARM_RESERVED    0xce000000
+
 static uint32_t since(uint32_t end, uint32_t start)
 {
     return extract32(end - start, 0, INDEX_BITS);
@@ -108,16 +110,22 @@ static bool is_ahead(uint32_t index, uint32_t of)
     return sextract32(index - of, 0, INDEX_BITS) > 0;
 }
 
-static void check_doorbell(Mlx5Cq *cq, uint32_t index)
+static void check_doorbell(Mlx5Cq *cq, uint32_t request)
 {
-    uint32_t dbr;
+    uint32_t index = since(request, 0), dbr;
 
+    cq->knows_arm_record = read_dbr(cq, MLX5_CQ_ARM_DB, &dbr);
+    cq->arm_record = dbr;
+    if ((request | dbr) & ARM_RESERVED) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with 0x%08x and "
+                       "a record of 0x%08x; bits 0x%08x must be 0 in both",
+                       request, dbr, ARM_RESERVED);
+    }
     if (is_ahead(index, cq->produced)) {
         mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
                        "index %u, but only %u CQEs were written", index,
                        since(cq->produced, 0));
-    } else if (read_dbr(cq, MLX5_CQ_ARM_DB, &dbr) &&
-               is_ahead(index, dbr)) {
+    } else if (cq->knows_arm_record && is_ahead(index, dbr)) {
         mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "armed with consumer "
                        "index %u, but the arm record, which comes first, "
                        "has %u", index, since(dbr, 0));
@@ -128,7 +136,7 @@ void mlx5_cq_doorbell(Mlx5Cq *cq, uint32_t request)
 {
     trace_mlx5emu_doorbell_cq(cq->obj.number, since(request, 0),
                               request & MLX5_CQ_DB_REQ_NOT_SOL);
-    check_doorbell(cq, since(request, 0));
+    check_doorbell(cq, request);
     cq->ever_armed = true;
     cq_arm(cq, request);
 }
@@ -149,6 +157,46 @@ void mlx5_cq_recover_doorbell(Mlx5Cq *cq)
                        "unused one needs an sn other than 0", dbr);
     }
     cq_arm(cq, dbr);
+}
+
+/*
+ * Before the first doorbell, the record is 0 or has an sn that asks for
+ * nothing. But in a umem, it is anything until the library gets to it.
+ */
+static void audit_arm_record(Mlx5Cq *cq)
+{
+    uint32_t dbr;
+    bool moved = mlx5_dbr_peek(cq->obj.fn, cq->dbr, MLX5_CQ_ARM_DB, &dbr) &&
+                 (cq->ever_armed
+                  ? cq->knows_arm_record && dbr != cq->arm_record
+                  : !cq->ring.dbr_umem && dbr && !(dbr >> SN_SHIFT));
+
+    if (mlx5_is_confirmed(&cq->unrung, moved, dbr)) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_MISSING, "the arm record has "
+                       "become 0x%08x, but no doorbell has followed", dbr);
+    }
+}
+
+/* DPDK keeps only 16 bits of it, and puts 0 there when it restarts a queue. */
+static void audit_consumer_index(Mlx5Cq *cq)
+{
+    uint32_t dbr = 0;
+    bool ahead = cq->produced && !mlx5_get(cq->context, CQC_OI) &&
+                 mlx5_dbr_peek(cq->obj.fn, cq->dbr, MLX5_CQ_SET_CI, &dbr) &&
+                 dbr && (dbr > UINT16_MAX || cq->produced <= UINT16_MAX) &&
+                 is_ahead(dbr, cq->produced);
+
+    if (mlx5_is_confirmed(&cq->overtaken, ahead, dbr)) {
+        mlx5_report_on(&cq->obj, RULE_DOORBELL_RECORD, "its record has "
+                       "consumer index %u, but only %u CQEs were written",
+                       since(dbr, 0), since(cq->produced, 0));
+    }
+}
+
+static void cq_audit(Mlx5Object *obj)
+{
+    audit_arm_record((Mlx5Cq *)obj);
+    audit_consumer_index((Mlx5Cq *)obj);
 }
 
 static void cq_check_buffer(Mlx5Cq *cq)
@@ -639,6 +687,7 @@ const Mlx5ObjectClass mlx5_cq_class = {
     .attach = cq_attach,
     .release = cq_release,
     .state_name = cq_state_name,
+    .audit = cq_audit,
     .owner = offsetof(Mlx5Cq, uar),
     .counters = offsetof(Mlx5Cq, counters),
 };

@@ -32,6 +32,11 @@ typedef struct Mlx5Cq {
     uint32_t run_queue;
     uint8_t title[CQE_BYTES];   /* until then, the first one's CQE */
 
+    /* For audits, and so a migration forgets them */
+    bool knows_arm_record;
+    uint32_t arm_record;        /* as it was at the latest doorbell */
+    Mlx5Suspicion unrung, overtaken;
+
     Mlx5QueueCounters counters;
     dma_addr_t dbr;
     Mlx5Object *uar;

@@ -7,6 +7,8 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
 
+#define OBJECTS_PER_STEP    64
+
 /* The counters from @first to @last exist only with a capability. */
 static void hide(Mlx5Cmd *cmd, Mlx5Field cap, Mlx5Field first, Mlx5Field last)
 {
@@ -40,6 +42,32 @@ Mlx5Rule mlx5_query_q_counter(Mlx5Cmd *cmd)
         memset(set->values, 0, sizeof(set->values));
     }
     return MLX5_OK;
+}
+
+static void report_user(Mlx5Object *set, Mlx5ObjectType type)
+{
+    Mlx5Object *user;
+
+    hca_engine_spend_on(set->fn->engine, set->fn->objects[type].count,
+                        OBJECTS_PER_STEP);
+    MLX5_FOREACH_OBJECT(user, set->fn, type) {
+        if (user->class->counter_set(user) == set->number) {
+            mlx5_report_on(set, RULE_OBJECT_IN_USE, "freed while %s 0x%x "
+                           "counts in it", mlx5_object_type_name(type),
+                           user->number);
+            return;
+        }
+    }
+}
+
+Mlx5Rule mlx5_dealloc_q_counter(Mlx5Cmd *cmd)
+{
+    for (int type = MLX5_OBJ_NONE + 1; type < MLX5_OBJ__MAX; type++) {
+        if (mlx5_object_types[type].class->counter_set) {
+            report_user(cmd->object, type);
+        }
+    }
+    return mlx5_cmd_destroy(cmd);
 }
 
 static const VMStateDescription vmstate_q_counter = {

@@ -26,6 +26,6 @@ static inline void mlx5_q_count(Mlx5Function *fn, uint32_t number,
 }
 
 extern const Mlx5ObjectClass mlx5_q_counter_class;
-Mlx5CmdHandler mlx5_query_q_counter;
+Mlx5CmdHandler mlx5_query_q_counter, mlx5_dealloc_q_counter;
 
 #endif

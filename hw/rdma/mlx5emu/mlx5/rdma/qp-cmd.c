@@ -348,6 +348,20 @@ static const char *qp_state_name(Mlx5Object *obj)
     return ib_qp_state_name(((Mlx5Qp *)obj)->ib.state);
 }
 
+/* In other states Linux leaves it a freed one; see check_counter_set(). */
+static uint32_t qp_counter_set(Mlx5Object *obj)
+{
+    Mlx5Qp *qp = (Mlx5Qp *)obj;
+
+    return qp->ib.state == IB_QP_RTS ? mlx5_get(qp->context, QPC_COUNTER_SET_ID)
+                                     : 0;
+}
+
+static void qp_audit(Mlx5Object *obj)
+{
+    mlx5_sq_audit(&((Mlx5Qp *)obj)->sq);
+}
+
 /* All that it can ask for is beyond our capabilities. */
 static Mlx5Rule check_extension(Mlx5Cmd *cmd)
 {
@@ -598,6 +612,8 @@ const Mlx5ObjectClass mlx5_qp_class = {
     .attach = qp_attach,
     .release = qp_release,
     .state_name = qp_state_name,
+    .counter_set = qp_counter_set,
+    .audit = qp_audit,
     .owner = offsetof(Mlx5Qp, pd),
     .counters = offsetof(Mlx5Qp, counters),
 };

@@ -13,10 +13,42 @@
 #define FLUSH_POLL_MAX  (100 * SCALE_MS)
 #define POLL_PER_QP     (50 * SCALE_US)
 
+Mlx5Rule mlx5_rq_attach(Mlx5RecvQueue *rq)
+{
+    size_t bytes = rq->linked ? rq->entries * sizeof(*rq->posted_by_then) : 0;
+    Mlx5Rule broken = mlx5_object_charge(rq->owner,
+                                         rq->owner->extra_bytes + bytes);
+
+    if (!broken) {
+        rq->posted_by_then = g_malloc0(bytes);
+    }
+    return broken;
+}
+
+void mlx5_rq_release(Mlx5RecvQueue *rq)
+{
+    g_clear_pointer(&rq->posted_by_then, g_free);
+}
+
 void mlx5_rq_reset(Mlx5RecvQueue *rq)
 {
+    if (rq->posted_by_then) {
+        memset(rq->posted_by_then, 0,
+               rq->entries * sizeof(*rq->posted_by_then));
+    }
     rq->posted = rq->taken = rq->next_index = 0;
     rq->stopped_by_driver = false;
+}
+
+/* Later on, the high half may be the carry of a driver's 32-bit count. */
+static void check_first_record(Mlx5RecvQueue *rq, uint32_t dbr)
+{
+    if (dbr > UINT16_MAX && !rq->taken &&
+        !mlx5_queue_counters(rq->owner)->receives) {
+        mlx5_report_on(rq->owner, RULE_DOORBELL_RECORD, "the receive doorbell "
+                       "record is 0x%08x before any WQE was used; the count "
+                       "belongs in its low 16 bits, big-endian", dbr);
+    }
 }
 
 uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
@@ -27,6 +59,7 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
                                      MLX5_RCV_DBR, &dbr)) {
         if ((uint16_t)(dbr - rq->taken) <= rq->entries) {
             rq->posted = dbr;
+            check_first_record(rq, dbr);
         } else {
             mlx5_report_on(rq->owner, RULE_QUEUE_OVERRUN,
                            "the receive doorbell record is %u, but %u WQEs "
@@ -35,6 +68,22 @@ uint16_t mlx5_rq_available(Mlx5RecvQueue *rq)
         }
     }
     return rq->posted - rq->taken;
+}
+
+/* A driver can post a WQE again only after we have taken it. */
+static void check_link(Mlx5RecvQueue *rq, unsigned slot)
+{
+    uint64_t taken = mlx5_queue_counters(rq->owner)->receives;
+
+    if (rq->next_index >= rq->entries) {
+        mlx5_report_on(rq->owner, RULE_QUEUE_LINK, "next_wqe_index leads to "
+                       "WQE %u in a list of %u", rq->next_index, rq->entries);
+    } else if (taken < rq->posted_by_then[slot]) {
+        mlx5_report_on(rq->owner, RULE_QUEUE_LINK, "next_wqe_index leads back "
+                       "to WQE %u, which was used and has not been posted "
+                       "since", slot);
+    }
+    rq->posted_by_then[slot] = taken + (uint16_t)(rq->posted - rq->taken);
 }
 
 bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
@@ -52,6 +101,9 @@ bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
         return false;
     }
 
+    if (rq->linked) {
+        check_link(rq, slot);
+    }
     wqe->index = rq->linked ? slot : rq->taken;
     wqe->bytes = rq->stride - header;
     wqe->injected_error = 0;
@@ -68,6 +120,9 @@ bool mlx5_rq_take(Mlx5RecvQueue *rq, Mlx5RecvWqe *wqe)
 
 void mlx5_rq_put_back(Mlx5RecvQueue *rq, const Mlx5RecvWqe *wqe)
 {
+    if (rq->linked && wqe->index < rq->entries) {
+        rq->posted_by_then[wqe->index] = 0;
+    }
     rq->next_index = wqe->index;
     rq->taken--;
     mlx5_queue_counters(rq->owner)->receives--;
@@ -94,10 +149,42 @@ uint8_t mlx5_rq_injected_error(Mlx5Object *queue)
            ? fault.value : 0;
 }
 
+void mlx5_recv_wqe_check(const Mlx5RecvWqe *wqe, const Mlx5Sgl *sgl,
+                         Mlx5Syndrome syndrome)
+{
+    Mlx5KeyUser user = { sgl->queue->fn, sgl->pd, sgl->queue->number, MKC_LW,
+                         sgl->privileged };
+
+    if (syndrome && syndrome != MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR) {
+        return;
+    }
+    for (unsigned i = 0; i < wqe->bytes / DATA_SEG_BYTES; i++) {
+        const uint8_t *segment = wqe->segments + i * DATA_SEG_BYTES;
+        uint32_t lkey = mlx5_get(segment, DATA_SEG_LKEY);
+        uint32_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);
+        uint64_t addr = mlx5_get(segment, DATA_SEG_ADDR);
+        const Mlx5Refusal *refusal;
+
+        if (lkey == MLX5_TERMINATE_LKEY) {
+            return;
+        }
+        refusal = mlx5_mkey_access(&user, lkey, addr, NULL, size, true);
+        if (refusal && (size || !lkey)) {
+            mlx5_report_on(sgl->queue, RULE_WQE_KEY, "segment %u of receive "
+                           "WQE %u has %u bytes at 0x%" PRIx64 ", but lkey "
+                           "0x%x %s%s", i, wqe->index, size, addr, lkey,
+                           refusal->text, i ? "; a list that does not fill its "
+                           "WQE ends with lkey 0x100" : "");
+            return;
+        }
+    }
+}
+
 Mlx5Syndrome mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
                                  const uint8_t *buf, size_t len)
 {
     uint8_t injected = offset ? 0 : mlx5_rq_injected_error(sgl.queue);
+    Mlx5Syndrome syndrome;
 
     if (injected) {
         wqe->injected_error = injected;
@@ -106,7 +193,11 @@ Mlx5Syndrome mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,
     sgl.kind = MLX5_SGL_RECEIVE;
     sgl.segments = wqe->segments;
     sgl.bytes = wqe->bytes;
-    return mlx5_sgl_copy(&sgl, offset, (uint8_t *)buf, len);
+    syndrome = mlx5_sgl_copy(&sgl, offset, (uint8_t *)buf, len);
+    if (!offset) {
+        mlx5_recv_wqe_check(wqe, &sgl, syndrome);
+    }
+    return syndrome;
 }
 
 int64_t mlx5_longest_poll_interval(Mlx5Function *fn)

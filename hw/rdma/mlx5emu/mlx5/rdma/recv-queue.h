@@ -16,6 +16,12 @@ typedef struct Mlx5RecvQueue {
     uint16_t next_index;        /* in a linked queue */
     bool stopped_by_driver;     /* and no flush has said so yet */
 
+    /*
+     * For each WQE of a linked queue, how many had been posted when it was last
+     * taken. It only serves a check, and so a migration forgets it.
+     */
+    uint64_t *posted_by_then;
+
     /* Set by the owner */
     Mlx5Object *owner;
     const Mlx5Ring *ring;
@@ -54,6 +60,10 @@ typedef struct Mlx5Srq {
 extern const VMStateDescription vmstate_mlx5_recv_queue;
 extern const VMStateDescription vmstate_mlx5_recv_wqe;
 
+/* These come after the owner has set its members and attached the ring. */
+Mlx5Rule mlx5_rq_attach(Mlx5RecvQueue *rq);
+void mlx5_rq_release(Mlx5RecvQueue *rq);
+
 void mlx5_rq_reset(Mlx5RecvQueue *rq);
 
 /* Reread the doorbell record, and count the WQEs that wait. */
@@ -66,6 +76,13 @@ bool mlx5_srq_take(Mlx5Srq *srq, Mlx5RecvWqe *wqe);
 
 /* The syndrome that the user wants @queue's next receive to fail with, or 0 */
 uint8_t mlx5_rq_injected_error(Mlx5Object *queue);
+
+/*
+ * The first copy to @sgl, the list of @wqe, has given @syndrome. Report a
+ * segment that only a longer message would have found to be bad.
+ */
+void mlx5_recv_wqe_check(const Mlx5RecvWqe *wqe, const Mlx5Sgl *sgl,
+                         Mlx5Syndrome syndrome);
 
 /* As mlx5_sgl_copy(). Of @sgl, only what describes the queue is needed. */
 Mlx5Syndrome mlx5_recv_wqe_write(Mlx5RecvWqe *wqe, Mlx5Sgl sgl, uint64_t offset,

@@ -13,6 +13,7 @@
 
 void mlx5_sq_reset(Mlx5SendQueue *sq)
 {
+    sq->may_have_been_reset |= sq->bf_register;
     sq->posted = sq->fetched = sq->completed = sq->announced = 0;
     sq->bf_register = 0;
     sq->stopped_by_driver = sq->has_failed = false;
@@ -64,6 +65,21 @@ static bool read_dbr(Mlx5SendQueue *sq)
     }
     sq->posted = dbr;
     return true;
+}
+
+void mlx5_sq_audit(Mlx5SendQueue *sq)
+{
+    uint32_t dbr = 0;
+    bool ahead = sq->blocks && sq->open &&
+                 (sq->bf_register || !sq->may_have_been_reset) &&
+                 mlx5_dbr_peek(sq->owner->fn, sq->dbr, MLX5_SND_DBR, &dbr) &&
+                 (uint16_t)(dbr - sq->posted - 1) < sq->blocks;
+
+    if (mlx5_is_confirmed(&sq->unrung, ahead, dbr)) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_MISSING, "the send doorbell "
+                       "record has moved from %u to %u, but no doorbell has "
+                       "followed", sq->posted, (uint16_t)dbr);
+    }
 }
 
 bool mlx5_sq_read(Mlx5SendQueue *sq, uint16_t index, uint8_t *wqe,
@@ -255,6 +271,7 @@ static int sq_post_load(void *opaque, int version_id)
 
     sq->fetched = sq->completed;
     sq->announcer = (Mlx5Announcer) { 0 };
+    sq->may_have_been_reset = true;
     return 0;
 }
 

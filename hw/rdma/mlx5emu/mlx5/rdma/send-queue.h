@@ -61,6 +61,10 @@ typedef struct Mlx5SendQueue {
     bool has_failed;            /* an error CQE has told the driver */
 
     uint16_t fetched;           /* after a migration, we fetch again */
+
+    /* For audits. Until a doorbell, the record may be from before a reset. */
+    bool may_have_been_reset;
+    Mlx5Suspicion unrung;
     Mlx5Announcer announcer;
 
     /* Set by the owner */
@@ -81,6 +85,9 @@ typedef struct Mlx5SendQueue {
 extern const VMStateDescription vmstate_mlx5_send_queue;
 
 void mlx5_sq_reset(Mlx5SendQueue *sq);
+
+/* Report work that is in the record, and whose doorbell does not come. */
+void mlx5_sq_audit(Mlx5SendQueue *sq);
 
 static inline unsigned mlx5_wqe_blocks(const uint8_t *ctrl)
 {

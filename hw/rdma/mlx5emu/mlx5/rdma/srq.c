@@ -68,12 +68,16 @@ static Mlx5Rule xrc_srq_attach(Mlx5Object *obj)
                            mlx5_get(context, XRC_SRQC_CQN)) ?:
            mlx5_ring_attach(&srq->ring, obj, rq->entries * rq->stride,
                             mlx5_get(context, XRC_SRQC_LOG_PAGE_SIZE),
-                            mlx5_get(context, XRC_SRQC_PAGE_OFFSET));
+                            mlx5_get(context, XRC_SRQC_PAGE_OFFSET)) ?:
+           mlx5_rq_attach(rq);
 }
 
 void mlx5_srq_release(Mlx5Object *obj)
 {
-    mlx5_ring_release(&((Mlx5Srq *)obj)->ring);
+    Mlx5Srq *srq = (Mlx5Srq *)obj;
+
+    mlx5_rq_release(&srq->rq);
+    mlx5_ring_release(&srq->ring);
 }
 
 static Mlx5Rule arm(Mlx5Srq *srq, unsigned limit)

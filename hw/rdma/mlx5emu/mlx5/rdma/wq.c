@@ -63,7 +63,8 @@ Mlx5Rule mlx5_wq_attach_receive(Mlx5Object *obj, const uint8_t *wq,
            mlx5_cap_forbid(obj, "a striding RMP",
                            rq->striding && obj->class->type != MLX5_OBJ_RQ) ?:
            mlx5_wq_check_stride(obj, rq->stride) ?:
-           mlx5_wq_attach(obj, wq, ring, &rq->dbr, pd);
+           mlx5_wq_attach(obj, wq, ring, &rq->dbr, pd) ?:
+           mlx5_rq_attach(rq);
 }
 
 /* SQs and RQs number their states alike. */

@@ -148,6 +148,7 @@ static size_t decode_headers(Mlx5Qp *qp, Mlx5SendWork *work)
     }
     if (qp->ib.attr.service == IB_XRC) {
         ib->region.srqn = mlx5_get(work->wqe + route, XRC_SEG_SRQN);
+        mlx5_check_xrc(&qp->obj, work->info.index, work->wqe + route);
     } else if (raddr > route) {
         decode_address(qp, work, raddr - route);
     }
@@ -193,6 +194,10 @@ static IbStatus decode_data(Mlx5Qp *qp, Mlx5SendWork *work, size_t start)
     };
     if (!mlx5_sgl_measure(&work->data, &length)) {
         return IB_LOCAL_OPERATION_ERROR;
+    }
+    if (length && mlx5_get(work->wqe + start, DATA_SEG_INLINE)) {
+        mlx5_check_inline(&qp->obj, work->info.index, qp->sq.blocks, work->wqe,
+                          start);
     }
     if (length < least || length > most) {
         mlx5_report_on(&qp->obj, RULE_WQE_LENGTH,
