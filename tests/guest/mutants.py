@@ -48,6 +48,11 @@ SIGNATURE_LENGTH = put_back(
     "calc_sig(ctrl, (be32toh(ctrl->qpn_ds) & 0x3f) << 4)",
     "calc_sig(ctrl, be32toh(ctrl->qpn_ds))")
 
+KEY_QUEUE_SIZE = put_back(
+    LIBMLX5, "providers/mlx5/verbs.c",
+    " |\n\t\t\t MLX5DV_QP_EX_WITH_MKEY_CONFIGURE)))\n\t\tmw_size",
+    ")))\n\t\tmw_size")
+
 SERVICE_LEVEL_SHIFT = put_back(
     LIBMLX5, "providers/mlx5/verbs.c",
     "((attr->sl & 0x7) << 1)", "(attr->sl & 0x7)")

@@ -4,7 +4,6 @@
 import json
 import re
 import shutil
-import subprocess
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
@@ -57,9 +56,7 @@ def fresh_guest(*properties, iommu=False):
                      image=drivers.guest_image(), properties=properties)
     with start.booted([config]) as [guest]:
         shutil.copytree(harness.PROGRAMS, guest.folder, dirs_exist_ok=True)
-        subprocess.run(["cc", "-Wall", "-Werror", "-o", "reproduce",
-                        "reproduce.c", "-libverbs"], cwd=guest.folder,
-                       check=True)
+        harness.compile_for(guest, "reproduce", "-libverbs", "-lmlx5")
         guest.check(f"dmesg --clear; cp {LIBRARY} /run/stock-library")
         guest.has_driver = False
         yield guest
@@ -198,6 +195,14 @@ def test_signature_length(shared_guest):
     control.assert_clean()
     assert control.result == "100 writes"
     mutant.assert_reported("wqe-signature")
+
+
+def test_key_queue_size(shared_guest):
+    control, mutant = compare(shared_guest, mutants.KEY_QUEUE_SIZE,
+                              program("key-configurations"))
+    control.assert_clean()
+    assert control.result == "success"
+    mutant.assert_reported("queue-overrun")
 
 
 def test_service_level_shift(shared_guest):

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <infiniband/verbs.h>
+#include <infiniband/mlx5dv.h>
 
 #define PORT 1
 #define GID_INDEX 3
@@ -71,10 +71,9 @@ static void move(struct ibv_qp *qp, struct ibv_qp_attr *attr,
     REQUIRE(!ibv_modify_qp(qp, attr, IBV_QP_STATE | mask));
 }
 
-/* An RC QP that is its own peer. */
-static struct ibv_qp *connected_qp(bool signal_all)
+/* Make an RC QP its own peer. */
+static struct ibv_qp *connect_qp(struct ibv_qp *qp)
 {
-    struct ibv_qp *qp = create_qp(IBV_QPT_RC, 16, signal_all);
     struct ibv_qp_attr attr = {
         .port_num = PORT,
         .qp_access_flags = ACCESS,
@@ -99,23 +98,34 @@ static struct ibv_qp *connected_qp(bool signal_all)
     return qp;
 }
 
-static struct ibv_wc complete(struct ibv_qp *qp, struct ibv_send_wr wr,
-                              int length)
+static struct ibv_qp *connected_qp(bool signal_all)
 {
-    struct ibv_sge sge = { (uintptr_t)local, length, local_mr->lkey };
-    struct ibv_send_wr *refused;
+    return connect_qp(create_qp(IBV_QPT_RC, 16, signal_all));
+}
+
+static struct ibv_wc await_completion(void)
+{
     struct ibv_wc wc;
     int found;
 
-    wr.sg_list = &sge;
-    wr.num_sge = 1;
-    wr.send_flags = IBV_SEND_SIGNALED;
-    REQUIRE(!ibv_post_send(qp, &wr, &refused));
     do {
         found = ibv_poll_cq(cq, 1, &wc);
     } while (!found);
     REQUIRE(found == 1);
     return wc;
+}
+
+static struct ibv_wc complete(struct ibv_qp *qp, struct ibv_send_wr wr,
+                              int length)
+{
+    struct ibv_sge sge = { (uintptr_t)local, length, local_mr->lkey };
+    struct ibv_send_wr *refused;
+
+    wr.sg_list = &sge;
+    wr.num_sge = 1;
+    wr.send_flags = IBV_SEND_SIGNALED;
+    REQUIRE(!ibv_post_send(qp, &wr, &refused));
+    return await_completion();
 }
 
 static struct ibv_send_wr rdma(enum ibv_wr_opcode opcode)
@@ -198,6 +208,35 @@ static void datagram(void)
     puts(ibv_wc_status_str(complete(qp, wr, 8).status));
 }
 
+/* As many as the QP was made for, of which only the last is signalled */
+static void key_configurations(void)
+{
+    enum { COUNT = 16 };
+    struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(connect_qp(mlx5dv_create_qp(
+        context, &(struct ibv_qp_init_attr_ex) {
+            .send_cq = cq, .recv_cq = cq, .cap.max_send_wr = COUNT,
+            .qp_type = IBV_QPT_RC, .pd = pd,
+            .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+        }, &(struct mlx5dv_qp_init_attr) {
+            .comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS,
+            .send_ops_flags = MLX5DV_QP_EX_WITH_MKEY_CONFIGURE,
+        })));
+    struct mlx5dv_mkey *key = mlx5dv_create_mkey(
+        &(struct mlx5dv_mkey_init_attr) {
+            pd, MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT, .max_entries = 4,
+        });
+
+    REQUIRE(key);
+    for (int i = 1; i <= COUNT; i++) {
+        ibv_wr_start(qp);
+        qp->wr_flags = IBV_SEND_INLINE | (i == COUNT ? IBV_SEND_SIGNALED : 0);
+        mlx5dv_wr_mkey_configure(mlx5dv_qp_ex_from_ibv_qp_ex(qp), key, 0,
+                                 &(struct mlx5dv_mkey_conf_attr) { 0 });
+        REQUIRE(!ibv_wr_complete(qp));
+    }
+    puts(ibv_wc_status_str(await_completion().status));
+}
+
 static void oversized_qp(void)
 {
     struct ibv_device_attr limits;
@@ -221,6 +260,7 @@ static const struct {
     { "small-reads", small_reads },
     { "read-depth", read_depth },
     { "datagram", datagram },
+    { "key-configurations", key_configurations },
     { "oversized-qp", oversized_qp },
     { "second-context", second_context },
 };
