@@ -81,6 +81,10 @@ def _build_root():
     return produce(paths.cache_dir() / f"driver-build-{recipe}", _set_up)
 
 
+def source(driver):
+    return _build_root() / driver.source
+
+
 def guest_image():
     """The usual guest, with the kernel that the modules are built for."""
     folder = _build_root() / "kernel"
@@ -101,7 +105,7 @@ def build(driver, edits=()):
     builds = _build_root() / "builds"
     unchanged = produce(
         builds / f"{driver.name}-{fingerprint(driver)}",
-        lambda tree: _compile(driver, _build_root() / driver.source, (), tree))
+        lambda tree: _compile(driver, source(driver), (), tree))
     if not edits:
         return unchanged / driver.product
 
@@ -114,10 +118,10 @@ def build(driver, edits=()):
                    build_edited) / Path(driver.product).name
 
 
-def build_module(source, name):
+def build_module(folder, name):
     """Return the binary of a kernel module of our own."""
-    module = Driver(name, source.name, KBUILD, f"{name}.ko")
-    recipe = fingerprint(module, *map(Path.read_text, sorted(source.iterdir())))
+    module = Driver(name, folder.name, KBUILD, f"{name}.ko")
+    recipe = fingerprint(module, *map(Path.read_text, sorted(folder.iterdir())))
     return produce(_build_root() / "builds" / f"{name}-{recipe}",
-                   lambda tree: _compile(module, source, (), tree)
+                   lambda tree: _compile(module, folder, (), tree)
                    ) / module.product

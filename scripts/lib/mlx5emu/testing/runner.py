@@ -142,10 +142,11 @@ def _call_pytest(words: Command, journal: Path) -> int:
 
 def _pytest(name: str, folder: str, marks: str, jobs: int,
             journal: Path) -> Tally:
-    """tests/conftest.py keeps the journal."""
+    """tests/conftest.py keeps the journal. With 0 jobs, the tests can print."""
     status = _call_pytest(
         [f"--junit-xml={paths.log_dir() / name}-tests.xml", "-m", marks,
-         f"--numprocesses={jobs}", "--dist=loadgroup", TESTS / folder], journal)
+         f"--numprocesses={jobs}", "--dist=loadgroup",
+         *([] if jobs else ["--capture=no"]), TESTS / folder], journal)
     latest = {test: outcome for line in journal.read_text().splitlines()
               for outcome, _, test in [line.partition(" ")]}
     tally = Tally(latest.values())
@@ -186,12 +187,20 @@ def fuzz(run: Run) -> Tally:
 def guest(run: Run) -> Tally:
     qemu.build()
     image.prepare()
-    tally = _pytest("guest", "guest", "not alone" if run.full else "not full",
+    tally = _pytest("guest", "guest",
+                    "not alone and not mutants" if run.full else "not full",
                     cores(), run.record.journal("guest", TESTS))
     if run.full:
         tally += _pytest("guest-alone", "guest", "alone", 1,
                          run.record.journal("guest-alone", TESTS))
     return tally
+
+
+def mutants(run: Run) -> Tally:
+    qemu.build()
+    image.prepare()
+    return _pytest("mutants", "guest", "mutants", 0,
+                   run.record.journal("mutants", TESTS))
 
 
 def _qtests_on_newest_qemu() -> Tally:
@@ -218,12 +227,13 @@ def ports(run: Run) -> Tally:
 
 SUITES: dict[str, Callable[[Run], Tally]] = {
     "lint": lint, "unit": unit, "qtest": qtest, "sanitize": sanitize,
-    "fuzz": fuzz, "guest": guest, "ports": ports,
+    "fuzz": fuzz, "guest": guest, "mutants": mutants, "ports": ports,
 }
+ONLY_IN_FULL = ("mutants", "ports")
 
 
 def usual(full: bool) -> list[str]:
-    return [name for name in SUITES if full or name != "ports"]
+    return [name for name in SUITES if full or name not in ONLY_IN_FULL]
 
 
 def run(names: Sequence[str], full: bool, resume: bool) -> int:
