@@ -192,7 +192,9 @@ static void run_patch(Op *op)
 
 static void inspect(void)
 {
-    static const char *const views[] = { "objects", "counters", "violations" };
+    static const char *const views[] = {
+        "objects", "counters", "violations", "notes", "clues", "waits",
+    };
 
     for (int i = 0; i < ARRAY_SIZE(views); i++) {
         qobject_unref(qmlx5_property(fixture.dev, views[i]));

@@ -22,12 +22,12 @@ MISTAKES = {
     "rkey-swapped": ("key-byte-order", "refused a write .* does not exist, "
                      r"but is 0x\w+ with its bytes swapped.*" + REJECTED),
     "stale-rkey": ("key-unknown", r"refused a write .*: it has key 0x\w+, "
-                   "which (does not exist|is no longer valid).*" + REJECTED),
+                   "which (does not exist|was deregistered).*" + REJECTED),
     "past-the-region": ("key-range", r"it ends 1 byte past key 0x\w+, which "
                         r"covers 0x\w+000\.\.0x\w+000 .*" + REJECTED),
     "offset-for-address": ("key-offset", "it is at 0x1000, outside key"),
     "region-not-writable": ("key-access", "lacks IBV_ACCESS_REMOTE_WRITE"),
-    "read-not-allowed": ("key-access", "lacks IBV_ACCESS_REMOTE_READ.*\n.*\n"
+    "read-not-allowed": ("key-access", "lacks IBV_ACCESS_REMOTE_READ(.*\n)+"
                          "  then .* flushed a request, after its first error: "
                          r"remote access error \(15 times\)"),
     "other-pd": ("key-domain", r"is of pd 0x\w+, not of the queue's pd"),
@@ -38,7 +38,7 @@ MISTAKES = {
     "receive-read-only": ("key-access", "refused a send .*: the receive buffer "
                           ".* lacks IBV_ACCESS_LOCAL_WRITE.*\n"
                           "  so .*: remote operation error"),
-    "receive-too-small": ("receive-short", "it has more than 5120 bytes, but "
+    "receive-too-small": ("receive-short", "it has at least 5120 bytes, but "
                           "the receive has 4096"),
     "no-receive": ("no-receive", "no receive was posted to the QP.*\n"
                    "  so .* hung on a send .* rnr_retry of 7"),
@@ -55,7 +55,6 @@ MISTAKES = {
     "other-type": ("qp-type", "it is for RC, but the QP is UC.*" + GAVE_UP),
     "peer-not-rtr": ("qp-not-ready", "does not receive in INIT.*" + GAVE_UP),
     "peer-late": ("qp-not-ready", "does not receive in INIT.*\n  usual cause"),
-    "not-rts": ("not-rts", "it sends only in RTS, but is in RTR"),
     "mtu-larger": ("path-mtu", "has 2048 bytes, but the QP's path MTU is 1024"),
     "mtu-smaller": ("path-mtu", "has 512 bytes, but the QP's path MTU is 1024"),
     "read-mtu": ("path-mtu", "has 1024 bytes, but at a path MTU of 512"),

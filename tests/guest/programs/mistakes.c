@@ -236,8 +236,7 @@ static bool post(Request *first)
 /* What is meant to hang is given up on sooner. */
 static void await(int count)
 {
-    bool hangs = is("no-receive") || is("not-rts") || is("no-timeout") ||
-                 is("cq-too-small");
+    bool hangs = is("no-receive") || is("no-timeout") || is("cq-too-small");
     time_t end = time(NULL) + (hangs ? 2 : 600);
     struct ibv_wc wc;
 
@@ -430,9 +429,9 @@ int main(int argc, char **argv)
     if (!at_server("peer-not-rtr") && !at_server("peer-late")) {
         start_receiving();
     }
-    if (is_client && !is("not-rts")) {
+    if (is_client) {
         start_sending();
-    } else if (!is_client) {
+    } else {
         prepare_server();
     }
     meet();

@@ -148,6 +148,17 @@ static void test_discarded_work(QMlx5 *dev)
                 "0x77 at .*$", qp->number);
 }
 
+/* libmlx5 keeps a program from this, but DEVX does not. */
+static void test_not_ready_to_send(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_qp_new(dev, RC, NULL);
+
+    qmlx5_qp_modify(qp, RST2INIT, 0);
+    qmlx5_post_send(qp, qmlx5_buffer(dev, 64, 1));
+    assert_list(dev, "waits", "not-rts: qp 0x%x .* but is in INIT$",
+                qp->number);
+}
+
 static void test_write_under_a_read(QMlx5 *dev)
 {
     QMlx5Qp *qp = qmlx5_qp_new(dev, RC, NULL);
@@ -259,6 +270,7 @@ static void register_tests(void)
                    test_both_ends_name_one_packet);
     qmlx5_add_test("notes/unannounced-receive", test_unannounced_receive);
     qmlx5_add_test("notes/discarded-work", test_discarded_work);
+    qmlx5_add_test("notes/not-ready-to-send", test_not_ready_to_send);
     qmlx5_add_test("notes/write-under-a-read", test_write_under_a_read);
     qmlx5_add_test("notes/injected-loss", test_injected_loss);
     qmlx5_add_test("notes/bounds", test_bounds);

@@ -144,7 +144,8 @@ static bool receives(IbQp *qp)
 {
     switch (qp->state) {
     case IB_QP_RESET:
-        return DROP(QP_STOPPED, "the QP does not receive in the reset state");
+        return DROP(QP_STOPPED, "the QP does not receive: it is reset, or is "
+                    "being destroyed");
     case IB_QP_INIT:
         return DROP(QP_NOT_READY, "the QP does not receive in INIT, only from "
                     "RTR on");

@@ -24,6 +24,8 @@ SHOWN_PER_PART = 4
 
 # These say that something went missing, but not why.
 VAGUE = {"unknown-mac", "answer-lost", "stray-answer"}
+# A responder answers these with an RNR NAK.
+NOT_READY = {"no-receive", "receive-unannounced", "page-fault"}
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class Note:
             return False
         if effect.entry["kind"] == "rejected":
             return bool(self.entry["kind"] == "refusal")
+        if effect.entry["cause"].startswith("rnr-"):
+            return self.entry["cause"] in NOT_READY
         return bool((seen["psn"] - sent["psn"]) % PSNS < sent["count"])
 
 

@@ -73,8 +73,8 @@ static IbCause describe_unknown(GString *text, Mlx5Mkey *mkey,
                                          mlx5_get(mkey->context,
                                                   MKC_MKEY_7_0)));
     } else {
-        g_string_append(text, mkey ? "is no longer valid, or not yet"
-                                   : "does not exist");
+        g_string_append(text, mkey ? "was deregistered or invalidated, or is "
+                                     "not bound yet" : "does not exist");
     }
     return IB_CAUSE_KEY_UNKNOWN;
 }
@@ -174,7 +174,7 @@ void mlx5_explain_short_receive(Mlx5Qp *qp, const IbPacket *pkt,
     } else {
         ib_explain_packet(&qp->ib, IB_CAUSE_RECEIVE_SHORT, "it has %s%" PRIu64
                           " bytes, but the receive has %" PRIu64,
-                          pkt->flags & IB_LAST ? "" : "more than ", length,
+                          pkt->flags & IB_LAST ? "" : "at least ", length,
                           room);
     }
 }
