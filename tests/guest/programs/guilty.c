@@ -63,9 +63,19 @@ static int send_with_bad_key(struct ibv_qp *qp)
     return 0;
 }
 
+static struct ibv_context *open_device(const char *name)
+{
+    struct ibv_device **device = ibv_get_device_list(NULL);
+
+    while (strcmp(ibv_get_device_name(*device), name)) {
+        device++;
+    }
+    return ibv_open_device(*device);
+}
+
 int main(int argc, char **argv)
 {
-    struct ibv_context *context = ibv_open_device(ibv_get_device_list(NULL)[0]);
+    struct ibv_context *context = open_device(argc > 2 ? argv[2] : "mlx5_0");
     struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
     struct ibv_qp_init_attr attr = {
         .send_cq = cq,
@@ -78,8 +88,8 @@ int main(int argc, char **argv)
         .qp = { ibv_create_qp(ibv_alloc_pd(context), &attr), &layout },
     };
 
-    if (argc != 2 || !obj.qp.in || mlx5dv_init_obj(&obj, MLX5DV_OBJ_QP)) {
-        fprintf(stderr, "usage, with an adapter: guilty store|load|key\n");
+    if (argc < 2 || !obj.qp.in || mlx5dv_init_obj(&obj, MLX5DV_OBJ_QP)) {
+        fprintf(stderr, "usage: guilty store|load|key [DEVICE]\n");
         return 1;
     }
     if (!strcmp(argv[1], "store")) {

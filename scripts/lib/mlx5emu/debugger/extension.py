@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Inside gdb: attaching, keeping the symbols current, and showing reports."""
 
+import itertools
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +17,6 @@ from . import issuer, linux
 
 SETTINGS = ["confirm off", "pagination off", "breakpoint pending on",
             "debuginfod enabled off", "architecture i386:x86-64"]
-# For the sections of a module that are not in memory. No CPU has this address.
-NOWHERE = 1 << 62
 
 
 def quietly(command: str) -> str:
@@ -30,10 +30,9 @@ def say(message: str) -> None:
 class Hook(gdb.Breakpoint):  # type: ignore[misc]
     """A breakpoint that the user does not see. `action` says if it stops."""
 
-    def __init__(self, function: str, action: Callable[[], bool]) -> None:
+    def __init__(self, function: Any, action: Callable[[], bool]) -> None:
         # By address, as gdb would look a name up again for each new file.
-        address = int(gdb.parse_and_eval(f"(unsigned long)&{function}"))
-        super().__init__(f"*{address:#x}", internal=True)
+        super().__init__(f"*{int(function.address):#x}", internal=True)
         self._action = action
 
     def stop(self) -> bool:
@@ -45,17 +44,14 @@ class Symbols:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._places: dict[str, str] = {}
-
-    def _add(self, name: str, place: str) -> None:
-        if self._places.get(name) != place:
-            self.remove(name)
-            quietly(f"add-symbol-file {self._folder / name} {place}")
-            self._places[name] = place
+        # By name, an address within each
+        self._loaded: dict[str, int] = {}
+        # For sections that are not in memory. No CPU has these addresses.
+        self._nowhere = itertools.count(1 << 62, 1 << 32)
 
     def remove(self, name: str) -> None:
-        if self._places.pop(name, None):
-            quietly(f"remove-symbol-file {self._folder / name}")
+        if address := self._loaded.pop(name, None):
+            quietly(f"remove-symbol-file -a {address:#x}")
 
     def add_kernel(self) -> None:
         file = self._folder / KERNEL
@@ -63,24 +59,33 @@ class Symbols:
 
     def add_module(self, module: Any) -> None:
         name = module["name"].string(errors="replace")
-        if (name.isidentifier() and (self._folder / name).exists()
-                and (sections := linux.sections(module))):
-            # Linux frees the .init sections, and puts other code there.
-            sections |= {section: address ^ NOWHERE for section, address
-                         in sections.items() if section.startswith(".init")}
-            self._add(name, f"-o {NOWHERE:#x}" + "".join(
-                f" -s {section} {address:#x}"
-                for section, address in sections.items()))
+        # Linux frees the .init sections, and puts other code there.
+        kept = {section: address for section, address
+                in linux.sections(module).items()
+                if not section.startswith(".init")}
+        if not (name.isidentifier() and (self._folder / name).exists()
+                and ".text" in kept):
+            return
+        self.remove(name)
+
+        # If any section of a module has an address, gdb lays the lines and
+        # frames of all sections over those of .text.
+        elf, copy = Elf(self._folder / name), self._folder / f"{name}.ko"
+        elf.copy_without_addresses(copy)
+        quietly(f"add-symbol-file {copy}" + "".join(
+            f" -s {section} {kept.get(section) or next(self._nowhere):#x}"
+            for section in elf.allocated_sections()
+            if re.fullmatch(r"[\w.-]+", section)))
+        self._loaded[name] = kept[".text"]
 
     def add_library(self, site: Site) -> None:
         """If that is libmlx5's. Each process has it somewhere else."""
+        file = self._folder / LIBRARY
         with suppress(OSError, ValueError):
-            if len(found := Elf(self._folder / LIBRARY).find(site)) == 1:
-                self._add(LIBRARY, f"-o {site.pc - found[0]:#x}")
-
-
-def _argument_module() -> Any:
-    return gdb.parse_and_eval("(struct module *)$rdi")
+            if len(found := Elf(file).find(site)) == 1:
+                self.remove(LIBRARY)
+                quietly(f"add-symbol-file {file} -o {site.pc - found[0]:#x}")
+                self._loaded[LIBRARY] = site.pc
 
 
 def _source_of(pc: int) -> list[str]:
@@ -88,7 +93,7 @@ def _source_of(pc: int) -> list[str]:
 
     gdb tells that only of a frame. So the vCPU is put there for a moment.
     """
-    lines, present = [], int(gdb.parse_and_eval("(unsigned long)$pc"))
+    lines, present = [], gdb.newest_frame().pc()
     gdb.newest_frame().select()
     quietly(f"set $pc = {pc:#x}")
     try:
@@ -124,12 +129,12 @@ class Session:
         for module in linux.modules():
             self._symbols.add_module(module)
 
-        if gdb.lookup_static_symbol("do_init_module"):
-            Hook("do_init_module", self._module_comes)
-        if gdb.lookup_static_symbol("free_module"):
-            Hook("free_module", self._module_goes)
-        # QEMU would end, and take the evidence with it.
-        Hook("panic", lambda: True)
+        for name, action in {"do_init_module": self._module_comes,
+                             "free_module": self._module_goes,
+                             # QEMU would end, and take the evidence with it.
+                             "panic": lambda: True}.items():
+            if (function := linux.value(name)) is not None:
+                Hook(function, action)
 
         gdb.unwinder.register_unwinder(None, self._graft)
         gdb.events.cont.connect(lambda _: self._going_on())
@@ -150,12 +155,12 @@ class Session:
             quietly("disconnect")
 
     def _module_comes(self) -> bool:
-        self._symbols.add_module(_argument_module())
+        self._symbols.add_module(linux.argument("module"))
         # QEMU tells of only one stop, if two vCPUs have one.
         return bool(self._new_reports()) and self._stops_at_reports()
 
     def _module_goes(self) -> bool:
-        self._symbols.remove(_argument_module()["name"].string())
+        self._symbols.remove(linux.argument("module")["name"].string())
         return bool(self._new_reports()) and self._stops_at_reports()
 
     def _ask(self, adapter: str, name: str) -> Any:
@@ -193,8 +198,8 @@ class Session:
         site = Site.of(access)
         if not site.in_kernel:
             self._symbols.add_library(site)
-        gdb.set_convenience_variable(
-            "access", gdb.parse_and_eval(f"(void (*)()){site.pc:#x}"))
+        gdb.set_convenience_variable("access", gdb.Value(site.pc).cast(
+            gdb.newest_frame().read_register("pc").type))
         say(("the guest has stopped after this access:" if "cpu" in access
              else "the guest has gone on since this store announced the work:")
             + "".join(f"\n  {line}" for line in _source_of(site.pc)))

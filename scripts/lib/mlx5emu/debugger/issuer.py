@@ -17,8 +17,8 @@ from . import linux
 
 MOST_FRAMES = 100
 WORKER, ISSUER = "cmd_work_handler", "mlx5_cmd_invoke"
-# These only pass a command on.
-PLUMBING = ("mlx5/core/cmd.c", "core/cmd.c")
+# It only passes a command on.
+PLUMBING = "core/cmd.c"
 
 
 class Graft(Unwinder):  # type: ignore[misc]
@@ -96,7 +96,7 @@ def select(graft: Graft) -> str | None:
 
     if last := _named("worker_thread"):
         place = _place_of(last)
-        for task in linux.tasks():
+        for task in linux.waiting_tasks():
             if entry.to_bytes(8, "little") in linux.stack_of(task):
                 graft.attach(place, task)
                 if _select_caller(entry):
@@ -112,4 +112,5 @@ def select(graft: Graft) -> str | None:
         if _select_caller(entry):
             return f"the task in thread {thread.num}"
     worker.switch()
-    return None
+    return ("a task that does not wait for it, or is in an interrupt or a "
+            "switch; try --cpus 1")

@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 MAGIC = b"\x7fELF\x02\x01"
 SECTION_TABLE = struct.Struct("<40xQ12xHH")
-SECTION = struct.Struct("<II8xQQQI20x")
+SECTION = struct.Struct("<IIQQQQI20x")
+ADDRESS_IN_SECTION = 16
 SYMBOL = struct.Struct("<IBxHQQ")
 SYMBOL_TABLES = (2, 11)
 FUNCTION = 2
+ALLOCATED = 2
 
 # Wherever code is loaded, it keeps its place within a page.
 PAGE = 4096
@@ -26,6 +28,7 @@ STORE_BYTES = 3
 class Section(NamedTuple):
     name: int
     type: int
+    flags: int
     address: int
     offset: int
     size: int
@@ -77,15 +80,17 @@ class Elf:
         try:
             if self._data[:len(MAGIC)] != MAGIC:
                 raise ValueError(f"{path} is not an ELF file of 64 bits")
-            table, count, names = SECTION_TABLE.unpack_from(self._data)
+            self._table, count, names = SECTION_TABLE.unpack_from(self._data)
             self._sections = [
-                Section(*SECTION.unpack_from(self._data,
-                                             table + number * SECTION.size))
+                Section(*SECTION.unpack_from(self._data, self._header(number)))
                 for number in range(count)]
             self._numbers = {self._string(names, section.name): number
                              for number, section in enumerate(self._sections)}
         except (struct.error, IndexError) as error:
             raise ValueError(f"{path} is damaged") from error
+
+    def _header(self, section: int) -> int:
+        return int(self._table + section * SECTION.size)
 
     def _string(self, section: int, offset: int) -> str:
         start = self._sections[section].offset + offset
@@ -104,6 +109,19 @@ class Elf:
 
     def has(self, section: str) -> bool:
         return section in self._numbers
+
+    def allocated_sections(self) -> list[str]:
+        return [name for name, number in self._numbers.items()
+                if self._sections[number].flags & ALLOCATED]
+
+    def copy_without_addresses(self, copy: Path) -> None:
+        """Of a module, in which those of the sections mean nothing."""
+        copy.unlink(missing_ok=True)
+        with copy.open("wb") as file:
+            file.write(self._data)
+            for number in range(len(self._sections)):
+                file.seek(self._header(number) + ADDRESS_IN_SECTION)
+                file.write(bytes(8))
 
     def module_name(self) -> str | None:
         found = self.has(".modinfo") and re.search(

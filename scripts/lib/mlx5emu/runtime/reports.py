@@ -35,7 +35,7 @@ class _Line(str):
 
     access: Any
 
-    def __new__(cls, text: str, access: Any = None) -> "_Line":
+    def __new__(cls, text: str, access: Any) -> "_Line":
         line = super().__new__(cls, text)
         line.access = access
         return line

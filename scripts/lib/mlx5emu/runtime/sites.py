@@ -53,8 +53,11 @@ def _in_kallsyms(site: Site, guest: Guest) -> str | None:
             and _is_still_there(site, guest)):
         return None
     guest.extend_time(KALLSYMS_SECONDS)
-    symbols = KALLSYM.findall(guest.check("cat /proc/kallsyms",
-                                          KALLSYMS_SECONDS))
+    # All of it would take the guest long to write. No function has 64 KiB.
+    near = site.pc >> 16
+    symbols = KALLSYM.findall(guest.check(
+        f"LC_ALL=C grep -e ^{near - 1:x} -e ^{near:x} /proc/kallsyms",
+        KALLSYMS_SECONDS))
     address, kind, name, module = max(
         (symbol for symbol in symbols if symbol[0] <= f"{site.pc:x}"),
         default=("", "", "", ""))
