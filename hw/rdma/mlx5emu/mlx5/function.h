@@ -88,6 +88,7 @@ struct Mlx5Function {
     Mlx5Faults *faults;
     IbNotes *notes;             /* a PF's */
     MemoryRegion device_memory; /* the RAM at the end of the BAR */
+    bool slow_stores;           /* TCG leaves its block at each store to it */
 
     /*
      * Receives each report; NULL if nobody wants them. The checks run all the

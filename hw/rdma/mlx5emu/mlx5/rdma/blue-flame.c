@@ -19,6 +19,9 @@
 #define COPY_WAIT       (200 * SCALE_US)
 #define COPY_PATIENCE   4
 
+/* When TCG has to translate each store anew, the copy is still to be run. */
+#define SLOW_COPY_WAIT  (10 * SCALE_MS)
+
 /*
  * Each wait that could run out wakes the main loop, which then fights the vCPU
  * for the lock. So a queue is trusted for longer the more often it has copied.
@@ -68,7 +71,8 @@ void mlx5_blue_flame_start(Mlx5SendQueue *sq, const uint8_t *bytes,
     bf->deadline = 0;
     if (bf->expected && only_new_wqe && bf->misses < COPY_PATIENCE) {
         bf->deadline = hca_now() +
-                       COPY_WAIT * (1 + bf->streak / COPIES_PER_WAIT);
+                       COPY_WAIT * (1 + bf->streak / COPIES_PER_WAIT) +
+                       (sq->owner->fn->slow_stores ? SLOW_COPY_WAIT : 0);
     }
     if (posted) {
         check_copy(sq);
