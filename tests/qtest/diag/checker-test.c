@@ -523,26 +523,27 @@ static void test_inline_data_past_the_ring(QMlx5 *dev)
 {
     QMlx5Pair pair = qmlx5_pair_new(dev, RC, { QPC_LOG_SQ_SIZE, 2 });
     QMlx5Buffer target = qmlx5_buffer(dev, 100, 0);
-    const uint8_t zeros[100] = { 0 };
+    const uint8_t data[100] = { [0 ... 99] = 7 };
     QMlx5Wq *sq = &pair.a->sq;
 
-    for (int lost = 0; lost < 2; lost++) {
+    /* The same data twice in a row is fine. */
+    for (int lap = 0; lap < 3; lap++) {
         QMlx5Wqe *write = qmlx5_wqe(dev, RDMA_WRITE);
         uint8_t first[MLX5_SEND_WQE_BB];
 
         do {
             run(pair.a, qmlx5_wqe(dev, NOP));
-        } while (sq->posted != 3 + 8 * lost);
+        } while (sq->posted != (lap < 2 ? 3 + 4 * lap : 15));
         qtest_memread(dev->qts, sq->address, first, sizeof(first));
         qmlx5_wqe_add_remote(write, target);
-        qmlx5_sq_write(sq, qmlx5_wqe_add_inline(write, zeros, sizeof(zeros)));
-        if (lost) {
+        qmlx5_sq_write(sq, qmlx5_wqe_add_inline(write, data, sizeof(data)));
+        if (lap == 2) {
             qtest_memwrite(dev->qts, sq->address, first, sizeof(first));
         }
         qmlx5_sq_doorbell(sq, write);
         qmlx5_cq_expect(pair.a->cq, REQ);
     }
-    qmlx5_assert_report_says(dev, "wqe-segment", "WQE 11 was not continued");
+    qmlx5_assert_report_says(dev, "wqe-segment", "WQE 15 was not continued");
 }
 
 static void test_release_by_another(QMlx5 *dev)

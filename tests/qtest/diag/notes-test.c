@@ -159,6 +159,49 @@ static void test_not_ready_to_send(QMlx5 *dev)
                 qp->number);
 }
 
+static void test_never_signalled(QMlx5 *dev)
+{
+    QMlx5Pair pair = qmlx5_pair_new(dev, RC);
+
+    qmlx5_sq_post(&pair.b->sq, qmlx5_wqe(dev, NOP));
+    qmlx5_cq_expect(pair.b->cq, REQ);
+    qmlx5_sq_post(&pair.b->sq, qmlx5_wqe(dev, NOP, { CTRL_CQ_UPDATE, 0 }));
+    qmlx5_sq_post(&pair.a->sq, qmlx5_wqe(dev, NOP, { CTRL_CQ_UPDATE, 0 }));
+    qmlx5_settle(dev);
+    g_assert_cmpuint(count(dev, "waits"), ==, 0);
+
+    qtest_clock_step(dev->qts, NANOSECONDS_PER_SECOND);
+    qmlx5_qp_modify(pair.b, 2RST, 0);
+    qmlx5_qp_modify(pair.a, 2RST, 0);
+    assert_list(dev, "notes", "never-signalled: qp 0x%x has done its 1 "
+                "request, .*$", pair.a->number);
+}
+
+static void test_stalled_ethernet_queues(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev), *rq = qmlx5_eth_rq_new(dev);
+
+    qmlx5_sq_post(&sq->wq, qmlx5_wqe(dev, NOP, { CTRL_CQ_UPDATE, 0 }));
+    qmlx5_settle(dev);
+    assert_list(dev, "waits", "never-signalled: sq .* up to index 1, .*$");
+    qmlx5_sq_post(&sq->wq, qmlx5_wqe(dev, NOP));
+    qmlx5_settle(dev);
+    assert_list(dev, "waits", "cq-not-armed: .* it was never armed$");
+
+    qmlx5_cq_arm(sq->cq, false);
+    qmlx5_cq_expect(sq->cq, REQ);
+    qmlx5_eq_expect(dev->completions, MLX5_EVENT_TYPE_COMP);
+    assert_list(dev, "waits", "eq-not-armed: .* from index 0 on: .*$");
+    qmlx5_eq_update(dev->completions, true);
+
+    qmlx5_flow_all_to(dev, qmlx5_tir_new(rq));
+    qmlx5_wire_send(dev, &(QMlx5Frame) { 60, { [0 ... 5] = 0xff } });
+    QMLX5_WAIT(dev, count(dev, "waits"));
+    assert_list(dev, "waits", "rq-empty: .* is still 0$");
+    qmlx5_rq_post(&rq->wq, qmlx5_buffer(dev, 64, 0));
+    g_assert_cmpuint(count(dev, "waits"), ==, 0);
+}
+
 static void test_write_under_a_read(QMlx5 *dev)
 {
     QMlx5Qp *qp = qmlx5_qp_new(dev, RC, NULL);
@@ -271,6 +314,9 @@ static void register_tests(void)
     qmlx5_add_test("notes/unannounced-receive", test_unannounced_receive);
     qmlx5_add_test("notes/discarded-work", test_discarded_work);
     qmlx5_add_test("notes/not-ready-to-send", test_not_ready_to_send);
+    qmlx5_add_test("notes/never-signalled", test_never_signalled);
+    qmlx5_add_test("notes/stalled-ethernet-queues",
+                   test_stalled_ethernet_queues);
     qmlx5_add_test("notes/write-under-a-read", test_write_under_a_read);
     qmlx5_add_test("notes/injected-loss", test_injected_loss);
     qmlx5_add_test("notes/bounds", test_bounds);

@@ -129,6 +129,11 @@ CAUSE(CQ_OVERRUN, "cq-overrun", LOCAL,
 CAUSE(CQ_NOT_ARMED, "cq-not-armed", LOCAL,
       "a program that sleeps must call ibv_req_notify_cq() before each wait, "
       "and poll after it"),
+CAUSE(EQ_NOT_ARMED, "eq-not-armed", LOCAL,
+      "the driver has missed the interrupt, or its handler does not ring the "
+      "EQ's doorbell"),
+CAUSE(RQ_EMPTY, "rq-empty", LOCAL,
+      "no buffers are posted, or the receive doorbell record is not updated"),
 CAUSE(FENCE_MISSING, "fence-missing", LOCAL,
       "the later request needs IBV_SEND_FENCE, or must wait for the "
       "completion"),

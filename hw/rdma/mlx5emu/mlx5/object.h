@@ -11,6 +11,7 @@
 #include "hw/rdma/mlx5emu/commands.h"
 #include "hw/rdma/mlx5emu/core/object-table.h"
 #include "hw/rdma/mlx5emu/diag/check/rules.h"
+#include "hw/rdma/mlx5emu/ibta/note.h"
 
 typedef struct Mlx5Function Mlx5Function;
 typedef struct Mlx5Object Mlx5Object;
@@ -80,6 +81,9 @@ typedef struct Mlx5ObjectClass {
 
     /* Look for what the driver has left undone; see diag/check/audit.h. */
     void (*audit)(Mlx5Object *obj);
+
+    /* Note for @witness why it stands still, if it does and is no QP. */
+    void (*explain_wait)(Mlx5Object *obj, IbWitness witness);
 
     /* Offsets of the link to what it belongs to, and of its counters; or 0 */
     size_t owner;

@@ -162,25 +162,38 @@ void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr)
     }
 }
 
+void mlx5_lap_note(Mlx5Lap *lap, const uint8_t *wqe, size_t bytes, size_t ahead)
+{
+    lap->ahead = ahead;
+    if (unlikely(ahead < bytes)) {
+        memcpy(lap->before, lap->now, sizeof(lap->before));
+        memcpy(lap->now, wqe + ahead, sizeof(lap->now));
+    }
+}
+
 /*
- * Any bytes are valid as inline data. But a control segment of this very queue,
- * from one lap before, is what a copy leaves that has run past the ring's end.
+ * Any bytes are valid as inline data. But a segment of the lap before is what a
+ * copy leaves at the ring's start if it runs past the end.
  */
-void mlx5_check_inline(Mlx5Object *queue, uint16_t index, uint32_t blocks,
+void mlx5_check_inline(Mlx5Object *queue, uint16_t index, Mlx5Lap *lap,
                        const uint8_t *wqe, size_t segment)
 {
     size_t start = segment + MLX5_INLINE_HEADER_BYTES;
     size_t end = start + mlx5_get(wqe + segment, DATA_SEG_BYTE_COUNT);
-    unsigned ahead = blocks - (index & (blocks - 1));
-    size_t at = (size_t)ahead * MLX5_SEND_WQE_BB;
 
-    if (unlikely(at >= start && at + sizeof(uint64_t) <= end) &&
-        mlx5_get(wqe + at, CTRL_QPN) == queue->number &&
-        mlx5_get(wqe + at, CTRL_INDEX) == (uint16_t)(index + ahead - blocks)) {
-        mlx5_report_on(queue, RULE_WQE_SEGMENT, "the inline data of WQE %u was "
-                       "not continued at the ring's start, which still holds "
-                       "WQE %" PRIu64, index, mlx5_get(wqe + at, CTRL_INDEX));
+    if (likely(lap->ahead < start || lap->ahead >= end)) {
+        return;
     }
+    if (lap->ahead + sizeof(lap->now) <= end &&
+        !memcmp(lap->now, lap->before, sizeof(lap->now)) &&
+        !buffer_is_zero(lap->now, sizeof(lap->now))) {
+        mlx5_report_on(queue, RULE_WQE_SEGMENT, "the inline data of WQE %u was "
+                       "not continued at the ring's start, which still holds a "
+                       "segment of an earlier WQE", index);
+    }
+
+    /* The next lap may well send the same data. */
+    memset(lap->now, 0, sizeof(lap->now));
 }
 
 void mlx5_check_send_signature(Mlx5Object *queue, uint16_t index,

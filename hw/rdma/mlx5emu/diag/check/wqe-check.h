@@ -8,6 +8,7 @@
 #ifndef HW_RDMA_MLX5EMU_DIAG_CHECK_WQE_CHECK_H
 #define HW_RDMA_MLX5EMU_DIAG_CHECK_WQE_CHECK_H
 
+#include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 
 /* The segment that each is named after, of the WQE at @index in @queue */
@@ -18,8 +19,19 @@ void mlx5_check_xrc(Mlx5Object *queue, uint16_t index, const uint8_t *xrc);
 void mlx5_check_ethernet(Mlx5Object *queue, uint16_t index, const uint8_t *eth);
 void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr);
 
-/* The inline data at byte @segment, which fits in @wqe, in a ring of @blocks */
-void mlx5_check_inline(Mlx5Object *queue, uint16_t index, uint32_t blocks,
+/* The first segment of a send ring. A migration forgets it. */
+typedef struct Mlx5Lap {
+    uint8_t now[MLX5_SEND_WQE_DS];
+    uint8_t before[MLX5_SEND_WQE_DS];
+    size_t ahead;               /* of the latest WQE's start, in bytes */
+} Mlx5Lap;
+
+/* For each WQE. The ring starts anew @ahead bytes after its first one. */
+void mlx5_lap_note(Mlx5Lap *lap, const uint8_t *wqe, size_t bytes,
+                   size_t ahead);
+
+/* The inline data at byte @segment of that WQE, which it fits in */
+void mlx5_check_inline(Mlx5Object *queue, uint16_t index, Mlx5Lap *lap,
                        const uint8_t *wqe, size_t segment);
 
 void mlx5_check_send_signature(Mlx5Object *queue, uint16_t index,

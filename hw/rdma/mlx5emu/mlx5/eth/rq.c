@@ -8,6 +8,7 @@
 #include "hw/rdma/mlx5emu/diag/inject/awkward.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -107,7 +108,8 @@ static bool find_place(Mlx5EthRq *rq, size_t len, Place *place)
         mlx5_set(filler, CQE_FILLER, 1);
         complete(rq, filler, rq->strides - rq->next_stride, 0);
     }
-    if (!is_ready(rq) || !take_wqe(rq)) {
+    rq->ran_dry = is_ready(rq) && !take_wqe(rq);
+    if (!is_ready(rq) || rq->ran_dry) {
         mlx5_q_count(rq->obj.fn, mlx5_get(rq->context, RQC_COUNTER_SET_ID),
                      QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER);
         return net_port_drop(rq->vport->port, NET_DROP_RX_NO_BUFFER,
@@ -343,6 +345,22 @@ static uint32_t rq_counter_set(Mlx5Object *obj)
     return is_ready(eth) ? mlx5_get(eth->context, RQC_COUNTER_SET_ID) : 0;
 }
 
+static void rq_explain_wait(Mlx5Object *obj, IbWitness witness)
+{
+    Mlx5EthRq *eth = (Mlx5EthRq *)obj;
+    uint32_t dbr;
+
+    if (eth->ran_dry && is_ready(eth) &&
+        mlx5_dbr_peek(obj->fn, eth->rq.dbr, MLX5_RCV_DBR, &dbr) &&
+        (uint16_t)dbr == eth->rq.taken) {
+        ib_note(witness, IB_CAUSE_RQ_EMPTY, "drops frames: it has no WQE, as "
+                "its doorbell record is still %u", eth->rq.taken);
+    }
+    if (eth->cq) {
+        mlx5_explain_silent_cq(eth->cq, witness.notes);
+    }
+}
+
 /* A set may go away later, but has to exist when an RQ is pointed at it. */
 static Mlx5Rule check_counter_set(Mlx5EthRq *eth, const uint8_t *context)
 {
@@ -482,6 +500,7 @@ const Mlx5ObjectClass mlx5_rq_class = {
     .release = rq_release,
     .state_name = rq_state_name,
     .counter_set = rq_counter_set,
+    .explain_wait = rq_explain_wait,
     .owner = offsetof(Mlx5EthRq, pd),
     .counters = offsetof(Mlx5EthRq, counters),
 };

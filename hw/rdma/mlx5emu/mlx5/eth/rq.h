@@ -25,6 +25,7 @@ typedef struct Mlx5EthRq {
     bool is_stocked;
     int64_t pauses_until;
 
+    bool ran_dry;               /* at the latest frame; only for a note */
     Mlx5QueueCounters counters;
     Mlx5Vport *vport;
     HcaTask task;

@@ -11,6 +11,7 @@
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
+#include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/names.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 
@@ -403,6 +404,19 @@ static void sq_audit(Mlx5Object *obj)
     mlx5_sq_audit(&eth->sq);
 }
 
+static void sq_explain_wait(Mlx5Object *obj, IbWitness witness)
+{
+    Mlx5EthSq *eth = (Mlx5EthSq *)obj;
+
+    if (eth->counters.sends && !eth->counters.completions) {
+        ib_note(witness, IB_CAUSE_NEVER_SIGNALLED, "has done its WQEs up to "
+                "index %u, but has never been asked for a completion",
+                eth->sq.completed);
+    } else if (eth->sq.cq) {
+        mlx5_explain_silent_cq(eth->sq.cq, witness.notes);
+    }
+}
+
 /* A rate may go away later, but has to exist when an SQ is pointed at it. */
 static Mlx5Rule check_rate(Mlx5EthSq *eth, const uint8_t *context)
 {
@@ -505,6 +519,7 @@ const Mlx5ObjectClass mlx5_sq_class = {
     .release = sq_release,
     .state_name = sq_state_name,
     .audit = sq_audit,
+    .explain_wait = sq_explain_wait,
     .owner = offsetof(Mlx5EthSq, pd),
     .counters = offsetof(Mlx5EthSq, counters),
 };

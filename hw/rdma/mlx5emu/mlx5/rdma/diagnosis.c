@@ -10,6 +10,9 @@
 /* Drivers size a send queue for WQEs of up to this many blocks. */
 #define MOST_BLOCKS     8
 
+/* After this long, a program is taken to wait for its latest request. */
+#define LONG_WAIT       NANOSECONDS_PER_SECOND
+
 static const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
@@ -240,7 +243,7 @@ void mlx5_explain_cq_failure(Mlx5Qp *qp, const Mlx5Cq *cq)
 }
 
 /* We do not know how many WQEs the driver fits in, only what it could be. */
-static void explain_full_queue(Mlx5Qp *qp, IbWitness witness)
+static bool explain_full_queue(Mlx5Qp *qp, IbWitness witness)
 {
     for (unsigned size = 1; qp->unsignalled > 1 && size <= MOST_BLOCKS;
          size++) {
@@ -248,13 +251,27 @@ static void explain_full_queue(Mlx5Qp *qp, IbWitness witness)
             ib_note(witness, IB_CAUSE_NEVER_SIGNALLED, "has a full send queue: "
                     "none of the last %u of its %" PRIu64 " requests was "
                     "signalled", qp->unsignalled, qp->counters.sends);
-            return;
+            return true;
         }
+    }
+    return false;
+}
+
+/* Libraries send a few such on UD, or to a CQ that they need not poll. */
+static void explain_unsignalled(Mlx5Qp *qp, IbWitness witness)
+{
+    if (qp->unsignalled && qp->unsignalled_at &&
+        hca_now() - qp->unsignalled_at > LONG_WAIT &&
+        qp->ib.attr.service != IB_UD &&
+        !mlx5_get(qp->sq.cq->context, CQC_OI)) {
+        ib_note(witness, IB_CAUSE_NEVER_SIGNALLED, "has done its %u request%s, "
+                "but has never been asked for a completion", qp->unsignalled,
+                plural(qp->unsignalled));
     }
 }
 
 /* One that was polled but never armed has a consumer that does not sleep. */
-static void explain_silent_cq(Mlx5Cq *cq, IbNotes *notes)
+void mlx5_explain_silent_cq(Mlx5Cq *cq, IbNotes *notes)
 {
     IbWitness witness = mlx5_object_witness(&cq->obj);
     uint32_t record;
@@ -280,7 +297,8 @@ static void explain_silent_cq(Mlx5Cq *cq, IbNotes *notes)
 }
 
 /* Returns true if it has work that waits for something else. */
-static bool explain_waits(Mlx5Qp *qp, IbNotes *notes, bool may_peek)
+static bool explain_waits(Mlx5Qp *qp, IbNotes *notes, bool may_peek,
+                          bool disconnects)
 {
     IbWitness witness = mlx5_qp_witness(&qp->ib);
     bool has_work = qp->sq.posted != qp->sq.completed;
@@ -296,12 +314,14 @@ static bool explain_waits(Mlx5Qp *qp, IbNotes *notes, bool may_peek)
         return false;
     }
     if (!has_work && !qp->ib.attr.drains) {
-        explain_full_queue(qp, witness);
+        if (!explain_full_queue(qp, witness) && !disconnects) {
+            explain_unsignalled(qp, witness);
+        }
         if (may_peek && qp->sq.cq) {
-            explain_silent_cq(qp->sq.cq, notes);
+            mlx5_explain_silent_cq(qp->sq.cq, notes);
         }
         if (may_peek && qp->receive_cq && qp->receive_cq != qp->sq.cq) {
-            explain_silent_cq(qp->receive_cq, notes);
+            mlx5_explain_silent_cq(qp->receive_cq, notes);
         }
     }
     return has_work && qp->ib.state == IB_QP_RTS;
@@ -312,8 +332,8 @@ void mlx5_explain_end(Mlx5Qp *qp, IbQpState state)
     IbWitness witness = mlx5_qp_witness(&qp->ib);
 
     /* At a reset of the function, the driver's memory may be gone. */
-    if (!explain_waits(qp, witness.notes, qp->obj.fn->command) ||
-        state == IB_QP_ERROR) {
+    if (!explain_waits(qp, witness.notes, qp->obj.fn->command,
+                       state == IB_QP_ERROR) || state == IB_QP_ERROR) {
         return;
     }
     if (ib_qp_has_work(&qp->ib)) {
@@ -321,6 +341,24 @@ void mlx5_explain_end(Mlx5Qp *qp, IbQpState state)
     } else {
         ib_note(witness, IB_CAUSE_WORK_DISCARDED, "discarded a request: the QP "
                 "was reset or destroyed before that could start");
+    }
+}
+
+static void explain_other_waits(Mlx5Function *fn, IbNotes *notes)
+{
+    for (int type = MLX5_OBJ_NONE + 1; type < MLX5_OBJ__MAX; type++) {
+        const Mlx5ObjectClass *class = mlx5_object_types[type].class;
+        Mlx5Object *obj;
+
+        if (!class->explain_wait) {
+            continue;
+        }
+        MLX5_FOREACH_OBJECT(obj, fn, type) {
+            IbWitness witness = mlx5_object_witness(obj);
+
+            witness.notes = notes;
+            class->explain_wait(obj, witness);
+        }
     }
 }
 
@@ -336,13 +374,14 @@ QList *mlx5_list_waits(Mlx5Function *pf)
             IbWitness witness = mlx5_qp_witness(&qp->ib);
 
             witness.notes = &waits;
-            if (explain_waits(qp, &waits, true)) {
+            if (explain_waits(qp, &waits, true, false)) {
                 ib_note(witness, IB_CAUSE_SEND_STALLED, "has not finished its "
                         "request %" PRIu64 ", at PSN %u",
                         qp->counters.sends + 1,
                         qp->ib.req.acked_seq & IB_PSN_MASK);
             }
         }
+        explain_other_waits(fn, &waits);
     }
     list = ib_note_list(&waits.notes);
     ib_notes_cleanup(&waits);

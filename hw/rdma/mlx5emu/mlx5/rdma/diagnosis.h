@@ -22,10 +22,13 @@ void mlx5_explain_no_receive(Mlx5Qp *qp, const Mlx5RecvQueue *rq);
 
 void mlx5_explain_cq_failure(Mlx5Qp *qp, const Mlx5Cq *cq);
 
+/* One that holds completions, and will raise no event for them */
+void mlx5_explain_silent_cq(Mlx5Cq *cq, IbNotes *notes);
+
 /* Note what @qp was waiting for, as it is told to enter @state or destroyed. */
 void mlx5_explain_end(Mlx5Qp *qp, IbQpState state);
 
-/* What the QPs of @pf and of its VFs are waiting for. The caller owns it. */
+/* What the queues of @pf and its VFs are waiting for. The caller owns it. */
 QList *mlx5_list_waits(Mlx5Function *pf);
 
 #endif

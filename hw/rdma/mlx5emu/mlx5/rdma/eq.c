@@ -271,6 +271,17 @@ static const char *eq_state_name(Mlx5Object *obj)
     return ((Mlx5Eq *)obj)->armed ? "armed" : "fired";
 }
 
+static void eq_explain_wait(Mlx5Object *obj, IbWitness witness)
+{
+    Mlx5Eq *eq = (Mlx5Eq *)obj;
+
+    if (eq_backlog(eq)) {
+        ib_note(witness, IB_CAUSE_EQ_NOT_ARMED, "raises no interrupt for its "
+                "events from index %u on: it was not armed again",
+                eq->consumed);
+    }
+}
+
 Mlx5Rule mlx5_create_eq(Mlx5Cmd *cmd)
 {
     Mlx5Eq *eq = mlx5_cmd_new_object(cmd);
@@ -322,6 +333,7 @@ const Mlx5ObjectClass mlx5_eq_class = {
     .attach = eq_attach,
     .release = eq_release,
     .state_name = eq_state_name,
+    .explain_wait = eq_explain_wait,
     .owner = offsetof(Mlx5Eq, uar),
     .counters = offsetof(Mlx5Eq, counters),
 };

@@ -289,6 +289,8 @@ static void qp_work_complete(IbQp *ib, IbWork *ib_work, IbStatus status)
     }
     qp->unsignalled = qp->sq.announced == qp->sq.completed
                       ? 0 : qp->unsignalled + !work->rendezvous;
+    qp->unsignalled_at = qp->unsignalled == qp->counters.sends &&
+                         !qp->sq.may_have_been_reset ? hca_now() : 0;
     qp_work_discard(ib, ib_work);
 }
 

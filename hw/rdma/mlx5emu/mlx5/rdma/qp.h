@@ -36,6 +36,7 @@ struct Mlx5Qp {
 
     /* For notes, so a migration starts them afresh */
     uint32_t unsignalled;       /* WQEs in a row that have had no CQE */
+    int64_t unsignalled_at;     /* the latest, if none has ever had one */
     uint32_t awaiting_data;     /* reads and atomics that are fetched */
 
     Mlx5QueueCounters counters;

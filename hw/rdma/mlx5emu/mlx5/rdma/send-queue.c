@@ -201,6 +201,8 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
                       copied ? "blue flame" : "ring");
     if (usable) {
         mlx5_check_control(sq->owner, info->index, wqe);
+        mlx5_lap_note(&sq->lap, wqe, info->bytes,
+                      (-info->index & (sq->blocks - 1)) * MLX5_SEND_WQE_BB);
     }
     if (usable && sq->has_signature) {
         mlx5_check_send_signature(sq->owner, info->index, wqe, info->bytes);

@@ -7,6 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_RDMA_SEND_QUEUE_H
 #define HW_RDMA_MLX5EMU_MLX5_RDMA_SEND_QUEUE_H
 
+#include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/syndrome.h"
 
@@ -62,9 +63,10 @@ typedef struct Mlx5SendQueue {
 
     uint16_t fetched;           /* after a migration, we fetch again */
 
-    /* For audits. Until a doorbell, the record may be from before a reset. */
+    /* For checks. Until a doorbell, the record may be from before a reset. */
     bool may_have_been_reset;
     Mlx5Suspicion unrung;
+    Mlx5Lap lap;
     Mlx5Announcer announcer;
 
     /* Set by the owner */

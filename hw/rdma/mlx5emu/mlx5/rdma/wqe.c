@@ -196,7 +196,7 @@ static IbStatus decode_data(Mlx5Qp *qp, Mlx5SendWork *work, size_t start)
         return IB_LOCAL_OPERATION_ERROR;
     }
     if (length && mlx5_get(work->wqe + start, DATA_SEG_INLINE)) {
-        mlx5_check_inline(&qp->obj, work->info.index, qp->sq.blocks, work->wqe,
+        mlx5_check_inline(&qp->obj, work->info.index, &qp->sq.lap, work->wqe,
                           start);
     }
     if (length < least || length > most) {
