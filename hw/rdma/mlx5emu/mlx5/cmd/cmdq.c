@@ -226,9 +226,13 @@ static void serve_slot(Slot *slot)
     uint8_t eqe[EQE_BYTES] = { 0 };
 
     memcpy(slot->entry, slot->fn->cmdq.entries[slot->number], CMDQE_BYTES);
+    hca_engine_work_for(fn->engine, (HcaCause) {
+        fn->cmdq.accesses[slot->number], &fn->cmdq.sites[slot->number],
+    });
     check_untouched(slot);
     mlx5_set(slot->entry, CMDQE_STATUS,
              fetch_command(slot) ?: run_command(slot));
+    hca_engine_work_done(fn->engine);
     mlx5_set(slot->entry, CMDQE_OWN, 0);
     mlx5_set(slot->entry, CMDQE_SIG, 0);
     mlx5_set(slot->entry, CMDQE_SIG, ~mlx5_xor8(slot->entry, CMDQE_BYTES));
@@ -271,9 +275,6 @@ bool mlx5_cmdq_step(HcaTask *task)
         return false;
     }
     fn->cmdq.pending &= ~BIT(slot.number);
-    hca_engine_work_for(task->engine, (HcaCause) {
-        fn->cmdq.accesses[slot.number], &fn->cmdq.sites[slot.number],
-    });
     serve_slot(&slot);
     hca_engine_spend(task->engine,
                      (slot.in.len + slot.out.len) / HCA_STEP_BYTES);

@@ -231,6 +231,8 @@ bool mlx5_sq_complete(Mlx5SendQueue *sq, const Mlx5WqeInfo *info,
 {
     uint8_t cqe[CQE_BYTES] = { 0 };
 
+    /* A full CQ is not the doorbell's fault. */
+    hca_engine_work_done(sq->task->engine);
     sq->completed += info->blocks;
     mlx5_queue_counters(sq->owner)->sends++;
     if (!needs_cqe(sq, info, syndrome)) {
