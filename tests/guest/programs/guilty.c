@@ -10,23 +10,31 @@
 
 #define PORT 1
 #define GID_INDEX 3
+#define NOP 0x80d
 
-extern const char guilty_store[], guilty_load[], after_the_access[];
-
-/* Each access is amid other instructions, which TCG runs as one block. */
+/*
+ * Each access is amid other instructions, which TCG runs as one block. Its
+ * address is printed, and for the store also that of the next instruction.
+ */
 static void store(void *uar)
 {
-    printf("%p %p\n", guilty_store, after_the_access);
+    void *access, *next;
+
+    asm("lea the_store(%%rip), %0; lea after_the_store(%%rip), %1"
+        : "=r"(access), "=r"(next));
+    printf("%p %p\n", access, next);
     fflush(stdout);
-    asm volatile("nop; guilty_store: movq $-1, (%0); after_the_access: nop; nop"
+    asm volatile("nop; the_store: movq $-1, (%0); after_the_store: nop; nop"
                  : : "r"(uar) : "memory");
 }
 
 static void load(void *uar)
 {
-    printf("%p\n", guilty_load);
-    asm volatile("nop; guilty_load: movl (%0), %%eax; nop"
-                 : : "r"(uar) : "eax", "memory");
+    void *access;
+
+    asm volatile("lea 1f(%%rip), %0; 1: movl (%1), %%eax; nop"
+                 : "=&r"(access) : "r"(uar) : "eax", "memory");
+    printf("%p\n", access);
 }
 
 static int send_with_bad_key(struct ibv_qp *qp)
@@ -63,6 +71,13 @@ static int send_with_bad_key(struct ibv_qp *qp)
     return 0;
 }
 
+static int send_nop_with_modifier(struct ibv_context *context)
+{
+    uint32_t in[4] = { htobe32(NOP << 16), htobe32(1) }, out[4];
+
+    return !mlx5dv_devx_general_cmd(context, in, sizeof(in), out, sizeof(out));
+}
+
 static struct ibv_context *open_device(const char *name)
 {
     struct ibv_device **device = ibv_get_device_list(NULL);
@@ -89,13 +104,15 @@ int main(int argc, char **argv)
     };
 
     if (argc < 2 || !obj.qp.in || mlx5dv_init_obj(&obj, MLX5DV_OBJ_QP)) {
-        fprintf(stderr, "usage: guilty store|load|key [DEVICE]\n");
+        fprintf(stderr, "usage: guilty store|load|command|key [DEVICE]\n");
         return 1;
     }
     if (!strcmp(argv[1], "store")) {
         store(layout.bf.reg);
     } else if (!strcmp(argv[1], "load")) {
         load(layout.bf.reg);
+    } else if (!strcmp(argv[1], "command")) {
+        return send_nop_with_modifier(context);
     } else {
         return send_with_bad_key(obj.qp.in);
     }

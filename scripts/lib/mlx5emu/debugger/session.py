@@ -130,6 +130,7 @@ class Debugger:
             self.attach(guest)
         if not self._process or self._process.poll() is None:
             return
+        guest.check_console()
         if self._process.returncode:
             raise Failure(f"gdb has failed, with status "
                           f"{self._process.returncode}")

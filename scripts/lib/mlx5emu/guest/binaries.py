@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..steps import capture
-from . import library_symbols
+from . import library_symbols, symbols
 from .custom_kernel import release_of
 from .elf import Elf
 from .image import Image
@@ -38,11 +38,10 @@ def by_name(files: Iterable[Path]) -> dict[str, Path]:
 
 def collect(image: Image, own: Sequence[Path], folder: Path) -> dict[str, Path]:
     """By KERNEL, LIBRARY or a module's name. Some are copied to `folder`."""
-    build = Path(str(image.kernel.image).removesuffix(image.arch.image))
     library_symbols.dump(image, folder / LIBRARY)
-    files = {KERNEL: build / "vmlinux",
+    files = {KERNEL: symbols.vmlinux_at_hand(image),
              LIBRARY: library_symbols.best_at_hand(folder / LIBRARY),
              **{file.stem.replace("-", "_"): file
                 for file in _modules(image, folder)}}
     return {name: file for name, file in files.items()
-            if file.is_file()} | by_name(own)
+            if file and file.is_file()} | by_name(own)

@@ -22,7 +22,7 @@ ALLOCATED = 2
 PAGE = 4096
 # Linux relocates and patches its code, but not a store.
 SAME_PART = 0.75
-STORE_BYTES = 3
+STORE_BYTES = 2
 
 
 class Section(NamedTuple):

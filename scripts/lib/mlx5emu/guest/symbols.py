@@ -134,6 +134,13 @@ def find(image: Image, own_modules: Sequence[Path] = ()) -> Symbols:
         module_name(module): module for module in own_modules})
 
 
+def vmlinux_at_hand(image: Image) -> Path | None:
+    """That of find(), if it needs no download."""
+    return _search(image, [_cached("symbols", image, MODULES)]
+                   if image.kernel.suite
+                   else list(image.kernel.image.parents)).vmlinux
+
+
 def sources(image: Image) -> Path | None:
     """The top of the kernel's tree, from which DWARF's relative names go."""
     if image.kernel.suite:

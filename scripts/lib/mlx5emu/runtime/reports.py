@@ -31,13 +31,13 @@ class Adapter:
 
 
 class _Line(str):
-    """A report as text, with the access behind it if that is known."""
+    """A report as text, with all that QMP has said of it."""
 
-    access: Any
+    report: dict[str, Any]
 
-    def __new__(cls, text: str, access: Any) -> "_Line":
+    def __new__(cls, text: str, report: dict[str, Any]) -> "_Line":
         line = super().__new__(cls, text)
-        line.access = access
+        line.report = report
         return line
 
 
@@ -107,22 +107,24 @@ def take(guest: Guest, only_log: bool = False) -> list[str]:
             balance[adapter.name_in_log, line] -= 1
             if report["count"] > 1:
                 line += f" ({report['count']} times)"
-            found.append((adapter.name, line, report.get("access")))
-    found += [(name, line, None) for name, line in balance.elements()]
+            found.append((adapter.name, line, report))
+    found += [(name, line, {}) for name, line in balance.elements()]
     # What is owed came after we read the log, and will be there next time.
     cursor.balance = Counter({key: count for key, count in balance.items()
                               if count < 0})
 
     names = {name for name, *_ in found} | {each.name for each in present}
-    return [_Line(line if names == {ADAPTER} else f"{name}: {line}", access)
-            for name, line, access in found]
+    return [_Line(line if names == {ADAPTER} else f"{name}: {line}", report)
+            for name, line, report in found]
 
 
 def with_access(guest: Guest, line: str) -> str:
     """A line from take(), and below it the guest's function."""
-    if not (access := isinstance(line, _Line) and line.access):
+    if not isinstance(line, _Line) or not (access := line.report.get("access")):
         return line
     place = _cursors[guest].namer.name(Site.of(access), guest)
+    if "command" in line.report and not guest.config.debugger:
+        place += "; --gdb finds who sent the command"
     return f"{line}\n  {'at' if 'cpu' in access else 'announced at'} {place}"
 
 
