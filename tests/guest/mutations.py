@@ -83,7 +83,7 @@ SHIFT = re.compile(r"(?:<<|>>) (\w+(?:(?:->|\.)\w+)*)\b(?!\()")
 FOR_DEVICE = re.compile(rf"{SWAP.pattern}|doorbell|wqe_shift|WQE_SHIFT")
 STEP = re.compile(r"[+-] 1\b")
 IN_RING = re.compile(r"wqe_cnt|wqe_index|\bnwqes\b|srq->max\b|\bcq\.cqe\b")
-RING_END = re.compile(r"\bif (\((?=[^;{\n]*(?:==|>)[^;{\n]*(?:qend|cur_edge)))")
+RING_END = re.compile(r"\bif (\((?=.* (?:==|>).*(?:qend|cur_edge)))")
 
 
 @dataclass(frozen=True)
