@@ -177,6 +177,17 @@ static void test_never_signalled(QMlx5 *dev)
                 "request, .*$", pair.a->number);
 }
 
+static void test_silent_cq_of_the_kernel(QMlx5 *dev)
+{
+    QMlx5Qp *qp = qmlx5_pair_new(dev, RC, { QPC_RLKY, 1 }).a;
+
+    qmlx5_sq_post(&qp->sq, qmlx5_wqe(dev, NOP));
+    qmlx5_settle(dev);
+    assert_list(dev, "waits", "cq-not-armed: .* it was never armed$");
+    qmlx5_qp_modify(qp, 2RST, 0);
+    g_assert_cmpuint(count(dev, "notes"), ==, 0);
+}
+
 static void test_stalled_ethernet_queues(QMlx5 *dev)
 {
     QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev), *rq = qmlx5_eth_rq_new(dev);
@@ -315,6 +326,8 @@ static void register_tests(void)
     qmlx5_add_test("notes/discarded-work", test_discarded_work);
     qmlx5_add_test("notes/not-ready-to-send", test_not_ready_to_send);
     qmlx5_add_test("notes/never-signalled", test_never_signalled);
+    qmlx5_add_test("notes/silent-cq-of-the-kernel",
+                   test_silent_cq_of_the_kernel);
     qmlx5_add_test("notes/stalled-ethernet-queues",
                    test_stalled_ethernet_queues);
     qmlx5_add_test("notes/write-under-a-read", test_write_under_a_read);

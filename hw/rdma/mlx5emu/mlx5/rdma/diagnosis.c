@@ -296,6 +296,16 @@ void mlx5_explain_silent_cq(Mlx5Cq *cq, IbNotes *notes)
     }
 }
 
+static void explain_silent_cqs(Mlx5Qp *qp, IbNotes *notes)
+{
+    if (qp->sq.cq) {
+        mlx5_explain_silent_cq(qp->sq.cq, notes);
+    }
+    if (qp->receive_cq && qp->receive_cq != qp->sq.cq) {
+        mlx5_explain_silent_cq(qp->receive_cq, notes);
+    }
+}
+
 /* Returns true if it has work that waits for something else. */
 static bool explain_waits(Mlx5Qp *qp, IbNotes *notes, bool may_peek,
                           bool disconnects)
@@ -317,11 +327,8 @@ static bool explain_waits(Mlx5Qp *qp, IbNotes *notes, bool may_peek,
         if (!explain_full_queue(qp, witness) && !disconnects) {
             explain_unsignalled(qp, witness);
         }
-        if (may_peek && qp->sq.cq) {
-            mlx5_explain_silent_cq(qp->sq.cq, notes);
-        }
-        if (may_peek && qp->receive_cq && qp->receive_cq != qp->sq.cq) {
-            mlx5_explain_silent_cq(qp->receive_cq, notes);
+        if (may_peek) {
+            explain_silent_cqs(qp, notes);
         }
     }
     return has_work && qp->ib.state == IB_QP_RTS;
@@ -379,6 +386,9 @@ QList *mlx5_list_waits(Mlx5Function *pf)
                         "request %" PRIu64 ", at PSN %u",
                         qp->counters.sends + 1,
                         qp->ib.req.acked_seq & IB_PSN_MASK);
+            } else if (qp->ib.attr.drains && qp->ib.state == IB_QP_RTS) {
+                /* The kernel may leave completions at a QP's end, not now. */
+                explain_silent_cqs(qp, &waits);
             }
         }
         explain_other_waits(fn, &waits);
