@@ -122,6 +122,8 @@ class Session:
             quietly(f"set {setting}")
         for tree in sorted((self._folder / "sources").iterdir(), reverse=True):
             quietly(f"directory {tree}")
+        # A user's module has the same names as Debian's, for other sources.
+        quietly("directory $cdir")
         say("reading the kernel's symbols")
         gdb.flush()
         quietly(f"target remote {self._folder / 'socket'}")

@@ -78,10 +78,12 @@ def modules() -> Iterator[Any]:
 
 def sections(module: Any) -> dict[str, int]:
     """Their addresses, as /sys/module shows them."""
-    found = {}
-    group = module["sect_attrs"]["grp"] if module["sect_attrs"] else None
-    for number in range(LONGEST_LIST if group is not None else 0):
-        if not (attribute := group["bin_attrs"][number]):
+    found: dict[str, int] = {}
+    if "sect_attrs" not in structure("module").keys() or not (
+            attributes := module["sect_attrs"]):
+        return found
+    for number in range(LONGEST_LIST):
+        if not (attribute := attributes["grp"]["bin_attrs"][number]):
             break
         # Up to Linux 6.13, the address follows the attribute.
         address = int(attribute["private"]) or int(

@@ -100,7 +100,7 @@ class Debugger:
                 f"{' '.join(command)}")
             return
         self._running.callback(setattr, self, "_process", None)
-        if os.isatty(0):
+        if not self._script and os.isatty(0):
             terminal = self._running.enter_context(open(os.dup(0)))
             self._running.callback(termios.tcsetattr, terminal,
                                    termios.TCSADRAIN, termios.tcgetattr(0))
