@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The subcommand `suite`: other projects' tests, unchanged, on the adapter."""
+"""The subcommand `suite`: other projects' tests, unchanged, and our own."""
 
 import argparse
 import re
@@ -12,12 +12,13 @@ from .. import paths, progress
 from ..runtime import machine, notes, reports, start
 from ..runtime.vm import Guest
 from ..steps import Failure, cores, say
-from ..suites import crew, junit, kselftests, pairs, rdma_core
+from ..suites import crew, driver, junit, kselftests, pairs, rdma_core
 from ..suites.case import FAILED, OUTCOMES, PASSED, Case, Suite
 from . import launch
 
 SUITES = {"rdma-core": rdma_core.SUITE, "perftest": pairs.PERFTEST,
-          "ucx": pairs.UCX, "kselftests": kselftests.SUITE}
+          "ucx": pairs.UCX, "kselftests": kselftests.SUITE,
+          "driver": driver.SUITE}
 SECONDS = 4 * 3600
 SHOWN_LINES = 12
 # Each has guests of its own, and those may use all their memory.

@@ -13,9 +13,8 @@ from .table import DRIVERS, HEADERS, Driver, Table
 
 *MODULES, LIBRARY = DRIVERS
 
-KERNEL_ADVICE = ("build it as a module with "
-                 "CONFIG_DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT=y, and neither "
-                 "strip nor compress it")
+KERNEL_ADVICE = ("build it as a module with CONFIG_DEBUG_INFO_DWARF5=y, and "
+                 "neither strip nor compress it")
 
 
 @dataclass(frozen=True)

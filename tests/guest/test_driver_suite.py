@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Our own suite for the drivers. On a ConnectX-5, no case may skip."""
+
+import pytest
+
+import harness
+from mlx5emu.runtime import start
+from mlx5emu.suites import case, crew, driver
+from mlx5emu.suites.driver import rig
+
+pytestmark = [pytest.mark.one_kernel, pytest.mark.independent]
+
+
+def run(config, link, only=()):
+    cases = []
+    with start.running([
+            driver.SUITE.adapt(config(node, f"-{link}", [f"link={link}"]))
+            for node in (1, 2)]) as guests:
+        for guest in guests:
+            harness.assert_quiet(guest)
+        crew.run(driver.SUITE, lambda: guests, 1, crew.Selection(only),
+                 cases.append)
+    return cases
+
+
+def faults(cases):
+    return [*(f"{each.name} {each.outcome}:\n{each.output}" for each in cases
+              if each.outcome != case.PASSED),
+            *(f"{each.name}: {text}" for each in cases for text
+              in harness.unexpected([*each.reports, *each.kernel_messages]))]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("link", ["eth", "ib"])
+def test_all_cases(config, link):
+    cases = run(config, link)
+    assert len(cases) == sum(recipe.link in (None, link)
+                             for recipe in driver.CASES.values())
+    assert not faults(cases), "\n".join(faults(cases))
+
+
+@pytest.mark.full
+def test_a_failed_case_spoils_no_other(config, monkeypatch):
+    @rig.case(rdma=False)
+    def breaking(given):
+        given.here.keep("socat TCP6-LISTEN:7,reuseaddr /dev/null")
+        given.here("ip link set eth0 down")
+        rig.same(given.here("echo one"), "two")
+
+    @rig.case(rdma=False)
+    def following(given):
+        given.peer.echo(given.here)
+
+    monkeypatch.setattr(driver, "CASES", {"first": breaking, "next": following})
+    first, second = run(config, "eth")
+    assert first.outcome == case.FAILED
+    assert first.output.endswith("found 'one', and not 'two'")
+    assert faults([second]) == []
