@@ -182,6 +182,20 @@ def test_a_patch(tmp_path, target, content):
     assert verdict(tmp_path, target, content) == VERDICT
 
 
+def test_a_line_that_begins_no_statement(tmp_path):
+    """Its instruction may have been moved, so only a miss is sure."""
+    source = "".join(f"int {name}(int x, int y)\n{{\n    return x\n"
+                     f"        {sign} y;\n}}\n"
+                     for name, sign in (("first", "*"), ("second", "^")))
+    target = targets.target(targets.LIBRARY,
+                            build(tmp_path, source, ["-g", "-O2"]))
+    found = verdict(tmp_path, target, "".join([
+        "+++ mlx5.c\n@@ -0,0 +1,10 @@\n",
+        *(f"+{line}\n" for line in source.splitlines())]).encode())
+    assert "mlx5.c:9: never ran: ^ y;" in found and "* y" not in found
+    assert not {"DA:4,1", "DA:9,0"} & set(records(tmp_path, "DA"))
+
+
 @pytest.mark.parametrize("old, new, words", [
     ("x + 2", "x + 7", "the build's source lacks the hunk at line 8"),
     ("mlx5.c", "other.c", "no code of this file is in the measured drivers"),

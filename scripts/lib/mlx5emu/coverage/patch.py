@@ -108,7 +108,8 @@ class Verdict:
         for number, (text, adds) in enumerate(hunk.lines, start):
             if not adds:
                 continue
-            if (ran := file.lines.get(number)) is None:
+            ran = file.lines.get(number)
+            if ran is None and file.pieces.get(number, True):
                 self.without_code.add((file.name, number))
             elif ran:
                 self.ran.add((file.name, number))

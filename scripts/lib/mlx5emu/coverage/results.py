@@ -26,6 +26,9 @@ class File:
     # Whether each ran. A function has its line too.
     lines: dict[int, bool] = field(default_factory=dict)
     functions: dict[str, tuple[int, bool]] = field(default_factory=dict)
+    # Lines that begin no statement, and whether any instruction of theirs ran.
+    # That proves nothing, as the compiler moves them ahead of branches.
+    pieces: dict[int, bool] = field(default_factory=dict)
 
 
 def line_share(files: Iterable[File]) -> Share:
@@ -40,7 +43,7 @@ def function_share(files: Iterable[File]) -> Share:
 
 
 def text_of(source: Path | None) -> list[str]:
-    """Its lines, as a compiler counts them. None if it cannot be read."""
+    """Its lines, as a compiler counts them, if it can be read"""
     try:
         text = source.read_text(errors="replace") if source else ""
     except OSError:
@@ -53,8 +56,15 @@ def files_of(target: Target, hits: bytes) -> list[File]:
     return [File(name, target.source(name),
                  {line: any(map(hit, places)) for line, places in lines},
                  {function: (line, any(map(hit, places))) for
-                  function, line, places in table.functions.get(name, ())})
+                  function, line, places in table.functions.get(name, ())},
+                 {line: any(map(hit, places))
+                  for line, places in table.pieces.get(name, ())})
             for name, lines in table.lines.items()]
+
+
+def _either(one: dict[int, bool], other: dict[int, bool]) -> dict[int, bool]:
+    return one | {line: ran or one.get(line, False)
+                  for line, ran in other.items()}
 
 
 def merged(drivers: Mapping[str, list[File]]) -> dict[str, File]:
@@ -62,13 +72,12 @@ def merged(drivers: Mapping[str, list[File]]) -> dict[str, File]:
     files: dict[str, File] = {}
     for file in (file for each in drivers.values() for file in each):
         if other := files.get(file.name):
+            entered = {name: mark for name, mark in other.functions.items()
+                       if mark[1]}
             file = File(file.name, other.source or file.source,
-                        other.lines | file.lines | {
-                            line: ran for line, ran in other.lines.items()
-                            if ran},
-                        other.functions | file.functions | {
-                            name: mark for name, mark
-                            in other.functions.items() if mark[1]})
+                        _either(other.lines, file.lines),
+                        other.functions | file.functions | entered,
+                        _either(other.pieces, file.pieces))
         files[file.name] = file
     return files
 

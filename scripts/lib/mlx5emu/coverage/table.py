@@ -50,6 +50,8 @@ class Table:
     folders: dict[str, str] = field(default_factory=dict)
     # By file: a line, and the places where its statements begin
     lines: dict[str, list[tuple[int, list[int]]]] = field(default_factory=dict)
+    # The same for lines that begin none, but have instructions
+    pieces: dict[str, list[tuple[int, list[int]]]] = field(default_factory=dict)
     # By file: a name, its line, and the places where its copies begin
     functions: dict[str, list[tuple[str, int, list[int]]]] = field(
         default_factory=dict)
@@ -97,13 +99,18 @@ def _read(driver: Driver, elf: Path, code: Code) -> Table:
     names = {file: _name(file, table.folders) for file in files}
 
     lines: dict[tuple[str, int], set[int]] = {}
+    pieces: dict[tuple[str, int], set[int]] = {}
     first: dict[int, tuple[str | None, int]] = {}
     for place, file, line, statement in rows:
         first.setdefault(place, (name := names[file], line))
-        if name and statement:
-            lines.setdefault((name, line), set()).add(place)
+        if name:
+            (lines if statement else pieces).setdefault((name, line),
+                                                        set()).add(place)
     for (file, line), places in sorted(lines.items()):
         table.lines.setdefault(file, []).append((line, sorted(places)))
+    for file, line in sorted(pieces.keys() - lines.keys()):
+        table.pieces.setdefault(file, []).append(
+            (line, sorted(pieces[file, line])))
 
     # The compiler's copies and parts of a function have suffixes.
     copies: dict[tuple[str, str], list[int]] = {}

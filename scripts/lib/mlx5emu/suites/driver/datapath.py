@@ -139,7 +139,8 @@ def own_address(rig: Rig) -> None:
     expect(_receives(rig, STRANGER))
 
 
-@case()
+# Not on purpose: Linux 6.12 gives the traps' RQ no key to end its lists with.
+@case(r"rq \w+: segment \d of .* but lkey 0x0 does not exist.*\[wqe-key\]")
 def traps(rig: Rig) -> None:
     """What the VLAN filter would drop comes to devlink."""
     def trapped() -> int:
