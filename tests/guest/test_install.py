@@ -9,7 +9,7 @@ import pytest
 
 from harness import GUEST_SECONDS, mlx5emu
 from mlx5emu import paths, status, steps
-from mlx5emu.host import debian
+from mlx5emu.host import debian, qemu
 
 
 def without_checkout(script, *arguments, cwd):
@@ -44,6 +44,15 @@ def test_run(prefix, tmp_path):
     assert "PORT_ACTIVE" in without_checkout(
         '"$1/bin/mlx5emu" doctor; "$1/bin/mlx5emu" run -- ibv_devinfo', prefix,
         cwd=tmp_path)
+
+
+def test_the_coverage_plugin_loads(prefix):
+    binary = prefix / "bin/mlx5emu-qemu"
+    done = subprocess.run(
+        [binary, "-machine", "none", "-display", "none", "-plugin",
+         qemu.coverage_plugin(binary)], capture_output=True, text=True,
+        timeout=GUEST_SECONDS)
+    assert "coverage: code=FILE and hits=FILE are needed" in done.stderr
 
 
 def test_example_suite(prefix, tmp_path):

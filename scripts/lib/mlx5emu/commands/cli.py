@@ -78,7 +78,7 @@ def make_parser(installed: bool = paths.INSTALLED,
     run.add_options(
         add("run", run.run, "run a command, or a shell, in a guest"))
     suite.add_options(
-        add("suite", suite.suite, "run a third-party test suite in guests"))
+        add("suite", suite.suite, "run a test suite in guests"))
     conform.add_options(
         add("conform", conform.conform, "compare the adapter with real cards"))
     bench.add_options(

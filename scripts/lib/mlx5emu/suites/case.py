@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a third-party suite is to us, and what its cases come to."""
+"""What a suite is to us, and what its cases come to."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
