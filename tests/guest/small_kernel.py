@@ -12,7 +12,8 @@ from mlx5emu.steps import Step, fingerprint, produce
 
 TOOLS = ["bc", "bison", "flex", "libelf-dev"]
 # mlx5_core stays built in, so both kinds of driver are tried.
-MORE = "scripts/config -e MODULES -e SMP -m MLX5_INFINIBAND; make olddefconfig"
+MORE = ("scripts/config -e MODULES -e SMP -m MLX5_INFINIBAND -e DEBUG_KERNEL "
+        "-e DEBUG_INFO_DWARF5; make olddefconfig")
 
 
 def make(tree):

@@ -19,6 +19,7 @@ from mlx5emu.host import debian
 pytestmark = pytest.mark.full
 
 REPORT = "uar_page is 0x30000, but only CREATE_QP sets it"
+RECOVERY = "inject=doorbell-recovery:after=CREATE_CQ"
 
 
 def verdict(*options):
@@ -87,6 +88,27 @@ def test_the_driver_authors_guide(tmp_path):
         assert verdict("--kernel", tree) == (123, True)
     finally:
         shutil.rmtree(tree)
+
+
+def test_gdb_finds_a_build_folders_module_and_sources(tmp_path):
+    (script := tmp_path / "script").write_text(
+        "break mlx5_ib_modify_qp\ncontinue\nlist\ndelete\ncontinue\n")
+    done = mlx5emu("run", "--kernel", small_kernel.tree(), "--gdb-script",
+                   script, "--", "true", text=True)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"hw/mlx5/qp.c:\d+\n(?s:.*)\d+\s+int mlx5_ib_modify_qp\(",
+                     done.stdout), done.stdout
+
+
+def test_gdb_attaches_at_a_report_during_the_boot(tmp_path):
+    """mlx5_core is built in. Its first CQ has no arm record yet."""
+    (script := tmp_path / "script").write_text("print system_state\n")
+    done = mlx5emu("run", "--kernel", small_kernel.tree(), "--gdb-script",
+                   script, "--cpus", "1", "--property", "check=stop",
+                   "--property", RECOVERY, "--", "true", text=True)
+    assert done.returncode == 123, done.stderr
+    assert re.search(r"\[doorbell-record\]\n.*no access is behind it.*\n"
+                     r"\$1 = SYSTEM_SCHEDULING", done.stdout), done.stdout
 
 
 def test_an_image_with_its_modules(tmp_path):
