@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Runs a driver's mutants, and sees what the device has to say of each."""
 
+import re
 import shutil
 import tempfile
 import time
@@ -26,6 +27,9 @@ HANG = "a hang"
 # A program that crashes leaves these, whatever made it crash. So they name a
 # mutant only if the workload was stuck.
 AFTERMATH = {"cq-not-armed", "work-discarded"}
+
+# Our own lines, and libmlx5's dump of an error CQE
+CHATTER = re.compile(rf"{REACHED.pattern}|mlx5: |[0-9a-f]{{8}} |$")
 
 # So that the device can still be asked
 KEEP_AFTER_PANIC = ["-no-shutdown"]
@@ -179,10 +183,12 @@ class Rig(ExitStack):
             return f"crash: {console.crash(guest.console_log)}", ""
         self._took = clock.seconds()
         output = guest.wait(job).output
+        if status > 128:
+            return f"crash: signal {status - 128}", output
         if status:
-            lines = [line for line in REACHED.sub("", output).splitlines()
-                     if line] or [f"status {status}"]
-            return lines[-1].rpartition("   ")[2], output
+            lines = [line for line in output.splitlines()
+                     if not CHATTER.match(line)] or [f"status {status}"]
+            return lines[-1], output
         return next(iter(console.warnings(output)), None), output
 
     def run(self, mutant):
