@@ -3,6 +3,7 @@
 
 import re
 import shutil
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -183,7 +184,7 @@ class Rig(ExitStack):
             return f"crash: {console.crash(guest.console_log)}", ""
         self._took = clock.seconds()
         output = guest.wait(job).output
-        if status > 128:
+        if status - 128 in signal.valid_signals():
             return f"crash: signal {status - 128}", output
         if status:
             lines = [line for line in output.splitlines()
