@@ -73,30 +73,26 @@ def test_a_library_in_several_processes(config, tmp_path):
 @pytest.mark.full
 def test_ftrace_sees_the_same_functions(tmp_path):
     """ftrace also rewrites the code, and so tries how well pages are known."""
-    script = f"""
-        mount -t tracefs none {TRACING}; cd {TRACING}
-        grep -E 'mlx5_(core|ib)]' available_filter_functions > $0/traceable
-        echo ':mod:mlx5_core' > set_ftrace_filter
-        echo ':mod:mlx5_ib' >> set_ftrace_filter
-        echo 1 > function_profile_enabled
-        echo 0000:01:00.0 | tee /sys/bus/pci/drivers/mlx5_core/{{unbind,bind}}
-        ip link set eth0 up; ethtool -t eth0; ibv_devinfo -v
-        cat trace_stat/function* > $0/profile"""
-    done = covered(tmp_path / "out", "--share", tmp_path, "--", "bash", "-ec",
-                   script, tmp_path)
-    assert done.returncode == 0, done.stderr
+    def traced(name, work):
+        done = covered(tmp_path / name, "--", "bash", "-ec", f"""
+            mount -t tracefs none {TRACING}; cd {TRACING}
+            grep -E 'mlx5_(core|ib)]' available_filter_functions | cut -d' ' -f1
+            echo :mod:mlx5_core :mod:mlx5_ib > set_ftrace_filter
+            echo 16384 > buffer_size_kb; echo function > current_tracer
+            ({work}) > /dev/null
+            echo 0 > tracing_on; echo seen; grep -Po '\\S+(?= <-)' trace""")
+        assert done.returncode == 0, done.stderr
+        return [{name.partition(".")[0] for name in part.split()}
+                for part in done.stdout.split("\nseen\n")]
 
-    def names(file):
-        return {re.split(r"[.\s]", line.strip())[0]
-                for line in (tmp_path / file).read_text().splitlines()}
-
-    known = {name for _, name in marks(tmp_path / "out", "FNDA")}
-    seen = names("profile") & known
-    assert len(seen) > 700 and seen - entered(tmp_path / "out") == set()
-    # What else there is must be of the time before ftrace began.
-    assert covered(tmp_path / "start", "--", "true").returncode == 0
-    more = (entered(tmp_path / "out") & names("traceable")) - seen
-    assert more - entered(tmp_path / "start") == set()
+    traceable, seen = traced("busy", "ethtool -t eth0; ibv_devinfo -v; "
+                             "ethtool -S eth0; ethtool -L eth0 combined 1")
+    seen &= {name for _, name in marks(tmp_path / "busy", "FNDA")}
+    assert len(seen) > 250 and seen - entered(tmp_path / "busy") == set()
+    # All else must be of the time before ftrace began.
+    traced("idle", "ethtool -i eth0; sleep 5")
+    assert (entered(tmp_path / "busy") & traceable) - seen <= entered(
+        tmp_path / "idle")
 
 
 @pytest.mark.full

@@ -12,7 +12,7 @@ def management_datagrams(rig: Rig) -> None:
     rig.here("echo -n described > /sys/class/infiniband/mlx5_0/node_desc")
     rig.peer.shows(f"smpquery nodedesc {lid}", "described")
     rig.peer.shows(f"smpquery portinfo {lid}", "IsSM", rf"^Lid:\.+{lid}$")
-    rig.peer.shows(f"smpquery pkeys {lid}", " 0: 0xffff")
+    rig.peer.shows(f"smpquery pkeys {lid}", r"\b0: 0xffff")
     rig.peer.shows("saquery", rig.here(
         "tr -d : < /sys/class/infiniband/mlx5_0/node_guid"))
     for options in "", "--extended":

@@ -230,6 +230,9 @@ class Rig:
 
     def bring_up(self) -> None:
         """As at the start, but for mlx5_ib if a case has done without it"""
+        if self.guest.config.infiniband:
+            # It does not find its port again, and so a new one is to start.
+            self.here.until("! pkill -KILL --exact opensm")
         if self.uses_rdma:
             fabric.start_adapters([end.guest for end in self.ends])
             return
