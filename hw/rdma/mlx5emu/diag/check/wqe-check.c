@@ -166,7 +166,7 @@ void mlx5_lap_note(Mlx5Lap *lap, const uint8_t *wqe, size_t bytes, size_t ahead)
 {
     lap->ahead = ahead;
     if (unlikely(ahead < bytes)) {
-        memcpy(lap->before, lap->now, sizeof(lap->before));
+        lap->as_before = !memcmp(lap->now, wqe + ahead, sizeof(lap->now));
         memcpy(lap->now, wqe + ahead, sizeof(lap->now));
     }
 }
@@ -184,8 +184,7 @@ void mlx5_check_inline(Mlx5Object *queue, uint16_t index, Mlx5Lap *lap,
     if (likely(lap->ahead < start || lap->ahead >= end)) {
         return;
     }
-    if (lap->ahead + sizeof(lap->now) <= end &&
-        !memcmp(lap->now, lap->before, sizeof(lap->now)) &&
+    if (lap->ahead + sizeof(lap->now) <= end && lap->as_before &&
         !buffer_is_zero(lap->now, sizeof(lap->now))) {
         mlx5_report_on(queue, RULE_WQE_SEGMENT, "the inline data of WQE %u was "
                        "not continued at the ring's start, which still holds a "

@@ -22,8 +22,8 @@ void mlx5_check_umr(Mlx5Object *queue, uint16_t index, const uint8_t *umr);
 /* The first segment of a send ring. A migration forgets it. */
 typedef struct Mlx5Lap {
     uint8_t now[MLX5_SEND_WQE_DS];
-    uint8_t before[MLX5_SEND_WQE_DS];
-    size_t ahead;               /* of the latest WQE's start, in bytes */
+    bool as_before;             /* it was the same one lap earlier */
+    uint32_t ahead;             /* of the latest WQE's start, in bytes */
 } Mlx5Lap;
 
 /* For each WQE. The ring starts anew @ahead bytes after its first one. */

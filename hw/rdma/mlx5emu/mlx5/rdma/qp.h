@@ -36,8 +36,8 @@ struct Mlx5Qp {
 
     /* For notes, so a migration starts them afresh */
     uint32_t unsignalled;       /* WQEs in a row that have had no CQE */
-    int64_t unsignalled_at;     /* the latest, if none has ever had one */
     uint32_t awaiting_data;     /* reads and atomics that are fetched */
+    int64_t unsignalled_at;     /* the latest WQE, if none has had a CQE */
 
     Mlx5QueueCounters counters;
     Mlx5Object *queue;          /* as the driver knows it: itself, or a DCT */
@@ -45,11 +45,11 @@ struct Mlx5Qp {
     HcaTask task;
     Mlx5FlushPoll flush_poll;
     const IbPath *packet_path;  /* of the packet that is being built */
-    bool leads_train;           /* with the packet of this step */
     const uint8_t **loan;       /* within a train: as in Mlx5KeyUser */
     uint32_t max_message;
     Mlx5Atomics sendable;
     uint16_t pkey_index;
+    bool leads_train;           /* with the packet of this step */
     Mlx5ObjectType xrc_srq_type;
     Mlx5Object *pd;
     Mlx5Object *xrcd;

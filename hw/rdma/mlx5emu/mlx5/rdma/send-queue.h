@@ -56,8 +56,8 @@ typedef struct Mlx5SendQueue {
     uint16_t posted;
     uint16_t completed;
     uint16_t announced;         /* what CQEs have told the driver of that */
-    Mlx5BlueFlame bf;
     uint8_t bf_register;        /* its first doorbell's, plus 1; 0 before it */
+    Mlx5BlueFlame bf;
     bool stopped_by_driver;     /* and no flush has said so yet */
     bool has_failed;            /* an error CQE has told the driver */
 
