@@ -302,8 +302,11 @@ static void read_many(void)
         read->wr.next = first ? &first->wr : NULL;
         first = read;
     }
-    post(first);
-    await(DEPTH);
+
+    /* A responder that is quick enough has only one at a time. */
+    for (int round = 0; round < 1000 && !failed && post(first); round++) {
+        await(DEPTH);
+    }
 }
 
 static void add(void)
