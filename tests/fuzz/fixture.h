@@ -63,6 +63,12 @@ typedef struct Fixture {
     /* Only in FIXTURE_SRIOV, by vport: the PF and its VFs */
     FixtureFunction functions[3];
     QMlx5Table *fdb, *send_table, *receive_table;
+
+    /* Only in FIXTURE_STEERING. Slot 0 is for received frames, 1 for sent. */
+    QMlx5Icm *entries, *lists;
+    QMlx5Qp *copier;
+    uint64_t tir_address, sampler_address, drop, allow;
+    uint32_t reformat;
 } Fixture;
 
 extern Fixture fixture;
@@ -73,6 +79,7 @@ typedef enum FixtureKind {
     FIXTURE_CONNECTIB,
     FIXTURE_DIRECT,             /* a ConnectX-5 on InfiniBand */
     FIXTURE_SRIOV,
+    FIXTURE_STEERING,           /* a ConnectX-7 */
 } FixtureKind;
 
 /* Start QEMU, and fill in the above. @awkward is the device's property. */
@@ -87,6 +94,7 @@ static inline QMlx5 *fixture_function(unsigned n)
 
 void fixture_load_sriov(QMlx5 *pf);
 void fixture_make_sriov(Fixture *f, QMlx5 *pf);
+void fixture_make_steering(Fixture *f, QMlx5 *dev);
 
 /* Undo all that has happened since. */
 void fixture_restore(void);

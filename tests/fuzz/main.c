@@ -28,6 +28,7 @@ static const struct {
     { "infiniband", infiniband_seeds },
     { "direct", direct_seeds },
     { "sriov", sriov_seeds },
+    { "steering", steering_seeds },
 };
 
 static bool has_switches;
@@ -69,6 +70,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     }
     fixture_build(option(*argv, "--infiniband") ? FIXTURE_CONNECTIB :
                   option(*argv, "--direct") ? FIXTURE_DIRECT :
+                  option(*argv, "--steering") ? FIXTURE_STEERING :
                   option(*argv, "--sriov") ? FIXTURE_SRIOV : FIXTURE_ETHERNET,
                   option(*argv, "--awkward"));
 

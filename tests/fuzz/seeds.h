@@ -19,6 +19,7 @@ extern Scenario *const migration_seeds[];
 extern Scenario *const infiniband_seeds[];
 extern Scenario *const direct_seeds[];
 extern Scenario *const sriov_seeds[];
+extern Scenario *const steering_seeds[];
 
 /* What a target needs to see the effects of its own operations */
 void seed_traffic(void);

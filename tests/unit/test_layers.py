@@ -32,7 +32,7 @@ NEUTRAL_FORMATS = ["be-field.h", "management.h"]
 HUBS = {
     "mlx5/function.c", "mlx5/object-stream.c", "mlx5/object-types.c",
     "mlx5/vport-ops.c", "mlx5/cmd/cmdq.c", "mlx5/cmd/table.c",
-    "mlx5/cmd/pages.c", "mlx5/cmd/subfunctions.c",
+    "mlx5/cmd/general-object.c", "mlx5/cmd/pages.c", "mlx5/cmd/subfunctions.c",
     "diag/inject/occurrences.c", "diag/inject/request.c",
 }
 

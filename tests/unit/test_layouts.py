@@ -19,6 +19,8 @@ USER_HEADERS = ["mlx5dv.h", "tm_types.h", "iba/ib_types.h"]
 
 # Layouts in mlx5_ifc.h whose name there is not ours in lower case.
 IFC_NAMES = {
+    "GENERAL_OBJECT_IN": "general_obj_in_cmd_hdr",
+    "GENERAL_OBJECT_OUT": "general_obj_out_cmd_hdr",
     "ADAPTER": "query_adapter_param_block",
     "ALLOC_ACTION_OUT": "alloc_modify_header_context_out",
     "ALLOC_MODIFY_IN": "alloc_modify_header_context_in",
@@ -99,6 +101,8 @@ IFC_NAMES = {
 # Fields in mlx5_ifc.h under another name. The device uses each of these for
 # several commands, so all of those are compared.
 IFC_FIELDS = {
+    **{f"FLOW_TABLE_CONTEXT_SW_OWNER_ICM_ROOT_{n}":
+       f"flow_table_context.sws.sw_owner_icm_root_{n}" for n in (0, 1)},
     "CMD_IN_OBJECT": """
         destroy_qp_in.qpn destroy_cq_in.cqn dealloc_pd_in.pd dealloc_uar_in.uar
         destroy_mkey_in.mkey_index modify_sq_in.sqn modify_rq_in.rqn
@@ -161,7 +165,10 @@ USERS_FIELDS = {
     "CQC_DBR_UMEM_ID", "CREATE_CQ_IN_CQ_UMEM_ID", "CREATE_CQ_IN_CQ_UMEM_OFFSET",
     "CREATE_MKEY_IN_MKEY_UMEM_ID", "CREATE_MKEY_IN_MKEY_UMEM_OFFSET",
     "HCA_CAP_SIGERR_DOMAIN_AND_SIG_TYPE", "QPC_DBR_UMEM_ID",
-    "QOS_CAP_FLOW_METER_REG_ID",
+    "QOS_CAP_FLOW_METER_REG_ID", "HCA_CAP_LOG_DMA_MMO_MAX_SIZE",
+    "HCA_CAP_DMA_MMO_QP", "HCA_CAP_RTS2RTS_QP_UDP_SPORT", "QPC_EXTENSION_MMO",
+    "INIT2INIT_QP_IN_QPC_EXT", "INIT2INIT_QP_IN_OPT_PARAM_MASK_95_32",
+    "RTS2RTS_QP_IN_OPT_PARAM_MASK_95_32",
 }
 
 # The other layouts are C structures. A field is the member with its name,
@@ -372,6 +379,7 @@ STRUCTS = {
 
 # Constants that the headers have under another name, or in another form.
 CONSTANTS = {
+    "MLX5_OBJ_TYPE_SAMPLER": "MLX5_GENERAL_OBJECT_TYPES_SAMPLER",
     "MLX5_REPEAT_OP": "MLX5_STRIDE_BLOCK_OP",
     "MLX5_COMPACT_AV_BYTES": "sizeof(struct mlx5_base_av)",
     "MLX5_INLINE_HEADER_BYTES": "sizeof(struct mlx5_wqe_inline_seg)",
@@ -388,7 +396,8 @@ NOT_IN_HEADERS = re.compile(
     r"MLX5_(PCI_(VENDOR|DEVICE)_|CMDIF_REVISION|EQ_DOORBELL_|MAILBOX_ALIGN"
     r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB|FEC_|MCQS_|MCQI_|MCIA_"
     r"|LINK_STATUS_|CQE_APP_|TM_OPCODE_|BFS_|MTT_[RWF]|PFAULT_(REQ|WRITE|RDMA)"
-    r"|DIF_(CRC|IPCS)|CQE_VENDOR_|MEMIC_|OPMOD_ATOMIC_|TABLE_)")
+    r"|DIF_(CRC|IPCS)|CQE_VENDOR_|MEMIC_|OPMOD_ATOMIC_|TABLE_"
+    r"|OBJ_TYPE_RESERVED_QPN)")
 
 # Just enough of the kernel for its type definitions to compile.
 PRELUDE = """
@@ -495,9 +504,9 @@ def headers(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ours():
-    """No package installs a header with what two of ours have."""
+    """No package installs a header with what three of ours have."""
     return "\n".join(path.read_text() for path in sorted(OURS.glob("*.h"))
-                     if path.stem not in ("subfunctions", "tools"))
+                     if path.stem not in ("ste", "subfunctions", "tools"))
 
 
 def ifc_type(name):
@@ -515,7 +524,7 @@ def counterparts(layout, name):
         return
     default = f"{IFC_NAMES.get(layout, layout.lower())}.{name.lower()}"
     for place in IFC_FIELDS.get(f"{layout}_{name}", default).split():
-        struct, member = place.replace("_8b_", "_8B_").split(".")
+        struct, member = place.replace("_8b_", "_8B_").split(".", 1)
         yield ifc_type(struct), member, member, "0"
 
 
@@ -635,7 +644,8 @@ def test_reserved_bits(headers, ours):
     assert {name for kind, name, _ in rows if kind == "COMMAND"} == set(opcodes)
 
     for kind, name, spans in rows:
-        if name.endswith("_VHCA_STATE"):  # see subfunctions.h
+        # See subfunctions.h. A general object has no input of its own.
+        if name.endswith(("_VHCA_STATE", "_GENERAL_OBJECT")):
             continue
         struct = (context_struct(name) if kind == "CONTEXT" else
                   COMMAND_NAMES.get(name, name.lower()) + "_in")

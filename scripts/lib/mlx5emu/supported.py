@@ -21,17 +21,20 @@ QEMU_SECONDS = 120
 ADAPTERS = {
     "CX-5 eth": "model=connectx5,link=eth",
     "CX-5 ib": "model=connectx5,link=ib",
+    "CX-7 eth": "model=connectx7,link=eth",
+    "CX-7 ib": "model=connectx7,link=ib",
     "CX-4 eth": "model=connectx4,link=eth",
     "CX-4 ib": "model=connectx4,link=ib",
     "C-IB": "model=connectib",
     "CX-5 eth PF": "model=connectx5,link=eth,vfs=1,sfs=1",
+    "CX-7 eth PF": "model=connectx7,link=eth,vfs=1,sfs=1",
     "CX-4 eth PF": "model=connectx4,link=eth,vfs=1",
 }
 
 INTRODUCTION = """\
 # Supported commands and capabilities
 
-The columns are the ConnectX-5 and the ConnectX-4 with each `link`, and the
+The columns are the ConnectX-5, -7 and -4 with each `link`, and the
 Connect-IB. A "PF" has [VFs](virtualization.md), a second port, and SFs if its
 model can. Names with the same values share a row. This page is generated from
 the device's `commands` and `capabilities` properties, which `qom-get` reads for
@@ -54,7 +57,7 @@ Each value is the maximum that `QUERY_HCA_CAP` gives, and the default of the
 [`cap-` property](device.md#capabilities) of that name. A dash means that the
 adapter does not advertise the page, and a star that the driver can choose the
 value with `SET_HCA_CAP`. A capability that is not listed is 0, except for
-those that follow from others: `memic_bar_start_addr`, `vhca_id`, and what other
+those that follow from others: addresses, `vhca_id`, and what other
 types of flow table have in common with receive tables.
 """
 

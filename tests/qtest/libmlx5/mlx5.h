@@ -16,6 +16,7 @@
 #include "qp.h"
 #include "rules.h"
 #include "sriov.h"
+#include "steering.h"
 
 /* Have main() call @function, which registers the cases of one file. */
 #define qmlx5_test_init(function) \

@@ -134,6 +134,9 @@ CAUSE(EQ_NOT_ARMED, "eq-not-armed", LOCAL,
       "EQ's doorbell"),
 CAUSE(RQ_EMPTY, "rq-empty", LOCAL,
       "no buffers are posted, or the receive doorbell record is not updated"),
+CAUSE(STEERING_STALE, "steering-stale", LOCAL,
+      "a rule has outlived what it names, or is used before its writes have "
+      "completed"),
 CAUSE(FENCE_MISSING, "fence-missing", LOCAL,
       "the later request needs IBV_SEND_FENCE, or must wait for the "
       "completion"),

@@ -113,6 +113,7 @@ typedef struct IbPath {
     uint8_t priority;
     uint16_t udp_sport;
     bool ecn_capable;           /* even if the class does not say so */
+    bool forced_loopback;       /* it needs no address, and no link */
 
     /* InfiniBand, where the GIDs count only if the path is global */
     uint16_t dlid;
@@ -129,6 +130,7 @@ typedef struct IbOrigin {
     uint8_t grh[IB_GRH_BYTES];  /* as a datagram's receiver is to see it */
 
     /* RoCE */
+    bool forced_loopback;
     bool roce_v1;
     bool ipv4;
     bool has_vlan;

@@ -53,6 +53,8 @@
 #define MLX5_LOG_MAX_KLMS           16
 
 #define MLX5_LOG_MAX_TAGS           7
+#define MLX5_LOG_MAX_MEMCPY         20
+#define MLX5_MAX_RESERVED_QPNS      65536
 #define MLX5_MEMIC_BYTES            (256 * KiB)
 
 /* The DC initiators that all targets together are in touch with */
@@ -76,5 +78,11 @@
 #define MLX5_MAX_REWRITE_ACTIONS    32
 #define MLX5_MAX_REFORMAT_BYTES     128
 #define MLX5_MAX_SCHEDULING_ELEMENTS 512
+#define MLX5_MAX_SAMPLERS           1024
+
+/* Addresses; only what is written takes memory. An STE can point at 2^22. */
+#define MLX5_LOG_STEERING_ICM       31
+#define MLX5_LOG_ACTION_ICM         22
+#define MLX5_MAX_ICM_BLOCKS         128
 
 #endif

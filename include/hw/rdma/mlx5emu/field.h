@@ -28,6 +28,8 @@ typedef BeField Mlx5Field;
 /* The field @inner of a structure that is embedded at @outer. */
 #define MLX5_WITHIN(outer, inner) ((MLX5_BIT_OFFSET(outer) << 15) + (inner))
 
+#define MLX5_END(field)         (MLX5_OFFSET(field) + MLX5_SIZE(field))
+
 /* A one-bit field of a 32-bit or 64-bit mask, as a number */
 #define MLX5_MASK32(field)      BIT(31 - MLX5_BIT_OFFSET(field))
 #define MLX5_MASK64(field)      BIT_ULL(63 - MLX5_BIT_OFFSET(field))

@@ -73,7 +73,8 @@ def _add_adapter_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("the adapter").add_argument
     option("--link", choices=["eth", "ib"], help="ib starts OpenSM in the "
            "first guest, and waits for the port (default: eth)")
-    option("--model", choices=["connectx5", "connectx4", "connectib"],
+    option("--model",
+           choices=["connectx5", "connectx7", "connectx4", "connectib"],
            help="default: connectx5")
     option("--vfs", type=int, metavar="N", help="let the guest make up to this "
            f"many VFs of each port, at most {machine.MAX_VFS}")

@@ -31,6 +31,8 @@ PROVOKES = {
         r"lkey \w+ does not cover the range .*\[wqe-key\]"],
     r"test_mr\.MRTest\.test_mr_rereg_pd$": [
         r"lkey \w+ belongs to another PD .*\[wqe-key\]"],
+    r"test_mlx5_dma_memcpy\..*_(pd|protection)_bad_flow$": [
+        r"lkey \w+ (belongs to another PD|does not grant) .*\[wqe-key\]"],
     # The responder's kernel logs the error of its QP.
     r"test_atomic\.AtomicTest\.test_atomic_invalid_(mr_access|rkey)$": [DENIED],
     r"test_atomic\.AtomicTest\.test_atomic_non_aligned_addr$": [QP_ERROR],

@@ -18,6 +18,7 @@ TARGETS = {name: [f"--targets={name}"] for name in INTERFACES} | {
     "infiniband": ["--targets=infiniband", "--infiniband"],
     "direct": ["--targets=direct", "--direct"],
     "sriov": ["--targets=sriov", "--sriov"],
+    "steering": ["--targets=steering", "--steering"],
     "switch": ["--targets=switch", "--switch"],
 }
 

@@ -16,6 +16,8 @@ static void test_identities(void)
     } cases[] = {
         { "", 0x1017, 0x200, 16 },
         { "link=ib", 0x1017, 0x207, 16 },
+        { "model=connectx7", 0x1021, 0x200, 28 },
+        { "model=connectx7,link=ib", 0x1021, 0x207, 28 },
         { "model=connectx4", 0x1013, 0x200, 12 },
         { "model=connectx4,link=ib", 0x1013, 0x207, 12 },
         { "model=connectib", 0x1011, 0x207, 10 },
@@ -45,6 +47,7 @@ static void test_impossible_combinations(void)
         { "cap-roce=1,link=ib", "cap-roce cannot be 1" },
         { "model=connectx4,cap-wqe-vlan-insert=1", "a connectx4 with" },
         { "model=connectib,cap-rc-odp-atomic=1", "a connectib with" },
+        { "cap-sw-owner-v2=1", "a connectx5 with link=eth has 0" },
         { "cap-log-max-qp=17", "has 16" },
     };
     QTestState *qts = qtest_initf("%s -nodefaults " QMLX5_BAY
@@ -74,6 +77,9 @@ static void test_commands_of_others(void)
     assert_missing(dev, qmlx5_do(dev, MAD_IFC));
     assert_missing(dev, qmlx5_do(dev, QUERY_HCA_VPORT_GID));
     assert_missing(dev, qmlx5_do(dev, CREATE_SRQ));
+    assert_missing(dev, qmlx5_do(dev, SYNC_STEERING));
+    assert_missing(dev, qmlx5_object_new(dev, RESERVED_QPN));
+    assert_missing(dev, qmlx5_software_table_new(dev, NIC_RX, 1ull << 32));
     assert_missing(dev, qmlx5_do(dev, CREATE_QP,
         { MLX5_WITHIN(CREATE_QP_IN_QPC, QPC_ST), MLX5_QP_ST_QP0 }));
     qmlx5_stop(dev);

@@ -32,7 +32,6 @@ typedef struct FieldRule {
 
 /* The fields that the device acts on are checked by each object's attach(). */
 static const FieldRule rules[] = {
-    ABSENT(ADS, FL),
     ABSENT(ADS, FREE_AR),
     ABSENT(ADS, PLANE_INDEX),
     ABSENT(ADS, F_DSCP),

@@ -47,7 +47,8 @@ void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl)
     unsigned fence = mlx5_get(ctrl, CTRL_FENCE);
     unsigned opcode = mlx5_get(ctrl, CTRL_OPCODE);
     bool has_opmod = opcode == MLX5_OPCODE_ATOMIC_MASKED_CS ||
-                     opcode == MLX5_OPCODE_ATOMIC_MASKED_FA;
+                     opcode == MLX5_OPCODE_ATOMIC_MASKED_FA ||
+                     opcode == MLX5_OPCODE_MMO;
 
     check_unused(queue, index, ctrl, "control segment", UNUSED(
         { CTRL_OPMOD, has_opmod ? 0 : ~0, "opmod" },

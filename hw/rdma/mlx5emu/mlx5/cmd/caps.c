@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "migration/qemu-file.h"
-#include "hw/rdma/mlx5emu/mlx5/function.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/icm-map.h"
 
 /* Format 1 has the start of each type of page below this, and no others. */
 #define FORMAT_1_PAGES      16
@@ -97,6 +97,7 @@ static void derive(uint8_t *pages)
         mlx5_set(pages, MLX5_ESW_CAP(LOG_MAX_PACKET_REFORMAT_CONTEXT), mlx5_get(
             pages, MLX5_NIC_CAP(LOG_MAX_PACKET_REFORMAT_CONTEXT)));
     }
+    mlx5_icm_advertise(pages);
     mlx5_set(pages, MLX5_MEMIC_CAP(MEMIC_BAR_START_ADDR),
              (MiB << mlx5_get(pages, HCA_CAP_UAR_SZ)) - MLX5_MEMIC_BYTES);
 }

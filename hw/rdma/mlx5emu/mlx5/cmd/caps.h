@@ -10,6 +10,7 @@
 #include "migration/vmstate.h"
 #include "hw/rdma/mlx5emu/actions.h"
 #include "hw/rdma/mlx5emu/capabilities.h"
+#include "hw/rdma/mlx5emu/general-objects.h"
 
 /*
  * Only the pages that some model has; of the long ones, the part in use.
@@ -24,10 +25,9 @@ typedef struct Mlx5CapRow {
     uint8_t odp[ODP_CAP_BYTES];
     uint8_t memic[MEMIC_CAP_BYTES];
     uint8_t qos[QOS_CAP_BYTES];
-    uint8_t flow[MLX5_OFFSET(FLOW_CAP_FLOW_TABLE_PROPERTIES_NIC_TRANSMIT) +
-                 FT_PROP_BYTES];
-    uint8_t fdb[MLX5_OFFSET(FDB_CAP_FLOW_TABLE_PROPERTIES_ESW_ACL_EGRESS) +
-                FT_PROP_BYTES];
+    uint8_t flow[MLX5_END(
+        FLOW_CAP_SW_STEERING_NIC_TX_ACTION_ALLOW_ICM_ADDRESS)];
+    uint8_t fdb[MLX5_END(FDB_CAP_SW_STEERING_UPLINK_ICM_ADDRESS_TX)];
     uint8_t esw[ESW_CAP_BYTES];
 } Mlx5CapRow;
 
@@ -44,6 +44,11 @@ typedef struct Mlx5CapRow {
 #define MLX5_NIC_CAP(name)      MLX5_CAP_IN(flow, FLOW_CAP_ ## name)
 #define MLX5_FDB_CAP(name)      MLX5_CAP_IN(fdb, FDB_CAP_ ## name)
 #define MLX5_ESW_CAP(name)      MLX5_CAP_IN(esw, ESW_CAP_ ## name)
+
+/* One bit of general_obj_types */
+#define MLX5_OBJECT_CAP(name) \
+    MLX5_WITHIN(HCA_CAP_GENERAL_OBJ_TYPES, \
+                (63 - MLX5_OBJ_TYPE_ ## name) << 15 | 1)
 
 #define MLX5_PROPS_NIC_RX   MLX5_NIC_CAP(FLOW_TABLE_PROPERTIES_NIC_RECEIVE)
 #define MLX5_PROPS_NIC_TX   MLX5_NIC_CAP(FLOW_TABLE_PROPERTIES_NIC_TRANSMIT)
@@ -87,6 +92,11 @@ typedef enum Mlx5Feature {
     MLX5_FEATURE_OPERATION,
     MLX5_FEATURE_SUBFUNCTIONS,
     MLX5_FEATURE_PATH_MIGRATION,
+    MLX5_FEATURE_QP_OPTIONS,
+    MLX5_FEATURE_MEMCPY,
+    MLX5_FEATURE_SOFTWARE_STEERING,
+    MLX5_FEATURE_ESWITCH_SOFTWARE_STEERING,
+    MLX5_FEATURE_RECEIVE_ACTIONS,
     MLX5_FEATURE__MAX
 } Mlx5Feature;
 
@@ -94,7 +104,8 @@ typedef enum Mlx5Feature {
 
 /* Only a PF with VFs or SFs has these. */
 #define MLX5_MANAGER_FEATURES \
-    (MLX5_HAS(SRIOV) | MLX5_HAS(ESWITCH) | MLX5_HAS(ESWITCH_ACTIONS))
+    (MLX5_HAS(SRIOV) | MLX5_HAS(ESWITCH) | MLX5_HAS(ESWITCH_ACTIONS) | \
+     MLX5_HAS(ESWITCH_SOFTWARE_STEERING))
 
 /* By table_type; 0 where we have none */
 extern const Mlx5Field mlx5_table_properties[MLX5_TABLE__MAX];

@@ -198,6 +198,13 @@ Mlx5CmdHandler mlx5_create_uctx;
 /* Refuse @obj if its user context may not send frames of its own making. */
 Mlx5Rule mlx5_uctx_need_raw_tx(Mlx5Object *obj);
 
+/* The same for steering in software, which can reach any object */
+Mlx5Rule mlx5_uctx_need_internals(Mlx5Object *obj);
+
+/* general-object.c */
+Mlx5CmdHandler mlx5_create_general_object, mlx5_query_general_object,
+    mlx5_destroy_general_object;
+
 /* cmdq.c */
 HcaStepFn mlx5_cmdq_step;
 void mlx5_cmdq_doorbell(Mlx5Function *fn, uint32_t slots);

@@ -34,6 +34,9 @@
 #define ODP(service, name) \
     { MLX5_WITHIN(MLX5_ODP_CAPS(service), ODP_SERVICE_ ## name), \
       #service "_ODP_" #name, 1 }
+#define OBJ_TYPE(name, ...) \
+    { MLX5_OBJECT_CAP(name), "GENERAL_OBJ_" #name, 1, __VA_ARGS__ }
+#define OR_NONE(value)      value, .choices = BIT(0) | BIT(value)
 #define ONLY(value)         value, .least = value
 #define ETH                 .links = BIT(MLX5_LINK_ETH)
 #define IB                  .links = BIT(MLX5_LINK_IB)
@@ -80,7 +83,7 @@ static const Mlx5Capability base[] = {
 
     GENERAL(LOG_MAX_UMEM, 16),
     GENERAL(UMEM_UID_0, 1),
-    GENERAL(UCTX_CAP, MLX5_UCTX_CAP_RAW_TX),
+    GENERAL(UCTX_CAP, MLX5_UCTX_CAP_RAW_TX | MLX5_UCTX_CAP_INTERNAL_DEV_RES),
 
     GENERAL(RC, 1),
     GENERAL(UC, 1),
@@ -436,6 +439,47 @@ static const Mlx5Capability path_migration[] = {
     { }
 };
 
+static const Mlx5Capability qp_options[] = {
+    GENERAL(RTS2RTS_QP_UDP_SPORT, 1, ETH),
+    GENERAL(CQE_COMPRESSION_128, 1, ETH),
+    OBJ_TYPE(RESERVED_QPN),
+    { }
+};
+
+static const Mlx5Capability memory_copy[] = {
+    GENERAL(DMA_MMO_QP, 1),
+    GENERAL(LOG_DMA_MMO_MAX_SIZE, MLX5_LOG_MAX_MEMCPY, .least = 1),
+    { }
+};
+
+/* A driver writes its entries through a QP that is connected to itself. */
+static const Mlx5Capability software_steering[] = {
+    GENERAL(STEERING_FORMAT_VERSION, 1, ETH),
+    GENERAL(FL_RC_QP_WHEN_ROCE_DISABLED, 1, ETH),
+    ROCE(FL_RC_QP_WHEN_ROCE_ENABLED, 1),
+    OBJ_TYPE(SW_ICM, ETH),
+    MEMIC(LOG_SW_ICM_ALLOC_GRANULARITY, ONLY(MLX5_PAGE_SHIFT)),
+    MEMIC(LOG_STEERING_SW_ICM_SIZE, OR_NONE(MLX5_LOG_STEERING_ICM), ETH),
+    MEMIC(LOG_HEADER_MODIFY_SW_ICM_SIZE, OR_NONE(MLX5_LOG_ACTION_ICM), ETH),
+    MEMIC(LOG_HEADER_MODIFY_PATTERN_SW_ICM_SIZE, OR_NONE(MLX5_LOG_ACTION_ICM),
+          ETH),
+    FLOW(SW_OWNER_V2, 1),
+    TABLE(NIC_TX, SW_OWNER_V2, 1),
+    { }
+};
+
+static const Mlx5Capability eswitch_software_steering[] = {
+    TABLE(FDB, SW_OWNER_V2, 1),
+    { }
+};
+
+static const Mlx5Capability receive_actions[] = {
+    FLOW(REFORMAT, 1),
+    FLOW(TERMINATION_TABLE, 1),
+    OBJ_TYPE(SAMPLER, ETH),
+    { }
+};
+
 const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_BASE] = base,
     [MLX5_FEATURE_ETHERNET] = ethernet,
@@ -457,4 +501,9 @@ const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_OPERATION] = operation,
     [MLX5_FEATURE_SUBFUNCTIONS] = subfunctions,
     [MLX5_FEATURE_PATH_MIGRATION] = path_migration,
+    [MLX5_FEATURE_QP_OPTIONS] = qp_options,
+    [MLX5_FEATURE_MEMCPY] = memory_copy,
+    [MLX5_FEATURE_SOFTWARE_STEERING] = software_steering,
+    [MLX5_FEATURE_ESWITCH_SOFTWARE_STEERING] = eswitch_software_steering,
+    [MLX5_FEATURE_RECEIVE_ACTIONS] = receive_actions,
 };

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/management.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
 #include "hw/rdma/mlx5emu/registers.h"
@@ -17,6 +18,14 @@
     (HAS(BASE) | HAS(ETHERNET) | HAS(ISSI_1) | HAS(COUNTERS) | \
      HAS(DIRECT_VERBS) | HAS(ATOMICS) | HAS(SRIOV) | HAS(ESWITCH) | \
      HAS(LAG) | HAS(OPERATION) | HAS(PATH_MIGRATION))
+#define CONNECTX5_FEATURES \
+    (CONNECTX4_FEATURES | HAS(QUEUE_EXTENSIONS) | HAS(STRIDE_OPTIONS) | \
+     HAS(TAG_MATCHING) | HAS(DEVICE_MEMORY) | HAS(ETHERNET_OFFLOADS) | \
+     HAS(FLOW_ACTIONS) | HAS(HAIRPIN) | HAS(ESWITCH_ACTIONS) | \
+     HAS(SUBFUNCTIONS))
+
+#define CONNECTX_LIMITS { HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }
+#define ONLY_RAW_TX     { HCA_CAP_UCTX_CAP, MLX5_UCTX_CAP_RAW_TX }
 
 const QEnumLookup mlx5_link_names = {
     .array = (const char *const[]) {
@@ -31,6 +40,7 @@ const QEnumLookup mlx5_model_names = {
         [MLX5_MODEL_CONNECTX5] = "connectx5",
         [MLX5_MODEL_CONNECTX4] = "connectx4",
         [MLX5_MODEL_CONNECTIB] = "connectib",
+        [MLX5_MODEL_CONNECTX7] = "connectx7",
     },
     .size = MLX5_MODEL__MAX,
 };
@@ -45,12 +55,8 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .issi = 1,
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
         .extended_speeds = EDR,
-        .features = CONNECTX4_FEATURES | HAS(QUEUE_EXTENSIONS) |
-                    HAS(STRIDE_OPTIONS) | HAS(TAG_MATCHING) |
-                    HAS(DEVICE_MEMORY) | HAS(ETHERNET_OFFLOADS) |
-                    HAS(FLOW_ACTIONS) | HAS(HAIRPIN) | HAS(ESWITCH_ACTIONS) |
-                    HAS(SUBFUNCTIONS),
-        .limits = LIMITS({ HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }),
+        .features = CONNECTX5_FEATURES,
+        .limits = LIMITS(CONNECTX_LIMITS, ONLY_RAW_TX),
     },
     [MLX5_MODEL_CONNECTX4] = {
         .device_id = MLX5_PCI_DEVICE_CX4,
@@ -62,7 +68,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
         .extended_speeds = EDR,
         .features = CONNECTX4_FEATURES,
-        .limits = LIMITS({ HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }),
+        .limits = LIMITS(CONNECTX_LIMITS, ONLY_RAW_TX),
     },
     [MLX5_MODEL_CONNECTIB] = {
         .device_id = MLX5_PCI_DEVICE_CIB,
@@ -72,7 +78,21 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .links = BIT(MLX5_LINK_IB),
         .extended_speeds = IB_LINK_SPEED_EXT_ACTIVE_14,
         .features = HAS(BASE) | HAS(STRIDE_OPTIONS) | HAS(PATH_MIGRATION),
-        .limits = LIMITS({ HCA_CAP_MAX_QP_MCG, 48 }),
+        .limits = LIMITS({ HCA_CAP_MAX_QP_MCG, 48 }, ONLY_RAW_TX),
+    },
+    [MLX5_MODEL_CONNECTX7] = {
+        .device_id = MLX5_PCI_DEVICE_CX7,
+        .vf_device_id = MLX5_PCI_DEVICE_CX7_VF,
+        .chip = &(const Mlx5Chip) { "ConnectX-7", 0x218, 0xb5f04, 4 },
+        .fw_major = 28,
+        .fw_minor = 39,
+        .issi = 1,
+        .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
+        .extended_speeds = EDR,
+        .features = CONNECTX5_FEATURES | HAS(QP_OPTIONS) | HAS(MEMCPY) |
+                    HAS(SOFTWARE_STEERING) | HAS(ESWITCH_SOFTWARE_STEERING) |
+                    HAS(RECEIVE_ACTIONS),
+        .limits = LIMITS(CONNECTX_LIMITS),
     },
 };
 

@@ -14,6 +14,7 @@ typedef enum Mlx5ModelType {
     MLX5_MODEL_CONNECTX5,
     MLX5_MODEL_CONNECTX4,
     MLX5_MODEL_CONNECTIB,
+    MLX5_MODEL_CONNECTX7,
     MLX5_MODEL__MAX
 } Mlx5ModelType;
 

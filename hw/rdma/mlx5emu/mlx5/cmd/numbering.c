@@ -40,6 +40,10 @@ void mlx5_objects_open(Mlx5Function *fn)
         mlx5_cap(fn, MLX5_QOS_CAP(PACKET_PACING_RATE_TABLE_SIZE)) - 1);
     hca_table_open(&tables[MLX5_OBJ_DC_RESPONDER], 0x400000,
                    MLX5_MAX_DC_RESPONDERS);
+    hca_table_open(&tables[MLX5_OBJ_RESERVED_QPN], 0x500000,
+                   MLX5_MAX_RESERVED_QPNS);
+    hca_table_open(&tables[MLX5_OBJ_ICM], 1, MLX5_MAX_ICM_BLOCKS);
+    hca_table_open(&tables[MLX5_OBJ_SAMPLER], 1, MLX5_MAX_SAMPLERS);
     hca_table_open(&tables[MLX5_OBJ_Q_COUNTER], 1,
                    mlx5_cap(fn, HCA_CAP_MAX_QP_CNT));
     hca_table_open(&tables[MLX5_OBJ_MCG_MEMBER], 1,

@@ -29,6 +29,8 @@
 #define MANAGER     .needs = HCA_CAP_ESWITCH_MANAGER
 #define LAG         .needs = HCA_CAP_LAG_MASTER
 #define SF          .needs = HCA_CAP_SF
+#define GENERAL     .needs = HCA_CAP_GENERAL_OBJ_TYPES, FOR_USERS, \
+                    .last_op_mod = UINT16_MAX
 #define INFINIBAND  .links = BIT(MLX5_CAP_PORT_TYPE_IB)
 #define ETHERNET    .links = BIT(MLX5_CAP_PORT_TYPE_ETH)
 
@@ -183,6 +185,11 @@ static const Command commands[] = {
            .needs = HCA_CAP_LOG_MAX_UMEM),
     DESTROY(DESTROY_UMEM, UMEM),
 
+    CMD(CREATE_GENERAL_OBJECT, mlx5_create_general_object, 0x10, 0x10, GENERAL),
+    CMD(QUERY_GENERAL_OBJECT, mlx5_query_general_object, 0x10, 0x10, GENERAL),
+    CMD(DESTROY_GENERAL_OBJECT, mlx5_destroy_general_object, 0x10, 0x8,
+        GENERAL),
+
     ALLOCATE(ALLOC_UAR, UAR),
     DESTROY(DEALLOC_UAR, UAR),
     ALLOCATE(ALLOC_PD, PD),
@@ -311,6 +318,8 @@ static const Command commands[] = {
     TABLE(MODIFY_FLOW_TABLE, mlx5_modify_flow_table, 0x40, 0x8,
           FINDS(FLOW_TABLE), .needs = MLX5_FLOW_CAP(FLOW_TABLE_MODIFY),
           FOR_USERS),
+    CMD(QUERY_FLOW_TABLE, mlx5_query_flow_table, 0x18,
+        QUERY_FLOW_TABLE_OUT_BYTES, FINDS(FLOW_TABLE), FOR_USERS),
     TABLE(DESTROY_FLOW_TABLE, mlx5_destroy_flow_table, 0x18, 0x8,
           FINDS(FLOW_TABLE), FOR_USERS),
     TABLE(SET_FLOW_TABLE_ROOT, mlx5_set_flow_table_root, 0x18, 0x8,
@@ -325,6 +334,10 @@ static const Command commands[] = {
           .creates = MLX5_OBJ_FLOW_ENTRY),
     TABLE(DELETE_FLOW_TABLE_ENTRY, mlx5_delete_flow_table_entry, 0x24, 0x8,
           FINDS(FLOW_GROUP), FOR_USERS),
+
+    /* No copy of a steering entry outlives the frame that has read it. */
+    CMD(SYNC_STEERING, mlx5_nop, 0x8, 0x8, .needs = MLX5_OBJECT_CAP(SW_ICM),
+        FOR_USERS),
 };
 
 QEMU_BUILD_BUG_ON(MLX5_OBJ__MAX > 64);

@@ -29,15 +29,25 @@ Mlx5Rule mlx5_create_uctx(Mlx5Cmd *cmd)
     return mlx5_cmd_add_object(cmd, &uctx->obj);
 }
 
-Mlx5Rule mlx5_uctx_need_raw_tx(Mlx5Object *obj)
+static Mlx5Rule need_right(Mlx5Object *obj, uint32_t right, const char *name)
 {
     UserContext *uctx = (UserContext *)obj->user_context;
 
-    if (uctx && !(uctx->rights & MLX5_UCTX_CAP_RAW_TX)) {
+    if (uctx && !(uctx->rights & right)) {
         return mlx5_report_on(obj, RULE_USER_PRIVILEGE,
-                              "uid 0x%x was made without raw_tx", obj->uid);
+                              "uid 0x%x was made without %s", obj->uid, name);
     }
     return MLX5_OK;
+}
+
+Mlx5Rule mlx5_uctx_need_raw_tx(Mlx5Object *obj)
+{
+    return need_right(obj, MLX5_UCTX_CAP_RAW_TX, "raw_tx");
+}
+
+Mlx5Rule mlx5_uctx_need_internals(Mlx5Object *obj)
+{
+    return need_right(obj, MLX5_UCTX_CAP_INTERNAL_DEV_RES, "internal_dev_res");
 }
 
 static const VMStateDescription vmstate_uctx = {

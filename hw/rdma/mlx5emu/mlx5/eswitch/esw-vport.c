@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/cmd/icm-map.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 
 #define SELECT(name)    MLX5_MASK32(ESW_SELECT_ ## name)
@@ -71,6 +71,12 @@ Mlx5Rule mlx5_query_esw_vport_context(Mlx5Cmd *cmd)
              policy->cvlan_tci >> NET_VLAN_PRIORITY_SHIFT);
     mlx5_set(context, ESW_VPORT_CVLAN_ID, policy->cvlan_tci & VLAN_VID_MASK);
     mlx5_set(context, ESW_VPORT_FDB_TO_VPORT_REG_C_ID, policy->kept_registers);
+    if (mlx5_cap(cmd->fn, MLX5_TABLE_CAP(FDB, SW_OWNER_V2))) {
+        uint64_t address = mlx5_icm_address(MLX5_ICM_VPORT, cmd->vport->number);
+
+        mlx5_set(context, ESW_VPORT_SW_STEERING_VPORT_ICM_ADDRESS_RX, address);
+        mlx5_set(context, ESW_VPORT_SW_STEERING_VPORT_ICM_ADDRESS_TX, address);
+    }
     return MLX5_OK;
 }
 

@@ -38,18 +38,47 @@ bool mlx5_ethernet_stays_inside(Mlx5Vport *vport, const uint8_t *dmac,
 
 static bool stays_inside(Mlx5Vport *vport, const IbPath *path)
 {
-    return mlx5_ethernet_stays_inside(vport, path->dmac, true);
+    return path->forced_loopback ||
+           mlx5_ethernet_stays_inside(vport, path->dmac, true);
 }
 
 static size_t header_bytes(Mlx5Vport *vport, const IbPath *path)
 {
-    return ib_roce_header_bytes(&vport->gids[path->sgid_index]);
+    return path->forced_loopback
+           ? ETH_HLEN : ib_roce_header_bytes(&vport->gids[path->sgid_index]);
+}
+
+/* Such a packet waits in the port's queue, behind a header that is all 0. */
+static bool is_forced_loopback(const NetFrame *frame)
+{
+    return frame->rdma && frame->len > ETH_HLEN &&
+           !lduw_be_p(frame->data + ETHERNET_TYPE);
+}
+
+static void force_loopback(Mlx5Vport *vport, const NetFrame *frame)
+{
+    IbOrigin origin = { .forced_loopback = true };
+    QEMU_UNINITIALIZED IbPacket pkt;
+
+    if (ib_packet_parse(&pkt, frame->data + ETH_HLEN, frame->len - ETH_HLEN)) {
+        pkt.origin = &origin;
+        if (!vport->ops->receive_packet(vport, &pkt, frame->sender)) {
+            net_port_drop(vport->port, NET_DROP_RDMA_NO_QP,
+                          "no QP has its number");
+        }
+    }
 }
 
 static bool wrap(Mlx5Vport *vport, NetFrame *frame, const IbPath *path,
                  size_t len)
 {
     const IbRoceGid *source = &vport->gids[path->sgid_index];
+
+    if (path->forced_loopback) {
+        memset(frame->data, 0, ETH_HLEN);
+        frame->len = ETH_HLEN + len;
+        return true;
+    }
 
     /* An address can be removed at any time; that is no fault of a QP. */
     if (!vport->roce_enabled || !ib_roce_can_route(source, path)) {
@@ -112,7 +141,7 @@ static unsigned route(Mlx5Trip *trip, Mlx5Vport *vport, NetFrame *frame)
            ? NET_TO_WIRE | NET_TO_SELF : NET_TO_WIRE;
 }
 
-static void from_vport(Mlx5Vport *vport, NetFrame *frame)
+static void send_frame(Mlx5Vport *vport, NetFrame *frame)
 {
     Mlx5Trip trip = { vport->eswitch, vport, frame->len };
     unsigned where = route(&trip, vport, frame);
@@ -133,6 +162,15 @@ static void from_vport(Mlx5Vport *vport, NetFrame *frame)
     frame->context.affinity = 0;
     if (where && mlx5_vport_impair(vport, frame, true)) {
         mlx5_ethernet_deliver(&trip, vport, frame);
+    }
+}
+
+static void from_vport(Mlx5Vport *vport, NetFrame *frame)
+{
+    if (unlikely(is_forced_loopback(frame))) {
+        force_loopback(vport, frame);
+    } else {
+        send_frame(vport, frame);
     }
 }
 

@@ -14,6 +14,7 @@
 #define GENEVE_OPTIONS  0x3f    /* in words; the version above them is 0 */
 #define GRE_WORD        4
 #define GRE_OPTIONS     (GRE_HAS_CHECKSUM | GRE_HAS_KEY | GRE_HAS_SEQUENCE)
+#define GRE_VERSION     0x7     /* cards ignore it, as rdma-core's tests show */
 #define ETH_P_BRIDGED   0x6558
 
 /* What a tunnel carries, and where */
@@ -55,12 +56,13 @@ static Mlx5Tunnel find_gre(const NetHeaders *outer, const uint8_t *frame,
 {
     const uint8_t *gre = frame + outer->upper;
 
-    if (outer->upper + GRE_WORD > len || lduw_be_p(gre) & ~GRE_OPTIONS) {
+    if (outer->upper + GRE_WORD > len ||
+        lduw_be_p(gre) & ~(GRE_OPTIONS | GRE_VERSION)) {
         return MLX5_TUNNEL_NONE;
     }
     *cargo = (Cargo) {
         lduw_be_p(gre + GRE_PROTOCOL),
-        outer->upper + GRE_WORD * (1 + ctpop16(lduw_be_p(gre))),
+        outer->upper + GRE_WORD * (1 + ctpop16(lduw_be_p(gre) & GRE_OPTIONS)),
     };
     return cargo->start <= len ? MLX5_TUNNEL_GRE : MLX5_TUNNEL_NONE;
 }

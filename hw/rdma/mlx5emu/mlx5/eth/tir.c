@@ -53,9 +53,12 @@ static Mlx5Rule tir_attach(Mlx5Object *obj)
 Mlx5Rule mlx5_create_tir(Mlx5Cmd *cmd)
 {
     Mlx5Tir *tir = mlx5_cmd_new_object(cmd);
+    Mlx5Rule broken;
 
     mlx5_get_bytes(cmd->in, CREATE_TIR_IN_CTX, tir->context);
-    return mlx5_cmd_add_object(cmd, &tir->obj);
+    broken = mlx5_cmd_add_object(cmd, &tir->obj);
+    mlx5_cmd_give_icm_address(cmd, MLX5_ICM_TIR);
+    return broken;
 }
 
 Mlx5Rule mlx5_modify_tir(Mlx5Cmd *cmd)

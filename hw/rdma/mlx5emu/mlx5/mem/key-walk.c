@@ -159,6 +159,22 @@ static const Mlx5Refusal *walk_memic(Walk *walk, Mlx5Mkey *mkey,
     return NULL;
 }
 
+static const Mlx5Refusal *walk_icm(Walk *walk, Mlx5Mkey *mkey, uint64_t offset,
+                                   uint8_t *buf, uint64_t len)
+{
+    uint64_t address = mlx5_get(mkey->context, MKC_START_ADDR) + offset;
+
+    if (!mlx5_icm_holds(mkey->icm, address, len)) {
+        return MLX5_REFUSAL(RANGE, "reaches beyond its device memory");
+    }
+    hca_engine_spend_on(walk->user->fn->engine, !!walk->depth, COPIES_PER_STEP);
+    if (!walk->to_memory) {
+        mlx5_icm_read(mkey->icm, address, buf, len);
+        return NULL;
+    }
+    return mlx5_icm_write(mkey->icm, address, buf, len) ? NULL : &no_memory;
+}
+
 /* Set *@entry to entry @index of an indirect key, or refuse. */
 static const Mlx5Refusal *visit(Walk *walk, Mlx5Mkey *mkey, uint64_t index,
                                 const uint8_t **entry)
@@ -361,6 +377,8 @@ static const Mlx5Refusal *walk_key(Walk *walk, uint32_t key, uint64_t va,
                           : walk_mtt(walk, mkey, va, buf, len);
     case MLX5_MKC_ACCESS_MODE_MEMIC:
         return walk_memic(walk, mkey, offset, buf, len);
+    case MLX5_MKC_ACCESS_MODE_SW_ICM:
+        return walk_icm(walk, mkey, offset, buf, len);
     default:
         return mlx5_mkey_is_signed(mkey)
                ? walk_signed(walk, mkey, offset, buf, len)

@@ -26,9 +26,9 @@ static Mlx5Rule check_mode(Mlx5Mkey *mkey, const uint8_t *context)
     unsigned mode = mlx5_mkey_mode(context);
     bool indirect = mlx5_mkey_is_indirect(context);
 
-    if (mode > MLX5_MKC_ACCESS_MODE_KSM && mode != MLX5_MKC_ACCESS_MODE_MEMIC) {
-        return mlx5_report_on(obj, RULE_CAP_MISSING, "only PA, MTT, KLM, KSM "
-                              "and MEMIC keys are advertised");
+    if (mode > MLX5_MKC_ACCESS_MODE_MEMIC) {
+        return mlx5_report_on(obj, RULE_CAP_MISSING,
+                              "access_mode %u is not advertised", mode);
     }
     if (mkey->in_umem && mode != MLX5_MKC_ACCESS_MODE_MTT) {
         return mlx5_report_on(obj, RULE_FIELD_VALUE, "a key in a umem has "
@@ -43,6 +43,9 @@ static Mlx5Rule check_mode(Mlx5Mkey *mkey, const uint8_t *context)
            mlx5_cap_need(obj, "a KLM key", indirect, HCA_CAP_MAX_INDIRECTION) ?:
            mlx5_cap_need(obj, "a KSM key", mode == MLX5_MKC_ACCESS_MODE_KSM,
                          HCA_CAP_FIXED_BUFFER_SIZE) ?:
+           mlx5_cap_need(obj, "a key in ICM",
+                         mode == MLX5_MKC_ACCESS_MODE_SW_ICM,
+                         MLX5_OBJECT_CAP(SW_ICM)) ?:
            mlx5_cap_need(obj, "bsf_en", mlx5_get(context, MKC_BSF_EN),
                          HCA_CAP_SHO);
 }
@@ -234,8 +237,8 @@ void mlx5_mkey_check_entries(Mlx5Mkey *mkey, uint64_t offset, uint64_t bytes,
     size_t size = mode == MLX5_MKC_ACCESS_MODE_MTT ? MLX5_MTT_BYTES : KLM_BYTES;
     uint64_t first = offset / size, end = (offset + bytes) / size;
 
-    if (mode == MLX5_MKC_ACCESS_MODE_PA || mkey->memic || mkey->umem || !len ||
-        mlx5_get(mkey->context, MKC_FREE)) {
+    if (mode == MLX5_MKC_ACCESS_MODE_PA || mlx5_mkey_is_inside(mkey) ||
+        mkey->umem || !len || mlx5_get(mkey->context, MKC_FREE)) {
         return;
     }
     missing = mode == MLX5_MKC_ACCESS_MODE_MTT
@@ -281,26 +284,32 @@ Mlx5Rule mlx5_mkey_load(Mlx5Mkey *mkey, uint64_t offset, const uint8_t *entries,
                                    bytes);
 }
 
-static Mlx5Rule use_memic(Mlx5Mkey *mkey)
+static Mlx5Rule use_device_memory(Mlx5Mkey *mkey, bool is_icm)
 {
+    Mlx5Function *fn = mkey->obj.fn;
     uint64_t start = mlx5_get(mkey->context, MKC_START_ADDR);
     uint64_t len = mlx5_get(mkey->context, MKC_LEN);
 
-    if (!mlx5_memic_at(mkey->obj.fn, start, len)) {
+    if (is_icm) {
+        mlx5_object_link(&mkey->icm, mlx5_icm_find(fn, start, len));
+    } else if (mlx5_memic_at(fn, start, len)) {
+        mlx5_object_link(&mkey->memic, mlx5_memic_before(fn, start));
+    }
+    if (!mlx5_mkey_is_inside(mkey)) {
         return mlx5_report_on(&mkey->obj, RULE_OBJECT_UNKNOWN, "the %" PRIu64
                               " bytes at 0x%" PRIx64 " are not allocated "
                               "device memory", len, start);
     }
-    mlx5_object_link(&mkey->memic, mlx5_memic_before(mkey->obj.fn, start));
     return MLX5_OK;
 }
 
 static Mlx5Rule use_memory(Mlx5Mkey *mkey)
 {
     const uint8_t *context = mkey->context;
+    bool is_icm = mlx5_mkey_mode(context) == MLX5_MKC_ACCESS_MODE_SW_ICM;
 
-    if (mlx5_mkey_mode(context) == MLX5_MKC_ACCESS_MODE_MEMIC) {
-        return use_memic(mkey);
+    if (is_icm || mlx5_mkey_mode(context) == MLX5_MKC_ACCESS_MODE_MEMIC) {
+        return use_device_memory(mkey, is_icm);
     }
     return !mkey->in_umem ? MLX5_OK :
            mlx5_umem_use(&mkey->obj, &mkey->umem, mkey->umem_id,
@@ -326,6 +335,7 @@ static void mkey_release(Mlx5Object *obj)
     Mlx5Mkey *mkey = (Mlx5Mkey *)obj;
 
     mlx5_object_link(&mkey->memic, NULL);
+    mlx5_object_link(&mkey->icm, NULL);
     mlx5_translations_clear(&mkey->table, obj);
 }
 
@@ -414,32 +424,11 @@ Mlx5Rule mlx5_page_fault_resume(Mlx5Cmd *cmd)
     return MLX5_OK;
 }
 
-static int table_save(QEMUFile *f, void *table, size_t size,
-                      const VMStateField *field, JSONWriter *vmdesc)
-{
-    mlx5_translations_save(f, table);
-    return 0;
-}
-
-static int table_load(QEMUFile *f, void *table, size_t size,
-                      const VMStateField *field)
-{
-    Mlx5Mkey *mkey = container_of(table, Mlx5Mkey, table);
-
-    return mlx5_translations_load(f, table, &mkey->obj) ? 0 : -EINVAL;
-}
-
-static const VMStateInfo info_table = {
-    .name = "mlx5emu-translations",
-    .get = table_load,
-    .put = table_save,
-};
-
 static const VMStateDescription vmstate_mkey = {
     .name = "mlx5emu/mkey",
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(context, Mlx5Mkey),
-        VMSTATE_SINGLE(table, Mlx5Mkey, 0, info_table, Mlx5Translations),
+        VMSTATE_MLX5_TRANSLATIONS(table, Mlx5Mkey),
         VMSTATE_BOOL(paged, Mlx5Mkey),
         VMSTATE_BUFFER(signature.bsf, Mlx5Mkey),
         VMSTATE_BUFFER(signature.trailer, Mlx5Mkey),

@@ -7,8 +7,8 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_MEM_MKEY_H
 #define HW_RDMA_MLX5EMU_MLX5_MEM_MKEY_H
 
+#include "hw/rdma/mlx5emu/mlx5/mem/icm.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/memic.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/translations.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/syndrome.h"
 #include "hw/rdma/mlx5emu/signature.h"
@@ -48,6 +48,7 @@ typedef struct Mlx5Mkey {
     Mlx5Object *pd;
     Mlx5Umem *umem;
     Mlx5Memic *memic;
+    Mlx5Icm *icm;
 } Mlx5Mkey;
 
 /* Who uses a key, and for what */
@@ -74,10 +75,17 @@ static inline bool mlx5_mkey_is_indirect(const uint8_t *context)
            mlx5_mkey_mode(context) == MLX5_MKC_ACCESS_MODE_KSM;
 }
 
+/* Its memory is the adapter's own. */
+static inline bool mlx5_mkey_is_inside(const Mlx5Mkey *mkey)
+{
+    return mkey->memic || mkey->icm;
+}
+
 /* The address of its first byte. Device memory counts from 0. */
 static inline uint64_t mlx5_mkey_base(const Mlx5Mkey *mkey)
 {
-    return mkey->memic ? 0 : mlx5_get(mkey->context, MKC_START_ADDR);
+    return mlx5_mkey_is_inside(mkey) ? 0
+                                     : mlx5_get(mkey->context, MKC_START_ADDR);
 }
 
 static inline const uint8_t *mlx5_mkey_klm(Mlx5Mkey *mkey, uint64_t index)

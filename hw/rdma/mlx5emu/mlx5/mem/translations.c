@@ -191,13 +191,17 @@ static gboolean save_chunk(void *key, void *value, void *f)
     return false;
 }
 
-void mlx5_translations_save(QEMUFile *f, Mlx5Translations *table)
+static int table_save(QEMUFile *f, void *opaque, size_t size,
+                      const VMStateField *field, JSONWriter *vmdesc)
 {
+    Mlx5Translations *table = opaque;
+
     if (table->chunks) {
         g_tree_foreach(table->chunks, save_chunk, f);
     }
     qemu_put_be32(f, 0);
     qemu_put_be64(f, table->bytes);
+    return 0;
 }
 
 static bool load_chunk(QEMUFile *f, Mlx5Translations *table, Mlx5Object *owner,
@@ -224,14 +228,10 @@ static bool load_dense(QEMUFile *f, Mlx5Translations *table, Mlx5Object *owner)
     return true;
 }
 
-bool mlx5_translations_load(QEMUFile *f, Mlx5Translations *table,
-                            Mlx5Object *owner)
+static bool load_sparse(QEMUFile *f, Mlx5Translations *table, Mlx5Object *owner)
 {
     uint32_t bytes;
 
-    if (owner->fn->stream_format == 1) {
-        return load_dense(f, table, owner);
-    }
     while ((bytes = qemu_get_be32(f))) {
         if (!load_chunk(f, table, owner,
                         (uint64_t)qemu_get_be32(f) * CHUNK_BYTES, bytes)) {
@@ -241,3 +241,19 @@ bool mlx5_translations_load(QEMUFile *f, Mlx5Translations *table,
     table->bytes = qemu_get_be64(f);
     return table->bytes <= MAX_BYTES;
 }
+
+static int table_load(QEMUFile *f, void *table, size_t size,
+                      const VMStateField *field)
+{
+    Mlx5Object *owner = table - field->offset;
+
+    return (owner->fn->stream_format == 1 ? load_dense(f, table, owner)
+                                          : load_sparse(f, table, owner))
+           ? 0 : -EINVAL;
+}
+
+const VMStateInfo vmstate_info_mlx5_translations = {
+    .name = "mlx5emu-translations",
+    .get = table_load,
+    .put = table_save,
+};

@@ -45,8 +45,11 @@ Mlx5Rule mlx5_translations_store(Mlx5Translations *table, Mlx5Object *owner,
                                  uint64_t bytes);
 void mlx5_translations_clear(Mlx5Translations *table, Mlx5Object *owner);
 
-void mlx5_translations_save(QEMUFile *f, Mlx5Translations *table);
-bool mlx5_translations_load(QEMUFile *f, Mlx5Translations *table,
-                            Mlx5Object *owner);
+/* For a member of an object, which is charged for what is loaded */
+extern const VMStateInfo vmstate_info_mlx5_translations;
+
+#define VMSTATE_MLX5_TRANSLATIONS(field, type) \
+    VMSTATE_SINGLE(field, type, 0, vmstate_info_mlx5_translations, \
+                   Mlx5Translations)
 
 #endif

@@ -51,7 +51,7 @@ static const char *check_target(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
     if (!mlx5_get(mkey->context, MKC_UMR_EN)) {
         return "does not allow UMR";
     }
-    if (mkey->memic || mkey->umem) {
+    if (mlx5_mkey_is_inside(mkey) || mkey->umem) {
         return "is tied to its memory";
     }
     if (!issuer->any_pd && mkey->pd != issuer->pd) {

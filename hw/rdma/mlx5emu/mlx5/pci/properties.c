@@ -132,11 +132,15 @@ static void add_capability(ObjectClass *class, const Mlx5Capability *cap)
     g_autofree char *possible = mlx5_cap_describe(cap);
     g_autofree char *description = g_strdup_printf("Capability %s: %s", field,
                                                    possible);
-
-    object_property_set_default_uint(
+    uint32_t value = mlx5_model_cap(MLX5_MODEL_CONNECTX5, MLX5_LINK_ETH, cap);
+    ObjectProperty *property =
         object_class_property_add(class, name, "uint32", get_capability,
-                                  set_capability, NULL, (void *)cap),
-        mlx5_model_cap(MLX5_MODEL_CONNECTX5, MLX5_LINK_ETH, cap));
+                                  set_capability, NULL, (void *)cap);
+
+    /* The default model may lack its feature. */
+    if (mlx5_cap_is_possible(cap, value)) {
+        object_property_set_default_uint(property, value);
+    }
     object_class_property_set_description(class, name, description);
 }
 
@@ -247,7 +251,7 @@ static const struct {
     const char *name;
     const char *text;
 } descriptions[] = {
-    { "model", "The adapter: connectx5, connectx4 or connectib" },
+    { "model", "The adapter: connectx5, connectx7, connectx4 or connectib" },
     { "link", "The link layer: eth or ib, which is all that connectib has" },
     { "netdev2", "The backend of connectib's second port" },
     { "vfs", "How many VFs the guest can enable, from 0 to 127" },
@@ -411,7 +415,8 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
     } else if (s->config.sfs > MLX5_MAX_SFS) {
         error_setg(errp, "sfs must be 0 to %u", MLX5_MAX_SFS);
     } else if (s->config.sfs && !mlx5_cap(&s->fn, HCA_CAP_SF)) {
-        error_setg(errp, "sub-functions need a connectx5 with link=eth");
+        error_setg(errp, "sub-functions need a connectx5 with link=eth, or such "
+                   "a connectx7");
     } else if (is_multicast_ether_addr(s->config.nics[0].macaddr.a)) {
         error_setg(errp, "mac must not be a multicast address");
     } else if (!s->fn.command_timeout_ms ||

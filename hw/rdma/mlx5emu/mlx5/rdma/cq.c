@@ -409,12 +409,14 @@ bool mlx5_cq_post_notice(Mlx5Cq *cq, uint8_t *cqe)
 /* The driver does not look behind a title that is not written yet. */
 static bool write_mini(Mlx5Cq *cq, unsigned index, const uint8_t *cqe)
 {
+    unsigned last_half = mlx5_cq_stride(cq->context) - CQE_BYTES;
     uint8_t mini[MINI_CQE_BYTES];
 
     mlx5_mini_cqe_make(mini, cqe,
                        mlx5_get(cq->context, CQC_MINI_CQE_RES_FORMAT));
     return mlx5_dma_write(cq->obj.fn,
                           entry_address(cq, mlx5_mini_cqe_entry(index),
+                                        last_half +
                                         mlx5_mini_cqe_offset(index)),
                           mini, sizeof(mini)) || write_failed(cq);
 }
@@ -475,9 +477,10 @@ static Mlx5Rule attach_ring(Mlx5Cq *cq, const uint8_t *context, Mlx5Ring *ring)
                               "cqe_sz %" PRIu64 " is not defined",
                               mlx5_get(context, CQC_CQE_SZ));
     }
-    return mlx5_cap_forbid(&cq->obj, "compressing CQEs of 128 bytes",
-                           mlx5_get(context, CQC_CQE_COMP_EN) &&
-                           mlx5_get(context, CQC_CQE_SZ)) ?:
+    return mlx5_cap_need(&cq->obj, "compressing CQEs of 128 bytes",
+                         mlx5_get(context, CQC_CQE_COMP_EN) &&
+                         mlx5_get(context, CQC_CQE_SZ),
+                         HCA_CAP_CQE_COMPRESSION_128) ?:
            mlx5_cap_need(&cq->obj, "a padded CQE",
                          mlx5_get(context, CQC_CQE_SZ) == CQE_SIZE_128_PADDED,
                          HCA_CAP_CQE_128_ALWAYS) ?:

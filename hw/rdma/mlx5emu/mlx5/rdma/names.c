@@ -31,6 +31,7 @@ const char *mlx5_wqe_opcode_name(uint8_t opcode)
         NAME(MLX5_OPCODE, ATOMIC_MASKED_FA),
         NAME(MLX5_OPCODE, SET_PSV),
         NAME(MLX5_OPCODE, UMR),
+        NAME(MLX5_OPCODE, MMO),
         NAME(MLX5_OPCODE, TAG_MATCHING),
         NAME(MLX5_OPCODE, ENHANCED_MPSW),
     };

@@ -132,6 +132,7 @@ static void decode_path(IbPath *path, const uint8_t *ads)
         .priority = mlx5_get(ads, ADS_ETH_PRIO),
         .udp_sport = mlx5_get(ads, ADS_UDP_SPORT) ?: MLX5_ROCE_MIN_SPORT,
         .ecn_capable = true,
+        .forced_loopback = mlx5_get(ads, ADS_FL),
         .flow_label = mlx5_get(ads, ADS_FLOW_LABEL),
         .dlid = mlx5_get(ads, ADS_RLID),
         .path_bits = mlx5_get(ads, ADS_MLID),
@@ -362,7 +363,7 @@ static void qp_audit(Mlx5Object *obj)
     mlx5_sq_audit(&((Mlx5Qp *)obj)->sq);
 }
 
-/* All that it can ask for is beyond our capabilities. */
+/* Of its options we have only mmo, which INIT2INIT_QP sets. */
 static Mlx5Rule check_extension(Mlx5Cmd *cmd)
 {
     return mlx5_cmd_need(cmd, "qpc_ext", true, HCA_CAP_QPC_EXTENSION) ?:
@@ -519,24 +520,39 @@ static Mlx5Rule check_migration(Mlx5Cmd *cmd, const uint8_t *context,
     return mlx5_cmd_need(cmd, "path migration", arms || has_path, HCA_CAP_APM);
 }
 
+static Mlx5Rule check_loopback(Mlx5Cmd *cmd, const uint8_t *context)
+{
+    Mlx5Qp *qp = cmd->object;
+    bool forces = mlx5_get(context, PATH(ADS_FL)) && qp->ib.state == IB_QP_INIT;
+
+    return mlx5_cmd_forbid(cmd, "fl on such a QP or path",
+                           mlx5_alternate(context, FL) ||
+                           (forces && mlx5_qp_type(qp) != MLX5_QP_ST_RC)) ?:
+           mlx5_cmd_need(cmd, "fl", forces,
+                         qp->vport->roce_enabled
+                         ? MLX5_ROCE_CAP(FL_RC_QP_WHEN_ROCE_ENABLED)
+                         : HCA_CAP_FL_RC_QP_WHEN_ROCE_DISABLED);
+}
+
 Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)
 {
     Mlx5Qp *qp = cmd->object;
-    uint8_t context[QPC_BYTES];
-    IbQpState state;
-    Mlx5Rule broken = mlx5_qp_plan_transition(cmd, context, &state) ?:
-                      check_attributes(qp, context, state) ?:
-                      check_migration(cmd, context, state) ?:
-                      check_counter_set(qp, context) ?:
-                      use_pd(qp, context, state);
+    Mlx5QpPlan plan;
+    Mlx5Rule broken = mlx5_qp_plan_transition(cmd, &plan) ?:
+                      check_attributes(qp, plan.context, plan.state) ?:
+                      check_migration(cmd, plan.context, plan.state) ?:
+                      check_loopback(cmd, plan.context) ?:
+                      check_counter_set(qp, plan.context) ?:
+                      use_pd(qp, plan.context, plan.state);
     IbMigration migration;
 
     if (broken) {
         return broken;
     }
-    migration = wanted_migration(cmd, context, state);
-    memcpy(qp->context, context, QPC_BYTES);
-    enter_state(qp, state);
+    migration = wanted_migration(cmd, plan.context, plan.state);
+    memcpy(qp->context, plan.context, QPC_BYTES);
+    qp->copies_memory = plan.copies_memory;
+    enter_state(qp, plan.state);
     if (qp->ib.migration == IB_ARMED && migration == IB_MIGRATED) {
         ib_qp_migrate(&qp->ib);
     }
@@ -586,6 +602,20 @@ static const VMStateDescription vmstate_congestion = {
     },
 };
 
+static bool copies_memory(void *opaque)
+{
+    return ((Mlx5Qp *)opaque)->copies_memory;
+}
+
+static const VMStateDescription vmstate_extension = {
+    .name = "mlx5emu/qp/extension",
+    .needed = copies_memory,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(copies_memory, Mlx5Qp),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_qp = {
     .name = "mlx5emu/qp",
     .post_load = qp_post_load,
@@ -601,6 +631,7 @@ static const VMStateDescription vmstate_qp = {
     .subsections = (const VMStateDescription * const []) {
         &vmstate_error,
         &vmstate_congestion,
+        &vmstate_extension,
         NULL
     },
 };

@@ -45,7 +45,7 @@ static const Transition transitions[] = {
              PATH(ADS_HOP_LIMIT), PATH(ADS_TCLASS), PATH(ADS_FLOW_LABEL),
              PATH(ADS_UDP_SPORT), PATH(ADS_DSCP), PATH(ADS_ETH_PRIO),
              PATH(ADS_SL), PATH(ADS_STAT_RATE), PATH(ADS_GRH), PATH(ADS_RLID),
-             PATH(ADS_MLID), PATH(ADS_ECN)) },
+             PATH(ADS_MLID), PATH(ADS_ECN), PATH(ADS_FL)) },
     { MLX5_CMD_OP_RTR2RTS_QP, BIT(IB_QP_RTR), IB_QP_RTS,
       OPT_RTS | OPT_PATHS,
       FIELDS(QPC_NEXT_SEND_PSN, QPC_RETRY_COUNT, QPC_RNR_RETRY, QPC_LOG_SRA_MAX,
@@ -166,9 +166,55 @@ static uint32_t merge_optional(Mlx5Cmd *cmd, const Transition *transition,
     return allowed;
 }
 
-Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
-                                 IbQpState *state)
+static Mlx5Rule plan_memory_copy(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
 {
+    uint64_t mask = mlx5_get(cmd->in, INIT2INIT_QP_IN_OPT_PARAM_MASK_95_32);
+    const Mlx5Field extension = CREATE_QP_IN_PAS;
+
+    if (!mask) {
+        return MLX5_OK;
+    }
+    plan->copies_memory = mlx5_get(cmd->in, INIT2INIT_QP_IN_QPC_EXT) &&
+                          mlx5_get(mlx5_ptr(cmd->in, extension),
+                                   QPC_EXTENSION_MMO);
+    return mlx5_cmd_check_mask(cmd, mask, MLX5_QP_OPTPAR_32_MMO) ?:
+           mlx5_cmd_need(cmd, "mmo", true, HCA_CAP_DMA_MMO_QP) ?:
+           mlx5_cmd_check_list(cmd, extension, 1, QPC_EXTENSION_BYTES);
+}
+
+static Mlx5Rule plan_source_port(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
+{
+    uint64_t mask = mlx5_get(cmd->in, RTS2RTS_QP_IN_OPT_PARAM_MASK_95_32);
+    Mlx5Qp *qp = cmd->object;
+
+    if (mask) {
+        mlx5_copy(plan->context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC),
+                  PATH(ADS_UDP_SPORT));
+    }
+    return mlx5_cmd_check_mask(cmd, mask, CONNECTED & BIT(qp->ib.attr.service)
+                                          ? MLX5_QP_OPTPAR_32_UDP_SPORT : 0) ?:
+           mlx5_cmd_need(cmd, "changing udp_sport", mask,
+                         HCA_CAP_RTS2RTS_QP_UDP_SPORT);
+}
+
+/* For the options that the second mask selects */
+static Mlx5Rule plan_extension(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
+{
+    plan->copies_memory = ((Mlx5Qp *)cmd->object)->copies_memory &&
+                          plan->state != IB_QP_RESET;
+    switch (mlx5_get(cmd->in, CMD_IN_OPCODE)) {
+    case MLX5_CMD_OP_INIT2INIT_QP:
+        return plan_memory_copy(cmd, plan);
+    case MLX5_CMD_OP_RTS2RTS_QP:
+        return plan_source_port(cmd, plan);
+    default:
+        return MLX5_OK;
+    }
+}
+
+Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
+{
+    uint8_t *context = plan->context;
     const Transition *transition = transitions;
     uint32_t mask = mlx5_get(cmd->in, MODIFY_QP_IN_OPT_PARAM_MASK);
     Mlx5Qp *qp = cmd->object;
@@ -181,7 +227,7 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
                               ib_qp_state_name(qp->ib.state));
     }
 
-    *state = transition->to;
+    plan->state = transition->to;
     memcpy(context, qp->context, QPC_BYTES);
     for (const Mlx5Field *f = transition->required; f && *f; f++) {
         mlx5_copy(context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC), *f);
@@ -204,5 +250,6 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
                                                          context)) ?:
            mlx5_cmd_need(cmd, "changing the counter set",
                          mask & MLX5_QP_OPTPAR_COUNTER_SET_ID,
-                         HCA_CAP_RTS2RTS_QP_COUNTERS_SET_ID);
+                         HCA_CAP_RTS2RTS_QP_COUNTERS_SET_ID) ?:
+           plan_extension(cmd, plan);
 }

@@ -210,6 +210,8 @@ static Mlx5Syndrome execute_locally(Mlx5Qp *qp, Mlx5SendWork *work)
         return mlx5_psv_set(&qp->obj, qp->pd, work->wqe, bytes);
     case MLX5_OPCODE_TAG_MATCHING:
         return mlx5_tags_execute(qp, work);
+    case MLX5_OPCODE_MMO:
+        return mlx5_memcpy_execute(qp, work);
     default:
         return 0;
     }
@@ -398,6 +400,7 @@ static bool speaks_its_version(Mlx5Qp *qp, const IbOrigin *origin)
     const IbQpAttributes *attr = &qp->ib.attr;
 
     return ib_is_addressed(attr->service) || qp->ib.state < IB_QP_RTR ||
+           origin->forced_loopback ||
            origin->roce_v1 == qp->vport->gids[attr->path.sgid_index].roce_v1;
 }
 

@@ -31,6 +31,7 @@ struct Mlx5Qp {
     Mlx5Odp odp;
     IbDcqcn dcqcn;
     bool last_wqe_reported;
+    bool copies_memory;         /* mmo, of its context's extension */
     Mlx5Syndrome error;         /* the first since it could last send */
     Mlx5Syndrome cause;         /* of what the responder refuses in this step */
 
@@ -142,6 +143,9 @@ IbWitness mlx5_qp_witness(IbQp *ib);
 /* Fill in work->ib and work->data from work->wqe, or set work->ib.error. */
 void mlx5_send_work_decode(Mlx5Qp *qp, Mlx5SendWork *work);
 
+/* Returns 0 or a CQE syndrome. */
+Mlx5Syndrome mlx5_memcpy_execute(Mlx5Qp *qp, Mlx5SendWork *work);
+
 extern const Mlx5ObjectClass mlx5_qp_class;
 Mlx5CmdHandler mlx5_create_qp, mlx5_query_qp, mlx5_modify_qp;
 
@@ -155,8 +159,13 @@ Mlx5Atomics mlx5_advertised_atomics(const Mlx5Function *fn, IbService service);
 void mlx5_apply_capabilities(Mlx5Function *fn, IbQpAttributes *attr,
                              unsigned atomic_mode, Mlx5Odp *odp);
 
-/* The @context and @state that a modify command asks for */
-Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, uint8_t *context,
-                                 IbQpState *state);
+/* What a modify command asks for */
+typedef struct Mlx5QpPlan {
+    uint8_t context[QPC_BYTES];
+    IbQpState state;
+    bool copies_memory;
+} Mlx5QpPlan;
+
+Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, Mlx5QpPlan *plan);
 
 #endif

@@ -29,6 +29,7 @@ static const struct Opcode {
     { MLX5_OPCODE_UMR, IB_LOCAL },
     { MLX5_OPCODE_SET_PSV, IB_LOCAL, .needs = HCA_CAP_SHO },
     { MLX5_OPCODE_TAG_MATCHING, IB_LOCAL, .needs = HCA_CAP_TAG_MATCHING },
+    { MLX5_OPCODE_MMO, IB_LOCAL, .needs = HCA_CAP_DMA_MMO_QP },
     { MLX5_OPCODE_NOP, IB_LOCAL },
 };
 

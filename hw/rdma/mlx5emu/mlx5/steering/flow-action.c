@@ -32,6 +32,8 @@ static Mlx5ObjectType target_type(uint32_t destination)
         return MLX5_OBJ_FLOW_TABLE;
     case MLX5_IFC_FLOW_DESTINATION_TYPE_TIR:
         return MLX5_OBJ_TIR;
+    case MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_SAMPLER:
+        return MLX5_OBJ_SAMPLER;
     default:
         return MLX5_OBJ_NONE;
     }
@@ -71,6 +73,13 @@ static Mlx5Rule check_destination(Mlx5Object *obj, Mlx5FlowTable *table,
 
     if (type == MLX5_OBJ_FLOW_TABLE) {
         return mlx5_flow_check_next(obj, table, id, any_level);
+    }
+    if (type == MLX5_OBJ_SAMPLER) {
+        Mlx5Sampler *sampler = mlx5_object_find(obj->fn, type, id);
+
+        return mlx5_object_require(obj, type, id) ?:
+               mlx5_flow_check_next(obj, table,
+                                    sampler->default_table->obj.number, true);
     }
     if (type == MLX5_OBJ_TIR && table->type == MLX5_TABLE_NIC_RX) {
         return mlx5_object_require(obj, type, id);

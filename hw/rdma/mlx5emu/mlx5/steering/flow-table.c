@@ -133,6 +133,30 @@ static Mlx5Rule table_set_miss(Mlx5FlowTable *table, const uint8_t *context)
     return broken;
 }
 
+static Mlx5Rule check_root(Mlx5FlowTable *table, Mlx5Field field)
+{
+    uint64_t root = mlx5_get(table->context, field);
+
+    if (mlx5_icm_area(root) != MLX5_ICM_STEERING ||
+        root % BIT(MLX5_ICM_LOG_UNIT)) {
+        return mlx5_report_on(&table->obj, RULE_FIELD_VALUE, "its root 0x%"
+                              PRIx64 " is not the address of a steering entry",
+                              root);
+    }
+    return MLX5_OK;
+}
+
+static Mlx5Rule check_software(Mlx5FlowTable *table)
+{
+    return need_property(table, "software steering", true,
+                         FT_PROP_SW_OWNER_V2) ?:
+           mlx5_uctx_need_internals(&table->obj) ?:
+           check_root(table, FLOW_TABLE_CONTEXT_SW_OWNER_ICM_ROOT_0) ?:
+           (table->type == MLX5_TABLE_FDB
+            ? check_root(table, FLOW_TABLE_CONTEXT_SW_OWNER_ICM_ROOT_1)
+            : MLX5_OK);
+}
+
 static Mlx5Rule check_options(Mlx5FlowTable *table)
 {
     const uint8_t *context = table->context;
@@ -151,8 +175,7 @@ static Mlx5Rule check_options(Mlx5FlowTable *table)
                          FT_PROP_TERMINATION_TABLE) ?:
            mlx5_cap_need(&table->obj, "a LAG demux table", table->is_lag_demux,
                          table->type ? 0 : HCA_CAP_LAG_MASTER) ?:
-           mlx5_cap_forbid(&table->obj, "software steering",
-                           mlx5_get(context, FLOW_TABLE_CONTEXT_SW_OWNER));
+           (mlx5_table_is_softwares(table) ? check_software(table) : MLX5_OK);
 }
 
 /* NULL if there is no such vport */
@@ -215,7 +238,30 @@ Mlx5Rule mlx5_create_flow_table(Mlx5Cmd *cmd)
     table->is_lag_demux = cmd->op_mod == OP_MOD_LAG_DEMUX;
     mlx5_get_bytes(cmd->in, CREATE_FLOW_TABLE_IN_FLOW_TABLE_CONTEXT,
                    table->context);
-    return mlx5_cmd_add_object(cmd, &table->obj);
+    broken = mlx5_cmd_add_object(cmd, &table->obj);
+    mlx5_cmd_give_icm_address(cmd, MLX5_ICM_TABLE);
+    return broken;
+}
+
+Mlx5Rule mlx5_query_flow_table(Mlx5Cmd *cmd)
+{
+    uint8_t *context = mlx5_ptr(cmd->out,
+                                QUERY_FLOW_TABLE_OUT_FLOW_TABLE_CONTEXT);
+    Mlx5FlowTable *table;
+    Mlx5Rule broken = mlx5_cmd_find_flow_table(cmd, &table);
+
+    if (broken) {
+        return broken;
+    }
+    memcpy(context, table->context, FLOW_TABLE_CONTEXT_BYTES);
+    if (!mlx5_table_is_softwares(table) &&
+        mlx5_cap(cmd->fn, MLX5_OBJECT_CAP(SW_ICM))) {
+        uint64_t address = mlx5_icm_address(MLX5_ICM_TABLE, table->obj.number);
+
+        mlx5_set(context, FLOW_TABLE_CONTEXT_SW_OWNER_ICM_ROOT_0, address);
+        mlx5_set(context, FLOW_TABLE_CONTEXT_SW_OWNER_ICM_ROOT_1, address);
+    }
+    return MLX5_OK;
 }
 
 Mlx5Rule mlx5_modify_flow_table(Mlx5Cmd *cmd)
@@ -329,6 +375,10 @@ static Mlx5Rule group_attach(Mlx5Object *obj)
 
     if (broken) {
         return broken;
+    }
+    if (mlx5_table_is_softwares(table)) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE,
+                              "a table with sw_owner has no groups");
     }
     if (group->first_index > group->last_index ||
         group->last_index >= BIT(mlx5_get(table->context,

@@ -163,7 +163,8 @@ static bool is_copy(const uint8_t *action)
     return mlx5_get(action, SET_ACTION_IN_ACTION_TYPE) == MLX5_ACTION_TYPE_COPY;
 }
 
-static void apply(const uint8_t *action, NetFrame *frame, const NetHeaders *h)
+void mlx5_rewrite_field(const uint8_t *action, NetFrame *frame,
+                        const NetHeaders *h)
 {
     const Field *field = find_field(mlx5_get(action, SET_ACTION_IN_FIELD), h);
     unsigned offset = mlx5_get(action, SET_ACTION_IN_OFFSET);
@@ -188,7 +189,7 @@ void mlx5_rewrite(const Mlx5Rewrite *rewrite, NetFrame *frame,
                   const NetHeaders *h)
 {
     for (unsigned i = 0; i < rewrite->count; i++) {
-        apply(rewrite->actions[i], frame, h);
+        mlx5_rewrite_field(rewrite->actions[i], frame, h);
     }
 }
 

@@ -97,19 +97,19 @@ Mlx5Rule mlx5_alloc_packet_reformat_context(Mlx5Cmd *cmd)
     return mlx5_cmd_add_action_context(cmd, &reformat->obj);
 }
 
-/* Put @len bytes of @headers in the place of the first @old. */
-static bool replace_start(NetFrame *frame, size_t old, const uint8_t *headers,
-                          size_t len)
+bool mlx5_splice(NetFrame *frame, size_t at, size_t old, const uint8_t *bytes,
+                 size_t len)
 {
     if (frame->len - old + len > NET_MAX_FRAME) {
         return false;
     }
-    memmove(frame->data + len, frame->data + old, frame->len - old);
-    memcpy(frame->data, headers, len);
+    memmove(frame->data + at + len, frame->data + at + old,
+            frame->len - at - old);
+    memcpy(frame->data + at, bytes, len);
     frame->len += len - old;
 
     /* It is no longer the packet that a QP has sent. */
-    if (frame->rdma) {
+    if (frame->rdma && !at) {
         frame->rdma = false;
         frame->sender = 0;
     }
@@ -119,11 +119,10 @@ static bool replace_start(NetFrame *frame, size_t old, const uint8_t *headers,
 bool mlx5_decapsulate(NetFrame *frame, const Mlx5Dissection *parsed)
 {
     return parsed->inner_ethernet &&
-           replace_start(frame, parsed->inner_ethernet, frame->data, 0);
+           mlx5_splice(frame, 0, parsed->inner_ethernet, frame->data, 0);
 }
 
-/* The same for all frames of a flow, so that the network can spread flows */
-static uint16_t entropy(const NetFrame *frame, const NetHeaders *h)
+uint16_t mlx5_tunnel_entropy(const NetFrame *frame, const NetHeaders *h)
 {
     uint32_t hash = crc32c(0, frame->data, ETHERNET_TYPE);
 
@@ -149,6 +148,16 @@ static void fit_headers(NetFrame *frame, const NetHeaders *h, uint16_t port)
     }
 }
 
+bool mlx5_encapsulate(const Mlx5Reformat *reformat, NetFrame *frame,
+                      uint16_t entropy)
+{
+    if (!mlx5_splice(frame, 0, 0, reformat->data, reformat->len)) {
+        return false;
+    }
+    fit_headers(frame, &reformat->headers, entropy);
+    return true;
+}
+
 bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,
                    const Mlx5Dissection *parsed)
 {
@@ -158,20 +167,16 @@ bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,
 
     if (reformat->type == MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2) {
         return parsed->inner.ip_version &&
-               replace_start(frame, parsed->inner.l3, reformat->data,
-                             reformat->len);
+               mlx5_splice(frame, 0, parsed->inner.l3, reformat->data,
+                           reformat->len);
     }
     if (bare && !h->l3_end) {
         return false;
     }
-    port = entropy(frame, h);
+    port = mlx5_tunnel_entropy(frame, h);
     frame->len = bare ? h->l3_end : frame->len;
-    if (!replace_start(frame, bare ? h->l3 : 0, reformat->data,
-                       reformat->len)) {
-        return false;
-    }
-    fit_headers(frame, &reformat->headers, port);
-    return true;
+    return mlx5_splice(frame, 0, bare ? h->l3 : 0, frame->data, 0) &&
+           mlx5_encapsulate(reformat, frame, port);
 }
 
 static const VMStateDescription vmstate_reformat = {

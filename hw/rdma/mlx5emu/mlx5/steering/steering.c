@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
+#include "hw/rdma/mlx5emu/mlx5/steering/ste.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define MAX_TABLE_VISITS    64
@@ -117,16 +117,7 @@ typedef struct Walk {
     uint8_t came_for[ETH_ALEN];
 } Walk;
 
-/* The frame as one branch has it */
-typedef struct Branch {
-    NetFrame *frame;
-    bool shared;                /* other branches want it as it is */
-    uint32_t tag;
-    Mlx5Dissection parsed;
-    uint8_t key[MLX5_MATCH_KEY_BYTES];
-} Branch;
-
-static void walk_from(Walk *walk, Branch *branch, Mlx5FlowTable *table);
+static void walk_from(Walk *walk, Mlx5Branch *branch, Mlx5FlowTable *table);
 
 static bool may_deliver(Walk *walk)
 {
@@ -135,7 +126,7 @@ static bool may_deliver(Walk *walk)
 }
 
 /* Only a termination table can send a frame back to where it came from. */
-static void to_vport(Walk *walk, Branch *branch, Mlx5FlowTable *table,
+static void to_vport(Walk *walk, Mlx5Branch *branch, Mlx5FlowTable *table,
                      unsigned number)
 {
     if ((number != branch->frame->context.source ||
@@ -146,7 +137,7 @@ static void to_vport(Walk *walk, Branch *branch, Mlx5FlowTable *table,
     }
 }
 
-static void to_tir(Walk *walk, Branch *branch, Mlx5Tir *tir)
+static void to_tir(Walk *walk, Mlx5Branch *branch, Mlx5Tir *tir)
 {
     if (may_deliver(walk) &&
         mlx5_tir_receive(tir, branch->frame, walk->came_for, &branch->parsed,
@@ -155,7 +146,7 @@ static void to_tir(Walk *walk, Branch *branch, Mlx5Tir *tir)
     }
 }
 
-static void go_on(Walk *walk, Branch *branch, Mlx5FlowTable *table)
+static void go_on(Walk *walk, Mlx5Branch *branch, Mlx5FlowTable *table)
 {
     if (table->type == MLX5_TABLE_FDB) {
         to_vport(walk, branch, table, MLX5_VPORT_UPLINK);
@@ -164,9 +155,38 @@ static void go_on(Walk *walk, Branch *branch, Mlx5FlowTable *table)
     }
 }
 
-/* These two return the table that the branch goes on to, or NULL. */
+static void fork_to(Walk *walk, const Mlx5Branch *branch, Mlx5FlowTable *table)
+{
+    Mlx5Branch twig = *branch;
 
-static Mlx5FlowTable *miss(Walk *walk, Branch *branch, Mlx5FlowTable *table)
+    twig.shared = true;
+    walk->trip->from = NULL;
+    walk_from(walk, &twig, table);
+}
+
+/* These return the table that the branch goes on to, or NULL. */
+
+static Mlx5FlowTable *to_object(Walk *walk, Mlx5Branch *branch,
+                                Mlx5Object *target)
+{
+    Mlx5Sampler *sampler = (Mlx5Sampler *)target;
+
+    switch (target->class->type) {
+    case MLX5_OBJ_TIR:
+        to_tir(walk, branch, (Mlx5Tir *)target);
+        return NULL;
+    case MLX5_OBJ_SAMPLER:
+        walk->trip->from = NULL;
+        if (mlx5_sampler_picks(sampler)) {
+            fork_to(walk, branch, sampler->sample_table);
+        }
+        return sampler->default_table;
+    default:
+        return (Mlx5FlowTable *)target;
+    }
+}
+
+static Mlx5FlowTable *miss(Walk *walk, Mlx5Branch *branch, Mlx5FlowTable *table)
 {
     trace_mlx5emu_steer_miss(table->obj.number,
                              table->miss ? table->miss->obj.number : 0);
@@ -183,7 +203,8 @@ static Mlx5FlowTable *miss(Walk *walk, Branch *branch, Mlx5FlowTable *table)
     return table->miss;
 }
 
-static Mlx5FlowTable *forward(Walk *walk, Branch *branch, Mlx5FlowEntry *entry)
+static Mlx5FlowTable *forward(Walk *walk, Mlx5Branch *branch,
+                              Mlx5FlowEntry *entry)
 {
     const Mlx5FlowAction *action = &entry->action;
     Mlx5FlowTable *table = entry->group->table;
@@ -203,17 +224,44 @@ static Mlx5FlowTable *forward(Walk *walk, Branch *branch, Mlx5FlowEntry *entry)
         if (!target) {
             to_vport(walk, branch, table,
                      mlx5_destination_id(action->destinations[i]));
-        } else if (target->class->type == MLX5_OBJ_TIR) {
-            to_tir(walk, branch, (Mlx5Tir *)target);
         } else if (last) {
-            return (Mlx5FlowTable *)target;
+            return to_object(walk, branch, target);
         } else {
-            Branch twig = *branch;
+            Mlx5FlowTable *next = to_object(walk, branch, target);
 
-            walk_from(walk, &twig, (Mlx5FlowTable *)target);
+            if (next) {
+                fork_to(walk, branch, next);
+            }
         }
     }
     return NULL;
+}
+
+static Mlx5FlowTable *follow_entries(Walk *walk, Mlx5Branch *branch,
+                                     Mlx5FlowTable *table)
+{
+    Mlx5SteWalk stes = {
+        table, walk->trip, branch, .budget = MAX_GROUP_VISITS - walk->groups,
+    };
+    Mlx5Object *target;
+    uint64_t exit = mlx5_ste_walk(&stes, &target);
+
+    walk->groups = MAX_GROUP_VISITS - stes.budget;
+    if (mlx5_icm_area(exit) == MLX5_ICM_ALLOW) {
+        go_on(walk, branch, table);
+    } else if (mlx5_icm_area(exit) == MLX5_ICM_VPORT) {
+        to_vport(walk, branch, table, mlx5_icm_number(exit));
+    }
+    return target ? to_object(walk, branch, target) : NULL;
+}
+
+static void make_private(Mlx5Branch *branch, NetFrame **own)
+{
+    if (branch->shared) {
+        *own = g_new(NetFrame, 1);
+        branch->frame = net_frame_copy(*own, branch->frame);
+        branch->shared = false;
+    }
 }
 
 static bool is_at_limit(const Walk *walk)
@@ -221,14 +269,20 @@ static bool is_at_limit(const Walk *walk)
     return walk->tables == MAX_TABLE_VISITS || walk->groups >= MAX_GROUP_VISITS;
 }
 
-static void walk_from(Walk *walk, Branch *branch, Mlx5FlowTable *table)
+static void walk_from(Walk *walk, Mlx5Branch *branch, Mlx5FlowTable *table)
 {
     g_autofree NetFrame *own = NULL;
 
     while (table && !is_at_limit(walk)) {
-        Mlx5FlowEntry *entry = table_lookup(table, branch->key, &walk->groups);
+        Mlx5FlowEntry *entry;
 
         walk->tables++;
+        if (mlx5_table_is_softwares(table)) {
+            make_private(branch, &own);
+            table = follow_entries(walk, branch, table);
+            continue;
+        }
+        entry = table_lookup(table, branch->key, &walk->groups);
         if (!entry) {
             table = miss(walk, branch, table);
             continue;
@@ -242,11 +296,7 @@ static void walk_from(Walk *walk, Branch *branch, Mlx5FlowTable *table)
                             branch->frame);
         }
         if (mlx5_flow_changes_frame(entry)) {
-            if (branch->shared) {
-                own = g_new(NetFrame, 1);
-                branch->frame = net_frame_copy(own, branch->frame);
-                branch->shared = false;
-            }
+            make_private(branch, &own);
             hca_engine_spend(walk->vport->fn->engine, 1);
             if (!mlx5_flow_change_frame(entry, branch->frame,
                                         &branch->parsed)) {
@@ -265,7 +315,7 @@ unsigned mlx5_steer(Mlx5Vport *vport, unsigned type, uint32_t root,
     Mlx5Function *fn = vport->fn;
     Walk walk = { vport, trip };
     Mlx5FlowTable *table = mlx5_object_find(fn, MLX5_OBJ_FLOW_TABLE, root);
-    QEMU_UNINITIALIZED Branch branch;
+    QEMU_UNINITIALIZED Mlx5Branch branch;
 
     /* A stream can name any. */
     if (!table || table->type != type) {

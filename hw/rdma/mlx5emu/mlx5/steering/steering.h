@@ -9,6 +9,7 @@
 
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/icm.h"
 
 /* The start of the interface's match parameters: up to the registers */
 #define MLX5_MATCH_KEY_BYTES    MLX5_OFFSET(MATCH_PARAM_MISC_PARAMETERS_3)
@@ -54,6 +55,22 @@ struct Mlx5FlowTable {
     GSList *groups;             /* by first index, which is their priority */
     GHashTable *entries;        /* by index */
 };
+
+/* Its entries lie in ICM, where the driver writes them. */
+static inline bool mlx5_table_is_softwares(const Mlx5FlowTable *table)
+{
+    return mlx5_get(table->context, FLOW_TABLE_CONTEXT_SW_OWNER);
+}
+
+/* It sends each frame on to one table, and a copy of some to another. */
+typedef struct Mlx5Sampler {
+    Mlx5Object obj;
+    uint8_t context[MLX5_SAMPLER_BYTES];
+    uint32_t passed;            /* since the last sample */
+
+    Mlx5FlowTable *sample_table;
+    Mlx5FlowTable *default_table;
+} Mlx5Sampler;
 
 /* A range of a table's entries, all of which compare the same bits */
 typedef struct Mlx5FlowGroup {
@@ -101,7 +118,7 @@ typedef struct Mlx5FlowEntry {
     Mlx5FlowAction action;
 
     Mlx5FlowGroup *group;
-    Mlx5Object **targets;       /* TIRs and tables; NULL for a vport */
+    Mlx5Object **targets;       /* NULL for a vport */
     Mlx5Reformat *reformat;
     Mlx5Rewrite *rewrite;
     Mlx5FlowCounter *counters[1 << MLX5_LOG_COUNTERS_PER_FLOW];
@@ -111,6 +128,15 @@ GHashTable *mlx5_flow_index_new(void);
 bool mlx5_flow_index_has_room(const Mlx5FlowEntry *entry);
 void mlx5_flow_index_add(Mlx5FlowEntry *entry);
 void mlx5_flow_index_remove(Mlx5FlowEntry *entry);
+
+/* A frame, as one branch of its walk has it */
+typedef struct Mlx5Branch {
+    NetFrame *frame;
+    bool shared;                /* other branches want it as it is */
+    uint32_t tag;
+    Mlx5Dissection parsed;
+    uint8_t key[MLX5_MATCH_KEY_BYTES];
+} Mlx5Branch;
 
 /* As Mlx5VportOps.steer(). Without @h, it parses the frame. */
 unsigned mlx5_steer(Mlx5Vport *vport, unsigned type, uint32_t root,
@@ -126,7 +152,7 @@ Mlx5Rule mlx5_flow_check_type(Mlx5Object *obj, unsigned type);
 Mlx5Rule mlx5_flow_check_action(Mlx5FlowEntry *entry,
                                 const Mlx5FlowAction *action);
 
-/* The table or TIR with that type and id, or NULL */
+/* The table, TIR or sampler with that type and id, or NULL */
 Mlx5Object *mlx5_flow_find_target(Mlx5Function *fn, uint32_t destination);
 
 static inline bool mlx5_flow_changes_frame(const Mlx5FlowEntry *entry)
@@ -144,6 +170,10 @@ Mlx5CmdHandler mlx5_alloc_modify_header_context;
 void mlx5_rewrite(const Mlx5Rewrite *rewrite, NetFrame *frame,
                   const NetHeaders *h);
 
+/* One action, which must stay within its fields */
+void mlx5_rewrite_field(const uint8_t *action, NetFrame *frame,
+                        const NetHeaders *h);
+
 extern const Mlx5ObjectClass mlx5_reformat_class;
 Mlx5CmdHandler mlx5_alloc_packet_reformat_context;
 
@@ -155,6 +185,24 @@ bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,
                    const Mlx5Dissection *parsed);
 bool mlx5_decapsulate(NetFrame *frame, const Mlx5Dissection *parsed);
 
+/* The same for all frames of a flow, so that the network can spread flows */
+uint16_t mlx5_tunnel_entropy(const NetFrame *frame, const NetHeaders *h);
+
+/* These return false if the frame would be too long. */
+bool mlx5_encapsulate(const Mlx5Reformat *reformat, NetFrame *frame,
+                      uint16_t entropy);
+
+/* Put @len @bytes in the place of the @old ones @at, which the frame has. */
+bool mlx5_splice(NetFrame *frame, size_t at, size_t old, const uint8_t *bytes,
+                 size_t len);
+
+extern const Mlx5ObjectClass mlx5_sampler_class;
+void mlx5_sampler_take(Mlx5Object *obj, const uint8_t *context);
+void mlx5_sampler_describe(Mlx5Object *obj, uint8_t *context);
+
+/* Count a frame, and say whether it is one to sample. */
+bool mlx5_sampler_picks(Mlx5Sampler *sampler);
+
 /* For both kinds of context, whose numbers have a place of their own */
 Mlx5Rule mlx5_cmd_add_action_context(Mlx5Cmd *cmd, Mlx5Object *obj);
 Mlx5CmdHandler mlx5_dealloc_modify_header_context,
@@ -165,8 +213,8 @@ Mlx5CmdHandler mlx5_alloc_flow_counter, mlx5_query_flow_counter;
 
 extern const Mlx5ObjectClass mlx5_flow_table_class, mlx5_flow_group_class;
 Mlx5CmdHandler mlx5_create_flow_table, mlx5_modify_flow_table,
-    mlx5_destroy_flow_table, mlx5_set_flow_table_root, mlx5_create_flow_group,
-    mlx5_destroy_flow_group;
+    mlx5_query_flow_table, mlx5_destroy_flow_table, mlx5_set_flow_table_root,
+    mlx5_create_flow_group, mlx5_destroy_flow_group;
 
 extern const Mlx5ObjectClass mlx5_flow_entry_class;
 Mlx5CmdHandler mlx5_set_flow_table_entry, mlx5_delete_flow_table_entry;
