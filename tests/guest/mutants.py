@@ -57,6 +57,17 @@ SERVICE_LEVEL_SHIFT = put_back(
     LIBMLX5, "providers/mlx5/verbs.c",
     "((attr->sl & 0x7) << 1)", "(attr->sl & 0x7)")
 
+COPY_MASK = put_back(
+    LIBMLX5, "providers/mlx5/verbs.c",
+    "DEVX_SET64(init2init_qp_in, in, opt_param_mask_95_32,\n"
+    "\t\t   MLX5_QPC_OPT_MASK_32_INIT2INIT_MMO);",
+    "DEVX_SET(init2init_qp_in, in, opt_param_mask, 1 << 25);")
+
+FORCED_LOOPBACK = put_back(
+    LIBMLX5, "providers/mlx5/dr_send.c",
+    "\t\t caps->roce_caps.fl_rc_qp_when_roce_disabled));",
+    "\t\t caps->roce_caps.fl_rc_qp_when_roce_enabled));")
+
 # Debian's rdma-core has this bug, so the edits are the fix.
 SCATTER_OFFSET = Bug(LIBMLX5, mutant=(), control=(
     Edit("providers/mlx5/cq.c", "mlx5_copy_to_send_wqe(mqp, wqe_ctr, cqe,",

@@ -16,6 +16,16 @@ PACKAGES = harness.DIRECT_PACKAGES
 TRANSPORTS = pairs.UCX_TRANSPORTS
 # What testpmd sends at its start: a burst on each queue of each port
 FIRST_FRAMES = 32 * 2 * 2
+# The first rule counts. Above group 0, it sees only what was rewritten.
+DPDK_RULES = {
+    "connectx5": ["pattern eth / ipv4 / udp dst is 9 / end "
+                  "actions queue index 1 / count"],
+    "connectx7": ["group 2 pattern eth / ipv4 / udp dst is 77 / end "
+                  "actions queue index 1 / count",
+                  "group 1 pattern eth / ipv4 / udp / end "
+                  "actions set_tp_dst port 77 / jump group 2",
+                  "pattern eth / end actions jump group 1"],
+}
 
 
 def only(transport):
@@ -82,22 +92,27 @@ def give_huge_pages(guest):
 
 
 class TestDpdk:
+    @pytest.fixture(scope="class", params=DPDK_RULES)
+    def model(self, request):
+        return request.param
+
     @pytest.fixture(scope="class")
-    def booted(self, config):
+    def booted(self, config, model):
         with harness.running(fabric.with_second_adapter(
-                config(label="-dpdk", packages=PACKAGES))) as guests:
+                config(1, f"-dpdk-{model}", [f"model={model}"],
+                       packages=PACKAGES))) as guests:
             # What the kernel sends for IPv6 would go round with the rest.
             guests[0].check("sysctl --quiet net.ipv6.conf.all.disable_ipv6=1")
             give_huge_pages(guests[0])
             yield guests
 
-    def test_forwarding_and_steering(self, guest):
+    def test_forwarding_and_steering(self, guest, model):
         """The first bursts go round and round, through both ports."""
-        rule = ("flow create 0 ingress pattern eth / ipv4 / udp dst is 9 / end "
-                "actions queue index 1 / count / end")
+        rules = "\n".join(f"flow create 0 ingress {rule} / end"
+                          for rule in DPDK_RULES[model])
         output = guest.check(f"""
             await() {{ until grep -qs "$1" /run/out; do sleep 0.1; done; }}
-            {{  echo '{rule}'
+            {{  echo '{rules}'
                 echo start tx_first; await 'io packet forwarding'; sleep 3
                 echo stop; await Accumulated
                 echo flow query 0 0 count
@@ -119,24 +134,27 @@ class TestDpdk:
         assert not re.search("dropped: [1-9]", output), output
 
 
-def test_dpdk_on_representors(config):
+@pytest.mark.parametrize("model, options", [("connectx5", ",dv_flow_en=0"),
+                                            ("connectx7", "")])
+def test_dpdk_on_representors(config, model, options):
     """testpmd carries frames between two VFs.
 
-    Its default flow engine would need software steering for the FDB.
+    Its default flow engine needs software steering for the FDB.
     """
     def tell(command):
         guest.check(f": > /run/out; echo '{command}' >> /run/in")
         harness.until(guest, "grep -q 'testpmd> $' /run/out")
         return guest.check("cat /run/out")
 
-    chosen = config(1, "-representors", ["vfs=2"], packages=PACKAGES)
+    chosen = config(1, f"-representors-{model}", ["vfs=2", f"model={model}"],
+                    packages=PACKAGES)
     with harness.running(chosen) as [guest], sriov.handed_out(
             guest, 2, "switchdev") as vfs:
         give_huge_pages(guest)
         guest.check(f"""
             cd /; : > /run/in
             setsid --fork sh -c 'tail --follow /run/in | stdbuf -o0 \\
-                dpdk-testpmd -a {sriov.PF},representor=vf[0-1],dv_flow_en=0 \\
+                dpdk-testpmd -a {sriov.PF},representor=vf[0-1]{options} \\
                 -- --interactive --portmask 6 --total-num-mbufs 8192 \\
                 --mbuf-size 8192 --max-pkt-len 4300' \\
                 &>> /run/out < /dev/null""")

@@ -17,6 +17,7 @@ import harness
 import mutants
 from mlx5emu.host import debian
 from mlx5emu.runtime import fabric, machine, start
+from sriov import PF
 
 pytestmark = pytest.mark.full
 
@@ -203,6 +204,32 @@ def test_key_queue_size(shared_guest):
     control.assert_clean()
     assert control.result == "success"
     mutant.assert_reported("queue-overrun")
+
+
+def test_copy_mask():
+    with fresh_guest("model=connectx7") as guest:
+        control, mutant = compare(
+            guest, mutants.COPY_MASK,
+            lambda guest: guest.run("/host/reproduce memory-copy").output)
+    control.assert_clean()
+    assert control.result == "copied\n" != mutant.result
+    mutant.assert_reported("field-mask", "INIT2INIT_QP")
+
+
+def test_forced_loopback():
+    def without_roce(guest):
+        guest.check(f"""
+            devlink dev param set pci/{PF} name enable_roce value false \\
+                cmode driverinit
+            devlink dev reload pci/{PF}""", harness.COMMAND_SECONDS)
+        return program("steering-domain")(guest)
+
+    with fresh_guest("model=connectx7",
+                     "cap-fl-rc-qp-when-roce-disabled=0") as guest:
+        control, mutant = compare(guest, mutants.FORCED_LOOPBACK, without_roce)
+    control.assert_clean()
+    assert (control.result, mutant.result) == ("created", "refused")
+    mutant.assert_reported("cap-missing", "fl_rc_qp_when_roce_disabled")
 
 
 def test_service_level_shift(shared_guest):

@@ -10,6 +10,7 @@ from mlx5emu.suites import junit
 from mlx5emu.suites.rdma_core import SUITE
 
 ADAPTERS = {"roce": [], "infiniband": ["link=ib"],
+            "connectx7": ["model=connectx7", "vfs=1"],
             "connectib": ["model=connectib"]}
 
 # With five-level paging, this kernel wants larger KSM entries than a card has.

@@ -237,6 +237,36 @@ static void key_configurations(void)
     puts(ibv_wc_status_str(await_completion().status));
 }
 
+static void memory_copy(void)
+{
+    struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(connect_qp(mlx5dv_create_qp(
+        context, &(struct ibv_qp_init_attr_ex) {
+            .send_cq = cq, .recv_cq = cq, .cap.max_send_wr = 1, .sq_sig_all = 1,
+            .qp_type = IBV_QPT_RC, .pd = pd,
+            .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+        }, &(struct mlx5dv_qp_init_attr) {
+            .comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS,
+            .send_ops_flags = MLX5DV_QP_EX_WITH_MEMCPY,
+        })));
+
+    strcpy((char *)local, "copied");
+    ibv_wr_start(qp);
+    mlx5dv_wr_memcpy(mlx5dv_qp_ex_from_ibv_qp_ex(qp), remote_mr->lkey,
+                     (uintptr_t)remote, local_mr->lkey, (uintptr_t)local,
+                     sizeof(local));
+    REQUIRE(!ibv_wr_complete(qp));
+    REQUIRE(!await_completion().status);
+    puts((char *)remote);
+}
+
+static void steering_domain(void)
+{
+    struct mlx5dv_dr_domain *domain =
+        mlx5dv_dr_domain_create(context, MLX5DV_DR_DOMAIN_TYPE_NIC_RX);
+
+    puts(domain ? "created" : "refused");
+}
+
 static void oversized_qp(void)
 {
     struct ibv_device_attr limits;
@@ -261,6 +291,8 @@ static const struct {
     { "read-depth", read_depth },
     { "datagram", datagram },
     { "key-configurations", key_configurations },
+    { "memory-copy", memory_copy },
+    { "steering-domain", steering_domain },
     { "oversized-qp", oversized_qp },
     { "second-context", second_context },
 };

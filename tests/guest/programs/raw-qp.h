@@ -1,0 +1,1 @@
+../../../scripts/lib/mlx5emu/suites/driver/programs/raw-qp.h
