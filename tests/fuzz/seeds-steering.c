@@ -1,5 +1,5 @@
 /*
- * mlx5emu: a ConnectX-7's fixture and seeds: software steering, and memory copies
+ * mlx5emu: a ConnectX-7's fixture and seeds, for steering and memory copies
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mlx5emu.commands.suite import SUITES
-from mlx5emu.runtime import reports
+from mlx5emu.runtime import notes, reports
 from mlx5emu.runtime.vm import Guest
 from mlx5emu.suites import junit
 from mlx5emu.suites.case import EXCUSED, FAILED, PASSED, Case
@@ -21,6 +21,7 @@ SHRUNK = ("mlx5_core 0000:01:00.0: mlx5_cmd_out_err:807:(pid 9): "
 def judge(monkeypatch):
     """Has a suite judge a case during which a report and a message came."""
     monkeypatch.setattr(reports, "take", lambda _: [BAD_KEY])
+    monkeypatch.setattr(notes, "take", lambda *_, **__: [])
     monkeypatch.setattr(Guest, "take_kernel_messages", lambda _: [SHRUNK])
 
     def run(case, **changes):

@@ -27,18 +27,19 @@ def test_the_page_is_up_to_date(page):
 
 
 @pytest.mark.parametrize("name, expected", [
-    ("NOP", "yes yes yes yes yes yes yes"),
-    ("MAD_IFC", "- yes - yes yes - -"),         # by the link
-    ("CREATE_SRQ", "- - - - yes - -"),          # by the ISSI
-    ("CREATE_XRQ", "- yes - - - - -"),          # by a capability
-    ("DESTROY_XRQ", "- yes - - - - -"),         # by the object that it names
-    ("ARM_RQ", "- yes - - yes - -"),
-    ("DELETE_FLOW_TABLE_ENTRY", "yes - yes - - yes yes"),
-    ("QUERY_Q_COUNTER", "yes yes yes yes - yes yes"),
-    ("CREATE_LAG", "- - - - - yes yes"),
-    ("ALLOC_SF", "- - - - - yes -"),
-    ("num_ports", "1 1 1 1 2 1 1"),
-    ("wqe_vlan_insert", "1 - 0 - - 1 0"),
+    ("NOP", "yes yes yes yes yes yes yes yes yes yes"),
+    ("MAD_IFC", "- yes - yes - yes yes - - -"),     # by the link
+    ("CREATE_SRQ", "- - - - - - yes - - -"),        # by the ISSI
+    ("CREATE_XRQ", "- yes - yes - - - - - -"),      # by a capability
+    ("DESTROY_XRQ", "- yes - yes - - - - - -"),     # by the object it names
+    ("ARM_RQ", "- yes - yes - - yes - - -"),
+    ("DELETE_FLOW_TABLE_ENTRY", "yes - yes - yes - - yes yes yes"),
+    ("QUERY_Q_COUNTER", "yes yes yes yes yes yes - yes yes yes"),
+    ("CREATE_LAG", "- - - - - - - yes yes yes"),
+    ("ALLOC_SF", "- - - - - - - yes yes -"),
+    ("SYNC_STEERING", "- - yes - - - - - yes -"),
+    ("num_ports", "1 1 1 1 1 1 2 1 1 1"),
+    ("wqe_vlan_insert", "1 - 1 - 0 - - 1 1 0"),
 ])
 def test_the_adapters_differ(page, name, expected):
     assert cells(page, name) == expected.split()

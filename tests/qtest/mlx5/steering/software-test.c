@@ -14,9 +14,10 @@
 #define TUPLE           MLX5_STE_LU_IPV4_5_TUPLE
 #define FROM_PORT_7(to) { STE_5_TUPLE_PORTS, 7 << 16 | (to) }
 #define ACTIONS(ste)    mlx5_ptr(ste, STE_ACTIONS)
-#define BITS(word, shift, length) \
-    { STE_ACTION_WORD, word }, { STE_ACTION_LENGTH, length }, \
-    { STE_ACTION_SHIFT, MLX5_STE_SHIFT_BIAS + (shift) }
+#define MODIFY(bytes, id, word, shift, length, ...) \
+    qmlx5_ste_action(bytes, id, { STE_ACTION_WORD, word }, \
+                     { STE_ACTION_SHIFT, MLX5_STE_SHIFT_BIAS + (shift) }, \
+                     { STE_ACTION_LENGTH, length }, __VA_ARGS__)
 
 /* A receive table and a send table, which start at slots 0 and 1 */
 typedef struct Rig {
@@ -216,14 +217,11 @@ static void test_rewriting(Rig *rig)
     QMlx5Table *table;
     QMlx5Cmd *rule;
 
-    qmlx5_ste_action(list[0], SET, BITS(0x01, 16, 16),
-                     { STE_ACTION_DATA, 0xbeef });
-    qmlx5_ste_action(list[1], SET, BITS(0x40, 0, 32),
-                     { STE_ACTION_DATA, 0x0a010203 });
-    qmlx5_ste_action(list[2], ADD, BITS(0x0e, 8, 8), { STE_ACTION_DATA, 0xff });
-    qmlx5_ste_action(list[3], COPY, BITS(0x18, 0, 16),
-                     { STE_ACTION_SOURCE_WORD, 0x18 },
-                     { STE_ACTION_SOURCE_SHIFT, MLX5_STE_SHIFT_BIAS + 16 });
+    MODIFY(list[0], SET, 0x01, 16, 16, { STE_ACTION_DATA, 0xbeef });
+    MODIFY(list[1], SET, 0x40, 0, 32, { STE_ACTION_DATA, 0x0a010203 });
+    MODIFY(list[2], ADD, 0x0e, 8, 8, { STE_ACTION_DATA, 0xff });
+    MODIFY(list[3], COPY, 0x18, 0, 16, { STE_ACTION_SOURCE_WORD, 0x18 },
+           { STE_ACTION_SOURCE_SHIFT, MLX5_STE_SHIFT_BIAS + 16 });
     qmlx5_icm_write(lists, qmlx5_icm_slot(lists, 3), list, sizeof(list));
     qmlx5_ste_action(ACTIONS(ste), MODIFY_LIST, { STE_ACTION_LIST_POINTER, 3 },
                      { STE_ACTION_LIST_LENGTH, ARRAY_SIZE(list) });

@@ -24,7 +24,8 @@
      HAS(FLOW_ACTIONS) | HAS(HAIRPIN) | HAS(ESWITCH_ACTIONS) | \
      HAS(SUBFUNCTIONS))
 
-#define CONNECTX_LIMITS { HCA_CAP_NUM_PORTS, 1 }, { HCA_CAP_LOG_MAX_QP, 16 }
+#define ONE_PORT        { HCA_CAP_NUM_PORTS, 1 }
+#define FEWER_QPS       { HCA_CAP_LOG_MAX_QP, 16 }
 #define ONLY_RAW_TX     { HCA_CAP_UCTX_CAP, MLX5_UCTX_CAP_RAW_TX }
 
 const QEnumLookup mlx5_link_names = {
@@ -56,7 +57,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
         .extended_speeds = EDR,
         .features = CONNECTX5_FEATURES,
-        .limits = LIMITS(CONNECTX_LIMITS, ONLY_RAW_TX),
+        .limits = LIMITS(ONE_PORT, FEWER_QPS, ONLY_RAW_TX),
     },
     [MLX5_MODEL_CONNECTX4] = {
         .device_id = MLX5_PCI_DEVICE_CX4,
@@ -68,7 +69,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
         .extended_speeds = EDR,
         .features = CONNECTX4_FEATURES,
-        .limits = LIMITS(CONNECTX_LIMITS, ONLY_RAW_TX),
+        .limits = LIMITS(ONE_PORT, FEWER_QPS, ONLY_RAW_TX),
     },
     [MLX5_MODEL_CONNECTIB] = {
         .device_id = MLX5_PCI_DEVICE_CIB,
@@ -92,7 +93,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .features = CONNECTX5_FEATURES | HAS(QP_OPTIONS) | HAS(MEMCPY) |
                     HAS(SOFTWARE_STEERING) | HAS(ESWITCH_SOFTWARE_STEERING) |
                     HAS(RECEIVE_ACTIONS),
-        .limits = LIMITS(CONNECTX_LIMITS),
+        .limits = LIMITS(ONE_PORT, FEWER_QPS),
     },
 };
 

@@ -415,8 +415,8 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
     } else if (s->config.sfs > MLX5_MAX_SFS) {
         error_setg(errp, "sfs must be 0 to %u", MLX5_MAX_SFS);
     } else if (s->config.sfs && !mlx5_cap(&s->fn, HCA_CAP_SF)) {
-        error_setg(errp, "sub-functions need a connectx5 with link=eth, or such "
-                   "a connectx7");
+        error_setg(errp, "sub-functions need a connectx5 with link=eth, or "
+                   "such a connectx7");
     } else if (is_multicast_ether_addr(s->config.nics[0].macaddr.a)) {
         error_setg(errp, "mac must not be a multicast address");
     } else if (!s->fn.command_timeout_ms ||

@@ -238,26 +238,32 @@ static void registers_1(Tag *tag)
 }
 
 #define OUTER(name, fill)   { MLX5_STE_LU_ ## name, fill }
-#define INNER(name, fill)   { MLX5_STE_LU_ ## name, fill, true }
-#define BOTH(name, fill) \
-    OUTER(name, fill), { MLX5_STE_LU_ ## name + 1, fill, true }
+#define INNER(name, fill)   { MLX5_STE_LU_ ## name + 1, fill, true }
 
 static const struct Lookup {
     uint16_t type;
     void (*fill)(Tag *tag);
     bool is_inner;
 } lookups[] = {
-    BOTH(L2_DESTINATION, l2_destination),
-    BOTH(L2_SOURCE, l2_source),
-    BOTH(L2_BOTH, l2_both),
-    BOTH(IPV4_5_TUPLE, ipv4_5_tuple),
+    OUTER(L2_DESTINATION, l2_destination),
+    INNER(L2_DESTINATION, l2_destination),
+    OUTER(L2_SOURCE, l2_source),
+    INNER(L2_SOURCE, l2_source),
+    OUTER(L2_BOTH, l2_both),
+    INNER(L2_BOTH, l2_both),
+    OUTER(IPV4_5_TUPLE, ipv4_5_tuple),
+    INNER(IPV4_5_TUPLE, ipv4_5_tuple),
     OUTER(IPV4_MISC, ipv4_misc),
-    INNER(IPV4_MISC_INNER, ipv4_misc),
-    BOTH(IPV6_DESTINATION, ipv6_destination),
-    BOTH(IPV6_SOURCE, ipv6_source),
-    BOTH(L4, l4),
-    BOTH(L4_MISC, l4_misc),
-    INNER(L2_TUNNEL, l2_tunnel),
+    { MLX5_STE_LU_IPV4_MISC_INNER, ipv4_misc, true },
+    OUTER(IPV6_DESTINATION, ipv6_destination),
+    INNER(IPV6_DESTINATION, ipv6_destination),
+    OUTER(IPV6_SOURCE, ipv6_source),
+    INNER(IPV6_SOURCE, ipv6_source),
+    OUTER(L4, l4),
+    INNER(L4, l4),
+    OUTER(L4_MISC, l4_misc),
+    INNER(L4_MISC, l4_misc),
+    { MLX5_STE_LU_L2_TUNNEL, l2_tunnel, true },
     OUTER(GRE, gre),
     OUTER(TUNNEL_HEADER, tunnel_header),
     OUTER(BTH, bth),

@@ -1,8 +1,8 @@
 /*
  * mlx5emu: software steering: from one entry in ICM to the next
  *
- * An entry that matches leads into a hash table of further entries, and one that
- * does not to a single other. Either address may be that of a destination.
+ * An entry that matches leads into a hash table of further entries, and one
+ * that does not to a single other. Either address may be that of a destination.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

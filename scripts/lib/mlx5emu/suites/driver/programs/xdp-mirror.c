@@ -9,6 +9,7 @@
 #include <linux/bpf.h>
 #include <linux/if_xdp.h>
 #include <net/if.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@
 #define PAGE    4096
 
 typedef struct Ring {
-    _Atomic uint32_t *producer;
+    atomic_uint *producer;
     void *entries;
 } Ring;
 
