@@ -207,10 +207,11 @@ def test_key_queue_size(shared_guest):
 
 
 def test_copy_mask():
+    def copy(guest):
+        return guest.wait(guest.start("/host/reproduce memory-copy")).output
+
     with fresh_guest("model=connectx7") as guest:
-        control, mutant = compare(
-            guest, mutants.COPY_MASK,
-            lambda guest: guest.run("/host/reproduce memory-copy").output)
+        control, mutant = compare(guest, mutants.COPY_MASK, copy)
     control.assert_clean()
     assert control.result == "copied\n" != mutant.result
     mutant.assert_reported("field-mask", "INIT2INIT_QP")
