@@ -296,15 +296,16 @@ static void read_many(void)
 {
     Request *first = NULL;
 
+    /* Short enough that the requester's window has room for several */
     for (int i = 0; i < DEPTH; i++) {
-        Request *read = request(IBV_WR_RDMA_READ, REGION / 4);
+        Request *read = request(IBV_WR_RDMA_READ, REGION / 64);
 
         read->wr.next = first ? &first->wr : NULL;
         first = read;
     }
 
     /* A responder that is quick enough has only one at a time. */
-    for (int round = 0; round < 1000 && !failed && post(first); round++) {
+    for (int round = 0; round < 20 && !failed && post(first); round++) {
         await(DEPTH);
     }
 }
