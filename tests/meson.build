@@ -33,6 +33,7 @@ if config_all_devices.has_key('CONFIG_MLX5EMU')
   executable('mlx5emu-qtest', files(
       'qtest/core/hostile-test.c',
       'qtest/core/limits-test.c',
+      'qtest/core/streams.c',
       'qtest/diag/awkward-test.c',
       'qtest/diag/checker-test.c',
       'qtest/diag/faults-test.c',

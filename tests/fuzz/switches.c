@@ -82,9 +82,15 @@ static void run_migrate(Op *op)
 
     tampered |= op->len;
     op_damage(stream, op);
-    if (!stream_load(dev, stream) && !tampered) {
+    if (stream_load(dev, stream)) {
+        return;
+    }
+    if (!tampered) {
         g_error("%s refuses a stream that it has saved", dev->id);
     }
+
+    /* QEMU aborts if it is to save what would not load. */
+    g_byte_array_unref(stream_save(dev));
 }
 
 void switches_run(Op op)

@@ -15,7 +15,7 @@ fields = custom_target(input: formats, output: 'fields.c.inc', capture: true,
 
 sources = []
 foreach folder, names : {
-  'core': ['dma', 'engine', 'irq', 'report', 'vcpu'],
+  'core': ['dma', 'engine', 'irq', 'report', 'rollback', 'vcpu'],
   'diag/check': ['audit', 'format', 'reserved', 'rules', 'wqe-check'],
   'diag/inject': ['awkward', 'faults', 'impairment', 'occurrences', 'request'],
   'diag/inspect': ['decode', 'inspect'],

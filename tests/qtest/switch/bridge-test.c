@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/sockets.h"
+#include "core/streams.h"
 #include "rig.h"
 
 #define ALL_BUT(end)    (0x1e & ~BIT(end))
@@ -94,6 +95,24 @@ static void test_learning(void)
     rig_step(rig, NANOSECONDS_PER_SECOND);
     pass(rig, 1, 2, ALL_BUT(1));
     g_assert_cmpuint(rig_counter(rig, 1, "rx-octets"), ==, 6 * FRAME_BYTES);
+    rig_stop(rig);
+}
+
+static void test_refused_stream(void)
+{
+    Rig *rig = start_and_learn();
+    g_autoptr(GString) stream = save_machine(rig->qts);
+    const char *section = memmem(stream->str, stream->len, "mlx5emu-switch",
+                                 strlen("mlx5emu-switch"));
+
+    g_assert_cmpuint(rig_counter(rig, 1, "rx-frames"), ==, 1);
+    rig_stop(rig);
+
+    /* It ends after the ports, among the learned addresses. */
+    g_string_truncate(stream, section - stream->str + 32 * KiB);
+    rig = rig_start("eth", QMLX5_INCOMING);
+    g_assert_false(load_machine(rig->qts, stream));
+    g_assert_cmpuint(rig_counter(rig, 1, "rx-frames"), ==, 0);
     rig_stop(rig);
 }
 
@@ -543,6 +562,7 @@ static void test_wrong_options(void)
 static void register_tests(void)
 {
     qtest_add_func("bridge/learning", test_learning);
+    qtest_add_func("bridge/refused-stream", test_refused_stream);
     qtest_add_func("bridge/refused-frames", test_refused_frames);
     qtest_add_func("bridge/vlans", test_vlans);
     qtest_add_func("bridge/rate-and-buffer", test_rate_and_buffer);

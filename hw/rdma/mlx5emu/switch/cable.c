@@ -11,6 +11,7 @@
 #include "qapi/string-output-visitor.h"
 #include "qemu/cutils.h"
 #include "qemu/module.h"
+#include "hw/rdma/mlx5emu/core/rollback.h"
 #include "hw/rdma/mlx5emu/switch/switch.h"
 
 #define LAST_VLAN   (SWITCH_VLANS - 2)
@@ -286,19 +287,16 @@ static void cable_init(Object *obj)
 static bool settings_are_allowed(void *opaque, int version_id)
 {
     SwitchCable *cable = opaque;
-    bool all = true;
 
-    /* The VM can be resumed after a failed load. */
     for (int i = 0; i < SWITCH_SETTING__MAX; i++) {
         if (!is_allowed(&settings[i], cable->settings[i])) {
-            cable->settings[i] = settings[i].initial;
-            all = false;
+            return false;
         }
     }
-    return all;
+    return true;
 }
 
-static const VMStateDescription vmstate_cable = {
+static const VMStateDescription vmstate_state = {
     .name = "mlx5emu-cable",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64_ARRAY(settings, SwitchCable, SWITCH_SETTING__MAX),
@@ -308,6 +306,14 @@ static const VMStateDescription vmstate_cable = {
         VMSTATE_BOOL(connected, SwitchCable),
         VMSTATE_STRUCT_VARRAY_POINTER_UINT32(end, SwitchCable, end_count,
                                              vmstate_switch_port, SwitchPort),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_cable = {
+    .name = "mlx5emu-cable",
+    .fields = (const VMStateField[]) {
+        VMSTATE_HCA_ALL_OR_NOTHING(vmstate_state),
         VMSTATE_END_OF_LIST()
     },
 };

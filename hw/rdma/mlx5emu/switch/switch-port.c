@@ -237,11 +237,8 @@ static bool is_ethernet(void *opaque, int version_id)
 static bool has_its_cable(void *opaque, int version_id)
 {
     SwitchPort *port = opaque;
-    bool has_it = port->cable || !port->up;
 
-    /* The VM can be resumed after a failed load. */
-    port->up &= has_it;
-    return has_it;
+    return port->cable || !port->up;
 }
 
 static int port_post_load(void *opaque, int version_id)

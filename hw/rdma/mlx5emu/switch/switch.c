@@ -10,6 +10,7 @@
 #include "qemu/cutils.h"
 #include "qemu/module.h"
 #include "qobject/qdict.h"
+#include "hw/rdma/mlx5emu/core/rollback.h"
 #include "hw/rdma/mlx5emu/switch/switch.h"
 
 static QDict *describe_port(const SwitchPort *port)
@@ -162,7 +163,7 @@ static const VMStateDescription vmstate_subnet = {
     },
 };
 
-static const VMStateDescription vmstate_switch = {
+static const VMStateDescription vmstate_state = {
     .name = "mlx5emu-switch",
     .pre_save = switch_pre_save,
     .fields = (const VMStateField[]) {
@@ -177,6 +178,14 @@ static const VMStateDescription vmstate_switch = {
     .subsections = (const VMStateDescription * const []) {
         &vmstate_subnet,
         NULL
+    },
+};
+
+static const VMStateDescription vmstate_switch = {
+    .name = "mlx5emu-switch",
+    .fields = (const VMStateField[]) {
+        VMSTATE_HCA_ALL_OR_NOTHING(vmstate_state),
+        VMSTATE_END_OF_LIST()
     },
 };
 

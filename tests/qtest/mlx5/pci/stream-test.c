@@ -10,12 +10,12 @@
 #include <glob.h>
 #include <zlib.h>
 #include "hw/pci/pci_regs.h"
+#include "core/streams.h"
 #include "scene.h"
 
 /* A versioned machine with no firmware, so that the stream holds only ours */
 #define MACHINE     "-machine pc-q35-10.0,acpi=off,suppress-vmdesc=on -m 32 " \
                     "-global apic.vapic=off"
-#define INCOMING    "-incoming defer -global migration.announce-rounds=0"
 #define STREAMS     TESTS "/streams"
 #define BIOS_BYTES  (64 * KiB)
 
@@ -34,35 +34,6 @@ static const Adapter adapters[] = {
     { "connectx4-ib", "model=connectx4,link=ib" },
     { "connectib-ib", "model=connectib" },
 };
-
-static char *temporary_file(const char *bytes, size_t len)
-{
-    char *path;
-
-    close(g_file_open_tmp("mlx5emu-XXXXXX", &path, NULL));
-    g_assert_true(g_file_set_contents(path, bytes, len, NULL));
-    return path;
-}
-
-static char *migration_status(QMlx5 *dev)
-{
-    g_autoptr(QDict) info = qtest_qmp_assert_success_ref(dev->qts,
-        "{ 'execute': 'query-migrate' }");
-
-    return g_strdup(qdict_get_try_str(info, "status"));
-}
-
-/* Returns whether it has completed, and not failed. */
-static bool await_migration(QMlx5 *dev)
-{
-    for (;;) {
-        g_autofree char *status = migration_status(dev);
-
-        if (!g_strcmp0(status, "completed") || !g_strcmp0(status, "failed")) {
-            return g_str_equal(status, "completed");
-        }
-    }
-}
 
 /* A stream holds the whole machine, so the saved ones load only in theirs. */
 static bool can_load_releases(void)
@@ -85,40 +56,20 @@ static QMlx5 *start_machine(const Adapter *adapter, const char *more)
 static GString *save_stream(const Adapter *adapter)
 {
     QMlx5 *dev = start_machine(adapter, "");
-    g_autofree char *path = temporary_file("", 0);
-    g_autofree char *uri = g_strconcat("file:", path, NULL);
-    g_autofree char *bytes = NULL;
-    size_t len;
+    GString *stream;
 
     qmlx5_load(dev);
     scene_set(dev);
-    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate', "
-                             "'arguments': { 'uri': %s } }", uri);
-    g_assert_true(await_migration(dev));
+    stream = save_machine(dev->qts);
     qmlx5_stop(dev);
-    g_assert_true(g_file_get_contents(path, &bytes, &len, NULL));
-    unlink(path);
-    return g_string_new_len(bytes, len);
-}
-
-static bool load_stream(QMlx5 *dev, const GString *stream)
-{
-    g_autofree char *path = temporary_file(stream->str, stream->len);
-    g_autofree char *uri = g_strconcat("file:", path, NULL);
-    bool loaded;
-
-    qtest_qmp_assert_success(dev->qts, "{ 'execute': 'migrate-incoming', "
-        "'arguments': { 'uri': %s, 'exit-on-error': false } }", uri);
-    loaded = await_migration(dev);
-    unlink(path);
-    return loaded;
+    return stream;
 }
 
 static void resume(const Adapter *adapter, const GString *stream)
 {
-    QMlx5 *dev = start_machine(adapter, INCOMING);
+    QMlx5 *dev = start_machine(adapter, QMLX5_INCOMING);
 
-    g_assert_true(load_stream(dev, stream));
+    g_assert_true(load_machine(dev->qts, stream));
     scene_carry_on(dev);
     qmlx5_stop(dev);
 }
@@ -184,9 +135,9 @@ static uint8_t *find_section(const GString *stream)
 static void assert_refused_as_it_is(const Adapter *adapter,
                                     const GString *stream)
 {
-    QMlx5 *dev = start_machine(adapter, INCOMING);
+    QMlx5 *dev = start_machine(adapter, QMLX5_INCOMING);
 
-    g_assert_false(load_stream(dev, stream));
+    g_assert_false(load_machine(dev->qts, stream));
     g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==, 0);
     qmlx5_clear_reports(dev);
     qmlx5_stop(dev);
@@ -228,13 +179,13 @@ static void test_damage_leaves_nothing(void)
     uint8_t *state = find_section(stream) + 4;
     size_t len = ldl_be_p(state - 4);
     uint8_t *found = memmem(state, len, ledger, sizeof(ledger));
-    QMlx5 *dev = start_machine(adapters, INCOMING);
+    QMlx5 *dev = start_machine(adapters, QMLX5_INCOMING);
 
     g_assert_nonnull(found);
     found[0] = 0x7f;
     stl_be_p(state + len, crc32(0, state, len));
     dev->bar = qpci_iomap(dev->pci, 0, NULL);
-    g_assert_false(load_stream(dev, stream));
+    g_assert_false(load_machine(dev->qts, stream));
     g_assert_cmphex(qmlx5_read_register(dev, INIT_SEG_CMDQ_ADDR_L_SZ), ==,
                     0x156);
     qmlx5_stop(dev);
@@ -260,9 +211,9 @@ static void test_of_another_adapter(void)
     g_autoptr(GString) stream = save_stream(adapters);
 
     for (int i = 1; i < ARRAY_SIZE(adapters); i++) {
-        QMlx5 *dev = start_machine(&adapters[i], INCOMING);
+        QMlx5 *dev = start_machine(&adapters[i], QMLX5_INCOMING);
 
-        g_assert_false(load_stream(dev, stream));
+        g_assert_false(load_machine(dev->qts, stream));
         qmlx5_stop(dev);
     }
 }
