@@ -39,8 +39,8 @@ def is_repeated(full=True, resume=True, outcome=Tally(passed=3)):
 
 
 def test_only_a_pass_on_the_same_source_counts(source):
-    assert is_repeated(outcome=Tally(passed=2, failed=1))
-    assert is_repeated(outcome=Tally(passed=2, skipped=1))
+    assert is_repeated(outcome=Tally(2, failed=("a",)))
+    assert is_repeated(outcome=Tally(2, skipped=("a",)))
     assert is_repeated()
     assert not is_repeated()
     assert is_repeated(resume=False)
@@ -61,14 +61,25 @@ def test_a_failed_or_changed_file_runs_again(source, tmp_path, monkeypatch):
                               Record(True, True).journal("sample", tmp_path))
 
     (tmp_path / "test_bad.broken").touch()
-    assert run() == Tally(passed=3, failed=1)
+    assert run() == Tally(3, failed=("test_bad.py::test_second",))
     (tmp_path / "test_bad.broken").unlink()
     assert run() == run() == Tally(passed=4)
     assert sorted((tmp_path / "ran").read_text().split()) == [
         "test_bad", "test_bad", "test_good"]
 
     (tmp_path / "test_good.py").write_text("def test_new(): assert False")
-    assert run() == Tally(passed=2, failed=1)
+    assert run() == Tally(2, failed=("test_good.py::test_new",))
+
+
+def test_the_end_of_the_output_names_what_has_not_passed(source, monkeypatch,
+                                                         capsys):
+    monkeypatch.setattr(runner, "SUITES", {
+        "fuzz": lambda run: Tally(9, failed=("switch",)),
+        "guest": lambda run: Tally(5, skipped=("test_a",))})
+    assert runner.run(["fuzz", "guest"], False, False) == 1
+    assert capsys.readouterr().out.splitlines()[-3:] == [
+        "failed in fuzz: switch", "skipped in guest: test_a",
+        "14 passed, 1 failed, 1 skipped"]
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 9])

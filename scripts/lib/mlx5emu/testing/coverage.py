@@ -25,7 +25,7 @@ def _collect(binary: Path, targets: Sequence[str]) -> Path:
     env = {"LLVM_PROFILE_FILE": str(folder / "%m.profraw")}
 
     say("running the qtests and the corpus")
-    if runner.qtests_on(binary, "coverage-qtest", env)["failed"] or not all(
+    if runner.qtests_on(binary, "coverage-qtest", env).failed or not all(
             fuzzer.run(program, target, fuzzer.corpus(target), ["-runs=0"], env)
             for target in targets):
         raise Failure("a failed run has no coverage to speak of")

@@ -17,7 +17,7 @@ from ..host import debian, instrumented, pylibs, qemu
 from ..steps import (Command, Failure, Step, cores, environment, last_lines,
                      say)
 from . import fuzzer
-from .tally import Record, Tally, side_by_side, sources, summary
+from .tally import Record, Tally, side_by_side, sources
 
 COMMAND = paths.PROJECT / "scripts/mlx5emu"
 TESTS = paths.PROJECT / "tests"
@@ -149,9 +149,9 @@ def _pytest(name: str, folder: str, marks: str, jobs: int,
          *([] if jobs else ["--capture=no"]), TESTS / folder], journal)
     latest = {test: outcome for line in journal.read_text().splitlines()
               for outcome, _, test in [line.partition(" ")]}
-    tally = Tally(latest.values())
-    if status and not (status == NOTHING_TO_RUN and latest):
-        tally["failed"] = max(tally["failed"], 1)
+    tally = Tally.of(latest.items())
+    if status and not (tally.failed or status == NOTHING_TO_RUN and latest):
+        tally += Tally(failed=(f"pytest, with status {status}",))
     return tally
 
 
@@ -213,7 +213,7 @@ def _qtests_on_newest_qemu() -> Tally:
                       "MLX5EMU_QEMU_SRC": ""})
     except Failure as failure:
         progress.write(str(failure))
-        return Tally(failed=1)
+        return Tally(failed=("the qtests on the newest QEMU",))
     return Tally(passed=int(last_lines(step.log, 1)[0].split()[0]))
 
 
@@ -238,12 +238,19 @@ def usual(full: bool) -> list[str]:
 
 def run(names: Sequence[str], full: bool, resume: bool) -> int:
     """Run suites. A skipped test has not passed, and fails the run."""
-    total, this = Tally(), Run(full, Record(full, resume))
+    this = Run(full, Record(full, resume))
+    tallies: dict[str, Tally] = {}
     for name in names:
         say(f"running the {name} suite")
         start = time.monotonic()
-        tally = SUITES[name](this)
-        say(f"{name} took {time.monotonic() - start:.0f} s: {summary(tally)}")
-        total += tally
-    print(summary(total))
-    return 0 if set(total) == {"passed"} else 1
+        tallies[name] = SUITES[name](this)
+        say(f"{name} took {time.monotonic() - start:.0f} s: {tallies[name]}")
+    # A CI service may show only the end of the output.
+    for name, tally in tallies.items():
+        for check in tally.failed:
+            print(f"failed in {name}: {check}")
+        for check in tally.skipped:
+            print(f"skipped in {name}: {check}")
+    total = sum(tallies.values(), Tally())
+    print(total)
+    return 0 if total.is_pass() else 1

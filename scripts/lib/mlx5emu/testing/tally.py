@@ -3,11 +3,10 @@
 
 import json
 import shutil
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from .. import paths
 from ..host import qemu
@@ -17,13 +16,33 @@ from ..steps import cores, fingerprint, say
 SOURCE_FOLDERS = ("examples", "hw", "include", "patches", "plugins", "scripts",
                   "tests")
 
-Tally = Counter[str]
-Item = TypeVar("Item")
 
+@dataclass(frozen=True)
+class Tally:
+    passed: int = 0
+    failed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
 
-def summary(tally: Tally) -> str:
-    return ", ".join(f"{tally[kind]} {kind}"
-                     for kind in ("passed", "failed", "skipped"))
+    @classmethod
+    def of(cls, outcomes: Iterable[tuple[str, str]]) -> "Tally":
+        """Each is a check's name and its outcome."""
+        names: dict[str, list[str]] = {"passed": [], "failed": [],
+                                       "skipped": []}
+        for name, outcome in outcomes:
+            names[outcome].append(name)
+        return cls(len(names["passed"]), tuple(names["failed"]),
+                   tuple(names["skipped"]))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.passed + other.passed, self.failed + other.failed,
+                     self.skipped + other.skipped)
+
+    def __str__(self) -> str:
+        return (f"{self.passed} passed, {len(self.failed)} failed, "
+                f"{len(self.skipped)} skipped")
+
+    def is_pass(self) -> bool:
+        return self.passed > 0 and not self.failed and not self.skipped
 
 
 def sources() -> list[Path]:
@@ -32,17 +51,17 @@ def sources() -> list[Path]:
                   if path.is_file() and "__pycache__" not in path.parts)
 
 
-def side_by_side(check: Callable[[Item], str], items: Sequence[Item],
+def side_by_side(check: Callable[[str], str], items: Sequence[str],
                  per_core: int = 1) -> Tally:
     """`check` returns an outcome."""
-    def run(item: Item) -> str:
+    def run(item: str) -> str:
         outcome = check(item)
-        shown.advance(str(item))
+        shown.advance(item)
         return outcome
 
     with (Progress(len(items)) as shown,
           ThreadPoolExecutor(per_core * cores()) as pool):
-        return Tally(pool.map(run, items))
+        return Tally.of(zip(items, pool.map(run, items)))
 
 
 class Record:
@@ -84,7 +103,7 @@ class Record:
         file = self.file(name)
         if text := file.read_text():
             say(f"{name} has passed before")
-            return Tally(json.loads(text))
-        if set(+(tally := run())) == {"passed"}:
-            file.write_text(json.dumps(tally))
+            return Tally(int(text))
+        if (tally := run()).is_pass():
+            file.write_text(str(tally.passed))
         return tally
