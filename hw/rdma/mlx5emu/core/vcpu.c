@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/xxhash.h"
 #include "exec/cpu-interrupt.h"
 #include "exec/gdbstub.h"
 #include "exec/target_page.h"
@@ -17,7 +18,7 @@
 #include "hw/rdma/mlx5emu/core/compat.h"
 #include "hw/rdma/mlx5emu/core/vcpu.h"
 
-#define LOG_KNOWN_SITES     6
+#define LOG_KNOWN_SITES     8
 
 /* An access in translated code, and the guest's instruction behind it */
 typedef struct KnownSite {
@@ -63,7 +64,9 @@ void hca_vcpu_site_if_cheap(HcaSite *site)
         return;
     }
     block_pc = cpu->cc->get_pc(cpu);
-    known = &known_sites[(cpu->mem_io_pc ^ cpu->mem_io_pc >> LOG_KNOWN_SITES) %
+
+    /* Processes share a library's translated code, each at its own address. */
+    known = &known_sites[qemu_xxhash4(cpu->mem_io_pc, block_pc) %
                          ARRAY_SIZE(known_sites)];
     if (known->host_pc != cpu->mem_io_pc || known->block_pc != block_pc) {
         known->host_pc = cpu->mem_io_pc;

@@ -126,10 +126,12 @@ void ib_note_printf(const IbNote *note, const char *format,
                     ...) G_GNUC_PRINTF(2, 3);
 
 /* "qp 0x102 ...", which is about no packet and stands by itself */
+__attribute__((cold))
 void ib_note(IbWitness witness, IbCause cause, const char *format,
              ...) G_GNUC_PRINTF(3, 4);
 
 /* "qp 0x103 dropped a send from qp 0x102 at 192.0.2.1: ..." */
+__attribute__((cold))
 void ib_note_flow(IbWitness witness, const IbFlow *flow, IbCause cause,
                   const char *format, ...) G_GNUC_PRINTF(4, 5);
 void ib_note_flow_v(IbWitness witness, const IbFlow *flow, IbCause cause,

@@ -71,14 +71,18 @@ static const Opcode opcodes[] = {
       RELIABLE },
 };
 
-static const Opcode *find_opcode(IbOperation operation, unsigned flags)
+static const Opcode *by_meaning[IB_LOCAL + 1][2 * IB_INVALIDATE];
+
+static void __attribute__((constructor)) index_opcodes(void)
 {
     for (int i = 0; i < ARRAY_SIZE(opcodes); i++) {
-        if (opcodes[i].operation == operation && opcodes[i].flags == flags) {
-            return &opcodes[i];
-        }
+        by_meaning[opcodes[i].operation][opcodes[i].flags] = &opcodes[i];
     }
-    return NULL;
+}
+
+static const Opcode *find_opcode(IbOperation operation, unsigned flags)
+{
+    return by_meaning[operation][flags];
 }
 
 bool ib_opcode_exists(IbService service, IbOperation operation, unsigned flags)

@@ -159,13 +159,11 @@ static bool receives(IbQp *qp)
 }
 
 /* On InfiniBand the LIDs may agree, and the GIDs not. */
-static bool is_from_peer(IbQp *qp, const IbOrigin *origin)
+__attribute__((cold, noinline))
+static bool refuse_stranger(IbQp *qp, const IbOrigin *origin)
 {
     const IbPath *path = &qp->attr.path;
 
-    if (ib_comes_from(origin, path)) {
-        return true;
-    }
     if (origin->has_lrh && origin->slid == path->dlid) {
         return DROP(WRONG_PEER, "it has GID %s, but the QP is connected to %s",
                     ib_address_name(ib_gid_address(origin->sgid)).text,
@@ -188,7 +186,9 @@ static bool is_expected(IbQp *qp, const IbPacket *pkt)
     if (qp->migration == IB_ARMED && !pkt->armed) {
         return follow_peer(qp, pkt);
     }
-    return ib_is_addressed(pkt->service) || is_from_peer(qp, pkt->origin);
+    return ib_is_addressed(pkt->service) ||
+           ib_comes_from(pkt->origin, &qp->attr.path) ||
+           refuse_stranger(qp, pkt->origin);
 }
 
 static void receive(IbQp *qp, const IbPacket *pkt)

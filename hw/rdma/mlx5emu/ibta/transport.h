@@ -325,14 +325,17 @@ bool ib_qp_fetch_ahead(IbQp *qp);
 bool ib_qp_continue(IbQp *qp, IbPacket *pkt, uint8_t *room);
 
 /* Note why the packet in hand, or the read being answered, is not taken. */
+__attribute__((cold))
 void ib_explain_packet(IbQp *qp, IbCause cause, const char *format,
                        ...) G_GNUC_PRINTF(3, 4);
 
 /* Note why @pkt, which the QP has made, cannot leave by @path. */
+__attribute__((cold))
 void ib_explain_unsent(IbQp *qp, const IbPacket *pkt, const IbPath *path,
                        IbCause cause, const char *why);
 
 /* Note why @work fails here, in place of the words of its status. */
+__attribute__((cold))
 void ib_explain_work(IbQp *qp, IbWork *work, IbCause cause, const char *format,
                      ...) G_GNUC_PRINTF(4, 5);
 

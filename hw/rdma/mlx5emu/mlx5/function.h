@@ -226,6 +226,7 @@ void mlx5_function_reset_caps(Mlx5Function *fn);
  * Tell the user that the driver broke @rule, on @obj unless that is NULL.
  * Returns @rule, which is how a command handler refuses.
  */
+__attribute__((cold))
 Mlx5Rule mlx5_report_at(Mlx5Function *fn, const Mlx5Object *obj, Mlx5Rule rule,
                         const char *format, ...) G_GNUC_PRINTF(4, 5);
 

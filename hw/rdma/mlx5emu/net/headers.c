@@ -204,8 +204,10 @@ uint16_t net_ones_sum(const uint8_t *bytes, size_t len)
     for (; at + sizeof(tail) <= len; at += sizeof(tail)) {
         sum += (uint32_t)ldl_he_p(bytes + at);
     }
-    memcpy(&tail, bytes + at, len - at);
-    sum += tail;
+    if (at < len) {
+        memcpy(&tail, bytes + at, len - at);
+        sum += tail;
+    }
     while (sum > UINT16_MAX) {
         sum = (sum >> 16) + (sum & UINT16_MAX);
     }

@@ -144,9 +144,11 @@ void net_port_send_control(NetPort *port);
 void net_port_interrupt_link(NetPort *port, int64_t time);
 
 /* Count a frame that is lost, and trace @why. Returns false. */
+__attribute__((cold))
 bool net_port_drop(NetPort *port, NetPortCounter counter, const char *why);
 
 /* The same for a frame that may be of a QP, which nobody else will explain */
+__attribute__((cold))
 bool net_port_lose(NetPort *port, const NetFrame *frame, NetPortCounter counter,
                    const char *why);
 

@@ -30,6 +30,9 @@ static bool admit(NetPort *port, NetFrame *frame, bool received)
 {
     Mlx5Eswitch *eswitch = eswitch_of(port);
 
+    if (!mlx5_impairment_is_pending(&eswitch->impairment)) {
+        return true;
+    }
     return mlx5_impair(&eswitch->impairment, 0, frame, received) &&
            (received || mlx5_vport_impair(
                mlx5_eswitch_vport(eswitch, frame->context.source), frame,

@@ -155,6 +155,7 @@ IbWitness mlx5_vport_witness(Mlx5Vport *vport);
 IbCause mlx5_cause_of_drop(NetPortCounter counter);
 
 /* As net_port_lose(), in the name of the vport's function */
+__attribute__((cold))
 bool mlx5_vport_lose(Mlx5Vport *vport, const NetFrame *frame,
                      NetPortCounter counter, const char *why);
 void mlx5_vport_explain_loss(Mlx5Vport *vport, const NetFrame *frame);

@@ -85,8 +85,10 @@ static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
     if (qp->dcqcn.rate) {
         ib_dcqcn_charge(&qp->dcqcn, len);
     }
-    qp->leads_train |= ib_can_lead_train(pkt) &&
-                       mlx5_vport_takes_trains(qp->vport, qp->packet_path);
+    if (ib_can_lead_train(pkt) &&
+        mlx5_vport_takes_trains(qp->vport, qp->packet_path)) {
+        qp->leads_train = true;
+    }
 }
 
 /* When memory is short, each QP still makes progress, one WQE at a time. */
@@ -113,10 +115,12 @@ static void count_work_memory(Mlx5Function *fn, ssize_t bytes)
 
 static Mlx5SendWork *work_new(Mlx5Qp *qp, const Mlx5WqeInfo *info)
 {
-    Mlx5SendWork *work = g_malloc(sizeof(*work) + info->bytes);
+    size_t bytes = sizeof(Mlx5SendWork) + info->bytes;
+    /* g_malloc0() passes by the allocator's cache, and takes far longer. */
+    Mlx5SendWork *work = memset(g_malloc(bytes), 0, bytes);
 
-    *work = (Mlx5SendWork) { .info = *info };
-    count_work_memory(qp->obj.fn, sizeof(*work) + info->bytes);
+    work->info = *info;
+    count_work_memory(qp->obj.fn, bytes);
     return work;
 }
 
