@@ -41,6 +41,7 @@ IFC_NAMES = {
     "FT_PROP": "flow_table_prop_layout",
     "HASH_SELECT": "rx_hash_field_select",
     "HCA_CAP": "cmd_hca_cap",
+    "HCA_CAP2": "cmd_hca_cap_2",
     "HCA_VPORT": "hca_vport_context",
     "IB_PORT": "ib_port_cntrs_grp_data_layout",
     "IEEE": "eth_802_3_cntrs_grp_data_layout",
@@ -168,8 +169,21 @@ USERS_FIELDS = {
     "QOS_CAP_FLOW_METER_REG_ID", "HCA_CAP_LOG_DMA_MMO_MAX_SIZE",
     "HCA_CAP_DMA_MMO_QP", "HCA_CAP_RTS2RTS_QP_UDP_SPORT", "QPC_EXTENSION_MMO",
     "INIT2INIT_QP_IN_QPC_EXT", "INIT2INIT_QP_IN_OPT_PARAM_MASK_95_32",
-    "RTS2RTS_QP_IN_OPT_PARAM_MASK_95_32",
+    "RTS2RTS_QP_IN_OPT_PARAM_MASK_95_32", "RTS2RTS_QP_IN_QPC_EXT",
+    "HCA_CAP_RTS2RTS_LAG_TX_PORT_AFFINITY", "QPC_SEND_DBR_MODE",
+    "HCA_CAP_AES_XTS_MULTI_BLOCK_BE_TWEAK", "MKC_CRYPTO_EN",
+    "HCA_CAP2_SEND_DBR_MODE_NO_DBR_EXT", "QOS_CAP_NIC_QP_SCHEDULING",
+    "CRYPTO_CAP_WRAPPED_CRYPTO_OPERATIONAL", "CRYPTO_CAP_WRAPPED_IMPORT_METHOD",
+    "MEMIC_CAP_MEMIC_INCREMENT_SIZES", "MEMIC_CAP_MEMIC_TEST_AND_SET_SIZES",
+    "QPC_EXTENSION_DCI_STREAM_CHANNEL_ID",
+    "QPC_EXTENSION_QOS_QUEUE_GROUP_ID_REQUESTER",
+    "QPC_EXTENSION_QOS_QUEUE_GROUP_ID_RESPONDER",
+    "SCHED_ELEM_MODIFY_FIELD_SELECT", "SCHED_ELEM_SCHEDULING_HIERARCHY",
+    "SCHED_ELEM_SCHED_CONTEXT",
 }
+
+# Linux has these only after the release whose headers we read.
+NEWER_LAYOUTS = {"SHAMPO_CAP"}
 
 # The other layouts are C structures. A field is the member with its name,
 # unless it is listed: as a member, or as the bits of one that a mask selects.
@@ -193,6 +207,7 @@ STRUCTS = {
         "OWN": "status_own & CMD_OWNER_HW"}),
     "MAILBOX": ("mlx5_cmd_prot_block", {}),
     "CTRL": ("mlx5_wqe_ctrl_seg", {
+        "DCI_STREAM_CHANNEL_ID": "dv_mlx5_wqe_ctrl_seg/dci_stream_channel_id",
         "OPMOD": "opmod_idx_opcode & 0xff000000",
         "INDEX": "opmod_idx_opcode & MLX5_WQE_CTRL_WQE_INDEX_MASK",
         "OPCODE": "opmod_idx_opcode & MLX5_WQE_CTRL_OPCODE_MASK",
@@ -244,6 +259,15 @@ STRUCTS = {
     "MINI_CQE": ("mlx5_mini_cqe8", {}),
     "CQE": ("mlx5_cqe64", {
         "TUNNELED": "tls_outer_l3_tunneled & 1",
+        "LRO_TCP_PSH": "lro.tcppsh_abort_dupack & 0x40",
+        "LRO_NUM_SEG": "srqn & 0xff000000",
+        **{f"{part}_{name}".upper(): f"{part}.{name}" for part, names in (
+            ("lro", "min_ttl tcp_win ack_seq_num"),
+            ("shampo", "header_size header_entry_index data_offset"))
+           for name in names.split()},
+        # Bit-fields, which have no offset of their own
+        "SHAMPO_MATCH": "lro.tcppsh_abort_dupack & 2",
+        "SHAMPO_FLUSH": "lro.tcppsh_abort_dupack & 4",
         "FILLER": "byte_cnt & 0x80000000",
         "STRIDES": "byte_cnt & 0x7fff0000",
         "STRIDED_BYTES": "byte_cnt & 0xffff",
@@ -380,6 +404,8 @@ STRUCTS = {
 # Constants that the headers have under another name, or in another form.
 CONSTANTS = {
     "MLX5_OBJ_TYPE_SAMPLER": "MLX5_GENERAL_OBJECT_TYPES_SAMPLER",
+    "MLX5_OBJ_TYPE_DEK": "MLX5_GENERAL_OBJECT_TYPES_ENCRYPTION_KEY",
+    "MLX5_QPC_STATE_SQDRAINED": "MLX5_QP_STATE_SQD",
     "MLX5_REPEAT_OP": "MLX5_STRIDE_BLOCK_OP",
     "MLX5_COMPACT_AV_BYTES": "sizeof(struct mlx5_base_av)",
     "MLX5_INLINE_HEADER_BYTES": "sizeof(struct mlx5_wqe_inline_seg)",
@@ -397,7 +423,8 @@ NOT_IN_HEADERS = re.compile(
     r"|DELIVERY_|CHECKSUM_|CQ_SET_CI|CQ_ARM_DB|FEC_|MCQS_|MCQI_|MCIA_"
     r"|LINK_STATUS_|CQE_APP_|TM_OPCODE_|BFS_|MTT_[RWF]|PFAULT_(REQ|WRITE|RDMA)"
     r"|DIF_(CRC|IPCS)|CQE_VENDOR_|MEMIC_|OPMOD_ATOMIC_|TABLE_"
-    r"|OBJ_TYPE_RESERVED_QPN)")
+    r"|OBJ_TYPE_(RESERVED_QPN|CRYPTO_LOGIN|SCHEDULING_ELEMENT)|LOG_UNIT_"
+    r"|QP_OPTPAR_DRAIN_SIGERR|DBR_LESS_DOORBELL|CAP_SHAMPO)")
 
 # Just enough of the kernel for its type definitions to compile.
 PRELUDE = """
@@ -504,9 +531,10 @@ def headers(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ours():
-    """No package installs a header with what three of ours have."""
+    """No package installs a header with what four of ours have."""
     return "\n".join(path.read_text() for path in sorted(OURS.glob("*.h"))
-                     if path.stem not in ("ste", "subfunctions", "tools"))
+                     if path.stem not in ("crypto", "ste", "subfunctions",
+                                          "tools"))
 
 
 def ifc_type(name):
@@ -549,7 +577,8 @@ def fields_in(text):
 
 def wrong_fields(headers, text):
     checks = [(field, place) for field in fields_in(text)
-              if "_".join(field[:2]) not in USERS_FIELDS
+              if "_".join(field[:2]) not in USERS_FIELDS and
+              field[0] not in NEWER_LAYOUTS
               for place in counterparts(*field[:2])]
     answers = headers.evaluate(["MEMBERS(%s, %s, %s, %s)" % place
                                 for _, place in checks])

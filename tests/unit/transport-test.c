@@ -75,7 +75,8 @@ static bool goes_wrong(Link *link)
     return g_rand_double(link->rand) < link->trouble;
 }
 
-static uint8_t *fake_packet_buffer(IbQp *qp, const IbPath *path, bool is_ack)
+static uint8_t *fake_packet_buffer(IbQp *qp, const IbPath *path,
+                                   IbPacketKind kind)
 {
     Node *node = to_node(qp);
 

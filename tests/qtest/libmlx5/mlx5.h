@@ -13,6 +13,7 @@
 #include "eth.h"
 #include "ib.h"
 #include "machine.h"
+#include "offloads.h"
 #include "qp.h"
 #include "rules.h"
 #include "sriov.h"

@@ -350,7 +350,8 @@ void ib_completer_timer_expired(IbQp *qp)
     if (req->rnr_wait || !oldest) {
         req->rnr_wait = false;
         req->deadline = 0;
-    } else if (!qp->ops->packet_buffer(qp, ib_path_of(qp, oldest), false)) {
+    } else if (!qp->ops->packet_buffer(qp, ib_path_of(qp, oldest),
+                                       IB_REQUEST_PACKET)) {
         /* The peer cannot answer what a congested link has not delivered. */
         ib_requester_restart_timer(qp);
     } else if (!req->overdue) {

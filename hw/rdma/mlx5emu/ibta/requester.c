@@ -13,13 +13,12 @@
 /* A Q_Key with this bit in a work request stands for the QP's own. */
 #define QKEY_CONTROLLED     0x80000000
 
-IbWork *ib_requester_fetch(IbQp *qp)
+static void give_numbers(IbQp *qp, IbWork *work)
 {
     IbRequester *req = &qp->req;
-    IbWork *work = qp->ops->work_fetch(qp);
 
-    if (!work) {
-        return NULL;
+    if (req->failed_streams & BIT(work->stream)) {
+        work->error = IB_FLUSHED;
     }
     work->first_seq = req->fetched_seq;
     if (work->error || work->operation == IB_LOCAL) {
@@ -28,6 +27,17 @@ IbWork *ib_requester_fetch(IbQp *qp)
         work->packets = ib_packet_count(work->length, qp->attr.mtu);
     }
     req->fetched_seq += work->packets;
+}
+
+IbWork *ib_requester_fetch(IbQp *qp)
+{
+    IbRequester *req = &qp->req;
+    IbWork *work = qp->ops->work_fetch(qp);
+
+    if (!work) {
+        return NULL;
+    }
+    give_numbers(qp, work);
     QSIMPLEQ_INSERT_TAIL(&req->work, work, link);
     if (!req->current) {
         req->current = work;
@@ -54,10 +64,40 @@ void ib_requester_retire(IbQp *qp, IbStatus status)
     qp->ops->work_complete(qp, work, status);
 }
 
+/* All that is under way is of that stream, so the others lose nothing. */
+static void fail_stream(IbQp *qp, unsigned stream, IbStatus status)
+{
+    IbRequester *req = &qp->req;
+    IbWork *work;
+
+    req->failed_streams |= BIT(stream);
+    ib_requester_retire(qp, status);
+    req->oldest_seq = req->acked_seq = req->next_seq = req->sent_seq;
+    req->fetched_seq = req->sent_seq;
+    req->deadline = req->retries = req->rnr_retries = req->early_repeats = 0;
+    req->rnr_wait = req->overdue = req->resending = false;
+    req->current = QSIMPLEQ_FIRST(&req->work);
+    QSIMPLEQ_FOREACH(work, &req->work, link) {
+        give_numbers(qp, work);
+    }
+}
+
 /* Complete the oldest work with an error, which stops the send queue. */
 void ib_requester_fail(IbQp *qp, IbStatus status)
 {
-    ib_explain_failure(qp, QSIMPLEQ_FIRST(&qp->req.work), status);
+    IbWork *work = QSIMPLEQ_FIRST(&qp->req.work);
+
+    if (status == IB_FLUSHED && qp->attr.streams_to_spare) {
+        ib_note(qp->ops->witness(qp), IB_CAUSE_FLUSHED,
+                "flushed a request, as its stream %u has failed", work->stream);
+        ib_requester_retire(qp, status);
+        return;
+    }
+    ib_explain_failure(qp, work, status);
+    if (ctpop16(qp->req.failed_streams) < qp->attr.streams_to_spare) {
+        fail_stream(qp, work->stream, status);
+        return;
+    }
     if (ib_is_reliable(qp->attr.service)) {
         ib_qp_fail(qp, ib_status_name(status));
     } else {
@@ -106,6 +146,7 @@ static unsigned rd_atomics_before(IbRequester *req, IbWork *last)
 static bool same_target(const IbWork *a, const IbWork *b)
 {
     return a->dest_qpn == b->dest_qpn && a->key == b->key &&
+           a->stream == b->stream &&
            a->path.dlid == b->path.dlid && a->path.global == b->path.global &&
            a->path.path_bits == b->path.path_bits &&
            a->path.sgid_index == b->path.sgid_index &&
@@ -214,7 +255,8 @@ static bool read_payload(IbQp *qp, IbWork *work, uint32_t offset,
 static bool send_packet(IbQp *qp, IbWork *work)
 {
     uint32_t offset = (qp->req.next_seq - work->first_seq) * qp->attr.mtu;
-    uint8_t *buffer = qp->ops->packet_buffer(qp, ib_path_of(qp, work), false);
+    uint8_t *buffer = qp->ops->packet_buffer(qp, ib_path_of(qp, work),
+                                             IB_REQUEST_PACKET);
     uint8_t *payload;
     QEMU_UNINITIALIZED IbPacket pkt;
     size_t len;

@@ -26,7 +26,8 @@ static void set_due(IbResponder *resp, IbResource *res, bool due)
 static bool send_ack(IbQp *qp)
 {
     IbResponder *resp = &qp->resp;
-    uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path, true);
+    uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path,
+                                             IB_ACK_PACKET);
     QEMU_UNINITIALIZED IbPacket pkt;
     uint8_t *payload;
 
@@ -165,7 +166,8 @@ static void advance(IbQp *qp, IbResource *res, const IbPacket *pkt)
 
 static bool send_response(IbQp *qp, IbResource *res)
 {
-    uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path, false);
+    uint8_t *buffer = qp->ops->packet_buffer(qp, &qp->attr.path,
+                                             IB_RESPONSE_PACKET);
     QEMU_UNINITIALIZED IbPacket pkt;
     IbStatus status;
     uint8_t *payload;

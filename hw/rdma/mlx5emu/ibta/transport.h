@@ -23,6 +23,7 @@
 #define IB_MAX_RD_ATOMIC    (1 << IB_LOG_MAX_RD_ATOMIC)
 
 #define IB_LOG_MAX_MESSAGE  30
+#define IB_LOG_MAX_STREAMS  4
 #define IB_RNR_FOREVER      7
 
 typedef enum IbQpState {
@@ -115,6 +116,7 @@ typedef struct IbWork {
     IbPath path;
     uint32_t dest_qpn;
     uint64_t key;               /* the Q_Key, or the target's access key */
+    uint8_t stream;             /* DC: it fails together with its stream */
 
     /* The requester's own */
     uint32_t first_seq;
@@ -124,6 +126,12 @@ typedef struct IbWork {
 } IbWork;
 
 typedef struct IbQp IbQp;
+
+typedef enum IbPacketKind {
+    IB_REQUEST_PACKET,
+    IB_RESPONSE_PACKET,         /* with the data of a read or an atomic */
+    IB_ACK_PACKET,
+} IbPacketKind;
 
 typedef struct IbQpOps {
     int64_t (*now)(IbQp *qp);
@@ -137,7 +145,7 @@ typedef struct IbQpOps {
      * Room for one packet, or NULL if the link is congested. An ACK may use
      * room that is kept back from others. Not sending after all is harmless.
      */
-    uint8_t *(*packet_buffer)(IbQp *qp, const IbPath *path, bool is_ack);
+    uint8_t *(*packet_buffer)(IbQp *qp, const IbPath *path, IbPacketKind kind);
     void (*packet_send)(IbQp *qp, const IbPacket *pkt, size_t len);
 
     /*
@@ -194,6 +202,7 @@ typedef struct IbRequester {
     uint8_t retries;
     uint8_t rnr_retries;
     uint8_t early_repeats;
+    uint16_t failed_streams;    /* a bit for each; their work is flushed */
 
     /* Not migrated: the work is fetched again, and gets the same numbers. */
     QSIMPLEQ_HEAD(, IbWork) work;
@@ -269,6 +278,7 @@ typedef struct IbQpAttributes {
     uint8_t rnr_timer;
     uint8_t max_rd_atomic;
     uint8_t max_dest_rd_atomic;
+    uint8_t streams_to_spare;   /* DC: so many may fail, and the QP goes on */
 } IbQpAttributes;
 
 struct IbQp {

@@ -82,6 +82,20 @@ static const VMStateDescription vmstate_migration = {
     },
 };
 
+static bool has_failed_streams(void *opaque)
+{
+    return ((IbQp *)opaque)->req.failed_streams;
+}
+
+static const VMStateDescription vmstate_streams = {
+    .name = "mlx5emu/ib/qp/streams",
+    .needed = has_failed_streams,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(req.failed_streams, IbQp),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_ib_qp = {
     .name = "mlx5emu/ib/qp",
     .fields = (const VMStateField[]) {
@@ -121,6 +135,7 @@ const VMStateDescription vmstate_ib_qp = {
     .subsections = (const VMStateDescription * const []) {
         &vmstate_early_repeats,
         &vmstate_migration,
+        &vmstate_streams,
         NULL
     },
 };

@@ -104,6 +104,8 @@ struct Mlx5Function {
     HcaLane lane;
     Mlx5Grant grant;
     Mlx5Firmware firmware;      /* a PF's */
+    char *import_kek;           /* a PF's, in hex, as is the credential */
+    char *credential;
     HcaTask pages_task;         /* a PF's, which asks for its VFs */
 
     bool crashed;               /* only a reset helps */

@@ -58,6 +58,8 @@
 #define MLX5_MEMIC_BYTES            (256 * KiB)
 
 /* The DC initiators that all targets together are in touch with */
+#define MLX5_LOG_MAX_DCI_STREAMS    4
+#define MLX5_MAX_CRYPTO_LOGINS      1024
 #define MLX5_MAX_DC_RESPONDERS      4096
 
 #define MLX5_GIDS                   256
@@ -78,6 +80,8 @@
 #define MLX5_MAX_REWRITE_ACTIONS    32
 #define MLX5_MAX_REFORMAT_BYTES     128
 #define MLX5_MAX_SCHEDULING_ELEMENTS 512
+#define MLX5_MAX_NIC_TSAR_DEPTH     16
+#define MLX5_MAX_BW_SHARE           100
 #define MLX5_MAX_SAMPLERS           1024
 
 /* Addresses; only what is written takes memory. An STE can point at 2^22. */

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/sq.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/dek.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/uar.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/demux.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/q-counter.h"
@@ -38,6 +39,8 @@ const Mlx5ObjectTypeInfo mlx5_object_types[MLX5_OBJ__MAX] = {
     TYPE(MEMIC, "memic", &mlx5_memic_class),
     TYPE(ICM, "sw-icm", &mlx5_icm_class),
     TYPE(PSV, "psv", &mlx5_psv_class, 1, HCA_CAP_LOG_MAX_MKEY),
+    PLAIN(CRYPTO_LOGIN, "crypto-login"),
+    TYPE(DEK, "dek", &mlx5_dek_class, 1, MLX5_CRYPTO_CAP(LOG_MAX_NUM_DEKS)),
     TYPE(MKEY, "mkey", &mlx5_mkey_class, (MLX5_REPEAT_OP >> 8) + 1,
          HCA_CAP_LOG_MAX_MKEY),
     TYPE(EQ, "eq", &mlx5_eq_class, 1, HCA_CAP_LOG_MAX_EQ),

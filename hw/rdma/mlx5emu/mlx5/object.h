@@ -30,6 +30,8 @@ typedef enum Mlx5ObjectType {
     MLX5_OBJ_MEMIC,
     MLX5_OBJ_ICM,
     MLX5_OBJ_PSV,
+    MLX5_OBJ_CRYPTO_LOGIN,
+    MLX5_OBJ_DEK,
     MLX5_OBJ_MKEY,
     MLX5_OBJ_EQ,
     MLX5_OBJ_CQ,

@@ -41,8 +41,10 @@ enum {
     UDP_LENGTH = 4,
     UDP_CHECKSUM = 6,
     TCP_SEQUENCE = 4,
+    TCP_ACKNOWLEDGED = 8,
     TCP_DATA_OFFSET = 12,
     TCP_FLAG_BITS = 13,
+    TCP_WINDOW = 14,
     TCP_CHECKSUM = 16,
 };
 

@@ -13,18 +13,20 @@ SUITES = ["bookworm", "trixie"]
 
 BUILD = ["build-essential", "ccache", "debian-archive-keyring",
          "libfdt-dev", "libglib2.0-dev", "libisal-dev", "libslirp-dev",
-         "ninja-build", "pkgconf", "python3-pip", "python3-setuptools",
-         "python3-venv", "python3-wheel", "xz-utils", "zlib1g-dev"]
+         "nettle-dev", "ninja-build", "pkgconf", "python3-pip",
+         "python3-setuptools", "python3-venv", "python3-wheel", "xz-utils",
+         "zlib1g-dev"]
 GUEST = ["cpio", "debian-archive-keyring", "e2fsprogs", "genext2fs", "kmod",
          "mmdebstrap", "qemu-utils", "uidmap", "xz-utils", "zstd"]
 CLANG = ["clang", "libclang-rt-dev", "llvm"]
-TEST = [*CLANG, "flake8", "git", "groff-base", "iproute2", "lcov",
-        "libibverbs-dev", "meson", "mypy", "perl", "python3-pytest",
-        "python3-pytest-xdist", "shellcheck", "tshark"]
 VERBS = ["gcc", "libc6-dev", "libibverbs-dev"]
+CRYPTO = ["python3-cryptography"]
 SYMBOLS = ["binutils"]
 DEBUGGER = [*SYMBOLS, "gdb"]
 COVERAGE = [*SYMBOLS, "elfutils"]
+TEST = [*CLANG, *CRYPTO, "flake8", "git", "groff-base", "iproute2", "lcov",
+        "libibverbs-dev", "meson", "mypy", "perl", "python3-pytest",
+        "python3-pytest-xdist", "shellcheck", "tshark"]
 BENCH = [*VERBS, "gnuplot-nox"]
 
 TUN = "/dev/net/tun"

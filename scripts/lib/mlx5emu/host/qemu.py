@@ -31,7 +31,7 @@ CONFIGURE = [
     "--disable-debug-info", "--enable-werror", "--enable-tcg", "--enable-kvm",
     "--enable-slirp", "--enable-fdt=system", "--enable-attr", "--enable-virtfs",
     # Or QEMU keeps the memory of all the maps that a VF's coming has outdated.
-    "--enable-malloc-trim", "--enable-plugins",
+    "--enable-malloc-trim", "--enable-plugins", "--enable-nettle",
 ]
 
 # Debian's source has no firmware blobs; these packages hold them.

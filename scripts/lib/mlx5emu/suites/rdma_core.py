@@ -9,10 +9,12 @@ from pathlib import Path
 
 from ..runtime.vm import Guest
 from ..steps import Failure
+from . import rdma_core_keys
 from .case import Case, Suite, Units
 
 RUNNER = Path(__file__).with_name("rdma_core_runner.py")
 PORTS = "/dev/virtio-ports"
+KEYS = "crypto-details.json"
 
 QP_ERROR = r"^mlx5_0/1: QP \d+ error: "
 # A worker asks for the error, and the case may have reset the QP by then.
@@ -33,6 +35,9 @@ PROVOKES = {
         r"lkey \w+ belongs to another PD .*\[wqe-key\]"],
     r"test_mlx5_dma_memcpy\..*_(pd|protection)_bad_flow$": [
         r"lkey \w+ (belongs to another PD|does not grant) .*\[wqe-key\]"],
+    r"test_mlx5_dc\.DCTest\.test_dc_send_stream_bad_flow": [
+        r"lkey \w+ belongs to another PD .*\[wqe-key\]",
+        r"RTS2RTS_QP: .* its stream \d+ has not failed .*\[qp-state\]"],
     # The responder's kernel logs the error of its QP.
     r"test_atomic\.AtomicTest\.test_atomic_invalid_(mr_access|rkey)$": [DENIED],
     r"test_atomic\.AtomicTest\.test_atomic_non_aligned_addr$": [QP_ERROR],
@@ -74,10 +79,13 @@ def _lines(guest: Guest, job: str) -> Iterator[bytes]:
 def _units(guests: Sequence[Guest]) -> Units:
     [guest] = guests
     shutil.copy(RUNNER, guest.folder)
+    (guest.folder / KEYS).write_text(json.dumps(
+        [rdma_core_keys.details(guest.config.properties)]))
     symptoms = {} if "ATOMIC_NONE" not in guest.check(
         "ibv_devinfo --verbose") else WITHOUT_ATOMICS
     answers = map(json.loads, _lines(guest, guest.start(
         "sysctl --quiet vm.nr_hugepages=16; cd; "
+        f"MLX5_CRYPTO_TEST_INFO=/host/{KEYS} "
         f"python3 /host/{RUNNER.name} < {PORTS}/stdin > {PORTS}/stdout")))
 
     def run(name: str) -> list[Case]:

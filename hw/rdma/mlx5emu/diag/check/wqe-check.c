@@ -42,7 +42,8 @@ static inline void check_unused(Mlx5Object *queue, uint16_t index,
     }
 }
 
-void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl)
+void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl,
+                        bool has_stream)
 {
     unsigned fence = mlx5_get(ctrl, CTRL_FENCE);
     unsigned opcode = mlx5_get(ctrl, CTRL_OPCODE);
@@ -52,7 +53,7 @@ void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl)
 
     check_unused(queue, index, ctrl, "control segment", UNUSED(
         { CTRL_OPMOD, has_opmod ? 0 : ~0, "opmod" },
-        { CTRL_RSVD, ~0, "the reserved field" },
+        { CTRL_RSVD, has_stream ? 0 : ~0, "the reserved field" },
         { CTRL_FM_CE_SE, 0x11, "fm_ce_se" }));
     if (fence > LAST_FENCE_MODE) {
         mlx5_report_on(queue, RULE_WQE_VALUE, "WQE %u has fence mode %u; only "

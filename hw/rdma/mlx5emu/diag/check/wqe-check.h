@@ -12,7 +12,8 @@
 #include "hw/rdma/mlx5emu/mlx5/function.h"
 
 /* The segment that each is named after, of the WQE at @index in @queue */
-void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl);
+void mlx5_check_control(Mlx5Object *queue, uint16_t index, const uint8_t *ctrl,
+                        bool has_stream);
 void mlx5_check_address_vector(Mlx5Object *queue, uint16_t index,
                                const uint8_t *av, bool from_qp0, bool roce_v1);
 void mlx5_check_xrc(Mlx5Object *queue, uint16_t index, const uint8_t *xrc);

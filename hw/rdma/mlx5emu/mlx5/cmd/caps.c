@@ -28,6 +28,9 @@ const Mlx5CapPage mlx5_cap_pages[] = {
     PAGE(ESWITCH_FLOW_TABLE, fdb, "eswitch-flow-table",
          HCA_CAP_ESWITCH_MANAGER),
     PAGE(ESWITCH, esw, "eswitch", HCA_CAP_ESWITCH_MANAGER),
+    PAGE(GENERAL_2, general2, "general-2", HCA_CAP_HCA_CAP_2),
+    PAGE(CRYPTO, crypto, "crypto", HCA_CAP_CRYPTO),
+    PAGE(SHAMPO, shampo, "shampo", HCA_CAP_SHAMPO),
     { }
 };
 
@@ -80,6 +83,17 @@ static void share_table_properties(uint8_t *pages, uint8_t *properties)
     }
 }
 
+/* A card's, in microseconds. We keep any other as well. */
+static void advertise_lro_periods(uint8_t *pages)
+{
+    static const uint32_t periods[] = { 8, 16, 32, 1024 };
+    uint8_t *list = mlx5_ptr(pages, MLX5_ETH_CAP(LRO_TIMER_SUPPORTED_PERIODS));
+
+    for (int i = 0; i < ARRAY_SIZE(periods); i++) {
+        stl_be_p(list + i * sizeof(periods[i]), periods[i]);
+    }
+}
+
 /* Fill in the fields that follow from those of the table. */
 static void derive(uint8_t *pages)
 {
@@ -96,6 +110,9 @@ static void derive(uint8_t *pages)
                  mlx5_get(pages, MLX5_NIC_CAP(MAX_ENCAP_HEADER_SIZE)));
         mlx5_set(pages, MLX5_ESW_CAP(LOG_MAX_PACKET_REFORMAT_CONTEXT), mlx5_get(
             pages, MLX5_NIC_CAP(LOG_MAX_PACKET_REFORMAT_CONTEXT)));
+    }
+    if (mlx5_get(pages, MLX5_ETH_CAP(LRO_CAP))) {
+        advertise_lro_periods(pages);
     }
     mlx5_icm_advertise(pages);
     mlx5_set(pages, MLX5_MEMIC_CAP(MEMIC_BAR_START_ADDR),

@@ -29,6 +29,9 @@ typedef struct Mlx5CapRow {
         FLOW_CAP_SW_STEERING_NIC_TX_ACTION_ALLOW_ICM_ADDRESS)];
     uint8_t fdb[MLX5_END(FDB_CAP_SW_STEERING_UPLINK_ICM_ADDRESS_TX)];
     uint8_t esw[ESW_CAP_BYTES];
+    uint8_t general2[HCA_CAP2_BYTES];
+    uint8_t crypto[CRYPTO_CAP_BYTES];
+    uint8_t shampo[8];
 } Mlx5CapRow;
 
 #define MLX5_CAP_BYTES  sizeof(Mlx5CapRow)
@@ -44,6 +47,9 @@ typedef struct Mlx5CapRow {
 #define MLX5_NIC_CAP(name)      MLX5_CAP_IN(flow, FLOW_CAP_ ## name)
 #define MLX5_FDB_CAP(name)      MLX5_CAP_IN(fdb, FDB_CAP_ ## name)
 #define MLX5_ESW_CAP(name)      MLX5_CAP_IN(esw, ESW_CAP_ ## name)
+#define MLX5_CAP2(name)         MLX5_CAP_IN(general2, HCA_CAP2_ ## name)
+#define MLX5_CRYPTO_CAP(name)   MLX5_CAP_IN(crypto, CRYPTO_CAP_ ## name)
+#define MLX5_SHAMPO_CAP(name)   MLX5_CAP_IN(shampo, SHAMPO_CAP_ ## name)
 
 /* One bit of general_obj_types */
 #define MLX5_OBJECT_CAP(name) \
@@ -97,6 +103,14 @@ typedef enum Mlx5Feature {
     MLX5_FEATURE_SOFTWARE_STEERING,
     MLX5_FEATURE_ESWITCH_SOFTWARE_STEERING,
     MLX5_FEATURE_RECEIVE_ACTIONS,
+    MLX5_FEATURE_GENERAL_2,
+    MLX5_FEATURE_SEND_OPTIONS,
+    MLX5_FEATURE_LAG_OPTIONS,
+    MLX5_FEATURE_MEMIC_OPERATIONS,
+    MLX5_FEATURE_NIC_SCHEDULING,
+    MLX5_FEATURE_PACKET_MERGING,
+    MLX5_FEATURE_AES_XTS,
+    MLX5_FEATURE_WRAPPED_KEYS,
     MLX5_FEATURE__MAX
 } Mlx5Feature;
 
@@ -106,6 +120,9 @@ typedef enum Mlx5Feature {
 #define MLX5_MANAGER_FEATURES \
     (MLX5_HAS(SRIOV) | MLX5_HAS(ESWITCH) | MLX5_HAS(ESWITCH_ACTIONS) | \
      MLX5_HAS(ESWITCH_SOFTWARE_STEERING))
+
+/* Only a PF with a sibling has these. */
+#define MLX5_LAG_FEATURES   (MLX5_HAS(LAG) | MLX5_HAS(LAG_OPTIONS))
 
 /* By table_type; 0 where we have none */
 extern const Mlx5Field mlx5_table_properties[MLX5_TABLE__MAX];

@@ -122,6 +122,13 @@ Mlx5Rule mlx5_cmd_add_object(Mlx5Cmd *cmd, Mlx5Object *obj);
 /* The handlers for objects that need nothing more */
 Mlx5CmdHandler mlx5_cmd_allocate, mlx5_cmd_destroy;
 
+/* Below device memory, each atomic operation has a window onto all of it. */
+static inline uint32_t mlx5_memic_window_bytes(const Mlx5Function *fn)
+{
+    return mlx5_cap(fn, MLX5_MEMIC_CAP(MEMIC_OPERATIONS))
+           ? MLX5_MEMIC_OPERATION__MAX * MLX5_MEMIC_BYTES : 0;
+}
+
 /* numbering.c */
 void mlx5_objects_open(Mlx5Function *fn);
 
@@ -180,6 +187,12 @@ extern const Mlx5ObjectClass mlx5_scheduler_class;
 Mlx5CmdHandler mlx5_create_scheduling_element, mlx5_modify_scheduling_element,
     mlx5_destroy_scheduling_element;
 
+/* As a general object */
+void mlx5_scheduler_take(Mlx5Object *obj, const uint8_t *context);
+Mlx5Rule mlx5_scheduler_admit(Mlx5Object *obj, const uint8_t *context);
+void mlx5_scheduler_describe(Mlx5Object *obj, uint8_t *context);
+Mlx5Rule mlx5_scheduler_modify(Mlx5Cmd *cmd, const uint8_t *context);
+
 /* eswitch/nic-vport.c */
 Mlx5CmdHandler mlx5_query_nic_vport_context,
     mlx5_modify_nic_vport_context, mlx5_query_vport_counter,
@@ -203,7 +216,7 @@ Mlx5Rule mlx5_uctx_need_internals(Mlx5Object *obj);
 
 /* general-object.c */
 Mlx5CmdHandler mlx5_create_general_object, mlx5_query_general_object,
-    mlx5_destroy_general_object;
+    mlx5_modify_general_object, mlx5_destroy_general_object;
 
 /* cmdq.c */
 HcaStepFn mlx5_cmdq_step;

@@ -10,9 +10,11 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/commands.h"
+#include "hw/rdma/mlx5emu/crypto.h"
 #include "hw/rdma/mlx5emu/descriptors.h"
 #include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/ibta/roce.h"
+#include "hw/rdma/mlx5emu/merging.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/caps.h"
 #include "hw/rdma/mlx5emu/mlx5/limits.h"
 #include "hw/rdma/mlx5emu/registers.h"
@@ -28,6 +30,9 @@
 #define NIC(name, ...)      { MLX5_NIC_CAP(name), #name, __VA_ARGS__ }
 #define FDB(name, ...)      { MLX5_FDB_CAP(name), #name, __VA_ARGS__ }
 #define ESW(name, ...)      { MLX5_ESW_CAP(name), #name, __VA_ARGS__ }
+#define GENERAL2(name, ...) { MLX5_CAP2(name), #name, __VA_ARGS__ }
+#define CRYPTO(name, ...)   { MLX5_CRYPTO_CAP(name), #name, __VA_ARGS__ }
+#define SHAMPO(name, ...)   { MLX5_SHAMPO_CAP(name), #name, __VA_ARGS__ }
 #define TABLE(table, name, ...) \
     { MLX5_WITHIN(MLX5_PROPS_ ## table, FT_PROP_ ## name), #table "_" #name, \
       __VA_ARGS__ }
@@ -480,6 +485,75 @@ static const Mlx5Capability receive_actions[] = {
     { }
 };
 
+static const Mlx5Capability general_2[] = {
+    GENERAL(HCA_CAP_2, 1),
+    GENERAL2(MIN_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER_VALID, 1),
+    GENERAL2(MIN_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER, OR_NONE(8)),
+    { }
+};
+
+static const Mlx5Capability send_options[] = {
+    GENERAL(DRAIN_SIGERR, 1),
+    GENERAL(LOG_MAX_DCI_STREAM_CHANNELS, MLX5_LOG_MAX_DCI_STREAMS),
+    GENERAL(LOG_MAX_DCI_ERRORED_STREAMS, MLX5_LOG_MAX_DCI_STREAMS),
+    GENERAL2(SEND_DBR_MODE_NO_DBR_EXT, 1),
+    { }
+};
+
+static const Mlx5Capability lag_options[] = {
+    GENERAL(RTS2RTS_LAG_TX_PORT_AFFINITY, 1, ETH),
+    { }
+};
+
+/* The sizes have a bit for each; we have only single bytes. */
+static const Mlx5Capability memic_operations[] = {
+    MEMIC(MEMIC_OPERATIONS, BIT(MLX5_MEMIC_OPERATION__MAX) - 1),
+    MEMIC(MEMIC_INCREMENT_SIZES, 1),
+    MEMIC(MEMIC_TEST_AND_SET_SIZES, 1),
+    { }
+};
+
+static const Mlx5Capability nic_scheduling[] = {
+    OBJ_TYPE(SCHEDULING_ELEMENT, ETH),
+    QOS(NIC_SQ_SCHEDULING, 1),
+    QOS(NIC_QP_SCHEDULING, 1),
+    QOS(NIC_BW_SHARE, 1),
+    QOS(NIC_RATE_LIMIT, 1),
+    QOS(LOG_MAX_QOS_NIC_QUEUE_GROUP, 6),
+    QOS(MAX_TSAR_BW_SHARE, MLX5_MAX_BW_SHARE),
+    QOS(NIC_ELEMENT_TYPE,
+        OR_NONE(BIT(SCHEDULING_CONTEXT_ELEMENT_TYPE_TSAR) |
+                BIT(SCHEDULING_CONTEXT_ELEMENT_TYPE_QUEUE_GROUP))),
+    QOS(NIC_TSAR_TYPE, 1),      /* DWRR */
+    { }
+};
+
+static const Mlx5Capability packet_merging[] = {
+    ETHERNET(LRO_CAP, 1),
+    ETHERNET(LRO_PSH_FLAG, 1),
+    GENERAL(SHAMPO, 1, ETH),
+    SHAMPO(SHAMPO_HEADER_SPLIT_DATA_MERGE, 1),
+    SHAMPO(SHAMPO_LOG_MIN_RESERVATION_SIZE, ONLY(MLX5_LOG_UNIT_RESERVATION)),
+    SHAMPO(SHAMPO_LOG_MAX_RESERVATION_SIZE, 16,
+           .least = MLX5_LOG_UNIT_RESERVATION),
+    { }
+};
+
+static const Mlx5Capability aes_xts[] = {
+    GENERAL(CRYPTO, 1),
+    GENERAL(AES_XTS_MULTI_BLOCK_BE_TWEAK, 1),
+    OBJ_TYPE(DEK),
+    CRYPTO(LOG_MAX_NUM_DEKS, 12),
+    { }
+};
+
+static const Mlx5Capability wrapped_keys[] = {
+    CRYPTO(WRAPPED_CRYPTO_OPERATIONAL, 1),
+    CRYPTO(WRAPPED_IMPORT_METHOD, OR_NONE(MLX5_WRAPPED_IMPORT_AES_XTS)),
+    OBJ_TYPE(CRYPTO_LOGIN),
+    { }
+};
+
 const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_BASE] = base,
     [MLX5_FEATURE_ETHERNET] = ethernet,
@@ -506,4 +580,12 @@ const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_SOFTWARE_STEERING] = software_steering,
     [MLX5_FEATURE_ESWITCH_SOFTWARE_STEERING] = eswitch_software_steering,
     [MLX5_FEATURE_RECEIVE_ACTIONS] = receive_actions,
+    [MLX5_FEATURE_GENERAL_2] = general_2,
+    [MLX5_FEATURE_SEND_OPTIONS] = send_options,
+    [MLX5_FEATURE_LAG_OPTIONS] = lag_options,
+    [MLX5_FEATURE_MEMIC_OPERATIONS] = memic_operations,
+    [MLX5_FEATURE_NIC_SCHEDULING] = nic_scheduling,
+    [MLX5_FEATURE_PACKET_MERGING] = packet_merging,
+    [MLX5_FEATURE_AES_XTS] = aes_xts,
+    [MLX5_FEATURE_WRAPPED_KEYS] = wrapped_keys,
 };

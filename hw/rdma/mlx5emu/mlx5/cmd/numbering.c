@@ -23,7 +23,8 @@ void mlx5_objects_open(Mlx5Function *fn)
                                                     HCA_CAP_LOG_UAR_PAGE_SZ);
     uint32_t first_uar = DIV_ROUND_UP(INIT_SEG_BYTES, uar_bytes);
     uint32_t memic = mlx5_cap(fn, HCA_CAP_DEVICE_MEMORY) ? MLX5_MEMIC_BYTES : 0;
-    uint32_t uars_end = mlx5_bar_bytes(fn) - memic;
+    uint32_t memic_start = mlx5_bar_bytes(fn) - memic;
+    uint32_t uars_end = memic_start - mlx5_memic_window_bytes(fn);
 
     for (int type = 0; type < MLX5_OBJ__MAX; type++) {
         if (mlx5_object_types[type].first) {
@@ -33,7 +34,7 @@ void mlx5_objects_open(Mlx5Function *fn)
     }
     hca_table_open(&tables[MLX5_OBJ_UAR], first_uar,
                    uars_end / uar_bytes - first_uar);
-    hca_table_open(&tables[MLX5_OBJ_MEMIC], uars_end / MLX5_PAGE_SIZE,
+    hca_table_open(&tables[MLX5_OBJ_MEMIC], memic_start / MLX5_PAGE_SIZE,
                    memic / MLX5_PAGE_SIZE);
     hca_table_open(
         &tables[MLX5_OBJ_RATE], 1,
@@ -43,6 +44,7 @@ void mlx5_objects_open(Mlx5Function *fn)
     hca_table_open(&tables[MLX5_OBJ_RESERVED_QPN], 0x500000,
                    MLX5_MAX_RESERVED_QPNS);
     hca_table_open(&tables[MLX5_OBJ_ICM], 1, MLX5_MAX_ICM_BLOCKS);
+    hca_table_open(&tables[MLX5_OBJ_CRYPTO_LOGIN], 1, MLX5_MAX_CRYPTO_LOGINS);
     hca_table_open(&tables[MLX5_OBJ_SAMPLER], 1, MLX5_MAX_SAMPLERS);
     hca_table_open(&tables[MLX5_OBJ_Q_COUNTER], 1,
                    mlx5_cap(fn, HCA_CAP_MAX_QP_CNT));

@@ -147,8 +147,8 @@ static const Command commands[] = {
         FINDS(L2_ENTRY)),
 
     CMD(CREATE_SCHEDULING_ELEMENT, mlx5_create_scheduling_element, 0x60, 0x14,
-        .creates = MLX5_OBJ_SCHEDULER, .needs = MLX5_QOS_CAP(ESW_SCHEDULING),
-        ETHERNET, FOR_KERNEL),
+        .creates = MLX5_OBJ_SCHEDULER, .needs = HCA_CAP_QOS, ETHERNET,
+        FOR_KERNEL),
     CMD(MODIFY_SCHEDULING_ELEMENT, mlx5_modify_scheduling_element, 0x60, 0x8,
         FINDS(SCHEDULER)),
     CMD(DESTROY_SCHEDULING_ELEMENT, mlx5_destroy_scheduling_element, 0x10, 0x8,
@@ -187,6 +187,7 @@ static const Command commands[] = {
 
     CMD(CREATE_GENERAL_OBJECT, mlx5_create_general_object, 0x10, 0x10, GENERAL),
     CMD(QUERY_GENERAL_OBJECT, mlx5_query_general_object, 0x10, 0x10, GENERAL),
+    CMD(MODIFY_GENERAL_OBJECT, mlx5_modify_general_object, 0x10, 0x8, GENERAL),
     CMD(DESTROY_GENERAL_OBJECT, mlx5_destroy_general_object, 0x10, 0x8,
         GENERAL),
 
@@ -210,6 +211,9 @@ static const Command commands[] = {
         .needs = HCA_CAP_PG),
     CMD(ALLOC_MEMIC, mlx5_alloc_memic, 0x20, 0x10, .creates = MLX5_OBJ_MEMIC,
         .needs = HCA_CAP_DEVICE_MEMORY, FOR_KERNEL),
+    CMD(MODIFY_MEMIC, mlx5_modify_memic, 0x18, 0x18, FINDS(MEMIC),
+        .last_op_mod = MLX5_MODIFY_MEMIC_OP_MOD_DEALLOC,
+        .needs = MLX5_MEMIC_CAP(MEMIC_OPERATIONS)),
     CMD(DEALLOC_MEMIC, mlx5_dealloc_memic, 0x20, 0x8, FINDS(MEMIC)),
     CMD(CREATE_PSV, mlx5_create_psv, 0xc, CREATE_PSV_OUT_BYTES,
         .creates = MLX5_OBJ_PSV, .needs = HCA_CAP_SHO),

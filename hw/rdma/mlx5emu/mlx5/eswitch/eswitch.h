@@ -206,4 +206,11 @@ int64_t mlx5_scheduler_next_time(const Mlx5Scheduler *scheduler);
 void mlx5_scheduler_charge(Mlx5Scheduler *scheduler, size_t bytes);
 bool mlx5_scheduler_limits(const Mlx5Scheduler *scheduler);
 
+/* A queue keeps its group's number, and sends freely once the group is gone. */
+Mlx5Rule mlx5_queue_group_require(Mlx5Object *queue, uint32_t number);
+Mlx5Scheduler *mlx5_queue_group_find(Mlx5Function *fn, uint32_t number);
+
+/* If it has to wait, @task is scheduled for then. */
+bool mlx5_queue_group_holds(Mlx5Function *fn, uint32_t number, HcaTask *task);
+
 #endif

@@ -39,9 +39,15 @@ static bool take_wqe(Mlx5EthRq *rq)
     return rq->holds_wqe;
 }
 
-/* Complete the current WQE, or on a striding RQ the next @strides of it. */
-static void complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
-                     Mlx5Syndrome syndrome)
+/* Drivers count to find the WQEs of compressed CQEs, which say little else. */
+static bool may_compress(Mlx5EthRq *rq, const uint8_t *cqe)
+{
+    return !mlx5_get(cqe, CQE_FILLER) && !mlx5_get(cqe, CQE_LRO_NUM_SEG) &&
+           !mlx5_rq_wq(rq, SHAMPO_ENABLE) && (rq->strides || !rq->rq.linked);
+}
+
+void mlx5_eth_rq_complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
+                          Mlx5Syndrome syndrome)
 {
     bool was_ready = is_ready(rq), posted;
 
@@ -65,10 +71,7 @@ static void complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
         mlx5_set(cqe, CQE_WQE_COUNTER, rq->wqe.index);
     }
     rq->holds_wqe = rq->next_stride < rq->strides;
-
-    /* Drivers work out the WQEs of compressed CQEs by counting. */
-    posted = syndrome || mlx5_get(cqe, CQE_FILLER) ||
-             (rq->rq.linked && !rq->strides)
+    posted = syndrome || !may_compress(rq, cqe)
              ? mlx5_cq_post(rq->cq, &rq->obj, cqe, false, NULL)
              : mlx5_cq_post_frame(rq->cq, &rq->obj, cqe);
 
@@ -81,19 +84,34 @@ static void complete(Mlx5EthRq *rq, uint8_t *cqe, uint32_t strides,
     }
 }
 
-static unsigned stride_shift(Mlx5EthRq *rq)
+void mlx5_eth_rq_skip(Mlx5EthRq *rq, uint32_t strides)
 {
-    return MLX5_MPWQE_LOG_STRIDE_SZ_BASE +
-           mlx5_get(rq->context, MLX5_WITHIN(RQC_WQ, WQ_LOG_WQE_STRIDE_SIZE));
+    uint8_t filler[CQE_BYTES] = { 0 };
+
+    if (is_ready(rq)) {
+        mlx5_set(filler, CQE_FILLER, 1);
+        mlx5_eth_rq_complete(rq, filler, strides, 0);
+    }
 }
 
-/* A frame never spans two WQEs. A filler CQE gives up the rest of one. */
+bool mlx5_eth_rq_claim(Mlx5EthRq *rq)
+{
+    rq->ran_dry = is_ready(rq) && !take_wqe(rq);
+    if (!is_ready(rq) || rq->ran_dry) {
+        mlx5_q_count(rq->obj.fn, mlx5_get(rq->context, RQC_COUNTER_SET_ID),
+                     QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER);
+        return net_port_drop(rq->vport->port, NET_DROP_RX_NO_BUFFER,
+                             is_ready(rq) ? "the RQ has no WQE"
+                                          : "the RQ is not ready");
+    }
+    return true;
+}
+
+/* A frame never spans two WQEs. */
 static bool find_place(Mlx5EthRq *rq, size_t len, Place *place)
 {
-    const uint8_t *wq = mlx5_ptr(rq->context, RQC_WQ);
-    unsigned shift = stride_shift(rq);
-    unsigned gap = 2 * mlx5_get(wq, WQ_TWO_BYTE_SHIFT_EN);
-    uint8_t filler[CQE_BYTES] = { 0 };
+    unsigned shift = mlx5_stride_shift(rq);
+    unsigned gap = 2 * mlx5_rq_wq(rq, TWO_BYTE_SHIFT_EN);
 
     *place = (Place) { 0 };
     if (rq->strides) {
@@ -103,18 +121,11 @@ static bool find_place(Mlx5EthRq *rq, size_t len, Place *place)
         return net_port_drop(rq->vport->port, NET_DROP_RX_TOO_LONG,
                              "longer than all strides of a WQE");
     }
-    if (is_ready(rq) && rq->holds_wqe &&
-        place->strides > rq->strides - rq->next_stride) {
-        mlx5_set(filler, CQE_FILLER, 1);
-        complete(rq, filler, rq->strides - rq->next_stride, 0);
+    if (rq->holds_wqe && place->strides > rq->strides - rq->next_stride) {
+        mlx5_eth_rq_skip(rq, rq->strides - rq->next_stride);
     }
-    rq->ran_dry = is_ready(rq) && !take_wqe(rq);
-    if (!is_ready(rq) || rq->ran_dry) {
-        mlx5_q_count(rq->obj.fn, mlx5_get(rq->context, RQC_COUNTER_SET_ID),
-                     QUERY_Q_COUNTER_OUT_OUT_OF_BUFFER);
-        return net_port_drop(rq->vport->port, NET_DROP_RX_NO_BUFFER,
-                             is_ready(rq) ? "the RQ has no WQE"
-                                          : "the RQ is not ready");
+    if (!mlx5_eth_rq_claim(rq)) {
+        return false;
     }
     if (rq->strides) {
         place->offset = (rq->next_stride << shift) + gap;
@@ -122,20 +133,21 @@ static bool find_place(Mlx5EthRq *rq, size_t len, Place *place)
     return true;
 }
 
-static Mlx5Syndrome write_frame(Mlx5EthRq *rq, uint32_t offset,
-                                const NetFrame *frame, size_t tag)
+Mlx5Syndrome mlx5_eth_rq_write(Mlx5EthRq *rq, uint32_t offset,
+                               const Mlx5Arrival *arrival, size_t from,
+                               size_t to)
 {
     Mlx5Sgl sgl = {
         MLX5_SGL_RECEIVE, rq->wqe.segments, rq->wqe.bytes, &rq->obj, rq->pd,
         mlx5_get(rq->context, RQC_RLKY) && mlx5_uid_is_kernels(rq->obj.uid),
     };
-    uint8_t *data = (uint8_t *)frame->data;
-    size_t first = tag ? ETHERNET_TYPE : 0;
+    uint8_t *data = (uint8_t *)arrival->frame->data;
+    size_t first = arrival->tag && !from ? ETHERNET_TYPE : 0;
+    size_t rest = first ? first + arrival->tag : from;
     Mlx5Syndrome syndrome =
         mlx5_rq_injected_error(&rq->obj) ?:
         mlx5_sgl_copy(&sgl, offset, data, first) ?:
-        mlx5_sgl_copy(&sgl, offset + first, data + first + tag,
-                      frame->len - first - tag);
+        mlx5_sgl_copy(&sgl, offset + first, data + rest, to - rest);
 
     if (!rq->strides) {
         mlx5_recv_wqe_check(&rq->wqe, &sgl, syndrome);
@@ -145,13 +157,13 @@ static Mlx5Syndrome write_frame(Mlx5EthRq *rq, uint32_t offset,
 
 static bool has_room(Mlx5EthRq *rq)
 {
-    unsigned shift = stride_shift(rq);
+    unsigned shift = mlx5_stride_shift(rq);
     uint16_t waiting = (uint16_t)(rq->rq.posted - rq->rq.taken) ?:
                        mlx5_rq_available(&rq->rq);
 
     rq->is_stocked |= waiting >= rq->rq.entries / 2 && waiting;
     return waiting || (rq->holds_wqe && (rq->strides - rq->next_stride) << shift
-                                        > mlx5_vport_port_mtu(rq->vport));
+                       > rq->lro.bytes + mlx5_vport_port_mtu(rq->vport));
 }
 
 /*
@@ -223,13 +235,11 @@ static bool is_too_long_for_wqe(Mlx5EthRq *rq, const NetFrame *frame,
            mlx5_sgl_measure(&sgl, &room) && len > room;
 }
 
-void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
-                         const NetHeaders *h, NetFrameSum *sum, uint8_t *cqe)
+static void receive_whole(Mlx5EthRq *rq, const Mlx5Arrival *arrival)
 {
-    bool strip = h->vlan_type == ETH_P_VLAN &&
-                 !mlx5_get(rq->context, RQC_VSD) &&
-                 mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(VLAN_CAP));
-    size_t tag = strip ? NET_VLAN_BYTES : 0, len = frame->len - tag;
+    const NetFrame *frame = arrival->frame;
+    size_t len = frame->len - arrival->tag;
+    Mlx5Syndrome syndrome;
     Place place;
 
     if (!find_place(rq, len, &place)) {
@@ -240,11 +250,34 @@ void mlx5_eth_rq_receive(Mlx5EthRq *rq, const NetFrame *frame,
                       "longer than the WQE");
         return;
     }
-    mlx5_set(cqe, CQE_BYTE_CNT, len);
-    mlx5_set(cqe, CQE_HAS_VLAN, strip);
-    mlx5_set(cqe, CQE_VLAN_INFO, strip ? h->vlan_tci : 0);
-    mlx5_set(cqe, CQE_CHECK_SUM, checksum(rq, frame, h, sum, tag));
-    complete(rq, cqe, place.strides, write_frame(rq, place.offset, frame, tag));
+    syndrome = mlx5_eth_rq_write(rq, place.offset, arrival, 0, frame->len);
+    if (syndrome || !mlx5_lro_open(rq, arrival, place.offset)) {
+        mlx5_eth_rq_complete(rq, arrival->cqe, place.strides, syndrome);
+    }
+}
+
+void mlx5_eth_rq_receive(Mlx5EthRq *rq, Mlx5Arrival *arrival)
+{
+    const NetHeaders *h = arrival->h;
+    uint8_t *cqe = arrival->cqe;
+    bool strip = h->vlan_type == ETH_P_VLAN &&
+                 !mlx5_get(rq->context, RQC_VSD) &&
+                 mlx5_cap(rq->obj.fn, MLX5_ETH_CAP(VLAN_CAP));
+
+    arrival->tag = strip ? NET_VLAN_BYTES : 0;
+    if (!mlx5_lro_append(rq, arrival)) {
+        mlx5_lro_close(rq);
+        mlx5_set(cqe, CQE_BYTE_CNT, arrival->frame->len - arrival->tag);
+        mlx5_set(cqe, CQE_HAS_VLAN, strip);
+        mlx5_set(cqe, CQE_VLAN_INFO, strip ? h->vlan_tci : 0);
+        mlx5_set(cqe, CQE_CHECK_SUM, checksum(rq, arrival->frame, h,
+                                              arrival->sum, arrival->tag));
+        if (mlx5_rq_wq(rq, SHAMPO_ENABLE)) {
+            mlx5_shampo_receive(rq, arrival);
+        } else {
+            receive_whole(rq, arrival);
+        }
+    }
     pause_if_dry(rq);
 }
 
@@ -254,6 +287,11 @@ static bool rq_step(HcaTask *task)
     uint8_t cqe[CQE_BYTES];
     bool found;
 
+    if (rq->lro.deadline > hca_now()) {
+        hca_task_schedule_by(task, rq->lro.deadline);
+    } else {
+        mlx5_lro_close(rq);
+    }
     if (rq->pauses_until) {
         await_refill(rq);
     }
@@ -263,7 +301,8 @@ static bool rq_step(HcaTask *task)
     }
     found = take_wqe(rq);
     if (found) {
-        complete(rq, cqe, 0, mlx5_flush_syndrome(&rq->rq.stopped_by_driver));
+        mlx5_eth_rq_complete(rq, cqe, 0,
+                             mlx5_flush_syndrome(&rq->rq.stopped_by_driver));
         mlx5_awkward_slow_flush(rq->obj.fn, task);
     }
     mlx5_flush_poll(&rq->flush_poll, rq->obj.fn, task, found);
@@ -311,6 +350,7 @@ static Mlx5Rule rq_attach(Mlx5Object *obj)
     }
     if (mlx5_get(context, RQC_HAIRPIN)) {
         eth->is_stocked = false;
+        eth->lro = (Mlx5Lro) { 0 };
         end_pause(eth);
         return mlx5_hairpin_attach(obj, mlx5_ptr(context, RQC_WQ));
     }
@@ -320,7 +360,8 @@ static Mlx5Rule rq_attach(Mlx5Object *obj)
                            mlx5_get(context, RQC_CQN)) ?:
            mlx5_wq_attach_receive(obj, mlx5_ptr(context, RQC_WQ), &eth->ring,
                                   &eth->rq, &eth->pd) ?:
-           attach_strides(eth, mlx5_ptr(context, RQC_WQ));
+           attach_strides(eth, mlx5_ptr(context, RQC_WQ)) ?:
+           mlx5_lro_attach(eth) ?: mlx5_shampo_attach(eth);
 }
 
 static void rq_release(Mlx5Object *obj)
@@ -403,6 +444,7 @@ Mlx5Rule mlx5_query_rq(Mlx5Cmd *cmd)
 
 static void end_run(Mlx5EthRq *eth)
 {
+    mlx5_lro_close(eth);
     if (eth->cq) {
         mlx5_cq_end_run(eth->cq);
     }
@@ -447,6 +489,8 @@ Mlx5Rule mlx5_modify_rq(Mlx5Cmd *cmd)
     if (to == MLX5_RQC_STATE_RST) {
         mlx5_rq_reset(&eth->rq);
         eth->holds_wqe = false;
+        eth->shampo = (Mlx5Shampo) { 0 };
+        net_tcp_run_end(&eth->run);
     }
     hca_task_schedule(&eth->task);
     return MLX5_OK;
@@ -488,6 +532,8 @@ static const VMStateDescription vmstate_rq = {
     },
     .subsections = (const VMStateDescription * const []) {
         &vmstate_pause,
+        &vmstate_mlx5_lro,
+        &vmstate_mlx5_shampo,
         NULL
     },
 };

@@ -16,6 +16,7 @@
 #include "hw/rdma/mlx5emu/mlx5/rdma/recv-queue.h"
 
 #define SQ_MODIFY_RATE  BIT(0)
+#define SQ_MODIFY_GROUP BIT(2)
 
 #define MAX_UNTAGGED_FRAME  (NET_MAX_FRAME - NET_VLAN_BYTES)
 
@@ -164,6 +165,11 @@ static size_t offload(Mlx5EthSq *sq, uint8_t *frame, size_t len, bool last)
     return len;
 }
 
+static uint32_t queue_group(const uint8_t *context)
+{
+    return mlx5_get(context, SQC_QOS_QUEUE_GROUP_ID);
+}
+
 static void pace(Mlx5EthSq *sq, size_t bytes)
 {
     Mlx5Rate *rate = mlx5_object_find(
@@ -173,6 +179,11 @@ static void pace(Mlx5EthSq *sq, size_t bytes)
     sq->next_frame_time = !rate ? 0 :
         MAX(sq->next_frame_time, hca_now() - PACING_CREDIT) +
         bytes * BITS_PER_BYTE * SCALE_MS / rate->kbps;
+    if (queue_group(sq->context)) {
+        mlx5_scheduler_charge(mlx5_queue_group_find(sq->obj.fn,
+                                                    queue_group(sq->context)),
+                              bytes + ETH_FCS_LEN);
+    }
 }
 
 /* Build the WQE's next frame. Sets *@last if there is no other. */
@@ -271,6 +282,11 @@ static bool send_step(Mlx5EthSq *sq)
 
     if (sq->next_frame_time && hca_now() < sq->next_frame_time) {
         hca_task_schedule_by(&sq->task, sq->next_frame_time);
+        return false;
+    }
+    if (queue_group(sq->context) &&
+        mlx5_queue_group_holds(sq->obj.fn, queue_group(sq->context),
+                               &sq->task)) {
         return false;
     }
     frame = mlx5_vport_claim(sq->vport, &sq->task);
@@ -431,6 +447,7 @@ Mlx5Rule mlx5_create_sq(Mlx5Cmd *cmd)
     const uint8_t *context = mlx5_ptr(cmd->in, CREATE_SQ_IN_CTX);
     Mlx5Rule broken =
         check_rate(eth, context) ?:
+        mlx5_queue_group_require(&eth->obj, queue_group(context)) ?:
         mlx5_wq_check_new(&eth->obj, mlx5_get(context, SQC_STATE),
                           mlx5_get(context, SQC_RLKY),
                           mlx5_ptr(context, SQC_WQ));
@@ -467,8 +484,13 @@ Mlx5Rule mlx5_modify_sq(Mlx5Cmd *cmd)
     bool pairs = mlx5_get(eth->context, SQC_HAIRPIN) &&
                  to == MLX5_SQC_STATE_RDY;
     Mlx5Rule broken =
-        mlx5_cmd_check_mask(cmd, mask, SQ_MODIFY_RATE) ?:
-        (mask ? check_rate(eth, wanted) : MLX5_OK) ?:
+        mlx5_cmd_check_mask(cmd, mask, SQ_MODIFY_RATE | SQ_MODIFY_GROUP) ?:
+        (mask & SQ_MODIFY_RATE ? check_rate(eth, wanted) : MLX5_OK) ?:
+        mlx5_cmd_need(cmd, "changing the queue group", mask & SQ_MODIFY_GROUP,
+                      MLX5_QOS_CAP(NIC_SQ_SCHEDULING)) ?:
+        (mask & SQ_MODIFY_GROUP
+         ? mlx5_queue_group_require(&eth->obj, queue_group(wanted))
+         : MLX5_OK) ?:
         (pairs ? mlx5_hairpin_check_peer(
                      &eth->obj, mlx5_get(wanted, SQC_HAIRPIN_PEER_VHCA),
                      MLX5_OBJ_RQ, mlx5_get(wanted, SQC_HAIRPIN_PEER_RQ))
@@ -483,7 +505,10 @@ Mlx5Rule mlx5_modify_sq(Mlx5Cmd *cmd)
         mlx5_copy(eth->context, wanted, SQC_HAIRPIN_PEER_VHCA);
         mlx5_copy(eth->context, wanted, SQC_HAIRPIN_PEER_RQ);
     }
-    if (mask) {
+    if (mask & SQ_MODIFY_GROUP) {
+        mlx5_copy(eth->context, wanted, SQC_QOS_QUEUE_GROUP_ID);
+    }
+    if (mask & SQ_MODIFY_RATE) {
         mlx5_copy(eth->context, wanted, SQC_PACKET_PACING_RATE_LIMIT_INDEX);
         eth->next_frame_time = 0;
     }

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/merging.h"
 #include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/offload.h"
 #include "hw/rdma/mlx5emu/mlx5/eth/rq.h"
@@ -12,6 +13,8 @@
 
 static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
 {
+    unsigned merges = mlx5_get(context, TIRC_PACKET_MERGE_MASK);
+
     if (mlx5_get(context, TIRC_DISP_TYPE) > MLX5_TIRC_DISP_TYPE_INDIRECT ||
         mlx5_get(context, TIRC_RX_HASH_FN) > MLX5_RX_HASH_FN_TOEPLITZ) {
         return mlx5_report_on(&tir->obj, RULE_FIELD_VALUE,
@@ -21,8 +24,10 @@ static Mlx5Rule tir_check(Mlx5Tir *tir, const uint8_t *context)
                          mlx5_get(context, TIRC_TUNNELED_OFFLOAD_EN) &&
                          !mlx5_knows_tunnels(tir->obj.fn),
                          MLX5_ETH_CAP(TUNNEL_STATELESS_VXLAN)) ?:
-           mlx5_cap_forbid(&tir->obj, "LRO",
-                           mlx5_get(context, TIRC_PACKET_MERGE_MASK)) ?:
+           mlx5_cap_need(&tir->obj, "LRO", merges, MLX5_ETH_CAP(LRO_CAP)) ?:
+           mlx5_cap_forbid(&tir->obj, "this packet_merge_mask",
+                           merges & ~(MLX5_TIRC_PACKET_MERGE_MASK_IPV4_LRO |
+                                      MLX5_TIRC_PACKET_MERGE_MASK_IPV6_LRO)) ?:
            mlx5_cap_forbid(&tir->obj, "TLS", mlx5_get(context, TIRC_TLS_EN));
 }
 
@@ -69,6 +74,9 @@ Mlx5Rule mlx5_modify_tir(Mlx5Cmd *cmd)
     } fields[] = {
         { MLX5_MASK64(TIR_BITMASK_SELF_LB_EN), TIRC_SELF_LB_BLOCK },
         { MLX5_MASK64(TIR_BITMASK_PACKET_MERGE), TIRC_PACKET_MERGE_MASK },
+        { MLX5_MASK64(TIR_BITMASK_PACKET_MERGE), TIRC_LRO_MAX_IP_PAYLOAD_SIZE },
+        { MLX5_MASK64(TIR_BITMASK_PACKET_MERGE),
+          TIRC_LRO_TIMEOUT_PERIOD_USECS },
         { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_FN },
         { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_SYMMETRIC },
         { MLX5_MASK64(TIR_BITMASK_HASH), TIRC_RX_HASH_TOEPLITZ_KEY },
@@ -158,7 +166,8 @@ bool mlx5_tir_receive(Mlx5Tir *tir, const NetFrame *frame,
     if (mlx5_get(rq->context, RQC_HAIRPIN)) {
         mlx5_hairpin_receive(rq, frame);
     } else {
-        mlx5_eth_rq_receive(rq, frame, &parsed->outer, &sum, cqe);
+        mlx5_eth_rq_receive(rq, &(Mlx5Arrival) { tir, frame, &parsed->outer,
+                                                 &sum, cqe });
     }
     return true;
 }

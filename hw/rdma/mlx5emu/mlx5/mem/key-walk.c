@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/crypto.h"
 
 #define MAX_KLMS_SEEN   (2 << MLX5_LOG_MAX_KLMS)
 #define COPIES_PER_STEP 16
@@ -309,10 +309,13 @@ static const Mlx5Refusal *walk_signed(Walk *walk, Mlx5Mkey *mkey,
 
     /* Each level could multiply the work by the size of a block. */
     if (walk->depth) {
-        return MLX5_REFUSAL(USE, "is signed, and lies within another key");
+        return MLX5_REFUSAL(USE, "is signed or encrypted, and lies within "
+                            "another key");
     }
     walk->signed_key = mkey;
-    return mlx5_signed_copy(&access, offset, buf, len, walk->to_memory);
+    return mlx5_mkey_is_encrypted(mkey)
+           ? mlx5_crypto_copy(&access, offset, buf, len, walk->to_memory)
+           : mlx5_signed_copy(&access, offset, buf, len, walk->to_memory);
 }
 
 static const Mlx5Refusal *walk_special(Walk *walk, uint32_t key, uint64_t va,
@@ -380,7 +383,7 @@ static const Mlx5Refusal *walk_key(Walk *walk, uint32_t key, uint64_t va,
     case MLX5_MKC_ACCESS_MODE_SW_ICM:
         return walk_icm(walk, mkey, offset, buf, len);
     default:
-        return mlx5_mkey_is_signed(mkey)
+        return mlx5_mkey_is_signed(mkey) || mlx5_mkey_is_encrypted(mkey)
                ? walk_signed(walk, mkey, offset, buf, len)
                : walk_indirect(walk, mkey, offset, buf, len);
     }

@@ -114,7 +114,86 @@ Mlx5Rule mlx5_dealloc_memic(Mlx5Cmd *cmd)
         return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN, "there is no memic of "
                                "%u bytes at 0x%" PRIx64, bytes, start);
     }
+    if (memic->operations) {
+        return mlx5_report_on(&memic->obj, RULE_OBJECT_IN_USE,
+                              "it still has the window of an operation");
+    }
     return mlx5_object_destroy(&memic->obj);
+}
+
+/* From an operation's window to the memory itself */
+static uint64_t window_distance(unsigned operation)
+{
+    return (operation + 1) * MLX5_MEMIC_BYTES;
+}
+
+Mlx5Rule mlx5_modify_memic(Mlx5Cmd *cmd)
+{
+    uint64_t start = mlx5_get(cmd->in, MODIFY_MEMIC_IN_MEMIC_START_ADDR);
+    unsigned operation = mlx5_get(cmd->in,
+                                  MODIFY_MEMIC_IN_MEMIC_OPERATION_TYPE);
+    bool wanted = cmd->op_mod == MLX5_MODIFY_MEMIC_OP_MOD_ALLOC;
+    Mlx5Memic *memic = mlx5_memic_before(cmd->fn, start);
+
+    if (!memic || mlx5_memic_start(memic) != start) {
+        return mlx5_cmd_refuse(cmd, RULE_OBJECT_UNKNOWN,
+                               "no memic starts at 0x%" PRIx64, start);
+    }
+    if (operation >= MLX5_MEMIC_OPERATION__MAX ||
+        !(mlx5_cap(cmd->fn, MLX5_MEMIC_CAP(MEMIC_OPERATIONS)) &
+          BIT(operation))) {
+        return mlx5_cmd_forbid(cmd, "this memic_operation_type", true);
+    }
+    if (wanted == !!(memic->operations & BIT(operation))) {
+        return mlx5_report_on(&memic->obj, wanted ? RULE_OBJECT_EXISTS
+                                                  : RULE_OBJECT_UNKNOWN,
+                              "operation %u has %s", operation,
+                              wanted ? "its window already" : "no window");
+    }
+    memic->operations ^= BIT(operation);
+    mlx5_set(cmd->out, MODIFY_MEMIC_OUT_MEMIC_OPERATION_ADDR,
+             start - window_distance(operation));
+    return MLX5_OK;
+}
+
+/* The byte that an access means to work on, or NULL after a report */
+static uint8_t *operand(Mlx5Function *fn, unsigned operation, uint64_t addr,
+                        unsigned size)
+{
+    uint64_t target = addr + window_distance(operation);
+    uint8_t *byte = mlx5_memic_at(fn, target, 1);
+
+    if (!byte || !(mlx5_memic_before(fn, target)->operations &
+                   BIT(operation))) {
+        mlx5_report(fn, RULE_REGISTER_ACCESS, "0x%" PRIx64 " is in no window "
+                    "for %s", addr, operation == MLX5_MEMIC_INCREMENT
+                    ? "incrementing device memory, which a write does"
+                    : "test-and-set on device memory, which a read does");
+        return NULL;
+    }
+    if (size != 1) {
+        mlx5_report(fn, RULE_CAP_MISSING, "an operation on %u bytes of device "
+                    "memory is not advertised", size);
+        return NULL;
+    }
+    return byte;
+}
+
+uint64_t mlx5_memic_window_read(Mlx5Function *fn, uint64_t addr, unsigned size)
+{
+    uint8_t *byte = operand(fn, MLX5_MEMIC_TEST_AND_SET, addr, size);
+
+    return byte ? qatomic_xchg(byte, 1) : 0;
+}
+
+void mlx5_memic_window_write(Mlx5Function *fn, uint64_t addr, uint64_t value,
+                             unsigned size)
+{
+    uint8_t *byte = operand(fn, MLX5_MEMIC_INCREMENT, addr, size);
+
+    if (byte) {
+        qatomic_add(byte, value);
+    }
 }
 
 static bool find_place(void *opaque, int version_id)
@@ -130,6 +209,20 @@ static bool find_place(void *opaque, int version_id)
     return true;
 }
 
+static bool has_operations(void *opaque)
+{
+    return ((Mlx5Memic *)opaque)->operations;
+}
+
+static const VMStateDescription vmstate_operations = {
+    .name = "mlx5emu/memic/operations",
+    .needed = has_operations,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(operations, Mlx5Memic),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_memic = {
     .name = "mlx5emu/memic",
     .fields = (const VMStateField[]) {
@@ -137,6 +230,10 @@ static const VMStateDescription vmstate_memic = {
         VMSTATE_VALIDATE("it has a place", find_place),
         VMSTATE_VBUFFER_UINT32(data, Mlx5Memic, 0, NULL, bytes),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_operations,
+        NULL
     },
 };
 

@@ -13,6 +13,7 @@
 typedef struct Mlx5Memic {
     Mlx5Object obj;
     uint32_t bytes;
+    uint8_t operations;         /* a bit for each that has its window */
     uint8_t *data;              /* within the function's device_memory */
 } Mlx5Memic;
 
@@ -46,6 +47,17 @@ static inline uint8_t *mlx5_memic_at(Mlx5Function *fn, uint64_t addr,
 }
 
 extern const Mlx5ObjectClass mlx5_memic_class;
-Mlx5CmdHandler mlx5_alloc_memic, mlx5_dealloc_memic;
+Mlx5CmdHandler mlx5_alloc_memic, mlx5_modify_memic, mlx5_dealloc_memic;
+
+/* Is @addr of the BAR in the window of an atomic operation? */
+static inline bool mlx5_is_memic_window(const Mlx5Function *fn, uint64_t addr)
+{
+    return mlx5_bar_bytes(fn) - MLX5_MEMIC_BYTES - 1 - addr <
+           mlx5_memic_window_bytes(fn);
+}
+
+uint64_t mlx5_memic_window_read(Mlx5Function *fn, uint64_t addr, unsigned size);
+void mlx5_memic_window_write(Mlx5Function *fn, uint64_t addr, uint64_t value,
+                             unsigned size);
 
 #endif

@@ -6,8 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/mkey.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/crypto.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 #include "hw/rdma/mlx5emu/on-demand.h"
 
@@ -38,6 +37,10 @@ static Mlx5Rule check_mode(Mlx5Mkey *mkey, const uint8_t *context)
         return mlx5_report_on(obj, RULE_KEY_SIGNATURE,
                               "bsf_en is set, but the key is not indirect");
     }
+    if (mlx5_get(context, MKC_CRYPTO_EN) > indirect) {
+        return mlx5_report_on(obj, RULE_KEY_CRYPTO, "crypto_en must be 0, or "
+                              "1 on an indirect key");
+    }
     return mlx5_object_need_kernel(obj, "a key with physical addresses",
                                    !indirect && !mkey->in_umem) ?:
            mlx5_cap_need(obj, "a KLM key", indirect, HCA_CAP_MAX_INDIRECTION) ?:
@@ -46,25 +49,39 @@ static Mlx5Rule check_mode(Mlx5Mkey *mkey, const uint8_t *context)
            mlx5_cap_need(obj, "a key in ICM",
                          mode == MLX5_MKC_ACCESS_MODE_SW_ICM,
                          MLX5_OBJECT_CAP(SW_ICM)) ?:
+           mlx5_cap_need(obj, "crypto_en", mlx5_get(context, MKC_CRYPTO_EN),
+                         HCA_CAP_AES_XTS_MULTI_BLOCK_BE_TWEAK) ?:
            mlx5_cap_need(obj, "bsf_en", mlx5_get(context, MKC_BSF_EN),
                          HCA_CAP_SHO);
+}
+
+static unsigned least_page_shift(const Mlx5Function *fn, unsigned mode)
+{
+    switch (mode) {
+    case MLX5_MKC_ACCESS_MODE_MTT:
+        return MLX5_PAGE_SHIFT;
+    case MLX5_MKC_ACCESS_MODE_KSM:
+        return mlx5_cap(fn, MLX5_CAP2(MIN_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER));
+    default:
+        return 0;
+    }
 }
 
 Mlx5Rule mlx5_mkey_check_context(Mlx5Mkey *mkey, const uint8_t *context)
 {
     unsigned mode = mlx5_mkey_mode(context);
     unsigned shift = mlx5_get(context, MKC_LOG_PAGE_SIZE);
+    unsigned least_shift = least_page_shift(mkey->obj.fn, mode);
     uint64_t octowords = mlx5_get(context, MKC_TRANSLATIONS_OCTWORD_SIZE);
     Mlx5Rule broken = check_mode(mkey, context);
 
     if (broken) {
         return broken;
     }
-    if (mode == MLX5_MKC_ACCESS_MODE_MTT && shift < MLX5_PAGE_SHIFT &&
-        !mlx5_get(context, MKC_FREE) && !mkey->in_umem) {
+    if (shift < least_shift && !mlx5_get(context, MKC_FREE) && !mkey->in_umem) {
         return mlx5_report_on(&mkey->obj, RULE_FIELD_VALUE,
                               "log_page_size is %u, less than %u", shift,
-                              MLX5_PAGE_SHIFT);
+                              least_shift);
     }
     if (mode == MLX5_MKC_ACCESS_MODE_KLMS &&
         mlx5_cap_check(&mkey->obj, "the logarithm of its KLM entries",
@@ -167,7 +184,10 @@ static uint64_t check_ksms(Mlx5Mkey *mkey, uint64_t len, uint64_t first,
         }
     }
     check_overhang(mkey, KLM_BYTES, first, end, last);
-    return last < loaded ? 0 : len - (loaded << shift);
+
+    /* mlx5e's key for split headers gets its small entries bit by bit. */
+    return last < loaded || shift < MLX5_PAGE_SHIFT ? 0
+                                                    : len - (loaded << shift);
 }
 
 static uint64_t check_pattern(Mlx5Mkey *mkey, uint64_t len)
@@ -324,6 +344,8 @@ static Mlx5Rule mkey_attach(Mlx5Object *obj)
 
     return mlx5_mkey_check_context(mkey, mkey->context) ?:
            mlx5_signature_check(mkey, mkey->signature.bsf) ?:
+           (mlx5_bsf_is_for_crypto(mkey->cipher.bsf)
+            ? mlx5_crypto_check(mkey, mkey->cipher.bsf) : MLX5_OK) ?:
            mlx5_cap_need(obj, "pg_access", mkey->paged, HCA_CAP_PG) ?:
            use_memory(mkey) ?:
            mlx5_object_use(obj, &mkey->pd, MLX5_OBJ_PD,
@@ -437,6 +459,10 @@ static const VMStateDescription vmstate_mkey = {
         VMSTATE_UINT32(umem_id, Mlx5Mkey),
         VMSTATE_UINT64(umem_offset, Mlx5Mkey),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_mlx5_key_cipher,
+        NULL
     },
 };
 

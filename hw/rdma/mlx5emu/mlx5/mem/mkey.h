@@ -7,6 +7,7 @@
 #ifndef HW_RDMA_MLX5EMU_MLX5_MEM_MKEY_H
 #define HW_RDMA_MLX5EMU_MLX5_MEM_MKEY_H
 
+#include "hw/rdma/mlx5emu/crypto.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/icm.h"
 #include "hw/rdma/mlx5emu/mlx5/mem/memic.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/cq.h"
@@ -32,6 +33,19 @@ typedef struct Mlx5Signature {
     bool odd_errors;            /* the parity of those that were reported */
 } Mlx5Signature;
 
+/* Written bytes that wait for the rest of their block of the cipher */
+typedef struct Mlx5KeptBytes {
+    uint64_t start;
+    uint8_t bytes[30];          /* a block, and most of a short one behind it */
+    uint8_t len;
+    bool is_pending;
+} Mlx5KeptBytes;
+
+typedef struct Mlx5KeyCipher {
+    uint8_t bsf[MLX5_END(CRYPTO_BSF_KEYTAG)];
+    Mlx5KeptBytes kept;
+} Mlx5KeyCipher;
+
 typedef struct Mlx5Mkey {
     Mlx5Object obj;
     uint8_t context[MKC_BYTES];
@@ -39,6 +53,7 @@ typedef struct Mlx5Mkey {
     Mlx5Translations table;
     bool paged;                 /* entries may be missing until they are used */
     Mlx5Signature signature;
+    Mlx5KeyCipher cipher;
 
     /* A user context's key has no translations, but a place in a umem. */
     bool in_umem;
@@ -60,6 +75,7 @@ typedef struct Mlx5KeyUser {
     bool privileged;            /* may use the reserved lkey */
     struct Mlx5Cq *cq;          /* takes its signature errors, unless NULL */
     const uint8_t **loan;       /* a read may point this at its bytes instead */
+    bool *bad_signature;        /* is set at such an error, unless it is NULL */
 } Mlx5KeyUser;
 
 static inline unsigned mlx5_mkey_mode(const uint8_t *context)

@@ -99,7 +99,7 @@ static Mlx5Syndrome copy_segment(const Mlx5Sgl *sgl, const uint8_t *segment,
     bool to_memory = sgl->kind != MLX5_SGL_GATHER;
     Mlx5KeyUser user = { sgl->queue->fn, sgl->pd, sgl->queue->number,
                          to_memory ? MKC_LW : MKC_LR, sgl->privileged,
-                         sgl->cq, loan };
+                         sgl->cq, loan, sgl->bad_signature };
     uint32_t lkey = mlx5_get(segment, DATA_SEG_LKEY);
     uint64_t addr = mlx5_get(segment, DATA_SEG_ADDR);
     uint64_t size = mlx5_get(segment, DATA_SEG_BYTE_COUNT);

@@ -35,6 +35,7 @@ typedef struct Mlx5Sgl {
     bool may_fault;
     struct Mlx5Cq *cq;          /* takes signature errors, unless it is NULL */
     const uint8_t **loan;       /* as in Mlx5KeyUser */
+    bool *bad_signature;        /* the same */
     Mlx5KeyFault *fault;        /* gets a refusal, unless it is NULL */
 } Mlx5Sgl;
 

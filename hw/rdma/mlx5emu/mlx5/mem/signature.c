@@ -244,6 +244,9 @@ static void report_error(Transfer *t, const Domain *domain, uint64_t block,
     uint8_t cqe[CQE_BYTES] = { 0 };
 
     trace_mlx5emu_signature_error(key, block, found, computed);
+    if (user->bad_signature) {
+        *user->bad_signature = true;
+    }
     if (!user->cq || t->state->odd_errors ==
                      mlx5_get(mkey->context, MKC_EXPECTED_SIGERR_COUNT)) {
         return;

@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/mlx5emu/diag/check/wqe-check.h"
-#include "hw/rdma/mlx5emu/mlx5/mem/signature.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/crypto.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
 #define HEADER_BYTES    (CTRL_BYTES + UMR_BYTES + MKC_BYTES)
@@ -159,19 +159,24 @@ static Mlx5Syndrome load_translations(const Mlx5UmrIssuer *issuer,
            ? MLX5_UMR_TOO_LONG : 0;
 }
 
-/* Set *@bsf to the one that follows the translations, if there is one. */
-static Mlx5Rule find_bsf(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
-                         const uint8_t *wqe, size_t wqe_bytes,
-                         const uint8_t **bsf)
+/* Those that follow the translations; each may be NULL */
+typedef struct Bsfs {
+    const uint8_t *signature;
+    const uint8_t *crypto;
+} Bsfs;
+
+static Mlx5Rule find_bsfs(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
+                          const uint8_t *wqe, size_t wqe_bytes, Bsfs *found)
 {
     const uint8_t *umr = wqe + CTRL_BYTES;
     size_t bytes = mlx5_get(umr, UMR_BSF_OCTOWORDS) * MLX5_OCTOWORD;
+    size_t most = mlx5_mkey_is_encrypted(mkey) ? 2 * BSF_BYTES : BSF_BYTES;
     size_t start = HEADER_BYTES + translation_bytes(umr);
 
     if (!bytes || mlx5_get(umr, UMR_OFFSET_VALID)) {
         return MLX5_OK;
     }
-    if (bytes != BSF_BYTES || !mlx5_get(umr, UMR_INLINE) ||
+    if (bytes % BSF_BYTES || bytes > most || !mlx5_get(umr, UMR_INLINE) ||
         start + bytes > wqe_bytes) {
         return mlx5_report_on(issuer->qp, RULE_KEY_SIGNATURE, "a UMR has a BSF "
                               "of %zu bytes; it takes %d, inline and within "
@@ -181,8 +186,25 @@ static Mlx5Rule find_bsf(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
         return mlx5_report_on(&mkey->obj, RULE_KEY_SIGNATURE,
                               "it was made without room for a BSF");
     }
-    *bsf = wqe + start;
-    return mlx5_signature_check(mkey, *bsf);
+    for (const uint8_t *bsf = wqe + start; bytes; bytes -= BSF_BYTES) {
+        *(mlx5_bsf_is_for_crypto(bsf) ? &found->crypto
+                                      : &found->signature) = bsf;
+        bsf += BSF_BYTES;
+    }
+    return (found->crypto ? mlx5_crypto_check(mkey, found->crypto) : MLX5_OK) ?:
+           (found->signature ? mlx5_signature_check(mkey, found->signature)
+                             : MLX5_OK);
+}
+
+static void load_bsfs(Mlx5Mkey *mkey, const Bsfs *bsfs)
+{
+    if (bsfs->signature) {
+        memcpy(mkey->signature.bsf, bsfs->signature, BSF_BYTES);
+    }
+    if (bsfs->crypto) {
+        mkey->cipher = (Mlx5KeyCipher) { 0 };
+        memcpy(mkey->cipher.bsf, bsfs->crypto, sizeof(mkey->cipher.bsf));
+    }
 }
 
 static void commit(const Mlx5UmrIssuer *issuer, Mlx5Mkey *mkey,
@@ -210,7 +232,7 @@ Mlx5Syndrome mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
     const uint8_t *umr = wqe + CTRL_BYTES;
     uint8_t context[MKC_BYTES];
     Mlx5Syndrome syndrome;
-    const uint8_t *bsf = NULL;
+    Bsfs bsfs = { 0 };
     const char *refusal;
 
     if (wqe_bytes < HEADER_BYTES) {
@@ -240,17 +262,15 @@ Mlx5Syndrome mlx5_umr_execute(const Mlx5UmrIssuer *issuer, const uint8_t *wqe,
     memcpy(context, mkey->context, MKC_BYTES);
     if (apply_mask(issuer, context, umr) ||
         mlx5_mkey_check_context(mkey, context) ||
-        find_bsf(issuer, mkey, wqe, wqe_bytes, &bsf)) {
+        find_bsfs(issuer, mkey, wqe, wqe_bytes, &bsfs)) {
         return MLX5_CQE_SYNDROME_MW_BIND_ERR;
     }
 
     /* Linux caches keys, and only this QP knows what they will be for. */
     mkey->paged |= issuer->any_pd && mlx5_cap(mkey->obj.fn, HCA_CAP_PG);
     syndrome = load_translations(issuer, mkey, wqe, wqe_bytes);
-    if (!syndrome && bsf) {
-        memcpy(mkey->signature.bsf, bsf, BSF_BYTES);
-    }
     if (!syndrome) {
+        load_bsfs(mkey, &bsfs);
         commit(issuer, mkey, context, umr);
     }
     return syndrome;

@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "system/cpus.h"
 #include "system/tcg.h"
-#include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/memic.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/trace.h"
 
@@ -62,6 +62,24 @@ static bool begin_access(Mlx5Function *fn)
     return fn->pci->qdev.realized && hca_engine_enter(fn->engine);
 }
 
+static uint64_t read_beyond_segment(Mlx5Function *fn, hwaddr addr,
+                                    unsigned size)
+{
+    uint64_t value = 0;
+
+    if (!begin_access(fn)) {
+        return 0;
+    }
+    if (mlx5_is_memic_window(fn, addr)) {
+        value = mlx5_memic_window_read(fn, addr, size);
+    } else {
+        mlx5_report(fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
+                    ", which is a UAR page", addr);
+    }
+    hca_engine_leave(fn->engine);
+    return value;
+}
+
 static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
 {
     Mlx5Function *fn = opaque;
@@ -69,12 +87,7 @@ static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
     uint8_t words[8];
 
     if (addr >= INIT_SEG_BYTES) {
-        if (begin_access(fn)) {
-            mlx5_report(fn, RULE_REGISTER_ACCESS, "read at 0x%" HWADDR_PRIx
-                        ", which is a UAR page", addr);
-            hca_engine_leave(fn->engine);
-        }
-        return 0;
+        return read_beyond_segment(fn, addr, size);
     }
     stl_be_p(words, init_segment_word(fn, first));
     stl_be_p(words + 4, init_segment_word(fn, first + 4));
@@ -149,6 +162,8 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
         defined = mlx5_uar_write(uar, extract64(addr, 0, shift), value, size);
     } else if (addr < INIT_SEG_BYTES) {
         defined = init_segment_write(fn, addr, value, size);
+    } else if (mlx5_is_memic_window(fn, addr)) {
+        mlx5_memic_window_write(fn, addr, value, size);
     } else if (!fn->objects_lost) {
         mlx5_report(fn, RULE_DOORBELL_UAR, "write to UAR 0x%" HWADDR_PRIx
                     ", which is not allocated", addr >> shift);

@@ -14,6 +14,7 @@
 #include "system/runstate.h"
 #include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/command.h"
+#include "hw/rdma/mlx5emu/mlx5/mem/dek.h"
 #include "hw/rdma/mlx5emu/mlx5/pci/pf.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/diagnosis.h"
 
@@ -243,6 +244,8 @@ static const Property plain_properties[] = {
                        60000),
     DEFINE_PROP_BOOL("signal-down", Mlx5Pf, config.signal_down, false),
     DEFINE_PROP_STRING("pcap", Mlx5Pf, config.pcap),
+    DEFINE_PROP_STRING("import-kek", Mlx5Pf, fn.import_kek),
+    DEFINE_PROP_STRING("credential", Mlx5Pf, fn.credential),
     DEFINE_PROP_BOOL("awkward", Mlx5Pf, fn.awkward, false),
     DEFINE_PROP_UINT64("seed", Mlx5Pf, fn.prng.seed, 0),
 };
@@ -263,6 +266,8 @@ static const struct {
     { "signal-down",
       "Take the link from the mlx5emu at the cable's other end at an ifdown" },
     { "pcap", "File to capture the port's frames in, loopback included" },
+    { "import-kek", "In hex, the AES key that a connectx7's DEKs are wrapped in" },
+    { "credential", "In hex, the 40 bytes that log in to use import-kek" },
     { "awkward", "Behave in legal ways that drivers seldom see" },
     { "seed", "Decides the awkward choices, and faults with a percentage" },
     { "check", "At a driver's mistake: warn, stop (pause the VM) or off" },
@@ -343,7 +348,8 @@ void mlx5_fit_capabilities(Mlx5Pf *s)
         }
         mlx5_set(s->fn.caps.configured, cap->field, value);
     }
-    s->fn.caps.absent = MLX5_HAS(LAG) |
+    s->fn.caps.absent = MLX5_LAG_FEATURES |
+        (s->fn.import_kek ? 0 : MLX5_HAS(WRAPPED_KEYS)) |
         (s->config.vfs || s->config.sfs ? 0 : MLX5_MANAGER_FEATURES) |
         (s->config.sfs ? 0 : MLX5_HAS(SUBFUNCTIONS));
     mlx5_caps_reset(&s->fn.caps);
@@ -424,7 +430,8 @@ bool mlx5_resolve_properties(Mlx5Pf *s, Error **errp)
         error_setg(errp, "command-timeout must be 1 to %u",
                    MLX5_MAX_COMMAND_TIMEOUT_MS);
     } else {
-        return mlx5_faults_check_functions(&s->faults, s->config.vfs,
+        return mlx5_crypto_check_properties(&s->fn, errp) &&
+               mlx5_faults_check_functions(&s->faults, s->config.vfs,
                                            s->config.sfs, errp);
     }
     return false;

@@ -87,7 +87,7 @@ const VMStateInfo vmstate_info_mlx5_vfs_fit = {
 
 static void offer_lag(Mlx5Pf *s)
 {
-    s->fn.caps.absent &= ~MLX5_HAS(LAG);
+    s->fn.caps.absent &= ~MLX5_LAG_FEATURES;
     if (s->fn.state == MLX5_HCA_DISABLED) {
         mlx5_function_reset_caps(&s->fn);
     }

@@ -53,25 +53,53 @@ static Mlx5SendQueue *find_send_queue(Mlx5Function *fn, uint32_t number)
     return sq && sq->blocks ? sq : NULL;
 }
 
-static void send_doorbell(Mlx5Uar *uar, unsigned half, const uint8_t *bytes)
+/* The queue that a doorbell names, or NULL after a report */
+static Mlx5SendQueue *rung_queue(Mlx5Uar *uar, const uint8_t *bytes,
+                                 bool lacks_dbr)
 {
     uint32_t number = mlx5_get(bytes, CTRL_QPN);
     Mlx5SendQueue *sq = find_send_queue(uar->obj.fn, number);
 
-    uar->queues[half] = 0;
-    uar->copy_next[half] = MLX5_DOORBELL_BYTES;
-    uar->copy_end[half] = mlx5_blue_flame_bytes(uar->obj.fn, bytes);
     if (!may_ring(uar, sq ? sq->owner : NULL, sq ? sq->uar : NULL, "send queue",
                   number)) {
-        return;
+        return NULL;
     }
     if (!sq->open) {
         mlx5_report_on(sq->owner, RULE_QUEUE_STATE,
                        "doorbell while it is in reset");
-        return;
+        return NULL;
     }
-    uar->queues[half] = number;
-    mlx5_sq_doorbell(sq, half / 2, bytes);
+    if (sq->lacks_dbr != lacks_dbr) {
+        mlx5_report_on(sq->owner, RULE_DOORBELL_OFFSET, "doorbell in the "
+                       "register for queues with%s a doorbell record",
+                       lacks_dbr ? "out" : "");
+        return NULL;
+    }
+    return sq;
+}
+
+static void send_doorbell(Mlx5Uar *uar, unsigned half, const uint8_t *bytes)
+{
+    Mlx5SendQueue *sq = rung_queue(uar, bytes, false);
+
+    uar->queues[half] = sq ? sq->owner->number : 0;
+    uar->copy_next[half] = MLX5_DOORBELL_BYTES;
+    uar->copy_end[half] = mlx5_blue_flame_bytes(uar->obj.fn, bytes);
+    if (sq) {
+        mlx5_sq_doorbell(sq, half / 2, bytes);
+    }
+}
+
+static void doorbell_without_record(Mlx5Uar *uar, uint64_t value)
+{
+    uint8_t bytes[MLX5_DOORBELL_BYTES];
+    Mlx5SendQueue *sq;
+
+    stq_be_p(bytes, value);
+    sq = rung_queue(uar, bytes, true);
+    if (sq) {
+        mlx5_sq_doorbell_alone(sq, bytes);
+    }
 }
 
 static void stray_write(Mlx5Uar *uar, unsigned half, unsigned within,
@@ -87,7 +115,7 @@ static void stray_write(Mlx5Uar *uar, unsigned half, unsigned within,
     }
 
     /* Adapters take such a doorbell, which is why the mistake goes unseen. */
-    if (!follows && sq && sq->uar == &uar->obj && sq->open) {
+    if (!follows && sq && sq->uar == &uar->obj && sq->open && !sq->lacks_dbr) {
         mlx5_report_on(sq->owner, RULE_DOORBELL_OFFSET, "doorbell %u bytes "
                        "into a half of blue-flame register %u; it belongs at "
                        "the start of a half, and those are %u bytes apart",
@@ -129,6 +157,8 @@ static void blue_flame_write(Mlx5Uar *uar, unsigned offset, uint64_t value)
 static bool is_wide_register(Mlx5Uar *uar, unsigned offset)
 {
     return offset == MLX5_CQ_DOORBELL ||
+           (offset == MLX5_DBR_LESS_DOORBELL &&
+            mlx5_cap(uar->obj.fn, MLX5_CAP2(SEND_DBR_MODE_NO_DBR_EXT))) ||
            offset - MLX5_BF_OFFSET < MLX5_BF_HALVES * mlx5_bf_half(uar->obj.fn);
 }
 
@@ -161,6 +191,8 @@ bool mlx5_uar_write(Mlx5Uar *uar, unsigned offset, uint64_t value,
 
     if (offset == MLX5_CQ_DOORBELL) {
         cq_doorbell(uar, value >> 32, extract32(value, 0, 24));
+    } else if (offset == MLX5_DBR_LESS_DOORBELL) {
+        doorbell_without_record(uar, value);
     } else {
         blue_flame_write(uar, offset - MLX5_BF_OFFSET, value);
     }

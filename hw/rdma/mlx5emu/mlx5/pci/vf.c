@@ -32,9 +32,11 @@ static void inherit_capabilities(Mlx5Caps *caps, const Mlx5Caps *pf)
                      limits[i].most));
     }
     mlx5_set(caps->configured, HCA_CAP_UAR_SZ, MLX5_VF_LOG_BAR_MIB);
-    caps->absent = MLX5_MANAGER_FEATURES | MLX5_HAS(LAG) | MLX5_HAS(HAIRPIN) |
-                   MLX5_HAS(DEVICE_MEMORY) | MLX5_HAS(OPERATION) |
-                   MLX5_HAS(SUBFUNCTIONS);
+    caps->absent = MLX5_MANAGER_FEATURES | MLX5_LAG_FEATURES |
+                   MLX5_HAS(HAIRPIN) | MLX5_HAS(DEVICE_MEMORY) |
+                   MLX5_HAS(MEMIC_OPERATIONS) | MLX5_HAS(OPERATION) |
+                   MLX5_HAS(SUBFUNCTIONS) |
+                   (pf->absent & MLX5_HAS(WRAPPED_KEYS));
     mlx5_caps_reset(caps);
 }
 

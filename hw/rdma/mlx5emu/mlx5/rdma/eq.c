@@ -170,7 +170,7 @@ bool mlx5_events_suit(const Mlx5Object *obj, uint64_t events)
         [MLX5_OBJ_QP] = EVENT(COMM_EST) | EVENT(SRQ_LAST_WQE) |
                         EVENT(WQ_CATAS_ERROR) | EVENT(WQ_ACCESS_ERROR) |
                         EVENT(WQ_INVAL_REQ_ERROR) | EVENT(PATH_MIG) |
-                        EVENT(PATH_MIG_FAILED),
+                        EVENT(PATH_MIG_FAILED) | EVENT(SQ_DRAINED),
         [MLX5_OBJ_DCT] = EVENT(DCT_DRAINED) | EVENT(DCT_KEY_VIOLATION),
         [MLX5_OBJ_SQ ... MLX5_OBJ_RQ] = EVENT(WQ_CATAS_ERROR),
     };

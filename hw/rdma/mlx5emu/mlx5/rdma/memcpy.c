@@ -26,7 +26,7 @@ static Mlx5Syndrome check(Mlx5Qp *qp, const Mlx5SendWork *work)
     Mlx5Object *obj = &qp->obj;
     uint32_t most = BIT(mlx5_cap(obj->fn, HCA_CAP_LOG_DMA_MMO_MAX_SIZE));
 
-    if (!qp->copies_memory) {
+    if (!qp->options.copies_memory) {
         mlx5_report_on(obj, RULE_WQE_OPCODE,
                        "MMO needs a QP whose extension has mmo set");
     } else if (mlx5_get(work->wqe, CTRL_OPMOD) != OPMOD_DMA) {

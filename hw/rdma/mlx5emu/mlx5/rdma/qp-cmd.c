@@ -262,6 +262,23 @@ static Mlx5Rule attach_receive_side(Mlx5Qp *qp)
                                      mlx5_get(context, QPC_CQN_RCV));
 }
 
+static Mlx5Rule attach_streams(Mlx5Qp *qp)
+{
+    Mlx5Object *obj = &qp->obj;
+    unsigned all = mlx5_get(qp->context, QPC_LOG_NUM_DCI_STREAM_CHANNELS);
+    unsigned errored = mlx5_get(qp->context, QPC_LOG_NUM_DCI_ERRORED_STREAMS);
+
+    if ((all || errored) && qp->ib.attr.service != IB_DC) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE, "only a DCI has streams");
+    }
+    qp->sq.has_streams = all || errored;
+    qp->ib.attr.streams_to_spare = BIT(errored) - 1;
+    return mlx5_cap_check(obj, "log_num_dci_stream_channels", all,
+                          HCA_CAP_LOG_MAX_DCI_STREAM_CHANNELS) ?:
+           mlx5_cap_check(obj, "log_num_dci_errored_streams", errored,
+                          HCA_CAP_LOG_MAX_DCI_ERRORED_STREAMS);
+}
+
 /* In the buffer, the send queue follows the receive queue. */
 static Mlx5Rule attach_send_side(Mlx5Qp *qp)
 {
@@ -284,8 +301,11 @@ static Mlx5Rule attach_send_side(Mlx5Qp *qp)
                                           : HCA_CAP_MAX_WQE_SZ_SQ);
     sq->user_index = mlx5_get(context, QPC_USER_INDEX);
     sq->has_signature = mlx5_get(context, QPC_WQ_SIGNATURE);
+    sq->lacks_dbr = mlx5_get(context, QPC_SEND_DBR_MODE);
     return mlx5_cap_check(obj, "log_sq_size", log_size,
                           HCA_CAP_LOG_MAX_QP_SZ) ?:
+           mlx5_cap_need(obj, "send_dbr_mode", sq->lacks_dbr,
+                         MLX5_CAP2(SEND_DBR_MODE_NO_DBR_EXT)) ?:
            mlx5_object_use(obj, &sq->uar, MLX5_OBJ_UAR,
                            mlx5_get(context, QPC_UAR_PAGE)) ?:
            mlx5_object_use(obj, &sq->cq, MLX5_OBJ_CQ,
@@ -320,6 +340,7 @@ static Mlx5Rule qp_attach(Mlx5Object *obj)
              use_pd(qp, qp->context, qp->ib.state) ?:
              attach_receive_side(qp) ?:
              attach_send_side(qp) ?:
+             attach_streams(qp) ?:
              attach_buffers(qp);
     if (broken) {
         return broken;
@@ -346,7 +367,7 @@ static void qp_release(Mlx5Object *obj)
 
 static const char *qp_state_name(Mlx5Object *obj)
 {
-    return ib_qp_state_name(((Mlx5Qp *)obj)->ib.state);
+    return mlx5_qp_state_name((Mlx5Qp *)obj);
 }
 
 /* In other states Linux leaves it a freed one; see check_counter_set(). */
@@ -363,7 +384,7 @@ static void qp_audit(Mlx5Object *obj)
     mlx5_sq_audit(&((Mlx5Qp *)obj)->sq);
 }
 
-/* Of its options we have only mmo, which INIT2INIT_QP sets. */
+/* The options that we have are set by modify commands. */
 static Mlx5Rule check_extension(Mlx5Cmd *cmd)
 {
     return mlx5_cmd_need(cmd, "qpc_ext", true, HCA_CAP_QPC_EXTENSION) ?:
@@ -431,7 +452,8 @@ Mlx5Rule mlx5_query_qp(Mlx5Cmd *cmd)
     uint8_t *context = mlx5_ptr(cmd->out, QUERY_QP_OUT_QPC);
 
     memcpy(context, qp->context, QPC_BYTES);
-    mlx5_set(context, QPC_STATE, states[qp->ib.state]);
+    mlx5_set(context, QPC_STATE, mlx5_qp_is_drained(qp)
+             ? MLX5_QPC_STATE_SQDRAINED : states[qp->ib.state]);
     mlx5_set(context, QPC_PM_STATE, migration_states[qp->ib.migration]);
     mlx5_set(context, QPC_NEXT_SEND_PSN, qp->ib.req.sent_seq);
     mlx5_set(context, QPC_LAST_ACKED_PSN, qp->ib.req.acked_seq - 1);
@@ -551,7 +573,12 @@ Mlx5Rule mlx5_modify_qp(Mlx5Cmd *cmd)
     }
     migration = wanted_migration(cmd, plan.context, plan.state);
     memcpy(qp->context, plan.context, QPC_BYTES);
-    qp->copies_memory = plan.copies_memory;
+    if (qp->options.drained) {
+        /* The driver may have changed a WQE since it copied it. */
+        qp->sq.bf.expected = 0;
+    }
+    qp->options = plan.options;
+    qp->ib.req.failed_streams &= ~plan.recovered_streams;
     enter_state(qp, plan.state);
     if (qp->ib.migration == IB_ARMED && migration == IB_MIGRATED) {
         ib_qp_migrate(&qp->ib);
@@ -602,16 +629,19 @@ static const VMStateDescription vmstate_congestion = {
     },
 };
 
-static bool copies_memory(void *opaque)
+static bool has_options(void *opaque)
 {
-    return ((Mlx5Qp *)opaque)->copies_memory;
+    return !buffer_is_zero(&((Mlx5Qp *)opaque)->options, sizeof(Mlx5QpOptions));
 }
 
-static const VMStateDescription vmstate_extension = {
-    .name = "mlx5emu/qp/extension",
-    .needed = copies_memory,
+static const VMStateDescription vmstate_options = {
+    .name = "mlx5emu/qp/options",
+    .needed = has_options,
     .fields = (const VMStateField[]) {
-        VMSTATE_BOOL(copies_memory, Mlx5Qp),
+        VMSTATE_UINT16_ARRAY(options.queue_groups, Mlx5Qp, IB_ACK_PACKET),
+        VMSTATE_BOOL(options.copies_memory, Mlx5Qp),
+        VMSTATE_BOOL(options.bad_signature, Mlx5Qp),
+        VMSTATE_BOOL(options.drained, Mlx5Qp),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -631,7 +661,7 @@ static const VMStateDescription vmstate_qp = {
     .subsections = (const VMStateDescription * const []) {
         &vmstate_error,
         &vmstate_congestion,
-        &vmstate_extension,
+        &vmstate_options,
         NULL
     },
 };

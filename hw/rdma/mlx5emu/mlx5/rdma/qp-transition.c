@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/mlx5emu/mlx5/eswitch/eswitch.h"
 #include "hw/rdma/mlx5emu/mlx5/rdma/qp.h"
 
 #define PATH(field)     MLX5_WITHIN(QPC_PRIMARY_ADDRESS_PATH, field)
@@ -16,6 +17,7 @@
                      MLX5_QP_OPTPAR_PKEY_INDEX)
 #define OPT_RTS     (OPT_ACCESS | MLX5_QP_OPTPAR_Q_KEY | \
                      MLX5_QP_OPTPAR_RNR_TIMEOUT)
+#define DRAINED     BIT(IB_QP__MAX)
 #define OPT_PATHS   (MLX5_QP_OPTPAR_ALT_ADDR_PATH | MLX5_QP_OPTPAR_PM_STATE)
 
 /*
@@ -36,7 +38,7 @@ static const Transition transitions[] = {
              QPC_RAE, QPC_ATOMIC_MODE, PATH(ADS_VHCA_PORT_NUM),
              PATH(ADS_PKEY_INDEX), QPC_LAG_TX_PORT_AFFINITY) },
     { MLX5_CMD_OP_INIT2INIT_QP, BIT(IB_QP_INIT), IB_QP_INIT,
-      OPT_INIT | MLX5_QP_OPTPAR_PRI_PORT },
+      OPT_INIT | MLX5_QP_OPTPAR_PRI_PORT | MLX5_QP_OPTPAR_DRAIN_SIGERR },
     { MLX5_CMD_OP_INIT2RTR_QP, BIT(IB_QP_INIT), IB_QP_RTR,
       OPT_INIT | MLX5_QP_OPTPAR_ALT_ADDR_PATH,
       FIELDS(QPC_MTU, QPC_LOG_MSG_MAX, QPC_REMOTE_QPN, QPC_NEXT_RCV_PSN,
@@ -51,11 +53,12 @@ static const Transition transitions[] = {
       FIELDS(QPC_NEXT_SEND_PSN, QPC_RETRY_COUNT, QPC_RNR_RETRY, QPC_LOG_SRA_MAX,
              QPC_LOG_ACK_REQ_FREQ, PATH(ADS_ACK_TIMEOUT)) },
     { MLX5_CMD_OP_RTS2RTS_QP, BIT(IB_QP_RTS), IB_QP_RTS,
-      OPT_RTS | OPT_PATHS | MLX5_QP_OPTPAR_COUNTER_SET_ID },
+      OPT_RTS | OPT_PATHS | MLX5_QP_OPTPAR_COUNTER_SET_ID |
+      MLX5_QP_OPTPAR_LAG_TX_AFF },
     { MLX5_CMD_OP_SQERR2RTS_QP, BIT(IB_QP_SQ_ERROR), IB_QP_RTS, OPT_RTS },
 
-    /* The interface has no command that leads to SQD. */
-    { MLX5_CMD_OP_SQD_RTS_QP, 0, IB_QP_RTS, OPT_RTS },
+    /* No command leads to SQD, but only a bad signature. */
+    { MLX5_CMD_OP_SQD_RTS_QP, DRAINED, IB_QP_RTS, OPT_RTS },
 
     { MLX5_CMD_OP_2ERR_QP, ~0u, IB_QP_ERROR },
     { MLX5_CMD_OP_2RST_QP, ~0u, IB_QP_RESET },
@@ -85,6 +88,10 @@ static const struct OptionalField {
     { MLX5_QP_OPTPAR_PRI_PORT, PATH(ADS_VHCA_PORT_NUM), "vhca_port_num", ANY },
     { MLX5_QP_OPTPAR_COUNTER_SET_ID, QPC_COUNTER_SET_ID, "counter_set_id",
       ANY },
+    { MLX5_QP_OPTPAR_DRAIN_SIGERR, QPC_DRAIN_SIGERR, "drain_sigerr",
+      BIT(IB_RC) },
+    { MLX5_QP_OPTPAR_LAG_TX_AFF, QPC_LAG_TX_PORT_AFFINITY,
+      "lag_tx_port_affinity", ANY },
 };
 
 /* These are settled once a QP is in a state; most from its creation on. */
@@ -113,6 +120,7 @@ static const struct {
     { QPC_CS_REQ, "cs_req" },
     { QPC_CS_RES, "cs_res" },
     { QPC_DETH_SQPN, "deth_sqpn" },
+    { QPC_SEND_DBR_MODE, "send_dbr_mode" },
     { PATH(ADS_RLID), "rlid", IB_QP_RTR },
     { QPC_REMOTE_QPN, "remote_qpn", IB_QP_RTR },
     { QPC_NEXT_RCV_PSN, "next_rcv_psn", IB_QP_RTR },
@@ -166,50 +174,104 @@ static uint32_t merge_optional(Mlx5Cmd *cmd, const Transition *transition,
     return allowed;
 }
 
-static Mlx5Rule plan_memory_copy(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
+static Mlx5Rule plan_memory_copy(Mlx5Cmd *cmd, Mlx5QpPlan *plan,
+                                 const uint8_t *extension)
 {
-    uint64_t mask = mlx5_get(cmd->in, INIT2INIT_QP_IN_OPT_PARAM_MASK_95_32);
-    const Mlx5Field extension = CREATE_QP_IN_PAS;
-
-    if (!mask) {
-        return MLX5_OK;
-    }
-    plan->copies_memory = mlx5_get(cmd->in, INIT2INIT_QP_IN_QPC_EXT) &&
-                          mlx5_get(mlx5_ptr(cmd->in, extension),
-                                   QPC_EXTENSION_MMO);
-    return mlx5_cmd_check_mask(cmd, mask, MLX5_QP_OPTPAR_32_MMO) ?:
-           mlx5_cmd_need(cmd, "mmo", true, HCA_CAP_DMA_MMO_QP) ?:
-           mlx5_cmd_check_list(cmd, extension, 1, QPC_EXTENSION_BYTES);
+    plan->options.copies_memory = mlx5_get(extension, QPC_EXTENSION_MMO);
+    return MLX5_OK;
 }
 
-static Mlx5Rule plan_source_port(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
+static Mlx5Rule plan_source_port(Mlx5Cmd *cmd, Mlx5QpPlan *plan,
+                                 const uint8_t *extension)
 {
-    uint64_t mask = mlx5_get(cmd->in, RTS2RTS_QP_IN_OPT_PARAM_MASK_95_32);
+    mlx5_copy(plan->context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC),
+              PATH(ADS_UDP_SPORT));
+    return MLX5_OK;
+}
+
+static Mlx5Rule plan_queue_groups(Mlx5Cmd *cmd, Mlx5QpPlan *plan,
+                                  const uint8_t *extension)
+{
+    uint32_t requests = mlx5_get(extension,
+                                 QPC_EXTENSION_QOS_QUEUE_GROUP_ID_REQUESTER);
+    uint32_t responses = mlx5_get(extension,
+                                  QPC_EXTENSION_QOS_QUEUE_GROUP_ID_RESPONDER);
+
+    plan->options.queue_groups[IB_REQUEST_PACKET] = requests;
+    plan->options.queue_groups[IB_RESPONSE_PACKET] = responses;
+    return mlx5_queue_group_require(cmd->object, requests) ?:
+           mlx5_queue_group_require(cmd->object, responses);
+}
+
+static Mlx5Rule plan_stream_reset(Mlx5Cmd *cmd, Mlx5QpPlan *plan,
+                                  const uint8_t *extension)
+{
     Mlx5Qp *qp = cmd->object;
+    unsigned stream = mlx5_qp_stream(
+        qp, mlx5_get(extension, QPC_EXTENSION_DCI_STREAM_CHANNEL_ID));
 
-    if (mask) {
-        mlx5_copy(plan->context, mlx5_ptr(cmd->in, MODIFY_QP_IN_QPC),
-                  PATH(ADS_UDP_SPORT));
+    plan->recovered_streams = BIT(stream);
+    if (!(qp->ib.req.failed_streams & BIT(stream))) {
+        return mlx5_report_on(&qp->obj, RULE_QP_STATE,
+                              "its stream %u has not failed", stream);
     }
-    return mlx5_cmd_check_mask(cmd, mask, CONNECTED & BIT(qp->ib.attr.service)
-                                          ? MLX5_QP_OPTPAR_32_UDP_SPORT : 0) ?:
-           mlx5_cmd_need(cmd, "changing udp_sport", mask,
-                         HCA_CAP_RTS2RTS_QP_UDP_SPORT);
+    return MLX5_OK;
 }
 
-/* For the options that the second mask selects */
+/* What the second mask of INIT2INIT_QP and RTS2RTS_QP selects */
+static const struct Extension {
+    uint64_t bit;
+    const char *name;
+    unsigned states;
+    unsigned services;
+    Mlx5Field cap;
+    bool is_in_context;
+    Mlx5Rule (*plan)(Mlx5Cmd *cmd, Mlx5QpPlan *plan, const uint8_t *extension);
+} extensions[] = {
+    { MLX5_QP_OPTPAR_32_DCI_STREAM, "resetting a stream", BIT(IB_QP_RTS),
+      BIT(IB_DC), HCA_CAP_LOG_MAX_DCI_ERRORED_STREAMS,
+      .plan = plan_stream_reset },
+    { MLX5_QP_OPTPAR_32_QUEUE_GROUPS, "a queue group",
+      BIT(IB_QP_INIT) | BIT(IB_QP_RTS), ANY, MLX5_QOS_CAP(NIC_QP_SCHEDULING),
+      .plan = plan_queue_groups },
+    { MLX5_QP_OPTPAR_32_UDP_SPORT, "changing udp_sport", BIT(IB_QP_RTS),
+      CONNECTED, HCA_CAP_RTS2RTS_QP_UDP_SPORT, true, plan_source_port },
+    { MLX5_QP_OPTPAR_32_MMO, "mmo", BIT(IB_QP_INIT), ANY, HCA_CAP_DMA_MMO_QP,
+      .plan = plan_memory_copy },
+};
+
 static Mlx5Rule plan_extension(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
 {
-    plan->copies_memory = ((Mlx5Qp *)cmd->object)->copies_memory &&
-                          plan->state != IB_QP_RESET;
-    switch (mlx5_get(cmd->in, CMD_IN_OPCODE)) {
-    case MLX5_CMD_OP_INIT2INIT_QP:
-        return plan_memory_copy(cmd, plan);
-    case MLX5_CMD_OP_RTS2RTS_QP:
-        return plan_source_port(cmd, plan);
-    default:
+    static const uint8_t none[QPC_EXTENSION_BYTES];
+    const Mlx5Field place = CREATE_QP_IN_PAS;
+    Mlx5Qp *qp = cmd->object;
+    unsigned opcode = mlx5_get(cmd->in, CMD_IN_OPCODE);
+    uint64_t mask = mlx5_get(cmd->in, RTS2RTS_QP_IN_OPT_PARAM_MASK_95_32);
+    const uint8_t *given = mlx5_get(cmd->in, RTS2RTS_QP_IN_QPC_EXT)
+                           ? mlx5_ptr(cmd->in, place) : none;
+    uint64_t allowed = 0;
+    Mlx5Rule broken = MLX5_OK;
+
+    plan->options = qp->options;
+    plan->options.drained = false;
+    plan->recovered_streams = 0;
+    if (opcode != MLX5_CMD_OP_INIT2INIT_QP &&
+        opcode != MLX5_CMD_OP_RTS2RTS_QP) {
         return MLX5_OK;
     }
+    for (int i = 0; i < ARRAY_SIZE(extensions) && !broken; i++) {
+        const struct Extension *option = &extensions[i];
+
+        if (mask & option->bit && option->states & BIT(plan->state) &&
+            option->services & BIT(qp->ib.attr.service)) {
+            allowed |= option->bit;
+            broken = mlx5_cmd_need(cmd, option->name, true, option->cap) ?:
+                     (option->is_in_context ? MLX5_OK :
+                      mlx5_cmd_check_list(cmd, place, 1, sizeof(none))) ?:
+                     option->plan(cmd, plan, given);
+        }
+    }
+    return broken ?: mlx5_cmd_check_mask(cmd, mask, allowed);
 }
 
 Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
@@ -222,9 +284,10 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
     while (transition->opcode != mlx5_get(cmd->in, CMD_IN_OPCODE)) {
         transition++;
     }
-    if (!(transition->from & BIT(qp->ib.state))) {
+    if (!(transition->from & (mlx5_qp_is_drained(qp) ? DRAINED
+                                                     : BIT(qp->ib.state)))) {
         return mlx5_report_on(&qp->obj, RULE_QP_STATE, "its state is %s",
-                              ib_qp_state_name(qp->ib.state));
+                              mlx5_qp_state_name(qp));
     }
 
     plan->state = transition->to;
@@ -251,5 +314,8 @@ Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, Mlx5QpPlan *plan)
            mlx5_cmd_need(cmd, "changing the counter set",
                          mask & MLX5_QP_OPTPAR_COUNTER_SET_ID,
                          HCA_CAP_RTS2RTS_QP_COUNTERS_SET_ID) ?:
+           mlx5_cmd_need(cmd, "changing the port affinity",
+                         mask & MLX5_QP_OPTPAR_LAG_TX_AFF,
+                         HCA_CAP_RTS2RTS_LAG_TX_PORT_AFFINITY) ?:
            plan_extension(cmd, plan);
 }

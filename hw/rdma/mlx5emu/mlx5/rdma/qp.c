@@ -17,8 +17,12 @@
 
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_MESSAGE != IB_LOG_MAX_MESSAGE);
 QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_RD_ATOMIC != IB_LOG_MAX_RD_ATOMIC);
+QEMU_BUILD_BUG_ON(MLX5_LOG_MAX_DCI_STREAMS != IB_LOG_MAX_STREAMS);
 
 #define FOLLOWERS_PER_STEP  4
+
+/* The value of CTRL_FENCE that only orders local work */
+#define SMALL_FENCE         1
 
 /* In awkward mode, the WQEs of a chain that are fetched at its doorbell */
 #define EARLY_FETCHES       32
@@ -47,12 +51,25 @@ static IbAddress qp_address(IbQp *ib, const IbPath *path)
            : ib_gid_address(vport->gids[path->sgid_index].address);
 }
 
-static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path, bool is_ack)
+static bool is_scheduled(const Mlx5Qp *qp)
+{
+    return qp->options.queue_groups[IB_REQUEST_PACKET] ||
+           qp->options.queue_groups[IB_RESPONSE_PACKET];
+}
+
+static uint8_t *qp_packet_buffer(IbQp *ib, const IbPath *path,
+                                 IbPacketKind kind)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
+    bool is_ack = kind == IB_ACK_PACKET;
 
     if (qp->dcqcn.rate && !is_ack && hca_now() < qp->dcqcn.next_send) {
         hca_task_schedule_by(&qp->task, qp->dcqcn.next_send);
+        return NULL;
+    }
+    if (is_scheduled(qp) && !is_ack &&
+        mlx5_queue_group_holds(qp->obj.fn, qp->options.queue_groups[kind],
+                               &qp->task)) {
         return NULL;
     }
     qp->packet_path = path;
@@ -85,8 +102,14 @@ static void qp_packet_send(IbQp *ib, const IbPacket *pkt, size_t len)
     if (qp->dcqcn.rate) {
         ib_dcqcn_charge(&qp->dcqcn, len);
     }
-    if (ib_can_lead_train(pkt) &&
-        mlx5_vport_takes_trains(qp->vport, qp->packet_path)) {
+    if (is_scheduled(qp) && pkt->operation != IB_ACKNOWLEDGE) {
+        uint16_t group = qp->options.queue_groups[
+            ib_is_response(pkt->operation) ? IB_RESPONSE_PACKET
+                                           : IB_REQUEST_PACKET];
+
+        mlx5_scheduler_charge(mlx5_queue_group_find(qp->obj.fn, group), len);
+    } else if (ib_can_lead_train(pkt) &&
+               mlx5_vport_takes_trains(qp->vport, qp->packet_path)) {
         qp->leads_train = true;
     }
 }
@@ -156,6 +179,30 @@ static void admit_work(Mlx5Qp *qp, Mlx5SendWork *work)
     qp->awaiting_data += work->awaits_data;
 }
 
+/*
+ * Signature pipelining: a fenced WQE is not fetched before the outcome of all
+ * work before it is known, as the driver may yet want to cancel it.
+ */
+static bool stops_at_fence(Mlx5Qp *qp)
+{
+    uint8_t ctrl[MLX5_SEND_WQE_BB];
+
+    if (qp->ib.state != IB_QP_RTS || qp->options.drained) {
+        return qp->ib.state == IB_QP_RTS;
+    }
+    if (qp->sq.posted == qp->sq.fetched || ib_qp_is_refetching(&qp->ib) ||
+        !mlx5_sq_read(&qp->sq, qp->sq.fetched, ctrl, 0, 1) ||
+        mlx5_get(ctrl, CTRL_FENCE) <= SMALL_FENCE) {
+        return false;
+    }
+    if (qp->options.bad_signature && !ib_qp_has_work(&qp->ib)) {
+        qp->options.bad_signature = false;
+        qp->options.drained = true;
+        mlx5_qp_raise(qp, MLX5_EVENT_TYPE_SQ_DRAINED);
+    }
+    return qp->options.drained || ib_qp_has_work(&qp->ib);
+}
+
 static IbWork *qp_work_fetch(IbQp *ib)
 {
     Mlx5Qp *qp = mlx5_qp_of(ib);
@@ -166,7 +213,8 @@ static IbWork *qp_work_fetch(IbQp *ib)
     if (mlx5_xrq_of(qp->srq) && mlx5_rendezvous_is_due(qp)) {
         return fetch_rendezvous(qp);
     }
-    if (!may_fetch(qp) || !mlx5_sq_fetch(&qp->sq, &info, wqe)) {
+    if ((mlx5_get(qp->context, QPC_DRAIN_SIGERR) && stops_at_fence(qp)) ||
+        !may_fetch(qp) || !mlx5_sq_fetch(&qp->sq, &info, wqe)) {
         return NULL;
     }
     work = work_new(qp, &info);
@@ -393,6 +441,7 @@ void mlx5_qp_reset(Mlx5Qp *qp)
     mlx5_object_release_events(&qp->obj, UINT64_MAX);
     qp->flush_poll = (Mlx5FlushPoll) { 0 };
     qp->dcqcn = (IbDcqcn) { 0 };
+    qp->options = (Mlx5QpOptions) { 0 };
     qp->last_wqe_reported = false;
     qp->error = 0;
     qp->unsignalled = 0;
@@ -497,7 +546,7 @@ unsigned mlx5_qp_run_train(Mlx5Qp *from, Mlx5Qp *to, const IbPacket *head)
     IbPacket pkt = *head;
     unsigned count;
 
-    if (from->task.held_until || from->dcqcn.rate ||
+    if (from->task.held_until || from->dcqcn.rate || is_scheduled(from) ||
         !speaks_its_version(to, head->origin) ||
         !mlx5_vport_takes_trains(from->vport, &from->ib.attr.path)) {
         return 0;

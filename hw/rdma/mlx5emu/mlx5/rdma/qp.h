@@ -18,6 +18,14 @@ typedef struct Mlx5Atomics {
     unsigned sizes;
 } Mlx5Atomics;
 
+/* What its context's extension sets, and the state of signature pipelining */
+typedef struct Mlx5QpOptions {
+    uint16_t queue_groups[IB_ACK_PACKET];   /* by the kind of packet */
+    bool copies_memory;
+    bool bad_signature;         /* so it will drain at the next fence */
+    bool drained;               /* in SQD, which the transport takes for RTS */
+} Mlx5QpOptions;
+
 struct Mlx5Qp {
     Mlx5Object obj;
     uint8_t context[QPC_BYTES];
@@ -30,8 +38,7 @@ struct Mlx5Qp {
     Mlx5Tagging tagging;
     Mlx5Odp odp;
     IbDcqcn dcqcn;
-    bool last_wqe_reported;
-    bool copies_memory;         /* mmo, of its context's extension */
+    Mlx5QpOptions options;
     Mlx5Syndrome error;         /* the first since it could last send */
     Mlx5Syndrome cause;         /* of what the responder refuses in this step */
 
@@ -50,6 +57,7 @@ struct Mlx5Qp {
     uint32_t max_message;
     Mlx5Atomics sendable;
     uint16_t pkey_index;
+    bool last_wqe_reported;
     bool leads_train;           /* with the packet of this step */
     Mlx5ObjectType xrc_srq_type;
     Mlx5Object *pd;
@@ -95,6 +103,12 @@ static inline uint32_t mlx5_qp_wire_number(const Mlx5Qp *qp)
            mlx5_qp_type(qp) == MLX5_QP_ST_QP1 ? IB_GSI_QPN : qp->obj.number;
 }
 
+/* Drivers use more ids than there are streams. */
+static inline unsigned mlx5_qp_stream(const Mlx5Qp *qp, uint16_t id)
+{
+    return id % BIT(mlx5_get(qp->context, QPC_LOG_NUM_DCI_STREAM_CHANNELS));
+}
+
 /* A field of its secondary address path */
 #define mlx5_alternate(context, name) \
     mlx5_get(context, MLX5_WITHIN(QPC_SECONDARY_ADDRESS_PATH, ADS_ ## name))
@@ -103,6 +117,17 @@ static inline uint32_t mlx5_qp_wire_number(const Mlx5Qp *qp)
 static inline bool mlx5_qp_is_active(IbQpState state)
 {
     return state != IB_QP_RESET && state != IB_QP_ERROR;
+}
+
+static inline bool mlx5_qp_is_drained(const Mlx5Qp *qp)
+{
+    return qp->options.drained && qp->ib.state == IB_QP_RTS;
+}
+
+static inline const char *mlx5_qp_state_name(const Mlx5Qp *qp)
+{
+    return mlx5_qp_is_drained(qp) ? "sq-drained"
+                                  : ib_qp_state_name(qp->ib.state);
 }
 
 /* What a QP has in common with the responder of a DCT */
@@ -163,7 +188,8 @@ void mlx5_apply_capabilities(Mlx5Function *fn, IbQpAttributes *attr,
 typedef struct Mlx5QpPlan {
     uint8_t context[QPC_BYTES];
     IbQpState state;
-    bool copies_memory;
+    Mlx5QpOptions options;
+    uint16_t recovered_streams; /* a bit for each */
 } Mlx5QpPlan;
 
 Mlx5Rule mlx5_qp_plan_transition(Mlx5Cmd *cmd, Mlx5QpPlan *plan);

@@ -35,15 +35,10 @@ static void note_announcer(Mlx5SendQueue *sq, uint16_t blocks)
     latest->site_blocks = MIN(latest->site_blocks + blocks, UINT16_MAX);
 }
 
-static bool read_dbr(Mlx5SendQueue *sq)
+static bool post_up_to(Mlx5SendQueue *sq, uint32_t dbr)
 {
-    uint16_t outstanding;
-    uint32_t dbr;
+    uint16_t outstanding = dbr - sq->completed;
 
-    if (!mlx5_dbr_read(sq->owner->fn, sq->dbr, MLX5_SND_DBR, &dbr)) {
-        return false;
-    }
-    outstanding = dbr - sq->completed;
     if (outstanding > sq->blocks ||
         outstanding < (uint16_t)(sq->posted - sq->completed)) {
         mlx5_report_on(sq->owner, RULE_QUEUE_OVERRUN,
@@ -67,10 +62,25 @@ static bool read_dbr(Mlx5SendQueue *sq)
     return true;
 }
 
+static bool read_dbr(Mlx5SendQueue *sq)
+{
+    uint32_t dbr;
+
+    return mlx5_dbr_read(sq->owner->fn, sq->dbr, MLX5_SND_DBR, &dbr) &&
+           post_up_to(sq, dbr);
+}
+
+void mlx5_sq_doorbell_alone(Mlx5SendQueue *sq, const uint8_t *bytes)
+{
+    post_up_to(sq, mlx5_get(bytes, CTRL_INDEX) + mlx5_wqe_blocks(bytes));
+    mlx5_awkward_defer(sq->owner->fn, sq->task);
+    hca_task_schedule(sq->task);
+}
+
 void mlx5_sq_audit(Mlx5SendQueue *sq)
 {
     uint32_t dbr = 0;
-    bool ahead = sq->blocks && sq->open &&
+    bool ahead = sq->blocks && sq->open && !sq->lacks_dbr &&
                  (sq->bf_register || !sq->may_have_been_reset) &&
                  mlx5_dbr_peek(sq->owner->fn, sq->dbr, MLX5_SND_DBR, &dbr) &&
                  (uint16_t)(dbr - sq->posted - 1) < sq->blocks;
@@ -200,7 +210,7 @@ bool mlx5_sq_fetch(Mlx5SendQueue *sq, Mlx5WqeInfo *info, uint8_t *wqe)
                       mlx5_wqe_opcode_name(info->opcode), info->bytes,
                       copied ? "blue flame" : "ring");
     if (usable) {
-        mlx5_check_control(sq->owner, info->index, wqe);
+        mlx5_check_control(sq->owner, info->index, wqe, sq->has_streams);
         mlx5_lap_note(&sq->lap, wqe, info->bytes,
                       (-info->index & (sq->blocks - 1)) * MLX5_SEND_WQE_BB);
     }

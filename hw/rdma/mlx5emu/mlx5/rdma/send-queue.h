@@ -79,6 +79,8 @@ typedef struct Mlx5SendQueue {
     dma_addr_t dbr;
     uint32_t user_index;
     bool has_signature;
+    bool has_streams;
+    bool lacks_dbr;             /* its doorbells say where the work ends */
     bool open;                  /* takes doorbells */
     Mlx5Object *uar;
     Mlx5Cq *cq;
@@ -87,6 +89,9 @@ typedef struct Mlx5SendQueue {
 extern const VMStateDescription vmstate_mlx5_send_queue;
 
 void mlx5_sq_reset(Mlx5SendQueue *sq);
+
+/* The doorbell of a queue that has no record */
+void mlx5_sq_doorbell_alone(Mlx5SendQueue *sq, const uint8_t *bytes);
 
 /* Report work that is in the record, and whose doorbell does not come. */
 void mlx5_sq_audit(Mlx5SendQueue *sq);

@@ -192,6 +192,8 @@ static IbStatus decode_data(Mlx5Qp *qp, Mlx5SendWork *work, size_t start)
         .privileged = mlx5_get(qp->context, QPC_RLKY),
         .may_fault = may_fault(qp, work->ib.operation),
         .cq = qp->sq.cq,
+        .bad_signature = mlx5_get(qp->context, QPC_DRAIN_SIGERR)
+                         ? &qp->options.bad_signature : NULL,
     };
     if (!mlx5_sgl_measure(&work->data, &length)) {
         return IB_LOCAL_OPERATION_ERROR;
@@ -241,6 +243,8 @@ static IbStatus decode(Mlx5Qp *qp, Mlx5SendWork *work)
     if (work->info.broken) {
         return IB_LOCAL_OPERATION_ERROR;
     }
+    work->ib.stream = mlx5_qp_stream(qp, mlx5_get(work->wqe,
+                                                  CTRL_DCI_STREAM_CHANNEL_ID));
     if (!op) {
         mlx5_report_on(&qp->obj, RULE_WQE_OPCODE,
                        "opcode 0x%x (%s) is not valid on this type of QP",

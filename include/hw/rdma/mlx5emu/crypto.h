@@ -1,0 +1,56 @@
+/*
+ * mlx5emu: the formats of encryption keys, and of memory keys that use them
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_MLX5EMU_CRYPTO_H
+#define HW_RDMA_MLX5EMU_CRYPTO_H
+
+#include "hw/rdma/mlx5emu/field.h"
+
+/* A data encryption key */
+MLX5_LAYOUT(DEK, 0x100)
+MLX5_FIELD(DEK, KEY_SIZE, 0x54, 4)
+MLX5_FIELD(DEK, HAS_KEYTAG, 0x58, 1)
+MLX5_FIELD(DEK, KEY_PURPOSE, 0x5c, 4)
+MLX5_FIELD(DEK, PD, 0x68, 24)
+MLX5_FIELD(DEK, OPAQUE, 0x180, 64)
+MLX5_FIELD(DEK, KEY, 0x200, 1024)
+
+enum {
+    MLX5_DEK_SIZE_128 = 0x0,
+    MLX5_DEK_SIZE_256 = 0x1,
+};
+
+#define MLX5_DEK_PURPOSE_AES_XTS    0x3
+
+/* In wrapped_import_method */
+#define MLX5_WRAPPED_IMPORT_AES_XTS 0x4
+
+MLX5_LAYOUT(CRYPTO_LOGIN, 0x100)
+MLX5_FIELD(CRYPTO_LOGIN, CREDENTIAL_POINTER, 0x88, 24)
+MLX5_FIELD(CRYPTO_LOGIN, SESSION_IMPORT_KEK_PTR, 0xa8, 24)
+MLX5_FIELD(CRYPTO_LOGIN, CREDENTIAL, 0x200, 384)
+
+/* It stands in place of a signature's BSF, or behind it. */
+MLX5_FIELD(CRYPTO_BSF, TYPE, 0x6, 2)
+MLX5_FIELD(CRYPTO_BSF, ORDER, 0x8, 8)
+MLX5_FIELD(CRYPTO_BSF, STANDARD, 0x18, 8)
+MLX5_FIELD(CRYPTO_BSF, DATA_UNIT, 0x40, 8)
+MLX5_FIELD(CRYPTO_BSF, TWEAK_HIGH, 0x80, 64)
+MLX5_FIELD(CRYPTO_BSF, TWEAK_LOW, 0xc0, 64)
+MLX5_FIELD(CRYPTO_BSF, DEK, 0x108, 24)
+MLX5_FIELD(CRYPTO_BSF, KEYTAG, 0x140, 64)
+
+#define MLX5_BSF_TYPE_CRYPTO        0x1
+
+/* Which side holds the ciphertext, and whether that covers its signatures */
+enum {
+    MLX5_ENCRYPTED_WIRE_SIGNATURE = 0x0,
+    MLX5_ENCRYPTED_MEMORY_SIGNATURE = 0x1,
+    MLX5_ENCRYPTED_RAW_WIRE = 0x2,
+    MLX5_ENCRYPTED_RAW_MEMORY = 0x3,
+};
+
+#endif
