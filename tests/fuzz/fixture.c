@@ -28,7 +28,7 @@
 #define SMALL_DIRECT FEW_OBJECTS \
     ",link=ib,cap-log-max-rmp=2,cap-log-max-xrq=1,cap-log-max-uctx=2," \
     "cap-log-max-umem=2"
-#define SMALL_STEERING FEW_OBJECTS ",model=connectx7,cap-log-max-flow=4"
+#define SMALL_CONNECTX7 FEW_OBJECTS ",model=connectx7,cap-log-max-flow=4"
 #define SMALL_SRIOV FEW_OBJECTS ",vfs=2,sfs=1,cap-log-max-flow=6"
 
 const QMlx5Address local6 = { { 0xfd, [15] = 1 }, { 2, [5] = 1 }, 100 };
@@ -317,7 +317,8 @@ void fixture_build(FixtureKind kind, bool awkward)
         [FIXTURE_CONNECTIB] = { SMALL_CONNECTIB, make_infiniband_adapter, 16 },
         [FIXTURE_DIRECT] = { SMALL_DIRECT, make_direct_adapter, 16 },
         [FIXTURE_SRIOV] = { SMALL_SRIOV, fixture_make_sriov, 112 },
-        [FIXTURE_STEERING] = { SMALL_STEERING, fixture_make_steering, 16 },
+        [FIXTURE_STEERING] = { SMALL_CONNECTX7, fixture_make_steering, 16 },
+        [FIXTURE_OFFLOADS] = { SMALL_CONNECTX7, fixture_make_offloads, 16 },
     };
     g_autofree char *properties = g_strconcat(
         kinds[kind].properties, awkward ? ",awkward=on" : "", NULL);

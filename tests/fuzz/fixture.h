@@ -69,6 +69,9 @@ typedef struct Fixture {
     QMlx5Qp *copier;
     uint64_t tir_address, sampler_address, drop, allow;
     uint32_t reformat;
+
+    /* Only in FIXTURE_OFFLOADS, where RQ 0 has LRO and RQ 1 splits headers */
+    uint32_t dek, arbiter;
 } Fixture;
 
 extern Fixture fixture;
@@ -80,6 +83,7 @@ typedef enum FixtureKind {
     FIXTURE_DIRECT,             /* a ConnectX-5 on InfiniBand */
     FIXTURE_SRIOV,
     FIXTURE_STEERING,           /* a ConnectX-7 */
+    FIXTURE_OFFLOADS,           /* another */
 } FixtureKind;
 
 /* Start QEMU, and fill in the above. @awkward is the device's property. */
@@ -95,6 +99,7 @@ static inline QMlx5 *fixture_function(unsigned n)
 void fixture_load_sriov(QMlx5 *pf);
 void fixture_make_sriov(Fixture *f, QMlx5 *pf);
 void fixture_make_steering(Fixture *f, QMlx5 *dev);
+void fixture_make_offloads(Fixture *f, QMlx5 *dev);
 
 /* Undo all that has happened since. */
 void fixture_restore(void);

@@ -29,6 +29,7 @@ static const struct {
     { "direct", direct_seeds },
     { "sriov", sriov_seeds },
     { "steering", steering_seeds },
+    { "offloads", offload_seeds },
 };
 
 static bool has_switches;
@@ -71,6 +72,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     fixture_build(option(*argv, "--infiniband") ? FIXTURE_CONNECTIB :
                   option(*argv, "--direct") ? FIXTURE_DIRECT :
                   option(*argv, "--steering") ? FIXTURE_STEERING :
+                  option(*argv, "--offloads") ? FIXTURE_OFFLOADS :
                   option(*argv, "--sriov") ? FIXTURE_SRIOV : FIXTURE_ETHERNET,
                   option(*argv, "--awkward"));
 

@@ -144,6 +144,10 @@ static void objects(void)
     uint32_t block = qmlx5_object_new(f->dev, SW_ICM,
         { SW_ICM_SW_ICM_START_ADDR, f->entries->start + GiB },
         { SW_ICM_LOG_SW_ICM_SIZE, 12 });
+    uint32_t splice = qmlx5_splice_new(f->dev, MLX5_STE_ANCHOR_IP, 2, NULL, 4);
+    QMlx5Table *table = qmlx5_table_new(f->dev, NIC_TX, 0, 0,
+                                        { FLOW_TABLE_CONTEXT_REFORMAT_EN, 1 });
+    QMlx5Frame *frame = plain_frame();
 
     qmlx5_run(qmlx5_object_cmd(f->dev, QUERY, SW_ICM, block));
     qmlx5_run(qmlx5_object_cmd(f->dev, DESTROY, SW_ICM, block));
@@ -151,6 +155,11 @@ static void objects(void)
     qmlx5_do(f->dev, QUERY_FLOW_TABLE, { SET_FTE_IN_TABLE_ID, 1 });
     qmlx5_do(f->dev, SYNC_STEERING);
     make_sampler(f->dev);
+    qmlx5_run(qmlx5_rule_do(qmlx5_rule_do(qmlx5_rule(table), ALLOW),
+                            PACKET_REFORMAT,
+                            { FLOW_CONTEXT_PACKET_REFORMAT_ID, splice }));
+    record_send(&f->sq->wq, 0, qmlx5_eth_wqe(f->dev, MLX5_OPCODE_SEND, frame,
+                                             frame->len, QMLX5_FIELDS()));
     record_migration(8, 2);
 }
 

@@ -20,6 +20,7 @@ extern Scenario *const infiniband_seeds[];
 extern Scenario *const direct_seeds[];
 extern Scenario *const sriov_seeds[];
 extern Scenario *const steering_seeds[];
+extern Scenario *const offload_seeds[];
 
 /* What a target needs to see the effects of its own operations */
 void seed_traffic(void);

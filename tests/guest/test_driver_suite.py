@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Our own suite for the drivers. On a ConnectX-5, no case may skip."""
+"""Our own suite for the drivers. On a ConnectX-5 or 7, no case may skip."""
 
 import pytest
 
@@ -11,10 +11,10 @@ from mlx5emu.suites.driver import rig
 pytestmark = [pytest.mark.one_kernel, pytest.mark.independent]
 
 
-def run(config, link, only=()):
-    cases = []
+def run(config, link, only=(), model="connectx5"):
+    cases, chosen = [], [f"link={link}", f"model={model}"]
     with start.running([
-            driver.SUITE.adapt(config(node, f"-{link}", [f"link={link}"]))
+            driver.SUITE.adapt(config(node, f"-{link}-{model}", chosen))
             for node in (1, 2)]) as guests:
         for guest in guests:
             harness.assert_quiet(guest)
@@ -34,8 +34,19 @@ def faults(cases):
 @pytest.mark.parametrize("link", ["eth", "ib"])
 def test_all_cases(config, link):
     cases = run(config, link)
-    assert len(cases) == sum(recipe.link in (None, link)
+    assert len(cases) == sum(recipe.link in (None, link) and not recipe.model
                              for recipe in driver.CASES.values())
+    assert not faults(cases), "\n".join(faults(cases))
+
+
+@pytest.mark.parametrize("names", [
+    ["lro", "hardware_gro"],
+    pytest.param(["htb", "mqprio_rates", "bridge_with_vlans", "smfs_bridge",
+                  "smfs_bridge_with_vlans"], marks=pytest.mark.full)])
+def test_the_cases_of_a_connectx7(config, names):
+    cases = run(config, "eth", [f"connectx7.{name}" for name in names],
+                "connectx7")
+    assert len(cases) == len(names)
     assert not faults(cases), "\n".join(faults(cases))
 
 

@@ -108,6 +108,25 @@ uint32_t qmlx5_reformat_new(QMlx5 *dev, unsigned type, const uint8_t *headers,
     return qmlx5_create(cmd);
 }
 
+uint32_t qmlx5_splice_new(QMlx5 *dev, unsigned anchor, unsigned offset,
+                          const void *header, size_t len)
+{
+    QMlx5Cmd *cmd = qmlx5_cmd(dev, ALLOC_PACKET_REFORMAT_CONTEXT);
+    uint8_t *context = mlx5_ptr(cmd->in,
+                                ALLOC_REFORMAT_IN_PACKET_REFORMAT_CONTEXT);
+
+    qmlx5_set_fields(context, QMLX5_FIELDS(
+        { REFORMAT_REFORMAT_TYPE, header ? MLX5_REFORMAT_TYPE_INSERT_HDR
+                                         : MLX5_REFORMAT_TYPE_REMOVE_HDR },
+        { REFORMAT_REFORMAT_PARAM_0, anchor },
+        { REFORMAT_REFORMAT_PARAM_1, offset },
+        { REFORMAT_REFORMAT_DATA_SIZE, len }));
+    if (header) {
+        memcpy(mlx5_ptr(context, REFORMAT_REFORMAT_DATA), header, len);
+    }
+    return qmlx5_create(cmd);
+}
+
 uint32_t qmlx5_hairpin_new(QMlx5 *dev, uint32_t *sqn)
 {
     *sqn = qmlx5_new(dev, CREATE_SQ,

@@ -57,6 +57,10 @@ uint32_t qmlx5_rewrite_create(QMlx5Table *table, const uint64_t *actions);
 uint32_t qmlx5_reformat_new(QMlx5 *dev, unsigned type, const uint8_t *headers,
                             size_t len);
 
+/* A context that inserts @header, or without one removes @len bytes */
+uint32_t qmlx5_splice_new(QMlx5 *dev, unsigned anchor, unsigned offset,
+                          const void *header, size_t len);
+
 /* A hairpin RQ, which is returned, and an SQ for it. Both are in reset. */
 uint32_t qmlx5_hairpin_new(QMlx5 *dev, uint32_t *sqn);
 void qmlx5_hairpin_connect(QMlx5 *dev, uint32_t rqn, uint32_t sqn);

@@ -169,10 +169,13 @@ enum {
     MLX5_STE_ACTION_MODIFY_LIST = 0xf,
 };
 
+/* Packet reformat contexts have these too. */
 enum {
     MLX5_STE_ANCHOR_START = 0x0,
+    MLX5_STE_ANCHOR_MAC = 0x1,
     MLX5_STE_ANCHOR_FIRST_VLAN = 0x2,
     MLX5_STE_ANCHOR_IP = 0x7,
+    MLX5_STE_ANCHOR_TCP_UDP = 0x9,
     MLX5_STE_ANCHOR_INNER_MAC = 0x13,
     MLX5_STE_ANCHOR_INNER_IP = 0x19,
 };

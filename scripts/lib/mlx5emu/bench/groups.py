@@ -133,6 +133,18 @@ def ethernet(config: machine.Config, found: Results) -> None:
                 goal=Goal(0, at_most=True))]
 
 
+def merging(config: machine.Config, found: Results) -> None:
+    config = replace(config, properties=["model=connectx7"])
+    with iperf.guest(config) as guest:
+        lro, gro, theirs = found.sample(
+            partial(iperf.merged_rate, guest, "lro"),
+            partial(iperf.merged_rate, guest, "rx-gro-hw"),
+            partial(iperf.rate, guest, iperf.IGB))
+        found.rows += [Row(f"iperf3 TCP, a ConnectX-7 with {name}", "Mbit/s",
+                           ours, "igb", theirs, Goal(3))
+                       for name, ours in (("LRO", lro), ("hardware GRO", gro))]
+
+
 def sizes(config: machine.Config, found: Results) -> None:
     with perftest.guests(config, 1) as ends:
         found.curves["bandwidth", "ib\\\\_write\\\\_bw, MiB/s"] = {
@@ -240,7 +252,7 @@ def start_up(config: machine.Config, found: Results) -> None:
 GROUPS: dict[str, Callable[[machine.Config, Results], None]] = {
     "one-adapter": one_adapter, "no-blue-flame": no_blue_flame,
     "two-guests": two_guests, "infiniband": infiniband, "switch": switch,
-    "ethernet": ethernet, "sizes": sizes, "busy-qps": busy_qps,
-    "idle-objects": idle_objects, "start-up": start_up, "loop": loop.measure,
-    "vfs": vfs.measure,
+    "ethernet": ethernet, "merging": merging, "sizes": sizes,
+    "busy-qps": busy_qps, "idle-objects": idle_objects, "start-up": start_up,
+    "loop": loop.measure, "vfs": vfs.measure,
 }

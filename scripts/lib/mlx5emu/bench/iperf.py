@@ -51,6 +51,15 @@ def rate(booted: vm.Guest, subnet: str) -> float:
     return float(report["end"]["sum_received"]["bits_per_second"]) / 1e6
 
 
+def merged_rate(booted: vm.Guest, feature: str) -> float:
+    """With LRO or hardware GRO at the receiver"""
+    switch = f"ip netns exec far ethtool -K eth1 {feature}"
+    booted.check(f"{switch} on", SECONDS)
+    found = rate(booted, MLX5)
+    booted.check(f"{switch} off", SECONDS)
+    return found
+
+
 def lost_frames(booted: vm.Guest) -> int:
     """All that either port has dropped, whatever the reason."""
     return sum(

@@ -19,6 +19,7 @@ TARGETS = {name: [f"--targets={name}"] for name in INTERFACES} | {
     "direct": ["--targets=direct", "--direct"],
     "sriov": ["--targets=sriov", "--sriov"],
     "steering": ["--targets=steering", "--steering"],
+    "offloads": ["--targets=offloads", "--offloads"],
     "switch": ["--targets=switch", "--switch"],
 }
 

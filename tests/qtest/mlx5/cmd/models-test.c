@@ -36,6 +36,8 @@ static void test_identities(void)
     }
 }
 
+#define KEK "000102030405060708090a0b0c0d0e0f"
+
 static void test_impossible_combinations(void)
 {
     static const char *const cases[][2] = {
@@ -49,6 +51,10 @@ static void test_impossible_combinations(void)
         { "model=connectib,cap-rc-odp-atomic=1", "a connectib with" },
         { "cap-sw-owner-v2=1", "a connectx5 with link=eth has 0" },
         { "cap-log-max-qp=17", "has 16" },
+        { "import-kek=" KEK, "need a connectx7" },
+        { "model=connectx7,import-kek=0x" KEK, "must be 32 or 64 hex digits" },
+        { "model=connectx7,credential=11", "must be 32 or 64 hex digits" },
+        { "model=connectx7,import-kek=" KEK, "must be 80 hex digits" },
     };
     QTestState *qts = qtest_initf("%s -nodefaults " QMLX5_BAY
                                   " -netdev hubport,id=hub,hubid=0",

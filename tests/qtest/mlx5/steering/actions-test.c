@@ -103,6 +103,36 @@ static void test_push_and_pop(QMlx5 *dev)
     qmlx5_eth_receive(rq, frame);
 }
 
+static void test_insert_and_remove(void)
+{
+    QMlx5 *dev = qmlx5_start("model=connectx7");
+    QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev, { RQC_VSD, 1 });
+    QMlx5Frame *frame = frame_to(dev, IPPROTO_UDP, 80);
+    QMlx5Table *tx = qmlx5_table_new(dev, NIC_TX, 0, 0,
+                                     { FLOW_TABLE_CONTEXT_REFORMAT_EN, 1 });
+    QMlx5Table *rx = qmlx5_table_new(dev, NIC_RX, 0, 0,
+                                     { FLOW_TABLE_CONTEXT_REFORMAT_EN, 1 });
+
+    qmlx5_run(REFORMAT(DO(qmlx5_rule(tx), ALLOW), qmlx5_splice_new(
+        dev, MLX5_STE_ANCHOR_MAC, 12, "\x81\x00\x00\x07", 4)));
+    qmlx5_run(qmlx5_rule_to(REFORMAT(qmlx5_rule(rx), qmlx5_splice_new(
+        dev, MLX5_STE_ANCHOR_FIRST_VLAN, 0, NULL, 4)),
+        QMLX5_TO_TIR(qmlx5_tir_new(rq))));
+    qmlx5_migrate(dev);
+    assert_equal(sent_as(qmlx5_eth_sq_new(dev), frame),
+                 tagged(dev, frame, 0x81000007));
+    qmlx5_eth_receive_as(rq, tagged(dev, frame, 0x81000005), frame);
+    qmlx5_eth_receive(rq, frame);
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_splice_new(dev, MLX5_STE_ANCHOR_MAC, 12, NULL, 3);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    qmlx5_splice_new(dev, 0xf, 12, NULL, 4);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-exceeded");
+    qmlx5_splice_new(dev, MLX5_STE_ANCHOR_MAC, 130, NULL, 4);
+    qmlx5_stop(dev);
+}
+
 static void test_encapsulation(QMlx5 *dev)
 {
     QMlx5Table *table = qmlx5_table_new(dev, NIC_TX, 0, 0,
@@ -274,6 +304,8 @@ static void test_refusals(QMlx5 *dev)
     qmlx5_reformat_new(dev, MLX5_REFORMAT_TYPE_L2_TO_L2_TUNNEL, headers, 129);
     qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
     qmlx5_reformat_new(dev, MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2, headers, 18);
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "cap-missing");
+    qmlx5_splice_new(dev, MLX5_STE_ANCHOR_MAC, 12, NULL, 4);
 
     qmlx5_run(REWRITE(DO(qmlx5_rule(rx), DROP), id));
     qmlx5_expect_refusal(dev, BAD_RES_STATE_ERR, "object-in-use");
@@ -287,6 +319,7 @@ static void register_tests(void)
     qmlx5_add_test("actions/rewriting-keeps-checksums",
                    test_rewriting_keeps_checksums);
     qmlx5_add_test("actions/push-and-pop", test_push_and_pop);
+    qtest_add_func("/actions/insert-and-remove", test_insert_and_remove);
     qmlx5_add_test("actions/encapsulation", test_encapsulation);
     qmlx5_add_test("actions/decapsulation", test_decapsulation);
     qmlx5_add_test("actions/l3-tunnel", test_l3_tunnel);

@@ -475,6 +475,8 @@ static const Mlx5Capability software_steering[] = {
 
 static const Mlx5Capability eswitch_software_steering[] = {
     TABLE(FDB, SW_OWNER_V2, 1),
+    TABLE(FDB, REFORMAT_INSERT, 1),
+    TABLE(FDB, REFORMAT_REMOVE, 1),
     { }
 };
 
@@ -489,6 +491,18 @@ static const Mlx5Capability general_2[] = {
     GENERAL(HCA_CAP_2, 1),
     GENERAL2(MIN_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER_VALID, 1),
     GENERAL2(MIN_MKEY_LOG_ENTITY_SIZE_FIXED_BUFFER, OR_NONE(8)),
+    { }
+};
+
+static const Mlx5Capability header_edits[] = {
+    GENERAL2(MAX_REFORMAT_INSERT_SIZE, MLX5_MAX_REFORMAT_BYTES, ETH),
+    GENERAL2(MAX_REFORMAT_INSERT_OFFSET, MLX5_MAX_REFORMAT_BYTES, ETH),
+    GENERAL2(MAX_REFORMAT_REMOVE_SIZE, MLX5_MAX_REFORMAT_BYTES, ETH),
+    GENERAL2(MAX_REFORMAT_REMOVE_OFFSET, MLX5_MAX_REFORMAT_BYTES, ETH),
+    FLOW(REFORMAT_INSERT, 1),
+    FLOW(REFORMAT_REMOVE, 1),
+    TABLE(NIC_TX, REFORMAT_INSERT, 1),
+    TABLE(NIC_TX, REFORMAT_REMOVE, 1),
     { }
 };
 
@@ -581,6 +595,7 @@ const Mlx5Capability *const mlx5_features[MLX5_FEATURE__MAX] = {
     [MLX5_FEATURE_ESWITCH_SOFTWARE_STEERING] = eswitch_software_steering,
     [MLX5_FEATURE_RECEIVE_ACTIONS] = receive_actions,
     [MLX5_FEATURE_GENERAL_2] = general_2,
+    [MLX5_FEATURE_HEADER_EDITS] = header_edits,
     [MLX5_FEATURE_SEND_OPTIONS] = send_options,
     [MLX5_FEATURE_LAG_OPTIONS] = lag_options,
     [MLX5_FEATURE_MEMIC_OPERATIONS] = memic_operations,

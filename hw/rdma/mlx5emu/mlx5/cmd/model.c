@@ -92,7 +92,8 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .extended_speeds = EDR,
         .features = CONNECTX5_FEATURES | HAS(QP_OPTIONS) | HAS(MEMCPY) |
                     HAS(SOFTWARE_STEERING) | HAS(ESWITCH_SOFTWARE_STEERING) |
-                    HAS(RECEIVE_ACTIONS) | HAS(GENERAL_2) | HAS(SEND_OPTIONS) |
+                    HAS(RECEIVE_ACTIONS) | HAS(GENERAL_2) |
+                    HAS(HEADER_EDITS) | HAS(SEND_OPTIONS) |
                     HAS(LAG_OPTIONS) | HAS(MEMIC_OPERATIONS) |
                     HAS(NIC_SCHEDULING) | HAS(PACKET_MERGING) | HAS(AES_XTS) |
                     HAS(WRAPPED_KEYS),

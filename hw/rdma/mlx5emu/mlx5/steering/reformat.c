@@ -1,5 +1,5 @@
 /*
- * mlx5emu: putting a frame into a tunnel, and taking it out
+ * mlx5emu: putting a frame into a tunnel, taking it out, and splicing headers
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/crc32c.h"
 #include "hw/rdma/mlx5emu/mlx5/steering/steering.h"
+#include "hw/rdma/mlx5emu/ste.h"
 
 #define TUNNEL_BYTES    8       /* of VXLAN and of NVGRE */
 #define DYNAMIC_PORTS   0xc000
@@ -18,9 +19,75 @@ Mlx5Field mlx5_reformat_property(const Mlx5Reformat *reformat)
         return FT_PROP_REFORMAT_L3_TUNNEL_TO_L2;
     case MLX5_REFORMAT_TYPE_L2_TO_L3_TUNNEL:
         return FT_PROP_REFORMAT_L2_TO_L3_TUNNEL;
+    case MLX5_REFORMAT_TYPE_INSERT_HDR:
+        return FT_PROP_REFORMAT_INSERT;
+    case MLX5_REFORMAT_TYPE_REMOVE_HDR:
+        return FT_PROP_REFORMAT_REMOVE;
     default:
         return FT_PROP_REFORMAT;
     }
+}
+
+bool mlx5_find_anchor(const Mlx5Dissection *parsed, unsigned anchor, int *at)
+{
+    switch (anchor) {
+    case MLX5_STE_ANCHOR_START:
+    case MLX5_STE_ANCHOR_MAC:
+        *at = 0;
+        return true;
+    case MLX5_STE_ANCHOR_FIRST_VLAN:
+        *at = parsed->outer.vlan_type ? ETHERNET_TYPE : -1;
+        return true;
+    case MLX5_STE_ANCHOR_IP:
+        *at = parsed->outer.l3_end ? parsed->outer.l3 : -1;
+        return true;
+    case MLX5_STE_ANCHOR_TCP_UDP:
+        *at = parsed->outer.l4 ?: -1;
+        return true;
+    case MLX5_STE_ANCHOR_INNER_MAC:
+        *at = parsed->inner_ethernet ?: -1;
+        return true;
+    case MLX5_STE_ANCHOR_INNER_IP:
+        *at = parsed->inner.ip_version ? parsed->inner.l3 : -1;
+        return true;
+    default:
+        *at = -1;
+        return false;
+    }
+}
+
+static bool is_splice(const Mlx5Reformat *reformat)
+{
+    return reformat->type == MLX5_REFORMAT_TYPE_INSERT_HDR ||
+           reformat->type == MLX5_REFORMAT_TYPE_REMOVE_HDR;
+}
+
+static Mlx5Rule check_splice(Mlx5Reformat *reformat)
+{
+    bool inserts = reformat->type == MLX5_REFORMAT_TYPE_INSERT_HDR;
+    Mlx5Object *obj = &reformat->obj;
+    Mlx5Rule broken =
+        mlx5_cap_check(obj, "reformat_data_size", reformat->len,
+                       inserts ? MLX5_CAP2(MAX_REFORMAT_INSERT_SIZE)
+                               : MLX5_CAP2(MAX_REFORMAT_REMOVE_SIZE)) ?:
+        mlx5_cap_check(obj, "reformat_param_1", reformat->offset,
+                       inserts ? MLX5_CAP2(MAX_REFORMAT_INSERT_OFFSET)
+                               : MLX5_CAP2(MAX_REFORMAT_REMOVE_OFFSET));
+    int at;
+
+    if (broken) {
+        return broken;
+    }
+    if (!mlx5_find_anchor(&(Mlx5Dissection) { 0 }, reformat->anchor, &at)) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE, "reformat_param_0 is %u, "
+                              "which is no anchor", reformat->anchor);
+    }
+    if (!reformat->len || (reformat->len | reformat->offset) % 2) {
+        return mlx5_report_on(obj, RULE_FIELD_VALUE, "%u bytes at offset %u "
+                              "are not whole words of 2 bytes", reformat->len,
+                              reformat->offset);
+    }
+    return MLX5_OK;
 }
 
 static bool has_its_headers(const Mlx5Reformat *reformat)
@@ -52,6 +119,8 @@ static Mlx5Rule reformat_attach(Mlx5Object *obj)
             MLX5_FLOW_CAP(REFORMAT_L3_TUNNEL_TO_L2),
         [MLX5_REFORMAT_TYPE_L2_TO_L3_TUNNEL] =
             MLX5_TABLE_CAP(NIC_TX, REFORMAT_L2_TO_L3_TUNNEL),
+        [MLX5_REFORMAT_TYPE_INSERT_HDR] = MLX5_FLOW_CAP(REFORMAT_INSERT),
+        [MLX5_REFORMAT_TYPE_REMOVE_HDR] = MLX5_FLOW_CAP(REFORMAT_REMOVE),
     };
     Mlx5Reformat *reformat = (Mlx5Reformat *)obj;
     Mlx5Rule broken =
@@ -63,6 +132,9 @@ static Mlx5Rule reformat_attach(Mlx5Object *obj)
 
     if (broken) {
         return broken;
+    }
+    if (is_splice(reformat)) {
+        return check_splice(reformat);
     }
     if (reformat->len >= ETH_HLEN) {
         net_headers_parse(&reformat->headers, reformat->data, reformat->len);
@@ -82,18 +154,22 @@ Mlx5Rule mlx5_alloc_packet_reformat_context(Mlx5Cmd *cmd)
                     REFORMAT_REFORMAT_DATA);
     const uint8_t *context =
         mlx5_ptr(cmd->in, ALLOC_REFORMAT_IN_PACKET_REFORMAT_CONTEXT);
+    unsigned type = mlx5_get(context, REFORMAT_REFORMAT_TYPE);
     unsigned len = mlx5_get(context, REFORMAT_REFORMAT_DATA_SIZE);
-    Mlx5Rule broken = mlx5_cmd_check_list(cmd, data, len, 1);
+    unsigned given = type == MLX5_REFORMAT_TYPE_REMOVE_HDR ? 0 : len;
+    Mlx5Rule broken = mlx5_cmd_check_list(cmd, data, given, 1);
     Mlx5Reformat *reformat;
 
     if (broken) {
         return broken;
     }
     reformat = mlx5_cmd_new_object(cmd);
-    reformat->type = mlx5_get(context, REFORMAT_REFORMAT_TYPE);
+    reformat->type = type;
+    reformat->anchor = mlx5_get(context, REFORMAT_REFORMAT_PARAM_0);
+    reformat->offset = mlx5_get(context, REFORMAT_REFORMAT_PARAM_1);
     reformat->len = len;
     memcpy(reformat->data, mlx5_ptr(cmd->in, data),
-           MIN(len, MLX5_MAX_REFORMAT_BYTES));
+           MIN(given, MLX5_MAX_REFORMAT_BYTES));
     return mlx5_cmd_add_action_context(cmd, &reformat->obj);
 }
 
@@ -158,6 +234,22 @@ bool mlx5_encapsulate(const Mlx5Reformat *reformat, NetFrame *frame,
     return true;
 }
 
+static bool splice_header(const Mlx5Reformat *reformat, NetFrame *frame,
+                          const Mlx5Dissection *parsed)
+{
+    size_t old = reformat->type == MLX5_REFORMAT_TYPE_REMOVE_HDR ? reformat->len
+                                                                 : 0;
+    int at;
+
+    mlx5_find_anchor(parsed, reformat->anchor, &at);
+    if (at < 0) {
+        return old;             /* There is nothing to remove. */
+    }
+    at += reformat->offset;
+    return at + old <= frame->len &&
+           mlx5_splice(frame, at, old, reformat->data, reformat->len - old);
+}
+
 bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,
                    const Mlx5Dissection *parsed)
 {
@@ -165,6 +257,9 @@ bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,
     bool bare = reformat->type == MLX5_REFORMAT_TYPE_L2_TO_L3_TUNNEL;
     uint16_t port;
 
+    if (is_splice(reformat)) {
+        return splice_header(reformat, frame, parsed);
+    }
     if (reformat->type == MLX5_REFORMAT_TYPE_L3_TUNNEL_TO_L2) {
         return parsed->inner.ip_version &&
                mlx5_splice(frame, 0, parsed->inner.l3, reformat->data,
@@ -183,6 +278,8 @@ static const VMStateDescription vmstate_reformat = {
     .name = "mlx5emu/packet-reformat",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT8(type, Mlx5Reformat),
+        VMSTATE_UINT8(anchor, Mlx5Reformat),
+        VMSTATE_UINT8(offset, Mlx5Reformat),
         VMSTATE_UINT16(len, Mlx5Reformat),
         VMSTATE_BUFFER(data, Mlx5Reformat),
         VMSTATE_END_OF_LIST()

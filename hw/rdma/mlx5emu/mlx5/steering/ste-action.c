@@ -137,33 +137,12 @@ static bool modify(Edit *edit, const uint8_t *action)
     return true;
 }
 
-/* Set *@at to where a header starts, or to -1 if the frame lacks it. */
 static bool find_anchor(Edit *edit, const uint8_t *action, Mlx5Field field,
                         int *at)
 {
-    const Mlx5Dissection *parsed = edit->parsed;
-
-    switch (mlx5_get(action, field)) {
-    case MLX5_STE_ANCHOR_START:
-        *at = 0;
-        return true;
-    case MLX5_STE_ANCHOR_FIRST_VLAN:
-        *at = parsed->outer.vlan_type ? ETHERNET_TYPE : -1;
-        return true;
-    case MLX5_STE_ANCHOR_IP:
-        *at = parsed->outer.l3_end ? parsed->outer.l3 : -1;
-        return true;
-    case MLX5_STE_ANCHOR_INNER_MAC:
-        *at = parsed->inner_ethernet ?: -1;
-        return true;
-    case MLX5_STE_ANCHOR_INNER_IP:
-        *at = parsed->inner.ip_version ? parsed->inner.l3 : -1;
-        return true;
-    default:
-        *at = -1;
-        return mlx5_ste_refuse(edit->walk, RULE_NOT_IMPLEMENTED, "has the "
-                               "anchor 0x%" PRIx64, mlx5_get(action, field));
-    }
+    return mlx5_find_anchor(edit->parsed, mlx5_get(action, field), at) ||
+           mlx5_ste_refuse(edit->walk, RULE_NOT_IMPLEMENTED, "has the anchor "
+                           "0x%" PRIx64, mlx5_get(action, field));
 }
 
 static bool replace(Edit *edit, size_t at, size_t old, const uint8_t *bytes,
@@ -206,36 +185,48 @@ static bool remove_headers(Edit *edit, const uint8_t *action)
     return replace(edit, start, end - start, action, 0);
 }
 
-static bool insert_inline(Edit *edit, const uint8_t *action)
+static bool insert(Edit *edit, const uint8_t *action, const uint8_t *bytes,
+                   size_t len)
 {
     int at;
 
     return find_anchor(edit, action, STE_ACTION_START_ANCHOR, &at) && at >= 0 &&
            replace(edit, at + UNIT * mlx5_get(action, STE_ACTION_INSERT_OFFSET),
-                   0, mlx5_ptr(action, STE_ACTION_DATA),
-                   MLX5_SIZE(STE_ACTION_DATA));
+                   0, bytes, len);
 }
 
-static bool encapsulate(Edit *edit, const uint8_t *action)
+static bool insert_inline(Edit *edit, const uint8_t *action)
+{
+    return insert(edit, action, mlx5_ptr(action, STE_ACTION_DATA),
+                  MLX5_SIZE(STE_ACTION_DATA));
+}
+
+static bool insert_by_pointer(Edit *edit, const uint8_t *action)
 {
     unsigned len = UNIT * mlx5_get(action, STE_ACTION_INSERT_SIZE);
-    Mlx5Reformat *reformat;
+    unsigned attributes = mlx5_get(action, STE_ACTION_INSERT_ATTRIBUTES);
+    Mlx5Reformat *reformat = mlx5_ste_find(edit->walk, MLX5_OBJ_REFORMAT,
+                                           mlx5_get(action, STE_ACTION_DATA));
 
-    if (mlx5_get(action, STE_ACTION_INSERT_ATTRIBUTES) !=
-        MLX5_STE_INSERT_ENCAP || mlx5_get(action, STE_ACTION_START_ANCHOR) ||
-        mlx5_get(action, STE_ACTION_INSERT_OFFSET)) {
-        return mlx5_ste_refuse(edit->walk, RULE_CAP_MISSING, "inserts a header "
-                               "that is no tunnel's, which is not advertised");
+    if (!reformat) {
+        return false;
     }
-    reformat = mlx5_ste_find(edit->walk, MLX5_OBJ_REFORMAT,
-                             mlx5_get(action, STE_ACTION_DATA));
-    if (reformat && reformat->len != len) {
+    if (reformat->len != len) {
         return mlx5_ste_refuse(edit->walk, RULE_STEERING_ENTRY, "inserts %u "
                                "bytes, but packet-reformat 0x%x has %u", len,
                                reformat->obj.number, reformat->len);
     }
+    if (!attributes) {
+        return insert(edit, action, reformat->data, len);
+    }
+    if (attributes != MLX5_STE_INSERT_ENCAP ||
+        mlx5_get(action, STE_ACTION_START_ANCHOR) ||
+        mlx5_get(action, STE_ACTION_INSERT_OFFSET)) {
+        return mlx5_ste_refuse(edit->walk, RULE_CAP_MISSING, "inserts a tunnel "
+                               "in a way that is not advertised");
+    }
     net_frame_seal(edit->frame, ib_roce_seal);
-    return reformat && mlx5_encapsulate(reformat, edit->frame, edit->entropy);
+    return mlx5_encapsulate(reformat, edit->frame, edit->entropy);
 }
 
 static bool set_flow_tag(Edit *edit, const uint8_t *action)
@@ -257,7 +248,7 @@ static const struct Action {
     [MLX5_STE_ACTION_REMOVE_BY_SIZE] = { remove_by_size, 4 },
     [MLX5_STE_ACTION_REMOVE_HEADERS] = { remove_headers, 4 },
     [MLX5_STE_ACTION_INSERT_INLINE] = { insert_inline, 8 },
-    [MLX5_STE_ACTION_INSERT_POINTER] = { encapsulate, 8 },
+    [MLX5_STE_ACTION_INSERT_POINTER] = { insert_by_pointer, 8 },
     [MLX5_STE_ACTION_FLOW_TAG] = { set_flow_tag, 4 },
     [MLX5_STE_ACTION_MODIFY_LIST] = { run_list, 4 },
 };

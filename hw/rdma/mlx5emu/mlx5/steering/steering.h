@@ -26,6 +26,7 @@ typedef struct Mlx5FlowCounter {
 typedef struct Mlx5Reformat {
     Mlx5Object obj;
     uint8_t type;
+    uint8_t anchor, offset;     /* where it inserts or removes a header */
     uint16_t len;
     uint8_t data[MLX5_MAX_REFORMAT_BYTES];
 
@@ -179,6 +180,12 @@ Mlx5CmdHandler mlx5_alloc_packet_reformat_context;
 
 /* The property that a table needs for it */
 Mlx5Field mlx5_reformat_property(const Mlx5Reformat *reformat);
+
+/*
+ * Set *@at to where a header starts, or to -1 if the frame lacks it. Returns
+ * false if @anchor is none that we know.
+ */
+bool mlx5_find_anchor(const Mlx5Dissection *parsed, unsigned anchor, int *at);
 
 /* These return false if the frame does not suit. */
 bool mlx5_reformat(const Mlx5Reformat *reformat, NetFrame *frame,

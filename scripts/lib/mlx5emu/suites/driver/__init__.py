@@ -10,12 +10,12 @@ from ...runtime import machine
 from ...runtime.machine import Config
 from ...runtime.vm import Guest
 from ..case import Suite, Units
-from . import (datapath, ethtool, faults, infiniband, management, rdma, rig,
-               switchdev, vfs)
+from . import (connectx7, datapath, ethtool, faults, infiniband, management,
+               rdma, rig, switchdev, vfs)
 
 CASES = {f"{module.__name__.rpartition('.')[2]}.{each.name}": each
          for module in (ethtool, datapath, management, rdma, vfs, switchdev,
-                        faults, infiniband)
+                        connectx7, faults, infiniband)
          for each in vars(module).values()
          if isinstance(each, rig.Recipe)}
 VFS = 4
@@ -41,7 +41,7 @@ def _units(guests: Sequence[Guest]) -> Units:
     return {name: partial(rig.run, name, recipe, guests)
             for name, recipe in sorted(CASES.items(),
                                        key=lambda each: not each[1].rdma)
-            if recipe.link in (None, rig.link_of(guests[0]))}
+            if recipe.suits(guests[0].config)}
 
 
 SUITE = Suite("our own, through the tools of an operator", _units, nodes=2,

@@ -15,7 +15,7 @@ from typing import Any
 
 from ...host import deps
 from ...runtime import fabric
-from ...runtime.machine import MTU
+from ...runtime.machine import MTU, Config
 from ...runtime.vm import Guest, JobFailed
 from ...steps import Failure, output_of
 from .. import pairs
@@ -50,10 +50,6 @@ def expect(condition: object) -> None:
 def same(found: object, wanted: object) -> None:
     if found != wanted:
         raise Mismatch(f"found {found!r}, and not {wanted!r}")
-
-
-def link_of(guest: Guest) -> str:
-    return "ib" if guest.config.infiniband else "eth"
 
 
 class End:
@@ -292,11 +288,18 @@ class Recipe:
     rdma: bool
     # Patterns for the kernel messages and reports that it causes on purpose
     provokes: Sequence[str]
+    # The only one that it is for, if there is one
+    model: str | None
+
+    def suits(self, config: Config) -> bool:
+        return (self.link in (None, "ib" if config.infiniband else "eth") and
+                (not self.model or f"model={self.model}" in config.settings))
 
 
-def case(*provokes: str, link: str | None = "eth", rdma: bool = True
-         ) -> Callable[[Callable[[Rig], None]], Recipe]:
-    return lambda steps: Recipe(steps.__name__, steps, link, rdma, provokes)
+def case(*provokes: str, link: str | None = "eth", rdma: bool = True,
+         model: str | None = None) -> Callable[[Callable[[Rig], None]], Recipe]:
+    return lambda steps: Recipe(steps.__name__, steps, link, rdma, provokes,
+                                model)
 
 
 def _attempt(rig: Rig, steps: Callable[[Rig], None]) -> str:

@@ -13,7 +13,7 @@ ENTERING = [C_TAGS, "Disabling HW_VLAN CTAG FILTERING, not supported in",
 PINGS = 30
 
 
-def _enter(rig: Rig, count: int) -> list[str]:
+def enter(rig: Rig, count: int) -> list[str]:
     """Return the names of the VFs' representors."""
     vfs.enable(rig, count)
     rig.spoiled.add(rig.here)
@@ -26,7 +26,7 @@ def _enter(rig: Rig, count: int) -> list[str]:
     return names
 
 
-def _slow_path(rig: Rig, vf: End, representor: str, address: str) -> int:
+def slow_path(rig: Rig, vf: End, representor: str, address: str) -> int:
     """How many of some pings come to the representor"""
     vf.await_reach(address)
     with rig.here.counted(representor) as growth:
@@ -36,7 +36,7 @@ def _slow_path(rig: Rig, vf: End, representor: str, address: str) -> int:
 
 @case(*ENTERING, rdma=False)
 def representor(rig: Rig) -> None:
-    [name] = _enter(rig, 1)
+    [name] = enter(rig, 1)
     vf = vfs.hand_out(rig, 0)
     vf.cannot_reach(rig.peer.address)
     rig.here(f"""ethtool -L {name} combined 1; ethtool -G {name} rx 256
@@ -46,7 +46,7 @@ def representor(rig: Rig) -> None:
     rig.here.shows("; ".join(f"ethtool -{option} {name}" for option in "ilgc"),
                    "driver: mlx5e_rep", r"Combined:\s+1$", r"^RX:\s+256$",
                    r"^rx-usecs:\s+30$")
-    expect(_slow_path(rig, vf, name, "192.0.2.9") >= PINGS)
+    expect(slow_path(rig, vf, name, "192.0.2.9") >= PINGS)
     [seen] = rig.here.json(f"ip -json stats show dev {name} group offload "
                            "subgroup cpu_hit")
     expect(seen["stats64"]["rx"]["packets"] >= PINGS)
@@ -64,7 +64,7 @@ def representor(rig: Rig) -> None:
 @case(*ENTERING)
 def rdma_ports(rig: Rig) -> None:
     """Each representor is a port of the RDMA device too."""
-    [name] = _enter(rig, 1)
+    [name] = enter(rig, 1)
     rig.here.until(f"rdma link show | grep 'mlx5_0/2 .*ACTIVE.*netdev {name}'")
     rig.here.shows("rdma link show", r"mlx5_0/\d+ .*netdev eth0")
     rig.here.shows("ibv_devinfo -v -d mlx5_0 -i 2", "PORT_ACTIVE")
@@ -77,7 +77,7 @@ def modes(rig: Rig) -> None:
              "value false cmode runtime")
     # Later, Linux 6.12 would leak the table that open representors use.
     rig.here(f"{eswitch} encap-mode none")
-    _enter(rig, 2)
+    enter(rig, 2)
     rig.here.shows(f"devlink dev eswitch show {DEVLINK}",
                    "mode switchdev .*encap-mode none")
     rig.here.refuses(f"{eswitch} inline-mode transport", "can't be set")
@@ -94,7 +94,7 @@ def modes(rig: Rig) -> None:
 
 @case(*ENTERING, rdma=False)
 def rates(rig: Rig) -> None:
-    _enter(rig, 2)
+    enter(rig, 2)
     rate = "devlink port function rate"
     traced(rig, f"""{rate} add {DEVLINK}/group tx_max 80mbit
         {rate} set {DEVLINK}/1 tx_max 40mbit parent group
@@ -112,7 +112,7 @@ def rates(rig: Rig) -> None:
 @case(*ENTERING, rdma=False)
 def bridge(rig: Rig) -> None:
     rig.here.need_modules("bridge")
-    names = _enter(rig, 2)
+    names = enter(rig, 2)
     first, second = vfs.hand_out(rig, 0), vfs.hand_out(rig, 1)
     rig.here.change("ip address flush eth0; "
                     "ip link add switch up type bridge vlan_default_pvid 0",
@@ -124,7 +124,7 @@ def bridge(rig: Rig) -> None:
         first.await_reach(address)
     rig.here.until("[ $(bridge fdb show br switch | grep -c offload) -ge 3 ]")
     for address in second.address, rig.peer.address:
-        expect(_slow_path(rig, first, names[0], address) < 5)
+        expect(slow_path(rig, first, names[0], address) < 5)
     rig.here.shows(f"cat {DEBUGFS}/esw/bridge/switch/fdb", vfs.mac_of(0))
 
     # An entry that the adapter uses is kept, and an idle one ages out.
@@ -142,7 +142,7 @@ def bridge(rig: Rig) -> None:
 def bonded_uplinks(rig: Rig) -> None:
     mode = f"devlink dev eswitch set pci/{SECOND_PF} mode"
     rig.here.change(f"{mode} switchdev", f"{mode} legacy")
-    _enter(rig, 1)
+    enter(rig, 1)
     vfs.bond(rig, "balance-xor")
     rig.here.shows(f"cat {DEBUGFS}/lag/type", "switchdev")
     rig.echo()
