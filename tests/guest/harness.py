@@ -113,9 +113,9 @@ def assert_quiet(guest, expected=()):
     assert not noise, "\n".join(noise)
 
 
-def run_suite(suite, guests):
+def run_suite(suite, guests, only=()):
     cases = []
-    crew.run(suite, lambda: guests, 1, crew.Selection(), cases.append)
+    crew.run(suite, lambda: guests, 1, crew.Selection(only), cases.append)
     return cases
 
 

@@ -41,8 +41,9 @@ def test_all_cases(config, link):
 
 @pytest.mark.parametrize("names", [
     ["lro", "hardware_gro"],
-    pytest.param(["htb", "mqprio_rates", "bridge_with_vlans", "smfs_bridge",
-                  "smfs_bridge_with_vlans"], marks=pytest.mark.full)])
+    pytest.param(["htb", "mqprio_rates", "smfs_bridge",
+                  "smfs_bridge_with_vlans", "dmfs_bridge_with_vlans"],
+                 marks=pytest.mark.full)])
 def test_the_cases_of_a_connectx7(config, names):
     cases = run(config, "eth", [f"connectx7.{name}" for name in names],
                 "connectx7")

@@ -72,7 +72,9 @@ def run_forked(test: unittest.TestCase) -> tuple[str, str]:
 
 
 def main() -> None:
-    sys.argv[1:] = ["--dev", "mlx5_0"]
+    # A bond has another name.
+    devices = Path("/sys/class/infiniband").glob("mlx5_*")
+    sys.argv[1:] = ["--dev", min(devices, default=Path("mlx5_0")).name]
     folder = unpack()
     sys.path[:0] = [str(folder.parent), str(folder)]
     tests = importlib.import_module("tests")

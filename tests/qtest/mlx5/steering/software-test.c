@@ -284,6 +284,25 @@ static void test_tunnels(Rig *rig)
     assert_sent_as(rig, outgoing(rig), sent);
 }
 
+/* As Linux's bridge tags a frame */
+static void test_insertion(Rig *rig)
+{
+    uint32_t id = qmlx5_splice_new(rig->dev, MLX5_STE_ANCHOR_MAC, 12,
+                                   "\x81\x00\x00\x07", 4);
+    uint8_t *ste = qmlx5_ste(rig->dev, MLX5_STE_FORMAT_MATCH_AND_MASK_BYTE << 8,
+                             rig->allow, 0);
+    QMlx5Frame *sent;
+
+    qmlx5_ste_action(mlx5_ptr(ste, STE_MATCH_ACTIONS), INSERT_POINTER,
+                     { STE_ACTION_DATA, id }, { STE_ACTION_INSERT_SIZE, 4 / 2 },
+                     { STE_ACTION_START_ANCHOR, MLX5_STE_ANCHOR_MAC },
+                     { STE_ACTION_INSERT_OFFSET, 12 / 2 });
+    put(rig, SEND, ste);
+    sent = sent_as(rig, outgoing(rig));
+    g_assert_cmpuint(sent->len, ==, MAX(outgoing(rig)->len, 60) + 4);
+    g_assert_cmphex(ldq_be_p(sent->bytes + 12) >> 16, ==, 0x810000070800);
+}
+
 static uint64_t packets_of(Rig *rig, uint32_t counter)
 {
     return mlx5_get(qmlx5_do(rig->dev, QUERY_FLOW_COUNTER,
@@ -406,6 +425,7 @@ static void register_tests(void)
         { "/software/blocks", test_blocks },
         { "/software/rewriting", test_rewriting },
         { "/software/tunnels", test_tunnels },
+        { "/software/insertion", test_insertion },
         { "/software/sampling", test_sampling },
         { "/software/faulty-entries", test_faulty_entries },
         { "/software/stale-entries-and-loops", test_stale_entries_and_loops },

@@ -2,8 +2,8 @@
  * mlx5emu: keys that encrypt or decrypt what passes through them
  *
  * XTS treats each block of a data unit alone, but for a short last one, which
- * goes with the block before it. Packets are cut anywhere. So a read takes in the
- * rest of its first and last blocks, and a write keeps an unfinished block.
+ * goes with the block before it. Packets are cut anywhere. So a read takes in
+ * the rest of its first and last blocks, and a write keeps an unfinished block.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -266,7 +266,7 @@ static const struct {
     { "signal-down",
       "Take the link from the mlx5emu at the cable's other end at an ifdown" },
     { "pcap", "File to capture the port's frames in, loopback included" },
-    { "import-kek", "In hex, the AES key that a connectx7's DEKs are wrapped in" },
+    { "import-kek", "In hex, the AES key that wraps a connectx7's DEKs" },
     { "credential", "In hex, the 40 bytes that log in to use import-kek" },
     { "awkward", "Behave in legal ways that drivers seldom see" },
     { "seed", "Decides the awkward choices, and faults with a percentage" },

@@ -84,7 +84,10 @@ static bool has_mask(const uint8_t *ste)
     return mlx5_get(ste, STE_ENTRY_FORMAT) <= MLX5_STE_FORMAT_BWC_DW;
 }
 
-/* Without definer objects, the format MATCH serves only to hold actions. */
+/*
+ * Without definer objects, the other formats serve only to hold actions.
+ * libmlx5 takes MATCH for that, and Linux MATCH_AND_MASK_BYTE.
+ */
 static bool is_advertised(Mlx5SteWalk *walk, const uint8_t *ste)
 {
     unsigned format = mlx5_get(ste, STE_ENTRY_FORMAT);
@@ -93,9 +96,8 @@ static bool is_advertised(Mlx5SteWalk *walk, const uint8_t *ste)
         return mlx5_ste_refuse(walk, RULE_STEERING_ENTRY, "has entry_format "
                                "%u, which is not defined", format);
     }
-    if (!has_mask(ste) && (format != MLX5_STE_FORMAT_MATCH ||
-                           !buffer_is_zero(mlx5_ptr(ste, STE_MATCH_TAG),
-                                           MLX5_SIZE(STE_MATCH_TAG)))) {
+    if (!has_mask(ste) && !buffer_is_zero(mlx5_ptr(ste, STE_MATCH_TAG),
+                                          MLX5_SIZE(STE_MATCH_TAG))) {
         return mlx5_ste_refuse(walk, RULE_CAP_MISSING, "needs a match definer, "
                                "which is not advertised");
     }

@@ -89,8 +89,7 @@ def mqprio_rates(rig: Rig) -> None:
     same(rig.objects("scheduling-element"), 0)
 
 
-@own_case(*ENTERING, rdma=False)
-def bridge_with_vlans(rig: Rig) -> None:
+def _bridge_with_vlans(rig: Rig) -> None:
     """The first VF is in VLAN 7 without knowing it, and the second tags."""
     rig.here.need_modules("bridge", "8021q")
     names = switchdev.enter(rig, 2)
@@ -112,10 +111,10 @@ def bridge_with_vlans(rig: Rig) -> None:
     first.cannot_reach(second.address)
 
 
-def _steer_in_software(rig: Rig) -> None:
+def _steer(rig: Rig, mode: str) -> None:
     rig.spoiled.add(rig.here)
     rig.here(f"devlink dev param set {DEVLINK} name flow_steering_mode "
-             "value smfs cmode runtime")
+             f"value {mode} cmode runtime")
 
 
 def _dumps_rules(rig: Rig) -> None:
@@ -126,13 +125,19 @@ def _dumps_rules(rig: Rig) -> None:
 
 @own_case(*ENTERING, rdma=False)
 def smfs_bridge(rig: Rig) -> None:
-    _steer_in_software(rig)
+    _steer(rig, "smfs")
     switchdev.bridge.steps(rig)
     _dumps_rules(rig)
 
 
 @own_case(*ENTERING, rdma=False)
 def smfs_bridge_with_vlans(rig: Rig) -> None:
-    _steer_in_software(rig)
-    bridge_with_vlans.steps(rig)
+    _steer(rig, "smfs")
+    _bridge_with_vlans(rig)
     _dumps_rules(rig)
+
+
+@own_case(*ENTERING, rdma=False)
+def dmfs_bridge_with_vlans(rig: Rig) -> None:
+    _steer(rig, "dmfs")
+    _bridge_with_vlans(rig)
