@@ -83,16 +83,15 @@ static void encryption(void)
                                { DEK_HAS_KEYTAG, 1 }));
     qmlx5_run(qmlx5_object_cmd(f->dev, QUERY, DEK, f->dek));
     qmlx5_run(qmlx5_object_cmd(f->dev, DESTROY, DEK, f->dek));
-    write_to(wire, f->physical);
 }
 
 /* The signature is wrong, so the send queue drains. */
 static void pipelining(void)
 {
-    QMlx5Buffer wire = { 0, 2 * 512, f->free_key };
+    QMlx5Buffer wire = { 0, 4 * 512, f->free_key };
 
     record_send(&f->rc.a->sq, 0, qmlx5_wqe_add_crypto(
-        qmlx5_signing_wqe(f->dev, wire.key, slice(f->paged, 2 * 516),
+        qmlx5_signing_wqe(f->dev, wire.key, slice(f->paged, 4 * 516),
                           { BSF_CHECK_MASK, 0xff }, { BSF_MEMORY_PSV, f->psv },
                           { BSF_MEMORY_BLOCK, UNIT_512 },
                           { BSF_MEMORY_FORMAT, MLX5_BFS_CRC32 }),
@@ -140,9 +139,10 @@ static void streams(void)
 
 static void registers(void)
 {
-    record_send(&f->uc.a->sq, 0, qmlx5_wqe(f->dev, NOP));
+    record_send(&f->uc.a->sq, SEND_NO_DOORBELL, qmlx5_wqe(f->dev, NOP));
     record_register(qmlx5_bf_offset(f->dev, 0) - MLX5_BF_OFFSET +
-                    MLX5_DBR_LESS_DOORBELL, 8, f->uc.a->number << 8);
+                    MLX5_DBR_LESS_DOORBELL, 8,
+                    bswap64(f->uc.a->number << 8 | 1));
     for (int operation = 0; operation < MLX5_MEMIC_OPERATION__MAX;
          operation++) {
         qmlx5_do(f->dev, MODIFY_MEMIC,

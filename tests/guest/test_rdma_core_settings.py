@@ -50,6 +50,7 @@ def test_switchdev(config):
         [vf] = sriov.enable(guest, 1)
         guest.check(f"devlink dev eswitch set {DEVLINK} mode switchdev")
         guest.check(f"ip link set eth0 up; ip link set {vf.representor} up")
+        harness.until(guest, "rdma link show mlx5_0/1 | grep -q ACTIVE")
         harness.assert_quiet(guest, sriov.ENTERING_SWITCHDEV)
         assert_pass(guest, 2, "test_dest_vport", "test_dest_ib_port")
 

@@ -53,6 +53,37 @@ static void test_affinity_chooses_the_port(void)
     qmlx5_stop(dev);
 }
 
+static void set_affinity(QMlx5 *dev, uint32_t tis, unsigned port)
+{
+    qmlx5_do(dev, MODIFY_TIS, { CMD_IN_OBJECT, tis },
+        { MODIFY_TIS_IN_BITMASK,
+          MLX5_MASK64(TIS_BITMASK_LAG_TX_PORT_AFFINITY) },
+        { MLX5_WITHIN(MODIFY_TIS_IN_CTX, TISC_LAG_TX_PORT_AFFINITY), port });
+}
+
+static void test_a_tis_changes_its_port(void)
+{
+    QMlx5 *second, *dev = start(&second);
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+    QMlx5Frame *frame = qmlx5_ip_frame(dev, &qmlx5_local, &qmlx5_remote,
+                                       IPPROTO_UDP, 7, 9, "data", 4);
+    uint32_t tis = mlx5_get(
+        qmlx5_do(dev, QUERY_SQ, { CMD_IN_OBJECT, sq->wq.number }),
+        MLX5_WITHIN(QUERY_SQ_OUT_SQ_CONTEXT, SQC_TIS_NUM_0));
+
+    qmlx5_do(dev, CREATE_LAG,
+             { AFFINITY(CREATE_LAG_IN_CTX, 1), 1 },
+             { AFFINITY(CREATE_LAG_IN_CTX, 2), 2 });
+    set_affinity(dev, tis, 2);
+    qmlx5_eth_post(sq, SEND, frame, 18);
+    QMLX5_WAIT(dev, qmlx5_port_counter(second, "tx-frames") == 1);
+    g_assert_cmpuint(qmlx5_port_counter(dev, "tx-frames"), ==, 0);
+
+    qmlx5_expect_refusal(dev, BAD_PARAM_ERR, "field-value");
+    set_affinity(dev, tis, 3);
+    qmlx5_stop(dev);
+}
+
 static void test_the_master_gets_all_roce(void)
 {
     QMlx5 *master, *dev = start(&master);
@@ -83,6 +114,7 @@ static void test_the_master_gets_all_roce(void)
 static void register_tests(void)
 {
     qmlx5_add_test("lag/needs-a-second-port", test_needs_a_second_port);
+    qtest_add_func("/lag/a-tis-changes-its-port", test_a_tis_changes_its_port);
     qtest_add_func("lag/affinity-chooses-the-port",
                    test_affinity_chooses_the_port);
     qtest_add_func("lag/the-master-gets-all-roce",

@@ -36,15 +36,23 @@ Mlx5Rule mlx5_query_tis(Mlx5Cmd *cmd)
 Mlx5Rule mlx5_modify_tis(Mlx5Cmd *cmd)
 {
     Mlx5Tis *tis = cmd->object;
+    const uint8_t *context = mlx5_ptr(cmd->in, MODIFY_TIS_IN_CTX);
     uint64_t mask = mlx5_get(cmd->in, MODIFY_TIS_IN_BITMASK);
-    Mlx5Rule broken = mlx5_cmd_check_mask(cmd, mask,
-                                          MLX5_MASK64(TIS_BITMASK_PRIO));
+    uint64_t prio = MLX5_MASK64(TIS_BITMASK_PRIO);
+    uint64_t affinity = mlx5_cap(cmd->fn, HCA_CAP_NUM_LAG_PORTS)
+                        ? MLX5_MASK64(TIS_BITMASK_LAG_TX_PORT_AFFINITY) : 0;
+    Mlx5Rule broken = mlx5_cmd_check_mask(cmd, mask, prio | affinity);
 
-    if (!broken && mask) {
-        mlx5_copy(tis->context, mlx5_ptr(cmd->in, MODIFY_TIS_IN_CTX),
-                  TISC_PRIO);
+    if (broken) {
+        return broken;
     }
-    return broken;
+    if (mask & prio) {
+        mlx5_copy(tis->context, context, TISC_PRIO);
+    }
+    if (mask & affinity) {
+        mlx5_copy(tis->context, context, TISC_LAG_TX_PORT_AFFINITY);
+    }
+    return MLX5_OK;
 }
 
 static const VMStateDescription vmstate_tis = {
