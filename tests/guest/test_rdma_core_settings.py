@@ -47,10 +47,10 @@ def test_bond(config):
 
 def test_switchdev(config):
     with harness.running(config(1, "-switchdev", [CX7, "vfs=1"])) as [guest]:
-        [vf] = sriov.enable(guest, 1)
-        guest.check(f"devlink dev eswitch set {DEVLINK} mode switchdev")
-        guest.check(f"ip link set eth0 up; ip link set {vf.representor} up")
-        harness.until(guest, "rdma link show mlx5_0/1 | grep -q ACTIVE")
+        sriov.enable(guest, 1)
+        guest.check(f"devlink dev eswitch set {DEVLINK} mode switchdev; "
+                    "ip link set eth0 up")
+        harness.until(guest, "rdma link show | grep -q 'ACTIVE.*eth0'")
         harness.assert_quiet(guest, sriov.ENTERING_SWITCHDEV)
         assert_pass(guest, 2, "test_dest_vport", "test_dest_ib_port")
 

@@ -71,10 +71,17 @@ def run_forked(test: unittest.TestCase) -> tuple[str, str]:
         return outcome, detail
 
 
+def choose_port() -> list[str]:
+    """A bond has another name, and switchdev's uplink another number."""
+    device = min(Path("/sys/class/infiniband").glob("mlx5_*"),
+                 default=Path("mlx5_0"))
+    active = [int(state.parent.name) for state in device.glob("ports/*/state")
+              if "ACTIVE" in state.read_text()]
+    return ["--dev", device.name, "--port", str(min(active, default=1))]
+
+
 def main() -> None:
-    # A bond has another name.
-    devices = Path("/sys/class/infiniband").glob("mlx5_*")
-    sys.argv[1:] = ["--dev", min(devices, default=Path("mlx5_0")).name]
+    sys.argv[1:] = choose_port()
     folder = unpack()
     sys.path[:0] = [str(folder.parent), str(folder)]
     tests = importlib.import_module("tests")
