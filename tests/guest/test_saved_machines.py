@@ -47,6 +47,12 @@ def test_the_boot_is_reused_but_not_what_a_command_did(run):
                "ping -qc1 192.0.2.254 >&2").stdout == first.stdout
 
 
+def test_infiniband_is_saved_with_its_subnet_manager(run):
+    script = f"{PROBE}; sminfo | grep -o SMINFO_MASTER"
+    assert run(script, "--link", "ib").stdout == run(script, "--link",
+                                                     "ib").stdout
+
+
 def test_each_run_has_its_own_randomness(run):
     script = (f"{BOOT_ID}; cat /proc/sys/kernel/random/uuid; "
               "od -An -N16 -tx8 /dev/urandom; grep -F [stack] /proc/self/maps")
