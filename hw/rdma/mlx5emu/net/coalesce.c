@@ -55,7 +55,7 @@ static void copy_common(uint8_t *common, const uint8_t *frame,
     }
     stl_be_p(tcp + TCP_SEQUENCE, 0);
     stw_be_p(tcp + TCP_CHECKSUM, 0);
-    tcp[TCP_FLAG_BITS] &= ~(TH_FIN | TH_PUSH | TH_CWR);
+    tcp[TCP_FLAG_BITS] &= ~(TH_FIN | TH_PUSH);
 }
 
 void net_tcp_run_add(NetTcpRun *run, const uint8_t *frame, const NetHeaders *h)
@@ -90,7 +90,7 @@ bool net_tcp_run_takes(const NetTcpRun *run, const uint8_t *frame,
     uint16_t id_step = id_of(frame, h) - run->last_id;
 
     if (!net_tcp_run_is_open(run) || !is_plain_data(frame, h) ||
-        flags_of(frame, h) & TH_CWR || data_bytes(h) > run->mss ||
+        data_bytes(h) > run->mss ||
         run->ip_bytes + data_bytes(h) > UINT16_MAX ||
         sequence_of(frame, h) != run->next_sequence ||
         (run->segments == 1 ? id_step > 1 : id_step != run->id_step)) {

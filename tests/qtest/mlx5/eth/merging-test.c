@@ -10,7 +10,7 @@
 #define CX7     "model=connectx7"
 #define HEADERS QMLX5_TCP_HEADERS
 
-enum { FIN = 1, SYN = 2, PSH = 8 };
+enum { FIN = 1, SYN = 2, PSH = 8, CWR = 0x80 };
 
 /* Wait until the port has it, while no time passes for LRO. */
 static QMlx5Frame *send_segment(QMlx5 *dev, uint32_t sequence, size_t len,
@@ -90,7 +90,7 @@ static void test_what_lro_leaves_apart(void)
         uint8_t flags;
     } seconds[] = {
         { 101, 100 }, { 100, 101 }, { 100, 0 }, { 100, 100, FIN },
-        { 100, 100, SYN },
+        { 100, 100, SYN }, { 100, 100, CWR },
     };
     QMlx5 *dev = qmlx5_start(CX7);
     QMlx5EthQueue *rq = qmlx5_eth_rq_new(dev);
@@ -113,6 +113,15 @@ static void test_what_lro_leaves_apart(void)
         qmlx5_assert_field(qmlx5_cq_expect(rq->cq, RESP_SEND), CQE_LRO_NUM_SEG,
                            0);
     }
+
+    /* With accurate ECN, CWR is part of a counter, and only a change counts. */
+    qmlx5_rq_post(&rq->wq, room);
+    qmlx5_rq_post(&rq->wq, room);
+    for (int i = 0; i < 3; i++) {
+        send_segment(dev, 100 * i, 100, i < 2 ? CWR : 0);
+    }
+    expect_joined(rq, 2, 200);
+    expect_joined(rq, 0, 100);
 
     /* Above the TIR's size */
     qmlx5_rq_post(&rq->wq, room);
