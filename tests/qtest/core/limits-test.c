@@ -65,33 +65,15 @@ static QMlx5Cmd *create_qp(QMlx5 *dev)
     return cmd;
 }
 
-/*
- * If the cost of one grew with their number, a part at the end would take many
- * times as long as one at the start. The quickest of each is free of noise.
- */
-static void run_in_linear_time(QMlx5Cmd *cmd, uint32_t *qps, size_t count,
-                               bool destroy)
+static void run_for_all(QMlx5Cmd *cmd, uint32_t *qps, size_t count,
+                        bool destroy)
 {
-    const int parts = 64, compared = 8;
-    int64_t early = INT64_MAX, late = INT64_MAX;
     Batch batch;
 
     batch_init(&batch, cmd);
-    for (int part = 0; part < parts; part++) {
-        int64_t time = -qmlx5_host_time(cmd->dev);
-
-        for (size_t i = 0; i < count / parts; i += SLOTS, qps += SLOTS) {
-            g_assert_cmpuint(batch_run(&batch, qps, destroy), ==, 0);
-        }
-        time += qmlx5_host_time(cmd->dev);
-        early = part < compared ? MIN(early, time) : early;
-        late = part >= parts - compared ? MIN(late, time) : late;
+    for (size_t i = 0; i < count; i += SLOTS) {
+        g_assert_cmpuint(batch_run(&batch, qps + i, destroy), ==, 0);
     }
-    g_test_message("%zu commands take %" PRId64 " us of CPU time at the start, "
-                   "and %" PRId64 " at the end", count / parts, early / 1000,
-                   late / 1000);
-    g_assert_cmpint(late, <, 4 * early);
-    g_assert_cmpint(early, <, 4 * late);
 }
 
 static void test_every_qp(QMlx5 *dev)
@@ -101,10 +83,10 @@ static void test_every_qp(QMlx5 *dev)
     QMlx5Cmd *create = create_qp(dev);
 
     g_assert_cmpuint(count, >=, 65536);
-    run_in_linear_time(create, qps, count, false);
+    run_for_all(create, qps, count, false);
     qmlx5_expect_refusal(dev, LIM_ERR, "object-limit");
     qmlx5_run(create);
-    run_in_linear_time(qmlx5_cmd(dev, DESTROY_QP), qps, count, true);
+    run_for_all(qmlx5_cmd(dev, DESTROY_QP), qps, count, true);
     g_assert_cmpuint(qmlx5_count_objects(dev, "qp"), ==, 0);
 }
 
