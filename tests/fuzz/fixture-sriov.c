@@ -46,6 +46,8 @@ static void make_switch(Fixture *f, QMlx5 *pf)
                                  lduw_be_p(f->functions[i].address->mac + 4) }),
             QMLX5_TO_VPORT(i)), f->flow_counter));
     }
+    qmlx5_run(qmlx5_rule_do(qmlx5_rule(by_mac), DROP,
+        { FLOW_CONTEXT_FLOW_SOURCE, MLX5_FLOW_CONTEXT_FLOW_SOURCE_UPLINK }));
     qmlx5_run(qmlx5_rule_do(qmlx5_rule_do(qmlx5_rule(acl), ALLOW), MOD_HDR,
         { FLOW_CONTEXT_MODIFY_HEADER_ID,
           qmlx5_rewrite_new(acl, QMLX5_ACTION(SET, METADATA_REG_C_0, 8, 1)) }));

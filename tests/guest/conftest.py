@@ -19,11 +19,14 @@ def is_wanted(item):
     The quick ones are repeated, on another kernel or in awkward mode.
     """
     chosen = item.callspec.params if hasattr(item, "callspec") else {}
-    other_kernel = chosen.get("kernel", debian.SUITE) != debian.SUITE
+    kernel = chosen.get("kernel", debian.SUITE)
+    other_kernel = kernel != debian.SUITE
     awkward = chosen.get("awkward_seed") is not None
     if not other_kernel and not awkward:
         return True
     if any(mark != REPEAT.mark for mark in item.iter_markers("full")):
+        return False
+    if kernel == harness.OLDEST and item.get_closest_marker("newer_kernels"):
         return False
     if other_kernel:
         return not awkward and not item.get_closest_marker("one_kernel")

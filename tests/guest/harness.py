@@ -21,6 +21,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 MUST_PASS = Path(__file__).parent / "must-pass"
 GUEST_SECONDS = 1800
 COMMAND_SECONDS = 180
+OLDEST = "bookworm"  # Linux 6.1
 
 # One list for all, as each makes a disk of its own
 DIRECT_PACKAGES = ["dpdk-dev", "libfabric-bin", "openmpi-bin", "python3-mpi4py",

@@ -56,7 +56,7 @@ def test_mac_and_guid(guest, vfs):
 
 
 @pytest.mark.parametrize("model", ["connectx5", "connectx4"])
-def test_vlan(config, model):
+def test_vlan(config, kernel, model):
     """One tags in its ACLs, and the other by the vport's context."""
     with harness.running(
             config(1, f"-{model}", ["vfs=2", f"model={model}"]),
@@ -75,7 +75,12 @@ def test_vlan(config, model):
                       ip address add 198.51.100.2/24 dev five""")
         first.check("ip address add 198.51.100.1/24 dev net1")
         first.await_reach("198.51.100.2")
-        harness.assert_quiet(guest)
+
+        # A ConnectX-4 cannot jump back to an earlier table.
+        harness.assert_quiet(guest, [
+            harness.driver_says("mlx5e_tc_post_act_init",
+                                "firmware level support is missing")
+        ] if (kernel, model) == (harness.OLDEST, "connectx4") else [])
 
 
 def test_spoof_check(guest, vfs):

@@ -68,6 +68,7 @@ def test_a_bridge_is_offloaded(guests, vfs):
 
 
 @pytest.mark.independent
+@pytest.mark.newer_kernels
 def test_port_function(config):
     with harness.running(config(1, "-function", ["vfs=4"])) as [guest]:
         first, second = sriov.enable(guest, 2)

@@ -96,11 +96,13 @@ def test_dcb(guest):
     pfc, ets = (json.loads(guest.check(f"dcb --json {kind} show dev eth0"))
                 for kind in ("pfc", "ets"))
     assert pfc["prio_pfc"] == [priority == 3 for priority in range(8)]
-    assert ets["tc_bw"][:3] == [70, 30, 0]
+    assert ets["tc_tsa"][:3] == ["ets", "ets", "strict"]
+    assert ets["tc_bw"][:2] == [70, 30]
     assert ets["prio_tc"] == [0, 0, 0, 1, 0, 0, 0, 0]
     assert table(guest, r"ethtool -a eth0 | tr '\t' ' '")["RX"] == "off"
 
 
+@pytest.mark.newer_kernels
 def test_hwmon(guest):
     assert guest.check(f"cat {DEVICES}/{PF}/hwmon/*/temp1_{{label,input}}") == (
         "asic\n45000\n")

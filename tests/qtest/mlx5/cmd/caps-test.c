@@ -159,6 +159,19 @@ static void test_no_blue_flame(void)
     qmlx5_stop(dev);
 }
 
+static void test_default_timeouts(QMlx5 *dev)
+{
+    const uint8_t *dtor = qmlx5_register(dev, DTOR, false);
+
+    qmlx5_assert_field(dtor, DTOR_PCIE_TOGGLE_TO, 2000);
+    qmlx5_assert_field(dtor, DTOR_HEALTH_POLL_TO, 2000);
+    qmlx5_assert_field(dtor, DTOR_PCI_SYNC_UPDATE_TO, 5000);
+    for (unsigned at = MLX5_OFFSET(DTOR_HEALTH_POLL_TO);
+         at < MLX5_END(DTOR_RESET_UNLOAD_TO); at += sizeof(uint32_t)) {
+        g_assert_cmpuint(ldl_be_p(dtor + at), >=, 2000);
+    }
+}
+
 static void test_registers(void)
 {
     QMlx5 *dev = qmlx5_start("cap-log-bf-reg-size=8,cap-uar-sz=0,"
@@ -355,6 +368,7 @@ static void register_tests(void)
     qtest_add_func("caps/verbs-features", test_verbs_features);
     qtest_add_func("caps/work-requests", test_work_requests);
     qtest_add_func("caps/no-blue-flame", test_no_blue_flame);
+    qmlx5_add_test("caps/default-timeouts", test_default_timeouts);
     qtest_add_func("caps/registers", test_registers);
     qtest_add_func("caps/cqe-version-0", test_cqe_version_0);
     qtest_add_func("caps/hidden-counters", test_hidden_counters);

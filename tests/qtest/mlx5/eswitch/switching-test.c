@@ -117,6 +117,33 @@ static void test_all_but_the_source_get_a_copy(void)
     qmlx5_stop(s.pf);
 }
 
+static void test_flow_source(void)
+{
+    Switch s = start();
+    QMlx5Frame *frame = frame_for(&s, &qmlx5_remote);
+
+    qmlx5_run(qmlx5_rule_do(
+        qmlx5_rule_to(qmlx5_rule(s.fdb), QMLX5_TO_VPORT(2)), FWD_DEST,
+        { FLOW_CONTEXT_FLOW_SOURCE, MLX5_FLOW_CONTEXT_FLOW_SOURCE_UPLINK }));
+    qmlx5_migrate(s.pf);
+    stock(&s, 2);
+    send_from(&s, 1, frame);
+    qmlx5_wire_expect(s.pf, frame);
+    qmlx5_wire_send(s.pf, frame);
+    g_assert_cmpuint(received_bytes(&s, 2), ==, frame->len);
+
+    s.fdb = qmlx5_table_new(s.pf, FDB, 0, 0);
+    qmlx5_run(qmlx5_rule_do(
+        qmlx5_rule_to(qmlx5_rule(s.fdb), QMLX5_TO_VPORT(2)), FWD_DEST,
+        { FLOW_CONTEXT_FLOW_SOURCE,
+          MLX5_FLOW_CONTEXT_FLOW_SOURCE_LOCAL_VPORT }));
+    stock(&s, 2);
+    qmlx5_wire_expect_drop(s.pf, frame, "drop-switching");
+    send_from(&s, 1, frame);
+    g_assert_cmpuint(received_bytes(&s, 2), ==, frame->len);
+    qmlx5_stop(s.pf);
+}
+
 static void test_acls(void)
 {
     Switch s = start();
@@ -351,6 +378,7 @@ static void register_tests(void)
                    test_a_miss_takes_the_wire);
     qtest_add_func("switch/all-but-the-source-get-a-copy",
                    test_all_but_the_source_get_a_copy);
+    qtest_add_func("switch/flow-source", test_flow_source);
     qtest_add_func("switch/acls", test_acls);
     qtest_add_func("switch/a-vf-cannot-forge-registers",
                    test_a_vf_cannot_forge_registers);

@@ -392,6 +392,7 @@ static const Mlx5Capability eswitch_actions[] = {
     ESW(VXLAN_ENCAP_DECAP, 1),
     ESW(NVGRE_ENCAP_DECAP, 1),
     FDB(FDB_TO_VPORT_REG_C_ID, 3),      /* reg_c_0 and reg_c_1 */
+    FDB(FLOW_SOURCE, 1),
     FDB(FDB_MULTI_PATH_TO_TABLE, ONLY(1)),
     FDB(FDB_MULTI_PATH_ANY_TABLE, ONLY(1)),
     FDB(FDB_MODIFY_HEADER_FWD_TO_TABLE, ONLY(1)),

@@ -80,10 +80,21 @@ static Mlx5Rule endianness_write(Mlx5Cmd *cmd, const uint8_t *reg)
     return MLX5_OK;
 }
 
-/* A timeout of 0 leaves the driver its own default. */
+/* In ms, as Linux has them without this register. Linux 6.1 believes a 0. */
 static Mlx5Rule dtor_read(Mlx5Cmd *cmd, uint8_t *reg)
 {
     memset(reg, 0, DTOR_BYTES);
+    mlx5_set(reg, DTOR_PCIE_TOGGLE_TO, 2000);
+    mlx5_set(reg, DTOR_HEALTH_POLL_TO, 2000);
+    mlx5_set(reg, DTOR_FULL_CRDUMP_TO, 60000);
+    mlx5_set(reg, DTOR_FW_RESET_TO, 60000);
+    mlx5_set(reg, DTOR_FLUSH_ON_ERR_TO, 2000);
+    mlx5_set(reg, DTOR_PCI_SYNC_UPDATE_TO, 5000);
+    mlx5_set(reg, DTOR_TEAR_DOWN_TO, 3000);
+    mlx5_set(reg, DTOR_FSM_REACTIVATE_TO, 5000);
+    mlx5_set(reg, DTOR_RECLAIM_PAGES_TO, 5000);
+    mlx5_set(reg, DTOR_RECLAIM_VFS_PAGES_TO, 120000);
+    mlx5_set(reg, DTOR_RESET_UNLOAD_TO, 300000);
     return MLX5_OK;
 }
 

@@ -279,6 +279,10 @@ Mlx5Rule mlx5_set_flow_table_entry(Mlx5Cmd *cmd)
     entry = mlx5_cmd_new_object(cmd);
     entry->group_id = group->obj.number;
     entry->index = mlx5_get(cmd->in, SET_FTE_IN_FLOW_INDEX);
+    if (group->table->type == MLX5_TABLE_FDB &&
+        mlx5_cap(cmd->fn, MLX5_FDB_CAP(FLOW_SOURCE))) {
+        entry->source = mlx5_get(context, FLOW_CONTEXT_FLOW_SOURCE);
+    }
     entry->action = action;
     memcpy(entry->value, mlx5_ptr(context, FLOW_CONTEXT_MATCH_VALUE),
            MLX5_MATCH_KEY_BYTES);
@@ -336,6 +340,20 @@ static const VMStateDescription vmstate_sa = {
     },
 };
 
+static bool has_source(void *opaque)
+{
+    return ((Mlx5FlowEntry *)opaque)->source;
+}
+
+static const VMStateDescription vmstate_source = {
+    .name = "mlx5emu/flow-entry/source",
+    .needed = has_source,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(source, Mlx5FlowEntry),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_entry = {
     .name = "mlx5emu/flow-entry",
     .fields = (const VMStateField[]) {
@@ -358,6 +376,7 @@ static const VMStateDescription vmstate_entry = {
     .subsections = (const VMStateDescription * const []) {
         &vmstate_extension,
         &vmstate_sa,
+        &vmstate_source,
         NULL
     },
 };

@@ -81,14 +81,22 @@ void mlx5_flow_index_remove(Mlx5FlowEntry *entry)
 
 QEMU_BUILD_BUG_ON(MLX5_MATCH_KEY_BYTES % sizeof(uint64_t));
 
+/* A card has an FDB for frames from the uplink, and one for the others. */
+static bool is_for(const Mlx5FlowEntry *entry, const NetFrame *frame)
+{
+    return entry->source != (frame->context.source == MLX5_VPORT_UPLINK
+                             ? MLX5_FLOW_CONTEXT_FLOW_SOURCE_LOCAL_VPORT
+                             : MLX5_FLOW_CONTEXT_FLOW_SOURCE_UPLINK);
+}
+
 /* One hash lookup for each group, however many entries it has */
-static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
+static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table,
+                                   const Mlx5Branch *branch,
                                    unsigned *groups_seen)
 {
     for (GSList *link = table->groups; link; link = link->next) {
         Mlx5FlowGroup *group = link->data;
         uint8_t masked[MLX5_MATCH_KEY_BYTES];
-        GSList *hits;
 
         ++*groups_seen;
         if (!g_hash_table_size(group->by_value)) {
@@ -96,11 +104,13 @@ static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table, const uint8_t *match,
         }
         for (int i = 0; i < MLX5_MATCH_KEY_BYTES; i += sizeof(uint64_t)) {
             stq_he_p(masked + i,
-                     ldq_he_p(match + i) & ldq_he_p(group->mask + i));
+                     ldq_he_p(branch->key + i) & ldq_he_p(group->mask + i));
         }
-        hits = g_hash_table_lookup(group->by_value, masked);
-        if (hits) {
-            return hits->data;
+        for (GSList *hit = g_hash_table_lookup(group->by_value, masked); hit;
+             hit = hit->next) {
+            if (is_for(hit->data, branch->frame)) {
+                return hit->data;
+            }
         }
     }
     return NULL;
@@ -282,7 +292,7 @@ static void walk_from(Walk *walk, Mlx5Branch *branch, Mlx5FlowTable *table)
             table = follow_entries(walk, branch, table);
             continue;
         }
-        entry = table_lookup(table, branch->key, &walk->groups);
+        entry = table_lookup(table, branch, &walk->groups);
         if (!entry) {
             table = miss(walk, branch, table);
             continue;

@@ -128,6 +128,7 @@ typedef struct Mlx5FlowEntry {
     uint32_t group_id;
     uint32_t index;
     uint8_t value[MLX5_MATCH_KEY_BYTES];
+    uint8_t source;             /* MLX5_FLOW_CONTEXT_FLOW_SOURCE_*, or 0: any */
     Mlx5FlowAction action;
 
     Mlx5FlowGroup *group;
