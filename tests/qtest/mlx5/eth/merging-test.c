@@ -51,9 +51,9 @@ static const uint8_t *expect_joined(QMlx5EthQueue *rq, unsigned segments,
     return cqe;
 }
 
-static void test_lro(void)
+static void test_lro(const void *properties)
 {
-    QMlx5 *dev = qmlx5_start(CX7);
+    QMlx5 *dev = qmlx5_start(properties);
     QMlx5EthQueue *rq = qmlx5_striding_rq_new(dev, LINKED_LIST);
     QMlx5Buffer room = qmlx5_buffer(dev, 1024, 0);
     const uint8_t *cqe;
@@ -160,6 +160,7 @@ static const uint8_t *expect_split(Split *split, const QMlx5Frame *frame,
     QTestState *qts = split->rq->wq.dev->qts;
     QMlx5Frame joined;
 
+    qmlx5_assert_field(cqe, CQE_WQE_ID, 0);
     qmlx5_assert_field(cqe, CQE_SHAMPO_HEADER_SIZE, HEADERS);
     qmlx5_assert_field(cqe, CQE_SHAMPO_HEADER_ENTRY_INDEX, split->count);
     qmlx5_assert_field(cqe, CQE_SHAMPO_MATCH, match);
@@ -174,9 +175,9 @@ static const uint8_t *expect_split(Split *split, const QMlx5Frame *frame,
     return cqe;
 }
 
-static void test_hardware_gro(void)
+static void test_hardware_gro(const void *properties)
 {
-    QMlx5 *dev = qmlx5_start(CX7);
+    QMlx5 *dev = qmlx5_start(properties);
     Split split = split_new(dev);
     QMlx5Frame *other = qmlx5_tcp_segment(dev, 0, 100, 0);
     const uint8_t *cqe;
@@ -267,10 +268,13 @@ static void test_event_waits_for_a_slow_sender(void)
 
 static void register_tests(void)
 {
-    qtest_add_func("/merging/lro", test_lro);
+    qtest_add_data_func("/merging/lro", CX7, test_lro);
+    qtest_add_data_func("/merging/awkward-lro", CX7 ",awkward=on", test_lro);
     qtest_add_func("/merging/what-lro-leaves-apart",
                    test_what_lro_leaves_apart);
-    qtest_add_func("/merging/hardware-gro", test_hardware_gro);
+    qtest_add_data_func("/merging/hardware-gro", CX7, test_hardware_gro);
+    qtest_add_data_func("/merging/awkward-hardware-gro", CX7 ",awkward=on",
+                        test_hardware_gro);
     qtest_add_func("/merging/event-waits-for-more", test_event_waits_for_more);
     qtest_add_func("/merging/event-waits-for-a-slow-sender",
                    test_event_waits_for_a_slow_sender);

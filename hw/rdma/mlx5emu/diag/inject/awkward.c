@@ -57,6 +57,13 @@ static void copy_between(uint8_t *cqe, const uint8_t *junk, size_t start,
     memcpy(cqe + start, junk + start, end - start);
 }
 
+/* By LRO or by hardware GRO, which leaves no packet open without a header */
+static bool may_be_merged(const uint8_t *cqe)
+{
+    return mlx5_get(cqe, CQE_LRO_NUM_SEG) || mlx5_get(cqe, CQE_SHAMPO_FLUSH) ||
+           mlx5_get(cqe, CQE_SHAMPO_HEADER_SIZE);
+}
+
 void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES],
                       bool striding)
 {
@@ -79,8 +86,8 @@ void mlx5_awkward_cqe(uint8_t *cqe, const uint8_t junk[CQE_BYTES],
         copy_between(cqe, junk, after_index, MLX5_OFFSET(CQE_ERROR_SYNDROME));
         break;
     default:
-        /* The fields for striding queues and for LRO, or else for a tag */
-        if (!mlx5_get(cqe, CQE_APP)) {
+        /* The fields for striding queues and merging, or else for a tag */
+        if (!mlx5_get(cqe, CQE_APP) && !may_be_merged(cqe)) {
             copy_between(cqe, junk, 2, MLX5_OFFSET(CQE_RSS_HASH_RESULT));
         }
         break;
