@@ -28,6 +28,13 @@ static void get_busy(QMlx5 *dev)
     qmlx5_settle(dev);
 }
 
+/* What is unplugged piles up until RCU frees it. A failed device_add waits. */
+static void drain_rcu(QMlx5 *dev)
+{
+    qobject_unref(qtest_qmp_assert_failure_ref(dev->qts,
+        "{ 'execute': 'device_add', 'arguments': { 'driver': 'none' } }"));
+}
+
 /* The heap takes the first rounds to warm up, and a little after that. */
 static void assert_flat(QMlx5 *dev, int rounds, void (*round)(QMlx5 *dev))
 {
@@ -40,6 +47,7 @@ static void assert_flat(QMlx5 *dev, int rounds, void (*round)(QMlx5 *dev))
         g_assert_cmpuint(qmlx5_count_objects(dev, NULL), ==, 0);
         qmlx5_wire_drain(dev);
         qmlx5_load(dev);
+        drain_rcu(dev);
     }
     qmlx5_assert_memory_below(dev, before + 2 * MiB);
 }
