@@ -9,8 +9,8 @@ gcm = dependency('nettle')
 # The fields of the formats alone, from which traces take their names
 formats = []
 foreach name : ['access-registers', 'actions', 'commands', 'contexts', 'crypto',
-                'dc', 'devx', 'on-demand', 'operation', 'signature',
-                'subfunctions', 'tag-matching', 'tls', 'tools',
+                'dc', 'devx', 'general-objects', 'on-demand', 'operation',
+                'signature', 'subfunctions', 'tag-matching', 'tls', 'tools',
                 'virtualization']
   formats += meson.project_source_root() / 'include/hw/rdma/mlx5emu' / name + '.h'
 endforeach

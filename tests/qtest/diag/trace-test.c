@@ -65,6 +65,17 @@ static void test_commands(void)
          "_refused DEALLOC_PD \\[object-unknown\\]", dev->pd, number, number);
 }
 
+static void test_general_objects(void)
+{
+    QMlx5 *dev = start("mlx5emu_command*", "model=connectx7");
+    uint32_t dek = qmlx5_gcm_dek_new(dev, TLS, 16);
+
+    qmlx5_run(qmlx5_object_cmd(dev, DESTROY, DEK, dek));
+    stop(dev, "_input CREATE_GENERAL_OBJECT key_purpose=0x1 pd=0x%x\\b\n"
+         "_output CREATE_GENERAL_OBJECT obj_id=0x%x$\n"
+         "_input DESTROY_GENERAL_OBJECT obj_id=0x%x\\b", dev->pd, dek, dek);
+}
+
 static void test_registers(void)
 {
     QMlx5 *dev = start("mlx5emu_access_register", "");
@@ -149,6 +160,7 @@ static void test_every_command_of_ones(void)
 static void register_tests(void)
 {
     qtest_add_func("trace/commands", test_commands);
+    qtest_add_func("trace/general-objects", test_general_objects);
     qtest_add_func("trace/registers", test_registers);
     qtest_add_func("trace/steering", test_steering);
     qtest_add_func("trace/refused-packets", test_refused_packets);

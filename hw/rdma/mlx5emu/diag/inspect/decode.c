@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
 #include "hw/rdma/mlx5emu/diag/inspect/inspect.h"
+#include "hw/rdma/mlx5emu/general-objects.h"
 
 #define LONGEST_STRING  40
 
@@ -62,6 +63,7 @@ static Alias within[] = {
     { "*.ESW_VPORT_CONTEXT", "ESW_VPORT" },
     { "MODIFY_ESW_*.FIELD_SELECT", "ESW_SELECT" },
     { "*.SCHEDULING_CONTEXT", "SCHEDULING" },
+    { "*.SCHED_CONTEXT", "SCHEDULING" },
     { "*_LAG_*.CTX", "LAGC" },
     { "QUERY_VPORT_COUNTER_OUT.*", "TRAFFIC" },
     { }
@@ -87,7 +89,19 @@ static Alias same_as[] = {
     { "DEALLOC_*_CONTEXT_IN", "DEALLOC_ACTION_IN" },
     { "DESTROY_FLOW_TABLE_IN", "SET_FTE_IN" },
     { "*_FLOW_TABLE_ENTRY_IN", "SET_FTE_IN" },
+    { "*_GENERAL_OBJECT_IN", "GENERAL_OBJECT_IN" },
+    { "*_GENERAL_OBJECT_OUT", "GENERAL_OBJECT_OUT" },
     { }
+};
+
+/* What follows GENERAL_OBJECT_IN, by obj_type */
+static const char *const contexts[] = {
+    [MLX5_OBJ_TYPE_SW_ICM] = "SW_ICM",
+    [MLX5_OBJ_TYPE_DEK] = "DEK",
+    [MLX5_OBJ_TYPE_IPSEC] = "IPSEC_OBJ",
+    [MLX5_OBJ_TYPE_CRYPTO_LOGIN] = "CRYPTO_LOGIN",
+    [MLX5_OBJ_TYPE_SAMPLER] = "SAMPLER_OBJ",
+    [MLX5_OBJ_TYPE_SCHEDULING_ELEMENT] = "SCHED_ELEM",
 };
 
 static const char *resolve(Alias *alias, const char *name, const char *fallback)
@@ -141,7 +155,15 @@ void mlx5_decode(GString *text, const char *layout, const uint8_t *bytes,
 void mlx5_decode_command(GString *text, const char *command, const char *side,
                          const uint8_t *bytes, size_t len)
 {
-    g_autofree char *layout = g_strjoin("_", command, side, NULL);
+    g_autofree char *name = g_strjoin("_", command, side, NULL);
+    const char *layout = resolve(same_as, name, name);
+    unsigned type = mlx5_get(bytes, CMD_IN_OP_MOD);
 
-    mlx5_decode(text, resolve(same_as, layout, layout), bytes, len);
+    mlx5_decode(text, layout, bytes, len);
+    if (g_str_equal(layout, "GENERAL_OBJECT_IN") &&
+        len > GENERAL_OBJECT_IN_BYTES && type < ARRAY_SIZE(contexts) &&
+        contexts[type]) {
+        mlx5_decode(text, contexts[type], bytes + GENERAL_OBJECT_IN_BYTES,
+                    len - GENERAL_OBJECT_IN_BYTES);
+    }
 }
