@@ -41,12 +41,15 @@ def prefix(tmp_path_factory):
 
 
 @contextmanager
-def kvm_host(prefix, kernel, **options):
-    """It has no network, so its cache links to the guest that ours holds."""
+def kvm_host(prefix, kernel):
+    """It has no network, so its cache links to the guest that ours holds.
+
+    On TCG CPUs that run in parallel, nested guests reset now and then.
+    """
     inner, logs = image.prepare(), paths.log_dir() / LOGS
     logs.mkdir(exist_ok=True)
     config = harness.config("kvm-host", kernel, packages=PACKAGES, memory=4096,
-                            **options)
+                            cpus=1)
     for folder in prefix, inner.kernel.folder, inner.root.parent:
         config = shares.with_folder(config, folder, writable=False)
 
@@ -104,11 +107,9 @@ def test_demo(outer):
     assert "RDMA works" in output
 
 
-def test_cable(prefix):
-    """On TCG CPUs that run in parallel, two such guests often fail to boot."""
-    with kvm_host(prefix, debian.SUITE, cpus=1) as outer:
-        output, _ = nested(outer, "run", "--nodes", "2", "--", "bash", "-c",
-                           CABLE, nodes=2)
+def test_cable(outer):
+    output, _ = nested(outer, "run", "--nodes", "2", "--", "bash", "-c", CABLE,
+                       nodes=2)
     assert output.count("50 iters in") == 2
     assert "invalid data" not in output
 

@@ -75,6 +75,9 @@ PATCHES = {
     "qemu-10.0-stale-mmio-section.patch":
         ("accel/tcg/cputlb.c", "iotlb_to_section("),
     "qemu-10.0-stream-batches.patch": ("net/stream.c", "s->send_index += ret"),
+    "qemu-10.0-svm-lost-interrupt.patch":
+        ("target/i386/tcg/system/svm_helper.c",
+         "cs->interrupt_request &= ~CPU_INTERRUPT_VIRQ"),
     "qemu-coalesced-stores.patch":
         ("accel/tcg/cputlb.c", "can_do_io) {\n        cpu_io_recompile("),
     "qemu-pause-yields.patch":
