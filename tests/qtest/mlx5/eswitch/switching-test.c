@@ -144,6 +144,65 @@ static void test_flow_source(void)
     qmlx5_stop(s.pf);
 }
 
+static void test_flow_source_needs_its_capability(void)
+{
+    Switch s = start_with("vfs=2,cap-flow-source=0");
+    QMlx5Frame *frame = frame_for(&s, &qmlx5_remote);
+
+    qmlx5_run(qmlx5_rule_do(
+        qmlx5_rule_to(qmlx5_rule(s.fdb), QMLX5_TO_VPORT(2)), FWD_DEST,
+        { FLOW_CONTEXT_FLOW_SOURCE, MLX5_FLOW_CONTEXT_FLOW_SOURCE_UPLINK }));
+    stock(&s, 2);
+    send_from(&s, 1, frame);
+    g_assert_cmpuint(received_bytes(&s, 2), ==, frame->len);
+    qmlx5_stop(s.pf);
+}
+
+/* A group of 128 entries that match any frame, but none from the uplink */
+static void add_local_entries(QMlx5Table *fdb, unsigned first)
+{
+    uint32_t group = qmlx5_create(qmlx5_cmd(fdb->dev, CREATE_FLOW_GROUP,
+        { SET_FTE_IN_TABLE_TYPE, fdb->type },
+        { SET_FTE_IN_TABLE_ID, fdb->number },
+        { CREATE_FLOW_GROUP_IN_START_FLOW_INDEX, first },
+        { CREATE_FLOW_GROUP_IN_END_FLOW_INDEX, first + 127 }));
+
+    for (unsigned i = 0; i < 128; i++) {
+        qmlx5_run(qmlx5_rule_do(
+            qmlx5_cmd(fdb->dev, SET_FLOW_TABLE_ENTRY,
+                      { SET_FTE_IN_TABLE_TYPE, fdb->type },
+                      { SET_FTE_IN_TABLE_ID, fdb->number },
+                      { SET_FTE_IN_FLOW_INDEX, first + i }),
+            DROP, { FLOW_CONTEXT_GROUP_ID, group },
+            { FLOW_CONTEXT_FLOW_SOURCE,
+              MLX5_FLOW_CONTEXT_FLOW_SOURCE_LOCAL_VPORT }));
+    }
+}
+
+static void test_other_sources_entries_count(void)
+{
+    Switch s = start();
+    QMlx5Frame *frame = frame_for(&s, &qmlx5_remote);
+    QMlx5Table *next = qmlx5_table_new(s.pf, FDB, 0, 1);
+
+    s.fdb = qmlx5_table_new(s.pf, FDB, 0, 0,
+                            { FLOW_TABLE_CONTEXT_LOG_SIZE, 13 });
+    s.fdb->rules = 4096;
+    qmlx5_run(qmlx5_rule_to(qmlx5_rule(s.fdb), QMLX5_TO_TABLE(next->number)));
+    qmlx5_run(qmlx5_rule_to(qmlx5_rule(next), QMLX5_TO_VPORT(2)));
+    for (unsigned i = 0; i < 31; i++) {
+        add_local_entries(s.fdb, 128 * i);
+    }
+    stock(&s, 2);
+    qmlx5_wire_send(s.pf, frame);
+    g_assert_cmpuint(received_bytes(&s, 2), ==, frame->len);
+
+    add_local_entries(s.fdb, 128 * 31);
+    stock(&s, 2);
+    qmlx5_wire_expect_drop(s.pf, frame, "drop-switching");
+    qmlx5_stop(s.pf);
+}
+
 static void test_acls(void)
 {
     Switch s = start();
@@ -379,6 +438,10 @@ static void register_tests(void)
     qtest_add_func("switch/all-but-the-source-get-a-copy",
                    test_all_but_the_source_get_a_copy);
     qtest_add_func("switch/flow-source", test_flow_source);
+    qtest_add_func("switch/flow-source-needs-its-capability",
+                   test_flow_source_needs_its_capability);
+    qtest_add_func("switch/other-sources-entries-count",
+                   test_other_sources_entries_count);
     qtest_add_func("switch/acls", test_acls);
     qtest_add_func("switch/a-vf-cannot-forge-registers",
                    test_a_vf_cannot_forge_registers);

@@ -111,6 +111,7 @@ static Mlx5FlowEntry *table_lookup(Mlx5FlowTable *table,
             if (is_for(hit->data, branch->frame)) {
                 return hit->data;
             }
+            ++*groups_seen;
         }
     }
     return NULL;
