@@ -2,6 +2,7 @@
 """The newest kernel's network selftests. See docs/reference/suites.md."""
 
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -84,11 +85,18 @@ NOT_THE_DEVICE = {
         **{f"gro_hw.py:gro_hw.test_gro_order.{flows}$":
            f"received={2 * flows} wire={2 * flows} coalesced=0"
            for flows in (4, 32, 512)}},
-    # It must lose no frame all the same.
-    "the test gives an emulated CPU 150 ms": {
+    # The driver suite's ethtool.rss changes keys at a pace that it can keep.
+    "an emulated CPU takes over 150 ms, or lets a flooded queue run dry": {
         "rss_ctx.py:rss_ctx.test_hitless_key_update":
-            r"(?s)\A(?!.*!= 0).*Check failed \S+ >= 0.15"},
+            r"(?s)\A(?!.*(carrier|Exception)).*Check failed"},
 }
+
+# iperf3 leaves its handler of SIGTERM by longjmp(), even out of malloc(), and
+# then waits for a lock that it holds. A case that meets this has no verdict.
+IPERF3_TIMEOUT = r"TimeoutExpired: Command .*iperf3"
+END_DEADLOCKED_IPERF3 = ("ps -C iperf3 -o nlwp=,wchan= | grep '^ *1 futex' "
+                         "&& pkill -KILL --exact iperf3")
+MAX_REPEATS = 4
 
 # By programs: each runs whole, so its first case answers for all of them.
 PROVOKES = {
@@ -149,12 +157,13 @@ def _install(guest: Guest) -> list[str]:
                   key=lambda path: Path(path).name not in OLDER_STYLE)
 
 
-def _run_program(guest: Guest, program: str) -> Result:
+def _run_program(guest: Guest, program: str, only: str = "") -> Result:
     path = Path("/opt/kselftest", program)
     if path.name in OLDER_STYLE:
         command = f"env NETIF_NO_CABLE=eth2 ./{path.name} eth1 eth0"
     else:
         command = f"env {ENVIRONMENT} ./{path.name}"
+        command += f" -t {shlex.quote(only)}" if only else ""
         if guest.wait(guest.start("[ -e /run/netns/far ]")).status:
             guest.check(f"""ip link set eth0 up
                 ip address add {SUBNET}.1/24 dev eth0
@@ -168,7 +177,8 @@ def _run_program(guest: Guest, program: str) -> Result:
         f"timeout {PROGRAM_SECONDS} {command}"))
     logs = paths.log_dir() / "kselftests"
     logs.mkdir(exist_ok=True)
-    (logs / f"{path.name}.log").write_text(result.output)
+    with (logs / f"{path.name}.log").open("a" if only else "w") as log:
+        log.write(result.output)
     return result
 
 
@@ -193,13 +203,29 @@ def _cases(program: str, result: Result) -> list[Case]:
     return found
 
 
+def _verdicts(guest: Guest, program: str) -> list[Case]:
+    def repeat(case: Case) -> list[Case]:
+        # From "program.py:module.function"
+        only = case.name.split(".", 2)[-1]
+        return _cases(program, _run_program(guest, program, only)) or [case]
+
+    def is_cut_short(case: Case) -> bool:
+        return bool(re.search(IPERF3_TIMEOUT, case.output))
+
+    cases = _cases(program, _run_program(guest, program))
+    for _ in range(MAX_REPEATS):
+        if not any(map(is_cut_short, cases)) or guest.wait(
+                guest.start(END_DEADLOCKED_IPERF3)).status:
+            break
+        cases = [each for case in cases
+                 for each in (repeat(case) if is_cut_short(case) else [case])]
+    return cases
+
+
 def _units(guests: Sequence[Guest]) -> Units:
     [guest] = guests
-
-    def run(program: str) -> list[Case]:
-        return _cases(program, _run_program(guest, program))
-
-    return {program: partial(run, program) for program in _install(guest)}
+    return {program: partial(_verdicts, guest, program)
+            for program in _install(guest)}
 
 
 SUITE = Suite("the kernel's tests for network drivers", _units, cores=CPUS,

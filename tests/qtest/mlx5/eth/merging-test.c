@@ -203,6 +203,31 @@ static void test_hardware_gro(const void *properties)
     qmlx5_stop(dev);
 }
 
+static void test_flows_that_take_turns(void)
+{
+    QMlx5 *dev = qmlx5_start(CX7);
+    Split split = split_new(dev);
+    QMlx5Frame *frames[8];
+
+    for (int i = 0; i < ARRAY_SIZE(frames); i++) {
+        uint8_t *ports;
+
+        frames[i] = qmlx5_tcp_segment(dev, i / 2 * 100, 100, 0);
+        ports = frames[i]->bytes + QMLX5_L4;
+        if (i % 2) {
+            /* Swapped, they keep the checksum. */
+            stl_be_p(ports, rol32(ldl_be_p(ports), 16));
+        }
+        qmlx5_wire_send(dev, frames[i]);
+    }
+    for (int i = 0; i < ARRAY_SIZE(frames); i++) {
+        /* A reservation is for four frames. */
+        expect_split(&split, frames[i], false, i / 4 * 4096 + i % 4 * 128,
+                     i % 4 == 3 ? 29 : 1);
+    }
+    qmlx5_stop(dev);
+}
+
 static void test_full_reservation(void)
 {
     QMlx5 *dev = qmlx5_start(CX7);
@@ -278,6 +303,8 @@ static void register_tests(void)
     qtest_add_func("/merging/event-waits-for-more", test_event_waits_for_more);
     qtest_add_func("/merging/event-waits-for-a-slow-sender",
                    test_event_waits_for_a_slow_sender);
+    qtest_add_func("/merging/flows-that-take-turns",
+                   test_flows_that_take_turns);
     qtest_add_func("/merging/full-reservation", test_full_reservation);
 }
 

@@ -137,6 +137,18 @@ def rss(rig: Rig) -> None:
         expect(min(growth["rx0_packets"], growth["rx1_packets"]) > 50)
     rig.here.shows("ethtool --show-rxfh eth0", key)
 
+    # No frame is lost while the key changes.
+    rig.peer.await_reach(rig.here.address)
+    changes = rig.here.start(f"""until [ -e /run/pinged ]; do
+        ethtool --rxfh eth0 hkey {key[::-1]}; ethtool --rxfh eth0 hkey {key}
+        done; rm /run/pinged""")
+    try:
+        rig.peer.shows(f"ping -q -l 32 -c 500 -i 0.005 {rig.here.address}",
+                       " 500 received")
+    finally:
+        rig.here("touch /run/pinged")
+        rig.here.finish(changes)
+
     fields = "ethtool --config-ntuple eth0 rx-flow-hash udp4"
     rig.here.change(f"{fields} sd", f"{fields} sdfn")
     expect("L4" not in rig.here("ethtool -n eth0 rx-flow-hash udp4"))
