@@ -14,6 +14,9 @@ LONG = ["test_rdma_core", "test_mutants", "test_direct", "test_storage",
 JOURNAL = os.environ.pop("MLX5EMU_JOURNAL", None)
 _outcomes = {}
 
+# Also for the commands that tests run: no verdict depends on the host's KVM.
+os.environ["MLX5EMU_ACCEL"] = "tcg"
+
 
 def pytest_configure_node(node):
     node.workerinput["journal"] = JOURNAL

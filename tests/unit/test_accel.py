@@ -8,13 +8,14 @@ import pytest
 
 from mlx5emu.guest import arch, image, kernel
 from mlx5emu.runtime import accel
+from mlx5emu.steps import Failure
 
 BOOTS = "echo 'Kernel panic - not syncing: VFS: Unable to mount root fs on 0'"
 HANGS = "exec sleep 600"
 
 
 @pytest.fixture
-def detect(tmp_path, monkeypatch):
+def detect_as_tests_do(tmp_path, monkeypatch):
     monkeypatch.setenv("MLX5EMU_CACHE", str(tmp_path))
     monkeypatch.setenv("MLX5EMU_LOGS", str(tmp_path))
     monkeypatch.setattr(accel, "DEVICE", tmp_path / "kvm")
@@ -26,6 +27,28 @@ def detect(tmp_path, monkeypatch):
         return accel.detect(tmp_path / qemu, image.Image(
             arch.X86_64, kernel.Kernel(tmp_path, Path(vmlinuz)), tmp_path))
     return run
+
+
+@pytest.fixture
+def detect(detect_as_tests_do, monkeypatch):
+    monkeypatch.delenv("MLX5EMU_ACCEL")
+    return detect_as_tests_do
+
+
+def test_tests_leave_the_hosts_kvm_alone(detect_as_tests_do, tmp_path):
+    assert detect_as_tests_do(BOOTS) == "tcg"
+    assert not (tmp_path / "kvm-trial.log").exists()
+
+
+def test_the_environment_can_ask_for_kvm(detect, monkeypatch):
+    monkeypatch.setenv("MLX5EMU_ACCEL", "kvm")
+    assert detect("false") == "kvm"
+
+
+def test_an_unknown_accelerator(detect, monkeypatch):
+    monkeypatch.setenv("MLX5EMU_ACCEL", "hvf")
+    with pytest.raises(Failure, match="MLX5EMU_ACCEL .* or tcg, not 'hvf'"):
+        detect(BOOTS)
 
 
 def test_no_device(detect):

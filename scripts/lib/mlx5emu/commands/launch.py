@@ -112,8 +112,8 @@ def add_options(parser: argparse.ArgumentParser, time_limit: str) -> None:
            help="boot, instead of starting from a saved machine")
     option("--arch", choices=list(arch.ALL), default=arch.X86_64.name,
            help="default: %(default)s")
-    option("--accel", choices=["kvm", "tcg"],
-           help="default: KVM if a trial boot works")
+    option("--accel", choices=accel.ALL,
+           help=f"default: ${accel.VARIABLE}, or KVM if a trial boot works")
     option("--cpus", type=positive(int), metavar="N",
            help=f"default: {Config.cpus}")
     option("--memory", type=positive(int), metavar="MIB",

@@ -23,6 +23,8 @@ The set-up failed, or the guest stopped. The message names the cause and the
 log.
 
 [ENVIRONMENT]
+.IP MLX5EMU_ACCEL
+kvm or tcg, in place of the trial boot that chooses between them.
 .IP MLX5EMU_CACHE
 Downloads and guest images (default: \(ti/.cache/mlx5emu).
 .IP MLX5EMU_LOGS

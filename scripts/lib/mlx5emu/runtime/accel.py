@@ -9,11 +9,13 @@ from pathlib import Path
 
 from .. import paths
 from ..guest.image import Image
-from ..steps import fingerprint, locked
+from ..steps import Failure, fingerprint, locked
 from .machine import KERNEL_OPTIONS, Config
 from .child import DIE_WITH_US
 
 DEVICE = Path("/dev/kvm")
+VARIABLE = "MLX5EMU_ACCEL"
+ALL = ("kvm", "tcg")
 
 # Only a KVM that hangs takes this long. One inside an emulator needs 15 s.
 TRIAL_SECONDS = 60
@@ -50,7 +52,13 @@ def _kvm_boots(qemu: Path, image: Image) -> bool:
 
 def detect(qemu: Path, image: Image) -> str:
     """KVM if it can run this guest, which /dev/kvm alone does not prove."""
-    if not image.arch.native or not os.access(DEVICE, os.R_OK | os.W_OK):
+    if not image.arch.native:
+        return "tcg"
+    if chosen := os.environ.get(VARIABLE):
+        if chosen not in ALL:
+            raise Failure(f"{VARIABLE} must be kvm or tcg, not {chosen!r}")
+        return chosen
+    if not os.access(DEVICE, os.R_OK | os.W_OK):
         return "tcg"
     boot_id = paths.boot_id()
     # A QEMU without KVM, or a kernel that dies early, says nothing of others.
@@ -60,7 +68,7 @@ def detect(qemu: Path, image: Image) -> str:
         words = cache.read_text().split() if cache.exists() else []
         if words[:1] != [boot_id]:
             words = [boot_id]
-        for accel in "kvm", "tcg":
+        for accel in ALL:
             if f"{pair}={accel}" in words:
                 return accel
         accel = "kvm" if _kvm_boots(qemu, image) else "tcg"
