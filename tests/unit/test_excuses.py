@@ -40,6 +40,16 @@ def test_noise_is_excused_only_where_it_is_provoked(judge, name, left):
     assert [*case.reports, *case.kernel_messages] == left
 
 
+@pytest.mark.parametrize("fault, provoked", [
+    ("does not cover the range", True), ("is free", True),
+    ("does not exist", True), ("belongs to another PD", False)])
+def test_a_moved_region_may_get_a_new_key(judge, monkeypatch, fault, provoked):
+    report = f"qp 0x19b: lkey 0xc05 {fault} (writing 1024 bytes) [wqe-key]"
+    monkeypatch.setattr(reports, "take", lambda _: [report])
+    case = judge(Case("test_mr.MRTest.test_mr_rereg_addr", PASSED))
+    assert case.reports == ([] if provoked else [report])
+
+
 def test_an_excused_failure_names_its_bug(judge, tmp_path):
     bugs = {"one bug": {"test_a": "wrong"}, "another": {"test_b": "wrong"}}
     cases = [judge(Case(name, FAILED, "wrong data"), excuses=bugs)

@@ -29,8 +29,10 @@ PROVOKES = {
         r"MODIFY_CQ\(0x403\) op_mod\(0x1\) failed"],
     r"test_mlx5_mkey\.Mlx5MkeyTest\.test_mkey_list_bad_flow$": [
         r"lkey \w+ does not cover the range .*\[wqe-key\]"],
+    # The driver replaces the key if the new buffer needs more entries.
     r"test_mr\.MRTest\.test_mr_rereg_addr$": [
-        r"lkey \w+ does not cover the range .*\[wqe-key\]"],
+        r"lkey \w+ (does not cover the range|is free|does not exist) .*"
+        r"\[wqe-key\]"],
     r"test_mr\.MRTest\.test_mr_rereg_pd$": [
         r"lkey \w+ belongs to another PD .*\[wqe-key\]"],
     r"test_mlx5_dma_memcpy\..*_(pd|protection)_bad_flow$": [
