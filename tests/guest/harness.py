@@ -234,6 +234,13 @@ def connect_nvme(target, host):
         until [ -e /dev/nvme0n1 ]; do sleep 0.1; done""", 120)
 
 
+def assert_same_nvme(target, host, mib):
+    """nvmet writes past the page cache, where an earlier read would linger."""
+    digest = f"dd if=%s iflag=direct bs=1M count={mib} status=none | sha256sum"
+    assert (host.check(digest % "/dev/nvme0n1") ==
+            target.check(digest % "/dev/ram0"))
+
+
 def until(guest, condition):
     guest.check(f"until {condition}; do sleep 0.1; done", COMMAND_SECONDS)
 

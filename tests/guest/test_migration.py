@@ -72,6 +72,4 @@ def test_traffic_carries_on(guests, migrations):
     until(moving, "[ -e /run/disk.status ]")
     until(fixed, "! pkill rping")
     assert moving.check("cat /run/disk.status") == "0\n"
-    digest = "head -c 4M %s | sha256sum"
-    assert (moving.check(digest % "/dev/nvme0n1") ==
-            fixed.check(digest % "/dev/ram0"))
+    harness.assert_same_nvme(fixed, moving, 4)

@@ -47,9 +47,7 @@ def test_nvme_survives_resets(guests, expected_noise):
 
     host.check("touch /run/stop")
     assert all(int(host.finish(load, 120)) > RESETS for load in loads)
-    digest = f"head -c {8 * WORKERS}M %s | sha256sum"
-    assert host.check(digest % "/dev/nvme0n1") == target.check(
-        digest % "/dev/ram0")
+    harness.assert_same_nvme(target, host, 8 * WORKERS)
     host.check("nvme disconnect --nqn disk")
 
 
