@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """rdma-core's own test suite. docs/reference/suites.md explains the skips."""
 
+from dataclasses import replace
+
 import pytest
 
 import harness
@@ -13,8 +15,13 @@ ADAPTERS = {"roce": [], "infiniband": ["link=ib"],
             "connectx7": ["model=connectx7", "vfs=1"],
             "connectib": ["model=connectib"]}
 
-# With five-level paging, this kernel wants larger KSM entries than a card has.
-WITHHELD = {debian.BACKPORTS: "test_odp_implicit_"}
+IMPLICIT_ODP = "test_odp_implicit_"
+WITHHELD = {
+    # With five-level paging, it wants larger KSM entries than a card has.
+    debian.BACKPORTS: IMPLICIT_ODP,
+    # It crashes now and then, by CVE-2025-21714.
+    harness.OLDEST: IMPLICIT_ODP,
+}
 
 
 @pytest.fixture(scope="module", params=[
@@ -30,9 +37,15 @@ def booted(config, adapter):
         yield guests
 
 
+def without(withheld):
+    return replace(SUITE, prepare=lambda guests: {
+        name: unit for name, unit in SUITE.prepare(guests).items()
+        if withheld not in name}) if withheld else SUITE
+
+
 def test_suite(guests, kernel, adapter):
     harness.assert_quiet(guests[0])
-    cases = harness.run_suite(SUITE, guests)
+    cases = harness.run_suite(without(WITHHELD.get(kernel)), guests)
     junit.write(paths.log_dir() / f"rdma-core-{adapter}-{kernel}.xml",
                 "rdma-core", cases)
     harness.assert_passed(cases, f"rdma-core-{adapter}", WITHHELD.get(kernel))
