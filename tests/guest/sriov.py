@@ -156,10 +156,13 @@ class Rping:
                   f"&>> /run/{name} < /dev/null")
 
     def assert_progress(self):
-        goal = int(self.client.check("wc -l < /run/client")) + 300
-        harness.until(self.client, f"[ $(wc -l < /run/client) -gt {goal} ] || "
-                      "grep -qv 'ping data' /run/client")
-        assert self.client.check("sed '/^ping data: /d' /run/client") == ""
+        lines = "$(wc -l < /run/client)"
+        # The last line may be half written.
+        complaints = f"head -n {lines} /run/client | sed '/^ping data: /d'"
+        goal = int(self.client.check(f"echo {lines}")) + 300
+        harness.until(self.client,
+                      f'[ {lines} -gt {goal} ] || [ -n "$({complaints})" ]')
+        assert self.client.check(complaints) == ""
         assert self.server.check("cat /run/server") == ""
 
     def __exit__(self, failure, *_):

@@ -69,7 +69,7 @@ def test_traffic_carries_on(guests, migrations):
     # rping ends at the first wrong byte, and so does the disk's load.
     assert moving.check("cat /run/rping") == fixed.check("cat /run/rping") == ""
     moving.check("touch /run/stop; pkill rping")
-    until(moving, "[ -e /run/disk.status ]")
+    until(moving, "[ -s /run/disk.status ]")
     until(fixed, "! pkill rping")
     assert moving.check("cat /run/disk.status") == "0\n"
     harness.assert_same_nvme(fixed, moving, 4)
