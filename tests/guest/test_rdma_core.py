@@ -40,12 +40,13 @@ def booted(config, adapter):
 def without(withheld):
     return replace(SUITE, prepare=lambda guests: {
         name: unit for name, unit in SUITE.prepare(guests).items()
-        if withheld not in name}) if withheld else SUITE
+        if withheld not in name})
 
 
 def test_suite(guests, kernel, adapter):
     harness.assert_quiet(guests[0])
-    cases = harness.run_suite(without(WITHHELD.get(kernel)), guests)
+    suite = without(IMPLICIT_ODP) if kernel == harness.OLDEST else SUITE
+    cases = harness.run_suite(suite, guests)
     junit.write(paths.log_dir() / f"rdma-core-{adapter}-{kernel}.xml",
                 "rdma-core", cases)
     harness.assert_passed(cases, f"rdma-core-{adapter}", WITHHELD.get(kernel))
