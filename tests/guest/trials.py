@@ -156,7 +156,6 @@ class Rig(ExitStack):
             harness.compile_for(guest, "workload", "-O2", "-libverbs")
             guest.check(f"""cp /host/{self._binary.name} /root
                             cp /host/workload /usr/bin
-                            sysctl --quiet kernel.panic_on_oops=1
                             {RECIPES[self._driver].prepare}""")
             guest.check("dmesg --clear")
             guest.unmount()

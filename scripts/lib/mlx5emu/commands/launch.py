@@ -201,7 +201,7 @@ def configure(args: argparse.Namespace, name: str, time_limit: float,
         traces=args.trace, qemu_args=args.qemu_arg, set_up=[VERBOSE_CONSOLE],
         # We cannot tell what such words depend on.
         cold=args.cold or bool(args.qemu_arg),
-        kernel_options=["oops=panic", *args.append], node=first_node), args)
+        kernel_options=args.append, node=first_node), args)
     configs = [first, *(replace(first, name=f"{name}-{node}", node=node,
                                 properties=properties_of(args, of_peer=True))
                         for node in range(first_node + 1, first_node + nodes))]

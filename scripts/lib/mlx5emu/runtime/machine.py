@@ -29,7 +29,7 @@ STATELESS_NETDEVS = ("dgram", "hubport", "socket", "stream", "tap")
 MTU = 4200
 
 # They say what is logged and when QEMU ends, and change nothing for a driver.
-KERNEL_OPTIONS = "quiet panic=-1"
+KERNEL_OPTIONS = "quiet oops=panic panic=-1"
 IOMMU_OPTIONS = ("intel_iommu=on", "iommu.strict=1")
 
 # For Soft-RoCE, which in Linux 6.1 warns of a NIC that has no speed.
