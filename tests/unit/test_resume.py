@@ -77,6 +77,29 @@ def test_a_failed_or_changed_file_runs_again(source, tmp_path, monkeypatch):
     assert run() == Tally(2, failed=("test_good.py::test_new",))
 
 
+@pytest.mark.parametrize("changed, kept", [
+    ("inner", ["test_plain"]), ("common", []), ("conftest", []),
+    ("unused", ["test_helped", "test_plain"])])
+def test_a_changed_helper_repeats_the_files_that_need_it(
+        source, tmp_path, monkeypatch, changed, kept):
+    folder = tmp_path / "tests/guest"
+    folder.mkdir(parents=True)
+    for name, text in {"test_helped": "from outer import inner",
+                       "test_plain": "import os", "outer": "import inner",
+                       "conftest": "import common", "inner": "", "common": "",
+                       "unused": ""}.items():
+        (folder / f"{name}.py").write_text(text)
+    monkeypatch.setattr(tally, "sources", lambda: sorted(folder.iterdir()))
+    assert is_repeated()
+    Record(True, True).journal("guest", folder).write_text(
+        "passed test_helped.py::test\npassed test_plain.py::test\n")
+
+    (folder / f"{changed}.py").write_text("changed = True")
+    assert not is_repeated()
+    assert Record(True, True).journal("guest", folder).read_text() == "".join(
+        f"passed {name}.py::test\n" for name in kept)
+
+
 def test_the_end_of_the_output_names_what_has_not_passed(source, monkeypatch,
                                                          capsys):
     monkeypatch.setattr(runner, "SUITES", {

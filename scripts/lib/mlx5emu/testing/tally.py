@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from modulefinder import ModuleFinder
 from pathlib import Path
 
 from .. import paths
@@ -64,6 +65,15 @@ def side_by_side(check: Callable[[str], str], items: Sequence[str],
         return Tally.of(zip(items, pool.map(run, items)))
 
 
+def _test_code(file: Path) -> list[bytes]:
+    """A test file, its conftest.py, and the helpers that they import."""
+    finder = ModuleFinder([str(file.parent)])
+    for root in (file, *file.parent.glob("conftest.py")):
+        finder.load_file(str(root))
+    return [path.read_bytes() for path in sorted(file.parent.glob("*.py"))
+            if path.stem in finder.modules]
+
+
 class Record:
     """What has passed on the source as it is now."""
 
@@ -71,7 +81,7 @@ class Record:
         top = paths.build_dir() / "passed"
         source = top / fingerprint(qemu.source_dir(), [
             (path, path.read_bytes()) for path in sources()
-            if not path.match("test_*.py")])
+            if not path.match("tests/*/*.py")])  # journal() minds those.
         self.folder = source / ("full" if full else "usual")
         self.resume = resume and self.folder.exists()
         if resume and not self.resume:
@@ -88,9 +98,9 @@ class Record:
         return path
 
     def journal(self, name: str, tests: Path) -> Path:
-        """A file(), without the lines of test files that have changed."""
+        """A file(), without the lines of tests whose code has changed."""
         path, noted = self.file(name), self.file(f"{name}-files")
-        now = {str(file.relative_to(tests)): fingerprint(file.read_bytes())
+        now = {str(file.relative_to(tests)): fingerprint(_test_code(file))
                for file in tests.rglob("test_*.py")}
         then = json.loads(noted.read_text() or "{}")
         same = {file for file in now if then.get(file) == now[file]}
