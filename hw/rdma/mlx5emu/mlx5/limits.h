@@ -46,8 +46,11 @@
 #define MLX5_MAX_RECV_WQE           512
 #define MLX5_LOG_MAX_MESSAGE        30
 #define MLX5_LOG_MAX_RD_ATOMIC      4
-#define MLX5_LOG_MAX_LSO            19
 #define MLX5_MAX_COMPRESSED_CQES    64
+
+/* mlx5e sends twice what a card advertises, as it never reads the size. */
+#define MLX5_LOG_ADVERTISED_LSO     18
+#define MLX5_LOG_MAX_LSO            19
 
 #define MLX5_MAX_INDIRECTION        4
 #define MLX5_LOG_MAX_KLMS           16

@@ -95,6 +95,37 @@ static void test_segmentation(QMlx5 *dev)
     }
 }
 
+static void post_segments(QMlx5EthQueue *sq, size_t len)
+{
+    QMlx5 *dev = sq->wq.dev;
+    QMlx5Wqe *wqe = qmlx5_eth_wqe(dev, MLX5_OPCODE_LSO,
+                                  outgoing(dev, true, IPPROTO_TCP, 0),
+                                  QMLX5_TCP_HEADERS + 20,
+                                  QMLX5_FIELDS({ ETH_SEG_MSS, KiB }));
+
+    qmlx5_sq_post(&sq->wq, qmlx5_wqe_add_data(wqe, qmlx5_buffer(dev, len, 0)));
+}
+
+/* rdma-core sizes its TSO headers by the capability, and mlx5e ignores it. */
+static void test_longest_segmentation(QMlx5 *dev)
+{
+    QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
+
+    g_assert_cmpuint(qmlx5_query_page(dev, MLX5_CAP_ETHERNET_OFFLOADS,
+                                      ETH_CAP_MAX_LSO_CAP), ==, 18);
+
+    post_segments(sq, 512 * KiB);
+    for (int i = 0; i < 512; i++) {
+        g_assert_cmpuint(ldl_be_p(qmlx5_wire_wait(dev)->bytes + QMLX5_L4 + 24),
+                         ==, i * KiB);
+    }
+    qmlx5_cq_expect(sq->cq, REQ);
+
+    post_segments(sq, 512 * KiB + 1);
+    qmlx5_assert_field(qmlx5_cq_wait(sq->cq), CQE_OPCODE, MLX5_CQE_REQ_ERR);
+    qmlx5_assert_report(dev, "wqe-length");
+}
+
 static void test_vlan_insertion_and_padding(QMlx5 *dev)
 {
     QMlx5EthQueue *sq = qmlx5_eth_sq_new(dev);
@@ -580,6 +611,7 @@ static void register_tests(void)
 {
     qmlx5_add_test("eth/checksums", test_checksums);
     qmlx5_add_test("eth/segmentation", test_segmentation);
+    qmlx5_add_test("eth/longest-segmentation", test_longest_segmentation);
     qmlx5_add_test("eth/vlan-insertion-and-padding",
                    test_vlan_insertion_and_padding);
     qmlx5_add_test("eth/send-errors-and-recovery",

@@ -8,6 +8,7 @@
 #include "hw/rdma/mlx5emu/devx.h"
 #include "hw/rdma/mlx5emu/management.h"
 #include "hw/rdma/mlx5emu/mlx5/cmd/model.h"
+#include "hw/rdma/mlx5emu/mlx5/limits.h"
 #include "hw/rdma/mlx5emu/registers.h"
 
 #define LIMITS(...) ((const Mlx5CapLimit[]) { __VA_ARGS__, { 0 } })
@@ -26,6 +27,7 @@
 
 #define ONE_PORT        { HCA_CAP_NUM_PORTS, 1 }
 #define FEWER_QPS       { HCA_CAP_LOG_MAX_QP, 16 }
+#define SHORTER_LSO     { MLX5_ETH_CAP(MAX_LSO_CAP), MLX5_LOG_ADVERTISED_LSO }
 #define ONLY_RAW_TX     { HCA_CAP_UCTX_CAP, MLX5_UCTX_CAP_RAW_TX }
 
 const QEnumLookup mlx5_link_names = {
@@ -57,7 +59,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
         .extended_speeds = EDR,
         .features = CONNECTX5_FEATURES,
-        .limits = LIMITS(ONE_PORT, FEWER_QPS, ONLY_RAW_TX),
+        .limits = LIMITS(ONE_PORT, FEWER_QPS, SHORTER_LSO, ONLY_RAW_TX),
     },
     [MLX5_MODEL_CONNECTX4] = {
         .device_id = MLX5_PCI_DEVICE_CX4,
@@ -69,7 +71,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
         .links = BIT(MLX5_LINK_ETH) | BIT(MLX5_LINK_IB),
         .extended_speeds = EDR,
         .features = CONNECTX4_FEATURES,
-        .limits = LIMITS(ONE_PORT, FEWER_QPS, ONLY_RAW_TX),
+        .limits = LIMITS(ONE_PORT, FEWER_QPS, SHORTER_LSO, ONLY_RAW_TX),
     },
     [MLX5_MODEL_CONNECTIB] = {
         .device_id = MLX5_PCI_DEVICE_CIB,
@@ -99,7 +101,7 @@ const Mlx5Model mlx5_models[MLX5_MODEL__MAX] = {
                     HAS(NIC_SCHEDULING) | HAS(PACKET_MERGING) | HAS(AES_XTS) |
                     HAS(WRAPPED_KEYS) | HAS(SOFTWARE_PARSER) | HAS(TLS) |
                     HAS(IPSEC) | HAS(REAL_TIME),
-        .limits = LIMITS(ONE_PORT, FEWER_QPS),
+        .limits = LIMITS(ONE_PORT, FEWER_QPS, SHORTER_LSO),
     },
 };
 

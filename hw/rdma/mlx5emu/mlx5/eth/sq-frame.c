@@ -20,6 +20,13 @@ static Mlx5Syndrome refuse_length(Mlx5EthSq *sq, const char *what, uint64_t len)
     return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
 }
 
+static uint32_t max_lso_bytes(Mlx5Function *fn)
+{
+    unsigned cap = mlx5_cap(fn, MLX5_ETH_CAP(MAX_LSO_CAP));
+
+    return BIT(cap < MLX5_LOG_ADVERTISED_LSO ? cap : MLX5_LOG_MAX_LSO);
+}
+
 static Mlx5Syndrome check_lengths(Mlx5EthSq *sq, const Mlx5EthSend *send)
 {
     size_t most = MAX_UNTAGGED_FRAME -
@@ -36,7 +43,7 @@ static Mlx5Syndrome check_lengths(Mlx5EthSq *sq, const Mlx5EthSend *send)
     if (!send->mss || send->header_len + send->mss > most) {
         return refuse_length(sq, "LSO with an MSS", send->mss);
     }
-    if (send->data_len > BIT(mlx5_cap(sq->obj.fn, MLX5_ETH_CAP(MAX_LSO_CAP)))) {
+    if (send->data_len > max_lso_bytes(sq->obj.fn)) {
         return refuse_length(sq, "LSO", send->data_len);
     }
     return 0;
